@@ -1,0 +1,45 @@
+# Every image is an argument, so that scripts/image can build this offline from stand-ins.
+ARG RUST_IMAGE=docker.io/library/rust:1.95.0-slim-bookworm
+ARG OPENTOFU_IMAGE=ghcr.io/opentofu/opentofu:1.11.5-minimal
+ARG PULUMI_IMAGE=docker.io/pulumi/pulumi-base:3.263.0
+ARG NODE_IMAGE=docker.io/library/node:22.22.3-bookworm-slim
+ARG MISE_IMAGE=docker.io/jdxcode/mise:2026.4.3
+ARG PYTHON_IMAGE=docker.io/library/python:3.12.12-slim-trixie
+
+FROM ${RUST_IMAGE} AS build
+WORKDIR /build
+# The dependencies get a layer of their own, which a change to the sources leaves cached.
+COPY Cargo.toml Cargo.lock ./
+RUN mkdir src && echo 'fn main() {}' >src/main.rs && cargo build --release --locked && rm -r src
+COPY src src
+RUN touch src/main.rs && cargo build --release --locked
+
+FROM ${OPENTOFU_IMAGE} AS opentofu
+FROM ${PULUMI_IMAGE} AS pulumi
+FROM ${NODE_IMAGE} AS node
+FROM ${MISE_IMAGE} AS mise
+
+FROM ${PYTHON_IMAGE}
+RUN apt-get update \
+ && apt-get install --yes --no-install-recommends ca-certificates git openssh-client \
+ && rm -rf /var/lib/apt/lists/*
+# The workspace belongs to the runner's user, and git refuses another user's repository.
+# ssh trusts GitHub's published host key, and no other host that the job does not name.
+RUN git config --system --add safe.directory '*' \
+ && echo 'github.com ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIOMqqnkVzrm0SdG6UOoqKLsabgH5C9okWi0dh2l9GKJl' >/etc/ssh/ssh_known_hosts \
+ && printf 'StrictHostKeyChecking yes\nBatchMode yes\n' >/etc/ssh/ssh_config.d/sluiceway.conf
+COPY --from=opentofu /usr/local/bin/tofu /usr/local/bin/
+COPY --from=mise /usr/local/bin/mise /usr/local/bin/
+COPY --from=pulumi /pulumi/bin /opt/pulumi
+COPY --from=node /usr/local /opt/node
+# A job that sets PATH replaces the image's, so the binary adds these directories back.
+ENV SLUICEWAY_IMAGE_PATH=/usr/local/bin:/usr/bin:/bin:/opt/pulumi:/opt/node/bin
+ENV PATH=${SLUICEWAY_IMAGE_PATH}
+RUN export HOME=/tmp/check PULUMI_SKIP_UPDATE_CHECK=true MISE_OFFLINE=1 CI=true \
+ && tofu version && pulumi version && node --version && npm --version && python3 --version && mise --version \
+ && rm -rf /tmp/check
+COPY --from=build /build/target/release/sluiceway /usr/local/bin/
+LABEL org.opencontainers.image.source=https://github.com/sluiceway/action \
+      org.opencontainers.image.licenses=Apache-2.0
+# No shell stands between the runner and the binary: dash drops variables such as INPUT_GITHUB-TOKEN.
+ENTRYPOINT ["/usr/local/bin/sluiceway"]

@@ -1,0 +1,64 @@
+name: Sluiceway
+description: Preview OpenTofu, Terraform and Pulumi stacks on a pull request, and deploy on merge only what was reviewed.
+branding:
+  icon: git-merge
+  color: blue
+
+inputs:
+  github-token:
+    description: The token for comments, deployments and the drift issue.
+    default: ${{ github.token }}
+  mode:
+    description: One of auto, preview, deploy, check, drift and report. With auto, the event decides.
+    default: auto
+  deploy-branch:
+    description: The branch whose merges deploy. By default, the repository's default branch.
+  stacks:
+    description: Globs over the ids of the stacks that this step handles, one a line. Needs a scope.
+  scope:
+    description: A name that gives this step a comment and records of its own.
+  fingerprint-key:
+    description: A long random secret. With it, the value fingerprint covers sensitive values too.
+  concurrency:
+    description: Stacks at once. By default the cores, from 2 to 8, as memory allows.
+  preview-timeout:
+    description: Minutes that a preview may take. A deploy has no limit.
+    default: "10"
+  lock-timeout:
+    description: Minutes that a deploy waits for the state lock.
+    default: "5"
+  dry-run:
+    description: Go through the gate, and stop before the tool deploys.
+    default: "false"
+  stack:
+    description: On workflow_dispatch, the id of a stack to deploy.
+  hash:
+    description: On workflow_dispatch, the code that the stack must have.
+  shard:
+    description: This matrix job's share of a preview or a drift check, such as 2/8.
+  shard-results:
+    description: In report mode, a glob over the result files of the shards.
+  tools:
+    description: More programs or exact versions, such as terraform@1.14.9 aws-cli.
+  pulumi-install:
+    description: Install a Pulumi project's dependencies first.
+    default: "true"
+  result-file:
+    description: Where the result goes, from the workspace or absolute.
+    default: .sluiceway/result.json
+
+outputs:
+  result-file:
+    description: The path of the result file.
+  comment-url:
+    description: The URL of the comment or the issue that was written.
+  has-changes:
+    description: Whether a stack has changes. Empty if a fault leaves that unknown.
+  has-destroys:
+    description: Whether a stack has a replace or a delete. Empty if a fault leaves that unknown.
+  stacks:
+    description: A JSON object from stack id to state.
+
+runs:
+  using: docker
+  image: Dockerfile

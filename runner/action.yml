@@ -1,0 +1,87 @@
+name: Sluiceway on the runner
+description: Sluiceway without a container, using the runner's own tools and logins.
+
+inputs:
+  github-token:
+    description: The token for comments, deployments and the drift issue.
+    default: ${{ github.token }}
+  mode:
+    description: One of auto, preview, deploy, check, drift and report. With auto, the event decides.
+    default: auto
+  deploy-branch:
+    description: The branch whose merges deploy. By default, the repository's default branch.
+  stacks:
+    description: Globs over the ids of the stacks that this step handles, one a line. Needs a scope.
+  scope:
+    description: A name that gives this step a comment and records of its own.
+  fingerprint-key:
+    description: A long random secret. With it, the value fingerprint covers sensitive values too.
+  concurrency:
+    description: Stacks at once. By default the cores, from 2 to 8, as memory allows.
+  preview-timeout:
+    description: Minutes that a preview may take. A deploy has no limit.
+    default: "10"
+  lock-timeout:
+    description: Minutes that a deploy waits for the state lock.
+    default: "5"
+  dry-run:
+    description: Go through the gate, and stop before the tool deploys.
+    default: "false"
+  stack:
+    description: On workflow_dispatch, the id of a stack to deploy.
+  hash:
+    description: On workflow_dispatch, the code that the stack must have.
+  shard:
+    description: This matrix job's share of a preview or a drift check, such as 2/8.
+  shard-results:
+    description: In report mode, a glob over the result files of the shards.
+  tools:
+    description: More programs or exact versions, such as terraform@1.14.9 aws-cli.
+  pulumi-install:
+    description: Install a Pulumi project's dependencies first.
+    default: "true"
+  result-file:
+    description: Where the result goes, from the workspace or absolute.
+    default: .sluiceway/result.json
+
+outputs:
+  result-file:
+    description: The path of the result file.
+    value: ${{ steps.sluiceway.outputs.result-file }}
+  comment-url:
+    description: The URL of the comment or the issue that was written.
+    value: ${{ steps.sluiceway.outputs.comment-url }}
+  has-changes:
+    description: Whether a stack has changes. Empty if a fault leaves that unknown.
+    value: ${{ steps.sluiceway.outputs.has-changes }}
+  has-destroys:
+    description: Whether a stack has a replace or a delete. Empty if a fault leaves that unknown.
+    value: ${{ steps.sluiceway.outputs.has-destroys }}
+  stacks:
+    description: A JSON object from stack id to state.
+    value: ${{ steps.sluiceway.outputs.stacks }}
+
+runs:
+  using: composite
+  steps:
+    - id: sluiceway
+      shell: bash
+      run: exec bash "$GITHUB_ACTION_PATH/start"
+      env:
+        INPUT_GITHUB-TOKEN: ${{ inputs.github-token }}
+        INPUT_MODE: ${{ inputs.mode }}
+        INPUT_DEPLOY-BRANCH: ${{ inputs.deploy-branch }}
+        INPUT_STACKS: ${{ inputs.stacks }}
+        INPUT_SCOPE: ${{ inputs.scope }}
+        INPUT_FINGERPRINT-KEY: ${{ inputs.fingerprint-key }}
+        INPUT_CONCURRENCY: ${{ inputs.concurrency }}
+        INPUT_PREVIEW-TIMEOUT: ${{ inputs.preview-timeout }}
+        INPUT_LOCK-TIMEOUT: ${{ inputs.lock-timeout }}
+        INPUT_DRY-RUN: ${{ inputs.dry-run }}
+        INPUT_STACK: ${{ inputs.stack }}
+        INPUT_HASH: ${{ inputs.hash }}
+        INPUT_SHARD: ${{ inputs.shard }}
+        INPUT_SHARD-RESULTS: ${{ inputs.shard-results }}
+        INPUT_TOOLS: ${{ inputs.tools }}
+        INPUT_PULUMI-INSTALL: ${{ inputs.pulumi-install }}
+        INPUT_RESULT-FILE: ${{ inputs.result-file }}

@@ -1,0 +1,185 @@
+//! A tool's JSON, read in place. A value is opened only when it is looked at, and numbers stay text.
+
+use std::{borrow::Cow, fmt};
+
+use serde::{
+    Deserialize, Deserializer,
+    de::{MapAccess, Visitor},
+};
+use serde_json::value::RawValue;
+
+use crate::core::{limits, preview::Failure};
+
+/// How many lines that start with `{` may turn out to be no JSON.
+const FALSE_STARTS: usize = 20;
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+pub struct Json<'a>(#[serde(borrow)] &'a RawValue);
+
+/// Text that borrows from the document where it has no escapes.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+pub struct Text<'a>(#[serde(borrow)] pub Cow<'a, str>);
+
+#[derive(Debug)]
+pub enum Shape<'a> {
+    Text(Cow<'a, str>),
+    /// `null`, `true`, `false`, or a number in its canonical form.
+    Literal(Cow<'a, str>),
+    List(Vec<Json<'a>>),
+    /// Sorted by key.
+    Map(Vec<(Cow<'a, str>, Json<'a>)>),
+}
+
+/// Carries nothing of the input, since serde's own messages quote it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum BadJson {
+    Malformed,
+    TooDeep,
+}
+
+impl From<BadJson> for Failure {
+    fn from(bad: BadJson) -> Self {
+        Self::unreadable(match bad {
+            BadJson::Malformed => "A part of it does not have the shape that the tool documents.".to_owned(),
+            BadJson::TooDeep => format!("A value nests deeper than {} levels.", limits::VALUE_DEPTH),
+        })
+    }
+}
+
+/// Finds the one document that `is_it` accepts. Wrappers and plugins print lines before and after it.
+/// Only a `{` at the start of a line counts: an indented one could be a value inside a broken document.
+pub fn document<'a, T: Deserialize<'a>>(text: &'a str, is_it: impl Fn(&T) -> bool) -> Option<T> {
+    let (mut rest, mut found, mut false_starts) = (text.trim_start(), None, 0);
+    while false_starts < FALSE_STARTS {
+        if !rest.starts_with('{') {
+            let Some(at) = rest.find("\n{") else { break };
+            rest = &rest[at + 1..];
+        }
+        let mut stream = serde_json::Deserializer::from_str(rest).into_iter::<T>();
+        match stream.next() {
+            Some(Ok(candidate)) => {
+                rest = &rest[stream.byte_offset()..];
+                if is_it(&candidate) && found.replace(candidate).is_some() {
+                    return None;
+                }
+            }
+            _ => {
+                false_starts += 1;
+                rest = rest.trim_start_matches('{');
+            }
+        }
+    }
+    found
+}
+
+impl<'a> Json<'a> {
+    pub fn raw(self) -> &'a str {
+        self.0.get()
+    }
+
+    pub fn parse<T: Deserialize<'a>>(self) -> Result<T, BadJson> {
+        serde_json::from_str(self.raw()).map_err(|_| BadJson::Malformed)
+    }
+
+    pub fn is_container(self) -> bool {
+        self.raw().starts_with(['{', '['])
+    }
+
+    pub fn open(self) -> Result<Shape<'a>, BadJson> {
+        Ok(match self.raw().as_bytes().first() {
+            Some(b'{') => Shape::Map(self.parse::<Pairs<'a>>()?.0),
+            Some(b'[') => Shape::List(self.parse()?),
+            Some(b'"') => Shape::Text(self.parse::<Text<'a>>()?.0),
+            Some(b'-' | b'0'..=b'9') => Shape::Literal(canonical_number(self.raw())),
+            _ => Shape::Literal(self.raw().into()),
+        })
+    }
+
+    /// Whether the literal `true` stands anywhere in it.
+    pub fn holds_true(self) -> bool {
+        let (mut in_text, mut escaped) = (false, false);
+        self.raw().bytes().any(|byte| {
+            match byte {
+                _ if escaped => escaped = false,
+                b'\\' => escaped = true,
+                b'"' => in_text = !in_text,
+                _ => {}
+            }
+            byte == b't' && !in_text
+        })
+    }
+}
+
+/// `1.50`, `15e-1` and `1.5` become one text, with no digit lost.
+fn canonical_number(number: &str) -> Cow<'_, str> {
+    if !number.contains(['.', 'e', 'E']) && !number.ends_with('0') {
+        return number.into();
+    }
+    let (mantissa, exponent) = number.split_once(['e', 'E']).unwrap_or((number, "0"));
+    let Ok(exponent) = exponent.parse::<i32>() else { return number.into() };
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let all = format!("{}{fraction}", whole.trim_start_matches('-'));
+    let digits = all.trim_end_matches('0');
+    let exponent = i64::from(exponent) - fraction.len() as i64 + (all.len() - digits.len()) as i64;
+    let sign = if number.starts_with('-') { "-" } else { "" };
+    match (digits.trim_start_matches('0'), exponent) {
+        ("", _) => "0".into(),
+        (digits, 0) => format!("{sign}{digits}").into(),
+        (digits, _) => format!("{sign}{digits}e{exponent}").into(),
+    }
+}
+
+struct Pairs<'a>(Vec<(Cow<'a, str>, Json<'a>)>);
+
+impl<'de> Deserialize<'de> for Pairs<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Pairs(Vec::with_capacity(8)))
+    }
+}
+
+impl<'de> Visitor<'de> for Pairs<'de> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some((Text(key), value)) = map.next_entry()? {
+            self.0.push((key, value));
+        }
+        self.0.sort_by(|a, b| a.0.cmp(&b.0));
+        match self.0.windows(2).any(|pair| pair[0].0 == pair[1].0) {
+            true => Err(serde::de::Error::custom("a repeated key")),
+            false => Ok(self),
+        }
+    }
+}
+
+impl<'a> Shape<'a> {
+    pub fn get(&self, step: &Step<'_>) -> Option<Json<'a>> {
+        match (self, step) {
+            (Self::List(items), Step::Index(index)) => items.get(*index).copied(),
+            (Self::Map(pairs), Step::Key(key)) => {
+                pairs.binary_search_by(|pair| (*pair.0).cmp(key)).ok().map(|at| pairs[at].1)
+            }
+            _ => None,
+        }
+    }
+
+    /// The steps to its children, in order.
+    pub fn steps(&self) -> Vec<Step<'a>> {
+        match self {
+            Self::List(items) => (0..items.len()).map(Step::Index).collect(),
+            Self::Map(pairs) => pairs.iter().map(|(key, _)| Step::Key(key.clone())).collect(),
+            _ => Vec::new(),
+        }
+    }
+}
+
+/// One step of a property path.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Step<'a> {
+    Key(Cow<'a, str>),
+    Index(usize),
+}

@@ -1,0 +1,65 @@
+//! OpenTofu and Terraform, on their own or under Terragrunt.
+
+mod driver;
+mod expression;
+mod fold;
+mod layouts;
+mod messages;
+mod module;
+mod nesting;
+mod options;
+mod programs;
+mod secrets;
+mod survey;
+mod terragrunt;
+
+use super::{Adapter, Survey, Tool};
+use crate::{
+    config::fields::Field,
+    core::{
+        path,
+        preview::{Failure, Folded},
+        values::ValueRules,
+    },
+    repo::Repo,
+};
+
+const OPENTOFU: &str = "opentofu";
+const TERRAFORM: &str = "terraform";
+
+pub struct OpenTofu;
+
+impl Adapter for OpenTofu {
+    fn tools(&self) -> &'static [Tool] {
+        &[
+            Tool { name: OPENTOFU, aliases: &["tofu"], declared: true },
+            Tool { name: TERRAFORM, aliases: &[], declared: true },
+        ]
+    }
+
+    fn options(&self) -> &'static [Field] {
+        options::KEYS
+    }
+
+    fn instead_of_tool(&self, word: &str) -> Option<&'static str> {
+        word.eq_ignore_ascii_case("terragrunt").then_some(" For Terragrunt, add `options: {wrapper: terragrunt}`.")
+    }
+
+    fn loads_by_itself(&self, dir: &str, file: &str) -> bool {
+        path::parent(file) == dir && is_automatic(path::name(file))
+    }
+
+    fn survey<'a>(&self, repo: &'a Repo) -> Box<dyn Survey + 'a> {
+        Box::new(survey::Files::new(repo))
+    }
+
+    fn fold(&self, document: &str, rules: &ValueRules, refreshed: bool) -> Result<Folded, Failure> {
+        fold::fold(document, rules, refreshed)
+    }
+}
+
+/// A var file that the tool loads from its directory without being told.
+fn is_automatic(name: &str) -> bool {
+    let name = name.trim_end_matches(".json");
+    name == "terraform.tfvars" || name.ends_with(".auto.tfvars")
+}

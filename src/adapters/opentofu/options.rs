@@ -1,0 +1,98 @@
+//! An entry's `options`.
+
+use crate::{
+    config::{
+        fields::{Field, Fields, Kind, Located, field},
+        problem::{Problems, did_you_mean},
+        yaml::Node,
+    },
+    core::path,
+    repo::Repo,
+};
+
+const WRAPPERS: &[&str] = &["terragrunt"];
+
+pub const KEYS: &[Field] = &[
+    field("workspace", Kind::Text, "The workspace to plan and apply in."),
+    field("varFiles", Kind::Texts, "Var files, from the stack's directory, in the order of their precedence."),
+    field("backendConfig", Kind::Texts, "Backend files from the stack's directory, or `key=value` pairs."),
+    field("ownInit", Kind::Bool, "Give the stack an init and a data directory of its own. `backendConfig` implies it."),
+    field("wrapper", Kind::Choice(WRAPPERS), "Run the tool through this program."),
+];
+
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    pub workspace: Option<String>,
+    /// Paths from the repository's root.
+    pub var_files: Vec<String>,
+    pub backend: Vec<Backend>,
+    pub own_init: bool,
+    pub terragrunt: bool,
+}
+
+#[derive(Debug, Clone)]
+pub enum Backend {
+    File(String),
+    Pair(String),
+}
+
+pub fn is_wrapped(options: Option<&Node>) -> bool {
+    options.is_some_and(|options| options.get("wrapper").is_some())
+}
+
+impl Options {
+    pub fn read(repo: &Repo, dir: &str, node: Option<&Node>, problems: &mut Problems) -> Self {
+        let mut fields = Fields::new(node, "`options`", &[KEYS], problems);
+        let (workspace, var_files, backend) =
+            (fields.text("workspace"), fields.texts("varFiles"), fields.texts("backendConfig"));
+        let own_init = fields.bool("ownInit").unwrap_or(false) || !backend.is_empty();
+        let terragrunt = fields.choice("wrapper", WRAPPERS).is_some();
+        if own_init && terragrunt {
+            let line = node.map_or(0, |node| node.line);
+            problems.at(
+                line,
+                "Terragrunt sets up the backend itself. Remove `backendConfig` and `ownInit`, and use `remote_state`.",
+            );
+        }
+        let fits = |c: char| c.is_ascii_alphanumeric() || "-_.~$&+:=@".contains(c);
+        if let Some(name) = workspace.as_ref().filter(|name| !name.text.chars().all(fits)) {
+            problems.at(
+                name.line,
+                format!("`{}` cannot be a workspace's name. Use letters, digits, `-` and `_`.", name.text),
+            );
+        }
+        let mut file = |what: &str, item: &Located| existing_file(repo, dir, what, item, problems);
+        Self {
+            workspace: workspace.map(|name| name.text),
+            var_files: var_files.iter().filter_map(|item| file("var file", item)).collect(),
+            backend: backend
+                .iter()
+                .filter_map(|item| match item.text.contains('=') {
+                    true => Some(Backend::Pair(item.text.clone())),
+                    false => file("backend file", item).map(Backend::File),
+                })
+                .collect(),
+            own_init,
+            terragrunt,
+        }
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &String> {
+        let backend =
+            self.backend.iter().filter_map(|item| if let Backend::File(file) = item { Some(file) } else { None });
+        self.var_files.iter().chain(backend)
+    }
+}
+
+fn existing_file(repo: &Repo, dir: &str, what: &str, item: &Located, problems: &mut Problems) -> Option<String> {
+    let problem = match path::join(dir, &item.text).filter(|file| repo.real(file).is_some()) {
+        Some(file) if repo.is_file(&file) => return Some(file),
+        Some(file) => {
+            let near = did_you_mean(path::name(&file), repo.names_in(path::parent(&file)));
+            format!("The {what} `{file}` does not exist. Write its path from the stack's directory, `{dir}`.{near}")
+        }
+        None => format!("The {what} `{}` leaves the repository. Write its path from the stack's directory.", item.text),
+    };
+    problems.at(item.line, problem);
+    None
+}

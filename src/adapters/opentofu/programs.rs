@@ -1,0 +1,49 @@
+//! The programs of this family, and their floors.
+
+use semver::Version;
+
+use crate::{
+    adapters::Tool,
+    repo::Repo,
+    tools::program::{Need, Program},
+};
+
+pub static TOFU: Program = Program {
+    name: "tofu",
+    packages: &["opentofu"],
+    version_file: Some(".opentofu-version"),
+    version_args: &["version", "-json"],
+    version_key: "\"terraform_version\"",
+    version_spoilers: &["TF_CLI_ARGS"],
+    floor: Some(Version::new(1, 11, 0)),
+    optional: false,
+};
+
+pub static TERRAFORM: Program = Program {
+    name: "terraform",
+    packages: &["terraform"],
+    version_file: Some(".terraform-version"),
+    version_args: TOFU.version_args,
+    version_key: TOFU.version_key,
+    version_spoilers: TOFU.version_spoilers,
+    floor: Some(Version::new(1, 5, 0)),
+    optional: false,
+};
+
+static TERRAGRUNT: Program = Program {
+    name: "terragrunt",
+    packages: &["terragrunt"],
+    version_file: Some(".terragrunt-version"),
+    version_args: &["--version"],
+    version_key: "",
+    version_spoilers: &[],
+    // The first release with `terragrunt run`.
+    floor: Some(Version::new(0, 77, 0)),
+    optional: false,
+};
+
+/// The tool, then its wrapper.
+pub fn needs(repo: &Repo, dir: &str, tool: &Tool, wrapped: bool) -> Vec<Need> {
+    let own = if tool.name == super::TERRAFORM { &TERRAFORM } else { &TOFU };
+    [own].into_iter().chain(wrapped.then_some(&TERRAGRUNT)).map(|program| program.pinned(repo, dir)).collect()
+}

@@ -1,0 +1,187 @@
+//! Declares stacks, and works out from the files what each one reads.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    rc::Rc,
+};
+
+use super::{
+    driver::Runner,
+    expression::Known,
+    is_automatic, layouts,
+    module::{self, Module},
+    options::{self, Options},
+    programs,
+    terragrunt::{self, Unit},
+};
+use crate::{
+    adapters::{Found, Suggestion, Survey, Tool, follow_links},
+    config::{
+        problem::{Problems, did_you_mean},
+        yaml::Node,
+    },
+    core::{path, stack::Reads},
+    repo::Repo,
+};
+
+pub struct Files<'a> {
+    repo: &'a Repo,
+    modules: HashMap<String, Rc<Module>>,
+}
+
+impl<'a> Files<'a> {
+    pub fn new(repo: &'a Repo) -> Self {
+        Self { repo, modules: HashMap::new() }
+    }
+
+    fn module(&mut self, dir: &str) -> Rc<Module> {
+        self.modules.entry(dir.to_owned()).or_insert_with(|| Module::read(self.repo, dir).into()).clone()
+    }
+
+    /// Adds the module at `root` and all that it calls. Says whether their init reads variables.
+    fn add_modules(&mut self, stack_dir: &str, root: &str, reads: &mut Reads) -> bool {
+        let (mut open, mut seen, mut reads_variables) = (vec![root.to_owned()], BTreeSet::new(), false);
+        while let Some(dir) = open.pop() {
+            if dir != stack_dir {
+                reads.modules.insert(dir.clone());
+            }
+            // The tool resolves a module's own sources from where a symlink ends.
+            let Some(real) = self.repo.real(&dir).filter(|real| seen.insert(real.clone())) else { continue };
+            let module = self.module(&real);
+            open.extend(module.calls.iter().cloned());
+            for base in BTreeSet::from([root, stack_dir]) {
+                add_files(&module.files, base, reads);
+            }
+            reads.opaque = reads.opaque.take().or_else(|| module.opaque.clone());
+            reads_variables |= module.init_reads_variables;
+        }
+        reads_variables
+    }
+
+    fn missing(&self, dir: &str, wrapped: bool) -> Option<String> {
+        if !self.repo.is_dir(dir) {
+            let near = did_you_mean(dir, self.repo.dirs());
+            Some(format!(
+                "The directory `{dir}` does not exist. Correct `path`, or remove the entry if the stack is gone.{near}"
+            ))
+        } else if wrapped && !self.repo.is_file(&path::child(dir, terragrunt::FILE)) {
+            Some(format!("`{dir}` has no `terragrunt.hcl`. Point `path` at a unit, or remove `wrapper`."))
+        } else if !wrapped && !module::has_sources(self.repo, dir) {
+            Some(format!(
+                "`{dir}` has no `.tf` or `.tofu` file. Point `path` at a root module, or remove the entry if the stack is gone."
+            ))
+        } else {
+            None
+        }
+    }
+}
+
+fn add_files(files: &BTreeSet<Known>, dir: &str, reads: &mut Reads) {
+    for known in files {
+        if known.whole { &mut reads.paths } else { &mut reads.prefixes }.extend(known.resolve(dir));
+    }
+}
+
+/// Text that is equal for two stacks whose state seems to lie in one place.
+fn state_key(dir: &str, module: &Module, options: &Options) -> String {
+    let shared = module.backend.as_ref().filter(|backend| {
+        backend.kind != "local" && !backend.settings.is_empty() && !backend.reads_variables && !options.terragrunt
+    });
+    let place = shared.map_or_else(|| dir.to_owned(), |backend| format!("{} {}", backend.kind, backend.settings));
+    let variables =
+        options.var_files.iter().filter(|_| module.backend.as_ref().is_some_and(|backend| backend.reads_variables));
+    let workspace = options.workspace.as_deref().unwrap_or("default");
+    format!("{place} {workspace} {:?} {:?}", options.backend, variables.collect::<Vec<_>>())
+}
+
+impl Survey for Files<'_> {
+    fn holds_stack(&mut self, dir: &str, options: Option<&Node>) -> bool {
+        if options::is_wrapped(options) {
+            terragrunt::is_unit(self.repo, dir)
+        } else {
+            module::has_sources(self.repo, dir)
+        }
+    }
+
+    fn declare(
+        &mut self,
+        tool: &'static Tool,
+        dir: &str,
+        line: usize,
+        node: Option<&Node>,
+        problems: &mut Problems,
+    ) -> Option<Found> {
+        let mut options = Options::read(self.repo, dir, node, problems);
+        if let Some(problem) = self.missing(dir, options::is_wrapped(node)) {
+            problems.at(line, problem);
+            return None;
+        }
+        let mut reads = Reads::default();
+        let reads_variables = self.add_modules(dir, dir, &mut reads);
+        options.own_init |= reads_variables && !options.terragrunt;
+
+        let unit = if options.terragrunt { Unit::read(self.repo, dir) } else { Unit::default() };
+        if let Some(source) = &unit.source {
+            self.add_modules(dir, source, &mut reads);
+        }
+        add_files(&unit.files, dir, &mut reads);
+        reads.opaque = reads.opaque.or(unit.opaque);
+
+        let needs = programs::needs(self.repo, dir, tool, options.terragrunt);
+        reads
+            .paths
+            .extend(needs.iter().filter_map(|need| need.pin.as_ref()?.file.clone()).chain(options.files().cloned()));
+        reads.private.extend(
+            options.files().filter(|file| path::parent(file) != dir || !is_automatic(path::name(file))).cloned(),
+        );
+        follow_links(self.repo, dir, &mut reads);
+
+        let module = self.module(dir);
+        let remote = module.backend.as_ref().filter(|backend| backend.kind == "cloud").map(|_| {
+            format!("`{dir}` has a `cloud` block. A workspace that is connected to a repository cannot save a plan, so its previews will fail: make it CLI-driven.")
+        });
+        Some(Found {
+            path: dir.to_owned(),
+            tool: tool.name,
+            reads,
+            needs: unit.needs,
+            state: Some(state_key(dir, &module, &options)),
+            warnings: remote.into_iter().collect(),
+            driver: Rc::new(Runner { options, needs }),
+        })
+    }
+
+    fn root_modules(&mut self, wanted: &dyn Fn(&str) -> bool) -> Vec<Suggestion> {
+        let repo = self.repo;
+        let mut found = Vec::new();
+        let mut used_as_module = None;
+        for dir in repo.dirs().filter(|dir| wanted(dir)) {
+            if terragrunt::is_unit(repo, dir) {
+                found.push(layouts::unit(repo, dir));
+            } else if module::has_sources(repo, dir) {
+                let module = self.module(dir);
+                let likely = module.backend.is_some() || repo.is_file(&path::child(dir, layouts::LOCK_FILE));
+                if likely && !used_as_module.get_or_insert_with(|| self.used_as_module()).contains(dir) {
+                    found.extend(layouts::root_module(repo, dir, &module));
+                }
+            }
+        }
+        found
+    }
+}
+
+impl Files<'_> {
+    fn used_as_module(&mut self) -> BTreeSet<String> {
+        let repo = self.repo;
+        let mut used = Vec::new();
+        for dir in repo.dirs() {
+            if module::has_sources(repo, dir) {
+                used.extend(self.module(dir).calls.iter().filter(|call| *call != dir).cloned());
+            }
+            if repo.is_file(&path::child(dir, terragrunt::FILE)) {
+                used.extend(Unit::read(repo, dir).source);
+            }
+        }
+        used.iter().filter_map(|dir| repo.real(dir)).collect()
+    }
+}

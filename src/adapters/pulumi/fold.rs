@@ -1,0 +1,220 @@
+//! From `pulumi preview --json` to changes.
+
+use std::collections::{BTreeMap, HashSet};
+
+use serde::{Deserialize, de::IgnoredAny};
+
+use super::paths::{self, Secrets};
+use crate::{
+    adapters::{
+        compare::{Comparison, Sides},
+        json::{self, BadJson, Json, Text},
+    },
+    core::{
+        diff::{Change, Effect, Key, Keys, Op, Tracking},
+        fingerprint::ObjectValues,
+        preview::{Failure, Folded, Reason},
+        values::{self, ValueRules},
+    },
+};
+
+#[derive(Deserialize)]
+pub struct Document<'a> {
+    #[serde(borrow)]
+    steps: Option<Vec<Step<'a>>>,
+    diagnostics: Option<Vec<Diagnostic>>,
+}
+
+#[derive(Deserialize)]
+struct Diagnostic {
+    #[serde(default)]
+    message: String,
+    #[serde(default)]
+    severity: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Step<'a> {
+    #[serde(borrow)]
+    op: Text<'a>,
+    urn: Text<'a>,
+    old_state: Option<State<'a>>,
+    new_state: Option<State<'a>>,
+    detailed_diff: Option<BTreeMap<String, IgnoredAny>>,
+    diff_reasons: Option<Vec<String>>,
+    replace_reasons: Option<Vec<String>>,
+}
+
+#[derive(Deserialize, Default, Clone, Copy)]
+#[serde(rename_all = "camelCase")]
+struct State<'a> {
+    #[serde(borrow)]
+    id: Option<Json<'a>>,
+    #[serde(rename = "importID")]
+    import_id: Option<Json<'a>>,
+    inputs: Option<Json<'a>>,
+    outputs: Option<Json<'a>>,
+    retain_on_delete: Option<bool>,
+}
+
+/// The steps at one URN, by their part.
+#[derive(Default)]
+struct Resource<'s, 'a> {
+    refresh: Option<&'s Step<'a>>,
+    import: Option<&'s Step<'a>>,
+    change: Option<&'s Step<'a>>,
+    same: Option<&'s Step<'a>>,
+}
+
+impl<'a> Document<'a> {
+    pub fn find(text: &'a str) -> Result<Self, Failure> {
+        json::document(text, |document: &Self| document.steps.is_some() || document.diagnostics.is_some())
+            .ok_or_else(|| Failure::unreadable("It is not one whole preview, as `pulumi preview --json` prints it."))
+    }
+
+    pub fn errors(&self) -> impl Iterator<Item = &str> {
+        let errors = self.diagnostics.iter().flatten().filter(|diagnostic| diagnostic.severity == "error");
+        errors.map(|diagnostic| diagnostic.message.as_str())
+    }
+
+    pub fn fold(&self, rules: &ValueRules, refreshed: bool) -> Result<Folded, Failure> {
+        if self.errors().next().is_some() {
+            return Err(Reason::ToolError.into());
+        }
+        let steps = self.steps.as_ref().ok_or_else(|| Failure::unreadable("It has no list of steps."))?;
+        let mut resources: BTreeMap<&str, Resource<'_, 'a>> = BTreeMap::new();
+        for step in steps {
+            resources.entry(&step.urn.0).or_default().add(step, refreshed)?;
+        }
+        let mut folded = Folded::default();
+        for (urn, resource) in resources {
+            if let Some((effect, values)) = resource.effect(rules)? {
+                folded.values.insert(urn, values);
+                folded.changes.push(change(urn, effect)?);
+            }
+            if let Some(op) = resource.drift(rules)?.filter(|_| refreshed) {
+                folded.drift.push(change(urn, Effect::Real(op, None))?);
+            }
+        }
+        values::finish_shown(&mut folded.changes, &HashSet::from([paths::SECRET, paths::UNKNOWN].map(str::to_owned)));
+        Ok(folded)
+    }
+}
+
+impl<'s, 'a> Resource<'s, 'a> {
+    fn add(&mut self, step: &'s Step<'a>, refreshed: bool) -> Result<(), Failure> {
+        let slot = match &*step.op.0 {
+            "read" | "discard" => return Ok(()),
+            op @ ("same" | "refresh") => {
+                *if op == "same" { &mut self.same } else { &mut self.refresh } = Some(step);
+                return Ok(());
+            }
+            "import" => &mut self.import,
+            "create" | "update" | "replace" | "delete" => {
+                // Later versions print the refresh of a drifted object as an update or a delete, before its repair.
+                if refreshed && self.refresh.is_none() {
+                    self.refresh = self.change.take_if(|first| matches!(&*first.op.0, "update" | "delete"));
+                }
+                &mut self.change
+            }
+            _ => return Err(Reason::UnknownStep.into()),
+        };
+        let repeated = slot.replace(step).is_some();
+        let fits_import = self.change.is_none_or(|change| matches!(&*change.op.0, "update" | "replace"));
+        match repeated || (self.import.is_some() && !fits_import) {
+            true => Err(Failure::unreadable("It has two changes at one address.")),
+            false => Ok(()),
+        }
+    }
+
+    fn effect(&self, rules: &ValueRules) -> Result<Option<(Effect, ObjectValues)>, BadJson> {
+        let mut comparison = Comparison::new(rules, paths::push_key);
+        let mut tracking = self.import.map(|_| Tracking::Import);
+        let op = match self.change {
+            None => None,
+            Some(step) => {
+                let sides = Sides { old: step.before().inputs, new: step.after().inputs, ..Sides::default() };
+                match &*step.op.0 {
+                    "create" => comparison.created(sides).map(|()| Some(Op::Create))?,
+                    "delete" if step.before().retain_on_delete == Some(true) => {
+                        tracking = Some(Tracking::Forget);
+                        None
+                    }
+                    "delete" => Some(Op::Delete),
+                    op => {
+                        // A provider names paths as it likes, or none, so the values come from the inputs themselves.
+                        comparison.changed(sides)?;
+                        let keys = step.keys(std::mem::take(&mut comparison.keys))?;
+                        Some(if op == "update" { Op::Update(keys) } else { Op::Replace(keys) })
+                    }
+                }
+            }
+        };
+        let adopted = self.import.and_then(|step| step.after().import_id.or(step.after().id));
+        if let Some(id) = adopted.or_else(|| self.change?.after().import_id) {
+            comparison.imported(id)?;
+        }
+        Ok(Effect::new(op, tracking).map(|effect| (effect, comparison.values)))
+    }
+
+    /// A refresh step holds the object as it was recorded, and the step after it the object as it is.
+    fn drift(&self, rules: &ValueRules) -> Result<Option<Op>, BadJson> {
+        let (Some(refresh), Some(next)) = (self.refresh, self.change.or(self.same)) else { return Ok(None) };
+        if next.op.0 == "create" {
+            return Ok(Some(Op::Delete));
+        }
+        let mut comparison = Comparison::new(rules, paths::push_key);
+        comparison.changed(Sides { old: refresh.before().outputs, new: next.before().outputs, ..Sides::default() })?;
+        let secrets =
+            secrets([refresh.before().inputs, refresh.before().outputs, next.before().inputs, next.before().outputs])?;
+        let keys: Vec<Key> = comparison.keys.iter().map(|key| Key::changed(secrets.cut(&key.path))).collect();
+        Ok((!keys.is_empty()).then(|| Op::Update(Keys::new(keys))))
+    }
+}
+
+impl<'a> Step<'a> {
+    fn before(&self) -> State<'a> {
+        self.old_state.unwrap_or_default()
+    }
+
+    fn after(&self) -> State<'a> {
+        self.new_state.unwrap_or_default()
+    }
+
+    /// The paths that the tool prints, cut at secrets. `compared` are ours, sorted, with the values to show.
+    fn keys(&self, mut compared: Vec<Key>) -> Result<Keys, BadJson> {
+        let secrets = secrets([self.before().inputs, self.after().inputs, self.before().outputs])?;
+        let detailed = self.detailed_diff.iter().flatten().map(|(path, _)| path);
+        let named =
+            self.diff_reasons.iter().flatten().filter(|_| self.detailed_diff.as_ref().is_none_or(BTreeMap::is_empty));
+        let changed = detailed.chain(named).map(|path| Key::changed(secrets.cut(path)));
+        let forcing = self
+            .replace_reasons
+            .iter()
+            .flatten()
+            .filter(|_| self.op.0 == "replace")
+            .map(|path| Key::forcing(secrets.cut(path)));
+        let mut keys: Vec<Key> = changed.chain(forcing).collect();
+
+        // A path that is secret only among the outputs is secret all the same.
+        let printed: HashSet<&str> = keys.iter().map(|key| key.path.as_str()).collect();
+        compared.retain(|key| key.shown.is_some() && printed.contains(key.path.as_str()) && !secrets.covers(&key.path));
+        keys.append(&mut compared);
+        Ok(Keys::new(keys))
+    }
+}
+
+fn secrets<'a>(properties: impl IntoIterator<Item = Option<Json<'a>>>) -> Result<Secrets<'a>, BadJson> {
+    let mut secrets = Secrets::default();
+    properties.into_iter().flatten().try_for_each(|properties| secrets.add(properties))?;
+    Ok(secrets)
+}
+
+/// A URN is `urn:pulumi:<stack>::<project>::<parent types$type>::<name>`, and the name may hold anything.
+fn change(urn: &str, effect: Effect) -> Result<Change, Failure> {
+    let fields: Vec<&str> = urn.splitn(4, "::").collect();
+    let [_, _, types, name] = fields[..] else { return Err(Failure::unreadable("A step's URN has no type and name.")) };
+    let type_name = types.rsplit('$').next().unwrap_or(types);
+    Ok(Change { address: urn.to_owned(), type_name: type_name.to_owned(), name: name.to_owned(), effect })
+}

@@ -1,0 +1,33 @@
+//! Pulumi. Its stacks are found from their files, and it has no saved plan.
+
+mod discovery;
+mod driver;
+mod fold;
+mod paths;
+
+use super::{Adapter, Survey, Tool};
+use crate::{
+    core::{
+        preview::{Failure, Folded},
+        values::ValueRules,
+    },
+    repo::Repo,
+};
+
+const NAME: &str = "pulumi";
+
+pub struct Pulumi;
+
+impl Adapter for Pulumi {
+    fn tools(&self) -> &'static [Tool] {
+        &[Tool { name: NAME, aliases: &[], declared: false }]
+    }
+
+    fn survey<'a>(&self, repo: &'a Repo) -> Box<dyn Survey + 'a> {
+        Box::new(discovery::Projects(repo))
+    }
+
+    fn fold(&self, document: &str, rules: &ValueRules, refreshed: bool) -> Result<Folded, Failure> {
+        fold::Document::find(document)?.fold(rules, refreshed)
+    }
+}

@@ -1,0 +1,129 @@
+//! The commands and their flags.
+
+use std::{path::PathBuf, time::Duration};
+
+use clap::{Args, Parser, Subcommand, ValueEnum, builder::PossibleValue};
+
+use crate::{adapters, config::fields, core::code::Code};
+
+/// Previews infrastructure stacks, and deploys one only if its diff is the one that you saw.
+///
+/// As a workflow step it takes no arguments. The commands here need no GitHub, and take the
+/// fingerprint key from SLUICEWAY_FINGERPRINT_KEY.
+#[derive(Debug, Parser)]
+#[command(name = "sluiceway", version, arg_required_else_help = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub(super) command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Write a first config and workflow. Overwrites nothing
+    Init,
+    /// List the stacks and the config's problems, from the files alone
+    Check {
+        #[arg(long, value_enum, default_value_t, ignore_case = true)]
+        format: CheckFormat,
+    },
+    /// Preview all stacks, those named, or those that changes claim
+    Preview {
+        #[command(flatten)]
+        select: Select,
+        /// Only the stacks claimed by changes since this git ref, uncommitted ones included
+        #[arg(long, value_name = "REF")]
+        since: Option<String>,
+    },
+    /// Deploy a stack if its code is the given one
+    Deploy(Deploy),
+    /// Preview with a refresh, to find what changed outside the code
+    Drift {
+        #[command(flatten)]
+        select: Select,
+    },
+    /// Fold saved `show -json` or `preview --json` output into a diff
+    Diff(Diff),
+    /// Print the JSON schema of sluiceway.yaml
+    Schema,
+    /// Print shell completions
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Debug, Args)]
+pub struct Select {
+    /// A stack's id. May be given more than once
+    #[arg(long = "stack", value_name = "ID")]
+    pub stacks: Vec<String>,
+    /// Previews at once [default: the cores, 2 to 8, as memory allows]
+    #[arg(long, value_parser = clap::value_parser!(u16).range(1..=256))]
+    pub concurrency: Option<u16>,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Debug, Args)]
+pub struct Deploy {
+    /// The stack's id
+    #[arg(long, value_name = "ID")]
+    pub stack: String,
+    /// The stack's code. Its first half alone accepts the values as they are
+    #[arg(long, value_name = "CODE")]
+    pub hash: Code,
+    /// Read the real objects first, for a code from `sluiceway drift`
+    #[arg(long)]
+    pub refresh: bool,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Debug, Args)]
+pub struct Common {
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    pub format: Format,
+    /// Minutes that a preview may take [default: 10]
+    #[arg(long, value_name = "MINUTES", value_parser = minutes)]
+    pub preview_timeout: Option<Duration>,
+    /// Do not install a Pulumi project's dependencies first
+    #[arg(long)]
+    pub no_pulumi_install: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct Diff {
+    /// The tool that printed the file
+    #[arg(long, ignore_case = true, value_parser = tool_names())]
+    pub tool: String,
+    /// The stack's id, which the hash covers
+    #[arg(long, value_name = "ID")]
+    pub stack: String,
+    /// The preview read the real objects, so its drift joins the hash
+    #[arg(long)]
+    pub refresh: bool,
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    pub format: Format,
+    /// The saved output, or `-` for stdin
+    pub file: PathBuf,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Markdown,
+    Json,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum CheckFormat {
+    #[default]
+    Text,
+    Json,
+}
+
+fn tool_names() -> Vec<PossibleValue> {
+    adapters::tools().map(|tool| PossibleValue::new(tool.name).aliases(tool.aliases)).collect()
+}
+
+fn minutes(text: &str) -> Result<Duration, &'static str> {
+    fields::minutes(text).filter(|time| !time.is_zero()).ok_or("give a number of minutes above 0")
+}

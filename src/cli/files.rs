@@ -1,0 +1,104 @@
+//! The commands that read files and run no tool.
+
+use std::{fs::File, path::Path};
+
+use serde_json::json;
+
+use super::{
+    args::{CheckFormat, Diff, Format},
+    cover, print_json, print_text, root,
+};
+use crate::{
+    adapters,
+    config::{self, FILE_NAMES, Project},
+    core::{fingerprint::Cover, limits, outcome::Outcome, preview::Preview, scope::Scope, values::ValueRules},
+    error::Error,
+    log::{Level, Log},
+    modes::{check::Check, init},
+    render::{
+        Byline, Medium, escape,
+        result::StackResult,
+        review::{Notes, Previews},
+        terminal,
+    },
+    repo::{ReadError, read_bounded},
+    tools::session::{captured_text, too_large},
+};
+
+pub fn check(format: CheckFormat, log: &Log) -> Result<u8, Error> {
+    let project = Project::open(&root()?);
+    if let (Err(Error::Config(problems)), CheckFormat::Json) = (&project, format) {
+        print_json(&json!({"stacks": [], "problems": problems}))?;
+    }
+    let (project, scope) = (project?, Scope::default());
+    let check = Check::new(&project, &scope);
+    match format {
+        CheckFormat::Json => print_json(&check)?,
+        CheckFormat::Text => print_text(&(check.lines().join("\n") + "\n"))?,
+    }
+    check.warnings.iter().for_each(|warning| log.annotate(Level::Warning, warning, None));
+    Ok(0)
+}
+
+pub fn init() -> Result<u8, Error> {
+    let lines = init::run(config::open_repo(&root()?)?)?;
+    print_text(&lines.iter().map(|line| escape::visible(line) + "\n").collect::<String>()).map(|()| 0)
+}
+
+pub fn diff(args: &Diff) -> Result<u8, Error> {
+    let tool = adapters::tool(&args.tool).ok_or_else(|| Error::Usage(format!("`{}` is not a tool.", args.tool)))?;
+    let rules = rules_for(&args.stack)?;
+    let folded = match read(&args.file) {
+        Ok(bytes) => captured_text(&bytes).and_then(|text| adapters::of(tool).fold(&text, &rules, args.refresh)),
+        Err(ReadError::TooLarge(_)) => Err(too_large()),
+        Err(why) => {
+            return Err(Error::Usage(format!(
+                "`{}` {why}. Give the file that the tool's JSON was saved to, or `-` for stdin.",
+                args.file.display()
+            )));
+        }
+    };
+    let outcomes =
+        [Outcome::previewed(&args.stack, folded.and_then(|folded| Preview::new(&args.stack, folded, &rules.cover)))];
+    match args.format {
+        Format::Json => print_json(&StackResult::new(&outcomes[0], false)),
+        Format::Text => print_text(&terminal::outcomes(&outcomes)),
+        Format::Markdown => {
+            let previews = Previews {
+                outcomes: &outcomes,
+                catalog: None,
+                notes: &Notes::default(),
+                commit: None,
+                for_merge: false,
+                byline: &Byline::default(),
+            };
+            print_text(&previews.render(Medium::Comment(0)))
+        }
+    }?;
+    Ok(u8::from(outcomes[0].is_fault()))
+}
+
+fn read(file: &Path) -> Result<Vec<u8>, ReadError> {
+    if file == Path::new("-") {
+        return read_bounded(std::io::stdin().lock(), limits::DOCUMENT_BYTES);
+    }
+    let file = File::open(file)?;
+    if file.metadata()?.len() > limits::DOCUMENT_BYTES as u64 {
+        return Err(ReadError::TooLarge(limits::DOCUMENT_BYTES));
+    }
+    read_bounded(file, limits::DOCUMENT_BYTES)
+}
+
+/// Inside a repository with a config, its settings apply, so that the code is that of a preview.
+fn rules_for(stack_id: &str) -> Result<ValueRules, Error> {
+    let root = root()?;
+    if !FILE_NAMES.iter().any(|name| root.join(name).exists()) {
+        return Ok(ValueRules { show: Vec::new(), ignore: Vec::new(), cover: cover() });
+    }
+    let (show, settings) = config::value_settings(&config::open_repo(&root)?, stack_id).map_err(Error::Config)?;
+    Ok(ValueRules {
+        show,
+        ignore: settings.ignore_values,
+        cover: if settings.value_fingerprint { cover() } else { Cover::Nothing },
+    })
+}

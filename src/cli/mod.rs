@@ -1,0 +1,72 @@
+//! The same binary at a terminal. Results go to stdout, and all else to stderr.
+
+mod args;
+mod files;
+mod stacks;
+
+use std::io::{self, BufWriter, Write};
+
+pub use args::Cli;
+use args::Command;
+use clap::CommandFactory;
+use serde::Serialize;
+
+use crate::{config::schema, core::fingerprint::Cover, error::Error, log::Log, process::env::KEY_VARIABLE};
+
+/// Gives the exit status.
+pub async fn run(cli: Cli, log: &Log) -> Result<u8, Error> {
+    match cli.command {
+        Command::Check { format } => files::check(format, log),
+        Command::Init => files::init(),
+        Command::Diff(args) => files::diff(&args),
+        Command::Preview { select, since } => stacks::preview(&select, since.as_deref(), false, log).await,
+        Command::Drift { select } => stacks::preview(&select, None, true, log).await,
+        Command::Deploy(args) => stacks::deploy(&args, log).await,
+        Command::Schema => print(|out| {
+            serde_json::to_writer_pretty(&mut *out, &schema::schema()).map_err(Into::into).and_then(|()| writeln!(out))
+        })
+        .map(|()| 0),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "sluiceway", &mut script);
+            print(|out| out.write_all(&script)).map(|()| 0)
+        }
+    }
+}
+
+fn cover() -> Cover {
+    let key = std::env::var(KEY_VARIABLE).unwrap_or_default();
+    if key.trim().is_empty() { Cover::Plain } else { Cover::Keyed(key.trim().into()) }
+}
+
+/// The repository's root: the nearest directory at or above this one with a config or a `.git`, or else this one.
+fn root() -> Result<std::path::PathBuf, Error> {
+    let here =
+        std::env::current_dir().map_err(|error| Error::Io("The current directory cannot be read".to_owned(), error))?;
+    let is_root =
+        |dir: &&std::path::Path| crate::config::FILE_NAMES.iter().chain(&[".git"]).any(|name| dir.join(name).exists());
+    Ok(here.ancestors().find(is_root).unwrap_or(&here).to_owned())
+}
+
+/// A reader that has seen enough, such as `head`, is no fault.
+fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Error> {
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::Io("The result could not be written".to_owned(), error))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn print_text(text: &str) -> Result<(), Error> {
+    print(|out| out.write_all(text.as_bytes()))
+}
+
+fn print_json(value: &impl Serialize) -> Result<(), Error> {
+    print(|out| {
+        let mut out = BufWriter::new(out);
+        serde_json::to_writer(&mut out, value)?;
+        writeln!(out).and_then(|()| out.flush())
+    })
+}

@@ -1,0 +1,167 @@
+//! Reads a YAML mapping by a table of its keys. The JSON schema is built from the same tables.
+
+use std::{collections::HashSet, time::Duration};
+
+use super::{
+    problem::{Problems, did_you_mean},
+    yaml::{Node, Value},
+};
+use crate::core::text;
+
+#[derive(Debug)]
+pub struct Field {
+    pub key: &'static str,
+    pub kind: Kind,
+    pub about: &'static str,
+}
+
+#[derive(Debug)]
+pub enum Kind {
+    Bool,
+    Text,
+    /// A list, or one text for a list of one.
+    Texts,
+    Minutes,
+    Choice(&'static [&'static str]),
+    TextMap,
+    Map(&'static [&'static [Field]]),
+    List(&'static [&'static [Field]]),
+    /// These two come from the adapters.
+    Tool,
+    Options,
+}
+
+/// A value with the line that it stands on.
+#[derive(Debug, Clone)]
+pub struct Located {
+    pub line: usize,
+    pub text: String,
+}
+
+/// A mapping whose keys have been checked. Each getter reports a wrong value and gives nothing for it.
+pub struct Fields<'a, 'p> {
+    node: Option<&'a Node>,
+    pub problems: &'p mut Problems,
+}
+
+pub const fn field(key: &'static str, kind: Kind, about: &'static str) -> Field {
+    Field { key, kind, about }
+}
+
+/// A positive number of minutes, up to a year.
+pub fn minutes(text: &str) -> Option<Duration> {
+    let minutes: f64 = text.trim().parse().ok()?;
+    (0.0..=525_600.0).contains(&minutes).then(|| Duration::from_secs_f64(minutes * 60.0))
+}
+
+impl<'a, 'p> Fields<'a, 'p> {
+    /// `what` names the mapping in a message, such as "`scan`".
+    pub fn new(node: Option<&'a Node>, what: &str, tables: &[&[Field]], problems: &'p mut Problems) -> Self {
+        let known = || tables.iter().flat_map(|table| table.iter().map(|field| field.key));
+        let listed = || known().map(|key| format!("`{key}`")).collect::<Vec<_>>().join(", ");
+        match node.map(|node| (node.line, &node.value)) {
+            None | Some((_, Value::Null)) => {}
+            Some((_, Value::Map(pairs))) => {
+                report_repeats(node, problems);
+                for pair in pairs.iter().filter(|pair| !known().any(|key| key == pair.key)) {
+                    let near = did_you_mean(&pair.key, known());
+                    let fix = if near.is_empty() { format!(" The keys are {}.", listed()) } else { near };
+                    problems.at(pair.line, format!("`{}` is not a key of {what}.{fix}", text::shorten(&pair.key, 60)));
+                }
+            }
+            Some((line, _)) => {
+                problems.at(line, format!("Write {what} as `key: value` pairs. The keys are {}.", listed()))
+            }
+        }
+        Self { node, problems }
+    }
+
+    pub fn node(&self, key: &str) -> Option<&'a Node> {
+        self.node?.get(key)
+    }
+
+    pub fn map(&mut self, key: &str, table: &[Field]) -> Fields<'a, '_> {
+        Fields::new(self.node(key), &format!("`{key}`"), &[table], self.problems)
+    }
+
+    pub fn text(&mut self, key: &str) -> Option<Located> {
+        self.scalar(key, self.node(key)?)
+    }
+
+    pub fn texts(&mut self, key: &str) -> Vec<Located> {
+        let items = match self.node(key) {
+            Some(Node { value: Value::List(items), .. }) => items.as_slice(),
+            Some(one) => std::slice::from_ref(one),
+            None => &[],
+        };
+        items.iter().filter_map(|item| self.scalar(key, item)).collect()
+    }
+
+    pub fn bool(&mut self, key: &str) -> Option<bool> {
+        self.parsed(key, "`true` or `false`", text::boolean)
+    }
+
+    pub fn minutes(&mut self, key: &str) -> Option<Duration> {
+        self.parsed(key, "a number of minutes above 0, such as `20`", |text| {
+            minutes(text).filter(|time| !time.is_zero())
+        })
+    }
+
+    /// The index of the choice.
+    pub fn choice(&mut self, key: &str, choices: &[&str]) -> Option<usize> {
+        let wanted = format!("`{}`", choices.join("` or `"));
+        self.parsed(key, &wanted, |text| choices.iter().position(|choice| choice.eq_ignore_ascii_case(text)))
+    }
+
+    /// Values are kept as typed, white space included.
+    pub fn text_map(&mut self, key: &str) -> Vec<(Located, String)> {
+        let Some(node) = self.node(key) else { return Vec::new() };
+        let Value::Map(pairs) = &node.value else {
+            self.problems.at(node.line, format!("Write `{key}` as `NAME: value` pairs."));
+            return Vec::new();
+        };
+        report_repeats(Some(node), self.problems);
+        let mut found = Vec::new();
+        for pair in pairs {
+            match pair.node.text() {
+                Some(value) => found.push((Located { line: pair.line, text: pair.key.clone() }, value.to_owned())),
+                None => {
+                    self.problems.at(pair.line, format!("`{}` needs text as its value. Put it in quotes.", pair.key))
+                }
+            }
+        }
+        found
+    }
+
+    fn parsed<T>(&mut self, key: &str, wanted: &str, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
+        let node = self.node(key)?;
+        let value = node.text().and_then(|text| parse(text.trim()));
+        if value.is_none() {
+            self.problems.at(node.line, format!("`{key}` must be {wanted}."));
+        }
+        value
+    }
+
+    fn scalar(&mut self, key: &str, node: &Node) -> Option<Located> {
+        let problem = match node.text().map(str::trim) {
+            None if node.value != Value::Null => {
+                "needs text here. Put a value that starts with `{`, `[` or `!` in quotes."
+            }
+            None | Some("") => "has an empty value. Fill it in or remove it.",
+            Some(text) if text.contains(char::is_control) => {
+                "holds a line break or another control character. In double quotes `\\n` is one: write paths with `/`."
+            }
+            Some(text) => return Some(Located { line: node.line, text: text.to_owned() }),
+        };
+        self.problems.at(node.line, format!("`{key}` {problem}"));
+        None
+    }
+}
+
+fn report_repeats(node: Option<&Node>, problems: &mut Problems) {
+    let Some(Node { value: Value::Map(pairs), .. }) = node else { return };
+    let mut seen = HashSet::new();
+    for pair in pairs.iter().filter(|pair| !seen.insert(&pair.key)) {
+        problems.at(pair.line, format!("`{}` is set twice. Keep one.", pair.key));
+    }
+}

@@ -1,0 +1,50 @@
+//! Every key of `sluiceway.yaml`, less the options that the adapters bring.
+
+use super::fields::{Field, Kind, field};
+
+pub const POLICIES: &[&str] = &["on-merge", "unless-destroy", "on-request"];
+
+pub const TOP: &[Field] = &[
+    field("dashboard", Kind::Map(&[DASHBOARD]), "What the comment shows."),
+    field("ignore", Kind::Texts, "Globs over the ids of stacks to leave alone."),
+    field("scan", Kind::Map(&[SCAN]), "Which changes preview which stacks."),
+    field("discovery", Kind::Map(&[DISCOVERY]), "Stacks that need no entry."),
+    field("stacks", Kind::List(&[ENTRY, DEFAULTS]), "Entries that declare stacks or add settings to them."),
+];
+
+pub const DASHBOARD: &[Field] =
+    &[field("showValues", Kind::Texts, "Patterns over the property paths whose old and new value may be shown.")];
+
+pub const SCAN: &[Field] = &[
+    field("unrelated", Kind::Texts, "Globs over files that no stack reads."),
+    field("only", Kind::Texts, "Globs over the files that stacks may read. All others are unrelated."),
+    field("logDiff", Kind::Bool, "Also print the tool's own diff, with values, in the job log."),
+];
+
+pub const DISCOVERY: &[Field] = &[field("rootModules", Kind::Bool, "Declare the stacks that `sluiceway init` would.")];
+
+/// At the top these are defaults, and an entry can override them.
+pub const DEFAULTS: &[Field] = &[
+    field("valueFingerprint", Kind::Bool, "Whether a deploy also needs the reviewed values."),
+    field("refresh", Kind::Bool, "Read the real objects in every preview, so that drift joins the hash."),
+    field("deploy", Kind::Choice(POLICIES), "When a reviewed change deploys without a command."),
+    field("requireApproval", Kind::Bool, "A review counts only once somebody else has approved that very diff."),
+    field("drift", Kind::Map(&[DRIFT]), "The scheduled drift check."),
+];
+
+pub const DRIFT: &[Field] = &[field("enabled", Kind::Bool, "Whether a drift check covers the stack.")];
+
+pub const ENTRY: &[Field] = &[
+    field("path", Kind::Text, "A directory, or a glob over directories."),
+    field("name", Kind::Text, "A label. The stack's id is `path:name`."),
+    field("each", Kind::Texts, "A stack per name in the list, or per file that matches a path with `{name}` in it."),
+    field("tool", Kind::Tool, "Declares the stack. Without it, the entry only adds settings."),
+    field("options", Kind::Options, "Options of the tool."),
+    field("inputs", Kind::Texts, "Globs, from the repository's root, over more files that the stack reads."),
+    field("dependsOn", Kind::Texts, "Ids of the stacks that deploy before this one."),
+    field("environment", Kind::Text, "The GitHub environment of the stack's deployments."),
+    field("previewTimeout", Kind::Minutes, "Minutes that a preview of the stack may take."),
+    field("ignoreValues", Kind::Texts, "Patterns over the property paths that the fingerprint leaves out."),
+    field("env", Kind::TextMap, "Variables for the stack's tool. `${NAME}` reads one of the job's."),
+    field("deployInSync", Kind::Bool, "Deploy a claimed stack even with an empty diff."),
+];

@@ -1,0 +1,56 @@
+//! What is wrong with a file that a user wrote.
+
+use std::collections::BTreeSet;
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+pub struct Problem {
+    pub file: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<usize>,
+    /// The cause, then the fix.
+    pub message: String,
+}
+
+/// Collects problems, so that all are reported at once, in the order of their lines.
+#[derive(Debug, Clone)]
+pub struct Problems {
+    config_file: String,
+    found: BTreeSet<Problem>,
+}
+
+impl Problems {
+    pub fn new(config_file: &str) -> Self {
+        Self { config_file: config_file.to_owned(), found: BTreeSet::new() }
+    }
+
+    /// A problem on a line of the config. Line 0 is the file as a whole.
+    pub fn at(&mut self, line: usize, message: impl Into<String>) {
+        self.in_file(&self.config_file.clone(), line, message);
+    }
+
+    pub fn in_file(&mut self, file: &str, line: usize, message: impl Into<String>) {
+        self.found.insert(Problem { file: file.to_owned(), line: (line > 0).then_some(line), message: message.into() });
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.found.is_empty()
+    }
+
+    pub fn into_list(self) -> Vec<Problem> {
+        self.found.into_iter().collect()
+    }
+}
+
+impl std::fmt::Display for Problem {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.line {
+            Some(line) => write!(f, "{}:{line}: {}", self.file, self.message),
+            None => write!(f, "{}: {}", self.file, self.message),
+        }
+    }
+}
+
+/// " Did you mean `x`?", or nothing.
+pub fn did_you_mean<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> String {
+    crate::core::text::nearest(word, choices).map(|near| format!(" Did you mean `{near}`?")).unwrap_or_default()
+}

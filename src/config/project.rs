@@ -1,0 +1,217 @@
+//! The config and the files together: every stack, with its settings and its driver.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+    rc::Rc,
+};
+
+use super::{
+    assemble::Assembly,
+    entries,
+    fields::Fields,
+    init, keys,
+    problem::{Problem, Problems},
+    settings,
+    yaml::{self, Node, Value},
+};
+use crate::{
+    adapters::{self, Driver},
+    core::{
+        catalog::Catalog,
+        claims::{Index, Scan},
+        globs::Globs,
+        limits,
+        order::Order,
+        path,
+        pattern::Pattern,
+        stack::{Settings, Stack},
+    },
+    error::Error,
+    repo::Repo,
+};
+
+pub const FILE_NAMES: [&str; 2] = ["sluiceway.yaml", "sluiceway.yml"];
+const WORKFLOWS: &str = ".github/workflows";
+
+pub struct Project {
+    pub repo: Repo,
+    pub catalog: Catalog,
+    pub drivers: BTreeMap<String, Rc<dyn Driver>>,
+    pub ignored: Vec<Stack>,
+    pub show_values: Vec<Pattern>,
+    pub log_diff: bool,
+    /// Things that work, but probably not as meant.
+    pub warnings: Vec<String>,
+}
+
+/// The config, before its stacks are checked against each other.
+struct Draft {
+    assembly: Assembly,
+    defaults: Settings,
+    scan: Scan,
+    show_values: Vec<Pattern>,
+    log_diff: bool,
+}
+
+pub fn open_repo(root: &Path) -> Result<Repo, Error> {
+    Repo::open(root).map_err(|error| {
+        Error::Usage(format!("`{}` cannot be read: {error}. Check the repository out there first.", root.display()))
+    })
+}
+
+/// The `showValues` patterns, and the settings of a stack or else the defaults. It needs no stack to exist.
+pub fn value_settings(repo: &Repo, stack_id: &str) -> Result<(Vec<Pattern>, Settings), Vec<Problem>> {
+    let mut problems = Problems::new(file_name(repo));
+    match draft(repo, &mut problems) {
+        Some(draft) if problems.is_empty() => {
+            let stack = draft.assembly.stacks.into_iter().find(|stack| stack.id == stack_id);
+            Ok((draft.show_values, stack.map_or(draft.defaults, |stack| stack.settings)))
+        }
+        _ => Err(problems.into_list()),
+    }
+}
+
+impl Project {
+    pub fn open(root: &Path) -> Result<Self, Error> {
+        Self::load(open_repo(root)?).map_err(Error::Config)
+    }
+
+    pub fn load(repo: Repo) -> Result<Self, Vec<Problem>> {
+        let mut problems = Problems::new(file_name(&repo));
+        let Some(Draft { mut assembly, scan, show_values, log_diff, .. }) = draft(&repo, &mut problems) else {
+            return Err(problems.into_list());
+        };
+        assembly.link(&mut problems);
+        let order = Order::new(&assembly.stacks).map_err(|circle| {
+            let line = assembly.line_of_dependency(&circle);
+            problems.at(
+                line,
+                format!(
+                    "Stacks depend on each other in a circle: `{}`. Remove one of these dependencies.",
+                    circle.join("` → `")
+                ),
+            );
+        });
+        let index = Index::new(assembly.stacks.iter().chain(&assembly.ignored), scan);
+        let index = index.map_err(|why| problems.at(0, format!("The set of all `inputs` {why}. Use fewer globs.")));
+        if assembly.stacks.is_empty() && problems.is_empty() {
+            problems.at(0, no_stacks(&assembly));
+        }
+        match (order, index) {
+            (Ok(order), Ok(index)) if problems.is_empty() => Ok(Self {
+                warnings: assembly.warnings(),
+                catalog: Catalog::new(assembly.stacks, index, order),
+                drivers: assembly.drivers,
+                ignored: assembly.ignored,
+                repo,
+                show_values,
+                log_diff,
+            }),
+            _ => Err(problems.into_list()),
+        }
+    }
+
+    /// The ids of stacks that `earlier` had and that are gone now. Its config need not be right.
+    pub fn removed_since(&self, earlier: &Repo) -> Vec<String> {
+        let stacks = draft(earlier, &mut Problems::new("")).map(|draft| draft.assembly.stacks).unwrap_or_default();
+        let is_gone = |id: &String| self.catalog.get(id).is_none() && !self.ignored.iter().any(|stack| stack.id == *id);
+        stacks.into_iter().map(|stack| stack.id).filter(is_gone).collect()
+    }
+
+    /// The likely root modules that no entry declares, among the directories that `wanted` accepts.
+    pub fn undeclared(&self, wanted: impl Fn(&str) -> bool) -> Vec<String> {
+        let taken: BTreeSet<&str> =
+            self.catalog.stacks().iter().chain(&self.ignored).map(|stack| stack.path.as_str()).collect();
+        let found = adapters::root_modules(&self.repo, &|dir| !taken.contains(dir) && wanted(dir));
+        found.into_iter().map(|suggestion| suggestion.path).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+}
+
+fn file_name(repo: &Repo) -> &'static str {
+    FILE_NAMES.into_iter().find(|name| exists(repo, name)).unwrap_or(FILE_NAMES[0])
+}
+
+/// A broken symlink counts, so that it is reported.
+fn exists(repo: &Repo, name: &str) -> bool {
+    repo.names_in(path::ROOT).any(|found| found == name)
+}
+
+fn read_document(repo: &Repo, problems: &mut Problems) -> Option<Node> {
+    let name = file_name(repo);
+    if FILE_NAMES.iter().all(|name| exists(repo, name)) {
+        problems.at(0, "Both `sluiceway.yaml` and `sluiceway.yml` exist. Keep one.");
+        return None;
+    }
+    if !exists(repo, name) {
+        // A config that is passed over in silence would take `deploy: on-request` with it.
+        let is_near = |found: &&str| {
+            FILE_NAMES.contains(&found.to_ascii_lowercase().trim_start_matches('.').trim_end_matches(".txt"))
+        };
+        if let Some(near) = repo.names_in(path::ROOT).find(is_near) {
+            problems.in_file(near, 0, "Sluiceway reads only `sluiceway.yaml` or `sluiceway.yml`. Rename this file.");
+            return None;
+        }
+        return Some(Node { line: 0, value: Value::Null });
+    }
+    let text = repo.read(name, limits::YAML_BYTES);
+    let text = text.map_err(|why| problems.at(0, format!("The file {why}. Save it as UTF-8, within 1 MiB."))).ok()?;
+    yaml::parse(&text).map_err(|error| problems.at(error.line, error.message)).ok()
+}
+
+fn draft(repo: &Repo, problems: &mut Problems) -> Option<Draft> {
+    let document = read_document(repo, problems)?;
+    let mut top = Fields::new(Some(&document), "the config", &[keys::TOP, keys::DEFAULTS], problems);
+    let mut defaults = Settings::default();
+    settings::apply_defaults(&mut top, &mut defaults);
+    let show_values = settings::patterns(&mut top.map("dashboard", keys::DASHBOARD), "showValues");
+    let root_modules = top.map("discovery", keys::DISCOVERY).bool("rootModules").unwrap_or(false);
+    let ignore = settings::id_globs(&mut top, "ignore");
+    let mut scan = top.map("scan", keys::SCAN);
+    let log_diff = scan.bool("logDiff").unwrap_or(false);
+    let lists = [ignore, settings::path_globs(&mut scan, "unrelated"), settings::path_globs(&mut scan, "only")];
+    let [ignore, unrelated, only] = lists.map(|list| {
+        Globs::new(list)
+            .map_err(|why| problems.at(0, format!("A list of globs {why}. Shorten it.")))
+            .unwrap_or_default()
+    });
+
+    let (mut entries, whole) = entries::read(document.get("stacks"), repo, problems);
+    if root_modules {
+        let declared = |dir: &str| entries.iter().any(|entry| entry.tool.is_some() && entry.matches_dir(dir));
+        let found = adapters::root_modules(repo, &|dir| !declared(dir));
+        // They go first, so that what the user wrote is laid over them.
+        entries.splice(0..0, entries::read(Some(&init::entries(&found)), repo, problems).0);
+    }
+    let assembly = Assembly::new(repo, &entries, whole, &defaults, &ignore, problems);
+    Some(Draft {
+        assembly,
+        defaults,
+        scan: Scan { unrelated, only, global: global_files(repo) },
+        show_values,
+        log_diff,
+    })
+}
+
+/// The workflow files that mention Sluiceway.
+pub fn workflows(repo: &Repo) -> impl Iterator<Item = String> {
+    let workflows = repo.names_in(WORKFLOWS).filter(|name| name.ends_with(".yml") || name.ends_with(".yaml"));
+    let mentions_us = |file: &String| {
+        repo.read(file, limits::YAML_BYTES).map_or(true, |text| text.to_ascii_lowercase().contains("sluiceway"))
+    };
+    workflows.map(|name| path::child(WORKFLOWS, name)).filter(mentions_us)
+}
+
+fn global_files(repo: &Repo) -> BTreeSet<String> {
+    let configs = FILE_NAMES.iter().flat_map(|name| [Some((*name).to_owned()), repo.real(name)]).flatten();
+    workflows(repo).chain(configs).collect()
+}
+
+fn no_stacks(assembly: &Assembly) -> &'static str {
+    if assembly.ignored.is_empty() {
+        "No stack was found. Run `sluiceway init`, or declare one: `stacks: [{path: infra, tool: opentofu}]`. \
+         A Pulumi project needs a `Pulumi.<stack>.yaml`. In a workflow, check the repository out first."
+    } else {
+        "`ignore` matches every stack. Narrow it."
+    }
+}

@@ -1,0 +1,84 @@
+//! A stack's settings, laid over each other key by key. Lists add up.
+
+use super::{
+    fields::{Fields, Located},
+    keys,
+};
+use crate::core::{
+    globs, path,
+    pattern::Pattern,
+    stack::{self, Policy, Settings},
+};
+
+/// Applies the keys that stand both at the top and in an entry.
+pub fn apply_defaults(fields: &mut Fields<'_, '_>, settings: &mut Settings) {
+    set(&mut settings.value_fingerprint, fields.bool("valueFingerprint"));
+    set(&mut settings.refresh, fields.bool("refresh"));
+    set(&mut settings.require_approval, fields.bool("requireApproval"));
+    set(&mut settings.drift, fields.map("drift", keys::DRIFT).bool("enabled"));
+    let policy = fields.choice("deploy", keys::POLICIES);
+    set(&mut settings.deploy, policy.map(|index| [Policy::OnMerge, Policy::UnlessDestroy, Policy::OnRequest][index]));
+}
+
+/// Applies an entry. Gives its dependencies, which can be checked only once all stacks are known.
+pub fn apply_entry(fields: &mut Fields<'_, '_>, settings: &mut Settings) -> Vec<Located> {
+    apply_defaults(fields, settings);
+    set(&mut settings.deploy_in_sync, fields.bool("deployInSync"));
+    set(&mut settings.environment, fields.text("environment").map(|name| name.text));
+    set(&mut settings.preview_timeout, fields.minutes("previewTimeout").map(Some));
+    settings.inputs.extend(path_globs(fields, "inputs"));
+    settings.ignore_values.extend(patterns(fields, "ignoreValues"));
+    for (name, value) in fields.text_map("env") {
+        if name.text.is_empty() || name.text.contains(['=', '\0']) || value.contains('\0') {
+            fields.problems.at(name.line, "This cannot be an environment variable. Write `NAME: value`.");
+        }
+        settings.env.insert(name.text, value);
+    }
+    let tidy = |id: Located| Located { text: tidy_id(&id.text), ..id };
+    fields.texts("dependsOn").into_iter().map(tidy).collect()
+}
+
+pub fn patterns(fields: &mut Fields<'_, '_>, key: &str) -> Vec<Pattern> {
+    let checked = fields.texts(key).into_iter().filter_map(|Located { line, text }| {
+        let report = |why| {
+            fields
+                .problems
+                .at(line, format!("The pattern in `{key}` {why}. Name a property, as in `spec.containers[*].image`."))
+        };
+        Pattern::new(&text).map_err(report).ok()
+    });
+    checked.collect()
+}
+
+/// Globs over files. A leading `/` is the repository's root, as in `.gitignore`.
+pub fn path_globs(fields: &mut Fields<'_, '_>, key: &str) -> Vec<String> {
+    checked_globs(fields, key, |text| path::join(path::ROOT, text.trim_start_matches('/')))
+}
+
+pub fn id_globs(fields: &mut Fields<'_, '_>, key: &str) -> Vec<String> {
+    checked_globs(fields, key, |text| Some(tidy_id(text)))
+}
+
+fn checked_globs(fields: &mut Fields<'_, '_>, key: &str, tidy: impl Fn(&str) -> Option<String>) -> Vec<String> {
+    let mut found = Vec::new();
+    for Located { line, text } in fields.texts(key) {
+        let glob = tidy(&text).ok_or_else(|| "leaves the repository; it starts at the repository's root".to_owned());
+        match glob.and_then(|glob| globs::check(&glob).map(|()| glob)) {
+            Ok(glob) => found.push(glob),
+            Err(why) => fields.problems.at(line, format!("The glob in `{key}` {why}. Write it as in `infra/**`.")),
+        }
+    }
+    found
+}
+
+/// `./infra\net/:prod` is `infra/net:prod`.
+pub fn tidy_id(id: &str) -> String {
+    let (dir, name) = id.split_once(':').map_or((id, None), |(dir, name)| (dir, Some(name)));
+    path::join(path::ROOT, dir).map_or_else(|| id.to_owned(), |dir| stack::id(&dir, name))
+}
+
+fn set<T>(slot: &mut T, value: Option<T>) {
+    if let Some(value) = value {
+        *slot = value;
+    }
+}

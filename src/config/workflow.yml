@@ -1,0 +1,46 @@
+name: Infrastructure
+on:
+  pull_request:
+  push:
+    branches: [main]
+  issue_comment:
+    types: [created]
+permissions: {}
+
+jobs:
+  preview:
+    if: github.event_name == 'pull_request'
+    runs-on: ubuntu-latest
+    permissions:
+      contents: read
+      pull-requests: write
+    concurrency:
+      group: sluiceway-preview-${{ github.ref }}
+      cancel-in-progress: true
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      # Log in to your cloud here, with read-only credentials.
+      - uses: sluiceway/action@v1
+        with:
+          fingerprint-key: ${{ secrets.SLUICEWAY_FINGERPRINT_KEY }}
+
+  deploy:
+    if: github.event_name == 'push' || contains(github.event.comment.body, '/sluiceway')
+    runs-on: ubuntu-latest
+    permissions:
+      contents: read
+      deployments: write
+      pull-requests: write
+    concurrency:
+      group: sluiceway-deploy
+      queue: max
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      # Log in to your cloud here, with write credentials that only this branch can get.
+      - uses: sluiceway/action@v1
+        with:
+          fingerprint-key: ${{ secrets.SLUICEWAY_FINGERPRINT_KEY }}

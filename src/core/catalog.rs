@@ -1,0 +1,43 @@
+//! All stacks of a repository, with what claims them and the order between them.
+
+use super::{
+    claims::{Changed, Claims, Index},
+    order::Order,
+    scope::Scope,
+    stack::Stack,
+};
+
+#[derive(Debug)]
+pub struct Catalog {
+    stacks: Vec<Stack>,
+    index: Index,
+    pub order: Order,
+}
+
+impl Catalog {
+    pub fn new(mut stacks: Vec<Stack>, index: Index, order: Order) -> Self {
+        stacks.sort_by(|a, b| a.id.cmp(&b.id));
+        Self { stacks, index, order }
+    }
+
+    /// Sorted by id.
+    pub fn stacks(&self) -> &[Stack] {
+        &self.stacks
+    }
+
+    pub fn get(&self, id: &str) -> Option<&Stack> {
+        let found = self.stacks.binary_search_by(|stack| stack.id.as_str().cmp(id));
+        found.ok().map(|index| &self.stacks[index])
+    }
+
+    pub fn within<'a>(&'a self, scope: &'a Scope) -> impl Iterator<Item = &'a Stack> {
+        self.stacks.iter().filter(|stack| scope.holds(&stack.id))
+    }
+
+    /// The stacks of the scope that the change claims.
+    pub fn claims(&self, changed: &Changed, scope: &Scope) -> Claims {
+        let mut claims = self.index.claims(changed);
+        claims.retain(|id, _| self.get(id).is_some() && scope.holds(id));
+        claims
+    }
+}

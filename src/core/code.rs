@@ -1,0 +1,134 @@
+//! The diff hash, and a stack's code: that hash with the value fingerprint.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest as _, Sha256};
+
+use super::diff::{Change, Diff};
+
+/// Sixteen lower-case hex digits.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Digest([u8; 8]);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Code {
+    pub hash: Digest,
+    pub fingerprint: Option<Digest>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("a code is 16 hex digits, or two such groups joined by `-`")]
+pub struct BadCode;
+
+impl Digest {
+    pub fn from_start(bytes: [u8; 32]) -> Self {
+        Self(std::array::from_fn(|index| bytes[index]))
+    }
+
+    /// Half of the digits: enough to tell rows apart, where nothing is decided by it.
+    pub fn brief(self) -> String {
+        hex::encode(&self.0[..4])
+    }
+}
+
+impl Code {
+    /// Whether a person who typed this code accepts `fresh`. A bare hash accepts any values.
+    pub fn confirms(self, fresh: Self) -> bool {
+        self.hash == fresh.hash && (self.fingerprint.is_none() || self.fingerprint == fresh.fingerprint)
+    }
+}
+
+/// SHA-256 over the diff as JSON with sorted keys and no white space.
+pub fn hash(diff: &Diff) -> Digest {
+    let mut hasher = Sha256::new();
+    hash_list(&mut hasher, "{\"changes\":[", diff.changes());
+    if !diff.drift().is_empty() {
+        hash_list(&mut hasher, ",\"drift\":[", diff.drift());
+    }
+    hasher.update(format!(",\"stackId\":{}}}", serde_json::Value::from(diff.stack_id())));
+    Digest::from_start(hasher.finalize().into())
+}
+
+/// A digest of one change's shape.
+pub fn hash_change(change: &Change) -> Digest {
+    let mut hasher = Sha256::new();
+    hash_list(&mut hasher, "[", std::slice::from_ref(change));
+    Digest::from_start(hasher.finalize().into())
+}
+
+pub fn hash_text(text: &str) -> Digest {
+    Digest::from_start(Sha256::digest(text).into())
+}
+
+fn hash_list(hasher: &mut Sha256, opening: &str, changes: &[Change]) {
+    hasher.update(opening);
+    let mut json = Vec::new();
+    for (index, change) in changes.iter().enumerate() {
+        json.clear();
+        if index > 0 {
+            json.push(b',');
+        }
+        serde_json::to_writer(&mut json, &change.hashed()).expect("strings always serialise into memory");
+        hasher.update(&json);
+    }
+    hasher.update("]");
+}
+
+impl fmt::Display for Digest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&hex::encode(self.0))
+    }
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.fingerprint {
+            Some(fingerprint) => write!(f, "{}-{fingerprint}", self.hash),
+            None => self.hash.fmt(f),
+        }
+    }
+}
+
+impl FromStr for Digest {
+    type Err = BadCode;
+
+    fn from_str(text: &str) -> Result<Self, BadCode> {
+        let mut bytes = [0; 8];
+        hex::decode_to_slice(text, &mut bytes).map_err(|_| BadCode)?;
+        Ok(Self(bytes))
+    }
+}
+
+impl FromStr for Code {
+    type Err = BadCode;
+
+    fn from_str(text: &str) -> Result<Self, BadCode> {
+        let text = text.trim().trim_matches('`');
+        Ok(match text.split_once('-') {
+            Some((hash, fingerprint)) => Self { hash: hash.parse()?, fingerprint: Some(fingerprint.parse()?) },
+            None => Self { hash: text.parse()?, fingerprint: None },
+        })
+    }
+}
+
+macro_rules! stored_as_text {
+    ($($name:ty),*) => {$(
+        impl From<$name> for String {
+            fn from(value: $name) -> Self {
+                value.to_string()
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = BadCode;
+
+            fn try_from(text: String) -> Result<Self, BadCode> {
+                text.parse()
+            }
+        }
+    )*};
+}
+stored_as_text!(Digest, Code);

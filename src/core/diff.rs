@@ -1,0 +1,324 @@
+//! What a deploy would do to a stack: to each real object, and to the tool's record of it.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+/// One object's change. The address is opaque; people see the type and the name.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Change {
+    pub address: String,
+    pub type_name: String,
+    pub name: String,
+    pub effect: Effect,
+}
+
+/// An op, a tracking or both, but never neither.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Effect {
+    Real(Op, Option<Tracking>),
+    TrackingOnly(Tracking),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Op {
+    Create,
+    Update(Keys),
+    Replace(Keys),
+    Delete,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Tracking {
+    Import,
+    Forget,
+    Move { from: String },
+}
+
+/// Changed property paths, sorted by bytes and unique.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Keys(Vec<Key>);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Key {
+    pub path: String,
+    /// Read only on a replace.
+    pub forces_replace: bool,
+    pub shown: Option<Box<Shown>>,
+}
+
+/// The two values of a path that `showValues` lists, as display text. `None` is absent.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Shown {
+    pub old: Option<String>,
+    pub new: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Diff {
+    stack_id: String,
+    changes: Vec<Change>,
+    drift: Vec<Change>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("two changes have one address")]
+pub struct RepeatedAddress;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Counts {
+    pub create: usize,
+    pub update: usize,
+    pub replace: usize,
+    pub delete: usize,
+    pub tracking_only: usize,
+}
+
+impl Counts {
+    pub fn destroys(&self) -> usize {
+        self.replace + self.delete
+    }
+}
+
+impl Key {
+    pub fn changed(path: impl Into<String>) -> Self {
+        Self { path: path.into(), forces_replace: false, shown: None }
+    }
+
+    pub fn forcing(path: impl Into<String>) -> Self {
+        Self { forces_replace: true, ..Self::changed(path) }
+    }
+}
+
+impl Keys {
+    pub fn new(mut keys: Vec<Key>) -> Self {
+        keys.sort_by(|a, b| a.path.cmp(&b.path));
+        keys.dedup_by(|later, kept| {
+            let same = later.path == kept.path;
+            if same {
+                kept.forces_replace |= later.forces_replace;
+                kept.shown = kept.shown.take().or(later.shown.take());
+            }
+            same
+        });
+        keys.shrink_to_fit();
+        Self(keys)
+    }
+}
+
+impl Effect {
+    /// `None` when nothing happens.
+    pub fn new(op: Option<Op>, tracking: Option<Tracking>) -> Option<Self> {
+        match op {
+            Some(op) => Some(Self::Real(op, tracking)),
+            None => tracking.map(Self::TrackingOnly),
+        }
+    }
+}
+
+impl Tracking {
+    pub fn word(&self) -> &'static str {
+        match self {
+            Self::Import => "import",
+            Self::Forget => "forget",
+            Self::Move { .. } => "move",
+        }
+    }
+}
+
+impl Change {
+    pub fn op(&self) -> Option<&Op> {
+        match &self.effect {
+            Effect::Real(op, _) => Some(op),
+            Effect::TrackingOnly(_) => None,
+        }
+    }
+
+    pub fn tracking(&self) -> Option<&Tracking> {
+        match &self.effect {
+            Effect::Real(_, tracking) => tracking.as_ref(),
+            Effect::TrackingOnly(tracking) => Some(tracking),
+        }
+    }
+
+    fn op_word(&self) -> &'static str {
+        match self.op() {
+            Some(Op::Create) => "create",
+            Some(Op::Update(_)) => "update",
+            Some(Op::Replace(_)) => "replace",
+            Some(Op::Delete) => "delete",
+            None => "none",
+        }
+    }
+
+    /// The op, or the tracking where there is no op.
+    pub fn verb(&self) -> &'static str {
+        match &self.effect {
+            Effect::Real(..) => self.op_word(),
+            Effect::TrackingOnly(tracking) => tracking.word(),
+        }
+    }
+
+    pub fn destroys(&self) -> bool {
+        matches!(self.op(), Some(Op::Replace(_) | Op::Delete))
+    }
+
+    pub fn keys(&self) -> &[Key] {
+        match self.op() {
+            Some(Op::Update(keys) | Op::Replace(keys)) => &keys.0,
+            _ => &[],
+        }
+    }
+
+    pub fn replace_keys(&self) -> impl Iterator<Item = &str> {
+        let replace = matches!(self.op(), Some(Op::Replace(_)));
+        self.keys().iter().filter(move |key| replace && key.forces_replace).map(|key| key.path.as_str())
+    }
+
+    /// The shown values, for the pass that takes out secrets and shortens the rest.
+    pub fn shown_mut(&mut self) -> impl Iterator<Item = &mut Option<Box<Shown>>> {
+        let keys = match &mut self.effect {
+            Effect::Real(Op::Update(keys) | Op::Replace(keys), _) => keys.0.as_mut_slice(),
+            _ => &mut [],
+        };
+        keys.iter_mut().map(|key| &mut key.shown)
+    }
+
+    /// The change as the hash sees it: without values.
+    pub(super) fn hashed(&self) -> Wire<'_> {
+        Wire {
+            address: self.address.as_str().into(),
+            changed_keys: self.keys().iter().map(|key| key.path.as_str().into()).collect(),
+            name: self.name.as_str().into(),
+            op: self.op_word().into(),
+            previous_address: match self.tracking() {
+                Some(Tracking::Move { from }) => Some(from.into()),
+                _ => None,
+            },
+            replace_keys: self.replace_keys().map(Cow::from).collect(),
+            tracking: self.tracking().map(|tracking| tracking.word().into()),
+            type_name: self.type_name.as_str().into(),
+            values: Vec::new(),
+        }
+    }
+}
+
+impl Diff {
+    pub fn new(stack_id: &str, mut changes: Vec<Change>, mut drift: Vec<Change>) -> Result<Self, RepeatedAddress> {
+        for list in [&mut changes, &mut drift] {
+            list.sort_unstable_by(|a, b| a.address.cmp(&b.address));
+            if list.windows(2).any(|pair| pair[0].address == pair[1].address) {
+                return Err(RepeatedAddress);
+            }
+        }
+        Ok(Self { stack_id: stack_id.to_owned(), changes, drift })
+    }
+
+    pub fn empty(stack_id: &str) -> Self {
+        Self { stack_id: stack_id.to_owned(), ..Self::default() }
+    }
+
+    pub fn stack_id(&self) -> &str {
+        &self.stack_id
+    }
+
+    pub fn changes(&self) -> &[Change] {
+        &self.changes
+    }
+
+    /// What changed outside the code. It does not make a diff non-empty: only `changes` deploy.
+    pub fn drift(&self) -> &[Change] {
+        &self.drift
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.changes.is_empty()
+    }
+
+    pub fn counts(&self) -> Counts {
+        let mut counts = Counts::default();
+        for change in &self.changes {
+            *match change.op() {
+                Some(Op::Create) => &mut counts.create,
+                Some(Op::Update(_)) => &mut counts.update,
+                Some(Op::Replace(_)) => &mut counts.replace,
+                Some(Op::Delete) => &mut counts.delete,
+                None => &mut counts.tracking_only,
+            } += 1;
+        }
+        counts
+    }
+}
+
+/// A change as JSON. The hash needs sorted keys, so the fields stand in that order.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Wire<'a> {
+    address: Cow<'a, str>,
+    changed_keys: Vec<Cow<'a, str>>,
+    name: Cow<'a, str>,
+    op: Cow<'a, str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    previous_address: Option<Cow<'a, str>>,
+    replace_keys: Vec<Cow<'a, str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tracking: Option<Cow<'a, str>>,
+    #[serde(rename = "type")]
+    type_name: Cow<'a, str>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    values: Vec<WireValue>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct WireValue {
+    path: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    old: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    new: Option<String>,
+}
+
+impl Serialize for Change {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let values = self.keys().iter().filter_map(|key| {
+            let Shown { old, new } = *key.shown.clone()?;
+            Some(WireValue { path: key.path.clone(), old, new })
+        });
+        Wire { values: values.collect(), ..self.hashed() }.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Change {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let wire = Wire::deserialize(deserializer)?;
+        let changed = wire.changed_keys.into_iter().map(Key::changed);
+        let forcing = wire.replace_keys.into_iter().map(Key::forcing);
+        let shown = wire.values.into_iter().map(|WireValue { path, old, new }| Key {
+            shown: Some(Box::new(Shown { old, new })),
+            ..Key::changed(path)
+        });
+        let keys = Keys::new(changed.chain(forcing).chain(shown).collect());
+        let op = match &*wire.op {
+            "create" => Some(Op::Create),
+            "update" => Some(Op::Update(keys)),
+            "replace" => Some(Op::Replace(keys)),
+            "delete" => Some(Op::Delete),
+            "none" => None,
+            _ => return Err(de::Error::custom("unknown op")),
+        };
+        let tracking = match (wire.tracking.as_deref(), wire.previous_address) {
+            (None, None) => None,
+            (Some("import"), None) => Some(Tracking::Import),
+            (Some("forget"), None) => Some(Tracking::Forget),
+            (Some("move"), Some(from)) => Some(Tracking::Move { from: from.into_owned() }),
+            _ => return Err(de::Error::custom("unknown tracking")),
+        };
+        Ok(Self {
+            address: wire.address.into_owned(),
+            type_name: wire.type_name.into_owned(),
+            name: wire.name.into_owned(),
+            effect: Effect::new(op, tracking).ok_or_else(|| de::Error::custom("a change that changes nothing"))?,
+        })
+    }
+}

@@ -1,0 +1,54 @@
+//! What differs between a reviewed diff and a fresh one.
+
+use std::collections::BTreeMap;
+
+use super::{code::Digest, outcome::State, preview::Preview, record::Row, review::Reviewed};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Difference {
+    /// The review showed no changes.
+    WasInSync,
+    Rows {
+        added: Vec<Row>,
+        gone: Vec<Row>,
+        changed: Vec<Row>,
+    },
+    /// The hashes differ, and the record cannot say where.
+    Unlisted,
+    /// The hashes are equal, and the fingerprints were made with different keys, or one with none.
+    Key,
+    /// The hashes are equal. With a key, these are the objects whose values differ.
+    Values(Vec<Row>),
+}
+
+pub fn between(reviewed: &Reviewed<'_>, fresh: &Preview, key_id: Option<Digest>) -> Difference {
+    let same_hash = reviewed.code.hash == fresh.code.hash;
+    let comparable =
+        reviewed.key_id == key_id && reviewed.code.fingerprint.is_some() == fresh.code.fingerprint.is_some();
+    if same_hash && !comparable {
+        return Difference::Key;
+    }
+    if reviewed.entry.state == State::InSync {
+        return Difference::WasInSync;
+    }
+    let Some(rows) = &reviewed.entry.rows else {
+        return if same_hash { Difference::Values(Vec::new()) } else { Difference::Unlisted };
+    };
+    let mut old: BTreeMap<&str, &Row> = rows.iter().map(|row| (row.at.as_str(), row)).collect();
+    let (mut added, mut changed) = (Vec::new(), Vec::new());
+    for row in fresh.diff.changes().iter().map(|change| Row::new(change, fresh)) {
+        match old.remove(row.at.as_str()) {
+            None => added.push(row),
+            Some(was) if was.shape != row.shape || (comparable && was.values != row.values) => changed.push(row),
+            Some(_) => {}
+        }
+    }
+    let gone: Vec<Row> = rows.iter().filter(|row| old.contains_key(row.at.as_str())).cloned().collect();
+    if same_hash {
+        Difference::Values(changed)
+    } else if added.is_empty() && gone.is_empty() && changed.is_empty() {
+        Difference::Unlisted
+    } else {
+        Difference::Rows { added, gone, changed }
+    }
+}

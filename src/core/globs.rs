@@ -1,0 +1,76 @@
+//! Globs over repository paths and over stack ids.
+
+use globset::{Glob, GlobBuilder, GlobSet};
+
+use super::{limits, path};
+
+/// A list of globs, in which `*` stays inside one directory and `**` crosses any number.
+#[derive(Debug, Clone, Default)]
+pub struct Globs {
+    patterns: Vec<String>,
+    set: GlobSet,
+}
+
+/// Why a glob is wrong, to follow the words "the glob …".
+pub fn check(pattern: &str) -> Result<(), String> {
+    compile(pattern).map(drop)
+}
+
+pub fn is_glob(text: &str) -> bool {
+    text.contains(['*', '?', '[', '{'])
+}
+
+fn compile(pattern: &str) -> Result<Glob, String> {
+    if pattern.len() > limits::PATTERN_BYTES {
+        return Err(format!("is longer than {} bytes", limits::PATTERN_BYTES));
+    }
+    if pattern.matches('{').count() > 32 {
+        return Err("has more than 32 `{…}` groups".to_owned());
+    }
+    if pattern.starts_with('!') {
+        return Err("starts with `!`, but a glob cannot be negated".to_owned());
+    }
+    let glob = GlobBuilder::new(pattern).literal_separator(true).build();
+    glob.map_err(|error| format!("cannot be read: {}", error.kind()))
+}
+
+impl Globs {
+    pub fn new(patterns: impl IntoIterator<Item = impl Into<String>>) -> Result<Self, String> {
+        let patterns: Vec<String> = patterns.into_iter().map(Into::into).collect();
+        let globs: Vec<Glob> = patterns.iter().map(|pattern| compile(pattern)).collect::<Result<_, _>>()?;
+        let set = GlobSet::new(globs).map_err(|_| "is too complex".to_owned())?;
+        Ok(Self { patterns, set })
+    }
+
+    pub fn patterns(&self) -> &[String] {
+        &self.patterns
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.patterns.is_empty()
+    }
+
+    pub fn matches(&self, path: &str) -> bool {
+        self.set.is_match(path)
+    }
+
+    /// The patterns that match the file or, as in `.gitignore`, a directory above it.
+    pub fn covering<'a>(&'a self, file: &'a str) -> impl Iterator<Item = usize> + 'a {
+        let places = path::upwards(file).filter(|_| !self.is_empty());
+        places.flat_map(move |place| {
+            // `*` matches the root's own name, `.`, but does not mean the whole repository.
+            let hits = self.set.matches(place).into_iter();
+            hits.filter(move |&hit| place != path::ROOT || self.patterns[hit] == path::ROOT)
+        })
+    }
+
+    pub fn covers(&self, file: &str) -> bool {
+        self.covering(file).next().is_some()
+    }
+
+    /// A `/` in a stack's name is no directory, so `app:*` matches `app:eu/west`.
+    pub fn matches_id(&self, id: &str) -> bool {
+        let flat = |(dir, name): (&str, &str)| self.matches(&format!("{dir}:{}", name.replace('/', "_")));
+        self.patterns.iter().any(|pattern| pattern == id) || self.matches(id) || id.split_once(':').is_some_and(flat)
+    }
+}

@@ -1,0 +1,175 @@
+//! How a run ends for one stack.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    code::Code,
+    difference::Difference,
+    preview::{Failure, Preview},
+    review::Gap,
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum State {
+    Failed,
+    Moved,
+    Unreviewed,
+    Blocked,
+    Held,
+    Waiting,
+    Pending,
+    Deployed,
+    Rehearsed,
+    Superseded,
+    InSync,
+}
+
+/// Where a change came from.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Source {
+    Pull(u64),
+    Commit(String),
+}
+
+/// Why a stack did not deploy, when nothing failed.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Cause {
+    /// A run of this later commit takes over.
+    Superseded(String),
+    /// `excused`: the stack that blocks it is only held.
+    Blocked {
+        by: String,
+        excused: bool,
+    },
+    Unreviewable(Source, Gap),
+    DependencyDeployed(String),
+    Unreviewed(Source, Gap),
+    Moved(Box<Moved>),
+    /// The code that a person typed is not the fresh one.
+    NotConfirmed(Code),
+    OnRequest,
+    Destroys,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Moved {
+    pub review: Source,
+    pub difference: Difference,
+    /// Other changes in the range that claim the stack directly.
+    pub others: Vec<Source>,
+    /// The tool's version at the review, if it is another now.
+    pub tool_was: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Outcome {
+    pub id: String,
+    pub state: State,
+    pub preview: Option<Preview>,
+    pub failure: Option<Failure>,
+    pub cause: Option<Cause>,
+    /// An earlier run left it; this one only looked.
+    pub carried: bool,
+    /// The merged pull requests that it belongs to.
+    pub pulls: Vec<u64>,
+    /// A run of this later commit overlapped our deploy, and may have read the state before it.
+    pub overlapped: Option<String>,
+    pub took: Duration,
+}
+
+impl State {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Failed => "failed",
+            Self::Moved => "moved",
+            Self::Unreviewed => "unreviewed",
+            Self::Blocked => "blocked",
+            Self::Held => "held",
+            Self::Waiting => "waiting",
+            Self::Pending => "pending",
+            Self::Deployed => "deployed",
+            Self::Rehearsed => "rehearsed",
+            Self::Superseded => "superseded",
+            Self::InSync => "in-sync",
+        }
+    }
+
+    /// It failed, or has changes that did not deploy and that no later run has taken over.
+    pub fn is_open(self) -> bool {
+        !matches!(self, Self::Deployed | Self::Rehearsed | Self::Superseded | Self::InSync)
+    }
+}
+
+impl Cause {
+    pub fn state(&self) -> State {
+        match self {
+            Self::Superseded(_) => State::Superseded,
+            Self::Blocked { .. } => State::Blocked,
+            Self::Unreviewable(..) | Self::DependencyDeployed(_) | Self::OnRequest | Self::Destroys => State::Held,
+            Self::Unreviewed(..) => State::Unreviewed,
+            Self::Moved(_) | Self::NotConfirmed(_) => State::Moved,
+        }
+    }
+}
+
+impl Outcome {
+    fn bare(id: &str, state: State) -> Self {
+        Self {
+            id: id.to_owned(),
+            state,
+            preview: None,
+            failure: None,
+            cause: None,
+            carried: false,
+            pulls: Vec::new(),
+            overlapped: None,
+            took: Duration::ZERO,
+        }
+    }
+
+    pub fn previewed(id: &str, result: Result<Preview, Failure>) -> Self {
+        match result {
+            Ok(preview) => {
+                let state = if preview.diff.is_empty() { State::InSync } else { State::Pending };
+                Self { preview: Some(preview), ..Self::bare(id, state) }
+            }
+            Err(failure) => Self { failure: Some(failure), ..Self::bare(id, State::Failed) },
+        }
+    }
+
+    pub fn superseded(id: &str, by: String) -> Self {
+        Self::bare(id, State::Superseded).stopped(Cause::Superseded(by))
+    }
+
+    pub fn stopped(self, cause: Cause) -> Self {
+        Self { state: cause.state(), cause: Some(cause), ..self }
+    }
+
+    pub fn failed(self, failure: Failure) -> Self {
+        Self { state: State::Failed, failure: Some(failure), ..self }
+    }
+
+    /// Whether it turns the run red.
+    pub fn is_fault(&self) -> bool {
+        let excused = matches!(self.cause, Some(Cause::Blocked { excused: true, .. }));
+        let fault = matches!(self.state, State::Failed | State::Moved | State::Unreviewed | State::Blocked);
+        fault && !excused && !self.carried
+    }
+
+    pub fn has_changes(&self) -> bool {
+        self.preview.as_ref().is_some_and(|preview| !preview.diff.is_empty())
+    }
+
+    pub fn destroys(&self) -> usize {
+        self.preview.as_ref().map_or(0, |preview| preview.diff.counts().destroys())
+    }
+
+    /// The code that a person can confirm to move this stack on.
+    pub fn way_forward(&self) -> Option<Code> {
+        let offered = self.state.is_open() && self.state != State::Blocked;
+        self.preview.as_ref().filter(|_| offered).map(|preview| preview.code)
+    }
+}

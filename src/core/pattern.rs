@@ -1,0 +1,59 @@
+//! Patterns over property paths, for `showValues` and `ignoreValues`.
+
+use super::limits;
+
+const DELIMITERS: [char; 3] = ['.', '[', ']'];
+
+/// A whole property path, in which `*` stands for any text without `.`, `[` or `]`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Pattern(String);
+
+impl Pattern {
+    /// The error follows the words "the pattern …".
+    pub fn new(text: &str) -> Result<Self, String> {
+        if text.len() > limits::PATTERN_BYTES {
+            Err(format!("is longer than {} bytes", limits::PATTERN_BYTES))
+        } else if text.contains("**") {
+            Err("has `**`, which could match a value that nobody meant".to_owned())
+        } else if !text.split(DELIMITERS).any(is_name) {
+            Err("names no property".to_owned())
+        } else {
+            Ok(Self(text.to_owned()))
+        }
+    }
+
+    pub fn matches(&self, path: &str) -> bool {
+        let mut parts = path.split_inclusive(DELIMITERS);
+        let all = self.0.split_inclusive(DELIMITERS).all(|wanted| {
+            parts.next().is_some_and(|part| {
+                let (wanted, wanted_end) = split_delimiter(wanted);
+                let (part, end) = split_delimiter(part);
+                wanted_end == end && wildcard(wanted, part)
+            })
+        });
+        all && parts.next().is_none()
+    }
+}
+
+pub fn any_matches(patterns: &[Pattern], path: &str) -> bool {
+    patterns.iter().any(|pattern| pattern.matches(path))
+}
+
+/// An index is no name: `*[0]` would show the first item of every list.
+fn is_name(part: &str) -> bool {
+    part.contains(char::is_alphabetic) || (part.starts_with('"') && part.contains(char::is_alphanumeric))
+}
+
+fn split_delimiter(part: &str) -> (&str, &str) {
+    part.split_at(part.strip_suffix(DELIMITERS).unwrap_or(part).len())
+}
+
+fn wildcard(pattern: &str, text: &str) -> bool {
+    let Some((first, rest)) = pattern.split_once('*') else {
+        return pattern == text;
+    };
+    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let inner = text.strip_prefix(first).and_then(|text| text.strip_suffix(last));
+    let found = |inner| middle.split('*').try_fold(inner, |left: &str, piece| Some(left.split_once(piece)?.1));
+    inner.and_then(found).is_some()
+}

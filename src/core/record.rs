@@ -1,0 +1,156 @@
+//! The review record: the hidden start of a review comment. Stored data: see `docs/formats.md`.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    code::{self, Code, Digest},
+    diff::{Change, Diff},
+    outcome::{Outcome, State},
+    packed,
+    preview::Preview,
+    scope::Scope,
+};
+
+pub const KIND: &str = "review";
+const VERSION: &str = "v1";
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    pub scope: String,
+    pub head: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key_id: Option<Digest>,
+    /// Sorted by id.
+    pub stacks: Vec<Entry>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Entry {
+    pub id: String,
+    pub state: State,
+    /// Left out where it is that of an empty diff: see [`Entry::code`].
+    #[serde(default, rename = "code", skip_serializing_if = "Option::is_none")]
+    stored_code: Option<Code>,
+    /// When it got this code, by GitHub's clock. `None` is when this record was written.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub since: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool_version: Option<String>,
+    /// `None` where the record had no room.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rows: Option<Vec<Row>>,
+}
+
+/// Enough of a change to say later what differs from it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Row {
+    /// A digest of the address.
+    pub at: String,
+    pub verb: String,
+    #[serde(rename = "type")]
+    pub type_name: String,
+    pub name: String,
+    pub shape: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub values: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum BadRecord {
+    Damaged,
+    Newer,
+}
+
+impl Row {
+    pub fn new(change: &Change, preview: &Preview) -> Self {
+        Self {
+            at: code::hash_text(&change.address).brief(),
+            verb: change.verb().to_owned(),
+            type_name: change.type_name.clone(),
+            name: change.name.clone(),
+            shape: code::hash_change(change).brief(),
+            values: preview.objects.get(&change.address).cloned(),
+        }
+    }
+}
+
+impl Entry {
+    /// The code that the reviewer was shown. A failed or waiting stack has none.
+    pub fn code(&self) -> Option<Code> {
+        match self.state {
+            State::Pending => self.stored_code,
+            State::InSync => self.stored_code.or_else(|| Some(empty_code(&self.id))),
+            _ => None,
+        }
+    }
+}
+
+fn empty_code(id: &str) -> Code {
+    Code { hash: code::hash(&Diff::empty(id)), fingerprint: None }
+}
+
+impl Record {
+    /// Records the previews, with the rows of as many stacks as fit in `room` bytes, smallest first.
+    /// `earlier` is the record that this one replaces, with the time of its writing.
+    pub fn new(
+        scope: &Scope,
+        head: &str,
+        key_id: Option<Digest>,
+        outcomes: &[Outcome],
+        earlier: Option<(&Self, Timestamp)>,
+        room: usize,
+    ) -> Self {
+        let entry = |outcome: &Outcome, most_rows: usize| {
+            let preview = outcome.preview.as_ref();
+            let code = preview.map(|preview| preview.code);
+            let since = earlier.and_then(|(record, written)| {
+                let same = record.entry(&outcome.id).filter(|old| code.is_some() && old.code() == code)?;
+                Some(same.since.unwrap_or(written))
+            });
+            let listed = preview.filter(|preview| (1..=most_rows).contains(&preview.diff.changes().len()));
+            Entry {
+                id: outcome.id.clone(),
+                state: outcome.state,
+                stored_code: code.filter(|code| *code != empty_code(&outcome.id)),
+                since,
+                tool_version: preview.and_then(|preview| preview.tool_version.clone()),
+                rows: listed
+                    .map(|preview| preview.diff.changes().iter().map(|change| Row::new(change, preview)).collect()),
+            }
+        };
+        let with_rows = |most_rows: usize| {
+            let mut stacks: Vec<Entry> = outcomes.iter().map(|outcome| entry(outcome, most_rows)).collect();
+            stacks.sort_by(|a, b| a.id.cmp(&b.id));
+            Self { scope: scope.name.clone(), head: head.to_owned(), key_id, stacks }
+        };
+        let mut tries = [512, 128, 32, 8, 2].into_iter().map(with_rows);
+        tries.find(|record| record.encode().len() <= room).unwrap_or_else(|| with_rows(0))
+    }
+
+    pub fn entry(&self, id: &str) -> Option<&Entry> {
+        let found = self.stacks.binary_search_by(|entry| entry.id.as_str().cmp(id));
+        found.ok().map(|index| &self.stacks[index])
+    }
+
+    /// The hidden marker.
+    pub fn encode(&self) -> String {
+        let scope = Scope { name: self.scope.clone(), ..Scope::default() };
+        format!("{}{VERSION} {} -->", scope.marker(KIND), packed::pack(self))
+    }
+
+    /// Reads the record at byte 0 of a comment.
+    pub fn decode(body: &str, scope: &Scope) -> Result<Self, BadRecord> {
+        let inside = body.strip_prefix(&scope.marker(KIND)).and_then(|rest| rest.split_once(" -->"));
+        let (version, data) = inside.and_then(|(inside, _)| inside.split_once(' ')).ok_or(BadRecord::Damaged)?;
+        if version != VERSION {
+            let numbered = version.strip_prefix('v').is_some_and(|number| number.parse::<u32>().is_ok());
+            return Err(if numbered { BadRecord::Newer } else { BadRecord::Damaged });
+        }
+        let record: Self = packed::unpack(data).ok_or(BadRecord::Damaged)?;
+        let sorted = record.stacks.windows(2).all(|pair| pair[0].id < pair[1].id);
+        if sorted && record.scope == scope.name { Ok(record) } else { Err(BadRecord::Damaged) }
+    }
+}

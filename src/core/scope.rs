@@ -1,0 +1,64 @@
+//! The share of a repository's stacks that one workflow step handles.
+
+use super::globs::Globs;
+
+#[derive(Debug, Clone, Default)]
+pub struct Scope {
+    /// Empty for the step that has no scope.
+    pub name: String,
+    /// Empty for all stacks.
+    pub stacks: Globs,
+}
+
+impl Scope {
+    /// A name goes into hidden markers and task names as it is.
+    pub fn is_name(text: &str) -> bool {
+        text.len() <= 64 && text.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.' | '/'))
+    }
+
+    pub fn holds(&self, stack_id: &str) -> bool {
+        self.stacks.is_empty() || self.stacks.matches_id(stack_id)
+    }
+
+    /// `base`, or `base:<name>`.
+    pub fn label(&self, base: &str) -> String {
+        if self.name.is_empty() { base.to_owned() } else { format!("{base}:{}", self.name) }
+    }
+
+    /// The start of the hidden marker that opens this scope's comments of one kind.
+    pub fn marker(&self, kind: &str) -> String {
+        format!("<!-- {} ", self.label(&format!("sluiceway:{kind}")))
+    }
+}
+
+/// One matrix job's share of the previews, counted from 1.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Shard {
+    pub index: usize,
+    pub total: usize,
+}
+
+impl Shard {
+    /// Neighbours stay together, so that the stacks of one directory mostly share one prepare step.
+    pub fn share<T>(self, all: &[T]) -> &[T] {
+        let edge = |index: usize| (all.len() * index).div_ceil(self.total);
+        &all[edge(self.index - 1)..edge(self.index)]
+    }
+}
+
+impl std::str::FromStr for Shard {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<Self, ()> {
+        let (index, total) = text.split_once('/').ok_or(())?;
+        let number = |text: &str| text.trim().parse().map_err(drop);
+        let shard = Self { index: number(index)?, total: number(total)? };
+        ((1..=shard.total).contains(&shard.index) && shard.total <= 256).then_some(shard).ok_or(())
+    }
+}
+
+impl std::fmt::Display for Shard {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}/{}", self.index, self.total)
+    }
+}

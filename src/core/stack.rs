@@ -1,0 +1,86 @@
+//! A stack, as the config and discovery leave it.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use super::pattern::Pattern;
+
+#[derive(Debug, Clone, Default)]
+pub struct Stack {
+    /// `path`, or `path:name`.
+    pub id: String,
+    pub path: String,
+    pub name: Option<String>,
+    pub tool: String,
+    pub settings: Settings,
+    pub reads: Reads,
+}
+
+#[derive(Debug, Clone)]
+pub struct Settings {
+    /// Globs over more files that it reads.
+    pub inputs: Vec<String>,
+    pub depends_on: Vec<String>,
+    pub environment: String,
+    pub preview_timeout: Option<Duration>,
+    pub ignore_values: Vec<Pattern>,
+    pub env: BTreeMap<String, String>,
+    pub deploy_in_sync: bool,
+    pub value_fingerprint: bool,
+    pub refresh: bool,
+    pub deploy: Policy,
+    pub require_approval: bool,
+    pub drift: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Policy {
+    OnMerge,
+    UnlessDestroy,
+    OnRequest,
+}
+
+/// The files that a stack reads, as far as its adapter can tell from the files alone.
+#[derive(Debug, Clone, Default)]
+pub struct Reads {
+    /// Files, or directories with all below them.
+    pub paths: BTreeSet<String>,
+    /// Directories of its modules, less the stacks nested in them.
+    pub modules: BTreeSet<String>,
+    /// The literal starts of paths that are computed.
+    pub prefixes: BTreeSet<String>,
+    /// Those of `paths` that a sibling reads only if it names them too.
+    pub private: BTreeSet<String>,
+    /// Whether its directory includes those of stacks nested in it.
+    pub nested: bool,
+    /// Why the above may be incomplete.
+    pub opaque: Option<String>,
+}
+
+pub fn id(path: &str, name: Option<&str>) -> String {
+    match name {
+        Some(name) => format!("{path}:{name}"),
+        None => path.to_owned(),
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            inputs: Vec::new(),
+            depends_on: Vec::new(),
+            environment: "sluiceway".to_owned(),
+            preview_timeout: None,
+            ignore_values: Vec::new(),
+            env: BTreeMap::new(),
+            deploy_in_sync: false,
+            value_fingerprint: true,
+            refresh: false,
+            deploy: Policy::OnMerge,
+            require_approval: false,
+            drift: true,
+        }
+    }
+}

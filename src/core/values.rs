@@ -1,0 +1,34 @@
+//! What a fold may do with property values: fingerprint them, and show the few that the config lists.
+
+use std::collections::HashSet;
+
+use aho_corasick::AhoCorasick;
+
+use super::{diff::Change, fingerprint::Cover, pattern::Pattern, text};
+
+const SHOWN_CHARACTERS: usize = 40;
+/// A shorter secret is part of too many honest values to hide them all.
+const SEARCHED_SECRET_BYTES: usize = 6;
+
+#[derive(Debug, Clone)]
+pub struct ValueRules {
+    pub show: Vec<Pattern>,
+    /// Paths that the fingerprint leaves out, with all below them.
+    pub ignore: Vec<Pattern>,
+    pub cover: Cover,
+}
+
+/// Takes out each shown value that equals or holds a secret, and shortens the rest.
+pub fn finish_shown(changes: &mut [Change], secrets: &HashSet<String>) {
+    let finder = AhoCorasick::new(secrets.iter().filter(|secret| secret.len() >= SEARCHED_SECRET_BYTES));
+    let is_secret =
+        |value: &String| secrets.contains(value) || finder.as_ref().map_or(true, |finder| finder.is_match(value));
+    for slot in changes.iter_mut().flat_map(Change::shown_mut) {
+        slot.take_if(|shown| shown.old.iter().chain(&shown.new).any(is_secret));
+        if let Some(shown) = slot {
+            for value in shown.old.iter_mut().chain(&mut shown.new) {
+                *value = text::shorten(value, SHOWN_CHARACTERS).into_owned();
+            }
+        }
+    }
+}

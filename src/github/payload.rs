@@ -1,0 +1,66 @@
+//! A pull request as both the REST API and webhook payloads give it.
+
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use crate::core::review::Pull;
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Login {
+    pub login: String,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct RestPull {
+    number: u64,
+    state: Option<String>,
+    user: Option<Login>,
+    head: Side,
+    pub base: Side,
+    /// In a stack of pull requests, `base` is the branch below, and this has the trunk.
+    stack: Option<PullStack>,
+    merged_at: Option<Timestamp>,
+    merge_commit_sha: Option<String>,
+    pub changed_files: Option<usize>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Side {
+    #[serde(rename = "ref", default)]
+    branch: String,
+    #[serde(default)]
+    pub sha: String,
+    /// `None` for a fork that has been deleted.
+    repo: Option<Repository>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+struct PullStack {
+    base: Option<Side>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+struct Repository {
+    id: Option<u64>,
+    full_name: Option<String>,
+}
+
+impl From<RestPull> for Pull {
+    fn from(pull: RestPull) -> Self {
+        let same_repository =
+            pull.head.repo.as_ref().zip(pull.base.repo.as_ref()).is_some_and(|(head, base)| head == base);
+        let trunk =
+            pull.stack.and_then(|stack| stack.base).map(|trunk| trunk.branch).filter(|branch| !branch.is_empty());
+        Self {
+            number: pull.number,
+            author: pull.user.map(|user| user.login),
+            head: pull.head.sha,
+            target: trunk.unwrap_or(pull.base.branch),
+            from_fork: !same_repository,
+            open: pull.merged_at.is_none() && pull.state.as_deref() != Some("closed"),
+            merged_at: pull.merged_at,
+            // Before the merge this is a test merge.
+            merge_commit: pull.merge_commit_sha.filter(|_| pull.merged_at.is_some()),
+        }
+    }
+}

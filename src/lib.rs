@@ -1,0 +1,20 @@
+//! Sluiceway previews infrastructure stacks on a pull request, and deploys on merge only if the diff is unchanged.
+//!
+//! Data flows one way: event → stacks → previews → diffs → decision → deploy → words.
+//! The library exists for the binary and its tests, and promises no stable interface.
+
+#![cfg_attr(not(test), deny(clippy::unwrap_used))]
+
+pub mod adapters;
+pub mod cli;
+pub mod config;
+pub mod core;
+pub mod error;
+pub mod github;
+pub mod log;
+pub mod modes;
+pub mod process;
+pub mod render;
+pub mod repo;
+pub mod runner;
+pub mod tools;

@@ -1,0 +1,131 @@
+//! What a run says as it goes: workflow commands in a job log, or plain lines at a terminal.
+
+use std::{cell::RefCell, io::Write};
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::{core::preview::Place, render::escape};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Style {
+    /// Everything goes to stdout: the runner keeps no order between two streams.
+    Workflow,
+    /// Everything goes to stderr, and stdout is left for the result.
+    Terminal,
+    Silent,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Level {
+    Notice,
+    Warning,
+    Error,
+}
+
+#[derive(Debug)]
+pub struct Log {
+    style: Style,
+    bar: RefCell<Option<ProgressBar>>,
+}
+
+impl Log {
+    pub fn new(style: Style) -> Self {
+        Self { style, bar: RefCell::new(None) }
+    }
+
+    /// One line in our own words. Names in it stay text.
+    pub fn say(&self, text: &str) {
+        self.write(&format!("{}\n", escape::log_line(text)));
+    }
+
+    pub fn annotate(&self, level: Level, text: &str, place: Option<&Place>) {
+        let (word, colour) = match level {
+            Level::Notice => ("notice", console::Color::Cyan),
+            Level::Warning => ("warning", console::Color::Yellow),
+            Level::Error => ("error", console::Color::Red),
+        };
+        let text = escape::log_line(text);
+        if self.style == Style::Workflow {
+            let line = |place: &Place| if place.line > 0 { format!(",line={}", place.line) } else { String::new() };
+            let at = place.map(|place| format!(" file={}{}", escape::command_property(&place.file), line(place)));
+            self.write(&format!("::{word}{}::{}\n", at.unwrap_or_default(), escape::command_data(&text)));
+        } else {
+            self.write(&format!("{}: {text}\n", console::style(word).for_stderr().fg(colour).bold()));
+        }
+    }
+
+    /// A tool's words, in one piece. A terminal gets them only if they are `important`.
+    pub fn group(&self, title: &str, lines: &[String], important: bool) {
+        let title = escape::log_line(title);
+        if self.style == Style::Workflow {
+            self.write(&format!("::group::{}\n{}::endgroup::\n", escape::command_data(&title), fenced(lines)));
+        } else if important && !lines.is_empty() {
+            let indented: String = lines.iter().map(|line| format!("  {}\n", escape::tool_line(line))).collect();
+            self.write(&format!("{title}\n{indented}"));
+        }
+    }
+
+    /// One line of a running deploy.
+    pub fn live(&self, stack_id: &str, line: &str) {
+        let line = format!("[{stack_id}] {line}");
+        self.write(&match self.style {
+            Style::Workflow => fenced(&[line]),
+            _ => format!("{}\n", escape::tool_line(&line)),
+        });
+    }
+
+    /// Shows a bar on a terminal, until [`Log::end_progress`].
+    pub fn begin_progress(&self, total: usize) {
+        if self.style == Style::Terminal {
+            let style = ProgressStyle::with_template("{spinner} {pos}/{len} stacks {wide_bar} {elapsed}");
+            let bar = ProgressBar::new(total as u64).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+            bar.enable_steady_tick(std::time::Duration::from_millis(120));
+            self.bar.replace(Some(bar));
+        }
+    }
+
+    pub fn advance(&self) {
+        self.bar.borrow().iter().for_each(|bar| bar.inc(1));
+    }
+
+    pub fn end_progress(&self) {
+        self.bar.take().iter().for_each(ProgressBar::finish_and_clear);
+    }
+
+    /// A cancelled job's log is gone while its deploy still runs, so a failed write is passed over.
+    fn write(&self, text: &str) {
+        let _ = match (self.style, &*self.bar.borrow()) {
+            (Style::Workflow, _) => std::io::stdout().write_all(text.as_bytes()),
+            (Style::Terminal, Some(bar)) => bar.suspend(|| std::io::stderr().write_all(text.as_bytes())),
+            (Style::Terminal, None) => std::io::stderr().write_all(text.as_bytes()),
+            (Style::Silent, _) => Ok(()),
+        };
+    }
+}
+
+/// Puts lines between `stop-commands` markers, with a token that they cannot know.
+fn fenced(lines: &[String]) -> String {
+    if lines.is_empty() {
+        return String::new();
+    }
+    let token = random_token();
+    let body: String = lines.iter().map(|line| format!("{}\n", escape::tool_line(line))).collect();
+    format!("::stop-commands::{token}\n{body}::{token}::\n")
+}
+
+pub fn random_token() -> String {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).expect("the system has a source of randomness");
+    hex::encode(bytes)
+}
+
+/// Traces requests and commands to stderr, under the runner's debug logging or `SLUICEWAY_DEBUG=1`.
+pub fn enable_debugging() {
+    use tracing_subscriber::{filter::Targets, prelude::*};
+    if ["RUNNER_DEBUG", "SLUICEWAY_DEBUG"].iter().any(|name| std::env::var_os(name).is_some_and(|value| value == "1")) {
+        let lines = tracing_subscriber::fmt::layer().without_time().with_writer(std::io::stderr);
+        tracing_subscriber::registry()
+            .with(lines.with_filter(Targets::new().with_target("sluiceway", tracing::Level::DEBUG)))
+            .init();
+    }
+}

@@ -1,0 +1,99 @@
+//! Explains the config from the files alone.
+
+use serde::Serialize;
+
+use crate::{
+    config::Project,
+    core::{
+        path,
+        scope::Scope,
+        stack::{Policy, Stack},
+        text::count,
+    },
+    render::{escape, words::Voice},
+};
+
+#[derive(Serialize)]
+pub struct Check<'a> {
+    pub stacks: Vec<Listed<'a>>,
+    pub ignored: Vec<&'a str>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Listed<'a> {
+    pub stack_id: &'a str,
+    pub tool: &'a str,
+    path: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<&'a str>,
+    deploy: &'static str,
+    require_approval: bool,
+    refresh: bool,
+    environment: &'a str,
+    depends_on: &'a [String],
+    /// What it claims beyond its directory.
+    reads: Vec<String>,
+}
+
+impl<'a> Check<'a> {
+    pub fn new(project: &'a Project, scope: &'a Scope) -> Self {
+        let undeclared = project.undeclared(|_| true).into_iter().map(|dir| {
+            format!(
+                "{} looks like a root module, but no entry declares it, so it never deploys.",
+                Voice::Plain.name(&dir)
+            )
+        });
+        Self {
+            stacks: project.catalog.within(scope).map(listed).collect(),
+            ignored: project.ignored.iter().map(|stack| stack.id.as_str()).collect(),
+            warnings: project.warnings.iter().cloned().chain(undeclared).collect(),
+        }
+    }
+
+    /// Without the warnings, which go to the log.
+    pub fn lines(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        for stack in &self.stacks {
+            let flags = [
+                (stack.deploy != "on-merge", stack.deploy),
+                (stack.require_approval, "requireApproval"),
+                (stack.refresh, "refresh"),
+            ];
+            let flags: String = flags.iter().filter(|(set, _)| *set).map(|(_, flag)| format!(", {flag}")).collect();
+            lines.push(format!("{}  ({}{flags})", stack.stack_id, stack.tool));
+            for (label, list) in [("reads", stack.reads.as_slice()), ("depends on", stack.depends_on)] {
+                lines.extend((!list.is_empty()).then(|| format!("  {label} {}", list.join(", "))));
+            }
+        }
+        let ignored = if self.ignored.is_empty() { String::new() } else { format!(", {} ignored", self.ignored.len()) };
+        lines.push(format!("{}{ignored}. The config has no errors.", count(self.stacks.len(), "stack")));
+        lines.iter().map(|line| escape::visible(line)).collect()
+    }
+}
+
+fn listed(stack: &Stack) -> Listed<'_> {
+    let (reads, settings) = (&stack.reads, &stack.settings);
+    let beyond = |file: &&String| path::parent(file) != stack.path || reads.private.contains(*file);
+    let named = reads.paths.iter().filter(beyond).cloned().chain(reads.modules.iter().map(|dir| format!("{dir}/")));
+    Listed {
+        stack_id: &stack.id,
+        tool: &stack.tool,
+        path: &stack.path,
+        name: stack.name.as_deref(),
+        deploy: match settings.deploy {
+            Policy::OnMerge => "on-merge",
+            Policy::UnlessDestroy => "unless-destroy",
+            Policy::OnRequest => "on-request",
+        },
+        require_approval: settings.require_approval,
+        refresh: settings.refresh,
+        environment: &settings.environment,
+        depends_on: &settings.depends_on,
+        reads: named
+            .chain(reads.prefixes.iter().map(|prefix| format!("{prefix}*")))
+            .chain(settings.inputs.iter().cloned())
+            .collect(),
+    }
+}

@@ -1,0 +1,209 @@
+//! What landed in a range: each pull request with its review, and the commits that came without one.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    time::Duration,
+};
+
+use super::{Site, range::Range};
+use crate::{
+    core::{
+        claims::{Changed, Claim},
+        gate::Evidence,
+        history::{Commit, History},
+        outcome::{Source, State},
+        review::{Approval, Gap, Pull, Review},
+    },
+    github::{self, Thread},
+};
+
+/// GitHub links a commit to its pull request some seconds after the merge.
+const PAUSES: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(2), Duration::from_secs(3)];
+const MOST_RETRIED: usize = 100;
+/// More stretches of commits without a pull request than this are taken as one.
+const MOST_STRETCHES: usize = 10;
+
+pub struct Landed {
+    pub source: Source,
+    /// The stacks that it claims, and whether directly.
+    pub claims: BTreeMap<String, bool>,
+    review: Result<Review, Gap>,
+    approvals: Vec<Approval>,
+}
+
+impl Landed {
+    pub fn evidence(&self, stack_id: &str, needs_approval: bool) -> Option<Evidence<'_>> {
+        let direct = *self.claims.get(stack_id)?;
+        let approvals = needs_approval.then_some(self.approvals.as_slice());
+        let review = self.review.as_ref().map_err(|gap| *gap).and_then(|review| review.stack(stack_id, approvals));
+        Some(Evidence { source: self.source.clone(), direct, review })
+    }
+
+    /// Whether its review showed that the stack changes, or could not show it.
+    pub fn showed(&self, stack_id: &str) -> bool {
+        let entry = self.review.as_ref().ok().and_then(|review| review.record.entry(stack_id));
+        entry.is_some_and(|entry| entry.state != State::InSync)
+    }
+
+    /// Whether it claims the stack directly with no review, so that an earlier run may have reported a refusal.
+    pub fn lacks_review(&self, stack_id: &str) -> bool {
+        self.review.is_err() && self.claims.get(stack_id) == Some(&true)
+    }
+
+    fn unreviewed(site: Site<'_>, commit: &str, changed: &Changed, gap: Gap) -> Self {
+        Self {
+            source: Source::Commit(commit.to_owned()),
+            claims: claims(site, changed),
+            review: Err(gap),
+            approvals: Vec::new(),
+        }
+    }
+}
+
+fn claims(site: Site<'_>, changed: &Changed) -> BTreeMap<String, bool> {
+    let claims = site.run.catalog.claims(changed, site.run.scope);
+    claims.into_iter().map(|(id, claim)| (id, Claim::is_direct(&claim))).collect()
+}
+
+/// Oldest first. `known` is a pull request that the event names.
+pub async fn find(site: Site<'_>, range: &Range, known: Option<&Pull>) -> github::Result<Vec<Landed>> {
+    let links = Links::find(site, &range.history, known).await?;
+    site.github.prefetch(&links.pulls.keys().copied().collect::<Vec<_>>()).await?;
+    let mut ordered: Vec<(usize, Landed)> = Vec::new();
+    let mut explained = Changed::default();
+    let mut explain = |changed: &Changed| {
+        explained.files.extend(changed.files.iter().cloned());
+        explained.incomplete |= changed.incomplete;
+    };
+    for (step, pull) in links.pulls.values() {
+        let changed = site.github.files(pull.number).await?.changed();
+        explain(&changed);
+        ordered.push((*step, reviewed(site, pull, &changed).await?));
+    }
+    for (first, last) in links.stretches() {
+        let steps = range.history.steps();
+        let changed = match steps[first].parents.first() {
+            Some(parent) => site.github.changed(parent, &steps[last].id).await?,
+            None => Changed::unknown(),
+        };
+        explain(&changed);
+        ordered.push((last, Landed::unreviewed(site, &steps[last].id, &changed, Gap::NoPullRequest)));
+    }
+    ordered.sort_by_key(|(step, _)| *step);
+
+    let mut all: Vec<Landed> = Vec::new();
+    if let Some(gap) = range.everything {
+        let mut every = Landed::unreviewed(site, site.commit, &Changed::unknown(), gap);
+        every.claims.values_mut().for_each(|direct| *direct = false);
+        all.push(every);
+    }
+    all.extend(ordered.into_iter().map(|(_, landed)| landed));
+    // A merge commit that was made by hand can change files that its pull request does not list.
+    let rest = Changed::of(range.changed.files.difference(&explained.files));
+    if !rest.files.is_empty() && !explained.incomplete {
+        all.push(Landed::unreviewed(site, site.commit, &rest, Gap::NoPullRequest));
+    }
+    Ok(all)
+}
+
+async fn reviewed(site: Site<'_>, pull: &Pull, changed: &Changed) -> github::Result<Landed> {
+    let comments = site.github.comments(Thread::Pull(pull.number)).await?;
+    let review = Review::of(pull, &comments, site.run.scope, site.branch);
+    let mut claims = claims(site, changed);
+    // What the review said would change is never passed over, even if the files no longer claim it.
+    for entry in review.iter().flat_map(|review| &review.record.stacks) {
+        if entry.state != State::InSync && site.run.catalog.get(&entry.id).is_some() && site.run.scope.holds(&entry.id)
+        {
+            claims.entry(entry.id.clone()).or_insert(false);
+        }
+    }
+    let mut approvals = Vec::new();
+    if review.is_ok()
+        && claims.keys().filter_map(|id| site.run.catalog.get(id)).any(|stack| stack.settings.require_approval)
+    {
+        for approval in site.github.approvals(pull.number).await? {
+            if !pull.is_by(&approval.by) && site.github.can_write(&approval.by).await? {
+                approvals.push(approval);
+            }
+        }
+    }
+    Ok(Landed { source: Source::Pull(pull.number), claims, review, approvals })
+}
+
+/// Which pull request brought which commit.
+struct Links<'a> {
+    history: &'a History,
+    branch: &'a str,
+    /// By number, with the step at which each landed.
+    pulls: BTreeMap<u64, (usize, Pull)>,
+    linked: HashSet<String>,
+    /// Pull requests for other branches, by their merge commits.
+    elsewhere: BTreeMap<String, Pull>,
+}
+
+impl<'a> Links<'a> {
+    async fn find(site: Site<'a>, history: &'a History, known: Option<&Pull>) -> github::Result<Self> {
+        let mut links = Self {
+            history,
+            branch: site.branch,
+            pulls: BTreeMap::new(),
+            linked: HashSet::new(),
+            elsewhere: BTreeMap::new(),
+        };
+        links.add_merged(known.cloned());
+        links.add(site.github.pulls_of(&history.commits()).await?);
+        let mut pauses = PAUSES.into_iter();
+        while !links.unlinked().is_empty() {
+            links.add_merged(site.github.closed_pulls(site.branch).await?);
+            links.adopt_others(site).await?;
+            let open: Vec<String> =
+                links.unlinked().iter().rev().take(MOST_RETRIED).map(|(_, commit)| commit.id.clone()).collect();
+            let Some(pause) = pauses.next().filter(|_| !open.is_empty()) else { break };
+            tokio::time::sleep(pause).await;
+            links.add(site.github.pulls_of(&open).await?);
+        }
+        Ok(links)
+    }
+
+    fn add_merged(&mut self, pulls: impl IntoIterator<Item = Pull>) {
+        self.add(pulls.into_iter().filter_map(|pull| Some((pull.merge_commit.clone()?, pull))).collect());
+    }
+
+    fn add(&mut self, found: Vec<(String, Pull)>) {
+        for (commit, pull) in found.into_iter().filter(|(_, pull)| pull.merged_at.is_some()) {
+            let merge_commit = pull.merge_commit.clone().unwrap_or_else(|| commit.clone());
+            let Some(step) = self.history.step_of(&merge_commit) else { continue };
+            if pull.target == self.branch {
+                self.linked.extend([commit, merge_commit]);
+                self.pulls.insert(pull.number, (step, pull));
+            } else {
+                self.elsewhere.insert(merge_commit, pull);
+            }
+        }
+    }
+
+    /// A step that is the merge of a pull request for another branch is either stacked, which only the
+    /// pull request itself tells, or was pushed here from that branch.
+    async fn adopt_others(&mut self, site: Site<'_>) -> github::Result<()> {
+        for (step, commit) in self.unlinked().into_iter().rev().take(MOST_RETRIED) {
+            if let Some(pull) = self.elsewhere.remove(&commit.id) {
+                self.pulls.insert(pull.number, (step, site.github.pull(pull.number).await?));
+                self.linked.insert(commit.id.clone());
+            }
+        }
+        Ok(())
+    }
+
+    fn unlinked(&self) -> Vec<(usize, &'a Commit)> {
+        self.history.steps().iter().enumerate().filter(|(_, commit)| !self.linked.contains(&commit.id)).collect()
+    }
+
+    /// The first and last step of each stretch without a pull request.
+    fn stretches(&self) -> Vec<(usize, usize)> {
+        let steps: BTreeSet<usize> = self.unlinked().into_iter().map(|(step, _)| step).collect();
+        let steps: Vec<usize> = steps.into_iter().collect();
+        let runs: Vec<&[usize]> = steps.chunk_by(|a, b| a + 1 == *b).collect();
+        let runs = if runs.len() > MOST_STRETCHES { vec![steps.as_slice()] } else { runs };
+        runs.into_iter().filter_map(|run| Some((*run.first()?, *run.last()?))).collect()
+    }
+}

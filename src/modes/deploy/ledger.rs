@@ -1,0 +1,160 @@
+//! What other runs have done, by their marks; and this run's own.
+
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, HashSet},
+};
+
+use tokio::sync::Mutex;
+
+use super::Site;
+use crate::{
+    core::{
+        claims::Changed,
+        mark::{Body, Finished, Mark, Started},
+    },
+    github::{self, Ending},
+};
+
+/// Of more marked commits than this, the nearest and the latest are compared.
+const MOST_COMPARED: usize = 20;
+
+pub struct Ledger<'a> {
+    pub site: Site<'a>,
+    view: RefCell<View>,
+    /// One look at a time.
+    looking: Mutex<()>,
+}
+
+#[derive(Default)]
+struct View {
+    marks: BTreeMap<u64, Mark>,
+    /// The commits after ours on the branch, oldest first.
+    later: Vec<String>,
+    /// A forced push took our commit off the branch.
+    orphaned: bool,
+    /// The marked commits that have been placed.
+    placed: HashSet<String>,
+    /// For a stack, a later commit that takes it over.
+    taken: BTreeMap<String, String>,
+}
+
+impl<'a> Ledger<'a> {
+    /// `rerun`: many marks may lie between ours and the newest.
+    pub async fn open(site: Site<'a>, rerun: bool) -> github::Result<Self> {
+        let ledger = Self { site, view: RefCell::default(), looking: Mutex::new(()) };
+        let (marks, more) = site.github.marks(site.book(), false).await?;
+        ledger.take_in(marks, true).await?;
+        if more && (rerun || !ledger.earlier().iter().any(|mark| mark.finished().is_some())) {
+            ledger.take_in(site.github.marks(site.book(), true).await?.0, false).await?;
+        }
+        Ok(ledger)
+    }
+
+    /// Reads the marks again.
+    pub async fn look(&self) -> github::Result<()> {
+        let _one = self.looking.lock().await;
+        self.take_in(self.site.github.marks(self.site.book(), false).await?.0, false).await
+    }
+
+    /// The branch is read after the marks, so that it holds the commit of each.
+    async fn take_in(&self, marks: Vec<Mark>, first: bool) -> github::Result<()> {
+        let Site { github, commit, branch, .. } = self.site;
+        // A second run on a commit that was placed off the branch means that the branch has it again.
+        let is_new = |mark: &&Mark| mark.commit != commit && !self.view.borrow().marks.contains_key(&mark.id);
+        let fresh: HashSet<String> = marks.iter().filter(is_new).map(|mark| mark.commit.clone()).collect();
+        if first || fresh.iter().any(|marked| !self.view.borrow().placed.contains(marked)) {
+            let ahead = github.compare(commit, &format!("refs/heads/{branch}")).await?;
+            let later: Vec<String> = ahead.commits.into_iter().map(|later| later.id).collect();
+            let mut marked: Vec<&String> = later.iter().filter(|id| fresh.contains(*id)).collect();
+            if marked.len() > MOST_COMPARED {
+                marked.drain(MOST_COMPARED - 1..marked.len() - 1);
+            }
+            if !ahead.descends || ahead.cut {
+                self.take(later.last().map_or(commit, String::as_str), &Changed::unknown());
+            } else {
+                for id in &marked {
+                    self.take(id, &github.changed(commit, id).await?);
+                }
+            }
+            let mut view = self.view.borrow_mut();
+            view.placed.extend(marked.into_iter().cloned());
+            (view.later, view.orphaned) = (later, !ahead.descends);
+        }
+        self.view.borrow_mut().marks.extend(marks.into_iter().map(|mark| (mark.id, mark)));
+        Ok(())
+    }
+
+    fn take(&self, by: &str, changed: &Changed) {
+        for id in self.site.run.catalog.claims(changed, self.site.run.scope).into_keys() {
+            self.view.borrow_mut().taken.entry(id).or_insert_with(|| by.to_owned());
+        }
+    }
+
+    /// Counts the branch's tip as marked. A person confirms only what is not out of date.
+    pub async fn yield_to_tip(&self) -> github::Result<()> {
+        let tip = self.view.borrow().later.last().cloned();
+        if let Some(tip) = tip.filter(|_| !self.is_orphaned()) {
+            self.take(&tip, &self.site.github.changed(self.site.commit, &tip).await?);
+        }
+        Ok(())
+    }
+
+    pub fn is_orphaned(&self) -> bool {
+        self.view.borrow().orphaned
+    }
+
+    /// The later commit that takes the stack over, as of the last look.
+    pub fn superseding(&self, stack_id: &str) -> Option<String> {
+        self.view.borrow().taken.get(stack_id).cloned()
+    }
+
+    /// The marks that are not on a later commit, newest first.
+    pub fn not_later(&self) -> Vec<Mark> {
+        let view = self.view.borrow();
+        let later: HashSet<&String> = view.later.iter().collect();
+        view.marks.values().rev().filter(|mark| !later.contains(&mark.commit)).cloned().collect()
+    }
+
+    /// The same, less those on our own commit.
+    pub fn earlier(&self) -> Vec<Mark> {
+        self.not_later().into_iter().filter(|mark| mark.commit != self.site.commit).collect()
+    }
+
+    /// Writes the started mark, and only then looks: of two runs that overlap, at least one sees the other.
+    pub async fn start(&self, started: Started) -> github::Result<Mark> {
+        let mark = self.site.github.write_mark(self.site.book(), self.site.commit, Body::Started(started)).await?;
+        match self.look().await {
+            Ok(()) => Ok(mark),
+            Err(error) => {
+                self.end(&mark).await;
+                Err(error)
+            }
+        }
+    }
+
+    /// The runs that began before ours and may still deploy.
+    pub async fn running_before(&self, ours: &Mark) -> Vec<Started> {
+        let marks: Vec<Mark> = self.view.borrow().marks.values().cloned().collect();
+        let mut running = Vec::new();
+        for other in ours.unfinished_before(&marks) {
+            if !self.site.github.is_closed(other.id).await.unwrap_or(false) {
+                running.extend(other.started().cloned());
+            }
+        }
+        running
+    }
+
+    pub async fn finish(&self, finished: Finished) -> github::Result<()> {
+        let mark = self.site.github.write_mark(self.site.book(), self.site.commit, Body::Finished(finished)).await?;
+        self.end(&mark).await;
+        Ok(())
+    }
+
+    /// Says that the mark's run deploys no more. Without it, later runs only preview a little more.
+    pub async fn end(&self, mark: &Mark) {
+        if let Err(error) = self.site.github.close(mark.id, Ending::Inactive, "The run has ended").await {
+            self.site.run.log.say(&error.message);
+        }
+    }
+}

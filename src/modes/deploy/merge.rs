@@ -1,0 +1,186 @@
+//! After a merge: finds the range and its reviews, rolls out, marks and reports.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{
+    Site,
+    landed::{self, Landed},
+    ledger::Ledger,
+    range::{Push, Range},
+    rollout::{Job, Role, Rollout},
+};
+use crate::{
+    core::{
+        command::Verb,
+        mark::{Finished, Mark, Open, Started},
+        outcome::{Cause, Outcome, Source, State},
+        review,
+    },
+    github::{self, Thread},
+    log::Level,
+    modes::Done,
+    render::{
+        Medium,
+        report::{Confirm, Report},
+    },
+};
+
+const REPORT: &str = "report";
+
+/// `rerun`: this is not the job's first attempt.
+pub async fn run(site: Site<'_>, push: &Push, rerun: bool) -> Done {
+    attempt(site, push, rerun).await.unwrap_or_else(|error| Done::failed(&format!("Nothing was deployed. {error}")))
+}
+
+/// An error means that no tool has run.
+async fn attempt(site: Site<'_>, push: &Push, rerun: bool) -> github::Result<Done> {
+    let run = site.run;
+    let ledger = Ledger::open(site, rerun).await?;
+    if ledger.is_orphaned() {
+        let text = "This commit is no longer on the deploy branch, so nothing deploys. The run of the forced push covers every stack.";
+        run.log.annotate(Level::Warning, text, None);
+        let outcomes = run
+            .catalog
+            .within(run.scope)
+            .filter_map(|stack| Some(Outcome::superseded(&stack.id, ledger.superseding(&stack.id)?)));
+        return Ok(Done { outcomes: outcomes.collect(), summary: format!("{text}\n"), ..Done::default() });
+    }
+    let range = Range::find(&ledger, push).await?;
+    let landed = landed::find(site, &range, if let Push::Merged(pull) = push { Some(pull) } else { None }).await?;
+    let in_range = |mark: &Mark| mark.commit == site.commit || range.history.contains(&mark.commit);
+    let earlier_runs: Vec<Started> =
+        ledger.not_later().iter().filter(|mark| in_range(mark)).filter_map(Mark::started).cloned().collect();
+    let carried = carried(site, &range, &earlier_runs);
+
+    let mut rollout = Rollout::new(&ledger);
+    rollout.resumed = !earlier_runs.is_empty();
+    let claimed: BTreeSet<&String> = landed.iter().flat_map(|one| one.claims.keys()).collect();
+    claimed
+        .into_iter()
+        .filter_map(|id| run.catalog.get(id))
+        .for_each(|stack| rollout.add(Job::claimed(stack, &landed)));
+    for (stack, open) in carried.values().filter_map(|open| Some((run.catalog.get(&open.id)?, open))) {
+        rollout.add(Job { stack, role: Role::Carried { excused: open.is_excused() }, pulls: open.pulls.clone() });
+    }
+    rollout.add_dependents(site).await?;
+
+    let started = match run.dry_run {
+        true => None,
+        false => Some(ledger.start(Started { from: range.from.clone(), stacks: Some(rollout.deployable()) }).await?),
+    };
+    let running = match &started {
+        Some(mark) => ledger.running_before(mark).await,
+        None => Vec::new(),
+    };
+    let (mut outcomes, errors) = rollout.run().await;
+    let mut done = Done { errors, ..Done::default() };
+    if let Some(started) = started {
+        // Without a finished mark, the next run takes over this range and deploys what the cancel kept back.
+        if !run.tools.stopped() {
+            let written =
+                ledger.finish(finished(site, &started, &outcomes, &carried, &running, !earlier_runs.is_empty())).await;
+            done.wrote(written.map(|()| None));
+        }
+        ledger.end(&started).await;
+        for one in &landed {
+            done.wrote(report(site, one, &outcomes).await);
+        }
+    }
+    // A stack that was only looked at for safety's sake, and is well, is no news.
+    outcomes.retain(|outcome| {
+        !outcome.carried || outcome.state.is_open() || carried.get(&outcome.id).is_some_and(|open| open.state.is_open())
+    });
+    done.summary = Report {
+        outcomes: outcomes.iter().collect(),
+        commit: site.commit,
+        confirm: Confirm::Elsewhere,
+        byline: run.byline,
+    }
+    .deploy(Medium::Summary);
+    Ok(Done { outcomes, ..done })
+}
+
+/// What the last finished run left, and what a run since then may have deployed without finishing.
+fn carried(site: Site<'_>, range: &Range, earlier_runs: &[Started]) -> BTreeMap<String, Open> {
+    let touched = site
+        .run
+        .catalog
+        .within(site.run.scope)
+        .filter(|stack| earlier_runs.iter().any(|run| run.may_deploy(&stack.id)));
+    let touched = touched.map(|stack| Open { id: stack.id.clone(), state: State::InSync, pulls: Vec::new() });
+    let left = range
+        .base
+        .iter()
+        .flat_map(|base| base.recheck.iter().chain(&base.open))
+        .filter(|open| site.run.scope.holds(&open.id))
+        .cloned();
+    touched.chain(left).map(|open| (open.id.clone(), open)).collect()
+}
+
+fn finished(
+    site: Site<'_>,
+    started: &Mark,
+    outcomes: &[Outcome],
+    carried: &BTreeMap<String, Open>,
+    running: &[Started],
+    resumed: bool,
+) -> Finished {
+    let mut finished =
+        Finished { started: started.id, covers: site.run.scope.stacks.patterns().to_vec(), ..Finished::default() };
+    for outcome in outcomes {
+        let before = carried.get(&outcome.id).filter(|before| before.state.is_open());
+        let pulls: BTreeSet<u64> =
+            before.iter().flat_map(|before| &before.pulls).chain(&outcome.pulls).copied().collect();
+        let state =
+            before.filter(|_| outcome.carried && outcome.state.is_open()).map_or(outcome.state, |before| before.state);
+        let entry = Open { id: outcome.id.clone(), state, pulls: pulls.into_iter().collect() };
+        if state.is_open() {
+            finished.open.push(entry);
+        } else if state == State::Superseded
+            || outcome.overlapped.is_some()
+            || running.iter().any(|run| run.may_deploy(&outcome.id))
+        {
+            finished.recheck.push(entry);
+        }
+        let deployed = state == State::Deployed || (resumed && state == State::InSync && !outcome.carried);
+        if deployed && !finished.covers.is_empty() {
+            finished.deployed.push(outcome.id.clone());
+        }
+    }
+    finished
+}
+
+/// Tells a merged pull request how its stacks ended, if it had changes or has a refusal.
+async fn report(site: Site<'_>, landed: &Landed, outcomes: &[Outcome]) -> github::Result<Option<String>> {
+    let Source::Pull(number) = landed.source else { return Ok(None) };
+    let own: Vec<&Outcome> =
+        outcomes.iter().filter(|outcome| !outcome.carried && outcome.pulls.contains(&number)).collect();
+    if own.iter().all(|outcome| {
+        outcome.state == State::InSync && !landed.showed(&outcome.id) && !landed.lacks_review(&outcome.id)
+    }) {
+        return Ok(None);
+    }
+    let (thread, marker) = (Thread::Pull(number), site.run.scope.marker(REPORT));
+    let comments = site.github.comments(thread).await?;
+    let existing = review::find(&comments, &marker);
+    // A later run owns what it took over, and has the better word on it.
+    let taken_over = own.iter().any(|outcome| outcome.state == State::Superseded)
+        && own.iter().all(|outcome| matches!(outcome.state, State::Superseded | State::InSync));
+    let no_news = own.iter().all(|outcome| outcome.state == State::InSync && !landed.showed(&outcome.id));
+    if if existing.is_some() { taken_over } else { no_news } {
+        return Ok(existing.map(|comment| comment.url.clone()));
+    }
+    let blocks_ours = |other: &&Outcome| {
+        own.iter().any(|outcome| matches!(&outcome.cause, Some(Cause::Blocked { by, .. }) if *by == other.id))
+    };
+    let blockers = outcomes.iter().filter(|other| own.iter().all(|outcome| outcome.id != other.id)).filter(blocks_ours);
+    let report = Report {
+        outcomes: own.iter().copied().chain(blockers).collect(),
+        commit: site.commit,
+        confirm: Confirm::Here(Verb::Deploy),
+        byline: site.run.byline,
+    };
+    let hidden = format!("{marker}-->");
+    let body = format!("{hidden}\n{}", report.deploy(Medium::Comment(hidden.len())));
+    site.github.write_comment(thread, existing.map(|comment| comment.id), &body).await.map(Some)
+}

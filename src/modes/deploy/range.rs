@@ -1,0 +1,151 @@
+//! The commits that a run answers for.
+
+use std::collections::HashSet;
+
+use super::{Site, ledger::Ledger};
+use crate::{
+    core::{
+        claims::Changed,
+        history::History,
+        mark::{Finished, Mark},
+        review::{Gap, Pull},
+        text::short_commit,
+    },
+    github::{self, Comparison},
+};
+
+/// Marks whose commits are tried as ancestors.
+const MOST_TRIED: usize = 10;
+
+/// What the event says came in.
+#[derive(Debug, Clone)]
+pub enum Push {
+    /// `before` is `None` for a new branch.
+    Commits {
+        before: Option<String>,
+        forced: bool,
+    },
+    Merged(Pull),
+}
+
+#[derive(Debug, Default)]
+pub struct Range {
+    /// The commit after which it begins.
+    pub from: Option<String>,
+    pub history: History,
+    /// What differs between its two ends. It may be cut.
+    pub changed: Changed,
+    /// Why the commits do not tell what changed, so that every stack is previewed.
+    pub everything: Option<Gap>,
+    /// The nearest finished mark on a strict ancestor.
+    pub base: Option<Finished>,
+}
+
+impl Range {
+    pub async fn find(ledger: &Ledger<'_>, push: &Push) -> github::Result<Self> {
+        let site = ledger.site;
+        let marks = ledger.earlier();
+        let mut range = Self::default();
+        let base = range.reach_finished(site, &marks).await?;
+
+        // A run that started since then and never finished: it may be on a commit that a forced push dropped,
+        // and before the first finished mark, only it knows where its range began.
+        let since = base.map_or(0, |mark| mark.finished().map_or(mark.id, |finished| finished.started));
+        let mut tried: HashSet<&str> = base.iter().map(|mark| mark.commit.as_str()).collect();
+        for (mark, started) in
+            marks.iter().rev().filter(|mark| mark.id > since).filter_map(|mark| Some((mark, mark.started()?)))
+        {
+            if range.history.contains(&mark.commit) || !tried.insert(&mark.commit) {
+                continue;
+            }
+            if tried.len() > MOST_TRIED || !site.github.compare(&mark.commit, site.commit).await?.descends {
+                range.everything = Some(Gap::ForcedPush);
+            } else if let Some(from) = started.from.as_ref().filter(|_| base.is_none()) {
+                range.widen(site, from).await?;
+            }
+        }
+
+        let before = match push {
+            Push::Commits { before, forced } => {
+                range.everything = range
+                    .everything
+                    .or(forced.then_some(Gap::ForcedPush))
+                    .or(before.is_none().then_some(Gap::NoPullRequest));
+                before.clone()
+            }
+            Push::Merged(_) => site.github.parent(site.commit).await?,
+        };
+        if let Some(before) = before
+            && !range.widen(site, &before).await?
+        {
+            range.everything = Some(Gap::ForcedPush);
+        }
+        range.base = base.and_then(Mark::finished).cloned();
+        site.run.log.say(&match (base, range.everything) {
+            (_, Some(_)) => {
+                "The commits do not tell what changed since the last run, so every stack is previewed.".to_owned()
+            }
+            (Some(mark), None) => format!("The last run finished at {}.", short_commit(&mark.commit)),
+            (None, None) => {
+                "No earlier run has left a finished mark, so this one covers only the commits that were pushed."
+                    .to_owned()
+            }
+        });
+        Ok(range)
+    }
+
+    /// From a merged pull request's own commit on.
+    pub async fn since(site: Site<'_>, merge_commit: &str) -> github::Result<Self> {
+        let mut range = Self::default();
+        if let Some(parent) = site.github.parent(merge_commit).await? {
+            range.widen(site, &parent).await?;
+        }
+        Ok(range)
+    }
+
+    /// Begins the range at the nearest finished mark. `marks` are newest first.
+    async fn reach_finished<'m>(&mut self, site: Site<'_>, marks: &'m [Mark]) -> github::Result<Option<&'m Mark>> {
+        let mut seen = HashSet::new();
+        let finished: Vec<&Mark> =
+            marks.iter().filter(|mark| mark.finished().is_some() && seen.insert(&mark.commit)).collect();
+        for &mark in finished.iter().take(MOST_TRIED) {
+            let comparison = site.github.compare(&mark.commit, site.commit).await?;
+            if !comparison.descends {
+                self.everything = Some(Gap::ForcedPush);
+                continue;
+            }
+            // The newest mark is not the nearest if an old job was run again.
+            let history = History::new(site.commit, &comparison.commits);
+            let nearer = finished.iter().copied().filter(|other| history.contains(&other.commit));
+            let nearest = nearer.max_by_key(|other| (history.step_of(&other.commit), other.id));
+            match nearest {
+                Some(nearest) => {
+                    self.begin(site, &nearest.commit, site.github.compare(&nearest.commit, site.commit).await?)
+                }
+                None => self.begin(site, &mark.commit, comparison),
+            }
+            return Ok(nearest.or(Some(mark)));
+        }
+        Ok(None)
+    }
+
+    /// Begins the range at `from` if that makes it longer. False if `from` is no ancestor.
+    async fn widen(&mut self, site: Site<'_>, from: &str) -> github::Result<bool> {
+        if self.from.as_deref() == Some(from) || self.history.contains(from) {
+            return Ok(true);
+        }
+        let comparison = site.github.compare(from, site.commit).await?;
+        let descends = comparison.descends;
+        if comparison.commits.len() > self.history.commits().len() {
+            self.begin(site, from, comparison);
+        }
+        Ok(descends)
+    }
+
+    fn begin(&mut self, site: Site<'_>, from: &str, comparison: Comparison) {
+        self.from = comparison.descends.then(|| from.to_owned());
+        self.history = History::new(site.commit, &comparison.commits);
+        self.changed = comparison.changed;
+        self.everything = self.everything.or(comparison.cut.then_some(Gap::NoPullRequest));
+    }
+}

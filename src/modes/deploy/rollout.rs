@@ -1,0 +1,333 @@
+//! Takes stacks through the gate in the order of their dependencies, side by side where they have none.
+
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use futures::{StreamExt, stream::FuturesUnordered};
+use tokio::time::Instant;
+
+use super::{Site, landed::Landed, ledger::Ledger};
+use crate::{
+    core::{
+        code::Code,
+        gate::{self, Blocker, Evidence, Facts, Verdict},
+        globs::Globs,
+        mark::Mark,
+        outcome::{Cause, Outcome, Source, State},
+        preview::{Failure, Reason},
+        scope::Scope,
+        stack::Stack,
+    },
+    github::{self, Ending},
+    modes::{Run, preview},
+    tools::{Plan, Request},
+};
+
+/// If opening a deployment took longer than this, the last look is no longer "just before".
+const STALE_LOOK: Duration = Duration::from_secs(2);
+
+pub struct Job<'a> {
+    pub stack: &'a Stack,
+    pub role: Role<'a>,
+    pub pulls: Vec<u64>,
+}
+
+pub enum Role<'a> {
+    /// It deploys by its reviews.
+    Claimed(Vec<Evidence<'a>>),
+    Confirmed {
+        code: Code,
+        refresh: bool,
+    },
+    /// It is only looked at. `excused`: a stack behind it is blocked through nobody's fault.
+    Carried {
+        excused: bool,
+    },
+    /// It is previewed only if a dependency deploys.
+    Dependent,
+}
+
+/// How a dependency stands.
+#[derive(Debug, Clone)]
+enum Standing {
+    Settled,
+    /// With its pull requests.
+    Deployed(Vec<u64>),
+    Blocks {
+        excused: bool,
+    },
+}
+
+pub struct Rollout<'a> {
+    run: &'a Run<'a>,
+    /// `None` at a terminal.
+    ledger: Option<&'a Ledger<'a>>,
+    jobs: BTreeMap<&'a str, Job<'a>>,
+    standings: RefCell<BTreeMap<String, Standing>>,
+    /// An earlier run has been over this range, and may have deployed.
+    pub resumed: bool,
+    errors: RefCell<Vec<String>>,
+}
+
+impl<'a> Job<'a> {
+    pub(super) fn claimed(stack: &'a Stack, landed: &'a [Landed]) -> Self {
+        let evidence: Vec<(&Landed, Evidence<'a>)> = landed
+            .iter()
+            .filter_map(|one| Some((one, one.evidence(&stack.id, stack.settings.require_approval)?)))
+            .collect();
+        // A pull request that only caused a full scan hears of the stack only if no other is to blame.
+        let is_close = |(one, evidence): &(&Landed, Evidence<'_>)| evidence.direct || one.showed(&stack.id);
+        let any_close = evidence.iter().any(is_close);
+        let pulls =
+            evidence.iter().filter(|pair| !any_close || is_close(pair)).filter_map(|(one, _)| match one.source {
+                Source::Pull(number) => Some(number),
+                Source::Commit(_) => None,
+            });
+        Self {
+            stack,
+            pulls: pulls.collect(),
+            role: Role::Claimed(evidence.into_iter().map(|(_, evidence)| evidence).collect()),
+        }
+    }
+
+    fn may_deploy(&self) -> bool {
+        matches!(self.role, Role::Claimed(_) | Role::Confirmed { .. })
+    }
+}
+
+impl<'a> Rollout<'a> {
+    pub fn alone(run: &'a Run<'a>) -> Self {
+        Self {
+            run,
+            ledger: None,
+            jobs: BTreeMap::new(),
+            standings: RefCell::default(),
+            resumed: false,
+            errors: RefCell::default(),
+        }
+    }
+
+    pub(super) fn new(ledger: &'a Ledger<'a>) -> Self {
+        Self { ledger: Some(ledger), ..Self::alone(ledger.site.run) }
+    }
+
+    /// The first job for a stack stands.
+    pub fn add(&mut self, job: Job<'a>) {
+        self.jobs.entry(&job.stack.id).or_insert(job);
+    }
+
+    pub(super) fn deployable(&self) -> Vec<String> {
+        self.jobs.values().filter(|job| job.may_deploy()).map(|job| job.stack.id.clone()).collect()
+    }
+
+    /// Reads how the dependencies in other scopes stand, and adds the stacks that a deploy may move.
+    pub(super) async fn add_dependents(&mut self, site: Site<'a>) -> github::Result<()> {
+        let Run { catalog, scope, .. } = *self.run;
+        let foreign: BTreeSet<&String> =
+            catalog.within(scope).flat_map(|stack| &stack.settings.depends_on).filter(|id| !scope.holds(id)).collect();
+        // A dry run leaves no marks, so it cannot know.
+        if !foreign.is_empty() && !self.run.dry_run {
+            let marks = site.github.finished_marks_on(site.commit, site.branch).await?;
+            self.standings.get_mut().extend(foreign.into_iter().map(|id| (id.clone(), foreign_standing(&marks, id))));
+        }
+        let standings = self.standings.get_mut();
+        let may_deploy = |id: &String| {
+            self.jobs.get(id.as_str()).is_some_and(Job::may_deploy)
+                || matches!(standings.get(id), Some(Standing::Deployed(_)))
+        };
+        let dependents: Vec<&Stack> =
+            catalog.within(scope).filter(|stack| stack.settings.depends_on.iter().any(may_deploy)).collect();
+        dependents.into_iter().for_each(|stack| self.add(Job { stack, role: Role::Dependent, pulls: Vec::new() }));
+        Ok(())
+    }
+
+    /// The outcomes, sorted by id, and GitHub's faults that changed none of them.
+    pub async fn run(self) -> (Vec<Outcome>, Vec<String>) {
+        let order = &self.run.catalog.order;
+        let mut waiting: Vec<(&Job<'a>, BTreeSet<&str>)> =
+            self.jobs.values().map(|job| (job, order.dependencies(&job.stack.id))).collect();
+        waiting.sort_by_key(|(job, _)| order.rank(&job.stack.id));
+        let ours: Vec<&Stack> =
+            waiting.iter().map(|(job, _)| job.stack).filter(|stack| self.superseding(stack).is_none()).collect();
+        self.run.tools.prepare(&ours, true).await;
+
+        let (mut running, mut outcomes, mut ended) = (FuturesUnordered::new(), Vec::new(), 0);
+        loop {
+            let has_ended = |id: &&str| !self.jobs.contains_key(id) || self.standings.borrow().contains_key(*id);
+            let free = self.run.concurrency - running.len();
+            let ready: Vec<_> = waiting.extract_if(.., |(_, needs)| needs.iter().all(has_ended)).take(free).collect();
+            running.extend(ready.into_iter().map(|(job, needs)| self.settle(job, needs)));
+            let Some(outcome) = running.next().await else { break };
+            outcome.iter().for_each(|outcome| preview::announce(self.run, outcome, ended, self.jobs.len()));
+            outcomes.extend(outcome);
+            ended += 1;
+        }
+        drop(running);
+        self.note_overlaps(&mut outcomes).await;
+        outcomes.sort_by(|a, b| a.id.cmp(&b.id));
+        (outcomes, self.errors.into_inner())
+    }
+
+    fn superseding(&self, stack: &Stack) -> Option<String> {
+        self.ledger?.superseding(&stack.id)
+    }
+
+    async fn settle(&self, job: &Job<'a>, needs: BTreeSet<&str>) -> Option<Outcome> {
+        let began = Instant::now();
+        let standing = |id: &str| self.standings.borrow().get(id).cloned();
+        let blockers = needs.iter().filter_map(|id| match standing(id)? {
+            Standing::Blocks { excused } => Some(Blocker { id: (*id).to_owned(), excused }),
+            _ => None,
+        });
+        // A person who confirms a stack has seen how the others stand, except those of the same command.
+        let binds = |blocker: &Blocker| {
+            !matches!(job.role, Role::Confirmed { .. })
+                || self.jobs.get(blocker.id.as_str()).is_some_and(|other| matches!(other.role, Role::Confirmed { .. }))
+        };
+        let blocker =
+            blockers.filter(binds).min_by_key(|blocker| (blocker.excused, self.run.catalog.order.rank(&blocker.id)));
+        let deployed = job.stack.settings.depends_on.iter().find_map(|id| match standing(id)? {
+            Standing::Deployed(pulls) => Some((id.as_str(), pulls)),
+            _ => None,
+        });
+
+        let outcome = match (&job.role, &deployed) {
+            (Role::Dependent, None) => None,
+            _ => Some(self.pass(job, blocker, deployed.as_ref().map(|(id, _)| *id)).await),
+        };
+        let pulls = deployed.filter(|_| job.pulls.is_empty()).map_or_else(|| job.pulls.clone(), |(_, pulls)| pulls);
+        let outcome = outcome.map(|outcome| Outcome {
+            pulls,
+            carried: matches!(job.role, Role::Carried { .. }),
+            took: began.elapsed(),
+            ..outcome
+        });
+        let standing = outcome.as_ref().map_or(Standing::Settled, |outcome| self.standing(job, outcome));
+        self.standings.borrow_mut().insert(job.stack.id.clone(), standing);
+        outcome
+    }
+
+    fn standing(&self, job: &Job<'_>, outcome: &Outcome) -> Standing {
+        match (outcome.state, &job.role) {
+            (State::Deployed, _) => Standing::Deployed(outcome.pulls.clone()),
+            // An earlier run may have deployed it and ended before it looked at the dependents.
+            (State::InSync, _) if self.resumed && job.may_deploy() => Standing::Deployed(outcome.pulls.clone()),
+            (State::InSync | State::Rehearsed, _) => Standing::Settled,
+            (_, Role::Carried { excused }) => Standing::Blocks { excused: *excused },
+            (state, _) => Standing::Blocks { excused: !outcome.is_fault() && state != State::Superseded },
+        }
+    }
+
+    async fn pass(&self, job: &Job<'a>, blocker: Option<Blocker>, deployed_dependency: Option<&str>) -> Outcome {
+        let stack = job.stack;
+        if let Some(by) = self.superseding(stack) {
+            return Outcome::superseded(&stack.id, by);
+        }
+        let (evidence, confirmed, refresh) = match &job.role {
+            Role::Claimed(evidence) => (evidence.as_slice(), None, false),
+            Role::Confirmed { code, refresh } => (&[][..], Some(*code), *refresh),
+            Role::Carried { .. } | Role::Dependent => (&[][..], None, false),
+        };
+        let request =
+            Request { for_deploy: job.may_deploy() && !self.run.dry_run, refresh: refresh || stack.settings.refresh };
+        let (fresh, plan) = match self.run.tools.preview(stack, request).await {
+            Ok(both) => both,
+            Err(failure) => {
+                let mut outcome = Outcome::previewed(&stack.id, Err(failure));
+                if matches!(job.role, Role::Carried { .. }) && blocker.is_some() {
+                    preview::wait_if_it_helps(&mut outcome);
+                }
+                return outcome;
+            }
+        };
+        let facts = Facts {
+            settings: &stack.settings,
+            fresh: &fresh,
+            key_id: self.run.key_id,
+            evidence,
+            confirmed,
+            blocker,
+            deployed_dependency,
+            resumed: self.resumed,
+        };
+        let verdict = (!matches!(job.role, Role::Carried { .. })).then(|| gate::decide(&facts));
+        let (code, outcome) = (fresh.code, Outcome::previewed(&stack.id, Ok(fresh)));
+        match verdict {
+            None | Some(Verdict::InSync) => outcome,
+            Some(Verdict::Stop(cause)) => outcome.stopped(cause),
+            Some(Verdict::Deploy) if self.run.dry_run => Outcome { state: State::Rehearsed, ..outcome },
+            Some(Verdict::Deploy) => match self.deploy(stack, code, plan).await {
+                Ok(None) => Outcome { state: State::Deployed, ..outcome },
+                Ok(Some(by)) => outcome.stopped(Cause::Superseded(by)),
+                Err(failure) => self.after_failure(stack, outcome.failed(failure), request).await,
+            },
+        }
+    }
+
+    /// Gives the commit that supersedes the stack, if the last look finds one.
+    async fn deploy(&self, stack: &Stack, code: Code, plan: Plan) -> Result<Option<String>, Failure> {
+        let Some(ledger) = self.ledger else { return self.run.tools.deploy(stack, plan).await.map(|()| None) };
+        let Site { github, commit, .. } = ledger.site;
+        let fault = |error: github::Error| Failure::new(Reason::Github, error.message);
+        let look = async || ledger.look().await.map(|()| self.superseding(stack)).map_err(fault);
+        if let Some(by) = look().await? {
+            return Ok(Some(by));
+        }
+        let looked = Instant::now();
+        let id = github.open_deployment(self.run.scope, commit, stack, code).await.map_err(fault)?;
+        let (result, ending, word) = match if looked.elapsed() > STALE_LOOK { look().await } else { Ok(None) } {
+            Ok(None) => match self.run.tools.deploy(stack, plan).await {
+                Ok(()) => (Ok(None), Ending::Success, "Deployed"),
+                Err(failure) => (Err(failure), Ending::Failure, "Failed"),
+            },
+            kept_back => (kept_back, Ending::Inactive, "Not deployed"),
+        };
+        if let Err(error) = github.close(id, ending, &format!("{word}: {}", stack.id)).await {
+            self.errors.borrow_mut().push(error.message);
+        }
+        result
+    }
+
+    /// A deploy that failed part-way leaves another diff than it began with. The way forward needs that one.
+    async fn after_failure(&self, stack: &Stack, outcome: Outcome, request: Request) -> Outcome {
+        match outcome.failure.as_ref().map(|failure| failure.reason) {
+            Some(Reason::ToolError) => {
+                let left = self.run.tools.preview(stack, Request { for_deploy: false, ..request }).await;
+                Outcome { preview: left.ok().map(|(preview, _)| preview), ..outcome }
+            }
+            _ => outcome,
+        }
+    }
+
+    /// A later run that began after our last look may have found a stack in sync just before we changed it.
+    async fn note_overlaps(&self, outcomes: &mut [Outcome]) {
+        let Some(ledger) = self.ledger.filter(|_| outcomes.iter().any(|outcome| outcome.state == State::Deployed))
+        else {
+            return;
+        };
+        if let Err(error) = ledger.look().await {
+            self.errors.borrow_mut().push(error.message);
+        }
+        for outcome in outcomes.iter_mut().filter(|outcome| outcome.state == State::Deployed) {
+            outcome.overlapped = ledger.superseding(&outcome.id);
+        }
+    }
+}
+
+/// It counts as deployed only if the finished mark of its scope on this commit does not list it.
+fn foreign_standing(marks: &[Mark], id: &str) -> Standing {
+    let covers =
+        |globs: &[String]| Globs::new(globs).is_ok_and(|stacks| Scope { stacks, ..Scope::default() }.holds(id));
+    let Some(finished) = marks.iter().filter_map(Mark::finished).find(|finished| covers(&finished.covers)) else {
+        return Standing::Blocks { excused: false };
+    };
+    let superseded = finished.recheck.iter().filter(|one| one.state == State::Superseded);
+    match finished.open.iter().chain(superseded).find(|one| one.id == id) {
+        Some(open) => Standing::Blocks { excused: open.is_excused() },
+        None if finished.deployed.iter().any(|deployed| deployed == id) => Standing::Deployed(Vec::new()),
+        None => Standing::Settled,
+    }
+}

@@ -1,0 +1,77 @@
+//! The few things that we ask git about a checkout.
+
+use std::{
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use super::env::Env;
+use crate::{core::text, repo::FileChange};
+
+pub struct Git(PathBuf);
+
+/// What changed since the working tree's history left a ref.
+pub struct Since {
+    pub base: String,
+    pub changes: Vec<FileChange>,
+}
+
+impl Git {
+    pub fn at(root: &Path) -> Self {
+        Self(root.to_owned())
+    }
+
+    pub fn head(&self) -> Option<String> {
+        let head = self.ask(&["rev-parse", "--verify", "HEAD"]).ok()?;
+        Some(head.trim().to_owned()).filter(|head| text::is_commit(head))
+    }
+
+    /// The remote's default branch, or else the branch that is checked out, if it has a usual name.
+    pub fn default_branch(&self) -> Option<String> {
+        let name = |reference| Some(self.ask(&["symbolic-ref", "--short", reference]).ok()?.trim().to_owned());
+        let remote = name("refs/remotes/origin/HEAD").and_then(|name| Some(name.strip_prefix("origin/")?.to_owned()));
+        let exists = |branch: &&str| self.ask(&["rev-parse", "--verify", &format!("refs/heads/{branch}")]).is_ok();
+        remote
+            .or_else(|| ["main", "master", "trunk"].into_iter().find(exists).map(str::to_owned))
+            .or_else(|| name("HEAD"))
+    }
+
+    /// Includes changes that are not committed, and files that git does not track yet.
+    pub fn since(&self, reference: &str) -> Result<Since, String> {
+        let base = self.ask(&["merge-base", "--end-of-options", reference, "HEAD"])?.trim().to_owned();
+        let listed = self.ask(&["diff", "--name-status", "--no-renames", "--relative", "-z", &base, "--"])?;
+        let untracked = self.ask(&["ls-files", "--others", "--exclude-standard", "-z"])?;
+        let fields: Vec<&str> = listed.split_terminator('\0').collect();
+        let tracked = fields.as_chunks::<2>().0.iter().map(|[status, file]| match *status {
+            "A" => FileChange::Added((*file).to_owned()),
+            "D" => FileChange::Removed((*file).to_owned(), None),
+            _ => FileChange::Modified((*file).to_owned()),
+        });
+        let added = untracked.split_terminator('\0').map(|file| FileChange::Added(file.to_owned()));
+        Ok(Since { base, changes: tracked.chain(added).collect() })
+    }
+
+    pub fn text_at(&self, commit: &str, file: &str) -> Option<String> {
+        self.ask(&["show", &format!("{commit}:./{file}")]).ok()
+    }
+
+    fn ask(&self, args: &[&str]) -> Result<String, String> {
+        let env = Env::of_job();
+        let output = Command::new(env.find("git").ok_or("git is not on PATH")?)
+            // In a container the checkout belongs to another user.
+            .args(["-c", &format!("safe.directory={}", self.0.display())])
+            .args(args)
+            .current_dir(&self.0)
+            .env_clear()
+            .envs(env.iter())
+            .stdin(Stdio::null())
+            .output()
+            .map_err(|error| error.to_string())?;
+        match output.status.success() {
+            true => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
+            false => {
+                Err(String::from_utf8_lossy(&output.stderr).lines().next().unwrap_or("no common commit").to_owned())
+            }
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! Fits a text into its room. Each part offers its forms, and the most needed get room first.
+
+use super::{
+    Medium, escape,
+    rows::{Detail, rows},
+    words,
+};
+use crate::core::{outcome::Outcome, text::count};
+
+/// Kept free for the note on what is not shown, and for what wraps a table.
+const RESERVE: usize = 700;
+const MOST_KEYS: usize = 30;
+/// A longer table is folded away, and a longer diff too.
+const OPEN_ROWS: usize = 20;
+const OPEN_LINES: usize = 40;
+
+/// What is cut last comes first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Need {
+    Always,
+    DestroyRow,
+    Warning,
+    CountedDestroys,
+    SomeDestroys,
+    AllDestroys,
+    Row,
+    Counted,
+    Listed,
+    Keys,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+struct Missing {
+    changes: usize,
+    keys: bool,
+    lines: usize,
+}
+
+#[derive(Default)]
+struct Form {
+    text: String,
+    missing: Missing,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    Text,
+    TableHead,
+    TableRow,
+}
+
+struct Part {
+    role: Role,
+    /// From the empty form to the fullest.
+    forms: Vec<(Need, Form)>,
+}
+
+#[derive(Default)]
+pub struct Page(Vec<Part>);
+
+impl Page {
+    pub fn text(&mut self, need: Need, text: String) {
+        self.add(Role::Text, need, text);
+    }
+
+    /// `head` is the table's first two lines.
+    pub fn table(&mut self, head: &str, rows: impl IntoIterator<Item = (Need, String)>) {
+        self.add(Role::TableHead, Need::Always, head.to_owned());
+        rows.into_iter().for_each(|(need, row)| self.add(Role::TableRow, need, row));
+    }
+
+    fn add(&mut self, role: Role, need: Need, text: String) {
+        let absent = Form { missing: Missing { lines: 1, ..Missing::default() }, ..Form::default() };
+        self.0.push(Part { role, forms: vec![(Need::Always, absent), (need, Form { text, ..Form::default() })] });
+    }
+
+    /// A stack's diff behind a `<details>`. `title` is HTML, and `tail` Markdown.
+    pub fn diff(&mut self, outcome: &Outcome, title: &str, tail: &str, may_open: bool) {
+        let Some(diff) = outcome.preview.as_ref().map(|preview| &preview.diff).filter(|diff| !diff.is_empty()) else {
+            return;
+        };
+        let counts = diff.counts();
+        let detail = |destroys, others, keys| Detail { destroys, others, keys };
+        let counted = match counts.destroys() {
+            0 => vec![(Need::Counted, detail(0, false, 0))],
+            _ => vec![
+                (Need::CountedDestroys, detail(0, false, 0)),
+                (Need::SomeDestroys, detail(100, false, 0)),
+                (Need::AllDestroys, detail(usize::MAX, false, 0)),
+            ],
+        };
+        let listed = [(Need::Listed, detail(usize::MAX, true, 0)), (Need::Keys, detail(usize::MAX, true, MOST_KEYS))];
+        let forms = counted.into_iter().chain(listed).map(|(need, detail)| {
+            let rows = rows(diff, detail);
+            let open = if may_open && rows.text.lines().count() <= OPEN_LINES { " open" } else { "" };
+            let block = escape::fence("diff", &rows.text);
+            let text = format!(
+                "<details{open}><summary>{title} {}</summary>\n\n{block}{tail}\n</details>\n\n",
+                words::tally(counts)
+            );
+            (need, Form { text, missing: Missing { changes: rows.folded, keys: rows.keys_cut, lines: 0 } })
+        });
+        let absent =
+            Form { missing: Missing { changes: diff.changes().len(), ..Missing::default() }, ..Form::default() };
+        self.0.push(Part { role: Role::Text, forms: std::iter::once((Need::Always, absent)).chain(forms).collect() });
+    }
+
+    pub fn render(self, medium: Medium, footer: &str) -> String {
+        let chosen = self.choose(medium.room().saturating_sub(footer.len() + RESERVE));
+        let (mut out, mut missing, mut rows_cut) = (String::new(), Missing::default(), 0);
+        let mut parts = self
+            .0
+            .into_iter()
+            .zip(chosen)
+            .map(|(mut part, index)| (part.role, part.forms.swap_remove(index).1))
+            .peekable();
+        while let Some((role, form)) = parts.next() {
+            if role == Role::TableHead {
+                let rows: Vec<Form> = std::iter::from_fn(|| parts.next_if(|(role, _)| *role == Role::TableRow))
+                    .map(|(_, row)| row)
+                    .collect();
+                rows_cut += rows.iter().filter(|row| row.text.is_empty()).count();
+                out += &table(&form.text, &rows);
+            } else {
+                out += &form.text;
+                missing.changes += form.missing.changes;
+                missing.lines += form.missing.lines;
+                missing.keys |= form.missing.keys;
+            }
+        }
+        let cuts = [
+            (rows_cut > 0).then(|| format!("{} of the table", count(rows_cut, "row"))),
+            (missing.lines > 0).then(|| count(missing.lines, "note")),
+            (missing.changes > 0).then(|| format!("the names of {}", count(missing.changes, "change"))),
+            missing.keys.then(|| "some changed keys".to_owned()),
+        ];
+        let cuts: Vec<String> = cuts.into_iter().flatten().collect();
+        if !cuts.is_empty() {
+            out += &format!(
+                "**Not shown, for lack of room:** {}. {}. The hashes cover everything.\n\n",
+                cuts.join("; "),
+                medium.rest()
+            );
+        }
+        out + footer
+    }
+
+    /// The index of each part's form. Among equal needs the shorter go first, so one huge stack does not starve the others.
+    fn choose(&self, mut room: usize) -> Vec<usize> {
+        let offers = self.0.iter().enumerate().flat_map(|(at, part)| {
+            // Rows and notes keep their order.
+            let weight = move |form: &Form| if part.forms.len() > 2 { form.text.len() } else { 0 };
+            part.forms.iter().enumerate().skip(1).map(move |(index, (need, form))| (*need, weight(form), at, index))
+        });
+        let mut offers: Vec<(Need, usize, usize, usize)> = offers.collect();
+        offers.sort_unstable();
+        let mut chosen = vec![0; self.0.len()];
+        for (_, _, at, index) in offers {
+            let size = |index: usize| self.0[at].forms[index].1.text.len();
+            if let Some(left) = (room + size(chosen[at])).checked_sub(size(index)) {
+                (room, chosen[at]) = (left, index);
+            }
+        }
+        chosen
+    }
+}
+
+/// The first rows stand in the open, and the rest fold away.
+fn table(head: &str, rows: &[Form]) -> String {
+    let rows: Vec<&str> = rows.iter().map(|row| row.text.as_str()).filter(|row| !row.is_empty()).collect();
+    match rows.split_at_checked(OPEN_ROWS).filter(|(_, rest)| rest.len() > 2) {
+        _ if rows.is_empty() || head.is_empty() => String::new(),
+        Some((first, rest)) => {
+            let more = count(rest.len(), "more stack");
+            format!(
+                "{head}{}\n<details><summary>{more}</summary>\n\n{head}{}\n</details>\n\n",
+                first.concat(),
+                rest.concat()
+            )
+        }
+        None => format!("{head}{}\n", rows.concat()),
+    }
+}

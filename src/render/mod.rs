@@ -1,0 +1,58 @@
+//! Everything that people read. Users' text passes through `escape` on its way here.
+
+mod budget;
+pub mod escape;
+pub mod report;
+pub mod result;
+pub mod review;
+mod rows;
+pub mod terminal;
+pub mod words;
+
+use crate::core::limits;
+
+/// Where a text goes, which decides its room and where the rest is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Medium {
+    /// With the bytes that its hidden marker takes.
+    Comment(usize),
+    Summary,
+}
+
+/// What a text says of the run that wrote it.
+#[derive(Debug, Clone, Default)]
+pub struct Byline {
+    pub scope: String,
+    pub run_url: Option<String>,
+}
+
+impl Medium {
+    fn room(self) -> usize {
+        match self {
+            Self::Comment(marker) => limits::COMMENT_BYTES.saturating_sub(marker + 1),
+            Self::Summary => limits::SUMMARY_BYTES - 4096,
+        }
+    }
+
+    fn rest(self) -> &'static str {
+        match self {
+            Self::Comment(_) => "The job summary has more, and the result file has all",
+            Self::Summary => "The result file has all",
+        }
+    }
+}
+
+impl Byline {
+    fn name(&self) -> String {
+        if self.scope.is_empty() {
+            "Sluiceway".to_owned()
+        } else {
+            format!("Sluiceway ({})", escape::code(&self.scope))
+        }
+    }
+
+    /// A link to the run, with a space before it.
+    fn link(&self, label: &str) -> String {
+        self.run_url.as_ref().map(|url| format!(" [{label}]({url})")).unwrap_or_default()
+    }
+}

@@ -1,0 +1,201 @@
+//! What a deploy run did, and what a drift check found: each open stack with its way forward.
+
+use std::cmp::Reverse;
+
+use super::{
+    Byline, Medium,
+    budget::{Need, Page},
+    escape,
+    review::caution,
+    words::{self, Voice, subject},
+};
+use crate::core::{
+    code::Code,
+    command::{Command, Verb},
+    difference::Difference,
+    outcome::{Cause, Outcome, State},
+    record::Row,
+    text::{count, short_commit},
+};
+
+const VOICE: Voice = Voice::Markdown;
+const DIFFERING_ROWS: usize = 20;
+const OPEN_STACKS: usize = 3;
+
+/// Where the reader of a report can confirm a code.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Confirm {
+    Here(Verb),
+    Elsewhere,
+}
+
+pub struct Report<'a> {
+    pub outcomes: Vec<&'a Outcome>,
+    pub commit: &'a str,
+    pub confirm: Confirm,
+    pub byline: &'a Byline,
+}
+
+impl Report<'_> {
+    /// After a merge or a command.
+    pub fn deploy(&self, medium: Medium) -> String {
+        let mut sorted = self.outcomes.clone();
+        sorted.sort_by_key(|outcome| (outcome.carried, outcome.state));
+        let mut page = Page::default();
+        page.text(Need::Always, format!("### {}: {}\n\n", self.byline.name(), self.headline()));
+        let listed = sorted.iter().filter(|outcome| outcome.state != State::InSync).map(|outcome| {
+            let changes = outcome
+                .preview
+                .as_ref()
+                .map(|preview| (words::tally(preview.diff.counts()), format!("`{}`", preview.code.hash)));
+            let (changes, hash) = changes.unwrap_or_default();
+            (Need::Row, format!("| {} | {} | {changes} | {hash} |\n", escape::cell(&outcome.id), badge(outcome)))
+        });
+        page.table("| Stack | Outcome | Changes | Diff hash |\n|---|---|---|---|\n", listed);
+        sorted.retain(|outcome| VOICE.why(outcome).is_some());
+        for outcome in &sorted {
+            let title = format!("{} {}", escape::code(&outcome.id), verdict(outcome));
+            self.add_stack(&mut page, outcome, &title, &VOICE.why(outcome).unwrap_or_default(), sorted.len());
+        }
+        page.render(medium, &self.footer("At commit"))
+    }
+
+    /// The body of the drift issue.
+    pub fn drift(&self, medium: Medium) -> String {
+        let mut open: Vec<&Outcome> = self.outcomes.iter().copied().filter(|outcome| outcome.state.is_open()).collect();
+        open.sort_by_cached_key(|outcome| (Reverse(outcome.state), Reverse(outcome.destroys())));
+        let differing = open.iter().filter(|outcome| outcome.has_changes()).count();
+        let headline = match (differing, open.len() - differing) {
+            (0, 0) => "no drift".to_owned(),
+            (0, unchecked) => format!("{} could not be checked", count(unchecked, "stack")),
+            (_, 0) => format!("{} from the code", subject(differing, "stack", ["differs", "differ"])),
+            (_, unchecked) => format!(
+                "{} from the code, {unchecked} could not be checked",
+                subject(differing, "stack", ["differs", "differ"])
+            ),
+        };
+        let mut page = Page::default();
+        page.text(Need::Always, format!("### {}: {headline}\n\n", self.byline.name()));
+        for outcome in &open {
+            let drifted = outcome.preview.as_ref().map(|preview| preview.diff.drift().len());
+            let (title, why) = match drifted {
+                None => ("could not be checked", VOICE.why(outcome).unwrap_or_default()),
+                Some(0) => ("is behind the code", "It has merged changes that never deployed.".to_owned()),
+                Some(number) => ("has drifted", format!("{} changed outside the code.", count(number, "object"))),
+            };
+            self.add_stack(&mut page, outcome, &format!("{} {title}", escape::code(&outcome.id)), &why, open.len());
+        }
+        page.render(medium, &self.footer("Checked at"))
+    }
+
+    fn headline(&self) -> String {
+        let number = |test: &dyn Fn(State) -> bool| {
+            self.outcomes.iter().filter(|outcome| !outcome.carried && test(outcome.state)).count()
+        };
+        let parts = [
+            (number(&|state| state == State::Deployed), "deployed"),
+            (number(&|state| state == State::Rehearsed), "would deploy (dry run)"),
+            (number(&State::is_open), "did not deploy"),
+            (number(&|state| state == State::Superseded), "left to a later run"),
+        ];
+        let said: Vec<String> = parts
+            .iter()
+            .filter(|(number, _)| *number > 0)
+            .map(|(number, what)| format!("{} {what}", count(*number, "stack")))
+            .collect();
+        if said.is_empty() { "nothing is left to deploy".to_owned() } else { said.join(", ") }
+    }
+
+    fn add_stack(&self, page: &mut Page, outcome: &Outcome, title: &str, why: &str, of: usize) {
+        let log = if outcome.state == State::Failed { self.byline.link("Job log") } else { String::new() };
+        let code = self.offered(outcome);
+        let next = match (&outcome.cause, code) {
+            (Some(Cause::Blocked { .. }), None) => {
+                " It follows once that is confirmed here, or when this job runs again."
+            }
+            _ => "",
+        };
+        let caution = caution(&[outcome]).filter(|_| code.is_some()).unwrap_or_default();
+        let lead = format!("#### {title}\n\n{why}{next}{log}\n\n{}{caution}", differences(outcome));
+        let Some(code) = code else { return page.text(Need::Warning, lead) };
+        let (verb, how) = match self.confirm {
+            Confirm::Here(verb) => (verb, "somebody with write access posts this here"),
+            Confirm::Elsewhere => (
+                Verb::Deploy,
+                "post this on a merged pull request, or give the code and the stack to a `workflow_dispatch` run",
+            ),
+        };
+        let line = Command { verb, code, stack_id: outcome.id.clone() }.to_string();
+        page.text(
+            Need::Warning,
+            format!(
+                "{lead}To deploy the diff below, {how}:\n\n{}\n",
+                escape::fence("text", &format!("{}\n", escape::visible(&line)))
+            ),
+        );
+        page.diff(outcome, &format!("{} now:", escape::html_code(&outcome.id)), "", of <= OPEN_STACKS);
+    }
+
+    /// A stack behind one that this report does not cover would have no other way forward.
+    fn offered(&self, outcome: &Outcome) -> Option<Code> {
+        match &outcome.cause {
+            Some(Cause::Blocked { by, .. }) if self.outcomes.iter().all(|other| other.id != *by) => {
+                Some(outcome.preview.as_ref()?.code)
+            }
+            _ => outcome.way_forward(),
+        }
+    }
+
+    fn footer(&self, lead: &str) -> String {
+        let in_sync = self.outcomes.iter().filter(|outcome| outcome.state == State::InSync).count();
+        let status = if in_sync == 0 {
+            String::new()
+        } else {
+            format!("{} in sync. ", subject(in_sync, "stack", ["is", "are"]))
+        };
+        format!("{status}{lead} {}.{}\n", short_commit(self.commit), self.byline.link("Run"))
+    }
+}
+
+/// The answer to a comment whose commands cannot be read.
+pub fn refusal(why: &str, byline: &Byline) -> String {
+    format!("### {}: the command is refused\n\n{}{}\n", byline.name(), escape::sentence(why), byline.link("Run"))
+}
+
+fn badge(outcome: &Outcome) -> String {
+    let sign = match outcome.state {
+        State::Deployed | State::Rehearsed => "✅",
+        _ if outcome.is_fault() => "❌",
+        _ => "⏸️",
+    };
+    format!("{sign} {}{}", outcome.state.word(), if outcome.carried { ", from an earlier merge" } else { "" })
+}
+
+fn verdict(outcome: &Outcome) -> String {
+    match outcome.state {
+        State::Failed | State::Moved | State::Deployed => outcome.state.word().to_owned(),
+        state => format!("is {}", state.word()),
+    }
+}
+
+/// What differs from the review, as a list.
+fn differences(outcome: &Outcome) -> String {
+    let Some(Cause::Moved(moved)) = &outcome.cause else { return String::new() };
+    let groups: Vec<(&str, &Vec<Row>)> = match &moved.difference {
+        Difference::Rows { added, gone, changed } => vec![("New", added), ("Gone", gone), ("Changed", changed)],
+        Difference::Values(objects) => vec![("Other values", objects)],
+        _ => Vec::new(),
+    };
+    let rows: Vec<(&str, &Row)> =
+        groups.into_iter().flat_map(|(label, rows)| rows.iter().map(move |row| (label, row))).collect();
+    let listed = rows.iter().take(DIFFERING_ROWS).map(|(label, row)| {
+        format!(
+            "- **{label}:** {} {} {}\n",
+            escape::sentence(&row.verb),
+            escape::code(&row.type_name),
+            escape::code(&row.name)
+        )
+    });
+    let rest = (rows.len() > DIFFERING_ROWS).then(|| format!("- and {} more\n", rows.len() - DIFFERING_ROWS));
+    listed.chain(rest).chain((!rows.is_empty()).then(|| "\n".to_owned())).collect()
+}

@@ -1,0 +1,148 @@
+//! The result file. Users' scripts read it, and `mode: report` reads it back.
+
+use std::{borrow::Cow, collections::BTreeMap, time::Duration};
+
+use serde::{Deserialize, Serialize};
+
+use super::words::Voice;
+use crate::core::{
+    code::{self, Code, Digest},
+    diff::{Change, Counts, Diff},
+    outcome::{Outcome, State},
+    preview::{Failure, Place, Preview, Reason},
+};
+
+pub const VERSION: u32 = 1;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Preview,
+    Deploy,
+    Drift,
+    Check,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ResultFile<'a> {
+    pub version: u32,
+    pub mode: Kind,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
+    #[serde(flatten)]
+    pub shard: Option<ShardInfo>,
+    /// Faults of the run as a whole. With any, `stacks` may not be all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub errors: Vec<String>,
+    pub stacks: Vec<StackResult<'a>>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ShardInfo {
+    pub shard: String,
+    pub head: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub scope: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key_id: Option<Digest>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct StackResult<'a> {
+    stack_id: String,
+    /// A check has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    state: Option<State>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<Reason>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    detail: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    file: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    line: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hash: Option<Digest>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fingerprint: Option<Digest>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    counts: Option<Counts>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    changes: Option<Cow<'a, [Change]>>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    drift: Cow<'a, [Change]>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    outputs_changed: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    carried: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pull_requests: Vec<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool_version: Option<String>,
+    /// Only a shard has these, for the review record.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    objects: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    seconds: Option<f64>,
+}
+
+impl<'a> StackResult<'a> {
+    pub fn listed(stack_id: &str, tool: &str) -> Self {
+        Self { stack_id: stack_id.to_owned(), tool: Some(tool.to_owned()), ..Self::default() }
+    }
+
+    pub fn new(outcome: &'a Outcome, for_shard: bool) -> Self {
+        let (preview, failure) = (outcome.preview.as_ref(), outcome.failure.as_ref());
+        let place = failure.and_then(|failure| failure.place.as_ref());
+        Self {
+            stack_id: outcome.id.clone(),
+            state: Some(outcome.state),
+            tool: None,
+            reason: failure.map(|failure| failure.reason),
+            detail: failure.map_or_else(|| Voice::Plain.why(outcome), |failure| failure.detail.clone()),
+            file: place.map(|place| place.file.clone()),
+            line: place.map(|place| place.line),
+            hash: preview.map(|preview| preview.code.hash),
+            fingerprint: preview.and_then(|preview| preview.code.fingerprint),
+            counts: preview.map(|preview| preview.diff.counts()),
+            changes: preview.map(|preview| preview.diff.changes().into()),
+            drift: preview.map(|preview| preview.diff.drift().into()).unwrap_or_default(),
+            outputs_changed: preview.is_some_and(|preview| preview.outputs_changed),
+            carried: outcome.carried,
+            pull_requests: outcome.pulls.clone(),
+            tool_version: preview.and_then(|preview| preview.tool_version.clone()),
+            objects: preview.filter(|_| for_shard).map(|preview| preview.objects.clone()).unwrap_or_default(),
+            seconds: (!outcome.took.is_zero()).then(|| (outcome.took.as_secs_f64() * 10.0).round() / 10.0),
+        }
+    }
+
+    /// The preview that this was written from. `None` if its hash is not that of its changes.
+    pub fn into_preview(self) -> Option<Outcome> {
+        let result = match self.reason {
+            Some(reason) => Err(Failure {
+                reason,
+                detail: self.detail,
+                place: self.file.zip(self.line).map(|(file, line)| Place { file, line }),
+            }),
+            None => {
+                let diff = Diff::new(&self.stack_id, self.changes?.into_owned(), self.drift.into_owned()).ok()?;
+                let code =
+                    Code { hash: self.hash.filter(|hash| *hash == code::hash(&diff))?, fingerprint: self.fingerprint };
+                Ok(Preview {
+                    diff,
+                    code,
+                    objects: self.objects,
+                    outputs_changed: self.outputs_changed,
+                    tool_version: self.tool_version,
+                })
+            }
+        };
+        let took = self.seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).unwrap_or_default();
+        Some(Outcome { took, ..Outcome::previewed(&self.stack_id, result) })
+    }
+}

@@ -1,0 +1,47 @@
+//! Outcomes as text for a terminal.
+
+use console::{Style, style};
+
+use super::{
+    escape,
+    rows::{Detail, rows},
+    words::{self, Voice},
+};
+use crate::core::outcome::{Outcome, State};
+
+pub fn outcomes(outcomes: &[Outcome]) -> String {
+    let mut out = String::new();
+    for outcome in outcomes {
+        let colour = match outcome.state {
+            State::InSync | State::Deployed => Style::new().green(),
+            _ if outcome.is_fault() => Style::new().red(),
+            _ => Style::new().yellow(),
+        };
+        let changed = outcome.preview.as_ref().filter(|_| outcome.has_changes());
+        let facts = changed
+            .map(|preview| format!("  {}  code {}", words::tally(preview.diff.counts()), preview.code))
+            .unwrap_or_default();
+        out += &format!(
+            "{}: {}{facts}\n",
+            style(escape::visible(&outcome.id)).bold(),
+            colour.apply_to(outcome.state.word())
+        );
+        if let Some(why) = Voice::Plain.why(outcome) {
+            out += &format!("  {}\n", escape::visible(&why));
+        }
+        if outcome.state == State::InSync && outcome.preview.as_ref().is_some_and(|preview| preview.outputs_changed) {
+            out += "  Only outputs change.\n";
+        }
+        for line in changed.map(|preview| rows(&preview.diff, Detail::ALL).text).unwrap_or_default().lines() {
+            let colour = match line.chars().next() {
+                Some('+') => Style::new().green(),
+                Some('-') => Style::new().red(),
+                Some('!') => Style::new().yellow(),
+                Some('#' | '@') => Style::new().cyan(),
+                _ => Style::new(),
+            };
+            out += &format!("  {}\n", colour.apply_to(line));
+        }
+    }
+    out
+}

@@ -1,0 +1,226 @@
+//! The sentences that say why a stack is in its state, for a comment and for the log alike.
+
+use super::escape;
+use crate::core::{
+    claims::Claim,
+    diff::Counts,
+    difference::Difference,
+    outcome::{Cause, Moved, Outcome, Source, State},
+    preview::{Failure, Reason},
+    record::BadRecord,
+    review::Gap,
+    text::{count, short_commit},
+};
+
+const MOST_NAMES: usize = 5;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Voice {
+    Markdown,
+    Plain,
+}
+
+impl Voice {
+    pub fn name(self, text: &str) -> String {
+        if self == Self::Markdown { escape::code(text) } else { format!("`{}`", escape::name(text)) }
+    }
+
+    /// "`a`, `b` and 3 more".
+    pub fn names<T: AsRef<str>>(self, names: &[T]) -> String {
+        let shown = if names.len() > MOST_NAMES + 1 { MOST_NAMES } else { names.len() };
+        let rest = (shown < names.len()).then(|| format!("{} more", names.len() - shown));
+        listed(names[..shown].iter().map(|name| self.name(name.as_ref())).chain(rest).collect())
+    }
+
+    pub fn sentence(self, text: &str) -> String {
+        if self == Self::Markdown { escape::sentence(text) } else { text.to_owned() }
+    }
+
+    pub fn failure(self, failure: &Failure) -> String {
+        let place =
+            failure.place.as_ref().map(|place| format!(" at {}", self.name(&format!("{}:{}", place.file, place.line))));
+        let detail = failure.detail.as_ref().map(|detail| format!(" {}", self.sentence(detail)));
+        format!("{}{}.{}", reason(failure.reason), place.unwrap_or_default(), detail.unwrap_or_default())
+    }
+
+    /// Why the outcome is what it is, where that takes a sentence.
+    pub fn why(self, outcome: &Outcome) -> Option<String> {
+        let failed = outcome.failure.as_ref().map(|failure| match outcome.state {
+            State::Waiting => "It cannot be previewed until a stack that it depends on has deployed.".to_owned(),
+            _ => self.failure(failure),
+        });
+        let overlap = outcome.overlapped.as_ref().map(|commit| {
+            format!("A run of the later commit {} began meanwhile and may have previewed it before this deploy. Run that job again.", short_commit(commit))
+        });
+        let carried = (outcome.carried && outcome.state == State::Pending)
+            .then(|| "An earlier merge left changes that have not deployed.".to_owned());
+        failed.or_else(|| Some(self.cause(outcome.cause.as_ref()?, outcome))).or(overlap).or(carried)
+    }
+
+    fn cause(self, cause: &Cause, outcome: &Outcome) -> String {
+        match cause {
+            Cause::Superseded(commit) => {
+                format!("A later change ({}) claims it, so it is left to that run.", short_commit(commit))
+            }
+            Cause::Blocked { by, .. } => format!("It depends on {}, which has not deployed.", self.name(by)),
+            Cause::Unreviewable(source, gap) | Cause::Unreviewed(source, gap) => lack(source, *gap),
+            Cause::DependencyDeployed(id) => {
+                format!("It changes only because {} deployed, so no review could show this diff.", self.name(id))
+            }
+            Cause::Moved(moved) => self.moved(moved, outcome),
+            Cause::NotConfirmed(code) => {
+                let same_hash = outcome.preview.as_ref().is_some_and(|preview| preview.code.hash == code.hash);
+                let hint =
+                    " Only the values or the fingerprint key differ; the hash alone accepts the values as they are.";
+                format!("Its code is not {} now.{}", self.name(&code.to_string()), if same_hash { hint } else { "" })
+            }
+            Cause::OnRequest => "It matches its review, and says `deploy: on-request`.".to_owned(),
+            Cause::Destroys => {
+                "It matches its review, but destroys an object and says `deploy: unless-destroy`.".to_owned()
+            }
+        }
+    }
+
+    fn moved(self, moved: &Moved, outcome: &Outcome) -> String {
+        let review = source(&moved.review);
+        let mut text = match &moved.difference {
+            Difference::WasInSync => format!("The review of {review} showed no changes, and now there are some."),
+            Difference::Rows { .. } | Difference::Unlisted => format!("Its diff is not the one that {review} showed."),
+            Difference::Values(_) => {
+                format!("Its changes are those that {review} showed, but only their values differ.")
+            }
+            Difference::Key => format!(
+                "Its hash is the one that {review} showed, but the fingerprint key is different or missing on one side, so the values cannot be compared. \
+                 Give previews and deploys the same `fingerprint-key`; Dependabot has secrets of its own."
+            ),
+        };
+        if !moved.others.is_empty() {
+            text += &format!(
+                " {} changed it too.",
+                capital(&listed(moved.others.iter().take(MOST_NAMES).map(source).collect()))
+            );
+        }
+        if let Some((was, now)) =
+            moved.tool_was.as_ref().zip(outcome.preview.as_ref().and_then(|preview| preview.tool_version.as_ref()))
+        {
+            text += &format!(
+                " It was reviewed with version {} of the tool, and this run has {}.",
+                self.name(was),
+                self.name(now)
+            );
+        }
+        text
+    }
+
+    /// Why stacks were previewed, to follow "because". `None` where that is plain.
+    pub fn claim(self, claim: &Claim, one: bool) -> Option<String> {
+        Some(match claim {
+            Claim::Directory(_) => return None,
+            Claim::Named(file) => format!("{} {}", if one { "it reads" } else { "they read" }, self.name(file)),
+            Claim::Global(file) => format!("{} can change any stack", self.name(file)),
+            Claim::Incomplete => "GitHub cannot list all the changed files".to_owned(),
+            Claim::Opaque => {
+                "not all modules could be worked out from the files. `sluiceway check` says why".to_owned()
+            }
+            Claim::Unclaimed(file) => {
+                format!("no stack claims {}. If none reads it, list it in `scan.unrelated`", self.name(file))
+            }
+        })
+    }
+}
+
+fn listed(mut items: Vec<String>) -> String {
+    match items.pop() {
+        Some(last) if !items.is_empty() => format!("{} and {last}", items.join(", ")),
+        last => last.unwrap_or_default(),
+    }
+}
+
+fn capital(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
+fn source(source: &Source) -> String {
+    match source {
+        Source::Pull(number) => format!("#{number}"),
+        Source::Commit(commit) => format!("commit {}", short_commit(commit)),
+    }
+}
+
+fn lack(from: &Source, gap: Gap) -> String {
+    let from = source(from);
+    capital(&match gap {
+        Gap::NoPullRequest => format!("{from} came without a pull request, so nobody was shown this diff."),
+        Gap::ForcedPush => format!("history was rewritten up to {from}, so nobody was shown this diff."),
+        Gap::Fork => format!("{from} came from a fork, where no preview runs."),
+        Gap::NoComment => format!("{from} has no review comment that this token wrote."),
+        Gap::Edited => format!("somebody else edited the review comment of {from}."),
+        Gap::Unreadable(BadRecord::Damaged) => format!("the record in the review comment of {from} cannot be read."),
+        Gap::Unreadable(BadRecord::Newer) => {
+            format!("a newer Sluiceway wrote the review of {from}. Use one version for previews and deploys.")
+        }
+        Gap::OtherCommit => format!("the review of {from} is of an older commit than the one that was merged."),
+        Gap::OtherBranch => format!("{from} was for another branch than the deploy branch."),
+        Gap::AfterMerge => format!("the review comment of {from} was written after the merge."),
+        Gap::NotPreviewed => format!("the review of {from} did not preview it."),
+        Gap::PreviewFailed => format!("its preview failed on {from}."),
+        Gap::Waiting => format!("it could not be previewed on {from} before its dependency had deployed."),
+        Gap::NotApproved => format!(
+            "it says `requireApproval`, and nobody with write access other than the author approved {from} after this diff appeared."
+        ),
+    })
+}
+
+fn reason(reason: Reason) -> &'static str {
+    match reason {
+        Reason::ToolError => "The tool exited with an error",
+        Reason::UnknownStep => "The tool reported a step Sluiceway does not know",
+        Reason::Unreadable => "The tool's output cannot be read",
+        Reason::Timeout => "The preview ran past its time limit",
+        Reason::Locked => "The state is locked",
+        Reason::StalePlan => "The plan went stale",
+        Reason::NoSavedPlan => "The workspace cannot save a plan",
+        Reason::ToolMissing => "A program is missing",
+        Reason::ToolTooOld => "The tool is too old",
+        Reason::InstallFailed => "A program could not be installed",
+        Reason::NoSuchStack => "The stack does not exist",
+        Reason::CannotDecrypt => "The state cannot be decrypted",
+        Reason::Environment => "The job's environment is not right for it",
+        Reason::Cancelled => "The job was cancelled",
+        Reason::Github => "GitHub could not be read or written, so the tool did not deploy",
+        Reason::MissingShard => "Its shard gave no result",
+        Reason::Refused => "The command is refused",
+    }
+}
+
+/// `+1 ~2 ±1 -3, 1 tracking only`.
+pub fn tally(counts: Counts) -> String {
+    let signed = [('+', counts.create), ('~', counts.update), ('±', counts.replace), ('-', counts.delete)];
+    let real: Vec<String> =
+        signed.iter().filter(|(_, number)| *number > 0).map(|(sign, number)| format!("{sign}{number}")).collect();
+    let tracked = (counts.tracking_only > 0).then(|| format!("{} tracking only", counts.tracking_only));
+    let parts: Vec<String> = (!real.is_empty()).then(|| real.join(" ")).into_iter().chain(tracked).collect();
+    if parts.is_empty() { "no changes".to_owned() } else { parts.join(", ") }
+}
+
+/// "1 stack is", "2 stacks are".
+pub fn subject(number: usize, noun: &str, [one, many]: [&str; 2]) -> String {
+    format!("{} {}", count(number, noun), if number == 1 { one } else { many })
+}
+
+/// The line in the log as a stack ends.
+pub fn progress(outcome: &Outcome) -> String {
+    let changes = outcome
+        .preview
+        .as_ref()
+        .filter(|_| outcome.has_changes())
+        .map(|preview| format!(" ({})", tally(preview.diff.counts())));
+    format!(
+        "{}: {}{} in {:.1}s",
+        outcome.id,
+        outcome.state.word(),
+        changes.unwrap_or_default(),
+        outcome.took.as_secs_f64()
+    )
+}

@@ -1,0 +1,223 @@
+//! The checkout's files, listed once.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use walkdir::{DirEntry, WalkDir};
+
+use crate::core::{limits::MIB, path, text};
+
+const SKIPPED: [&str; 13] = [
+    ".git",
+    "node_modules",
+    ".venv",
+    "venv",
+    "site-packages",
+    "__pycache__",
+    ".tox",
+    ".cache",
+    ".terraform",
+    ".terragrunt-cache",
+    ".external_modules",
+    ".pulumi",
+    ".sluiceway",
+];
+const MOST_LINKS: usize = 40;
+
+#[derive(Debug, Clone)]
+pub struct Repo {
+    root: PathBuf,
+    /// The names of the files and symlinks in each directory.
+    dirs: BTreeMap<String, BTreeSet<String>>,
+    /// Where each symlink points. `None` is outside the repository.
+    links: BTreeMap<String, Option<String>>,
+    /// Contents that stand in for those on disk.
+    overlay: BTreeMap<String, String>,
+}
+
+/// Follows the words "the file …".
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error("is larger than {} MiB", .0 / MIB)]
+    TooLarge(usize),
+    #[error("is not UTF-8 or UTF-16 text")]
+    NotText,
+    #[error("is missing, or is a symlink that leaves the repository")]
+    Missing,
+    #[error("cannot be read: {0}")]
+    Io(#[from] io::Error),
+}
+
+/// How a change left one file.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum FileChange {
+    Added(String),
+    Modified(String),
+    /// With its last text, where that is known.
+    Removed(String, Option<String>),
+    Renamed {
+        from: String,
+        to: String,
+    },
+}
+
+impl FileChange {
+    pub fn paths(&self) -> impl Iterator<Item = &String> {
+        let (first, second) = match self {
+            Self::Added(file) | Self::Modified(file) | Self::Removed(file, _) => (file, None),
+            Self::Renamed { from, to } => (from, Some(to)),
+        };
+        std::iter::once(first).chain(second)
+    }
+}
+
+impl Repo {
+    pub fn open(root: &Path) -> io::Result<Self> {
+        let root = root.canonicalize()?;
+        let mut repo =
+            Self { root: root.clone(), dirs: BTreeMap::new(), links: BTreeMap::new(), overlay: BTreeMap::new() };
+        repo.dirs.insert(path::ROOT.to_owned(), BTreeSet::new());
+        for entry in WalkDir::new(&root).min_depth(1).into_iter().filter_entry(|entry| !is_skipped(entry)) {
+            let entry = match entry {
+                Ok(entry) => entry,
+                // A checkout is readable. What is not was left by something else, such as a database's volume.
+                Err(error) if error.depth() > 0 => continue,
+                Err(error) => return Err(error.into()),
+            };
+            let Some(file) = repo.relative(entry.path()) else { continue };
+            if entry.file_type().is_dir() {
+                repo.dirs.entry(file).or_default();
+                continue;
+            }
+            if entry.file_type().is_symlink() {
+                let target = fs::read_link(entry.path())?;
+                let inside = repo.relative(&target).or_else(|| path::join(path::parent(&file), target.to_str()?));
+                repo.links.insert(file.clone(), inside);
+            } else if !entry.file_type().is_file() {
+                continue;
+            }
+            repo.add(&file);
+        }
+        Ok(repo)
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    fn relative(&self, absolute: &Path) -> Option<String> {
+        let text = absolute.strip_prefix(&self.root).ok()?.to_str()?;
+        Some(if text.is_empty() { path::ROOT } else { text }.to_owned())
+    }
+
+    fn add(&mut self, file: &str) {
+        self.dirs.entry(path::parent(file).to_owned()).or_default().insert(path::name(file).to_owned());
+    }
+
+    pub fn dirs(&self) -> impl Iterator<Item = &str> {
+        self.dirs.keys().map(String::as_str)
+    }
+
+    /// The directories below `dir`, at any depth.
+    pub fn dirs_below(&self, dir: &str) -> impl Iterator<Item = &str> {
+        below(&self.dirs, dir).filter(|found| *found != path::ROOT)
+    }
+
+    pub fn names_in(&self, dir: &str) -> impl Iterator<Item = &str> + use<'_> {
+        let names = self.real(dir).and_then(|dir| self.dirs.get(&dir));
+        names.into_iter().flatten().map(String::as_str)
+    }
+
+    pub fn is_dir(&self, dir: &str) -> bool {
+        self.real(dir).is_some_and(|dir| self.dirs.contains_key(&dir))
+    }
+
+    pub fn is_file(&self, file: &str) -> bool {
+        let listed =
+            |file: String| self.dirs.get(path::parent(&file)).is_some_and(|names| names.contains(path::name(&file)));
+        self.real(file).is_some_and(listed)
+    }
+
+    /// Whether the path is a file, a symlink or a submodule outside the directories that are skipped.
+    pub fn lists(&self, file: &str) -> bool {
+        self.dirs.contains_key(file)
+            || self.dirs.get(path::parent(file)).is_some_and(|names| names.contains(path::name(file)))
+    }
+
+    /// The path without symlinks. `None` if one leaves the repository or they go in a circle.
+    pub fn real(&self, file: &str) -> Option<String> {
+        self.follow(file).1
+    }
+
+    /// The symlinks on the way to a path, and where the way ends.
+    pub fn follow(&self, file: &str) -> (Vec<String>, Option<String>) {
+        let (mut links, mut current) = (Vec::new(), file.to_owned());
+        let link_on = |file: &str| path::upwards(file).find_map(|place| self.links.get_key_value(place));
+        while let Some((link, target)) = link_on(&current) {
+            links.push(link.clone());
+            let rest = current[link.len()..].trim_start_matches('/');
+            match target.as_ref().and_then(|target| path::join(target, rest)) {
+                Some(next) if links.len() < MOST_LINKS => current = next,
+                _ => return (links, None),
+            }
+        }
+        (links, Some(current))
+    }
+
+    pub fn links_below(&self, dir: &str) -> impl Iterator<Item = &str> {
+        below(&self.links, dir)
+    }
+
+    pub fn read(&self, file: &str, limit: usize) -> Result<String, ReadError> {
+        if let Some(text) = self.overlay.get(file) {
+            return Ok(text.clone());
+        }
+        let real = self.real(file).filter(|real| self.is_file(real)).ok_or(ReadError::Missing)?;
+        let bytes = read_bounded(fs::File::open(self.root.join(real))?, limit)?;
+        Ok(text::decode(&bytes).ok_or(ReadError::NotText)?.into_owned())
+    }
+
+    /// The repository as it was before the changes, as far as they tell. `texts` are earlier contents.
+    pub fn before(&self, changes: &[FileChange], texts: impl IntoIterator<Item = (String, String)>) -> Self {
+        let mut earlier = self.clone();
+        for change in changes {
+            if let FileChange::Added(file) | FileChange::Renamed { to: file, .. } = change
+                && let Some(names) = earlier.dirs.get_mut(path::parent(file))
+            {
+                names.remove(path::name(file));
+            }
+        }
+        for change in changes {
+            let (file, text) = match change {
+                FileChange::Removed(file, text) => (file, text.clone()),
+                FileChange::Renamed { from, to } => (from, self.read(to, MIB).ok()),
+                _ => continue,
+            };
+            earlier.add(file);
+            earlier.overlay.insert(file.clone(), text.unwrap_or_default());
+        }
+        earlier.overlay.extend(texts);
+        earlier
+    }
+}
+
+/// Reads to the end, but never more than `limit` bytes.
+pub fn read_bounded(source: impl Read, limit: usize) -> Result<Vec<u8>, ReadError> {
+    let mut bytes = Vec::new();
+    source.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > limit { Err(ReadError::TooLarge(limit)) } else { Ok(bytes) }
+}
+
+fn below<'a, T>(map: &'a BTreeMap<String, T>, dir: &str) -> impl Iterator<Item = &'a str> + use<'a, T> {
+    let start = path::child(dir, "");
+    map.range(start.clone()..).map(|(key, _)| key.as_str()).take_while(move |key| key.starts_with(&start))
+}
+
+fn is_skipped(entry: &DirEntry) -> bool {
+    let is_environment = || ["pyvenv.cfg", "conda-meta"].iter().any(|sign| entry.path().join(sign).exists());
+    entry.file_type().is_dir() && (SKIPPED.iter().any(|name| entry.file_name() == *name) || is_environment())
+}

@@ -1,0 +1,256 @@
+//! Sets up the project, the tools and GitHub, and runs the chosen mode.
+
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    event::Proposal,
+    inputs::{Inputs, Mode},
+    job::Job,
+    outputs::Finish,
+    task::Work,
+};
+use crate::{
+    config::Project,
+    core::{
+        claims::{Changed, Claim},
+        fingerprint::Cover,
+        outcome::{Outcome, State},
+        scope::Scope,
+        stack::Stack,
+        text::count,
+    },
+    error::Error,
+    github::{self, Client, Files, GitHub},
+    log::{Level, Log},
+    modes::{
+        Done, Run,
+        check::Check,
+        deploy::{
+            Site,
+            confirm::{self, Place},
+            merge,
+        },
+        drift, notes, preview,
+        review::{self, Subject},
+        shards::Shards,
+    },
+    render::{
+        Byline, Medium, escape,
+        result::{Kind, ShardInfo},
+        review::{Notes, Previews},
+        words::Voice,
+    },
+    tools::Toolbox,
+};
+
+/// GitHub lists no more files of a pull request than this.
+const LISTED_FILES: usize = 3000;
+
+struct Step<'a> {
+    job: &'a Job,
+    inputs: &'a Inputs,
+    project: &'a Project,
+    run: Run<'a>,
+    client: Client,
+    /// In `mode: report`, the previews that other jobs made.
+    shards: Option<Shards>,
+}
+
+pub async fn perform(
+    job: &Job,
+    inputs: &Inputs,
+    work: Work,
+    log: &Log,
+    stop: CancellationToken,
+) -> Result<Finish, Error> {
+    let project = Project::open(&job.workspace)?;
+    if project.catalog.within(&inputs.scope).next().is_none() {
+        return Err(Error::Usage("The `stacks` input matches no stack. Its globs are over ids such as `infra/net:prod`; `sluiceway check` lists them.".to_owned()));
+    }
+    if matches!(work, Work::Check) {
+        return Ok(check(&project, &inputs.scope, log));
+    }
+    let cover = match &inputs.key {
+        Some(key) => Cover::Keyed(key.clone()),
+        None if job.event.private => Cover::Plain,
+        None => Cover::Nothing,
+    };
+    let head = if let Work::Review(proposal) = &work { proposal.pull.head.clone() } else { job.commit.clone() };
+    let shards = (inputs.mode == Mode::Report)
+        .then(|| Shards::read(&job.workspace, &inputs.shard_results, &inputs.scope, &head));
+    let key_id = shards.as_ref().map_or_else(|| cover.key_id(), |shards| shards.key_id);
+    let tools = Toolbox::new(&project, inputs.limits.clone(), cover, log, stop.clone());
+    let byline = Byline { scope: inputs.scope.name.clone(), run_url: job.run_url.clone() };
+    let run = Run {
+        catalog: &project.catalog,
+        scope: &inputs.scope,
+        tools: &tools,
+        log,
+        byline: &byline,
+        concurrency: inputs.concurrency,
+        key_id,
+        dry_run: inputs.dry_run,
+    };
+    let (kind, done) =
+        Step { job, inputs, project: &project, run, client: job.client(inputs, stop)?, shards }.perform(work).await?;
+    let shard = inputs.shard.map(|shard| ShardInfo {
+        shard: shard.to_string(),
+        head,
+        scope: inputs.scope.name.clone(),
+        key_id,
+    });
+    Ok(Finish { shard, done, ..Finish::empty(kind) })
+}
+
+fn check(project: &Project, scope: &Scope, log: &Log) -> Finish {
+    let check = Check::new(project, scope);
+    let lines = check.lines();
+    lines.iter().for_each(|line| log.say(line));
+    check.warnings.iter().for_each(|warning| log.annotate(Level::Warning, warning, None));
+    let summary = format!("**Sluiceway:** {}\n", escape::sentence(lines.last().map_or("", String::as_str)));
+    let listed = check.stacks.iter().map(|stack| (stack.stack_id.to_owned(), stack.tool.to_owned())).collect();
+    Finish { listed, done: Done { summary, ..Done::default() }, ..Finish::empty(Kind::Check) }
+}
+
+impl Step<'_> {
+    async fn perform(mut self, work: Work) -> Result<(Kind, Done), Error> {
+        let branch = self.job.deploy_branch(self.inputs)?;
+        let work = match (work, self.shards.as_ref().and_then(|shards| shards.kind)) {
+            (Work::PreviewAll, Some(Kind::Drift)) => Work::Drift,
+            (Work::Drift, Some(Kind::Preview)) => Work::PreviewAll,
+            (work, _) => work,
+        };
+        let site = Site { run: &self.run, github: &self.client, branch: &branch, commit: &self.job.commit };
+        Ok(match work {
+            Work::Check | Work::PreviewAll => (Kind::Preview, self.preview_all().await),
+            Work::Review(proposal) => {
+                (Kind::Preview, self.review(&proposal, &branch).await.unwrap_or_else(|error| Done::failed(&error)))
+            }
+            Work::Drift => (Kind::Drift, self.drift(&branch).await),
+            Work::Merge(push) => (Kind::Deploy, merge::run(site, &push, self.job.rerun).await),
+            Work::Refuse(place, why) => (Kind::Deploy, confirm::refuse(site, place, &why).await),
+            Work::Confirm(order) => {
+                let mut done = confirm::run(site, &order).await;
+                let settled =
+                    done.outcomes.iter().any(|outcome| matches!(outcome.state, State::Deployed | State::InSync));
+                if settled && !self.run.dry_run && matches!(order.place, Place::Comment { on_drift_issue: true, .. }) {
+                    done.wrote(drift::recheck(&self.run, &self.client, &self.job.commit).await.map(|()| None));
+                }
+                (Kind::Deploy, done)
+            }
+        })
+    }
+
+    /// Previews the stacks, or this shard's share of them, or takes them from the shards.
+    async fn previews(
+        &mut self,
+        stacks: &[&Stack],
+        refresh: bool,
+        elsewhere: &[String],
+    ) -> (Vec<Outcome>, Vec<String>) {
+        let (mut outcomes, errors) = match self.shards.take() {
+            Some(shards) => shards.join(stacks),
+            None => {
+                let share = self.inputs.shard.map_or(stacks, |shard| shard.share(stacks));
+                self.run.log.say(&format!(
+                    "Previewing {}, {} at a time.",
+                    count(share.len(), "stack"),
+                    self.run.concurrency
+                ));
+                (preview::all(&self.run, share, refresh).await, Vec::new())
+            }
+        };
+        // A shard cannot know whether a dependency in another shard has changes. The report decides.
+        let beyond =
+            stacks.iter().map(|stack| &stack.id).filter(|id| outcomes.iter().all(|outcome| outcome.id != **id));
+        let elsewhere: Vec<String> = beyond.chain(elsewhere).cloned().collect();
+        preview::mark_waiting(self.run.catalog, &mut outcomes, &elsewhere);
+        (outcomes, errors)
+    }
+
+    fn summarised(&self, (outcomes, errors): (Vec<Outcome>, Vec<String>), notes: &Notes) -> Done {
+        let previews = Previews {
+            outcomes: &outcomes,
+            catalog: Some(self.run.catalog),
+            notes,
+            commit: Some(&self.job.commit),
+            for_merge: false,
+            byline: self.run.byline,
+        };
+        Done { summary: previews.render(Medium::Summary), outcomes, errors, comment_url: None }
+    }
+
+    async fn preview_all(&mut self) -> Done {
+        let stacks: Vec<&Stack> = self.run.catalog.within(self.run.scope).collect();
+        let previews = self.previews(&stacks, false, &[]).await;
+        self.summarised(previews, &Notes::default())
+    }
+
+    async fn drift(&mut self, branch: &str) -> Done {
+        // Another branch's code would show as drift, with lines to copy that can never match.
+        match self.client.compare(&self.job.commit, &format!("refs/heads/{branch}")).await {
+            Ok(ahead) if ahead.descends => {}
+            Ok(_) => {
+                return Done::failed(&format!(
+                    "The checkout is not on the deploy branch. Check out `{branch}` for a drift check."
+                ));
+            }
+            Err(error) => return Done::failed(&error),
+        }
+        let (outcomes, errors) = self.previews(&drift::covered(&self.run), true, &[]).await;
+        if self.inputs.shard.is_some() {
+            return self.summarised((outcomes, errors), &Notes::default());
+        }
+        let mut done = drift::publish(&self.run, &self.client, &self.job.commit, outcomes).await;
+        done.errors.extend(errors);
+        done
+    }
+
+    async fn review(&mut self, proposal: &Proposal, branch: &str) -> github::Result<Done> {
+        let (catalog, scope, pull) = (self.run.catalog, self.run.scope, &proposal.pull);
+        let (changed, notes) = self.read_change(proposal).await?;
+        let notes = Notes {
+            other_branch: (pull.target != branch).then(|| pull.target.clone()),
+            values_uncovered: self.run.key_id.is_none() && !self.job.event.private,
+            keyed: self.run.key_id.is_some(),
+            dependabot: self.job.is_dependabots(),
+            ..notes
+        };
+        notes.warnings(Voice::Plain).iter().for_each(|warning| self.run.log.annotate(Level::Warning, warning, None));
+        if let Some(why) = notes.claims.values().max().and_then(|claim| Voice::Plain.claim(claim, false)) {
+            self.run.log.say(&format!("Stacks are previewed because {why}."));
+        }
+        let mut others = catalog.claims(&changed, &Scope::default());
+        others.retain(|id, claim| !scope.holds(id) && Claim::is_direct(claim));
+        let stacks: Vec<&Stack> = notes.claims.keys().filter_map(|id| catalog.get(id)).collect();
+        let (outcomes, errors) = self.previews(&stacks, false, &others.into_keys().collect::<Vec<_>>()).await;
+        if self.inputs.shard.is_some() {
+            return Ok(self.summarised((outcomes, errors), &notes));
+        }
+        let mut done = review::publish(
+            &self.run,
+            &self.client,
+            Subject { number: pull.number, head: &pull.head },
+            outcomes,
+            &notes,
+        )
+        .await;
+        done.errors.extend(errors);
+        Ok(done)
+    }
+
+    async fn read_change(&self, proposal: &Proposal) -> github::Result<(Changed, Notes)> {
+        let mut files = match proposal.changed_files {
+            Some(number) if number > LISTED_FILES => Files::default(),
+            _ => self.client.files(proposal.pull.number).await?,
+        };
+        files.incomplete |= proposal.changed_files.is_some_and(|number| number > files.changes.len());
+        let earlier_config = match notes::rewritten_config(&files.changes).filter(|_| self.inputs.shard.is_none()) {
+            Some(file) => self.client.text_at(&proposal.base_commit, file).await?.map(|text| (file.to_owned(), text)),
+            None => None,
+        };
+        let changed = files.changed();
+        let notes = notes::of_change(self.project, self.run.scope, &files.changes, &changed, earlier_config);
+        Ok((changed, notes))
+    }
+}

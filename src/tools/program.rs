@@ -1,0 +1,86 @@
+//! A program that an adapter runs, and the version of it that a stack asks for.
+
+use semver::Version;
+
+use crate::{
+    core::{limits, path},
+    repo::Repo,
+};
+
+const TOOL_VERSIONS: &str = ".tool-versions";
+
+#[derive(Debug)]
+pub struct Program {
+    pub name: &'static str,
+    /// Its names in `mise`, the usual one first.
+    pub packages: &'static [&'static str],
+    pub version_file: Option<&'static str>,
+    pub version_args: &'static [&'static str],
+    /// The version is the first one after this text in the output.
+    pub version_key: &'static str,
+    /// Variables that can make the version command fail. If it does, it runs again without them.
+    pub version_spoilers: &'static [&'static str],
+    pub floor: Option<Version>,
+    /// The tool finds it by itself, so it matters only where it is pinned and can be installed.
+    pub optional: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Need {
+    pub program: &'static Program,
+    pub pin: Option<Pin>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Pin {
+    pub version: String,
+    /// `None` for the `tools` input.
+    pub file: Option<String>,
+}
+
+impl Program {
+    /// The nearest version file at or above the directory decides.
+    pub fn pinned(&'static self, repo: &Repo, dir: &str) -> Need {
+        let in_file = |dir: &str, name: &str| {
+            let file = path::child(dir, name);
+            let text = repo.is_file(&file).then(|| repo.read(&file, limits::YAML_BYTES).ok())??;
+            let mut lines = text.lines().map(|line| line.split('#').next().unwrap_or_default().split_whitespace());
+            let version = lines.find_map(|mut words| match words.next()? {
+                package if name == TOOL_VERSIONS => words.next().filter(|_| self.packages.contains(&package)),
+                version => Some(version),
+            })?;
+            Some(Pin { version: version.trim_start_matches(['v', '=']).to_owned(), file: Some(file) })
+        };
+        let pin = path::upwards(dir)
+            .find_map(|dir| self.version_file.into_iter().chain([TOOL_VERSIONS]).find_map(|name| in_file(dir, name)));
+        Need { program: self, pin }
+    }
+
+    pub fn version_in(&self, output: &str) -> Option<Version> {
+        let (_, after) = output.split_once(self.version_key)?;
+        let mut words = after.split(|c: char| c.is_whitespace() || "\",:".contains(c));
+        words.find_map(|word| word.trim_start_matches('v').parse().ok())
+    }
+
+    /// A pre-release of the floor counts as the floor.
+    pub fn is_below_floor(&self, version: &Version) -> bool {
+        self.floor.as_ref().is_some_and(|floor| Version::new(version.major, version.minor, version.patch) < *floor)
+    }
+}
+
+impl Pin {
+    /// `1.9.8` or `1.9`, unlike `latest` or `min-required`.
+    pub fn is_number(&self) -> bool {
+        self.version.starts_with(|c: char| c.is_ascii_digit())
+            && self.version.chars().all(|c| c.is_ascii_alphanumeric() || ".-+".contains(c))
+    }
+
+    pub fn accepts(&self, version: &Version) -> bool {
+        let rest = version.to_string().strip_prefix(&self.version).map(str::to_owned);
+        !self.is_number() || rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '+']))
+    }
+
+    pub fn origin(&self) -> String {
+        self.file.as_ref().map_or_else(|| "the `tools` input".to_owned(), |file| format!("`{file}`"))
+    }
+}

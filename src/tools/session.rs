@@ -1,0 +1,216 @@
+//! What a driver has at hand while it runs one step of one stack.
+
+use std::{
+    borrow::Cow,
+    cell::{OnceCell, RefCell},
+    collections::VecDeque,
+    ffi::OsString,
+    fs::Permissions,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use semver::Version;
+use tempfile::TempDir;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use super::{Limits, installer::Installed, program::Program};
+use crate::{
+    core::{
+        limits, path,
+        preview::{Failure, Place, Reason},
+        stack::Stack,
+        text,
+    },
+    log::Log,
+    process::{
+        child::{self, Call, Ended, Stopped, Stream},
+        env::Env,
+    },
+    repo::Repo,
+};
+
+/// A transcript keeps this much of its start, and as much of its end.
+const KEPT_BYTES: usize = 2 * limits::MIB;
+const LINE_CHARACTERS: usize = 4000;
+
+/// What all sessions of a run share.
+pub struct Shared<'a> {
+    pub repo: &'a Repo,
+    pub limits: Limits,
+    pub log: &'a Log,
+    pub stop: CancellationToken,
+    pub scratch: OnceCell<TempDir>,
+}
+
+pub struct Session<'a> {
+    pub stack: &'a Stack,
+    pub(super) env: Env,
+    pub(super) programs: Vec<Installed>,
+    shared: &'a Shared<'a>,
+    /// A deploy has none, and its lines go to the log as they come.
+    deadline: Option<Instant>,
+    transcript: RefCell<Transcript>,
+}
+
+#[derive(Default)]
+struct Transcript {
+    start: Vec<String>,
+    end: VecDeque<String>,
+    bytes: [usize; 2],
+    dropped: usize,
+}
+
+impl<'a> Session<'a> {
+    pub(super) fn new(shared: &'a Shared<'a>, stack: &'a Stack, env: Env, programs: Vec<Installed>) -> Self {
+        let mut session = Self { stack, env, programs, shared, deadline: None, transcript: RefCell::default() };
+        session.restart_clock();
+        session
+    }
+
+    pub(super) fn restart_clock(&mut self) {
+        self.deadline = Some(Instant::now() + self.time_limit());
+    }
+
+    pub(super) fn for_deploy(self) -> Self {
+        Self { deadline: None, ..self }
+    }
+
+    fn time_limit(&self) -> Duration {
+        self.stack.settings.preview_timeout.unwrap_or(self.limits().preview_timeout)
+    }
+
+    pub fn root(&self) -> &Path {
+        self.shared.repo.root()
+    }
+
+    pub fn limits(&self) -> &Limits {
+        &self.shared.limits
+    }
+
+    pub fn has_env(&self, name: &str) -> bool {
+        self.env.get(name).is_some()
+    }
+
+    /// The version of the tool itself.
+    pub fn version(&self) -> Option<&Version> {
+        self.programs.first()?.version.as_ref()
+    }
+
+    /// A call of one of the driver's programs, in the stack's directory.
+    pub fn call(&self, program: &Program) -> Call {
+        let installed = self.programs.iter().find(|installed| installed.name == program.name);
+        self.call_at(installed.map_or_else(|| program.name.into(), |installed| installed.path.clone()), &[])
+    }
+
+    pub(super) fn call_at(&self, program: PathBuf, args: &[&str]) -> Call {
+        let (args, dir) = (args.iter().map(OsString::from).collect(), self.root().join(&self.stack.path));
+        Call { program, args, dir, env: self.env.clone(), deadline: self.deadline, capture: false }
+    }
+
+    /// An error if the program did not run to its own end. Its exit status is the caller's to judge.
+    pub async fn run(&self, call: &Call, on_line: &mut dyn FnMut(Stream, &str)) -> Result<Ended, Failure> {
+        let ended = child::run(call, &self.shared.stop, on_line).await.map_err(|error| {
+            let name = call.program.file_name().unwrap_or_default().display();
+            let reason =
+                if error.kind() == std::io::ErrorKind::NotFound { Reason::ToolMissing } else { Reason::ToolError };
+            Failure::new(reason, format!("`{name}` could not be started: {}.", error.kind()))
+        })?;
+        match ended.stopped {
+            // A deploy that finished in spite of the signal has deployed.
+            Some(Stopped::Cancelled) if self.deadline.is_none() && ended.code == Some(0) => Ok(ended),
+            Some(Stopped::Cancelled) => Err(Reason::Cancelled.into()),
+            Some(Stopped::TimedOut) => {
+                let limit = jiff::SignedDuration::try_from(self.time_limit()).unwrap_or_default();
+                Err(Failure::new(
+                    Reason::Timeout,
+                    format!("The limit is {limit:#}. Raise `previewTimeout`, or the `preview-timeout` input."),
+                ))
+            }
+            None => Ok(ended),
+        }
+    }
+
+    /// A line for the job log, and for nowhere else.
+    pub fn note(&self, line: &str) {
+        let line = text::shorten(line, LINE_CHARACTERS);
+        match self.deadline {
+            None => self.shared.log.live(&self.stack.id, &line),
+            Some(_) => self.transcript.borrow_mut().push(line.into_owned()),
+        }
+    }
+
+    pub(super) fn take_transcript(&self) -> Vec<String> {
+        let Transcript { mut start, end, dropped, .. } = self.transcript.take();
+        start.extend((dropped > 0).then(|| format!("… {} left out …", text::count(dropped, "line"))));
+        start.extend(end);
+        start
+    }
+
+    /// A place that the tool named. It counts only if it is a file of the repository: anything else is the tool's text.
+    pub fn place(&self, file: &str, line: u64) -> Option<Place> {
+        let file = match Path::new(file).strip_prefix(self.root()) {
+            Ok(inside) => path::join(path::ROOT, inside.to_str()?),
+            Err(_) => path::join(&self.stack.path, file),
+        };
+        file.filter(|file| self.shared.repo.is_file(file)).map(|file| Place { file, line })
+    }
+
+    /// A new directory that only we can read, outside the workspace.
+    pub fn private_dir(&self) -> Result<TempDir, Failure> {
+        let outside = |dir: &PathBuf| dir.canonicalize().is_ok_and(|dir| !dir.starts_with(self.root()));
+        let parent = [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()].into_iter().find(outside);
+        let made = parent.ok_or(std::io::ErrorKind::NotFound.into()).and_then(|parent| {
+            tempfile::Builder::new()
+                .prefix("sluiceway-")
+                .permissions(Permissions::from_mode(0o700))
+                .tempdir_in(std::path::absolute(parent)?)
+        });
+        made.map_err(|error| {
+            Failure::new(
+                Reason::Environment,
+                format!("No temporary directory could be made: {}. Check `TMPDIR`.", error.kind()),
+            )
+        })
+    }
+
+    /// A private directory that lasts until the run ends.
+    pub fn scratch(&self) -> Result<&Path, Failure> {
+        if let Some(dir) = self.shared.scratch.get() {
+            return Ok(dir.path());
+        }
+        let dir = self.private_dir()?;
+        Ok(self.shared.scratch.get_or_init(|| dir).path())
+    }
+}
+
+impl Transcript {
+    fn push(&mut self, line: String) {
+        // An empty line takes room too.
+        let size = |line: &String| line.len() + 32;
+        if self.bytes[0] < KEPT_BYTES {
+            self.bytes[0] += size(&line);
+            return self.start.push(line);
+        }
+        self.bytes[1] += size(&line);
+        self.end.push_back(line);
+        while self.bytes[1] > KEPT_BYTES {
+            self.bytes[1] -= self.end.pop_front().as_ref().map_or(0, size);
+            self.dropped += 1;
+        }
+    }
+}
+
+/// A tool's whole output as text.
+pub fn captured_text(bytes: &[u8]) -> Result<Cow<'_, str>, Failure> {
+    if bytes.len() > limits::DOCUMENT_BYTES {
+        return Err(too_large());
+    }
+    text::decode(bytes).ok_or_else(|| Failure::unreadable("It is not UTF-8 text."))
+}
+
+pub fn too_large() -> Failure {
+    Failure::unreadable(format!("It is larger than {} MiB. Split the stack.", limits::DOCUMENT_BYTES / limits::MIB))
+}

@@ -1,0 +1,10 @@
+//! What the tests, the demo and the benchmark share: the pinned tools, a stateful GitHub, and a runner.
+
+#![allow(dead_code, reason = "each program uses a part")]
+
+pub mod git;
+pub mod github;
+pub mod job;
+pub mod net;
+pub mod tools;
+pub mod world;
