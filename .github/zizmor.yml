@@ -8,3 +8,7 @@ rules:
         aws-actions/configure-aws-credentials: ref-pin
         google-github-actions/auth: ref-pin
         "*": hash-pin
+  # The manual's jobs name no environment on purpose. Naming one takes the branch out of the job's OIDC subject,
+  # and until that environment has a branch rule, any pull request could get the deploy job's credentials.
+  secrets-outside-env:
+    disable: true

@@ -91,7 +91,11 @@ impl Assembly {
             assembly.stacks.push(stack);
         }
         for entry in idle.into_iter().map(|index| &entries[index]).filter(|_| !assembly.partial) {
-            let near = did_you_mean(&entry.path, ids.iter().map(String::as_str));
+            let there = assembly.stacks.iter().filter(|stack| entry.matches_dir(&stack.path));
+            let near = match there.map(|stack| stack.id.as_str()).take(5).collect::<Vec<_>>().join("`, `") {
+                ids_there if ids_there.is_empty() => did_you_mean(&entry.path, ids.iter().map(String::as_str)),
+                ids_there => format!(" That path has `{ids_there}`."),
+            };
             problems.at(entry.line, format!("The entry for `{}` covers no stack. Add `tool` to declare one, or correct its `path` or `name`.{near}", entry.path));
         }
         assembly

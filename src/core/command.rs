@@ -87,7 +87,7 @@ fn unwrapped(text: &str) -> &str {
 fn spoken_lines(body: &str) -> Vec<(usize, &str)> {
     const HIDING: [(&str, &str); 3] = [("<!--", "-->"), ("<pre", "</pre>"), ("<blockquote", "</blockquote>")];
     let mut lines = Vec::new();
-    let mut fence: Option<(char, usize)> = None;
+    let mut fence: Option<Fence> = None;
     let mut hidden_until: Option<&str> = None;
     let mut may_indent = false;
     for (index, line) in body.split('\n').enumerate() {
@@ -95,11 +95,11 @@ fn spoken_lines(body: &str) -> Vec<(usize, &str)> {
         let lower = text.to_ascii_lowercase();
         let indented = may_indent && (line.starts_with("    ") || line.starts_with('\t'));
         may_indent = text.is_empty() || indented;
-        if let Some((mark, length)) = fence {
-            fence = fence.filter(|_| text.len() < length || text.chars().any(|c| c != mark));
+        if fence.is_some() {
+            fence.take_if(|fence| fence.is_closed_by(line));
         } else if let Some(end) = hidden_until {
             hidden_until = hidden_until.filter(|_| !lower.contains(end));
-        } else if let Some(opened) = opening_fence(text) {
+        } else if let Some(opened) = Fence::opened_by(line) {
             fence = Some(opened);
         } else if !indented {
             let open = |(start, end): &&(&str, &str)| lower.rfind(start).is_some_and(|at| !lower[at..].contains(end));
@@ -110,10 +110,27 @@ fn spoken_lines(body: &str) -> Vec<(usize, &str)> {
     lines
 }
 
-fn opening_fence(line: &str) -> Option<(char, usize)> {
-    let line = line.trim_start_matches(|c: char| c.is_ascii_digit() || "-*+.) ".contains(c));
-    let mark = line.chars().next().filter(|c| matches!(c, '`' | '~'))?;
-    let rest = line.trim_start_matches(mark);
-    let length = line.len() - rest.len();
-    (length >= 3 && !(mark == '`' && rest.contains('`'))).then_some((mark, length))
+struct Fence {
+    mark: char,
+    length: usize,
+    column: usize,
+}
+
+impl Fence {
+    fn opened_by(line: &str) -> Option<Self> {
+        let text = line.trim_start_matches(|c: char| c.is_ascii_digit() || "-*+.) \t".contains(c));
+        let mark = text.chars().next().filter(|c| matches!(c, '`' | '~'))?;
+        let rest = text.trim_start_matches(mark);
+        let fence = Self { mark, length: text.len() - rest.len(), column: line.len() - text.len() };
+        (fence.length >= 3 && !(mark == '`' && rest.contains('`'))).then_some(fence)
+    }
+
+    /// A fence that is indented further is part of the block's text.
+    fn is_closed_by(&self, line: &str) -> bool {
+        let text = line.trim_start_matches(' ');
+        let marks = text.trim_end();
+        line.len() - text.len() <= self.column.max(3)
+            && marks.len() >= self.length
+            && marks.chars().all(|c| c == self.mark)
+    }
 }

@@ -11,9 +11,9 @@ pub const PATTERN_BYTES: usize = 1024;
 
 /// One source file of a stack.
 pub const SOURCE_BYTES: usize = 8 * MIB;
-pub const SOURCE_DEPTH: usize = 100;
-/// Operators in one expression of a source file.
-pub const SOURCE_OPERATORS: usize = 1000;
+/// The parser itself enforces these two.
+pub const SOURCE_DEPTH: usize = 64;
+pub const SOURCE_OPERATORS: usize = 128;
 
 /// A plan or a preview, as JSON.
 pub const DOCUMENT_BYTES: usize = 2048 * MIB;

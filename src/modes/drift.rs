@@ -23,6 +23,11 @@ pub fn is_issue(body: &str) -> bool {
     body.starts_with(marker(&Scope::default()).trim_end())
 }
 
+/// The stacks that an issue lists, if its marker had room for them.
+pub fn listed(body: &str, scope: &Scope) -> Option<Vec<String>> {
+    packed::unpack(body.strip_prefix(&marker(scope))?.strip_prefix("v1 ")?.split(' ').next()?)
+}
+
 pub fn covered<'a>(run: &Run<'a>) -> Vec<&'a Stack> {
     run.catalog.within(run.scope).filter(|stack| stack.settings.drift).collect()
 }
@@ -47,9 +52,7 @@ pub async fn recheck(run: &Run<'_>, client: &Client, commit: &str) -> github::Re
     let Some(issue) = client.find_issue(&marker(run.scope)).await?.filter(github::Issue::is_open) else {
         return Ok(());
     };
-    let listed: Option<Vec<String>> = issue.body.as_deref().and_then(|body| {
-        packed::unpack(body.strip_prefix(&marker(run.scope))?.strip_prefix("v1 ")?.split(' ').next()?)
-    });
+    let listed = listed(issue.body.as_deref().unwrap_or_default(), run.scope);
     let mut stacks = covered(run);
     stacks.retain(|stack| listed.as_ref().is_none_or(|ids| ids.contains(&stack.id)));
     run.log.say("Checking the stacks of the drift issue again.");

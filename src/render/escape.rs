@@ -98,7 +98,7 @@ pub fn log_line(text: &str) -> String {
 
 /// A line of a tool's. Escape sequences could redraw a terminal.
 pub fn tool_line(text: &str) -> String {
-    visible(&text.replace('\t', "    "))
+    visible(&console::strip_ansi_codes(text).replace('\t', "    "))
 }
 
 pub fn command_data(text: &str) -> String {

@@ -1,1 +1,25 @@
-fn main() {}
+//! Every test, in one binary. `action` runs the real binary and tools against a stateful GitHub.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod action;
+mod claims;
+mod cli;
+mod commands;
+mod config;
+mod decision;
+mod docs;
+mod folds;
+mod formats;
+mod fuzz;
+mod github_schemas;
+mod helpers;
+mod init;
+mod inputs;
+mod limits;
+mod markdown;
+mod packaging;
+mod properties;
+mod recordings;
+mod simulation;

@@ -21,9 +21,10 @@ pub fn tofu() -> PathBuf {
     installed("opentofu/bin/tofu")
 }
 
-/// The binary of the same profile. Tests are in `deps/` and examples in `examples/`, one level below it.
+/// `SLUICEWAY_BINARY`, or the binary of the same profile. Tests are in `deps/` and examples in `examples/`, one level below it.
 pub fn sluiceway() -> PathBuf {
-    let binary = std::env::current_exe().unwrap().parent().unwrap().with_file_name("sluiceway");
+    let beside = || std::env::current_exe().unwrap().parent().unwrap().with_file_name("sluiceway");
+    let binary = std::env::var_os("SLUICEWAY_BINARY").map_or_else(beside, PathBuf::from);
     assert!(binary.exists(), "{} is missing. Run cargo build.", binary.display());
     binary
 }

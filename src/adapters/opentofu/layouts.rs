@@ -82,12 +82,10 @@ pub fn root_module(repo: &Repo, dir: &str, module: &Module) -> Vec<Suggestion> {
         let each = pattern.map_or(names, |pattern| vec![pattern.clone()]);
         let workspace = by_workspace.then(|| "{name}".to_owned()).into_iter().collect();
         let options = [("workspace", workspace), ("varFiles", var_files), ("backendConfig", backend)];
-        Suggestion {
-            names: each,
-            options: options.into_iter().filter(|(_, values)| !values.is_empty()).collect(),
-            undecided: std::mem::take(&mut notes).into_iter().map(|note| format!("`{dir}`: {note}.")).collect(),
-            ..plain(repo, dir)
-        }
+        let mut suggestion = plain(repo, dir);
+        suggestion.undecided.extend(notes.drain(..).map(|note| format!("`{dir}`: {note}.")));
+        let options = options.into_iter().filter(|(_, values)| !values.is_empty()).collect();
+        Suggestion { names: each, options, ..suggestion }
     });
     suggestions.collect()
 }
@@ -182,11 +180,8 @@ fn unset_variables(repo: &Repo, dir: &str, module: &Module, var_files: impl Iter
         match serde_json::from_str::<serde_json::Map<String, serde_json::Value>>(&text) {
             Ok(pairs) => set.extend(pairs.into_iter().map(|(name, _)| name)),
             Err(_) => {
-                let keys = super::nesting::with_room(|| {
-                    let body = super::nesting::parse_body(&text).unwrap_or_default();
-                    body.attributes().map(|attribute| attribute.key.as_str().to_owned()).collect::<Vec<_>>()
-                });
-                set.extend(keys.into_iter().flatten());
+                let body = super::syntax::parse_body(&text).unwrap_or_default();
+                set.extend(body.attributes().map(|attribute| attribute.key.as_str().to_owned()));
             }
         }
     }

@@ -47,7 +47,8 @@ const KNOWN: &[(&[&str], Reason, &str)] = &[
         "A required variable has no value. Set it in a var file, or as `TF_VAR_<name>` for both previews and deploys.",
     ),
 ];
-const REJECTED_FLAG: &str = "flag provided but not defined";
+/// Some commands name a flag that they reject, and others only print their usage.
+const REJECTED_FLAG: [&str; 2] = ["flag provided but not defined", " [global options] "];
 
 /// Watches one command.
 pub struct Messages<'a> {
@@ -198,7 +199,7 @@ impl<'a> Messages<'a> {
             return;
         }
         self.session.note(line);
-        self.rejected_flag |= line.contains(REJECTED_FLAG);
+        self.rejected_flag |= REJECTED_FLAG.iter().any(|phrase| line.contains(phrase));
         self.in_error = (self.in_error || text.starts_with("Error: ")) && !text.starts_with("Warning: ");
         if let Some((file, rest)) =
             text.strip_prefix("on ").and_then(|rest| rest.rsplit_once(" line ")).filter(|_| self.in_error)

@@ -6,11 +6,11 @@ mod fold;
 mod layouts;
 mod messages;
 mod module;
-mod nesting;
 mod options;
 mod programs;
 mod secrets;
 mod survey;
+mod syntax;
 mod terragrunt;
 
 use super::{Adapter, Survey, Tool};

@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use super::{
     expression::{Evaluator, Known, Language, attribute, blocks},
-    nesting,
+    syntax,
 };
 use crate::{
     core::{limits, path},
@@ -66,11 +66,6 @@ pub fn has_sources(repo: &Repo, dir: &str) -> bool {
 
 impl Module {
     pub fn read(repo: &Repo, dir: &str) -> Self {
-        let failed = || Self { opaque: Some(format!("the files of `{dir}` could not be parsed")), ..Self::default() };
-        nesting::with_room(|| Self::parse(repo, dir)).unwrap_or_else(failed)
-    }
-
-    fn parse(repo: &Repo, dir: &str) -> Self {
         let mut module = Self::default();
         let (mut bodies, mut documents) = (Vec::new(), Vec::new());
         for file in repo.names_in(dir).filter(|name| is_source(name)).map(|name| path::child(dir, name)) {
@@ -81,7 +76,7 @@ impl Module {
                             .map_err(|error| format!("has a syntax error on line {}", error.line()))?,
                     );
                 } else {
-                    bodies.push(nesting::parse_body(&text)?);
+                    bodies.push(syntax::parse_body(&text)?);
                 }
                 Ok(())
             });
@@ -141,7 +136,7 @@ impl Module {
     fn add_json(&mut self, dir: &str, document: &Value, paths: &mut Paths<'_>) {
         for call in members(document, "module").flat_map(labelled).map(|(_, call)| call) {
             for source in members(call, "source").filter_map(Value::as_str) {
-                let template = nesting::parse_template(source);
+                let template = syntax::parse_template(source);
                 let known =
                     template.map(|template| paths.evaluator.known_template(template.iter())).unwrap_or_default();
                 self.init_reads_variables |= !known.whole;
@@ -163,7 +158,7 @@ impl Module {
                 Value::Array(items) => open.extend(items),
                 Value::Object(pairs) => open.extend(pairs.values()),
                 Value::String(text) if text.contains("${") => {
-                    nesting::parse_template(text).iter().for_each(|template| paths.visit_template(template))
+                    syntax::parse_template(text).iter().for_each(|template| paths.visit_template(template))
                 }
                 _ => {}
             }
@@ -222,7 +217,8 @@ impl Visit for Paths<'_> {
     /// Providers read files too, as in `source_dir = "${path.module}/../lambda"`.
     fn visit_string_template(&mut self, template: &StringTemplate) {
         let known = self.evaluator.known_template(template.iter());
-        if (known.is_repo_path() || known.text.starts_with("./")) && known.text.contains("/../") {
+        let names_something = known.text.contains("/../") && !known.text.trim_end_matches('/').ends_with("..");
+        if (known.is_repo_path() || known.text.starts_with("./")) && names_something {
             self.found.insert(known);
         }
         visit::visit_string_template(self, template);

@@ -7,7 +7,7 @@ use hcl_edit::{expr::Expression, structure::Body, visit::Visit};
 use super::{
     expression::{Evaluator, Known, Language, attribute, blocks},
     module::{self, Paths},
-    nesting,
+    syntax,
 };
 use crate::{
     core::{limits, path},
@@ -40,21 +40,19 @@ struct InUnit<'a> {
 pub fn is_unit(repo: &Repo, dir: &str) -> bool {
     let file = path::child(dir, FILE);
     let above_others = || repo.dirs_below(dir).any(|below| repo.is_file(&path::child(below, FILE)));
-    let includes =
-        || nesting::with_room(|| parse(repo, &file).map_or(true, |body| blocks(&body, "include").next().is_some()));
-    repo.is_file(&file) && (module::has_sources(repo, dir) || !above_others() || includes().unwrap_or(true))
+    let includes = || parse(repo, &file).map_or(true, |body| blocks(&body, "include").next().is_some());
+    repo.is_file(&file) && (module::has_sources(repo, dir) || !above_others() || includes())
 }
 
 fn parse(repo: &Repo, file: &str) -> Result<Body, String> {
     let text = repo.read(file, limits::SOURCE_BYTES).map_err(|why| why.to_string());
-    text.and_then(|text| nesting::parse_body(&text)).map_err(|why| format!("`{file}` {why}"))
+    text.and_then(|text| syntax::parse_body(&text)).map_err(|why| format!("`{file}` {why}"))
 }
 
 impl Unit {
     pub fn read(repo: &Repo, dir: &str) -> Self {
         let mut unit = Self::default();
-        let parsed = nesting::with_room(|| unit.add_all(repo, dir));
-        if let Err(why) = parsed.unwrap_or_else(|| Err(format!("the files of `{dir}` could not be parsed"))) {
+        if let Err(why) = unit.add_all(repo, dir) {
             unit.opaque = Some(why);
         }
         let above = path::upwards(dir)

@@ -33,8 +33,8 @@ struct View {
     later: Vec<String>,
     /// A forced push took our commit off the branch.
     orphaned: bool,
-    /// The marked commits that have been placed.
-    placed: HashSet<String>,
+    /// The later commits whose changes have been read.
+    compared: HashSet<String>,
     /// For a stack, a later commit that takes it over.
     taken: BTreeMap<String, String>,
 }
@@ -60,10 +60,9 @@ impl<'a> Ledger<'a> {
     /// The branch is read after the marks, so that it holds the commit of each.
     async fn take_in(&self, marks: Vec<Mark>, first: bool) -> github::Result<()> {
         let Site { github, commit, branch, .. } = self.site;
-        // A second run on a commit that was placed off the branch means that the branch has it again.
         let is_new = |mark: &&Mark| mark.commit != commit && !self.view.borrow().marks.contains_key(&mark.id);
         let fresh: HashSet<String> = marks.iter().filter(is_new).map(|mark| mark.commit.clone()).collect();
-        if first || fresh.iter().any(|marked| !self.view.borrow().placed.contains(marked)) {
+        if first || fresh.iter().any(|marked| !self.view.borrow().compared.contains(marked)) {
             let ahead = github.compare(commit, &format!("refs/heads/{branch}")).await?;
             let later: Vec<String> = ahead.commits.into_iter().map(|later| later.id).collect();
             let mut marked: Vec<&String> = later.iter().filter(|id| fresh.contains(*id)).collect();
@@ -78,7 +77,7 @@ impl<'a> Ledger<'a> {
                 }
             }
             let mut view = self.view.borrow_mut();
-            view.placed.extend(marked.into_iter().cloned());
+            view.compared.extend(marked.into_iter().cloned());
             (view.later, view.orphaned) = (later, !ahead.descends);
         }
         self.view.borrow_mut().marks.extend(marks.into_iter().map(|mark| (mark.id, mark)));

@@ -1,0 +1,56 @@
+//! The real binary as a workflow step, with the real tools. Each test ends by reading what is really deployed.
+
+mod confirm;
+mod dependencies;
+mod drift;
+mod events;
+mod faults;
+mod marks;
+mod merges;
+mod monorepo;
+mod opentofu;
+mod previews;
+mod pulumi;
+mod stopping;
+mod versions;
+mod wrappers;
+
+use crate::support::world::{World, config, holding};
+
+/// Stacks with no objects yet. After a directory come more keys of its entry.
+fn empty_stacks(entries: &[&str]) -> World {
+    let dirs = entries.iter().map(|entry| entry.split(',').next().unwrap());
+    let modules = dirs.map(|dir| (format!("{dir}/main.tf"), crate::support::world::module(dir, "")));
+    let (name, text) = config(entries);
+    World::new(&modules.chain([(name.to_owned(), text)]).collect::<Vec<_>>())
+}
+
+/// The file that makes a stack hold a value.
+fn set(dir: &str, input: impl std::fmt::Display) -> (String, String) {
+    (format!("{dir}/main.tf"), holding(dir, &input.to_string()))
+}
+
+fn file(name: &str, text: impl Into<String>) -> (String, String) {
+    (name.to_owned(), text.into())
+}
+
+/// A file with one more object.
+fn extra(dir: &str, name: &str) -> (String, String) {
+    (format!("{dir}/{name}.tf"), format!("resource \"terraform_data\" \"{name}\" {{}}\n"))
+}
+
+/// Commits differ from run to run.
+fn steady(text: &str) -> String {
+    let words = text.split_inclusive([' ', '.']).map(|word| match word.strip_suffix(['.', ' ']) {
+        Some(commit) if commit.len() == 7 && commit.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
+            word.replace(commit, "1a2b3c4")
+        }
+        _ => word.to_owned(),
+    });
+    words.collect()
+}
+
+#[track_caller]
+fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is missing from:\n{text}");
+}

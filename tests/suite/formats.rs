@@ -1,0 +1,100 @@
+//! What users have stored. The files in `fixtures/formats` are never edited: every later version must read them.
+
+use serde_json::{Value, json};
+use sluiceway::{
+    core::{
+        fingerprint::Cover,
+        mark::{Body, Finished, Open, Started},
+        outcome::State,
+        record::Record,
+        scope::Scope,
+    },
+    modes::drift,
+    render::result::{ResultFile, StackResult},
+};
+
+use crate::{
+    docs::read,
+    helpers::{fold, keyed, rules},
+};
+
+fn stored(file: &str) -> String {
+    read(&format!("fixtures/formats/{file}"))
+}
+
+fn scope() -> Scope {
+    Scope { name: "aws".to_owned(), ..Scope::default() }
+}
+
+#[test]
+fn version_1_of_the_record_and_the_result_file_open_whole() {
+    let record = Record::decode(&stored("review-v1.md"), &scope()).unwrap();
+    let states: Vec<(&str, State)> = record.stacks.iter().map(|entry| (entry.id.as_str(), entry.state)).collect();
+    assert_eq!(
+        states,
+        [("app", State::Pending), ("broken", State::Failed), ("idle", State::InSync), ("later", State::Waiting)]
+    );
+    assert_eq!(record.key_id, keyed().key_id());
+    let app = record.entry("app").unwrap();
+    assert_eq!(
+        json!([app.since, app.tool_version, app.rows.as_ref().unwrap()[0].name]),
+        json!(["2030-01-01T00:00:01Z", "1.11.5", "a"])
+    );
+
+    // The result is of the same previews, and all of it must come out again as it went in.
+    let text = stored("result-v1.json");
+    let (file, original): (ResultFile<'_>, Value) =
+        (serde_json::from_str(&text).unwrap(), serde_json::from_str(&text).unwrap());
+    assert_eq!(json!(file), original);
+    let outcomes: Vec<_> = file.stacks.into_iter().map(|stack| stack.into_preview().unwrap()).collect();
+    assert_eq!(json!(StackResult::new(&outcomes[0], true)), original["stacks"][0]);
+    let again = Record::new(&scope(), &record.head, record.key_id, &outcomes, None, 9999);
+    for (old, new) in record.stacks.iter().zip(&again.stacks) {
+        assert_eq!((old.code(), &old.rows), (new.code(), &new.rows));
+    }
+}
+
+#[test]
+fn version_1_of_the_marks_and_the_drift_issue_open_whole() {
+    let payloads: Vec<Value> = serde_json::from_str(&stored("marks-v1.json")).unwrap();
+    let bodies: Vec<Body> = payloads.iter().map(|payload| Body::from_payload(payload, "main").unwrap()).collect();
+    let names = |all: &[&str]| all.iter().map(|name| (*name).to_owned()).collect::<Vec<_>>();
+    let open = |id: &str, state| vec![Open { id: id.to_owned(), state, pulls: vec![7] }];
+    let finished = Finished {
+        started: 5_000_000_001,
+        open: open("db", State::Held),
+        recheck: open("net", State::Superseded),
+        covers: names(&["**"]),
+        deployed: names(&["app"]),
+    };
+    assert_eq!(
+        bodies[0],
+        Body::Started(Started { from: Some("a".repeat(40)), stacks: Some(names(&["app", "db", "net"])) })
+    );
+    assert_eq!(bodies[1..], [Body::Finished(finished.clone()), Body::Finished(finished.clone())]);
+
+    let long = Body::Finished(Finished { deployed: vec!["a-long-name".to_owned(); 5000], ..finished });
+    assert!(long.to_payload("main").to_string().len() < 2000);
+    assert_eq!(Body::from_payload(&long.to_payload("main"), "main"), Some(long));
+    assert_eq!(Body::from_payload(&payloads[1], "staging"), None);
+    assert_eq!(
+        Body::from_payload(&json!({"version": 2, "branch": "main", "mark": "finished"}), "main"),
+        Some(Body::Started(Started::default()))
+    );
+
+    assert_eq!(drift::listed(&stored("drift-v1.md"), &scope()), Some(names(&["app", "db:prod"])));
+}
+
+/// The expected codes come from a second implementation, written from `docs/formats.md`.
+#[test]
+fn the_fingerprint_keeps_its_encoding() {
+    let code = |cover| {
+        fold("opentofu", "s", &stored("plan-v1.json"), &rules(cover, &[], &[]))
+            .unwrap()
+            .code
+            .fingerprint
+            .unwrap()
+            .to_string()
+    };
+    assert_eq!([code(Cover::Plain), code(keyed())], ["d3f9a10b28abded8", "7355e7daaa1b5d39"]);
+}

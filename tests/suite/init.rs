@@ -1,0 +1,188 @@
+//! `sluiceway init` on the usual layouts, and `check` on what it wrote.
+
+use std::fs;
+
+use crate::helpers::{dir_with, ids, open, sluiceway};
+
+const S3: &str = "terraform {\n  backend \"s3\" {}\n}\n";
+const LOCK: &str = "provider \"registry.opentofu.org/hashicorp/aws\" {}";
+
+/// What it says, the config, and what `check` says. `discovery.rootModules` must give the same stacks.
+fn init(files: &[(&str, &str)]) -> String {
+    let dir = dir_with(files);
+    let said = sluiceway(dir.path(), &["init"]).expect(0).out;
+    let config = fs::read_to_string(dir.path().join("sluiceway.yaml")).unwrap_or_default();
+    let checked = sluiceway(dir.path(), &["check"]).expect(0);
+    let discovered = dir_with(&[files, &[("sluiceway.yaml", "discovery: {rootModules: true}")]].concat());
+    assert_eq!(ids(&open(discovered.path()).unwrap()), ids(&open(dir.path()).unwrap()));
+    let notes: String = said.lines().filter(|line| line.starts_with("- ")).map(|line| format!("{line}\n")).collect();
+    format!("{config}--\n{notes}--\n{}{}", checked.out, checked.err)
+}
+
+#[test]
+fn a_directory_per_environment_becomes_one_glob() {
+    let code = "module \"m\" {\n  source = \"../../../modules/m\"\n}\n";
+    let mut files = vec![
+        ("modules/m/main.tf", ""),
+        ("modules/m/.terraform.lock.hcl", LOCK),
+        ("web/index.js", ""),
+        ("envs/prod/db/terraform.tfvars", ""),
+        ("envs/prod/db/x.auto.tfvars", ""),
+    ];
+    files.extend(["envs/dev/db/main.tf", "envs/prod/db/main.tf", "envs/prod/net/main.tf"].map(|file| (file, code)));
+    files.extend(
+        ["envs/dev/db/.terraform.lock.hcl", "envs/prod/db/.terraform.lock.hcl", "envs/prod/net/.terraform.lock.hcl"]
+            .map(|file| (file, LOCK)),
+    );
+    insta::assert_snapshot!(init(&files), @r#"
+    scan:
+      only: ["envs/**", "modules/**"]
+    stacks:
+      - path: "envs/**/*"
+        tool: opentofu
+    --
+    --
+    envs/dev/db  (opentofu)
+      reads modules/m/
+    envs/prod/db  (opentofu)
+      reads modules/m/
+    envs/prod/net  (opentofu)
+      reads modules/m/
+    3 stacks. The config has no errors.
+    "#);
+}
+
+#[test]
+fn var_files_become_workspaces() {
+    let files = [
+        ("main.tf", "variable \"size\" {}\nvariable \"token\" {}\n"),
+        (".terraform.lock.hcl", "provider \"registry.terraform.io/hashicorp/aws\" {}"),
+        ("dev.tfvars", "size = 1"),
+        ("prod.tfvars.json", "{\"size\": 2, \"token\": 3}"),
+        ("common.tfvars", ""),
+        ("example.tfvars", ""),
+        ("terraform.tfvars", ""),
+    ];
+    insta::assert_snapshot!(init(&files), @r#"
+    stacks:
+      - path: "."
+        tool: terraform
+        each: dev
+        options:
+          workspace: "{name}"
+          varFiles: [common.tfvars, "{name}.tfvars"]
+      - path: "."
+        tool: terraform
+        each: "{name}.tfvars.json"
+        options:
+          workspace: "{name}"
+          varFiles: [common.tfvars, "{name}.tfvars.json"]
+    --
+    - Terraform is not in the image. Name its version in `.terraform-version` or in the `tools` input.
+    - `.`: each var file is taken to have a workspace of its name. Check that against `workspace list`.
+    - `.`: no file sets `token` for `dev`. Set `TF_VAR_<name>` in the workflow or in the entry's `env`.
+    --
+    .:dev  (terraform)
+      reads common.tfvars, dev.tfvars
+    .:prod  (terraform)
+      reads common.tfvars, prod.tfvars.json
+    2 stacks. The config has no errors.
+    "#);
+}
+
+#[test]
+fn backend_files_become_stacks_with_their_var_files() {
+    let mut files = vec![("infra/a/main.tf", S3), ("infra/b/main.tf", S3), ("infra/c/main.tf", S3)];
+    let beside = [
+        "infra/a/config/dev.s3.tfbackend",
+        "infra/a/config/dev.tfvars",
+        "infra/a/config/prod.s3.tfbackend",
+        "infra/a/config/prod.tfvars",
+        "infra/b/dev.tfbackend",
+        "infra/b/prod.tfbackend",
+        "infra/b/vars/prod.tfvars",
+        "infra/b/vars/qa.tfvars",
+    ];
+    files.extend(beside.map(|file| (file, "")));
+    insta::assert_snapshot!(init(&files), @r#"
+    scan:
+      only: ["infra/**"]
+    stacks:
+      - path: infra/a
+        tool: opentofu
+        each: "config/{name}.s3.tfbackend"
+        options:
+          varFiles: "config/{name}.tfvars"
+          backendConfig: "config/{name}.s3.tfbackend"
+      - path: infra/b
+        tool: opentofu
+        each: dev
+        options:
+          backendConfig: "{name}.tfbackend"
+      - path: infra/b
+        tool: opentofu
+        each: prod
+        options:
+          varFiles: "vars/{name}.tfvars"
+          backendConfig: "{name}.tfbackend"
+      - path: infra/c
+        tool: opentofu
+    --
+    - `infra/b`: the var file of `qa` has no backend file, so it got no stack.
+    - `infra/c`: the backend block is empty. Add `options.backendConfig`.
+    --
+    infra/a:dev  (opentofu)
+      reads infra/a/config/dev.s3.tfbackend, infra/a/config/dev.tfvars
+    infra/a:prod  (opentofu)
+      reads infra/a/config/prod.s3.tfbackend, infra/a/config/prod.tfvars
+    infra/b:dev  (opentofu)
+      reads infra/b/dev.tfbackend
+    infra/b:prod  (opentofu)
+      reads infra/b/prod.tfbackend, infra/b/vars/prod.tfvars
+    infra/c  (opentofu)
+    5 stacks. The config has no errors.
+    "#);
+}
+
+#[test]
+fn terragrunt_units_are_found_and_their_root_is_not() {
+    let unit = "include {\n  path = find_in_parent_folders()\n}\nterraform {\n  source = \"../../../modules/m\"\n}\n";
+    let files = [
+        ("live/terragrunt.hcl", ""),
+        ("live/dev/net/terragrunt.hcl", unit),
+        ("live/prod/net/terragrunt.hcl", unit),
+        ("modules/m/main.tf", S3),
+        (".terraform-version", "1.5.7"),
+    ];
+    insta::assert_snapshot!(init(&files), @r#"
+    scan:
+      only: ["live/**", "modules/**"]
+    stacks:
+      - path: "live/**/*"
+        tool: terraform
+        options:
+          wrapper: terragrunt
+    --
+    --
+    live/dev/net  (terraform)
+      reads .terraform-version, live/terragrunt.hcl, modules/m/
+    live/prod/net  (terraform)
+      reads .terraform-version, live/terragrunt.hcl, modules/m/
+    2 stacks. The config has no errors.
+    "#);
+}
+
+#[test]
+fn it_overwrites_nothing_and_writes_nothing_where_it_finds_nothing() {
+    let dir = dir_with(&[("Pulumi.yaml", "name: x"), ("Pulumi.dev.yaml", "")]);
+    assert!(sluiceway(dir.path(), &["init"]).expect(0).out.starts_with("No config is needed: 1 stack."));
+    let (workflow, config) = (dir.path().join(".github/workflows/sluiceway.yml"), dir.path().join("sluiceway.yml"));
+    assert!(fs::read_to_string(&workflow).unwrap().contains("branches: [main]"));
+    fs::write(&workflow, "mine").and_then(|()| fs::write(&config, "# mine")).unwrap();
+    sluiceway(dir.path(), &["init"]).expect(0);
+    assert_eq!([workflow, config].map(|file| fs::read_to_string(file).unwrap()), ["mine", "# mine"]);
+
+    let bare = dir_with(&[("main.tf", "")]);
+    assert!(sluiceway(bare.path(), &["init"]).expect(2).err.contains("declare a stack"));
+    assert_eq!(fs::read_dir(bare.path()).unwrap().count(), 1);
+}

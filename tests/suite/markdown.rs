@@ -1,0 +1,280 @@
+//! What people read, through a real GitHub-flavoured Markdown parser.
+
+use comrak::{Arena, Options, nodes::NodeValue, parse_document};
+use proptest::prelude::*;
+use sluiceway::{
+    core::{
+        claims::Claim,
+        command::{self, Verb},
+        diff::{Change, Effect, Key, Keys, Op, Shown, Tracking},
+        difference::Difference,
+        limits,
+        outcome::{Cause, Moved, Outcome, Source},
+        preview::{Failure, Place, Reason},
+        record::{Record, Row},
+        scope::Scope,
+    },
+    render::{
+        Byline, Medium, escape,
+        report::{Confirm, Report},
+        review::{Notes, Previews},
+    },
+};
+
+use crate::helpers::{change, previewed, seeded};
+
+fn hostile() -> impl Strategy<Value = String> {
+    let pieces = [
+        "`",
+        "```",
+        "\n```\n",
+        "~~~",
+        "|",
+        "\\",
+        "\\|",
+        "\n",
+        "\r",
+        "\n\n",
+        " ",
+        "    ",
+        "<img src=x>",
+        "</details>",
+        "</code>",
+        "<!--",
+        "-->",
+        "<",
+        ">",
+        "&#64;",
+        "@someone",
+        "#12",
+        "GH-1",
+        "[a](b)",
+        "![a](b)",
+        "https://example.invalid",
+        "www.example.invalid",
+        "a@example.invalid",
+        "**",
+        "_",
+        "~~",
+        "# ",
+        "> ",
+        "- ",
+        "$x$",
+        ":tada:",
+        "[^1]",
+        "\u{202e}",
+        "\u{200b}",
+        "\u{2028}",
+        "\n/sluiceway deploy 0123456789abcdef x\n",
+        "<!-- sluiceway:review v1 ",
+        "::error::",
+        "##[error]",
+        "%0A",
+        "é",
+        "x",
+    ];
+    prop::collection::vec(prop::sample::select(pieces.to_vec()), 1..6).prop_map(|pieces| pieces.concat())
+}
+
+/// Every kind of text, with `name` in every place where users' text goes.
+fn texts(name: &str) -> Vec<String> {
+    let key = Key { shown: Some(Box::new(Shown { old: Some(name.to_owned()), new: None })), ..Key::forcing(name) };
+    let replaced = Change {
+        effect: Effect::Real(Op::Replace(Keys::new(vec![key])), Some(Tracking::Move { from: name.to_owned() })),
+        ..change(name, name, Op::Create)
+    };
+    let pending = previewed(name, vec![replaced.clone()]);
+    let detail = Some(format!("`{name}` is wrong."));
+    let failed = Outcome::previewed(
+        name,
+        Err(Failure { reason: Reason::Refused, detail, place: Some(Place { file: name.to_owned(), line: 1 }) }),
+    );
+    let row = Row::new(&replaced, pending.preview.as_ref().unwrap());
+    let difference = Difference::Rows { added: vec![row.clone()], gone: vec![row], changed: Vec::new() };
+    let moved = pending.clone().stopped(Cause::Moved(Box::new(Moved {
+        review: Source::Commit("abc".to_owned()),
+        difference,
+        others: Vec::new(),
+        tool_was: None,
+    })));
+    let blocked = pending.clone().stopped(Cause::Blocked { by: format!("{name}x"), excused: false });
+    let names = vec![name.to_owned()];
+    let notes = Notes {
+        claims: [(name.to_owned(), Claim::Named(name.to_owned()))].into(),
+        removed: names.clone(),
+        undeclared: names,
+        other_branch: Some(name.to_owned()),
+        ..Notes::default()
+    };
+    let (byline, room) = (Byline::default(), Medium::Comment(0));
+    let report = Report {
+        outcomes: vec![&moved, &blocked, &failed],
+        commit: "abc",
+        confirm: Confirm::Here(Verb::Deploy),
+        byline: &byline,
+    };
+    let previews = Previews {
+        outcomes: &[pending, failed.clone()],
+        catalog: None,
+        notes: &notes,
+        commit: None,
+        for_merge: true,
+        byline: &byline,
+    };
+    vec![previews.render(room), report.deploy(room), report.drift(room)]
+}
+
+/// The elements, less text and code spans; the tags in raw HTML; and the text that GitHub scans for mentions.
+fn structure(markdown: &str) -> (Vec<String>, String) {
+    let mut options = Options::default();
+    let extension = &mut options.extension;
+    (
+        extension.table,
+        extension.autolink,
+        extension.strikethrough,
+        extension.alerts,
+        extension.footnotes,
+        extension.tasklist,
+        extension.math_dollars,
+    ) = (true, true, true, true, true, true, true);
+    let arena = Arena::new();
+    let (mut elements, mut prose) = (Vec::new(), String::new());
+    for node in parse_document(&arena, markdown, &options).descendants() {
+        match &node.data.borrow().value {
+            NodeValue::Text(text) => prose += &format!("{text} "),
+            NodeValue::Code(_) => {}
+            NodeValue::HtmlBlock(html) => {
+                elements.extend(html.literal.split('<').map(|tag| tag.split('>').next().unwrap().to_owned()))
+            }
+            other => elements.push(other.xml_node_name().to_owned()),
+        }
+    }
+    (elements, prose)
+}
+
+proptest! {
+    #![proptest_config(seeded(600))]
+
+    #[test]
+    fn no_name_makes_an_element_a_mention_a_link_or_a_command(name in hostile()) {
+        for (text, tame) in texts(&name).iter().zip(texts("tame")) {
+            let (elements, prose) = structure(text);
+            prop_assert_eq!(elements, structure(&tame).0, "{}", text);
+            prop_assert!(["@", "#", "GH-", "://", ":tada:"].iter().all(|live| !prose.contains(live)), "{}", text);
+            prop_assert!(!text.contains(['\r', '\u{202e}', '\u{200b}', '\u{2028}']), "{:?}", text);
+            prop_assert_eq!(command::parse(text), Ok(Vec::new()));
+        }
+    }
+
+    #[test]
+    fn no_name_makes_a_workflow_command_or_ends_the_record(name in hostile()) {
+        let line = escape::log_line(&name);
+        prop_assert!(!line.contains(['\n', '\r']) && !line.contains("##[") && !line.trim_start().starts_with("::"));
+        prop_assert!(!escape::command_property(&name).contains([':', ',', '\n', '\r']));
+        let record = Record::new(&Scope::default(), "h", None, &[previewed(&name, vec![change(&name, &name, Op::Create)])], None, 9999);
+        prop_assert_eq!(record.encode().matches('>').count(), 1);
+        prop_assert_eq!(Record::decode(&record.encode(), &Scope::default()), Ok(record));
+    }
+}
+
+/// Stacks with `each` updates, of which every `destroying`-th has a delete too.
+pub fn large(stacks: usize, each: usize, destroying: usize) -> Vec<Outcome> {
+    let stack = |number: usize| {
+        let keys = || Keys::new(vec![Key::changed("tags.team"), Key::changed("instance_type")]);
+        let updates = (0..each).map(|n| {
+            change(
+                ["aws_instance", "aws_route53_record"][n % 2],
+                &format!("module.service.item[{n}]"),
+                Op::Update(keys()),
+            )
+        });
+        let delete = number
+            .is_multiple_of(destroying)
+            .then(|| change("aws_db_instance", &format!("database_{number}"), Op::Delete));
+        let mut outcome = previewed(&format!("services/team-{number}:prod"), updates.chain(delete).collect());
+        outcome.preview.as_mut().unwrap().code.fingerprint =
+            Some(sluiceway::core::code::hash_text(&number.to_string()));
+        outcome
+    };
+    (0..stacks).map(stack).collect()
+}
+
+fn comment(outcomes: &[Outcome]) -> (String, String) {
+    let scope = Scope::default();
+    let marker = Record::new(&scope, &"a".repeat(40), None, outcomes, None, 16 * 1024).encode();
+    let record = Record::decode(&marker, &scope).unwrap();
+    assert!(outcomes.iter().all(
+        |outcome| record.entry(&outcome.id).unwrap().code() == outcome.preview.as_ref().map(|preview| preview.code)
+    ));
+    let previews = Previews {
+        outcomes,
+        catalog: None,
+        notes: &Notes::default(),
+        commit: None,
+        for_merge: true,
+        byline: &Byline::default(),
+    };
+    let (text, summary) = (previews.render(Medium::Comment(marker.len())), previews.render(Medium::Summary));
+    assert!(
+        marker.len() + 1 + text.len() <= limits::COMMENT_BYTES
+            && summary.len() <= limits::SUMMARY_BYTES
+            && summary.len() >= text.len()
+    );
+    assert_eq!(text.matches("<details").count(), text.matches("</details>").count());
+    (text, summary)
+}
+
+#[test]
+fn at_500_stacks_and_50_000_changes_no_destroy_is_hidden() {
+    let (text, _) = comment(&large(500, 100, 10));
+    assert!(
+        text.contains("500 stacks change")
+            && text.contains("**50 objects are destroyed.**")
+            && text.contains("Not shown, for lack of room")
+    );
+    assert!((0..500).step_by(10).all(|number| text.contains(&format!("database_{number}\n"))));
+}
+
+#[test]
+fn when_every_stack_destroys_each_still_has_its_row() {
+    let (text, summary) = comment(&large(500, 2, 1));
+    assert!((0..500).all(|number| text.contains(&format!("| `services/team-{number}:prod` |"))
+        && summary.contains(&format!("database_{number}\n"))));
+}
+
+#[test]
+fn the_record_holds_the_codes_of_1500_changed_stacks() {
+    assert!(comment(&large(1500, 1, 2000)).0.contains("database_0"));
+}
+
+#[test]
+fn keys_go_first_then_names_and_a_small_stack_keeps_its_detail() {
+    let beside = |each| {
+        comment(
+            &[
+                large(1, each, 1),
+                vec![previewed("small", vec![change("t", "x", Op::Update(Keys::new(vec![Key::changed("kept")])))])],
+            ]
+            .concat(),
+        )
+        .0
+    };
+    let facts = |text: String| ["instance_type", "item[1]", "database_0", "kept"].map(|part| text.contains(part));
+    assert_eq!(
+        [100, 700, 5000].map(|each| facts(beside(each))),
+        [[true; 4], [false, true, true, true], [false, false, true, true]]
+    );
+}
+
+#[test]
+fn a_report_of_500_refusals_fits_and_its_summary_has_every_line_to_copy() {
+    let held: Vec<Outcome> = large(500, 100, 10).into_iter().map(|outcome| outcome.stopped(Cause::OnRequest)).collect();
+    let report = Report {
+        outcomes: held.iter().collect(),
+        commit: "abc",
+        confirm: Confirm::Here(Verb::Deploy),
+        byline: &Byline::default(),
+    };
+    assert!(report.deploy(Medium::Comment(100)).len() <= limits::COMMENT_BYTES - 100);
+    assert_eq!(report.deploy(Medium::Summary).matches("\n/sluiceway deploy ").count(), 500);
+}
