@@ -1,10 +1,18 @@
 # Every image is an argument, so that scripts/image can build this offline from stand-ins.
-ARG RUST_IMAGE=docker.io/library/rust:1.95.0-slim-bookworm
-ARG OPENTOFU_IMAGE=ghcr.io/opentofu/opentofu:1.11.5-minimal
-ARG PULUMI_IMAGE=docker.io/pulumi/pulumi-base:3.263.0
-ARG NODE_IMAGE=docker.io/library/node:22.22.3-bookworm-slim
-ARG MISE_IMAGE=docker.io/jdxcode/mise:2026.4.3
-ARG PYTHON_IMAGE=docker.io/library/python:3.12.12-slim-trixie
+ARG RUST_IMAGE=pinned-rust
+ARG OPENTOFU_IMAGE=pinned-opentofu
+ARG PULUMI_IMAGE=pinned-pulumi
+ARG NODE_IMAGE=pinned-node
+ARG MISE_IMAGE=pinned-mise
+ARG PYTHON_IMAGE=pinned-python
+
+# The defaults are stages, because Dependabot updates only what a FROM line spells out.
+FROM docker.io/library/rust:1.95.0-slim-bookworm AS pinned-rust
+FROM ghcr.io/opentofu/opentofu:1.11.5-minimal AS pinned-opentofu
+FROM docker.io/pulumi/pulumi-base:3.263.0 AS pinned-pulumi
+FROM docker.io/library/node:22.22.3-bookworm-slim AS pinned-node
+FROM docker.io/jdxcode/mise:2026.4.3 AS pinned-mise
+FROM docker.io/library/python:3.12.12-slim-trixie AS pinned-python
 
 FROM ${RUST_IMAGE} AS build
 WORKDIR /build
