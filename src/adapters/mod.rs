@@ -92,7 +92,6 @@ pub struct Found {
     pub needs: Vec<String>,
     /// Equal for two stacks that seem to share one state.
     pub state: Option<String>,
-    pub warnings: Vec<String>,
     pub driver: Rc<dyn Driver>,
 }
 

@@ -13,7 +13,10 @@ use crate::{
     log::{Level, Log},
     modes::{
         Run,
-        deploy::rollout::{Job, Role, Rollout},
+        deploy::{
+            job::{Job, Role},
+            rollout::Rollout,
+        },
         drift, notes, preview,
     },
     process::{git::Git, signals},

@@ -30,7 +30,6 @@ pub struct Assembly {
     implied: BTreeMap<String, Vec<String>>,
     /// Stack ids, by what seems to locate their state.
     states: BTreeMap<String, Vec<String>>,
-    warnings: BTreeSet<String>,
     /// An entry was wrong, so an id that seems unknown may be one of its stacks.
     partial: bool,
 }
@@ -70,7 +69,7 @@ impl Assembly {
                 let needs = entries[index].apply(name.as_deref(), &mut settings, problems);
                 assembly.named.entry(id.clone()).or_default().extend(needs);
             }
-            let Found { path, tool, reads, needs, state, warnings, driver } = found;
+            let Found { path, tool, reads, needs, state, driver } = found;
             let stack = Stack { id: id.clone(), path, name, tool: tool.to_owned(), settings, reads };
             if ignore.matches_id(&id) {
                 assembly.ignored.push(stack);
@@ -85,7 +84,6 @@ impl Assembly {
             if let Some(state) = state {
                 assembly.states.entry(format!("{state} {:?}", stack.settings.env)).or_default().push(id.clone());
             }
-            assembly.warnings.extend(warnings);
             assembly.implied.insert(id.clone(), needs);
             assembly.drivers.insert(id, driver);
             assembly.stacks.push(stack);
@@ -208,6 +206,6 @@ impl Assembly {
         let opaque = self.stacks.iter().filter_map(|stack| {
             Some(format!("Every change previews `{}`: {}.", stack.id, stack.reads.opaque.as_ref()?))
         });
-        shared.chain(opaque).chain(self.warnings.iter().cloned()).collect()
+        shared.chain(opaque).collect()
     }
 }

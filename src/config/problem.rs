@@ -16,11 +16,13 @@ pub struct Problem {
 pub struct Problems {
     config_file: String,
     found: BTreeSet<Problem>,
+    /// Things that work, but probably not as meant.
+    pub warnings: BTreeSet<String>,
 }
 
 impl Problems {
     pub fn new(config_file: &str) -> Self {
-        Self { config_file: config_file.to_owned(), found: BTreeSet::new() }
+        Self { config_file: config_file.to_owned(), found: BTreeSet::new(), warnings: BTreeSet::new() }
     }
 
     /// A problem on a line of the config. Line 0 is the file as a whole.

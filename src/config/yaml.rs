@@ -40,6 +40,21 @@ pub struct YamlError {
 
 /// Reads the one document of a file. An empty file is null.
 pub fn parse(text: &str) -> Result<Node, YamlError> {
+    read(text).map_err(|failed| pasted(text, failed.line).unwrap_or(failed))
+}
+
+/// What a copy from a web page leaves behind, at or just before the line where the parser gave up.
+fn pasted(text: &str, line: usize) -> Option<YamlError> {
+    text.lines().zip(1..).take(line).skip(line.saturating_sub(2)).find_map(|(text, line)| match text {
+        _ if text.starts_with("```") => Some(error(line, "This line is a Markdown code fence. Remove both fences.")),
+        _ if text.contains('\u{a0}') => {
+            Some(error(line, "This line has a no-break space. Type a plain space in its place."))
+        }
+        _ => None,
+    })
+}
+
+fn read(text: &str) -> Result<Node, YamlError> {
     if let Some(at) = text.find('\0') {
         // The parser would take it for the end of the file.
         return Err(error(text[..at].lines().count(), "The file holds a NUL character. Save it as UTF-8 text."));

@@ -10,7 +10,7 @@ pub const STACKS: usize = 20_000;
 pub const PATTERN_BYTES: usize = 1024;
 
 /// One source file of a stack.
-pub const SOURCE_BYTES: usize = 8 * MIB;
+pub const SOURCE_BYTES: usize = 4 * MIB;
 /// The parser itself enforces these two.
 pub const SOURCE_DEPTH: usize = 64;
 pub const SOURCE_OPERATORS: usize = 128;
@@ -29,3 +29,5 @@ pub const COMMANDS: usize = 200;
 /// What GitHub takes. Counting bytes satisfies both readings of the comment limit.
 pub const COMMENT_BYTES: usize = 65_536;
 pub const SUMMARY_BYTES: usize = MIB;
+/// GitHub lists no more files of a pull request than this.
+pub const PULL_FILES: usize = 3000;

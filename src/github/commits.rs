@@ -85,6 +85,7 @@ impl Client {
             parents: commit.parents.into_iter().map(|parent| parent.sha).collect(),
         };
         Ok(Comparison {
+            related: true,
             descends: matches!(first.status.as_str(), "ahead" | "identical"),
             cut: commits.len() < first.total_commits,
             commits: commits.into_iter().map(commit).collect(),

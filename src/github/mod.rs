@@ -52,6 +52,8 @@ pub struct Files {
 /// How `head` stands to `base`.
 #[derive(Debug, Clone, Default)]
 pub struct Comparison {
+    /// Both sides exist, and share some history.
+    pub related: bool,
     /// `base` is `head` or one of its ancestors.
     pub descends: bool,
     /// Those that `head` has and `base` has not, oldest first.

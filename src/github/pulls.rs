@@ -14,13 +14,14 @@ use super::{
     transport::{Ask, PAGE, encoded},
 };
 use crate::{
-    core::review::{Approval, Comment, Pull},
+    core::{
+        limits::PULL_FILES,
+        review::{Approval, Comment, Pull},
+    },
     repo::FileChange,
 };
 
 const READ: &str = "pull-requests: read";
-/// GitHub lists no more files of a pull request than this.
-const MOST_FILES: usize = 3000;
 /// Up to this many are read one by one.
 const FEW: usize = 5;
 const PULLS_PER_BATCH: usize = 25;
@@ -128,11 +129,11 @@ impl Client {
         let (what, route) = (format!("list the files of #{number}"), self.route(&format!("pulls/{number}/files")));
         match self
             .transport
-            .list::<RestFile>(Ask { what: &what, permission: READ, route: &route }, MOST_FILES / PAGE)
+            .list::<RestFile>(Ask { what: &what, permission: READ, route: &route }, PULL_FILES / PAGE)
             .await
         {
             Ok(listed) => Ok(Files {
-                incomplete: listed.value.len() >= MOST_FILES,
+                incomplete: listed.value.len() >= PULL_FILES,
                 changes: listed.value.into_iter().map(Into::into).collect(),
             }),
             // The diff is too large for GitHub to make.

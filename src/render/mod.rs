@@ -1,6 +1,7 @@
 //! Everything that people read. Users' text passes through `escape` on its way here.
 
 mod budget;
+mod caution;
 pub mod escape;
 pub mod report;
 pub mod result;

@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use super::{
     Byline, Medium,
     budget::{Need, Page},
+    caution::caution,
     escape,
-    review::caution,
     words::{self, Voice, subject},
 };
 use crate::core::{

@@ -5,21 +5,21 @@ use std::{cmp::Reverse, collections::BTreeMap};
 use super::{
     Byline, Medium,
     budget::{Need, Page},
+    caution::caution,
     escape,
     words::{Voice, subject},
 };
 use crate::core::{
     catalog::Catalog,
     claims::{Claim, Claims},
-    diff::Change,
+    diff::Counts,
     outcome::{Outcome, State},
-    preview::Failure,
+    preview::{Failure, Preview},
     stack::{Policy, Stack},
     text::{count, short_commit},
 };
 
 const VOICE: Voice = Voice::Markdown;
-const NAMED_DESTROYS: usize = 8;
 const OPEN_STACKS: usize = 5;
 const MOST_REASONS: usize = 5;
 
@@ -92,9 +92,7 @@ impl Previews<'_> {
         for warning in self.notes.warnings(VOICE) {
             page.text(Need::Warning, format!("> [!WARNING]\n> {warning}\n\n"));
         }
-        let head =
-            "| Stack | Create | Update | Replace | Delete | Tracking | Diff hash |\n|---|--:|--:|--:|--:|--:|---|\n";
-        page.table(head, pending.iter().filter_map(|outcome| table_row(outcome)));
+        add_table(&mut page, &pending);
         let notes = self.notes(&pending, &waiting, all_well);
         if !notes.is_empty() {
             page.text(Need::Warning, notes.iter().map(|note| format!("- {note}\n")).collect::<String>() + "\n");
@@ -253,68 +251,37 @@ impl Previews<'_> {
     }
 }
 
-/// The alert that names what is destroyed. `outcomes` are sorted with the most destroys first.
-pub(super) fn caution(outcomes: &[&Outcome]) -> Option<String> {
-    let by_stack = outcomes.iter().filter_map(|outcome| {
-        let destroys: Vec<&Change> =
-            outcome.preview.as_ref()?.diff.changes().iter().filter(|change| change.destroys()).collect();
-        (!destroys.is_empty()).then_some((escape::code(&outcome.id), destroys))
+/// It has only the columns that some stack fills, so that long ids fit beside them.
+fn add_table(page: &mut Page, pending: &[&Outcome]) {
+    const COLUMNS: [(&str, &str); 5] =
+        [("Create", ""), ("Update", ""), ("Replace", "**"), ("Delete", "**"), ("Tracking", "")];
+    let rows: Vec<(&Preview, Counts)> = pending
+        .iter()
+        .filter_map(|outcome| outcome.preview.as_ref())
+        .map(|preview| (preview, preview.diff.counts()))
+        .collect();
+    let number = |counts: &Counts, column: usize| {
+        [counts.create, counts.update, counts.replace, counts.delete, counts.tracking_only][column]
+    };
+    let filled: Vec<usize> =
+        (0..COLUMNS.len()).filter(|&column| rows.iter().any(|(_, counts)| number(counts, column) > 0)).collect();
+    let titles: String = filled.iter().map(|&column| format!(" {} |", COLUMNS[column].0)).collect();
+    let head = format!("| Stack |{titles} Diff hash |\n|---|{}---|\n", "--:|".repeat(filled.len()));
+    let lines = rows.iter().map(|(preview, counts)| {
+        let cells = filled.iter().map(|&column| match (number(counts, column), COLUMNS[column].1) {
+            (0, _) => " |".to_owned(),
+            (number, bold) => format!(" {bold}{number}{bold} |"),
+        });
+        let need = if counts.destroys() > 0 { Need::DestroyRow } else { Need::Row };
+        (
+            need,
+            format!(
+                "| {} |{} `{}` |\n",
+                escape::cell(preview.diff.stack_id()),
+                cells.collect::<String>(),
+                preview.code.hash
+            ),
+        )
     });
-    let by_stack: Vec<(String, Vec<&Change>)> = by_stack.collect();
-    let total: usize = by_stack.iter().map(|(_, destroys)| destroys.len()).sum();
-    let one = |id: &str, change: &Change| {
-        let forced: Vec<&str> = change.replace_keys().take(3).collect();
-        let by = if forced.is_empty() { String::new() } else { format!(", forced by {}", VOICE.names(&forced)) };
-        format!("{id} {}s {} {}{by}", change.verb(), escape::code(&change.type_name), escape::code(&change.name))
-    };
-    let mut lines: Vec<String> = match total {
-        0 => return None,
-        1..=NAMED_DESTROYS => {
-            by_stack.iter().flat_map(|(id, destroys)| destroys.iter().map(|change| one(id, change))).collect()
-        }
-        _ => by_stack
-            .iter()
-            .take(NAMED_DESTROYS)
-            .map(|(id, destroys)| match destroys.as_slice() {
-                [only] => one(id, only),
-                _ => format!("{id} destroys {}", by_type(destroys)),
-            })
-            .collect(),
-    };
-    lines.extend(
-        (by_stack.len() > NAMED_DESTROYS)
-            .then(|| format!("and {}", count(by_stack.len() - NAMED_DESTROYS, "more stack"))),
-    );
-    let lead = format!("> [!CAUTION]\n> **{} destroyed.**", subject(total, "object", ["is", "are"]));
-    Some(match lines.as_slice() {
-        [only] => format!("{lead} {only}.\n\n"),
-        _ => format!("{lead}\n{}\n", lines.iter().map(|line| format!("> - {line}\n")).collect::<String>()),
-    })
-}
-
-/// "40 `a`, 2 `b` and 3 more". The rarest types are named first: one database matters more than a hundred records.
-fn by_type(changes: &[&Change]) -> String {
-    let mut numbers: BTreeMap<&str, usize> = BTreeMap::new();
-    changes.iter().for_each(|change| *numbers.entry(&change.type_name).or_default() += 1);
-    let mut numbers: Vec<(usize, &str)> = numbers.into_iter().map(|(name, number)| (number, name)).collect();
-    numbers.sort_unstable();
-    let rest: usize = numbers.iter().skip(3).map(|(number, _)| number).sum();
-    let named = numbers.iter().take(3).map(|(number, name)| format!("{number} × {}", escape::code(name)));
-    named.chain((rest > 0).then(|| format!("{rest} more"))).collect::<Vec<_>>().join(", ")
-}
-
-fn table_row(outcome: &Outcome) -> Option<(Need, String)> {
-    let preview = outcome.preview.as_ref()?;
-    let counts = preview.diff.counts();
-    let cells = [
-        (counts.create, ""),
-        (counts.update, ""),
-        (counts.replace, "**"),
-        (counts.delete, "**"),
-        (counts.tracking_only, ""),
-    ];
-    let cells =
-        cells.map(|(number, bold)| if number == 0 { " |".to_owned() } else { format!(" {bold}{number}{bold} |") });
-    let need = if counts.destroys() > 0 { Need::DestroyRow } else { Need::Row };
-    Some((need, format!("| {} |{} `{}` |\n", escape::cell(&outcome.id), cells.concat(), preview.code.hash)))
+    page.table(&head, lines);
 }

@@ -194,13 +194,13 @@ fn reason(reason: Reason) -> &'static str {
     }
 }
 
-/// `+1 ~2 ±1 -3, 1 tracking only`.
+/// "1 create, 2 updates, 1 tracking only".
 pub fn tally(counts: Counts) -> String {
-    let signed = [('+', counts.create), ('~', counts.update), ('±', counts.replace), ('-', counts.delete)];
-    let real: Vec<String> =
-        signed.iter().filter(|(_, number)| *number > 0).map(|(sign, number)| format!("{sign}{number}")).collect();
+    let ops =
+        [(counts.create, "create"), (counts.update, "update"), (counts.replace, "replace"), (counts.delete, "delete")];
+    let real = ops.into_iter().filter(|(number, _)| *number > 0).map(|(number, op)| count(number, op));
     let tracked = (counts.tracking_only > 0).then(|| format!("{} tracking only", counts.tracking_only));
-    let parts: Vec<String> = (!real.is_empty()).then(|| real.join(" ")).into_iter().chain(tracked).collect();
+    let parts: Vec<String> = real.chain(tracked).collect();
     if parts.is_empty() { "no changes".to_owned() } else { parts.join(", ") }
 }
 

@@ -31,6 +31,7 @@ pub async fn run(log: &Log) -> Result<u8, Error> {
             log.annotate(Level::Notice, why, None);
             Finish::unknown(why)
         }
+        Task::Check => steps::check(&job, &inputs, log)?,
         Task::Work(work) => steps::perform(&job, &inputs, work, log, stop).await?,
     };
     Ok(finish.write(&job, &inputs, log))

@@ -14,6 +14,7 @@ use crate::{
     core::{
         claims::{Changed, Claim},
         fingerprint::Cover,
+        limits,
         outcome::{Outcome, State},
         scope::Scope,
         stack::Stack,
@@ -43,9 +44,6 @@ use crate::{
     tools::Toolbox,
 };
 
-/// GitHub lists no more files of a pull request than this.
-const LISTED_FILES: usize = 3000;
-
 struct Step<'a> {
     job: &'a Job,
     inputs: &'a Inputs,
@@ -63,13 +61,7 @@ pub async fn perform(
     log: &Log,
     stop: CancellationToken,
 ) -> Result<Finish, Error> {
-    let project = Project::open(&job.workspace)?;
-    if project.catalog.within(&inputs.scope).next().is_none() {
-        return Err(Error::Usage("The `stacks` input matches no stack. Its globs are over ids such as `infra/net:prod`; `sluiceway check` lists them.".to_owned()));
-    }
-    if matches!(work, Work::Check) {
-        return Ok(check(&project, &inputs.scope, log));
-    }
+    let project = open(job, inputs)?;
     let cover = match &inputs.key {
         Some(key) => Cover::Keyed(key.clone()),
         None if job.event.private => Cover::Plain,
@@ -102,14 +94,23 @@ pub async fn perform(
     Ok(Finish { shard, done, ..Finish::empty(kind) })
 }
 
-fn check(project: &Project, scope: &Scope, log: &Log) -> Finish {
-    let check = Check::new(project, scope);
+fn open(job: &Job, inputs: &Inputs) -> Result<Project, Error> {
+    let project = Project::open(&job.workspace)?;
+    if project.catalog.within(&inputs.scope).next().is_none() {
+        return Err(Error::Usage("The `stacks` input matches no stack. Its globs are over ids such as `infra/net:prod`; `sluiceway check` lists them.".to_owned()));
+    }
+    Ok(project)
+}
+
+pub fn check(job: &Job, inputs: &Inputs, log: &Log) -> Result<Finish, Error> {
+    let project = open(job, inputs)?;
+    let check = Check::new(&project, &inputs.scope);
     let lines = check.lines();
     lines.iter().for_each(|line| log.say(line));
     check.warnings.iter().for_each(|warning| log.annotate(Level::Warning, warning, None));
     let summary = format!("**Sluiceway:** {}\n", escape::sentence(lines.last().map_or("", String::as_str)));
     let listed = check.stacks.iter().map(|stack| (stack.stack_id.to_owned(), stack.tool.to_owned())).collect();
-    Finish { listed, done: Done { summary, ..Done::default() }, ..Finish::empty(Kind::Check) }
+    Ok(Finish { listed, done: Done { summary, ..Done::default() }, ..Finish::empty(Kind::Check) })
 }
 
 impl Step<'_> {
@@ -122,7 +123,7 @@ impl Step<'_> {
         };
         let site = Site { run: &self.run, github: &self.client, branch: &branch, commit: &self.job.commit };
         Ok(match work {
-            Work::Check | Work::PreviewAll => (Kind::Preview, self.preview_all().await),
+            Work::PreviewAll => (Kind::Preview, self.preview_all().await),
             Work::Review(proposal) => {
                 (Kind::Preview, self.review(&proposal, &branch).await.unwrap_or_else(|error| Done::failed(&error)))
             }
@@ -188,7 +189,7 @@ impl Step<'_> {
 
     async fn drift(&mut self, branch: &str) -> Done {
         // Another branch's code would show as drift, with lines to copy that can never match.
-        match self.client.compare(&self.job.commit, &format!("refs/heads/{branch}")).await {
+        match (Site { run: &self.run, github: &self.client, branch, commit: &self.job.commit }).ahead().await {
             Ok(ahead) if ahead.descends => {}
             Ok(_) => {
                 return Done::failed(&format!(
@@ -241,7 +242,7 @@ impl Step<'_> {
 
     async fn read_change(&self, proposal: &Proposal) -> github::Result<(Changed, Notes)> {
         let mut files = match proposal.changed_files {
-            Some(number) if number > LISTED_FILES => Files::default(),
+            Some(number) if number > limits::PULL_FILES => Files::default(),
             _ => self.client.files(proposal.pull.number).await?,
         };
         files.incomplete |= proposal.changed_files.is_some_and(|number| number > files.changes.len());

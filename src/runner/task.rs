@@ -25,11 +25,11 @@ pub enum Task {
     /// With the line that says why.
     Nothing(String, result::Kind),
     Fork,
+    Check,
     Work(Work),
 }
 
 pub enum Work {
-    Check,
     Review(Box<Proposal>),
     PreviewAll,
     Drift,
@@ -71,7 +71,7 @@ impl Task {
                     "`pull_request_target` is refused: it would run a pull request's code with this repository's secrets. Use `pull_request`.",
                 );
             }
-            (_, Check) | (Kind::MergeGroup, _) => Work::Check,
+            (_, Check) | (Kind::MergeGroup, _) => return Ok(Self::Check),
             (Kind::Other(name), _) => {
                 return refuse(format!(
                     "The `{name}` event is refused. Use `pull_request`, `push`, `issue_comment`, `workflow_dispatch`, `merge_group` or `schedule`."

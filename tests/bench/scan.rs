@@ -62,6 +62,8 @@ pub fn run() {
         "run",
         "--all",
         "--non-interactive",
+        // With a shared provider cache, inits that run side by side crash `tofu`.
+        "--no-auto-provider-cache-dir",
         "--tf-path",
         "tofu",
         "--parallelism",

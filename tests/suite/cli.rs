@@ -31,7 +31,7 @@ fn a_previewed_code_deploys_and_no_other() {
     let world = world();
     let dir = world.checkout(&world.tip());
     let previewed = run(&world, &dir.join("a"), &["preview", "--stack", "a", "--format", "json"]).expect(0);
-    assert!(previewed.err.contains("[1/1] a: pending (+1)") && !format!("{previewed:?}").contains("CANARY"));
+    assert!(previewed.err.contains("[1/1] a: pending (1 create)") && !format!("{previewed:?}").contains("CANARY"));
     let stack = &previewed.json()["stacks"][0];
     let code = format!("{}-{}", stack["hash"].as_str().unwrap(), stack["fingerprint"].as_str().unwrap());
 

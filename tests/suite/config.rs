@@ -188,6 +188,8 @@ fn stacks_are_checked_against_each_other() {
         problems(""),
         problems("ignore: [**/x]"),
         problems("stacks:\n\t- path: a"),
+        problems("```yaml\nstacks: []\n```"),
+        problems("deploy:\u{a0}on-request\nstacks: []"),
         problems("deploy: on-request\n---\nstacks: []"),
         problems("stacks: [{path: \"infra\\net\", tool: tofu}]"),
         discovered(&[("sluiceway.yaml", ""), ("sluiceway.yml", "")]).unwrap_err(),
@@ -201,6 +203,8 @@ fn stacks_are_checked_against_each_other() {
     sluiceway.yaml: No stack was found. Run `sluiceway init`, or declare one: `stacks: [{path: infra, tool: opentofu}]`. A Pulumi project needs a `Pulumi.<stack>.yaml`. In a workflow, check the repository out first.
     sluiceway.yaml:1: This is not valid YAML: while parsing node, found unknown anchor. Put a glob that starts with `*` in quotes, and an anchor above its aliases.
     sluiceway.yaml:2: This is not valid YAML: tabs disallowed within this context (block indentation). Indent with spaces.
+    sluiceway.yaml:1: This line is a Markdown code fence. Remove both fences.
+    sluiceway.yaml:1: This line has a no-break space. Type a plain space in its place.
     sluiceway.yaml:3: A second YAML document starts here. Remove the `---` above it.
     sluiceway.yaml:1: `path` holds a line break or another control character. In double quotes `\n` is one: write paths with `/`.
     sluiceway.yaml: Both `sluiceway.yaml` and `sluiceway.yml` exist. Keep one.
@@ -253,11 +257,15 @@ fn check_warns_of_what_works_but_is_probably_not_meant() {
         ("e/main.tf", "module \"m\" {\n  source = \"../module\"\n}"),
         ("module/main.tf", backend),
         ("forgotten/main.tf", backend),
+        ("p/Pulumi.yaml", ""),
+        ("p/Pulumi.dev.yml", ""),
     ]);
     insta::assert_snapshot!(Check::new(&open(dir.path()).unwrap(), &Scope::default()).warnings.join("\n"), @r"
     `c:x` and `c:y` seem to share one state, so each would undo the other. Give each a workspace or a backend of its own.
     `a` and `b` seem to share one state, so each would undo the other. Give each a workspace or a backend of its own.
+    Pulumi passes over `p/Pulumi.dev.yml`, whose extension is not that of `p/Pulumi.yaml`.
     `d` has a `cloud` block. A workspace that is connected to a repository cannot save a plan, so its previews will fail: make it CLI-driven.
+    `p/Pulumi.yaml` has no `Pulumi.<stack>.yaml` in `p`, so it gives no stack.
     `forgotten` looks like a root module, but no entry declares it, so it never deploys.
     ");
 }

@@ -80,7 +80,8 @@ fn a_source_file_past_a_limit_is_not_parsed_and_one_within_it_is() {
     assert_eq!(check(nested("[", "1", "]", limits::SOURCE_DEPTH - 4)), "");
     assert!(check(nested("[", "1", "]", limits::SOURCE_DEPTH + 1)).contains("nests deeper"));
     assert!(check(format!("\"{}\"", nested("%{if a}", "x", "%{endif}", 50_000))).contains("nests deeper"));
-    assert!(check(format!("\"{}\"", "x".repeat(limits::SOURCE_BYTES))).contains("larger than 8 MiB"));
+    assert!(check(format!("\"{}\"", "x".repeat(limits::SOURCE_BYTES))).contains("larger than 4 MiB"));
+    assert_eq!(check(format!("[{}]", "1,".repeat(limits::SOURCE_BYTES / 4))), "");
     assert_eq!(check(format!("[{}]", "\"a-b\", -1, my-name, ".repeat(5000))), "");
 }
 

@@ -123,7 +123,10 @@ impl Driver for Runner {
     }
 
     fn step(&self, session: &Session<'_>) -> Step {
-        let served = if self.has_own_init(session) { &session.stack.id } else { &session.stack.path };
+        let served = match self.has_own_init(session) {
+            true => format!("for {}", session.stack.id),
+            false => format!("in {}", session.stack.path),
+        };
         Step {
             key: format!("{} init {served}", self.needs[0].program.name),
             after_dependencies: self.options.terragrunt,

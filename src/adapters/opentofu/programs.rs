@@ -37,8 +37,8 @@ static TERRAGRUNT: Program = Program {
     version_args: &["--version"],
     version_key: "",
     version_spoilers: &[],
-    // The first release with `terragrunt run`.
-    floor: Some(Version::new(0, 77, 0)),
+    // Much older releases have no `terragrunt run`.
+    floor: Some(Version::new(0, 79, 0)),
     optional: false,
 };
 

@@ -140,13 +140,13 @@ impl Survey for Files<'_> {
         let remote = module.backend.as_ref().filter(|backend| backend.kind == "cloud").map(|_| {
             format!("`{dir}` has a `cloud` block. A workspace that is connected to a repository cannot save a plan, so its previews will fail: make it CLI-driven.")
         });
+        problems.warnings.extend(remote);
         Some(Found {
             path: dir.to_owned(),
             tool: tool.name,
             reads,
             needs: unit.needs,
             state: Some(state_key(dir, &module, &options)),
-            warnings: remote.into_iter().collect(),
             driver: Rc::new(Runner { options, needs }),
         })
     }

@@ -64,11 +64,14 @@ fn stacks(repo: &Repo, dir: &str, problems: &mut Problems) -> Vec<(String, Found
     let strays = repo
         .names_in(&stack_dir)
         .filter(|file| EXTENSIONS.iter().any(|other| *other != extension && name_of(file, other).is_some()));
-    let warnings: Vec<String> = strays
-        .map(|stray| {
-            format!("Pulumi passes over `{}`, whose extension is not that of `{file}`.", path::child(&stack_dir, stray))
-        })
-        .collect();
+    problems.warnings.extend(strays.map(|stray| {
+        format!("Pulumi passes over `{}`, whose extension is not that of `{file}`.", path::child(&stack_dir, stray))
+    }));
+    if names.is_empty() {
+        problems
+            .warnings
+            .insert(format!("`{file}` has no `Pulumi.<stack>{extension}` in `{stack_dir}`, so it gives no stack."));
+    }
     let needs = driver::needs(repo, dir, project.runtime.as_deref());
 
     let found = names.iter().filter(is_stack).map(|name| {
@@ -85,15 +88,7 @@ fn stacks(repo: &Repo, dir: &str, problems: &mut Problems) -> Vec<(String, Found
         reads.modules.extend(main.map(|main| if repo.is_file(&main) { path::parent(&main).to_owned() } else { main }));
         follow_links(repo, dir, &mut reads);
         let driver = Rc::new(Runner { name: name.clone(), needs: needs.clone() });
-        let found = Found {
-            path: dir.to_owned(),
-            tool: super::NAME,
-            reads,
-            needs: Vec::new(),
-            state: None,
-            warnings: warnings.clone(),
-            driver,
-        };
+        let found = Found { path: dir.to_owned(), tool: super::NAME, reads, needs: Vec::new(), state: None, driver };
         (name.clone(), found)
     });
     found.collect()

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use super::{
     Site,
+    job::{Job, Role},
     landed::{self, Landed},
     ledger::Ledger,
     range::Range,
-    rollout::{Job, Role, Rollout},
+    rollout::Rollout,
 };
 use crate::{
     config::{problem::did_you_mean, tidy_id},

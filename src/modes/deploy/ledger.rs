@@ -59,11 +59,11 @@ impl<'a> Ledger<'a> {
 
     /// The branch is read after the marks, so that it holds the commit of each.
     async fn take_in(&self, marks: Vec<Mark>, first: bool) -> github::Result<()> {
-        let Site { github, commit, branch, .. } = self.site;
+        let Site { github, commit, .. } = self.site;
         let is_new = |mark: &&Mark| mark.commit != commit && !self.view.borrow().marks.contains_key(&mark.id);
         let fresh: HashSet<String> = marks.iter().filter(is_new).map(|mark| mark.commit.clone()).collect();
         if first || fresh.iter().any(|marked| !self.view.borrow().compared.contains(marked)) {
-            let ahead = github.compare(commit, &format!("refs/heads/{branch}")).await?;
+            let ahead = self.site.ahead().await?;
             let later: Vec<String> = ahead.commits.into_iter().map(|later| later.id).collect();
             let mut marked: Vec<&String> = later.iter().filter(|id| fresh.contains(*id)).collect();
             if marked.len() > MOST_COMPARED {

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     Site,
+    job::{Job, Role},
     landed::{self, Landed},
     ledger::Ledger,
     range::{Push, Range},
-    rollout::{Job, Role, Rollout},
+    rollout::Rollout,
 };
 use crate::{
     core::{
@@ -167,7 +168,7 @@ async fn report(site: Site<'_>, landed: &Landed, outcomes: &[Outcome]) -> github
     let taken_over = own.iter().any(|outcome| outcome.state == State::Superseded)
         && own.iter().all(|outcome| matches!(outcome.state, State::Superseded | State::InSync));
     let no_news = own.iter().all(|outcome| outcome.state == State::InSync && !landed.showed(&outcome.id));
-    if if existing.is_some() { taken_over } else { no_news } {
+    if existing.map_or(no_news, |_| taken_over) {
         return Ok(existing.map(|comment| comment.url.clone()));
     }
     let blocks_ours = |other: &&Outcome| {

@@ -1,16 +1,23 @@
 //! Deploys: after a merge by the reviews, or on a person's word.
 
 pub mod confirm;
+pub mod job;
 mod landed;
 mod ledger;
 pub mod merge;
 mod range;
 pub mod rollout;
+mod standing;
+
+use std::time::Duration;
 
 pub use range::Push;
 
 use super::Run;
-use crate::github::{Book, GitHub};
+use crate::github::{self, Book, Comparison, GitHub};
+
+/// Just after a push, GitHub may still show the branch as it was.
+const CATCH_UP: Duration = Duration::from_secs(2);
 
 /// A run on a commit of the deploy branch.
 #[derive(Clone, Copy)]
@@ -22,6 +29,24 @@ pub struct Site<'a> {
 }
 
 impl<'a> Site<'a> {
+    /// How the branch's live tip stands to our commit. A branch that cannot be found is a fault, not a forced push.
+    pub async fn ahead(&self) -> github::Result<Comparison> {
+        let tip = format!("refs/heads/{}", self.branch);
+        let mut ahead = self.github.compare(self.commit, &tip).await?;
+        if !ahead.descends {
+            tokio::time::sleep(CATCH_UP).await;
+            ahead = self.github.compare(self.commit, &tip).await?;
+        }
+        if ahead.related {
+            return Ok(ahead);
+        }
+        let message = format!(
+            "GitHub finds no branch `{}` that shares history with this commit. Check `deploy-branch`, and that the job's `permissions` include `contents: read`.",
+            self.branch
+        );
+        Err(github::Error { status: None, message })
+    }
+
     fn book(&self) -> Book<'a> {
         Book { scope: self.run.scope, branch: self.branch }
     }

@@ -9,16 +9,18 @@ use std::{
 use futures::{StreamExt, stream::FuturesUnordered};
 use tokio::time::Instant;
 
-use super::{Site, landed::Landed, ledger::Ledger};
+use super::{
+    Site,
+    job::{Job, Role},
+    ledger::Ledger,
+    standing::Standing,
+};
 use crate::{
     core::{
         code::Code,
-        gate::{self, Blocker, Evidence, Facts, Verdict},
-        globs::Globs,
-        mark::Mark,
-        outcome::{Cause, Outcome, Source, State},
+        gate::{self, Blocker, Facts, Verdict},
+        outcome::{Cause, Outcome, State},
         preview::{Failure, Reason},
-        scope::Scope,
         stack::Stack,
     },
     github::{self, Ending},
@@ -29,38 +31,6 @@ use crate::{
 /// If opening a deployment took longer than this, the last look is no longer "just before".
 const STALE_LOOK: Duration = Duration::from_secs(2);
 
-pub struct Job<'a> {
-    pub stack: &'a Stack,
-    pub role: Role<'a>,
-    pub pulls: Vec<u64>,
-}
-
-pub enum Role<'a> {
-    /// It deploys by its reviews.
-    Claimed(Vec<Evidence<'a>>),
-    Confirmed {
-        code: Code,
-        refresh: bool,
-    },
-    /// It is only looked at. `excused`: a stack behind it is blocked through nobody's fault.
-    Carried {
-        excused: bool,
-    },
-    /// It is previewed only if a dependency deploys.
-    Dependent,
-}
-
-/// How a dependency stands.
-#[derive(Debug, Clone)]
-enum Standing {
-    Settled,
-    /// With its pull requests.
-    Deployed(Vec<u64>),
-    Blocks {
-        excused: bool,
-    },
-}
-
 pub struct Rollout<'a> {
     run: &'a Run<'a>,
     /// `None` at a terminal.
@@ -70,32 +40,6 @@ pub struct Rollout<'a> {
     /// An earlier run has been over this range, and may have deployed.
     pub resumed: bool,
     errors: RefCell<Vec<String>>,
-}
-
-impl<'a> Job<'a> {
-    pub(super) fn claimed(stack: &'a Stack, landed: &'a [Landed]) -> Self {
-        let evidence: Vec<(&Landed, Evidence<'a>)> = landed
-            .iter()
-            .filter_map(|one| Some((one, one.evidence(&stack.id, stack.settings.require_approval)?)))
-            .collect();
-        // A pull request that only caused a full scan hears of the stack only if no other is to blame.
-        let is_close = |(one, evidence): &(&Landed, Evidence<'_>)| evidence.direct || one.showed(&stack.id);
-        let any_close = evidence.iter().any(is_close);
-        let pulls =
-            evidence.iter().filter(|pair| !any_close || is_close(pair)).filter_map(|(one, _)| match one.source {
-                Source::Pull(number) => Some(number),
-                Source::Commit(_) => None,
-            });
-        Self {
-            stack,
-            pulls: pulls.collect(),
-            role: Role::Claimed(evidence.into_iter().map(|(_, evidence)| evidence).collect()),
-        }
-    }
-
-    fn may_deploy(&self) -> bool {
-        matches!(self.role, Role::Claimed(_) | Role::Confirmed { .. })
-    }
 }
 
 impl<'a> Rollout<'a> {
@@ -131,7 +75,9 @@ impl<'a> Rollout<'a> {
         // A dry run leaves no marks, so it cannot know.
         if !foreign.is_empty() && !self.run.dry_run {
             let marks = site.github.finished_marks_on(site.commit, site.branch).await?;
-            self.standings.get_mut().extend(foreign.into_iter().map(|id| (id.clone(), foreign_standing(&marks, id))));
+            self.standings
+                .get_mut()
+                .extend(foreign.into_iter().map(|id| (id.clone(), Standing::in_other_scope(&marks, id))));
         }
         let standings = self.standings.get_mut();
         let may_deploy = |id: &String| {
@@ -314,20 +260,5 @@ impl<'a> Rollout<'a> {
         for outcome in outcomes.iter_mut().filter(|outcome| outcome.state == State::Deployed) {
             outcome.overlapped = ledger.superseding(&outcome.id);
         }
-    }
-}
-
-/// It counts as deployed only if the finished mark of its scope on this commit does not list it.
-fn foreign_standing(marks: &[Mark], id: &str) -> Standing {
-    let covers =
-        |globs: &[String]| Globs::new(globs).is_ok_and(|stacks| Scope { stacks, ..Scope::default() }.holds(id));
-    let Some(finished) = marks.iter().filter_map(Mark::finished).find(|finished| covers(&finished.covers)) else {
-        return Standing::Blocks { excused: false };
-    };
-    let superseded = finished.recheck.iter().filter(|one| one.state == State::Superseded);
-    match finished.open.iter().chain(superseded).find(|one| one.id == id) {
-        Some(open) => Standing::Blocks { excused: open.is_excused() },
-        None if finished.deployed.iter().any(|deployed| deployed == id) => Standing::Deployed(Vec::new()),
-        None => Standing::Settled,
     }
 }

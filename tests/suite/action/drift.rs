@@ -108,10 +108,10 @@ fn pulumi_drift_is_found_and_repaired() {
     To deploy the diff below, somebody with write access posts this here:
 
     ```text
-    /sluiceway repair 1d5a06aa1f611ad5-7924850965a26c78 p:dev
+    /sluiceway repair 1d5a06aa1f611ad5-<values> p:dev
     ```
 
-    <details open><summary><code>p:dev</code> now: +1 ~1</summary>
+    <details open><summary><code>p:dev</code> now: 1 create, 1 update</summary>
 
     ```diff
     + create  lab:index:Thing  gone

@@ -118,3 +118,22 @@ fn a_proxy_and_a_private_ca_work() {
     proxied.run().ends(0, "app=pending");
     assert_eq!(proxy.seen.lock().unwrap()[0], format!("CONNECT {} HTTP/1.1", front.address));
 }
+
+#[test]
+fn a_branch_that_lags_is_asked_for_again_and_one_that_is_not_found_is_red() {
+    let world = empty_stacks(&["app"]);
+    let (before, job) = (world.tip(), world.merge(world.reviewed(&[set("app", 1)])));
+    world.github.trap("refs/heads/main", 0, 2, Fault::Refuse(404, &[]));
+    job.run().ends(1, "").logs("finds no branch `main`");
+
+    let after = job.commit.clone();
+    world.github.state().git.set_branch("main", &before);
+    world.github.trap(
+        "refs/heads/main",
+        1,
+        1,
+        Fault::Before(Box::new(move |state| state.git.set_branch("main", &after))),
+    );
+    job.run().ends(0, "app=deployed");
+    assert_eq!(world.value("app"), 1);
+}

@@ -53,7 +53,7 @@ fn a_diff_that_moved_is_refused_and_the_report_says_what_differs() {
 
     | Stack | Outcome | Changes | Diff hash |
     |---|---|---|---|
-    | `app` | ❌ moved | +1 | `416138273cd40b0a` |
+    | `app` | ❌ moved | 1 create | `416138273cd40b0a` |
 
     #### `app` moved
 
@@ -64,10 +64,10 @@ fn a_diff_that_moved_is_refused_and_the_report_says_what_differs() {
     To deploy the diff below, somebody with write access posts this here:
 
     ```text
-    /sluiceway deploy 416138273cd40b0a-1c1357018036fbc0 app
+    /sluiceway deploy 416138273cd40b0a-<values> app
     ```
 
-    <details open><summary><code>app</code> now: +1</summary>
+    <details open><summary><code>app</code> now: 1 create</summary>
 
     ```diff
     + create  terraform_data  c

@@ -39,12 +39,12 @@ fn extra(dir: &str, name: &str) -> (String, String) {
     (format!("{dir}/{name}.tf"), format!("resource \"terraform_data\" \"{name}\" {{}}\n"))
 }
 
-/// Commits differ from run to run.
+/// Commits differ from run to run, and so do fingerprints, which cover random ids.
 fn steady(text: &str) -> String {
-    let words = text.split_inclusive([' ', '.']).map(|word| match word.strip_suffix(['.', ' ']) {
-        Some(commit) if commit.len() == 7 && commit.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
-            word.replace(commit, "1a2b3c4")
-        }
+    let is_hex = |word: &str| word.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let words = text.split_inclusive([' ', '.', '`']).map(|word| match word.trim_end_matches([' ', '.', '`']) {
+        commit if commit.len() == 7 && is_hex(commit) => word.replace(commit, "1a2b3c4"),
+        code if code.len() == 33 && code.split('-').all(is_hex) => word.replace(&code[17..], "<values>"),
         _ => word.to_owned(),
     });
     words.collect()

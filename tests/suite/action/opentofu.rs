@@ -253,7 +253,8 @@ fn one_directory_deploys_to_a_backend_per_environment() {
         "variable \"v\" {}\nterraform {\n  backend \"local\" {\n    path = \"@STATE@/var-${var.v}.tfstate\"\n  }\n}\n";
     let object = "resource \"terraform_data\" \"a\" {\n  input = var.v\n}\n";
     let entries = [
-        "app, name: dev, options: {backendConfig: dev.tfbackend, varFiles: ../dev.tfvars}",
+        "app, options: {backendConfig: dev.tfbackend, varFiles: ../dev.tfvars}",
+        "app, name: plain, options: {varFiles: ../dev.tfvars}",
         "app, name: prod, options: {backendConfig: 'path=@STATE@/prod.tfstate', varFiles: ../prod.tfvars}",
         "var, each: [dev, prod], options: {varFiles: '../{name}.tfvars'}",
     ];
@@ -267,7 +268,7 @@ fn one_directory_deploys_to_a_backend_per_environment() {
         file("app/main.tf", format!("terraform {{\n  backend \"local\" {{}}\n}}\n{VARIABLE}{object}")),
         file("var/main.tf", [by_variable, object].concat()),
     ];
-    deploys(&world, &files, &["app:dev", "app:prod", "var:dev", "var:prod"]);
+    deploys(&world, &files, &["app", "app:plain", "app:prod", "var:dev", "var:prod"]);
     assert_eq!(["dev", "prod", "var-dev", "var-prod"].map(|name| world.value(name)), ["dev", "prod", "dev", "prod"]);
 }
 

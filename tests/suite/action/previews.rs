@@ -35,14 +35,14 @@ fn the_comment_shows_destroys_first_then_counts_then_each_diff() {
     > [!CAUTION]
     > **1 object is destroyed.** `db` replaces `terraform_data` `db`, forced by `triggers_replace`.
 
-    | Stack | Create | Update | Replace | Delete | Tracking | Diff hash |
-    |---|--:|--:|--:|--:|--:|---|
-    | `db` | | | **1** | | 2 | `deb10397653566d6` |
-    | `app` | | 1 | | | | `a2feca0cd4cde836` |
+    | Stack | Update | Replace | Tracking | Diff hash |
+    |---|--:|--:|--:|---|
+    | `db` | | **1** | 2 | `deb10397653566d6` |
+    | `app` | 1 | | | `a2feca0cd4cde836` |
 
     - `db` is held after the merge, until somebody confirms with a command.
 
-    <details open><summary><code>db</code> ±1, 2 tracking only</summary>
+    <details open><summary><code>db</code> 1 replace, 2 tracking only</summary>
 
     ```diff
     - replace terraform_data  db
@@ -51,11 +51,11 @@ fn the_comment_shows_destroys_first_then_counts_then_each_diff() {
     # forget  terraform_data  kept  (the object stays)
     # move    terraform_data  new  (was terraform_data.old)
     ```
-    Code `deb10397653566d6-c6fe55ef41120db9`
+    Code `deb10397653566d6-<values>`
 
     </details>
 
-    <details open><summary><code>app</code> ~1</summary>
+    <details open><summary><code>app</code> 1 update</summary>
 
     ```diff
     ! update  terraform_data  a
@@ -63,7 +63,7 @@ fn the_comment_shows_destroys_first_then_counts_then_each_diff() {
                 input.text
                 output
     ```
-    Code `a2feca0cd4cde836-3396831bf332d5f3`
+    Code `a2feca0cd4cde836-<values>`
 
     </details>
 

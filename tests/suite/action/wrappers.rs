@@ -56,6 +56,10 @@ fn a_refusal_mentions_a_tool_version_that_differs() {
 
 #[test]
 fn terragrunt_deploys_two_units_in_the_order_of_their_dependency() {
+    ["terragrunt-old", "terragrunt"].into_iter().for_each(two_units);
+}
+
+fn two_units(package: &str) {
     let root = "remote_state {\n  backend = \"local\"\n  generate = { path = \"backend.tf\", if_exists = \"overwrite\" }\n  config = { path = \"@STATE@/${path_relative_to_include()}.tfstate\" }\n}";
     let unit = |rest: &str| {
         format!(
@@ -69,7 +73,7 @@ fn terragrunt_deploys_two_units_in_the_order_of_their_dependency() {
     };
     let module = "variable \"v\" {}\nresource \"terraform_data\" \"a\" {\n  input = var.v\n}\noutput \"v\" {\n  value = var.v\n}";
     let world = World::new(&[file("live/root.hcl", root), file("module/main.tf", module)]);
-    world.link("terragrunt", &installed("terragrunt/bin/terragrunt"));
+    world.link("terragrunt", &installed(&format!("{package}/bin/terragrunt")));
 
     let config = "stacks: [{path: 'live/*', tool: opentofu, options: {wrapper: terragrunt}}]";
     let pull = world.propose(&[

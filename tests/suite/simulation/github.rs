@@ -214,7 +214,7 @@ impl GitHub for Hub<'_> {
             } else {
                 changed(&world, from.min(to), to)
             };
-            Comparison { descends: from <= to, commits, cut: false, changed }
+            Comparison { related: true, descends: from <= to, commits, cut: false, changed }
         })
         .await
     }
