@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::{
-    medians, row, seconds,
+    ROUNDS, medians, row, seconds,
     support::{
         git::Git,
         tools::{self, installed, write},
@@ -59,7 +59,7 @@ pub fn run() {
     };
     row(
         "Config, discovery and claims of 1,500 stacks and 3,000 files, beside one `tofu init`",
-        medians([&ours, &init]),
+        medians(ROUNDS, [&ours, &init]),
         "s",
         1.0,
     );

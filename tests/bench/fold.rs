@@ -10,7 +10,7 @@ use std::{
 use nix::sys::resource::{UsageWho, getrusage};
 
 use crate::{
-    medians, row, seconds,
+    ROUNDS, medians, row, seconds,
     support::tools::{self, installed},
 };
 
@@ -35,7 +35,7 @@ pub fn run() {
             .unwrap()
     };
     let python = || printed(Command::new(installed("python/bin/python3")).args(["-c", LOAD]).arg(&large));
-    let [large_time, load_time, small_time] = medians([&|| ours(&large), &python, &|| ours(&small)]);
+    let [large_time, load_time, small_time] = medians(ROUNDS, [&|| ours(&large), &python, &|| ours(&small)]);
     let peak = printed(
         Command::new(std::env::current_exe().unwrap()).arg(PEAK).arg(tools::sluiceway()).args(args).arg(&large),
     );

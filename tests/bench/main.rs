@@ -13,6 +13,8 @@ use std::{
 };
 
 const ROUNDS: usize = 5;
+/// For a difference of a few percent, which is less than two runs of one command differ by.
+const CLOSE_ROUNDS: usize = 11;
 
 fn main() {
     let args: Vec<String> = std::env::args().skip(1).collect();
@@ -20,7 +22,13 @@ fn main() {
         return fold::print_peak(&args[1..]);
     }
     println!("| Work | Sluiceway | Baseline | Ratio | Aim |\n|---|--:|--:|--:|---|");
-    for (name, part) in [("scan", scan::run as fn()), ("fold", fold::run), ("claims", claims::run)] {
+    for (name, part) in [
+        ("few", scan::few_changed as fn()),
+        ("all", scan::all_changed),
+        ("terragrunt", scan::beside_terragrunt),
+        ("fold", fold::run),
+        ("claims", claims::run),
+    ] {
         if args.is_empty() || args.iter().any(|arg| arg == name) {
             part();
         }
@@ -29,19 +37,27 @@ fn main() {
 
 /// The wall time of a command that must end with this status.
 fn seconds(command: &mut Command, status: i32) -> f64 {
+    // What the last command left to write must not be charged to this one.
+    assert!(Command::new("sync").status().unwrap().success());
     let began = Instant::now();
     let output = command.stdout(Stdio::null()).output().unwrap();
     assert_eq!(output.status.code(), Some(status), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
     began.elapsed().as_secs_f64()
 }
 
-/// The median of each measure. They take turns, after one round to warm up, so that a slow minute hits all alike.
-fn medians<const N: usize>(measures: [&dyn Fn() -> f64; N]) -> [f64; N] {
-    let rounds: Vec<[f64; N]> = (0..=ROUNDS).map(|_| measures.map(|measure| measure())).collect();
+/// The median of each measure, after one round to warm up. They take turns, so that a slow minute hits all alike,
+/// and each round begins with the next one, so that none always follows the same neighbour.
+fn medians<const N: usize>(number: usize, measures: [&dyn Fn() -> f64; N]) -> [f64; N] {
+    let round = |first: usize| {
+        let mut times = [0.0; N];
+        (first..first + N).for_each(|turn| times[turn % N] = measures[turn % N]());
+        times
+    };
+    let rounds: Vec<[f64; N]> = (0..=number).map(round).collect();
     std::array::from_fn(|index| {
         let mut times: Vec<f64> = rounds[1..].iter().map(|round| round[index]).collect();
         times.sort_by(f64::total_cmp);
-        times[ROUNDS / 2]
+        times[number / 2]
     })
 }
 
