@@ -77,9 +77,14 @@ fn word(text: &str) -> (&str, &str) {
 }
 
 /// Drops what a copy and paste adds: white space, invisible characters, backticks at both ends.
-fn unwrapped(text: &str) -> &str {
-    let text = text.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}'));
-    if text.starts_with('`') && text.ends_with('`') { text.trim_matches('`').trim() } else { text }
+fn unwrapped(mut text: &str) -> &str {
+    loop {
+        text = text.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}'));
+        if !(text.starts_with('`') && text.ends_with('`')) {
+            return text;
+        }
+        text = text.trim_matches('`');
+    }
 }
 
 /// The lines, with their numbers, that are not in a code block or hidden by HTML.

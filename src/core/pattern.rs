@@ -23,15 +23,8 @@ impl Pattern {
     }
 
     pub fn matches(&self, path: &str) -> bool {
-        let mut parts = path.split_inclusive(DELIMITERS);
-        let all = self.0.split_inclusive(DELIMITERS).all(|wanted| {
-            parts.next().is_some_and(|part| {
-                let (wanted, wanted_end) = split_delimiter(wanted);
-                let (part, end) = split_delimiter(part);
-                wanted_end == end && wildcard(wanted, part)
-            })
-        });
-        all && parts.next().is_none()
+        self.0.matches(DELIMITERS).eq(path.matches(DELIMITERS))
+            && self.0.split(DELIMITERS).zip(path.split(DELIMITERS)).all(|(wanted, part)| wildcard(wanted, part))
     }
 }
 
@@ -42,10 +35,6 @@ pub fn any_matches(patterns: &[Pattern], path: &str) -> bool {
 /// An index is no name: `*[0]` would show the first item of every list.
 fn is_name(part: &str) -> bool {
     part.contains(char::is_alphabetic) || (part.starts_with('"') && part.contains(char::is_alphanumeric))
-}
-
-fn split_delimiter(part: &str) -> (&str, &str) {
-    part.split_at(part.strip_suffix(DELIMITERS).unwrap_or(part).len())
 }
 
 fn wildcard(pattern: &str, text: &str) -> bool {

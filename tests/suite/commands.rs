@@ -55,6 +55,7 @@ fn one_wrong_line_refuses_the_comment() {
     for wrong in [
         "/sluiceway deploy",
         "/sluiceway deploy net",
+        "/sluiceway deploy 0123456789abcdef `\u{200b}`",
         "/sluiceway deploy 0123456789abcdef",
         "/sluiceway deploy 0123456789abcde net",
         "/sluiceway repair 0123456789abcdef- net",

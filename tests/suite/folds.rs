@@ -172,6 +172,8 @@ fn a_pattern_matches_a_whole_path_and_needs_a_name() {
         ("size", "size.gb", false),
         ("tags.*", "tags.team", true),
         ("tags.*", "tags.a.b", false),
+        ("tags.*", "tags.", true),
+        ("tags.*", "tags", false),
         ("tags[*]", "tags[\"cost-center\"]", true),
         ("*_type", "instance_type", true),
         ("a*b*c", "axxbyyc", true),
