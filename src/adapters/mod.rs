@@ -92,6 +92,8 @@ pub struct Found {
     pub needs: Vec<String>,
     /// Equal for two stacks that seem to share one state.
     pub state: Option<String>,
+    /// Something about it that works, but probably not as meant.
+    pub warning: Option<String>,
     pub driver: Rc<dyn Driver>,
 }
 
@@ -113,6 +115,8 @@ pub struct Step {
     pub key: String,
     /// It reads the stack's dependencies, so in a deploy it waits for them.
     pub after_dependencies: bool,
+    /// The stack's commands rewrite files that another stack's read, so nothing runs beside them.
+    pub exclusive: bool,
 }
 
 /// Runs one stack's tool.

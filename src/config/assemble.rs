@@ -52,7 +52,7 @@ impl Assembly {
     ) -> Self {
         let mut assembly = Self { partial: !whole, ..Self::default() };
         let candidates = assembly.candidates(repo, entries, problems);
-        let ids: Vec<String> = candidates.keys().cloned().collect();
+
         let mut idle: BTreeSet<usize> = (0..entries.len()).filter(|&index| entries[index].tool.is_none()).collect();
         let adding: Vec<usize> = idle.iter().copied().collect();
         for (id, Candidate { name, found, entry }) in candidates {
@@ -69,7 +69,7 @@ impl Assembly {
                 let needs = entries[index].apply(name.as_deref(), &mut settings, problems);
                 assembly.named.entry(id.clone()).or_default().extend(needs);
             }
-            let Found { path, tool, reads, needs, state, driver } = found;
+            let Found { path, tool, reads, needs, state, warning, driver } = found;
             let stack = Stack { id: id.clone(), path, name, tool: tool.to_owned(), settings, reads };
             if ignore.matches_id(&id) {
                 assembly.ignored.push(stack);
@@ -84,6 +84,7 @@ impl Assembly {
             if let Some(state) = state {
                 assembly.states.entry(format!("{state} {:?}", stack.settings.env)).or_default().push(id.clone());
             }
+            problems.warnings.extend(warning);
             assembly.implied.insert(id.clone(), needs);
             assembly.drivers.insert(id, driver);
             assembly.stacks.push(stack);
@@ -91,11 +92,15 @@ impl Assembly {
         for entry in idle.into_iter().map(|index| &entries[index]).filter(|_| !assembly.partial) {
             let there = assembly.stacks.iter().filter(|stack| entry.matches_dir(&stack.path));
             let near = match there.map(|stack| stack.id.as_str()).take(5).collect::<Vec<_>>().join("`, `") {
-                ids_there if ids_there.is_empty() => did_you_mean(&entry.path, ids.iter().map(String::as_str)),
+                ids_there if ids_there.is_empty() => did_you_mean(
+                    &entry.path,
+                    assembly.stacks.iter().chain(&assembly.ignored).map(|stack| stack.id.as_str()),
+                ),
                 ids_there => format!(" That path has `{ids_there}`."),
             };
             problems.at(entry.line, format!("The entry for `{}` covers no stack. Add `tool` to declare one, or correct its `path` or `name`.{near}", entry.path));
         }
+        assembly.warn(problems);
         assembly
     }
 
@@ -199,13 +204,14 @@ impl Assembly {
         named.map_or(0, |need| need.line)
     }
 
-    pub fn warnings(&self) -> Vec<String> {
+    /// Warns of stacks that seem to share a state, and of those whose files cannot be told.
+    fn warn(&self, problems: &mut Problems) {
         let shared = self.states.values().filter(|ids| ids.len() > 1).map(|ids| {
             format!("`{}` seem to share one state, so each would undo the other. Give each a workspace or a backend of its own.", ids.join("` and `"))
         });
         let opaque = self.stacks.iter().filter_map(|stack| {
             Some(format!("Every change previews `{}`: {}.", stack.id, stack.reads.opaque.as_ref()?))
         });
-        shared.chain(opaque).collect()
+        problems.warnings.extend(shared.chain(opaque));
     }
 }

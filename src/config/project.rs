@@ -100,7 +100,7 @@ impl Project {
         }
         match (order, index) {
             (Ok(order), Ok(index)) if problems.is_empty() => Ok(Self {
-                warnings: assembly.warnings().into_iter().chain(problems.warnings).collect(),
+                warnings: problems.warnings.into_iter().collect(),
                 catalog: Catalog::new(assembly.stacks, index, order),
                 drivers: assembly.drivers,
                 ignored: assembly.ignored,

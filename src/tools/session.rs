@@ -94,15 +94,21 @@ impl<'a> Session<'a> {
         self.env.get(name).is_some()
     }
 
-    /// The version of the tool itself.
-    pub fn version(&self) -> Option<&Version> {
-        self.programs.first()?.version.as_ref()
+    fn installed(&self, program: &Program) -> Option<&Installed> {
+        self.programs.iter().find(|installed| installed.name == program.name)
+    }
+
+    /// The version of one of the driver's programs, if it can be read.
+    pub fn version(&self, program: &Program) -> Option<&Version> {
+        self.installed(program)?.version.as_ref()
     }
 
     /// A call of one of the driver's programs, in the stack's directory.
     pub fn call(&self, program: &Program) -> Call {
-        let installed = self.programs.iter().find(|installed| installed.name == program.name);
-        self.call_at(installed.map_or_else(|| program.name.into(), |installed| installed.path.clone()), &[])
+        self.call_at(
+            self.installed(program).map_or_else(|| program.name.into(), |installed| installed.path.clone()),
+            &[],
+        )
     }
 
     pub(super) fn call_at(&self, program: PathBuf, args: &[&str]) -> Call {

@@ -6,6 +6,7 @@ use std::{
 };
 
 use async_trait::async_trait;
+use futures::future::Either;
 use tokio::sync::RwLock;
 use tokio_util::sync::CancellationToken;
 
@@ -33,7 +34,7 @@ pub struct Toolbox<'a> {
     shared: Shared<'a>,
     env: Env,
     cover: Cover,
-    /// Held for writing by a prepare step, which may rewrite plugins that a running tool uses.
+    /// Held for writing by what must run alone. A prepare step does: it may rewrite plugins that a running tool uses.
     installer: RwLock<Installer>,
     equipped: RefCell<HashMap<String, Result<Equipment, Failure>>>,
     /// By the key of the step.
@@ -108,6 +109,14 @@ impl<'a> Toolbox<'a> {
         }
     }
 
+    /// Waits until the stack's tool may run.
+    async fn turn(&self, step: &Step) -> impl Sized {
+        match step.exclusive {
+            true => Either::Left(self.installer.write().await),
+            false => Either::Right(self.installer.read().await),
+        }
+    }
+
     fn show(&self, title: &str, session: &Session<'_>, important: bool) {
         let lines = session.take_transcript();
         if !lines.is_empty() {
@@ -154,7 +163,7 @@ impl Tools for Toolbox<'_> {
         }
         self.prepared.borrow().get(&step.key).cloned().unwrap_or(Ok(()))?;
 
-        let _running = self.installer.read().await;
+        let _turn = self.turn(&step).await;
         let cover = if stack.settings.value_fingerprint { self.cover.clone() } else { Cover::Nothing };
         let rules =
             ValueRules { show: self.project.show_values.clone(), ignore: stack.settings.ignore_values.clone(), cover };
@@ -162,7 +171,8 @@ impl Tools for Toolbox<'_> {
         let folded = self.driver(stack).preview(&session, request, &rules).await;
         let result = folded.and_then(|(folded, plan)| {
             let preview = Preview::new(&stack.id, folded, &rules.cover)?;
-            Ok((Preview { tool_version: session.version().map(ToString::to_string), ..preview }, plan))
+            let version = self.driver(stack).needs().first().and_then(|tool| session.version(tool.program));
+            Ok((Preview { tool_version: version.map(ToString::to_string), ..preview }, plan))
         });
         let with_diff = self.project.log_diff && result.as_ref().is_ok_and(|(preview, _)| !preview.diff.is_empty());
         if with_diff {
@@ -176,8 +186,9 @@ impl Tools for Toolbox<'_> {
     }
 
     async fn deploy(&self, stack: &Stack, plan: Plan) -> Result<(), Failure> {
-        let _running = self.installer.read().await;
-        self.driver(stack).deploy(&self.session(stack)?.0.for_deploy(), &plan).await
+        let (session, step) = self.session(stack)?;
+        let _turn = self.turn(&step).await;
+        self.driver(stack).deploy(&session.for_deploy(), &plan).await
     }
 
     fn stopped(&self) -> bool {

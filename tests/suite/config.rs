@@ -157,7 +157,7 @@ stacks:
     sluiceway.yaml:13: `name` is set twice. Keep one.
     sluiceway.yaml:14: `depends_on` is not a key of an entry of `stacks`. Did you mean `dependsOn`?
     sluiceway.yaml:15: The var file `infra/net/prd.tfvars` does not exist. Write its path from the stack's directory, `infra/net`. Did you mean `prod.tfvars`?
-    sluiceway.yaml:15: `a/b` cannot be a workspace's name. Use letters, digits, `-` and `_`.
+    sluiceway.yaml:15: `a/b` cannot be a workspace's name. Use letters, digits, `_` and, after the start, `-`.
     sluiceway.yaml:15: `varFile` is not a key of `options`. Did you mean `varFiles`?
     sluiceway.yaml:16: `terragrunt` is not a tool. Write `opentofu` or `terraform`. For Terragrunt, add `options: {wrapper: terragrunt}`.
     sluiceway.yaml:17: `options` belong to a tool. Add `tool` to this entry, or remove them.
@@ -166,7 +166,7 @@ stacks:
     sluiceway.yaml:19: The entry for `nothing/*` covers no stack: no directory with the tool's files matches `path`. Correct it, or remove the entry.
     sluiceway.yaml:20: Stacks of `pulumi` are found from their files. Remove `tool` to only add settings.
     sluiceway.yaml:20: The entry has no `path`. Add the stack's directory, or `.` for the root.
-    sluiceway.yaml:21: `{name}` cannot be a workspace's name. Use letters, digits, `-` and `_`.
+    sluiceway.yaml:21: `{name}` cannot be a workspace's name. Use letters, digits, `_` and, after the start, `-`.
     sluiceway.yaml:21: `{name}` stands for a stack's name, and this stack has none. Add `name` or `each`.
     sluiceway.yaml:22: `name` needs text here. Put a value that starts with `{`, `[` or `!` in quotes.
     ");
@@ -248,12 +248,13 @@ fn check_warns_of_what_works_but_is_probably_not_meant() {
     let dir = dir_with(&[
         (
             "sluiceway.yaml",
-            "stacks: [{path: '[ab]', tool: tofu}, {path: c, tool: tofu, each: [x, y]}, {path: d, tool: tofu}, {path: e, tool: tofu, each: [x, y], options: {workspace: '{name}'}}]",
+            "stacks: [{path: '[ab]', tool: tofu}, {path: c, tool: tofu, each: [x, y]}, {path: d, tool: tofu}, {path: e, tool: tofu, each: [x, y], options: {workspace: '{name}'}}, {path: gone, tool: tofu}]\nignore: gone",
         ),
         ("a/main.tf", backend),
         ("b/main.tf", backend),
         ("c/main.tf", ""),
         ("d/main.tf", "terraform {\n  cloud {}\n}"),
+        ("gone/main.tf", "terraform {\n  cloud {}\n}"),
         ("e/main.tf", "module \"m\" {\n  source = \"../module\"\n}"),
         ("module/main.tf", backend),
         ("forgotten/main.tf", backend),
@@ -261,9 +262,9 @@ fn check_warns_of_what_works_but_is_probably_not_meant() {
         ("p/Pulumi.dev.yml", ""),
     ]);
     insta::assert_snapshot!(Check::new(&open(dir.path()).unwrap(), &Scope::default()).warnings.join("\n"), @r"
-    `c:x` and `c:y` seem to share one state, so each would undo the other. Give each a workspace or a backend of its own.
-    `a` and `b` seem to share one state, so each would undo the other. Give each a workspace or a backend of its own.
     Pulumi passes over `p/Pulumi.dev.yml`, whose extension is not that of `p/Pulumi.yaml`.
+    `a` and `b` seem to share one state, so each would undo the other. Give each a workspace or a backend of its own.
+    `c:x` and `c:y` seem to share one state, so each would undo the other. Give each a workspace or a backend of its own.
     `d` has a `cloud` block. A workspace that is connected to a repository cannot save a plan, so its previews will fail: make it CLI-driven.
     `p/Pulumi.yaml` has no `Pulumi.<stack>.yaml` in `p`, so it gives no stack.
     `forgotten` looks like a root module, but no entry declares it, so it never deploys.

@@ -9,7 +9,7 @@ use super::{
     fold,
     messages::Messages,
     options::{Backend, Options},
-    programs::TOFU,
+    programs::{TERRAFORM, TOFU},
 };
 use crate::{
     adapters::{Driver, Step},
@@ -18,21 +18,25 @@ use crate::{
         preview::{Failure, Folded, Reason},
         values::ValueRules,
     },
-    process::child::Call,
+    process::child::{Call, Ended},
     tools::{
         Plan, Request,
-        program::Need,
+        program::{Need, Program},
         session::{Session, captured_text},
     },
 };
 
 const PLAN_FILE: &str = "plan";
+const WORKSPACE: &str = "TF_WORKSPACE";
+const DATA_DIR: &str = "TF_DATA_DIR";
 /// Variables with which two stacks' inits would differ.
-const INIT_VARIABLES: [&str; 3] = ["TF_DATA_DIR", "TF_CLI_ARGS_init", "TF_ENCRYPTION"];
+const INIT_VARIABLES: [&str; 2] = ["TF_CLI_ARGS_init", "TF_ENCRYPTION"];
 
 pub struct Runner {
     pub options: Options,
     pub needs: Vec<Need>,
+    /// A Terragrunt unit that names no `source`.
+    pub lacks_source: bool,
 }
 
 impl Runner {
@@ -40,15 +44,44 @@ impl Runner {
         self.needs[0].program.name == TOFU.name
     }
 
+    /// The wrapper, or else the tool.
+    fn outermost(&self) -> &'static Program {
+        self.needs.get(1).unwrap_or(&self.needs[0]).program
+    }
+
+    /// Whether its init may give another result than that of a sibling, such as another backend.
+    fn init_differs(&self, session: &Session<'_>) -> bool {
+        let (options, env) = (&self.options, &session.stack.settings.env);
+        // A unit can compute its backend, its source and its generated files from anything that it is given.
+        let varies = match options.terragrunt {
+            true => !env.is_empty() || options.workspace.is_some() || !options.var_files.is_empty(),
+            false => INIT_VARIABLES.iter().any(|name| env.contains_key(*name)),
+        };
+        options.own_init || varies
+    }
+
     fn has_own_init(&self, session: &Session<'_>) -> bool {
-        let sets = |name: &&str| session.stack.settings.env.contains_key(*name);
-        self.options.own_init || (!self.options.terragrunt && INIT_VARIABLES.iter().any(sets))
+        self.init_differs(session) || session.stack.settings.env.contains_key(DATA_DIR)
+    }
+
+    /// Keeps what the stack's init leaves apart from what any other stack's does.
+    fn set_apart(&self, session: &Session<'_>, call: &mut Call) -> Result<(), Failure> {
+        let own = code::hash_text(&session.stack.id).to_string();
+        if self.options.terragrunt {
+            let cache = call.dir.join(call.env.get("TG_DOWNLOAD_DIR").unwrap_or(".terragrunt-cache".as_ref()));
+            call.env.set("TG_DOWNLOAD_DIR", cache.join(&own));
+            // It is relative because the unit's dependencies inherit it.
+            call.env.set(DATA_DIR, Path::new(".terraform").join(own));
+        } else {
+            call.env.set(DATA_DIR, session.scratch()?.join(own));
+        }
+        Ok(())
     }
 
     fn call(&self, session: &Session<'_>, args: &[&str]) -> Result<Call, Failure> {
         let init = args.first() == Some(&"init");
         let tool = self.needs[0].program;
-        let mut call = session.call(self.needs.get(1).map_or(tool, |wrapper| wrapper.program));
+        let mut call = session.call(self.outermost());
         if self.options.terragrunt {
             call.args.extend(["run", "--non-interactive", "--no-color", "--tf-path"].map(OsString::from));
             call.args.push(session.call(tool).program.into());
@@ -60,17 +93,32 @@ impl Runner {
         if !session.has_env("TF_IN_AUTOMATION") {
             call.env.set("TF_IN_AUTOMATION", "1");
         }
-        if let Some(workspace) = self.options.workspace.as_ref().filter(|_| !init) {
-            call.env.set("TF_WORKSPACE", workspace);
+        // A unit reads its dependencies' outputs at its init too, and those are in the workspace.
+        if let Some(workspace) = self.options.workspace.as_ref().filter(|_| !init || self.options.terragrunt) {
+            call.env.set(WORKSPACE, workspace);
         }
-        if self.has_own_init(session) && !session.stack.settings.env.contains_key("TF_DATA_DIR") {
-            call.env.set("TF_DATA_DIR", session.scratch()?.join(code::hash_text(&session.stack.id).to_string()));
+        if self.init_differs(session) {
+            self.set_apart(session, &mut call)?;
         }
         Ok(call)
     }
 
     fn add_var_files(&self, session: &Session<'_>, call: &mut Call) {
         call.args.extend(self.options.var_files.iter().map(|file| flag("-var-file", &session.root().join(file))));
+    }
+
+    /// A plan makes a workspace that does not exist, but an init that is given one refuses it.
+    async fn init_in_new_workspace(&self, session: &Session<'_>, init: &Call, workspace: &str) -> Result<(), Failure> {
+        let create = self.call(session, &["workspace", "new", "-lock=false", workspace])?;
+        for mut call in [init.clone(), create] {
+            call.env.remove(WORKSPACE);
+            if watch(session, &call).await?.0.code != Some(0) {
+                let fix = format!("The workspace `{workspace}` could not be created. Create it with `workspace new`.");
+                return Err(Failure::new(Reason::NoSuchStack, fix));
+            }
+        }
+        // This fails if the unit's backend is another one without the variable.
+        run(session, init).await
     }
 
     async fn plan(&self, session: &Session<'_>, request: Request, file: &Path) -> Result<bool, Failure> {
@@ -80,8 +128,8 @@ impl Runner {
             self.call(session, &["plan", "-input=false", "-no-color", &refresh, "-json", "-detailed-exitcode", &lock])?;
         call.args.push(flag("-out", file));
         self.add_var_files(session, &mut call);
-        let mut messages = Messages::new(session);
-        match session.run(&call, &mut |stream, line| messages.line(stream, line)).await?.code {
+        let (ended, messages) = watch(session, &call).await?;
+        match ended.code {
             // A wrapper may turn 2 into 0, so the exit status alone does not show an empty plan.
             Some(0) => Ok(!messages.shows_nothing()),
             Some(2) if file.exists() => Ok(true),
@@ -96,8 +144,7 @@ impl Runner {
         }
         call.args.push(file.into());
         loop {
-            let mut messages = Messages::new(session);
-            let ended = session.run(&call, &mut |stream, line| messages.line(stream, line)).await?;
+            let (ended, messages) = watch(session, &call).await?;
             if ended.code == Some(0) {
                 return Ok(ended.stdout);
             }
@@ -107,12 +154,6 @@ impl Runner {
             session.note("`show` rejects a flag in TF_CLI_ARGS, so it runs again without them.");
             call.env.remove("TF_CLI_ARGS");
         }
-    }
-
-    async fn run(&self, session: &Session<'_>, call: &Call) -> Result<(), Failure> {
-        let mut messages = Messages::new(session);
-        let ended = session.run(call, &mut |stream, line| messages.line(stream, line)).await?;
-        if ended.code == Some(0) { Ok(()) } else { Err(messages.failure()) }
     }
 }
 
@@ -127,9 +168,12 @@ impl Driver for Runner {
             true => format!("for {}", session.stack.id),
             false => format!("in {}", session.stack.path),
         };
+        // Before 1.0, Terragrunt generates the files of a unit without a source in the unit's own directory.
+        let in_place = self.lacks_source && session.version(self.outermost()).is_none_or(|version| version.major < 1);
         Step {
-            key: format!("{} init {served}", self.needs[0].program.name),
+            key: format!("{} init {served}", self.outermost().name),
             after_dependencies: self.options.terragrunt,
+            exclusive: in_place && self.init_differs(session),
         }
     }
 
@@ -138,7 +182,7 @@ impl Driver for Runner {
         let is_shared = |dir: &Path| dir.is_absolute() || dir.starts_with("..");
         if !self.has_own_init(session)
             && !peers.is_empty()
-            && call.env.get("TF_DATA_DIR").is_some_and(|dir| is_shared(Path::new(dir)))
+            && call.env.get(DATA_DIR).is_some_and(|dir| is_shared(Path::new(dir)))
         {
             let detail = "`TF_DATA_DIR` names one directory for several root modules, whose inits would overwrite each other. Unset it, or set `ownInit`.";
             return Err(Failure::new(Reason::Environment, detail));
@@ -150,7 +194,12 @@ impl Driver for Runner {
         if alone && self.is_opentofu() {
             self.add_var_files(session, &mut call);
         }
-        self.run(session, &call).await
+        let (ended, messages) = watch(session, &call).await?;
+        match self.options.workspace.as_ref().filter(|_| messages.no_workspace) {
+            _ if ended.code == Some(0) => Ok(()),
+            Some(workspace) => self.init_in_new_workspace(session, &call, workspace).await,
+            None => Err(messages.failure()),
+        }
     }
 
     async fn preview(
@@ -179,12 +228,24 @@ impl Driver for Runner {
         let dir = plan.dir.as_ref().ok_or_else(|| Failure::new(Reason::NoSavedPlan, "The preview kept no plan."))?;
         let mut call = self.call(session, &["apply", "-input=false", "-no-color", "-json", &lock_timeout(session)])?;
         // Terraform refused variables beside a saved plan until ephemeral ones needed them.
-        if self.is_opentofu() || session.version().is_none_or(|version| *version >= Version::new(1, 10, 0)) {
+        if self.is_opentofu() || session.version(&TERRAFORM).is_none_or(|version| *version >= Version::new(1, 10, 0)) {
             self.add_var_files(session, &mut call);
         }
         call.args.push(dir.path().join(PLAN_FILE).into());
-        self.run(session, &call).await
+        run(session, &call).await
     }
+}
+
+/// Runs a command, and gives how it ended and what it said.
+async fn watch<'s>(session: &'s Session<'s>, call: &Call) -> Result<(Ended, Messages<'s>), Failure> {
+    let mut messages = Messages::new(session);
+    let ended = session.run(call, &mut |stream, line| messages.line(stream, line)).await?;
+    Ok((ended, messages))
+}
+
+async fn run(session: &Session<'_>, call: &Call) -> Result<(), Failure> {
+    let (ended, messages) = watch(session, call).await?;
+    if ended.code == Some(0) { Ok(()) } else { Err(messages.failure()) }
 }
 
 fn flag(name: &str, value: &Path) -> OsString {

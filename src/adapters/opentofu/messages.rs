@@ -58,6 +58,7 @@ pub struct Messages<'a> {
     place: Option<(String, u64)>,
     in_error: bool,
     pub rejected_flag: bool,
+    pub no_workspace: bool,
     saw_summary: bool,
     /// Something that only `show` can tell about.
     saw_change: bool,
@@ -102,6 +103,7 @@ impl<'a> Messages<'a> {
             place: None,
             in_error: false,
             rejected_flag: false,
+            no_workspace: false,
             saw_summary: false,
             saw_change: false,
         }
@@ -200,6 +202,7 @@ impl<'a> Messages<'a> {
         }
         self.session.note(line);
         self.rejected_flag |= REJECTED_FLAG.iter().any(|phrase| line.contains(phrase));
+        self.no_workspace |= line.contains("Currently selected workspace") && line.contains("does not exist");
         self.in_error = (self.in_error || text.starts_with("Error: ")) && !text.starts_with("Warning: ");
         if let Some((file, rest)) =
             text.strip_prefix("on ").and_then(|rest| rest.rsplit_once(" line ")).filter(|_| self.in_error)

@@ -47,18 +47,19 @@ impl Options {
             (fields.text("workspace"), fields.texts("varFiles"), fields.texts("backendConfig"));
         let own_init = fields.bool("ownInit").unwrap_or(false) || !backend.is_empty();
         let terragrunt = fields.choice("wrapper", WRAPPERS).is_some();
-        if own_init && terragrunt {
+        if !backend.is_empty() && terragrunt {
             let line = node.map_or(0, |node| node.line);
-            problems.at(
-                line,
-                "Terragrunt sets up the backend itself. Remove `backendConfig` and `ownInit`, and use `remote_state`.",
-            );
+            problems.at(line, "Terragrunt sets up the backend itself. Remove `backendConfig`, and use `remote_state`.");
         }
         let fits = |c: char| c.is_ascii_alphanumeric() || "-_.~$&+:=@".contains(c);
-        if let Some(name) = workspace.as_ref().filter(|name| !name.text.chars().all(fits)) {
+        if let Some(name) = workspace.as_ref().filter(|name| name.text.starts_with('-') || !name.text.chars().all(fits))
+        {
             problems.at(
                 name.line,
-                format!("`{}` cannot be a workspace's name. Use letters, digits, `-` and `_`.", name.text),
+                format!(
+                    "`{}` cannot be a workspace's name. Use letters, digits, `_` and, after the start, `-`.",
+                    name.text
+                ),
             );
         }
         let mut file = |what: &str, item: &Located| existing_file(repo, dir, what, item, problems);

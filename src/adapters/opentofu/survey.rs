@@ -118,7 +118,7 @@ impl Survey for Files<'_> {
         }
         let mut reads = Reads::default();
         let reads_variables = self.add_modules(dir, dir, &mut reads);
-        options.own_init |= reads_variables && !options.terragrunt;
+        options.own_init |= reads_variables;
 
         let unit = if options.terragrunt { Unit::read(self.repo, dir) } else { Unit::default() };
         if let Some(source) = &unit.source {
@@ -137,17 +137,18 @@ impl Survey for Files<'_> {
         follow_links(self.repo, dir, &mut reads);
 
         let module = self.module(dir);
-        let remote = module.backend.as_ref().filter(|backend| backend.kind == "cloud").map(|_| {
+        let warning = module.backend.as_ref().filter(|backend| backend.kind == "cloud").map(|_| {
             format!("`{dir}` has a `cloud` block. A workspace that is connected to a repository cannot save a plan, so its previews will fail: make it CLI-driven.")
         });
-        problems.warnings.extend(remote);
+
         Some(Found {
             path: dir.to_owned(),
             tool: tool.name,
             reads,
             needs: unit.needs,
             state: Some(state_key(dir, &module, &options)),
-            driver: Rc::new(Runner { options, needs }),
+            warning,
+            driver: Rc::new(Runner { lacks_source: options.terragrunt && !unit.has_source, options, needs }),
         })
     }
 

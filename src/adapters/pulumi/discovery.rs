@@ -88,7 +88,15 @@ fn stacks(repo: &Repo, dir: &str, problems: &mut Problems) -> Vec<(String, Found
         reads.modules.extend(main.map(|main| if repo.is_file(&main) { path::parent(&main).to_owned() } else { main }));
         follow_links(repo, dir, &mut reads);
         let driver = Rc::new(Runner { name: name.clone(), needs: needs.clone() });
-        let found = Found { path: dir.to_owned(), tool: super::NAME, reads, needs: Vec::new(), state: None, driver };
+        let found = Found {
+            path: dir.to_owned(),
+            tool: super::NAME,
+            reads,
+            needs: Vec::new(),
+            state: None,
+            warning: None,
+            driver,
+        };
         (name.clone(), found)
     });
     found.collect()

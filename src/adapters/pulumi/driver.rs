@@ -131,7 +131,7 @@ impl Driver for Runner {
     }
 
     fn step(&self, session: &Session<'_>) -> Step {
-        Step { key: format!("pulumi install in {}", session.stack.path), after_dependencies: false }
+        Step { key: format!("pulumi install in {}", session.stack.path), after_dependencies: false, exclusive: false }
     }
 
     async fn prepare(&self, session: &Session<'_>, _: &[&str], _: bool) -> Result<(), Failure> {

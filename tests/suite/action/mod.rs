@@ -12,8 +12,9 @@ mod opentofu;
 mod previews;
 mod pulumi;
 mod stopping;
+mod terraform;
+mod terragrunt;
 mod versions;
-mod wrappers;
 
 use crate::support::world::{World, config, holding};
 

@@ -253,9 +253,9 @@ fn one_directory_deploys_to_a_backend_per_environment() {
         "variable \"v\" {}\nterraform {\n  backend \"local\" {\n    path = \"@STATE@/var-${var.v}.tfstate\"\n  }\n}\n";
     let object = "resource \"terraform_data\" \"a\" {\n  input = var.v\n}\n";
     let entries = [
-        "app, options: {backendConfig: dev.tfbackend, varFiles: ../dev.tfvars}",
+        "app, env: {TF_DATA_DIR: .data}, options: {backendConfig: dev.tfbackend, varFiles: ../dev.tfvars}",
         "app, name: plain, options: {varFiles: ../dev.tfvars}",
-        "app, name: prod, options: {backendConfig: 'path=@STATE@/prod.tfstate', varFiles: ../prod.tfvars}",
+        "app, name: prod, env: {TF_DATA_DIR: .data}, options: {backendConfig: 'path=@STATE@/prod.tfstate', varFiles: ../prod.tfvars}",
         "var, each: [dev, prod], options: {varFiles: '../{name}.tfvars'}",
     ];
     let world = World::new(&[

@@ -1,0 +1,55 @@
+//! Terraform, through the same adapter.
+
+use super::{assert_has, file};
+use crate::support::{
+    tools::installed,
+    world::{World, holding},
+};
+
+fn terraform(version: &str) -> World {
+    let config = "stacks: [{path: app, tool: terraform, options: {workspace: prod, varFiles: prod.tfvars}}]";
+    let world = World::new(&[
+        file("sluiceway.yaml", config),
+        file("app/main.tf", holding("app", "var.v") + "variable \"v\" {}"),
+        file("app/terraform.tfvars", "v = 0"),
+        file("app/prod.tfvars", ""),
+    ]);
+    world.unlink("tofu");
+    world.link("terraform", &installed(&format!("terraform-{version}/bin/terraform")));
+    world
+}
+
+#[test]
+fn terraform_1_5_and_1_14_go_from_pull_request_to_deployed_state() {
+    for version in ["1.5", "1.14"] {
+        let world = terraform(version);
+        for value in ["CANARY-1", "CANARY-2"] {
+            let pull = world.reviewed(&[file("app/prod.tfvars", format!("v = \"{value}\""))]);
+            let ran = world.merge(pull).run().ends(0, "app=deployed");
+            assert!(ran.stack("app")["toolVersion"].as_str().unwrap().starts_with(version));
+            assert_eq!(world.value("app/prod"), value);
+        }
+        world.on("schedule").run().ends(0, "app=in-sync");
+    }
+}
+
+#[test]
+fn terraform_gets_an_ephemeral_variable_again_at_the_deploy() {
+    let world = terraform("1.14");
+    let pull = world.reviewed(&[
+        file("app/e.tf", "variable \"e\" {\n  ephemeral = true\n}"),
+        file("app/prod.tfvars", "v = 1\ne = \"CANARY-1\""),
+    ]);
+    world.merge(pull).run().ends(0, "app=deployed");
+    assert_eq!(world.value("app/prod"), 1);
+}
+
+#[test]
+fn a_refusal_mentions_a_tool_version_that_differs() {
+    let world = terraform("1.5");
+    let pull = world.reviewed(&[file("app/prod.tfvars", "v = 1")]);
+    world.link("terraform", &installed("terraform-1.14/bin/terraform"));
+    world.merge(pull).input("fingerprint-key", "k").run().ends(1, "app=moved");
+    assert_has(&world.said(pull, "report"), "reviewed with version `1.5.7` of the tool, and this run has `1.14.9`");
+    assert!(world.objects("app/prod").is_empty());
+}
