@@ -121,7 +121,7 @@ impl Step<'_> {
             (Work::Drift, Some(Kind::Preview)) => Work::PreviewAll,
             (work, _) => work,
         };
-        let site = Site { run: &self.run, github: &self.client, branch: &branch, commit: &self.job.commit };
+        let site = self.site(&branch);
         Ok(match work {
             Work::PreviewAll => (Kind::Preview, self.preview_all().await),
             Work::Review(proposal) => {
@@ -140,6 +140,10 @@ impl Step<'_> {
                 (Kind::Deploy, done)
             }
         })
+    }
+
+    fn site<'s>(&'s self, branch: &'s str) -> Site<'s> {
+        Site { run: &self.run, github: &self.client, branch, commit: &self.job.commit }
     }
 
     /// Previews the stacks, or this shard's share of them, or takes them from the shards.
@@ -189,7 +193,7 @@ impl Step<'_> {
 
     async fn drift(&mut self, branch: &str) -> Done {
         // Another branch's code would show as drift, with lines to copy that can never match.
-        match (Site { run: &self.run, github: &self.client, branch, commit: &self.job.commit }).ahead().await {
+        match self.site(branch).ahead().await {
             Ok(ahead) if ahead.descends => {}
             Ok(_) => {
                 return Done::failed(&format!(

@@ -77,12 +77,13 @@ pub fn root_module(repo: &Repo, dir: &str, module: &Module) -> Vec<Suggestion> {
         }
         groups.entry(lists).or_default().extend(name.map(|name| (*name).clone()));
     }
+    let plain = plain(repo, dir);
     let suggestions = groups.into_iter().map(|([var_files, backend], names)| {
         let pattern = backend.iter().chain(&var_files).find(|pattern| stands_for(pattern, &names, &files));
         let each = pattern.map_or(names, |pattern| vec![pattern.clone()]);
         let workspace = by_workspace.then(|| "{name}".to_owned()).into_iter().collect();
         let options = [("workspace", workspace), ("varFiles", var_files), ("backendConfig", backend)];
-        let mut suggestion = plain(repo, dir);
+        let mut suggestion = plain.clone();
         suggestion.undecided.extend(notes.drain(..).map(|note| format!("`{dir}`: {note}.")));
         let options = options.into_iter().filter(|(_, values)| !values.is_empty()).collect();
         Suggestion { names: each, options, ..suggestion }

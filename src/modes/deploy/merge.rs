@@ -156,9 +156,9 @@ async fn report(site: Site<'_>, landed: &Landed, outcomes: &[Outcome]) -> github
     let Source::Pull(number) = landed.source else { return Ok(None) };
     let own: Vec<&Outcome> =
         outcomes.iter().filter(|outcome| !outcome.carried && outcome.pulls.contains(&number)).collect();
-    if own.iter().all(|outcome| {
-        outcome.state == State::InSync && !landed.showed(&outcome.id) && !landed.lacks_review(&outcome.id)
-    }) {
+    let no_news = own.iter().all(|outcome| outcome.state == State::InSync && !landed.showed(&outcome.id));
+    // A refusal that an earlier run reported is brought up to date even so.
+    if no_news && !own.iter().any(|outcome| landed.lacks_review(&outcome.id)) {
         return Ok(None);
     }
     let (thread, marker) = (Thread::Pull(number), site.run.scope.marker(REPORT));
@@ -167,7 +167,6 @@ async fn report(site: Site<'_>, landed: &Landed, outcomes: &[Outcome]) -> github
     // A later run owns what it took over, and has the better word on it.
     let taken_over = own.iter().any(|outcome| outcome.state == State::Superseded)
         && own.iter().all(|outcome| matches!(outcome.state, State::Superseded | State::InSync));
-    let no_news = own.iter().all(|outcome| outcome.state == State::InSync && !landed.showed(&outcome.id));
     if existing.map_or(no_news, |_| taken_over) {
         return Ok(existing.map(|comment| comment.url.clone()));
     }
