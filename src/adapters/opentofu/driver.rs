@@ -1,6 +1,6 @@
 //! The command lines.
 
-use std::{ffi::OsString, path::Path};
+use std::{collections::BTreeSet, ffi::OsString, path::Path};
 
 use async_trait::async_trait;
 use semver::Version;
@@ -10,6 +10,7 @@ use super::{
     messages::Messages,
     options::{Backend, Options},
     programs::{TERRAFORM, TOFU},
+    variables,
 };
 use crate::{
     adapters::{Driver, Step},
@@ -27,6 +28,7 @@ use crate::{
 };
 
 const PLAN_FILE: &str = "plan";
+const SAVED_VARIABLES: &str = "saved.tfvars.json";
 const WORKSPACE: &str = "TF_WORKSPACE";
 const DATA_DIR: &str = "TF_DATA_DIR";
 /// Variables with which two stacks' inits would differ.
@@ -155,6 +157,14 @@ impl Runner {
             call.env.remove("TF_CLI_ARGS");
         }
     }
+
+    /// Writes a var file beside the plan with its values of `names`, and gives the flag for it.
+    async fn saved_variables(&self, session: &Session<'_>, dir: &Path, names: &BTreeSet<String>) -> Option<OsString> {
+        let plan = self.show(session, &dir.join(PLAN_FILE)).await.ok()?;
+        let file = dir.join(SAVED_VARIABLES);
+        std::fs::write(&file, variables::as_var_file(&captured_text(&plan).ok()?, names)?).ok()?;
+        Some(flag("-var-file", &file))
+    }
 }
 
 #[async_trait(?Send)]
@@ -232,7 +242,22 @@ impl Driver for Runner {
             self.add_var_files(session, &mut call);
         }
         call.args.push(dir.path().join(PLAN_FILE).into());
-        run(session, &call).await
+        let (mut ended, mut messages) = watch(session, &call).await?;
+        if !messages.mismatched.is_empty()
+            && let Some(saved) = self.saved_variables(session, dir.path(), &messages.mismatched).await
+        {
+            session.note("Nothing was applied, so `apply` runs again with the values that the plan holds.");
+            call.args.insert(call.args.len() - 1, saved);
+            (ended, messages) = watch(session, &call).await?;
+        }
+        match ended.code {
+            Some(0) if self.options.terragrunt && !messages.applied => {
+                let detail = "Terragrunt reported success, but the apply was skipped or failed. Look for an `exclude` block, or `ignore` in an `errors` block.";
+                Err(Failure::new(Reason::ToolError, detail))
+            }
+            Some(0) => Ok(()),
+            _ => Err(messages.failure()),
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! Reads the tool's log: what may go to the job log, and why a command failed.
 
+use std::collections::BTreeSet;
+
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -49,6 +51,8 @@ const KNOWN: &[(&[&str], Reason, &str)] = &[
 ];
 /// Some commands name a flag that they reject, and others only print their usage.
 const REJECTED_FLAG: [&str; 2] = ["flag provided but not defined", " [global options] "];
+/// OpenTofu's apply refuses a variable in these words, before it has changed anything.
+const MISMATCH: &str = "Mismatch between input and plan variable value";
 
 /// Watches one command.
 pub struct Messages<'a> {
@@ -59,6 +63,10 @@ pub struct Messages<'a> {
     in_error: bool,
     pub rejected_flag: bool,
     pub no_workspace: bool,
+    /// The variables for which an apply was given other values than its plan holds.
+    pub mismatched: BTreeSet<String>,
+    /// An apply said that it had run to its end.
+    pub applied: bool,
     saw_summary: bool,
     /// Something that only `show` can tell about.
     saw_change: bool,
@@ -104,6 +112,8 @@ impl<'a> Messages<'a> {
             in_error: false,
             rejected_flag: false,
             no_workspace: false,
+            mismatched: BTreeSet::new(),
+            applied: false,
             saw_summary: false,
             saw_change: false,
         }
@@ -147,6 +157,7 @@ impl<'a> Messages<'a> {
             }
             "change_summary" => {
                 self.saw_summary = true;
+                self.applied |= message.changes["operation"] != "plan";
                 let mut counts = message.changes.as_object().into_iter().flatten();
                 self.saw_change |= counts.any(|(_, count)| count.as_u64().is_some_and(|count| count > 0));
                 self.session.note(&message.text);
@@ -187,6 +198,9 @@ impl<'a> Messages<'a> {
             self.saw_change = true;
             self.place = self.place.take().or(place.map(|(file, line)| (file.to_owned(), line)));
             self.recognise(&format!("{}: {}", diagnostic.summary, diagnostic.detail));
+            if diagnostic.summary == MISMATCH {
+                self.mismatched.extend(diagnostic.detail.split('"').nth(1).map(str::to_owned));
+            }
         }
     }
 

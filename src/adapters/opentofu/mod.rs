@@ -12,6 +12,7 @@ mod secrets;
 mod survey;
 mod syntax;
 mod terragrunt;
+mod variables;
 
 use super::{Adapter, Survey, Tool};
 use crate::{

@@ -53,3 +53,26 @@ fn a_refusal_mentions_a_tool_version_that_differs() {
     assert_has(&world.said(pull, "report"), "reviewed with version `1.5.7` of the tool, and this run has `1.14.9`");
     assert!(world.objects("app/prod").is_empty());
 }
+
+#[test]
+fn a_value_that_only_the_plan_was_given_is_deployed() {
+    for tool in ["opentofu", "terraform"] {
+        let world = terraform("1.14");
+        world.link("tofu", &installed("opentofu/bin/tofu"));
+        let config = format!("stacks: [{{path: app, tool: {tool}, env: {{TF_CLI_ARGS_plan: -var-file=prod.tfvars}}}}]");
+        let typed = "variable \"typed\" {\n  type = set(number)\n}\nvariable \"text\" {}";
+        let pull = world.reviewed(&[
+            file("sluiceway.yaml", config),
+            file("app/typed.tf", typed),
+            file("app/terraform.tfvars", "v = 0\ntyped = []\ntext = \"CANARY-2\""),
+            file(
+                "app/prod.tfvars",
+                "v = { a = [\"CANARY-$${1}\"] }\ntyped = [2, 12345678901234567890123]\ntext = \"CANARY-3\"",
+            ),
+        ]);
+        let ran = world.merge(pull).run().ends(0, "app=deployed");
+        assert_eq!(ran.log.contains("with the values that the plan holds"), tool == "opentofu", "{}", ran.log);
+        assert!(!ran.log.contains("CANARY-"), "{}", ran.log);
+        assert_eq!(world.value("app")["a"][0], "CANARY-${1}");
+    }
+}

@@ -3,7 +3,7 @@
 use super::file;
 use crate::support::{
     tools::installed,
-    world::{World, lines_to_copy},
+    world::{World, holding, lines_to_copy, running},
 };
 
 const INCLUDE: &str = "include \"root\" {\n  path = find_in_parent_folders(\"root.hcl\")\n}\n";
@@ -119,4 +119,59 @@ fn stacks_of_one_unit_in_two_workspaces_each_read_the_dependency_in_their_own() 
     world.on_pull(pull).run().expect(0);
     world.merge(pull).run().ends(0, "live/app:dev=deployed, live/app:prod=deployed");
     assert_each_stage_has_its_own(&world);
+}
+
+/// One unit, `app`, whose object holds the variable `v`.
+fn lone_unit(package: &str) -> World {
+    let world = World::new(&[
+        file("sluiceway.yaml", "stacks: [{path: app, tool: opentofu, options: {wrapper: terragrunt}}]"),
+        file("app/main.tf", holding("app", "var.v") + "variable \"v\" {\n  default = 0\n}"),
+        file("app/terragrunt.hcl", ""),
+    ]);
+    world.link("terragrunt", &installed(&format!("{package}/bin/terragrunt")));
+    world
+}
+
+const IGNORE_ERRORS: &str = "errors {\n  ignore \"all\" {\n    ignorable_errors = [\".*\"]\n  }\n}";
+
+fn exclude(action: &str) -> (String, String) {
+    file("app/terragrunt.hcl", format!("exclude {{\n  if = true\n  no_run = true\n  actions = [\"{action}\"]\n}}"))
+}
+
+#[test]
+fn an_apply_that_terragrunt_skips_or_whose_error_it_ignores_is_not_deployed() {
+    let failing = [file("app/terragrunt.hcl", IGNORE_ERRORS), file("app/x.tf", running("x", "false", ""))];
+    for (package, files) in
+        [("terragrunt", &[exclude("apply")][..]), ("terragrunt", &failing), ("terragrunt-old", &failing)]
+    {
+        let world = lone_unit(package);
+        world.merge(world.reviewed(files)).run().fails_with("app", "tool-error").logs("was skipped or failed");
+    }
+}
+
+#[test]
+fn a_plan_that_terragrunt_skips_or_whose_error_it_ignores_is_not_in_sync() {
+    let world = lone_unit("terragrunt");
+    let failing = [file("app/terragrunt.hcl", IGNORE_ERRORS), file("app/x.tf", "locals { x = tonumber(\"x\") }")];
+    for files in [&[exclude("plan")][..], &[exclude("all")], &failing] {
+        world.on_pull(world.propose(files)).run().ends(1, "app=failed");
+    }
+}
+
+#[test]
+fn a_var_file_in_extra_arguments_wins_over_inputs_at_the_deploy_too() {
+    let unit = r#"
+        terraform {
+          extra_arguments "vars" {
+            commands           = get_terraform_commands_that_need_vars()
+            required_var_files = ["${get_terragrunt_dir()}/prod.tfvars"]
+          }
+        }
+        inputs = { v = "input" }"#;
+    for package in ["terragrunt-old", "terragrunt"] {
+        let world = lone_unit(package);
+        let pull = world.reviewed(&[file("app/terragrunt.hcl", unit), file("app/prod.tfvars", "v = \"CANARY-1\"")]);
+        world.merge(pull).run().ends(0, "app=deployed");
+        assert_eq!(world.value("app"), "CANARY-1");
+    }
 }

@@ -1,0 +1,29 @@
+//! The variables of a saved plan.
+//!
+//! OpenTofu deploys the plan's values, yet refuses if it is given others. That happens where the plan had a source of
+//! values that the apply lacks, or a value is computed anew for each command.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+#[derive(Deserialize)]
+struct Plan<'a> {
+    #[serde(borrow)]
+    variables: BTreeMap<String, Variable<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Variable<'a> {
+    #[serde(borrow)]
+    value: &'a RawValue,
+}
+
+/// A JSON var file with the values that the plan holds for `names`, if it has them all.
+pub fn as_var_file(plan: &str, names: &BTreeSet<String>) -> Option<String> {
+    let plan: Plan<'_> = serde_json::from_str(plan).ok()?;
+    let values: Option<BTreeMap<&String, &RawValue>> =
+        names.iter().map(|name| Some((name, plan.variables.get(name)?.value))).collect();
+    serde_json::to_string(&values?).ok()
+}
