@@ -159,6 +159,10 @@ impl Outcome {
         fault && !excused && !self.carried
     }
 
+    pub fn changes_outputs(&self) -> bool {
+        self.preview.as_ref().is_some_and(|preview| preview.outputs_changed)
+    }
+
     pub fn has_changes(&self) -> bool {
         self.preview.as_ref().is_some_and(|preview| !preview.diff.is_empty())
     }

@@ -45,7 +45,11 @@ pub(super) fn announce(run: &Run<'_>, outcome: &Outcome, index: usize, total: us
 /// A preview that fails while a dependency has changes is waiting for them.
 /// `elsewhere` are stacks that the same change touches in other scopes.
 pub fn mark_waiting(catalog: &Catalog, outcomes: &mut [Outcome], elsewhere: &[String]) {
-    let changing = outcomes.iter().filter(|outcome| outcome.has_changes()).map(|outcome| &outcome.id).chain(elsewhere);
+    let deploys_outputs = |outcome: &Outcome| {
+        outcome.changes_outputs() && catalog.get(&outcome.id).is_some_and(|stack| stack.settings.deploy_in_sync)
+    };
+    let changing = outcomes.iter().filter(|outcome| outcome.has_changes() || deploys_outputs(outcome));
+    let changing = changing.map(|outcome| &outcome.id).chain(elsewhere);
     let behind: BTreeSet<&str> = catalog.order.dependents(changing.map(String::as_str));
     outcomes.iter_mut().filter(|outcome| behind.contains(outcome.id.as_str())).for_each(wait_if_it_helps);
 }

@@ -95,9 +95,7 @@ async fn write(
 }
 
 fn is_worth_saying(previews: &Previews<'_>) -> bool {
-    let notable = |outcome: &Outcome| {
-        outcome.state != State::InSync || outcome.preview.as_ref().is_some_and(|preview| preview.outputs_changed)
-    };
+    let notable = |outcome: &Outcome| outcome.state != State::InSync || outcome.changes_outputs();
     previews.notes.claims.values().any(Claim::is_direct)
         || previews.notes.has_warnings()
         || previews.outcomes.iter().any(notable)

@@ -164,11 +164,13 @@ impl Previews<'_> {
             "for a dependency to deploy, and cannot be previewed before. After the merge, a command deploys what waited.",
         );
         let in_sync = self.in_state(State::InSync);
-        let outputs = ids(&in_sync, &|outcome, stack| {
-            outcome.preview.as_ref().is_some_and(|preview| preview.outputs_changed) && !stack.settings.deploy_in_sync
-        });
         about(
-            outputs,
+            ids(&in_sync, &|outcome, stack| outcome.changes_outputs() && stack.settings.deploy_in_sync),
+            ["changes", "change"],
+            "only outputs, which `deployInSync` deploys.",
+        );
+        about(
+            ids(&in_sync, &|outcome, stack| outcome.changes_outputs() && !stack.settings.deploy_in_sync),
             ["changes", "change"],
             "only outputs, and those will not be deployed. Set `deployInSync` to deploy them.",
         );

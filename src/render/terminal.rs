@@ -29,7 +29,7 @@ pub fn outcomes(outcomes: &[Outcome]) -> String {
         if let Some(why) = Voice::Plain.why(outcome) {
             out += &format!("  {}\n", escape::visible(&why));
         }
-        if outcome.state == State::InSync && outcome.preview.as_ref().is_some_and(|preview| preview.outputs_changed) {
+        if outcome.state == State::InSync && outcome.changes_outputs() {
             out += "  Only outputs change.\n";
         }
         for line in changed.map(|preview| rows(&preview.diff, Detail::ALL).text).unwrap_or_default().lines() {

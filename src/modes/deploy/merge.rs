@@ -49,9 +49,14 @@ async fn attempt(site: Site<'_>, push: &Push, rerun: bool) -> github::Result<Don
     let range = Range::find(&ledger, push).await?;
     let landed = landed::find(site, &range, if let Push::Merged(pull) = push { Some(pull) } else { None }).await?;
     let in_range = |mark: &Mark| mark.commit == site.commit || range.history.contains(&mark.commit);
-    let earlier_runs: Vec<Started> =
-        ledger.not_later().iter().filter(|mark| in_range(mark)).filter_map(Mark::started).cloned().collect();
-    let carried = carried(site, &range, &earlier_runs);
+    let marks = ledger.not_later();
+    let earlier_runs: Vec<&Started> = marks.iter().filter(|mark| in_range(mark)).filter_map(Mark::started).collect();
+    let since_base = |mark: &Mark| {
+        range.from.as_ref() == Some(&mark.commit) && range.base.as_ref().is_none_or(|base| mark.id > base.started)
+    };
+    let confirmed = marks.iter().filter(|mark| in_range(mark) || since_base(mark)).filter_map(Mark::started);
+    let confirmed: Vec<&Started> = confirmed.filter(|run| run.from.is_none()).collect();
+    let carried = carried(site, &range, &earlier_runs, &confirmed);
 
     let mut rollout = Rollout::new(&ledger);
     rollout.resumed = !earlier_runs.is_empty();
@@ -101,14 +106,17 @@ async fn attempt(site: Site<'_>, push: &Push, rerun: bool) -> github::Result<Don
     Ok(Done { outcomes, ..done })
 }
 
-/// What the last finished run left, and what a run since then may have deployed without finishing.
-fn carried(site: Site<'_>, range: &Range, earlier_runs: &[Started]) -> BTreeMap<String, Open> {
-    let touched = site
-        .run
-        .catalog
-        .within(site.run.scope)
-        .filter(|stack| earlier_runs.iter().any(|run| run.may_deploy(&stack.id)));
-    let touched = touched.map(|stack| Open { id: stack.id.clone(), state: State::InSync, pulls: Vec::new() });
+/// What the last finished run left, what a run since then may have deployed without finishing, and what a confirmed
+/// deploy, which leaves no finished mark, may have moved.
+fn carried(site: Site<'_>, range: &Range, earlier_runs: &[&Started], confirmed: &[&Started]) -> BTreeMap<String, Open> {
+    let may_deploy = |runs: &[&Started], id: &str| runs.iter().any(|run| run.may_deploy(id));
+    let touched = site.run.catalog.within(site.run.scope).filter_map(|stack| {
+        let state = match stack.settings.depends_on.iter().any(|id| may_deploy(confirmed, id)) {
+            true => State::Held,
+            false => may_deploy(earlier_runs, &stack.id).then_some(State::InSync)?,
+        };
+        Some(Open { id: stack.id.clone(), state, pulls: Vec::new() })
+    });
     let left = range
         .base
         .iter()

@@ -115,9 +115,7 @@ fn nothing_claimed_gives_no_comment_but_brings_one_up_to_date() {
     world.on_pull(pull).run().ends(0, "app=pending");
     world.amend(pull, &[file("app/main.tf", module("app", ""))]);
     world.on_pull(pull).run().expect(0);
-    insta::assert_snapshot!(steady(&world.said(pull, "review")), @r"
-    **Sluiceway:** no changes. 1 stack is in sync. Previewed at 1a2b3c4. [Run](https://github.example/acme/infra/actions/runs/1)
-    ");
+    insta::assert_snapshot!(steady(&world.said(pull, "review")), @"**Sluiceway:** no changes. 1 stack is in sync. Previewed at 1a2b3c4. [Run](https://github.example/acme/infra/actions/runs/1)");
 }
 
 #[test]
