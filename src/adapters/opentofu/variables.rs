@@ -8,10 +8,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use crate::adapters::json;
+
 #[derive(Deserialize)]
 struct Plan<'a> {
     #[serde(borrow)]
-    variables: BTreeMap<String, Variable<'a>>,
+    variables: Option<BTreeMap<String, Variable<'a>>>,
 }
 
 #[derive(Deserialize)]
@@ -22,8 +24,8 @@ struct Variable<'a> {
 
 /// A JSON var file with the values that the plan holds for `names`, if it has them all.
 pub fn as_var_file(plan: &str, names: &BTreeSet<String>) -> Option<String> {
-    let plan: Plan<'_> = serde_json::from_str(plan).ok()?;
+    let variables = json::document(plan, |plan: &Plan<'_>| plan.variables.is_some())?.variables?;
     let values: Option<BTreeMap<&String, &RawValue>> =
-        names.iter().map(|name| Some((name, plan.variables.get(name)?.value))).collect();
+        names.iter().map(|name| Some((name, variables.get(name)?.value))).collect();
     serde_json::to_string(&values?).ok()
 }

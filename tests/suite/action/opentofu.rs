@@ -236,6 +236,13 @@ fn a_wrapper_that_adds_noise_and_hides_the_exit_status_changes_nothing() {
     let pull = world.reviewed(&[set("app", 1), file("app/o.tf", "output \"o\" {\n  value = \"CANARY-1\"\n}")]);
     assert!(!world.merge(pull).run().ends(0, "app=deployed").log.contains("CANARY-"));
     assert_eq!(world.value("app"), 1);
+
+    // The apply needs a variable's value from the plan, which comes amid the same noise.
+    let pull =
+        world.propose(&[set("app", "var.v"), file("app/v.tf", VARIABLE), file("app/terraform.tfvars", "v = \"a\"")]);
+    world.on_pull(pull).env("TF_CLI_ARGS_plan", "-var=v=b").run().expect(0);
+    world.merge(pull).env("TF_CLI_ARGS_plan", "-var=v=b").run().ends(0, "app=deployed");
+    assert_eq!(world.value("app"), "b");
 }
 
 /// The fault is a remote service's, so the tool is scripted, with the real one's words.
