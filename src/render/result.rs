@@ -112,7 +112,7 @@ impl<'a> StackResult<'a> {
             counts: preview.map(|preview| preview.diff.counts()),
             changes: preview.map(|preview| preview.diff.changes().into()),
             drift: preview.map(|preview| preview.diff.drift().into()).unwrap_or_default(),
-            outputs_changed: preview.is_some_and(|preview| preview.outputs_changed),
+            outputs_changed: outcome.changes_outputs(),
             carried: outcome.carried,
             pull_requests: outcome.pulls.clone(),
             tool_version: preview.and_then(|preview| preview.tool_version.clone()),

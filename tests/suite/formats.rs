@@ -18,11 +18,11 @@ use crate::{
     helpers::{fold, keyed, rules},
 };
 
-fn stored(file: &str) -> String {
+pub fn stored(file: &str) -> String {
     read(&format!("fixtures/formats/{file}"))
 }
 
-fn scope() -> Scope {
+pub fn scope() -> Scope {
     Scope { name: "aws".to_owned(), ..Scope::default() }
 }
 

@@ -7,13 +7,13 @@ use proptest::{prelude::*, sample::Index};
 use serde_json::{Value, json};
 use sluiceway::{
     config::yaml,
-    core::{command, globs::Globs, mark::Body, packed, pattern::Pattern, record::Record, scope::Scope},
+    core::{command, globs::Globs, mark::Body, packed, pattern::Pattern, record::Record},
 };
 
 use crate::{
+    formats::{scope, stored},
     helpers::{dir_with, fold, keyed, open, rules, seeded},
     recordings::scenarios,
-    support::tools::project,
 };
 
 static DOCUMENTS: LazyLock<Vec<(&str, Value)>> = LazyLock::new(|| {
@@ -63,10 +63,6 @@ fn mutations() -> impl Strategy<Value = Vec<(Vec<Index>, Value)>> {
     prop::collection::vec((prop::collection::vec(any::<Index>(), 1..6), odd_value()), 1..4)
 }
 
-fn stored(file: &str) -> String {
-    fs::read_to_string(project("fixtures/formats").join(file)).unwrap()
-}
-
 proptest! {
     #![proptest_config(seeded(500))]
 
@@ -97,7 +93,7 @@ proptest! {
 
     #[test]
     fn a_damaged_record_or_mark_is_read_or_refused(changes in mutations(), at: Index, noise: char) {
-        let (body, scope) = (stored("review-v1.md"), Scope { name: "aws".to_owned(), ..Scope::default() });
+        let (body, scope) = (stored("review-v1.md"), scope());
         let mut record: Value = packed::unpack(body.split(' ').nth(3).unwrap()).unwrap();
         let mut marks: Value = serde_json::from_str(&stored("marks-v1.json")).unwrap();
         for (way, value) in changes {

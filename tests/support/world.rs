@@ -233,6 +233,11 @@ impl World {
         self.job("issue_comment", &self.tip(), json!({"action": "created", "issue": issue, "comment": comment}))
     }
 
+    /// A maintainer posts the lines of the pull request's report.
+    pub fn confirm(&self, pull: u64) -> Job<'_> {
+        self.say(pull, "maintainer", &lines_to_copy(&self.said(pull, "report")))
+    }
+
     /// `schedule` or `workflow_dispatch`, on the tip of `main`.
     pub fn on(&self, event: &str) -> Job<'_> {
         self.job(event, &self.tip(), json!({}))

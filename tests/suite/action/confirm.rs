@@ -132,7 +132,7 @@ fn unless_destroy_holds_only_a_replace_or_a_delete() {
     let pull = world.reviewed(&[file("app/b.tf", GONE)]);
     world.merge(pull).run().ends(0, "app=held");
     assert_eq!(world.objects("app").len(), 1);
-    world.say(pull, "maintainer", &lines_to_copy(&world.said(pull, "report"))).run().ends(0, "app=deployed");
+    world.confirm(pull).run().ends(0, "app=deployed");
     assert!(world.objects("app").is_empty());
 }
 
@@ -143,6 +143,6 @@ fn a_forks_change_is_held_and_several_lines_confirm_it() {
     world.github.state().pull(pull).fork = true;
     world.merge(pull).run().ends(0, "a=held, b=held").logs("came from a fork");
     assert!(world.objects("a").is_empty());
-    world.say(pull, "maintainer", &lines_to_copy(&world.said(pull, "report"))).run().ends(0, "a=deployed, b=deployed");
+    world.confirm(pull).run().ends(0, "a=deployed, b=deployed");
     assert_eq!((world.value("a"), world.value("b")), (1.into(), 1.into()));
 }

@@ -71,7 +71,7 @@ fn a_stack_waits_for_its_dependency_and_is_held_whenever_that_moves_it() {
     world.on_pull(pull).run().ends(0, "app=waiting, base=pending");
     assert_has(&world.said(pull, "review"), "`app` waits for a dependency");
     world.merge(pull).run().ends(0, "app=held, base=deployed");
-    world.say(pull, "maintainer", &lines_to_copy(&world.said(pull, "report"))).run().ends(0, "app=deployed");
+    world.confirm(pull).run().ends(0, "app=deployed");
     world.merge(world.propose(&[file("README.md", "")])).run().ends(0, "app=in-sync");
 
     let pull = world.reviewed(&[publish("base", 2)]);
@@ -119,15 +119,14 @@ fn a_dependency_that_another_scope_holds_blocks_without_a_fault() {
 #[test]
 fn later_runs_carry_a_stack_that_a_confirmed_deploy_moved() {
     let world = empty_stacks(&["base, deploy: on-request", "app, dependsOn: base"]);
-    let confirm = |pull| world.say(pull, "maintainer", &lines_to_copy(&world.said(pull, "report"))).run();
     let pull = world.reviewed(&[publish("base", 1)]);
     world.merge(pull).run().ends(0, "base=held");
-    confirm(pull).ends(0, "app=in-sync, base=deployed");
+    world.confirm(pull).run().ends(0, "app=in-sync, base=deployed");
     world.merge(world.reviewed(&read_from("app", "base"))).run().ends(0, "app=deployed, base=in-sync");
 
     let pull = world.reviewed(&[publish("base", 2)]);
     world.merge(pull).run().ends(0, "base=held");
-    confirm(pull).ends(0, "app=held, base=deployed");
+    world.confirm(pull).run().ends(0, "app=held, base=deployed");
     let next = |text| world.merge(world.propose(&[file("README.md", text)])).run();
     next("one").ends(0, "app=pending, base=in-sync").logs("/sluiceway deploy");
     next("two").ends(0, "app=pending");
@@ -142,6 +141,6 @@ fn a_stack_waits_for_an_output_that_deploy_in_sync_will_bring() {
     world.on_pull(pull).run().ends(0, "app=waiting, base=in-sync");
     assert_has(&world.said(pull, "review"), "`base` changes only outputs, which `deployInSync` deploys");
     world.merge(pull).run().ends(0, "app=held, base=deployed");
-    world.say(pull, "maintainer", &lines_to_copy(&world.said(pull, "report"))).run().ends(0, "app=deployed");
+    world.confirm(pull).run().ends(0, "app=deployed");
     assert_eq!(world.value("app"), 1);
 }

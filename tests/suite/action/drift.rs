@@ -73,7 +73,7 @@ fn with_refresh_drift_joins_the_hash_so_drift_after_the_review_is_moved() {
     fs::remove_file(world.path("state/a.txt")).unwrap();
     world.merge(pull).run().ends(1, "a=moved");
     assert_has(&world.said(pull, "report"), "@@ changed outside the code: 1 object @@");
-    world.say(pull, "maintainer", &lines_to_copy(&world.said(pull, "report"))).run().ends(0, "a=deployed");
+    world.confirm(pull).run().ends(0, "a=deployed");
     assert!(world.path("state/a.txt").exists());
 }
 

@@ -3,12 +3,16 @@
 use super::file;
 use crate::support::{
     tools::installed,
-    world::{World, holding, lines_to_copy, running},
+    world::{World, holding, running},
 };
 
 const INCLUDE: &str = "include \"root\" {\n  path = find_in_parent_folders(\"root.hcl\")\n}\n";
 const SOURCE: &str = "terraform {\n  source = \"../../module\"\n}\n";
 const ON_NET: &str = "dependency \"net\" {\n  config_path = \"../net\"\n}\n";
+
+fn link_terragrunt(world: &World, package: &str) {
+    world.link("terragrunt", &installed(&format!("{package}/bin/terragrunt")));
+}
 
 #[test]
 fn terragrunt_deploys_two_units_in_the_order_of_their_dependency() {
@@ -21,7 +25,7 @@ fn two_units(package: &str) {
     let app = |suffix: &str| unit(&format!("{ON_NET}inputs = {{ v = \"${{dependency.net.outputs.v}}-{suffix}\" }}"));
     let module = "variable \"v\" {}\nresource \"terraform_data\" \"a\" {\n  input = var.v\n}\noutput \"v\" {\n  value = var.v\n}";
     let world = World::new(&[file("live/root.hcl", root), file("module/main.tf", module)]);
-    world.link("terragrunt", &installed(&format!("{package}/bin/terragrunt")));
+    link_terragrunt(&world, package);
 
     let config = "stacks: [{path: 'live/*', tool: opentofu, options: {wrapper: terragrunt}}]";
     let pull = world.propose(&[
@@ -31,7 +35,7 @@ fn two_units(package: &str) {
     ]);
     world.on_pull(pull).run().ends(0, "live/app=waiting, live/net=pending");
     world.merge(pull).run().ends(0, "live/app=held, live/net=deployed");
-    world.say(pull, "maintainer", &lines_to_copy(&world.said(pull, "report"))).run().ends(0, "live/app=deployed");
+    world.confirm(pull).run().ends(0, "live/app=deployed");
     assert_eq!((world.value("net"), world.value("app")), ("net".into(), "net-one".into()));
 
     world.merge(world.reviewed(&[file("live/app/terragrunt.hcl", app("two"))])).run().ends(0, "live/app=deployed");
@@ -62,7 +66,7 @@ fn stages(package: &str, entry: &str, variable: &str, place: &str) -> World {
         file("live/root.hcl", root.replace("VARIABLE", variable).replace("PLACE", place)),
         file("sluiceway.yaml", format!("stacks: [{{path: 'live/*', tool: opentofu, each: [dev, prod], {entry}}}]")),
     ]);
-    world.link("terragrunt", &installed(&format!("{package}/bin/terragrunt")));
+    link_terragrunt(&world, package);
     world
 }
 
@@ -128,7 +132,7 @@ fn lone_unit(package: &str) -> World {
         file("app/main.tf", holding("app", "var.v") + "variable \"v\" {\n  default = 0\n}"),
         file("app/terragrunt.hcl", ""),
     ]);
-    world.link("terragrunt", &installed(&format!("{package}/bin/terragrunt")));
+    link_terragrunt(&world, package);
     world
 }
 
