@@ -30,6 +30,7 @@ pub struct Job<'a> {
     pub payload: Value,
     env: BTreeMap<String, String>,
     files: Vec<(String, String)>,
+    binary: Option<PathBuf>,
 }
 
 pub struct Running<'a> {
@@ -70,7 +71,7 @@ impl<'a> Job<'a> {
             ("INPUT_GITHUB-TOKEN", TOKEN),
         ];
         let env = runner.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
-        Self { world, commit: commit.to_owned(), payload, env, files: Vec::new() }
+        Self { world, commit: commit.to_owned(), payload, env, files: Vec::new(), binary: None }
     }
 
     pub fn env(mut self, name: &str, value: &str) -> Self {
@@ -85,6 +86,12 @@ impl<'a> Job<'a> {
     /// A file that an earlier step put into the workspace.
     pub fn file(mut self, name: &str, text: &str) -> Self {
         self.files.push((name.to_owned(), text.to_owned()));
+        self
+    }
+
+    /// Runs another build of Sluiceway in the place of today's.
+    pub fn binary(mut self, program: PathBuf) -> Self {
+        self.binary = Some(program);
         self
     }
 
@@ -127,7 +134,7 @@ impl<'a> Job<'a> {
         env.extend(self.env.clone());
         let mut command = match &world.image {
             Some(image) => in_image(world, image, &workspace, &temp, &env),
-            None => world.command(&tools::sluiceway()),
+            None => world.command(&self.binary.clone().unwrap_or_else(tools::sluiceway)),
         };
         let (log, traffic_before) = (File::create(temp.join("log")).unwrap(), world.github.state().traffic.len());
         let command = if world.image.is_some() { &mut command } else { command.envs(&env) };
