@@ -16,10 +16,13 @@ jobs:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
+          # scripts/upgrade builds the first release from its commit.
+          fetch-depth: 0
       - uses: ./.github/actions/toolchain
       - run: ./scripts/lint
       - run: ./scripts/demo
       - run: ./scripts/test
+      - run: ./scripts/upgrade
       - run: ./scripts/installs
 
   image:

@@ -1,0 +1,99 @@
+//! The first release held a stack and wrote its line.
+
+use crate::{
+    first_release::{old, reviewed_by_the_first_release},
+    support::world::{World, lines_to_copy},
+    worlds::{KEY, NO_KEY, empty_stacks, file, set, set_from_job},
+};
+
+struct Held {
+    world: World,
+    pull: u64,
+    line: String,
+}
+
+/// The stack `app` is held, with the value "1".
+fn held_by_the_first_release(entry: &str, key: &str) -> Held {
+    let mut world = empty_stacks(&[entry]);
+    world.set("TF_VAR_size", "1");
+    world.set("INPUT_FINGERPRINT-KEY", key);
+    let pull = world.propose(&[set_from_job("app")]);
+    old(world.on_pull(pull)).run().ends(0, "app=pending");
+    world.github.state().review(pull, "maintainer", "APPROVED");
+    old(world.merge(pull)).run().ends(0, "app=held");
+    let line = lines_to_copy(&world.said(pull, "report"));
+    Held { world, pull, line }
+}
+
+fn code_in(line: &str) -> &str {
+    line.split(' ').nth(2).unwrap()
+}
+
+/// The first line to copy that a job's log offers.
+fn line_in_log(log: &str) -> String {
+    let start = log.find("/sluiceway deploy ").unwrap_or_else(|| panic!("the log offers no line:\n{log}"));
+    log[start..].split_whitespace().take(4).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn the_old_line_deploys_the_values_that_were_shown_and_no_others() {
+    for key in [KEY, NO_KEY] {
+        let Held { world, pull, line } = held_by_the_first_release("app, deploy: on-request", key);
+        world.say(pull, "maintainer", &line).env("TF_VAR_size", "200").run().ends(1, "app=moved");
+        assert!(world.objects("app").is_empty());
+
+        world.say(pull, "maintainer", &line).run().ends(0, "app=deployed");
+        assert_eq!(world.value("app"), "1");
+    }
+}
+
+#[test]
+pub fn the_old_code_deploys_by_a_dispatch() {
+    let Held { world, line, .. } = held_by_the_first_release("app, deploy: on-request", KEY);
+    world.on("workflow_dispatch").input("stack", "app").input("hash", code_in(&line)).run().ends(0, "app=deployed");
+    assert_eq!(world.value("app"), "1");
+}
+
+#[test]
+fn later_runs_still_report_the_stack_with_a_line_that_works() {
+    let Held { world, pull, .. } = held_by_the_first_release("app, deploy: on-request", KEY);
+    let merge_a_note = |text: &str| world.merge(world.propose(&[file("README.md", text)])).run();
+
+    // The first of these runs reads the old marks, and the second reads what the first made of them.
+    merge_a_note("one").ends(0, "app=pending");
+    let later = merge_a_note("two").ends(0, "app=pending");
+    assert_eq!(later.stack("app")["carried"], true);
+    assert!(world.objects("app").is_empty());
+
+    world.say(pull, "maintainer", &line_in_log(&later.log)).run().ends(0, "app=deployed");
+    assert_eq!(world.value("app"), "1");
+}
+
+#[test]
+fn with_require_approval_the_author_still_cannot_confirm_by_any_route() {
+    let Held { world, pull, line } = held_by_the_first_release("app, deploy: on-request, requireApproval: true", KEY);
+    let dispatch = || world.on("workflow_dispatch").input("stack", "app").input("hash", code_in(&line));
+    world.say(pull, "author", &line).run().fails_with("app", "refused");
+    dispatch().env("GITHUB_ACTOR", "author").run().fails_with("app", "refused");
+
+    // Today's binary now writes marks of its own, which must keep whose change it is.
+    let unrelated = world.propose(&[file("README.md", "")]);
+    world.github.state().pull(unrelated).author = "maintainer".to_owned();
+    world.merge(unrelated).run().ends(0, "app=pending");
+    world.say(unrelated, "author", &line).run().fails_with("app", "refused");
+    dispatch().env("GITHUB_ACTOR", "author").run().fails_with("app", "refused");
+    assert!(world.objects("app").is_empty());
+
+    world.say(pull, "maintainer", &line).run().ends(0, "app=deployed");
+    assert_eq!(world.value("app"), "1");
+}
+
+#[test]
+fn a_stack_that_was_blocked_behind_it_goes_on_by_its_old_review() {
+    let world = empty_stacks(&["base, deploy: on-request", "app, dependsOn: base"]);
+    let pull = reviewed_by_the_first_release(&world, &[set("base", 1), set("app", 2)]);
+    old(world.merge(pull)).run().ends(0, "app=blocked, base=held");
+
+    world.confirm(pull).run().ends(0, "app=deployed, base=deployed");
+    assert_eq!((world.value("base"), world.value("app")), (1.into(), 2.into()));
+}

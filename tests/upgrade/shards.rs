@@ -1,0 +1,72 @@
+//! The upgrade comes in the middle of a job matrix.
+
+use crate::{
+    first_release::old,
+    support::{
+        job::{Job, Ran},
+        world::World,
+    },
+    worlds::{KEY, empty_stacks, set_from_job},
+};
+
+fn two_changed_stacks() -> (World, u64) {
+    let mut world = empty_stacks(&["a", "b"]);
+    world.set("TF_VAR_size", "1");
+    world.set("INPUT_FINGERPRINT-KEY", KEY);
+    let pull = world.propose(&[set_from_job("a"), set_from_job("b")]);
+    (world, pull)
+}
+
+/// Runs two jobs as the shards, and then today's binary to join them.
+fn join(world: &World, pull: u64, first: Job<'_>, second: Job<'_>) -> Ran {
+    let first = first.input("shard", "1/2").run().ends(0, "a=pending");
+    let second = second.input("shard", "2/2").run().ends(0, "b=pending");
+    let report = world.on_pull(pull).input("mode", "report").input("shard-results", "shards/*.json");
+    report.file("shards/1.json", &first.result.to_string()).file("shards/2.json", &second.result.to_string()).run()
+}
+
+fn assert_is_a_whole_review(world: &World, pull: u64, report: Ran) {
+    report.ends(0, "a=pending, b=pending");
+    let merge = world.merge(pull);
+    merge.clone().env("TF_VAR_size", "200").run().ends(1, "a=moved, b=moved");
+    merge.rerun().ends(0, "a=deployed, b=deployed");
+    assert_eq!((world.value("a"), world.value("b")), ("1".into(), "1".into()));
+}
+
+/// The error must name the cause, and the old shard's stack must not deploy.
+fn assert_is_a_clear_refusal(world: &World, pull: u64, report: Ran) {
+    let report = report.expect(1);
+    let names_the_cause = |line: &str| line.starts_with("::error") && line.contains("version");
+    assert!(report.log.lines().any(names_the_cause), "no error speaks of versions:\n{}", report.log);
+    let merge = world.merge(pull).run().expect(1);
+    assert_eq!(merge.stack("a")["state"], "unreviewed");
+    assert!(world.objects("a").is_empty());
+}
+
+fn assert_joined_or_refused(world: &World, pull: u64, report: Ran) {
+    match report.status {
+        Some(0) => assert_is_a_whole_review(world, pull, report),
+        _ => assert_is_a_clear_refusal(world, pull, report),
+    }
+}
+
+#[test]
+fn an_old_and_a_new_shard_join_or_are_refused_clearly() {
+    let (world, pull) = two_changed_stacks();
+    let report = join(&world, pull, old(world.on_pull(pull)), world.on_pull(pull));
+    assert_joined_or_refused(&world, pull, report);
+}
+
+#[test]
+fn two_old_shards_join_or_are_refused_clearly() {
+    let (world, pull) = two_changed_stacks();
+    let report = join(&world, pull, old(world.on_pull(pull)), old(world.on_pull(pull)));
+    assert_joined_or_refused(&world, pull, report);
+}
+
+#[test]
+pub fn two_new_shards_always_join() {
+    let (world, pull) = two_changed_stacks();
+    let report = join(&world, pull, world.on_pull(pull), world.on_pull(pull));
+    assert_is_a_whole_review(&world, pull, report);
+}
