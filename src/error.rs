@@ -2,7 +2,7 @@
 
 use crate::{
     config::problem::Problem,
-    core::preview::Place,
+    core::failure::Place,
     log::{Level, Log},
 };
 

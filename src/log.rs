@@ -4,7 +4,7 @@ use std::{cell::RefCell, io::Write};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::{core::preview::Place, render::escape};
+use crate::{core::failure::Place, render::escape};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Style {

@@ -9,7 +9,7 @@ use std::{
 
 use walkdir::{DirEntry, WalkDir};
 
-use crate::core::{limits::MIB, path, text};
+use crate::core::{limits::MIB, path, stack::claims::FileChange, text};
 
 const SKIPPED: [&str; 13] = [
     ".git",
@@ -50,29 +50,6 @@ pub enum ReadError {
     Missing,
     #[error("cannot be read: {0}")]
     Io(#[from] io::Error),
-}
-
-/// How a change left one file.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum FileChange {
-    Added(String),
-    Modified(String),
-    /// With its last text, where that is known.
-    Removed(String, Option<String>),
-    Renamed {
-        from: String,
-        to: String,
-    },
-}
-
-impl FileChange {
-    pub fn paths(&self) -> impl Iterator<Item = &String> {
-        let (first, second) = match self {
-            Self::Added(file) | Self::Modified(file) | Self::Removed(file, _) => (file, None),
-            Self::Renamed { from, to } => (from, Some(to)),
-        };
-        std::iter::once(first).chain(second)
-    }
 }
 
 impl Repo {

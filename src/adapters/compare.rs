@@ -4,11 +4,13 @@ use std::{borrow::Cow, collections::HashSet, fmt::Write};
 
 use super::json::{BadJson, Json, Shape, Step};
 use crate::core::{
-    diff::{Key, Shown},
-    fingerprint::{Cover, Leaf, ObjectValues, Side},
+    diff::{
+        Key, Shown,
+        fingerprint::{Cover, Leaf, ObjectValues, Side},
+        pattern::any_matches,
+        values::ValueRules,
+    },
     limits,
-    pattern::any_matches,
-    values::ValueRules,
 };
 
 /// How a tool writes a key into a path.

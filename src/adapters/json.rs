@@ -8,7 +8,7 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-use crate::core::{limits, preview::Failure};
+use crate::core::{failure::Failure, limits};
 
 /// How many lines that start with `{` may turn out to be no JSON.
 const FALSE_STARTS: usize = 20;

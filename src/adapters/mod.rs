@@ -12,9 +12,9 @@ use async_trait::async_trait;
 use crate::{
     config::{fields::Field, problem::Problems, yaml::Node},
     core::{
-        preview::{Failure, Folded},
+        diff::{preview::Folded, values::ValueRules},
+        failure::Failure,
         stack::Reads,
-        values::ValueRules,
     },
     repo::Repo,
     tools::{Plan, Request, program::Need, session::Session},

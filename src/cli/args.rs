@@ -4,7 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use clap::{Args, Parser, Subcommand, ValueEnum, builder::PossibleValue};
 
-use crate::{adapters, config::fields, core::code::Code};
+use crate::{adapters, config::fields, core::diff::code::Code};
 
 /// Previews infrastructure stacks, and deploys one only if its diff is the one that you saw.
 ///

@@ -11,7 +11,12 @@ use super::{
 use crate::{
     adapters,
     config::{self, FILE_NAMES, Project},
-    core::{fingerprint::Cover, limits, outcome::Outcome, preview::Preview, scope::Scope, values::ValueRules},
+    core::{
+        diff::{fingerprint::Cover, preview::Preview, values::ValueRules},
+        gate::outcome::Outcome,
+        limits,
+        stack::scope::Scope,
+    },
     error::Error,
     log::{Level, Log},
     modes::{check::Check, init},

@@ -11,7 +11,7 @@ use args::Command;
 use clap::CommandFactory;
 use serde::Serialize;
 
-use crate::{config::schema, core::fingerprint::Cover, error::Error, log::Log, process::env::KEY_VARIABLE};
+use crate::{config::schema, core::diff::fingerprint::Cover, error::Error, log::Log, process::env::KEY_VARIABLE};
 
 /// Gives the exit status.
 pub async fn run(cli: Cli, log: &Log) -> Result<u8, Error> {

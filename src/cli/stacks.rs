@@ -8,7 +8,14 @@ use super::{
 };
 use crate::{
     config::{Project, problem::did_you_mean, tidy_id},
-    core::{claims::Changed, outcome::Outcome, scope::Scope, stack::Stack},
+    core::{
+        gate::outcome::Outcome,
+        stack::{
+            Stack,
+            claims::{Changed, FileChange},
+            scope::Scope,
+        },
+    },
     error::Error,
     log::{Level, Log},
     modes::{
@@ -28,7 +35,6 @@ use crate::{
         terminal,
         words::Voice,
     },
-    repo::FileChange,
     tools::{self, Limits, Toolbox},
 };
 

@@ -18,14 +18,15 @@ use super::{
 use crate::{
     adapters::{self, Driver},
     core::{
-        catalog::Catalog,
-        claims::{Index, Scan},
+        diff::pattern::Pattern,
         globs::Globs,
-        limits,
-        order::Order,
-        path,
-        pattern::Pattern,
-        stack::{Settings, Stack},
+        limits, path,
+        stack::{
+            Settings, Stack,
+            catalog::Catalog,
+            claims::{Index, Scan},
+            order::Order,
+        },
     },
     error::Error,
     repo::Repo,

@@ -5,8 +5,8 @@ use super::{
     keys,
 };
 use crate::core::{
+    diff::pattern::Pattern,
     globs, path,
-    pattern::Pattern,
     stack::{self, Policy, Settings},
 };
 

@@ -8,12 +8,10 @@ use serde_json::{Value, json};
 
 use super::{Book, Comparison, Ending, Files, GitHub, Result, Thread, Transport, pulls::Prefetched};
 use crate::core::{
-    claims::Changed,
-    code::Code,
-    mark::{Body, Mark},
+    diff::code::Code,
+    ledger::mark::{Body, Mark},
     review::{Approval, Comment, Pull},
-    scope::Scope,
-    stack::Stack,
+    stack::{Stack, claims::Changed, scope::Scope},
 };
 
 pub struct Client {

@@ -11,7 +11,7 @@ use super::{
     pulls::RestFile,
     transport::{Answer, Ask, encoded, encoded_path},
 };
-use crate::core::{claims::Changed, history::Commit, text};
+use crate::core::{ledger::history::Commit, stack::claims::Changed, text};
 
 const READ: &str = "contents: read";
 /// A comparison lists no more files than this.

@@ -12,10 +12,9 @@ use super::{
 };
 use crate::{
     core::{
-        code::Code,
-        mark::{Body, Mark},
-        scope::Scope,
-        stack::Stack,
+        diff::code::Code,
+        ledger::mark::{Body, Mark},
+        stack::{Stack, scope::Scope},
         text,
     },
     log::random_token,

@@ -14,17 +14,18 @@ pub use client::Client;
 pub use issues::Issue;
 pub use transport::{Endpoint, Transport};
 
-use crate::{
-    core::{
-        claims::Changed,
-        code::Code,
+use crate::core::{
+    diff::code::Code,
+    ledger::{
         history::Commit,
         mark::{Body, Mark},
-        review::{self, Approval, Comment, Pull},
-        scope::Scope,
-        stack::Stack,
     },
-    repo::FileChange,
+    review::{self, Approval, Comment, Pull},
+    stack::{
+        Stack,
+        claims::{Changed, FileChange},
+        scope::Scope,
+    },
 };
 
 pub type Result<T> = std::result::Result<T, Error>;

@@ -13,12 +13,10 @@ use super::{
     payload::{Login, RestPull},
     transport::{Ask, PAGE, encoded},
 };
-use crate::{
-    core::{
-        limits::PULL_FILES,
-        review::{Approval, Comment, Pull},
-    },
-    repo::FileChange,
+use crate::core::{
+    limits::PULL_FILES,
+    review::{Approval, Comment, Pull},
+    stack::claims::FileChange,
 };
 
 const READ: &str = "pull-requests: read";

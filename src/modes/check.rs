@@ -6,8 +6,7 @@ use crate::{
     config::Project,
     core::{
         path,
-        scope::Scope,
-        stack::{Policy, Stack},
+        stack::{Policy, Stack, scope::Scope},
         text::count,
     },
     render::{escape, words::Voice},

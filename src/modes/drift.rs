@@ -2,7 +2,11 @@
 
 use super::{Done, Run, preview};
 use crate::{
-    core::{command::Verb, outcome::Outcome, packed, scope::Scope, stack::Stack},
+    core::{
+        gate::{command::Verb, outcome::Outcome},
+        packed,
+        stack::{Stack, scope::Scope},
+    },
     github::{self, Client},
     render::{
         Medium,

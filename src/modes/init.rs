@@ -5,10 +5,10 @@ use std::{collections::BTreeSet, fs, io::Write};
 use crate::{
     adapters::{self, Surveys},
     config::{FILE_NAMES, Project, init},
-    core::{path, text::count},
+    core::{path, stack::claims::FileChange, text::count},
     error::Error,
     process::git::Git,
-    repo::{FileChange, Repo},
+    repo::Repo,
 };
 
 /// Gives the lines that say what was written and what is left to decide.

@@ -10,7 +10,11 @@ pub mod review;
 pub mod shards;
 
 use crate::{
-    core::{catalog::Catalog, code::Digest, outcome::Outcome, scope::Scope},
+    core::{
+        diff::code::Digest,
+        gate::outcome::Outcome,
+        stack::{catalog::Catalog, scope::Scope},
+    },
     github,
     log::Log,
     render::Byline,

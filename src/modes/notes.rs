@@ -4,9 +4,14 @@ use std::collections::BTreeSet;
 
 use crate::{
     config::{FILE_NAMES, Project},
-    core::{claims::Changed, path, scope::Scope},
+    core::{
+        path,
+        stack::{
+            claims::{Changed, FileChange},
+            scope::Scope,
+        },
+    },
     render::review::Notes,
-    repo::FileChange,
 };
 
 /// The config file, under its earlier name, if the change rewrote it.

@@ -8,10 +8,10 @@ use tokio::time::Instant;
 use super::Run;
 use crate::{
     core::{
-        catalog::Catalog,
-        outcome::{Outcome, State},
-        preview::Reason,
-        stack::Stack,
+        failure::Reason,
+        gate::outcome::Outcome,
+        stack::{Stack, catalog::Catalog},
+        state::State,
     },
     render::words,
     tools::Request,

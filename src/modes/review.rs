@@ -3,11 +3,14 @@
 use super::{Done, Run};
 use crate::{
     core::{
-        claims::Claim,
+        gate::outcome::Outcome,
         limits,
-        outcome::{Outcome, State},
-        record::{self, Record},
-        review,
+        review::{
+            record::{self, Record},
+            {self},
+        },
+        stack::claims::Claim,
+        state::State,
     },
     github::{self, GitHub, Thread},
     render::{

@@ -11,12 +11,14 @@ use walkdir::WalkDir;
 
 use crate::{
     core::{
-        code::Digest,
+        diff::code::Digest,
+        failure::{Failure, Reason},
+        gate::outcome::Outcome,
         globs, limits,
-        outcome::Outcome,
-        preview::{Failure, Reason},
-        scope::{Scope, Shard},
-        stack::Stack,
+        stack::{
+            Stack,
+            scope::{Scope, Shard},
+        },
     },
     render::result::{self, Kind, ResultFile},
     repo::read_bounded,

@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::env::Env;
-use crate::{core::text, repo::FileChange};
+use crate::core::{stack::claims::FileChange, text};
 
 pub struct Git(PathBuf);
 

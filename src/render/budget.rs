@@ -5,7 +5,7 @@ use super::{
     rows::{Detail, rows},
     words,
 };
-use crate::core::{outcome::Outcome, text::count};
+use crate::core::{gate::outcome::Outcome, text::count};
 
 /// Kept free for the note on what is not shown, and for what wraps a table.
 const RESERVE: usize = 700;

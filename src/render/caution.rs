@@ -6,7 +6,7 @@ use super::{
     escape,
     words::{Voice, subject},
 };
-use crate::core::{diff::Change, outcome::Outcome, text::count};
+use crate::core::{diff::Change, gate::outcome::Outcome, text::count};
 
 const NAMED_DESTROYS: usize = 8;
 

@@ -10,11 +10,13 @@ use super::{
     words::{self, Voice, subject},
 };
 use crate::core::{
-    code::Code,
-    command::{Command, Verb},
-    difference::Difference,
-    outcome::{Cause, Outcome, State},
-    record::Row,
+    diff::code::Code,
+    gate::{
+        command::{Command, Verb},
+        outcome::{Cause, Outcome},
+    },
+    review::{difference::Difference, record::Row},
+    state::State,
     text::{count, short_commit},
 };
 

@@ -6,10 +6,14 @@ use serde::{Deserialize, Serialize};
 
 use super::words::Voice;
 use crate::core::{
-    code::{self, Code, Digest},
-    diff::{Change, Counts, Diff},
-    outcome::{Outcome, State},
-    preview::{Failure, Place, Preview, Reason},
+    diff::{
+        Change, Counts, Diff,
+        code::{self, Code, Digest},
+        preview::Preview,
+    },
+    failure::{Failure, Place, Reason},
+    gate::outcome::Outcome,
+    state::State,
 };
 
 pub const VERSION: u32 = 1;

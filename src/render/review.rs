@@ -10,12 +10,15 @@ use super::{
     words::{Voice, subject},
 };
 use crate::core::{
-    catalog::Catalog,
-    claims::{Claim, Claims},
-    diff::Counts,
-    outcome::{Outcome, State},
-    preview::{Failure, Preview},
-    stack::{Policy, Stack},
+    diff::{Counts, preview::Preview},
+    failure::Failure,
+    gate::outcome::Outcome,
+    stack::{
+        Policy, Stack,
+        catalog::Catalog,
+        claims::{Claim, Claims},
+    },
+    state::State,
     text::{count, short_commit},
 };
 

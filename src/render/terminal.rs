@@ -7,7 +7,7 @@ use super::{
     rows::{Detail, rows},
     words::{self, Voice},
 };
-use crate::core::outcome::{Outcome, State};
+use crate::core::{gate::outcome::Outcome, state::State};
 
 pub fn outcomes(outcomes: &[Outcome]) -> String {
     let mut out = String::new();

@@ -2,13 +2,12 @@
 
 use super::escape;
 use crate::core::{
-    claims::Claim,
     diff::Counts,
-    difference::Difference,
-    outcome::{Cause, Moved, Outcome, Source, State},
-    preview::{Failure, Reason},
-    record::BadRecord,
-    review::Gap,
+    failure::{Failure, Reason},
+    gate::outcome::{Cause, Moved, Outcome, Source},
+    review::{Gap, difference::Difference, record::BadRecord},
+    stack::claims::Claim,
+    state::State,
     text::{count, short_commit},
 };
 

@@ -7,9 +7,9 @@ use secrecy::SecretString;
 use crate::{
     config::{fields::minutes, problem::did_you_mean, tidy_id},
     core::{
-        code::Code,
+        diff::code::Code,
         globs::{self, Globs},
-        scope::{Scope, Shard},
+        stack::scope::{Scope, Shard},
         text,
     },
     error::Error,

@@ -7,7 +7,11 @@ mod outputs;
 mod steps;
 mod task;
 
-use self::{inputs::Inputs, job::Job, outputs::Finish, task::Task};
+use inputs::Inputs;
+use job::Job;
+use outputs::Finish;
+use task::Task;
+
 use crate::{
     error::Error,
     log::{Level, Log},

@@ -13,8 +13,11 @@ use super::{
 };
 use crate::{
     core::{
-        command::{Command, Verb},
-        outcome::{Outcome, State},
+        gate::{
+            command::{Command, Verb},
+            outcome::Outcome,
+        },
+        state::State,
     },
     log::{Level, Log, random_token},
     modes::Done,

@@ -12,12 +12,15 @@ use super::{
 use crate::{
     config::Project,
     core::{
-        claims::{Changed, Claim},
-        fingerprint::Cover,
+        diff::fingerprint::Cover,
+        gate::outcome::Outcome,
         limits,
-        outcome::{Outcome, State},
-        scope::Scope,
-        stack::Stack,
+        stack::{
+            Stack,
+            claims::{Changed, Claim},
+            scope::Scope,
+        },
+        state::State,
         text::count,
     },
     error::Error,

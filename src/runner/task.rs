@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     core::{
-        command::{self, BadCommand, Command, Verb},
+        gate::command::{self, BadCommand, Command, Verb},
         text::short_commit,
     },
     error::Error,

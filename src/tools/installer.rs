@@ -9,7 +9,7 @@ use super::{
     session::Session,
 };
 use crate::{
-    core::preview::{Failure, Reason},
+    core::failure::{Failure, Reason},
     process::{
         child::{Call, Stream},
         env::Env,

@@ -13,10 +13,7 @@ pub use capacity::default_concurrency;
 use tempfile::TempDir;
 pub use toolbox::Toolbox;
 
-use crate::core::{
-    preview::{Failure, Preview},
-    stack::Stack,
-};
+use crate::core::{diff::preview::Preview, failure::Failure, stack::Stack};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Request {

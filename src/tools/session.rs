@@ -19,8 +19,8 @@ use tokio_util::sync::CancellationToken;
 use super::{Limits, installer::Installed, program::Program};
 use crate::{
     core::{
+        failure::{Failure, Place, Reason},
         limits, path,
-        preview::{Failure, Place, Reason},
         stack::Stack,
         text,
     },

@@ -20,10 +20,9 @@ use crate::{
     adapters::{Driver, Step},
     config::Project,
     core::{
-        fingerprint::Cover,
-        preview::{Failure, Preview, Reason},
+        diff::{fingerprint::Cover, preview::Preview, values::ValueRules},
+        failure::{Failure, Reason},
         stack::Stack,
-        values::ValueRules,
     },
     log::Log,
     process::env::Env,

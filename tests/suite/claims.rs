@@ -1,6 +1,6 @@
 //! Which change previews which stack.
 
-use sluiceway::core::{claims::Changed, scope::Scope};
+use sluiceway::core::stack::{claims::Changed, scope::Scope};
 
 use crate::{
     helpers::{dir_with, open},

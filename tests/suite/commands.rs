@@ -1,6 +1,6 @@
 //! Commands as people type them in a comment.
 
-use sluiceway::core::command::{BadCommand, parse};
+use sluiceway::core::gate::command::{BadCommand, parse};
 
 const LINE: &str = "/sluiceway deploy 0123456789abcdef-fedcba9876543210 infra/my net:Prod";
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use sluiceway::{
     config::Project,
-    core::{scope::Scope, stack::Policy},
+    core::stack::{Policy, scope::Scope},
     modes::check::Check,
 };
 

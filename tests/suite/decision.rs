@@ -1,15 +1,13 @@
 //! The gate's decision, as a table.
 
 use sluiceway::core::{
-    code::Code,
-    diff::Op,
-    gate::{Blocker, Evidence, Facts, Verdict, decide},
-    outcome::{Outcome, Source},
-    preview::Preview,
-    record::Record,
-    review::{Gap, Reviewed},
-    scope::Scope,
-    stack::{Policy, Settings},
+    diff::{Op, code::Code, preview::Preview},
+    gate::{
+        Blocker, Evidence, Facts, Verdict, decide,
+        outcome::{Outcome, Source},
+    },
+    review::{Gap, Reviewed, record::Record},
+    stack::{Policy, Settings, scope::Scope},
 };
 
 use crate::helpers::{change, preview};

@@ -7,7 +7,7 @@ use serde_json::Value;
 use sluiceway::{
     cli::Cli,
     config::{init, schema::schema},
-    core::{limits, outcome::State, preview::Reason},
+    core::{failure::Reason, limits, state::State},
 };
 
 use crate::{

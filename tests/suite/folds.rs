@@ -4,11 +4,8 @@ use serde_json::{Value, json};
 use sluiceway::{
     adapters,
     core::{
-        code,
-        diff::{Diff, Key, Keys, Op},
-        fingerprint::Cover,
-        pattern::Pattern,
-        preview::Reason,
+        diff::{Diff, Key, Keys, Op, code, fingerprint::Cover, pattern::Pattern},
+        failure::Reason,
     },
 };
 

@@ -3,11 +3,11 @@
 use serde_json::{Value, json};
 use sluiceway::{
     core::{
-        fingerprint::Cover,
-        mark::{Body, Finished, Open, Started},
-        outcome::State,
-        record::Record,
-        scope::Scope,
+        diff::fingerprint::Cover,
+        ledger::mark::{Body, Finished, Open, Started},
+        review::record::Record,
+        stack::scope::Scope,
+        state::State,
     },
     modes::drift,
     render::result::{ResultFile, StackResult},

@@ -7,7 +7,7 @@ use proptest::{prelude::*, sample::Index};
 use serde_json::{Value, json};
 use sluiceway::{
     config::yaml,
-    core::{command, globs::Globs, mark::Body, packed, pattern::Pattern, record::Record},
+    core::{diff::pattern::Pattern, gate::command, globs::Globs, ledger::mark::Body, packed, review::record::Record},
 };
 
 use crate::{

@@ -12,12 +12,15 @@ use sluiceway::{
     adapters,
     config::Project,
     core::{
-        diff::{Change, Effect, Op},
-        fingerprint::Cover,
-        outcome::Outcome,
-        pattern::Pattern,
-        preview::{Failure, Folded, Preview},
-        values::ValueRules,
+        diff::{
+            Change, Effect, Op,
+            fingerprint::Cover,
+            pattern::Pattern,
+            preview::{Folded, Preview},
+            values::ValueRules,
+        },
+        failure::Failure,
+        gate::outcome::Outcome,
     },
     error::Error,
 };

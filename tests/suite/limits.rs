@@ -4,11 +4,11 @@ use std::{path::Path, process::Command};
 
 use serde_json::json;
 use sluiceway::core::{
-    command::{self, BadCommand},
+    gate::command::{self, BadCommand},
     limits::{self, MIB},
     packed,
-    record::{BadRecord, Record},
-    scope::Scope,
+    review::record::{BadRecord, Record},
+    stack::scope::Scope,
 };
 
 use crate::{

@@ -4,15 +4,18 @@ use comrak::{Arena, Options, nodes::NodeValue, parse_document};
 use proptest::prelude::*;
 use sluiceway::{
     core::{
-        claims::Claim,
-        command::{self, Verb},
         diff::{Change, Effect, Key, Keys, Op, Shown, Tracking},
-        difference::Difference,
+        failure::{Failure, Place, Reason},
+        gate::{
+            command::{self, Verb},
+            outcome::{Cause, Moved, Outcome, Source},
+        },
         limits,
-        outcome::{Cause, Moved, Outcome, Source},
-        preview::{Failure, Place, Reason},
-        record::{Record, Row},
-        scope::Scope,
+        review::{
+            difference::Difference,
+            record::{Record, Row},
+        },
+        stack::{claims::Claim, scope::Scope},
     },
     render::{
         Byline, Medium, escape,
@@ -193,7 +196,7 @@ pub fn large(stacks: usize, each: usize, destroying: usize) -> Vec<Outcome> {
             .then(|| change("aws_db_instance", &format!("database_{number}"), Op::Delete));
         let mut outcome = previewed(&format!("services/team-{number}:prod"), updates.chain(delete).collect());
         outcome.preview.as_mut().unwrap().code.fingerprint =
-            Some(sluiceway::core::code::hash_text(&number.to_string()));
+            Some(sluiceway::core::diff::code::hash_text(&number.to_string()));
         outcome
     };
     (0..stacks).map(stack).collect()

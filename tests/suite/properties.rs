@@ -2,9 +2,9 @@
 
 use proptest::prelude::*;
 use serde_json::{Value, json};
-use sluiceway::core::{
+use sluiceway::core::diff::{
+    Change, Diff,
     code::{self, Digest},
-    diff::{Change, Diff},
     fingerprint::Cover,
 };
 

@@ -15,9 +15,8 @@ use super::{
 use crate::{
     adapters::{Driver, Step},
     core::{
-        code,
-        preview::{Failure, Folded, Reason},
-        values::ValueRules,
+        diff::{code, preview::Folded, values::ValueRules},
+        failure::{Failure, Reason},
     },
     process::child::{Call, Ended},
     tools::{

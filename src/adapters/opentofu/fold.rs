@@ -11,10 +11,13 @@ use crate::{
         json::{self, BadJson, Json, Shape, Step, Text},
     },
     core::{
-        diff::{Change, Effect, Key, Keys, Op, Tracking},
-        fingerprint::ObjectValues,
-        preview::{Failure, Folded, Reason},
-        values::{self, ValueRules},
+        diff::{
+            Change, Effect, Key, Keys, Op, Tracking,
+            fingerprint::ObjectValues,
+            preview::Folded,
+            values::{self, ValueRules},
+        },
+        failure::{Failure, Reason},
     },
 };
 

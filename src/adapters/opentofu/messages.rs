@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    core::preview::{Failure, Reason},
+    core::failure::{Failure, Reason},
     process::child::Stream,
     tools::session::Session,
 };

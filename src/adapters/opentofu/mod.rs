@@ -18,9 +18,9 @@ use super::{Adapter, Survey, Tool};
 use crate::{
     config::fields::Field,
     core::{
+        diff::{preview::Folded, values::ValueRules},
+        failure::Failure,
         path,
-        preview::{Failure, Folded},
-        values::ValueRules,
     },
     repo::Repo,
 };

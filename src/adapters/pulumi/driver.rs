@@ -9,8 +9,8 @@ use super::fold::Document;
 use crate::{
     adapters::{Driver, Step},
     core::{
-        preview::{Failure, Folded, Place, Reason},
-        values::ValueRules,
+        diff::{preview::Folded, values::ValueRules},
+        failure::{Failure, Place, Reason},
     },
     process::child::Call,
     repo::Repo,

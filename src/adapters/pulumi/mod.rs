@@ -8,8 +8,8 @@ mod paths;
 use super::{Adapter, Survey, Tool};
 use crate::{
     core::{
-        preview::{Failure, Folded},
-        values::ValueRules,
+        diff::{preview::Folded, values::ValueRules},
+        failure::Failure,
     },
     repo::Repo,
 };

@@ -13,10 +13,12 @@ use super::{
 use crate::{
     config::{problem::did_you_mean, tidy_id},
     core::{
-        command::{BadCommand, Command, Verb},
-        mark::{Mark, Open, Started},
-        outcome::{Outcome, Source},
-        preview::{Failure, Reason},
+        failure::{Failure, Reason},
+        gate::{
+            command::{BadCommand, Command, Verb},
+            outcome::{Outcome, Source},
+        },
+        ledger::mark::{Mark, Open, Started},
         review::Pull,
         stack::Stack,
         text::short_commit,

@@ -1,7 +1,11 @@
 //! A stack's part in a rollout.
 
 use super::landed::Landed;
-use crate::core::{code::Code, gate::Evidence, outcome::Source, stack::Stack};
+use crate::core::{
+    diff::code::Code,
+    gate::{Evidence, outcome::Source},
+    stack::Stack,
+};
 
 pub struct Job<'a> {
     pub stack: &'a Stack,

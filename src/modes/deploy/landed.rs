@@ -8,11 +8,11 @@ use std::{
 use super::{Site, range::Range};
 use crate::{
     core::{
-        claims::{Changed, Claim},
-        gate::Evidence,
-        history::{Commit, History},
-        outcome::{Source, State},
+        gate::{Evidence, outcome::Source},
+        ledger::history::{Commit, History},
         review::{Approval, Gap, Pull, Review},
+        stack::claims::{Changed, Claim},
+        state::State,
     },
     github::{self, Thread},
 };

@@ -10,8 +10,8 @@ use tokio::sync::Mutex;
 use super::Site;
 use crate::{
     core::{
-        claims::Changed,
-        mark::{Body, Finished, Mark, Started},
+        ledger::mark::{Body, Finished, Mark, Started},
+        stack::claims::Changed,
     },
     github::{self, Ending},
 };

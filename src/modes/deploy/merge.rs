@@ -12,10 +12,13 @@ use super::{
 };
 use crate::{
     core::{
-        command::Verb,
-        mark::{Finished, Mark, Open, Started},
-        outcome::{Cause, Outcome, Source, State},
+        gate::{
+            command::Verb,
+            outcome::{Cause, Outcome, Source},
+        },
+        ledger::mark::{Finished, Mark, Open, Started},
         review,
+        state::State,
     },
     github::{self, Thread},
     log::Level,

@@ -5,10 +5,12 @@ use std::collections::HashSet;
 use super::{Site, ledger::Ledger};
 use crate::{
     core::{
-        claims::Changed,
-        history::History,
-        mark::{Finished, Mark},
+        ledger::{
+            history::History,
+            mark::{Finished, Mark},
+        },
         review::{Gap, Pull},
+        stack::claims::Changed,
         text::short_commit,
     },
     github::{self, Comparison},

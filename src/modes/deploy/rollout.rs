@@ -17,11 +17,14 @@ use super::{
 };
 use crate::{
     core::{
-        code::Code,
-        gate::{self, Blocker, Facts, Verdict},
-        outcome::{Cause, Outcome, State},
-        preview::{Failure, Reason},
+        diff::code::Code,
+        failure::{Failure, Reason},
+        gate::{
+            self, Blocker, Facts, Verdict,
+            outcome::{Cause, Outcome},
+        },
         stack::Stack,
+        state::State,
     },
     github::{self, Ending},
     modes::{Run, preview},

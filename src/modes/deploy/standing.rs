@@ -1,6 +1,6 @@
 //! How a dependency stands, for the stacks behind it.
 
-use crate::core::{globs::Globs, mark::Mark, outcome::State, scope::Scope};
+use crate::core::{globs::Globs, ledger::mark::Mark, stack::scope::Scope, state::State};
 
 #[derive(Debug, Clone)]
 pub enum Standing {

@@ -6,17 +6,19 @@ use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 use sluiceway::{
     core::{
-        claims::Changed,
-        code::Code,
-        history::Commit,
-        mark::{Body, Mark},
-        record::Record,
-        review::{Approval, Comment, Pull},
-        scope::Scope,
-        stack::Stack,
+        diff::code::Code,
+        ledger::{
+            history::Commit,
+            mark::{Body, Mark},
+        },
+        review::{Approval, Comment, Pull, record::Record},
+        stack::{
+            Stack,
+            claims::{Changed, FileChange},
+            scope::Scope,
+        },
     },
     github::{Book, Comparison, Ending, Error, Files, GitHub, Result, Thread},
-    repo::FileChange,
 };
 
 use super::{

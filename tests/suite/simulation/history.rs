@@ -9,14 +9,16 @@ use std::{
 
 use sluiceway::{
     core::{
-        catalog::Catalog,
-        claims::{Index, Scan},
-        command::{Command, Verb},
-        mark::{Body, Finished, Mark},
-        order::Order,
+        gate::command::{Command, Verb},
+        ledger::mark::{Body, Finished, Mark},
         review::Approval,
-        scope::Scope,
-        stack::{Policy, Stack},
+        stack::{
+            Policy, Stack,
+            catalog::Catalog,
+            claims::{Index, Scan},
+            order::Order,
+            scope::Scope,
+        },
     },
     github::{GitHub, Thread},
     log::{Log, Style},

@@ -5,9 +5,12 @@ use std::{cell::RefCell, collections::BTreeMap};
 use async_trait::async_trait;
 use sluiceway::{
     core::{
-        diff::{Key, Keys, Op},
-        fingerprint::{Cover, Leaf, ObjectValues, Side},
-        preview::{Failure, Folded, Preview, Reason},
+        diff::{
+            Key, Keys, Op,
+            fingerprint::{Cover, Leaf, ObjectValues, Side},
+            preview::{Folded, Preview},
+        },
+        failure::{Failure, Reason},
         stack::Stack,
     },
     tools::{Plan, Request, Tools},
@@ -62,7 +65,7 @@ impl Tools for Tool<'_> {
         if world.lacks(Rule::SameHash) && !preview.diff.is_empty() {
             // The values alone, so that only which objects change goes unseen.
             let values: std::collections::BTreeSet<_> = planned.iter().flatten().collect();
-            preview.code.hash = sluiceway::core::code::hash_text(&format!("{values:?}"));
+            preview.code.hash = sluiceway::core::diff::code::hash_text(&format!("{values:?}"));
         }
         Ok((preview, Plan::default()))
     }

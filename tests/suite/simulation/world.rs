@@ -4,7 +4,7 @@ use std::{cell::RefCell, collections::BTreeMap, time::Duration};
 
 use jiff::Timestamp;
 use sluiceway::core::{
-    mark::Mark,
+    ledger::mark::Mark,
     review::{Approval, Comment},
 };
 use tokio::time::Instant;
@@ -101,7 +101,7 @@ pub struct World {
     pub closed: Vec<u64>,
     pub states: [State; 4],
     /// The diffs behind the codes that reports have offered.
-    pub offered: Vec<(usize, sluiceway::core::code::Code, TrueDiff)>,
+    pub offered: Vec<(usize, sluiceway::core::diff::code::Code, TrueDiff)>,
     pub story: Vec<String>,
     pub events: Vec<&'static str>,
     pub broken: bool,

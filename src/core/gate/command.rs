@@ -1,6 +1,6 @@
 //! The commands that people type in a comment.
 
-use super::{code::Code, limits};
+use crate::core::{diff::code::Code, limits};
 
 const PREFIX: &str = "/sluiceway";
 

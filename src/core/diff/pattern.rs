@@ -1,6 +1,6 @@
 //! Patterns over property paths, for `showValues` and `ignoreValues`.
 
-use super::limits;
+use crate::core::limits;
 
 const DELIMITERS: [char; 3] = ['.', '[', ']'];
 

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{outcome::State, packed};
+use crate::core::{packed, state::State};
 
 const VERSION: u32 = 1;
 /// GitHub states no limit for a payload, so a long one is packed.

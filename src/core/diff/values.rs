@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use aho_corasick::AhoCorasick;
 
-use super::{diff::Change, fingerprint::Cover, pattern::Pattern, text};
+use super::{Change, fingerprint::Cover, pattern::Pattern};
+use crate::core::text;
 
 const SHOWN_CHARACTERS: usize = 40;
 /// A shorter secret is part of too many honest values to hide them all.

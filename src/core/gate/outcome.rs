@@ -2,30 +2,12 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
-use super::{
-    code::Code,
-    difference::Difference,
-    preview::{Failure, Preview},
-    review::Gap,
+use crate::core::{
+    diff::{code::Code, preview::Preview},
+    failure::Failure,
+    review::{Gap, difference::Difference, record::PreviewedStack},
+    state::State,
 };
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum State {
-    Failed,
-    Moved,
-    Unreviewed,
-    Blocked,
-    Held,
-    Waiting,
-    Pending,
-    Deployed,
-    Rehearsed,
-    Superseded,
-    InSync,
-}
 
 /// Where a change came from.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -78,29 +60,6 @@ pub struct Outcome {
     /// A run of this later commit overlapped our deploy, and may have read the state before it.
     pub overlapped: Option<String>,
     pub took: Duration,
-}
-
-impl State {
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Failed => "failed",
-            Self::Moved => "moved",
-            Self::Unreviewed => "unreviewed",
-            Self::Blocked => "blocked",
-            Self::Held => "held",
-            Self::Waiting => "waiting",
-            Self::Pending => "pending",
-            Self::Deployed => "deployed",
-            Self::Rehearsed => "rehearsed",
-            Self::Superseded => "superseded",
-            Self::InSync => "in-sync",
-        }
-    }
-
-    /// It failed, or has changes that did not deploy and that no later run has taken over.
-    pub fn is_open(self) -> bool {
-        !matches!(self, Self::Deployed | Self::Rehearsed | Self::Superseded | Self::InSync)
-    }
 }
 
 impl Cause {
@@ -175,5 +134,11 @@ impl Outcome {
     pub fn way_forward(&self) -> Option<Code> {
         let offered = self.state.is_open() && self.state != State::Blocked;
         self.preview.as_ref().filter(|_| offered).map(|preview| preview.code)
+    }
+}
+
+impl<'a> From<&'a Outcome> for PreviewedStack<'a> {
+    fn from(outcome: &'a Outcome) -> Self {
+        Self { id: &outcome.id, state: outcome.state, preview: outcome.preview.as_ref() }
     }
 }

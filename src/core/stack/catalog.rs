@@ -1,10 +1,10 @@
 //! All stacks of a repository, with what claims them and the order between them.
 
 use super::{
+    Stack,
     claims::{Changed, Claims, Index},
     order::Order,
     scope::Scope,
-    stack::Stack,
 };
 
 #[derive(Debug)]

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::stack::Stack;
+use super::Stack;
 
 #[derive(Debug, Default)]
 pub struct Order {

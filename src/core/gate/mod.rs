@@ -1,12 +1,18 @@
 //! The decision: a stack deploys only if its fresh diff is one that a person was shown.
 
+pub mod command;
+pub mod outcome;
+
+use outcome::{Cause, Moved, Source};
+
 use super::{
-    code::{Code, Digest},
-    difference,
-    outcome::{Cause, Moved, Source, State},
-    preview::Preview,
-    review::{Gap, Reviewed},
+    diff::{
+        code::{Code, Digest},
+        preview::Preview,
+    },
+    review::{Gap, Reviewed, difference},
     stack::{Policy, Settings},
+    state::State,
 };
 
 /// One change in the range that claims the stack, with its review or the lack of one.

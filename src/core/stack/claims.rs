@@ -5,7 +5,31 @@ use std::{
     ops::Bound,
 };
 
-use super::{globs::Globs, path, stack::Stack};
+use super::Stack;
+use crate::core::{globs::Globs, path};
+
+/// How a change left one file.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum FileChange {
+    Added(String),
+    Modified(String),
+    /// With its last text, where that is known.
+    Removed(String, Option<String>),
+    Renamed {
+        from: String,
+        to: String,
+    },
+}
+
+impl FileChange {
+    pub fn paths(&self) -> impl Iterator<Item = &String> {
+        let (first, second) = match self {
+            Self::Added(file) | Self::Modified(file) | Self::Removed(file, _) => (file, None),
+            Self::Renamed { from, to } => (from, Some(to)),
+        };
+        std::iter::once(first).chain(second)
+    }
+}
 
 /// The files that a change touches, a rename under both names.
 #[derive(Debug, Clone, Default)]

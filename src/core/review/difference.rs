@@ -2,7 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::{code::Digest, outcome::State, preview::Preview, record::Row, review::Reviewed};
+use super::{Reviewed, record::Row};
+use crate::core::{
+    diff::{code::Digest, preview::Preview},
+    state::State,
+};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Difference {

@@ -1,5 +1,11 @@
 //! What a deploy would do to a stack: to each real object, and to the tool's record of it.
 
+pub mod code;
+pub mod fingerprint;
+pub mod pattern;
+pub mod preview;
+pub mod values;
+
 use std::borrow::Cow;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
@@ -186,7 +192,7 @@ impl Change {
     }
 
     /// The change as the hash sees it: without values.
-    pub(super) fn hashed(&self) -> Wire<'_> {
+    fn hashed(&self) -> Wire<'_> {
         Wire {
             address: self.address.as_str().into(),
             changed_keys: self.keys().iter().map(|key| key.path.as_str().into()).collect(),
@@ -254,7 +260,7 @@ impl Diff {
 /// A change as JSON. The hash needs sorted keys, so the fields stand in that order.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Wire<'a> {
+struct Wire<'a> {
     address: Cow<'a, str>,
     changed_keys: Vec<Cow<'a, str>>,
     name: Cow<'a, str>,

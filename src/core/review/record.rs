@@ -3,17 +3,29 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    code::{self, Code, Digest},
-    diff::{Change, Diff},
-    outcome::{Outcome, State},
+use crate::core::{
+    diff::{
+        Change, Diff,
+        code::{self, Code, Digest},
+        preview::Preview,
+    },
     packed,
-    preview::Preview,
-    scope::Scope,
+    stack::scope::Scope,
+    state::State,
 };
 
 pub const KIND: &str = "review";
 const VERSION: &str = "v1";
+/// The most rows that one stack may have. Each figure is tried in turn until the record fits.
+const ROWS_PER_STACK: [usize; 5] = [512, 128, 32, 8, 2];
+
+/// What a review showed of one stack.
+#[derive(Debug, Clone, Copy)]
+pub struct PreviewedStack<'a> {
+    pub id: &'a str,
+    pub state: State,
+    pub preview: Option<&'a Preview>,
+}
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -78,6 +90,32 @@ impl Row {
 }
 
 impl Entry {
+    /// The entry lists its rows only if it has no more than `most_rows`.
+    fn new(stack: &PreviewedStack<'_>, earlier: Option<(&Record, Timestamp)>, most_rows: usize) -> Self {
+        let mut entry = Self {
+            id: stack.id.to_owned(),
+            state: stack.state,
+            stored_code: None,
+            since: None,
+            tool_version: None,
+            rows: None,
+        };
+        let Some(preview) = stack.preview else { return entry };
+        entry.stored_code = (preview.code != empty_code(stack.id)).then_some(preview.code);
+        entry.tool_version = preview.tool_version.clone();
+        if let Some((record, written_at)) = earlier
+            && let Some(old) = record.entry(stack.id)
+            && old.code() == Some(preview.code)
+        {
+            entry.since = Some(old.since.unwrap_or(written_at));
+        }
+        let changes = preview.diff.changes();
+        if (1..=most_rows).contains(&changes.len()) {
+            entry.rows = Some(changes.iter().map(|change| Row::new(change, preview)).collect());
+        }
+        entry
+    }
+
     /// The code that the reviewer was shown. A failed or waiting stack has none.
     pub fn code(&self) -> Option<Code> {
         match self.state {
@@ -95,39 +133,24 @@ fn empty_code(id: &str) -> Code {
 impl Record {
     /// Records the previews, with the rows of as many stacks as fit in `room` bytes, smallest first.
     /// `earlier` is the record that this one replaces, with the time of its writing.
-    pub fn new(
+    pub fn new<'a>(
         scope: &Scope,
         head: &str,
         key_id: Option<Digest>,
-        outcomes: &[Outcome],
+        previewed: impl IntoIterator<Item = impl Into<PreviewedStack<'a>>>,
         earlier: Option<(&Self, Timestamp)>,
         room: usize,
     ) -> Self {
-        let entry = |outcome: &Outcome, most_rows: usize| {
-            let preview = outcome.preview.as_ref();
-            let code = preview.map(|preview| preview.code);
-            let since = earlier.and_then(|(record, written)| {
-                let same = record.entry(&outcome.id).filter(|old| code.is_some() && old.code() == code)?;
-                Some(same.since.unwrap_or(written))
-            });
-            let listed = preview.filter(|preview| (1..=most_rows).contains(&preview.diff.changes().len()));
-            Entry {
-                id: outcome.id.clone(),
-                state: outcome.state,
-                stored_code: code.filter(|code| *code != empty_code(&outcome.id)),
-                since,
-                tool_version: preview.and_then(|preview| preview.tool_version.clone()),
-                rows: listed
-                    .map(|preview| preview.diff.changes().iter().map(|change| Row::new(change, preview)).collect()),
-            }
+        let mut previewed: Vec<PreviewedStack<'_>> = previewed.into_iter().map(Into::into).collect();
+        previewed.sort_by_key(|stack| stack.id);
+        let with_rows = |most_rows: usize| Self {
+            scope: scope.name.clone(),
+            head: head.to_owned(),
+            key_id,
+            stacks: previewed.iter().map(|stack| Entry::new(stack, earlier, most_rows)).collect(),
         };
-        let with_rows = |most_rows: usize| {
-            let mut stacks: Vec<Entry> = outcomes.iter().map(|outcome| entry(outcome, most_rows)).collect();
-            stacks.sort_by(|a, b| a.id.cmp(&b.id));
-            Self { scope: scope.name.clone(), head: head.to_owned(), key_id, stacks }
-        };
-        let mut tries = [512, 128, 32, 8, 2].into_iter().map(with_rows);
-        tries.find(|record| record.encode().len() <= room).unwrap_or_else(|| with_rows(0))
+        let mut attempts = ROWS_PER_STACK.into_iter().map(with_rows);
+        attempts.find(|record| record.encode().len() <= room).unwrap_or_else(|| with_rows(0))
     }
 
     pub fn entry(&self, id: &str) -> Option<&Entry> {

@@ -1,6 +1,6 @@
 //! The share of a repository's stacks that one workflow step handles.
 
-use super::globs::Globs;
+use crate::core::globs::Globs;
 
 #[derive(Debug, Clone, Default)]
 pub struct Scope {

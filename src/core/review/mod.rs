@@ -1,12 +1,15 @@
 //! What counts as a review.
 
+pub mod difference;
+pub mod record;
+
 use jiff::Timestamp;
+use record::{BadRecord, Entry, Record};
 
 use super::{
-    code::{Code, Digest},
-    outcome::State,
-    record::{self, BadRecord, Entry, Record},
-    scope::Scope,
+    diff::code::{Code, Digest},
+    stack::scope::Scope,
+    state::State,
 };
 
 #[derive(Debug, Clone, PartialEq, Eq)]

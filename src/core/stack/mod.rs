@@ -1,11 +1,16 @@
 //! A stack, as the config and discovery leave it.
 
+pub mod catalog;
+pub mod claims;
+pub mod order;
+pub mod scope;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     time::Duration,
 };
 
-use super::pattern::Pattern;
+use super::diff::pattern::Pattern;
 
 #[derive(Debug, Clone, Default)]
 pub struct Stack {

@@ -1,0 +1,44 @@
+//! What previewing a stack gives: a diff with its code.
+
+use std::collections::BTreeMap;
+
+use super::{
+    Change, Diff,
+    code::{self, Code},
+    fingerprint::{Cover, Values},
+};
+use crate::core::failure::Failure;
+
+/// What an adapter makes of its tool's output.
+#[derive(Debug, Default)]
+pub struct Folded {
+    pub changes: Vec<Change>,
+    pub drift: Vec<Change>,
+    pub values: Values,
+    pub outputs_changed: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Preview {
+    pub diff: Diff,
+    pub code: Code,
+    /// With a key, a digest of each object's values, by address.
+    pub objects: BTreeMap<String, String>,
+    pub outputs_changed: bool,
+    pub tool_version: Option<String>,
+}
+
+impl Preview {
+    pub fn new(stack_id: &str, folded: Folded, cover: &Cover) -> Result<Self, Failure> {
+        let diff = Diff::new(stack_id, folded.changes, folded.drift)
+            .map_err(|_| Failure::unreadable("It has two changes at one address."))?;
+        let fingerprint = folded.values.fingerprint(cover).filter(|_| !diff.is_empty());
+        Ok(Self {
+            code: Code { hash: code::hash(&diff), fingerprint },
+            diff,
+            objects: folded.values.by_object(cover),
+            outputs_changed: folded.outputs_changed,
+            tool_version: None,
+        })
+    }
+}

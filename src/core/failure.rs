@@ -1,0 +1,57 @@
+//! Why a stack failed.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reason {
+    ToolError,
+    UnknownStep,
+    Unreadable,
+    Timeout,
+    Locked,
+    StalePlan,
+    NoSavedPlan,
+    ToolMissing,
+    ToolTooOld,
+    InstallFailed,
+    NoSuchStack,
+    CannotDecrypt,
+    Environment,
+    Cancelled,
+    Github,
+    MissingShard,
+    Refused,
+}
+
+/// A failure in our own words. The tool's can hold secrets, so they stay in the job log.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Failure {
+    pub reason: Reason,
+    /// The cause and the fix. Names stand between backticks.
+    pub detail: Option<String>,
+    pub place: Option<Place>,
+}
+
+/// A line of a file in the repository.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Place {
+    pub file: String,
+    pub line: u64,
+}
+
+impl Failure {
+    pub fn new(reason: Reason, detail: impl Into<String>) -> Self {
+        Self { reason, detail: Some(detail.into()), place: None }
+    }
+
+    pub fn unreadable(detail: impl Into<String>) -> Self {
+        Self::new(Reason::Unreadable, detail)
+    }
+}
+
+impl From<Reason> for Failure {
+    fn from(reason: Reason) -> Self {
+        Self { reason, detail: None, place: None }
+    }
+}

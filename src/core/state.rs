@@ -1,0 +1,42 @@
+//! The one word that says how a stack stands. Outputs, the result file and stored records all use it.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum State {
+    Failed,
+    Moved,
+    Unreviewed,
+    Blocked,
+    Held,
+    Waiting,
+    Pending,
+    Deployed,
+    Rehearsed,
+    Superseded,
+    InSync,
+}
+
+impl State {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Failed => "failed",
+            Self::Moved => "moved",
+            Self::Unreviewed => "unreviewed",
+            Self::Blocked => "blocked",
+            Self::Held => "held",
+            Self::Waiting => "waiting",
+            Self::Pending => "pending",
+            Self::Deployed => "deployed",
+            Self::Rehearsed => "rehearsed",
+            Self::Superseded => "superseded",
+            Self::InSync => "in-sync",
+        }
+    }
+
+    /// It failed, or has changes that did not deploy and that no later run has taken over.
+    pub fn is_open(self) -> bool {
+        !matches!(self, Self::Deployed | Self::Rehearsed | Self::Superseded | Self::InSync)
+    }
+}
