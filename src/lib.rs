@@ -5,16 +5,17 @@
 
 #![cfg_attr(not(test), deny(clippy::unwrap_used))]
 
+pub mod action;
 pub mod adapters;
 pub mod cli;
+pub mod commands;
 pub mod config;
 pub mod core;
+pub mod engine;
 pub mod error;
+pub mod exec;
 pub mod github;
 pub mod log;
-pub mod modes;
-pub mod process;
+pub mod project;
 pub mod render;
 pub mod repo;
-pub mod runner;
-pub mod tools;

@@ -2,11 +2,11 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use sluiceway::{
+    action,
     cli::{self, Cli},
     error::Error,
+    exec::signals,
     log::{self, Log, Style},
-    process::signals,
-    runner,
 };
 
 fn main() -> ExitCode {
@@ -28,7 +28,7 @@ fn run(is_action: bool, log: &Log) -> Result<u8, Error> {
     runtime.block_on(async {
         match cli {
             Some(cli) => cli::run(cli, log).await,
-            None => runner::run(log).await,
+            None => action::run(log).await,
         }
     })
 }

@@ -8,6 +8,7 @@ mod pulumi;
 use std::rc::Rc;
 
 use async_trait::async_trait;
+use tempfile::TempDir;
 
 use crate::{
     config::{fields::Field, problem::Problems, yaml::Node},
@@ -16,8 +17,8 @@ use crate::{
         failure::Failure,
         stack::Reads,
     },
+    exec::{program::Need, session::Session},
     repo::Repo,
-    tools::{Plan, Request, program::Need, session::Session},
 };
 
 pub static ALL: &[&dyn Adapter] = &[&opentofu::OpenTofu, &pulumi::Pulumi];
@@ -117,6 +118,20 @@ pub struct Step {
     pub after_dependencies: bool,
     /// The stack's commands rewrite files that another stack's read, so nothing runs beside them.
     pub exclusive: bool,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Request {
+    /// The plan may be deployed, so the tool takes the state lock.
+    pub for_deploy: bool,
+    pub refresh: bool,
+}
+
+/// What a preview leaves for its deploy. Dropping it removes the saved plan, which holds every value.
+#[derive(Debug, Default)]
+pub struct Plan {
+    pub dir: Option<TempDir>,
+    pub refresh: bool,
 }
 
 /// Runs one stack's tool.

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     adapters,
-    config::{self, FILE_NAMES, Project},
+    commands::{check::Check, init},
     core::{
         diff::{fingerprint::Cover, preview::Preview, values::ValueRules},
         gate::outcome::Outcome,
@@ -18,8 +18,9 @@ use crate::{
         stack::scope::Scope,
     },
     error::Error,
+    exec::session::{captured_text, too_large},
     log::{Level, Log},
-    modes::{check::Check, init},
+    project::{self, FILE_NAMES, Project},
     render::{
         Byline, Medium, escape,
         result::StackResult,
@@ -27,7 +28,6 @@ use crate::{
         terminal,
     },
     repo::{ReadError, read_bounded},
-    tools::session::{captured_text, too_large},
 };
 
 pub fn check(format: CheckFormat, log: &Log) -> Result<u8, Error> {
@@ -46,7 +46,7 @@ pub fn check(format: CheckFormat, log: &Log) -> Result<u8, Error> {
 }
 
 pub fn init() -> Result<u8, Error> {
-    let lines = init::run(config::open_repo(&root()?)?)?;
+    let lines = init::run(project::open_repo(&root()?)?)?;
     print_text(&lines.iter().map(|line| escape::visible(line) + "\n").collect::<String>()).map(|()| 0)
 }
 
@@ -100,7 +100,7 @@ fn rules_for(stack_id: &str) -> Result<ValueRules, Error> {
     if !FILE_NAMES.iter().any(|name| root.join(name).exists()) {
         return Ok(ValueRules { show: Vec::new(), ignore: Vec::new(), cover: cover() });
     }
-    let (show, settings) = config::value_settings(&config::open_repo(&root)?, stack_id).map_err(Error::Config)?;
+    let (show, settings) = project::value_settings(&project::open_repo(&root)?, stack_id).map_err(Error::Config)?;
     Ok(ValueRules {
         show,
         ignore: settings.ignore_values,

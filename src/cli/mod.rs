@@ -11,7 +11,7 @@ use args::Command;
 use clap::CommandFactory;
 use serde::Serialize;
 
-use crate::{config::schema, core::diff::fingerprint::Cover, error::Error, log::Log, process::env::KEY_VARIABLE};
+use crate::{core::diff::fingerprint::Cover, error::Error, exec::env::KEY_VARIABLE, log::Log, project::schema};
 
 /// Gives the exit status.
 pub async fn run(cli: Cli, log: &Log) -> Result<u8, Error> {
@@ -44,7 +44,7 @@ fn root() -> Result<std::path::PathBuf, Error> {
     let here =
         std::env::current_dir().map_err(|error| Error::Io("The current directory cannot be read".to_owned(), error))?;
     let is_root =
-        |dir: &&std::path::Path| crate::config::FILE_NAMES.iter().chain(&[".git"]).any(|name| dir.join(name).exists());
+        |dir: &&std::path::Path| crate::project::FILE_NAMES.iter().chain(&[".git"]).any(|name| dir.join(name).exists());
     Ok(here.ancestors().find(is_root).unwrap_or(&here).to_owned())
 }
 

@@ -7,7 +7,15 @@ use super::{
     cover, print_json, print_text, root,
 };
 use crate::{
-    config::{Project, problem::did_you_mean, tidy_id},
+    commands::{
+        Run,
+        deploy::{
+            job::{Job, Role},
+            rollout::Rollout,
+        },
+        drift, notes, preview,
+    },
+    config::{problem::did_you_mean, tidy_id},
     core::{
         gate::outcome::Outcome,
         stack::{
@@ -16,17 +24,11 @@ use crate::{
             scope::Scope,
         },
     },
+    engine::{self, Toolbox},
     error::Error,
+    exec::{git::Git, options::ToolOptions, signals},
     log::{Level, Log},
-    modes::{
-        Run,
-        deploy::{
-            job::{Job, Role},
-            rollout::Rollout,
-        },
-        drift, notes, preview,
-    },
-    process::{git::Git, signals},
+    project::Project,
     render::{
         Byline, Medium,
         report::{Confirm, Report},
@@ -35,7 +37,6 @@ use crate::{
         terminal,
         words::Voice,
     },
-    tools::{self, Limits, Toolbox},
 };
 
 /// What a [`Run`] borrows.
@@ -50,15 +51,15 @@ struct Setup<'a> {
 impl<'a> Setup<'a> {
     fn new(project: &'a Project, common: &Common, log: &'a Log) -> Result<Self, Error> {
         let stop = signals::stop_token().map_err(|error| Error::Io("Signals cannot be handled".to_owned(), error))?;
-        let defaults = Limits::default();
-        let limits = Limits {
+        let defaults = ToolOptions::default();
+        let options = ToolOptions {
             preview_timeout: common.preview_timeout.unwrap_or(defaults.preview_timeout),
             install_dependencies: !common.no_pulumi_install,
             ..defaults
         };
         Ok(Self {
             project,
-            tools: Toolbox::new(project, limits, cover(), log, stop),
+            tools: Toolbox::new(project, options, cover(), log, stop),
             scope: Scope::default(),
             byline: Byline::default(),
             log,
@@ -72,7 +73,7 @@ impl<'a> Setup<'a> {
             tools: &self.tools,
             log: self.log,
             byline: &self.byline,
-            concurrency: concurrency.map_or_else(tools::default_concurrency, usize::from),
+            concurrency: concurrency.map_or_else(engine::default_concurrency, usize::from),
             key_id: cover().key_id(),
             dry_run: false,
         }

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use sluiceway::{
-    config::Project,
+    commands::check::Check,
     core::stack::{Policy, scope::Scope},
-    modes::check::Check,
+    project::Project,
 };
 
 use crate::helpers::{dir_with, ids, open};

@@ -6,8 +6,8 @@ use clap::CommandFactory;
 use serde_json::Value;
 use sluiceway::{
     cli::Cli,
-    config::{init, schema::schema},
     core::{failure::Reason, limits, state::State},
+    project::{init, schema::schema},
 };
 
 use crate::{

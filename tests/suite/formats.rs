@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use sluiceway::{
+    commands::drift,
     core::{
         diff::fingerprint::Cover,
         ledger::mark::{Body, Finished, Open, Started},
@@ -9,7 +10,6 @@ use sluiceway::{
         stack::scope::Scope,
         state::State,
     },
-    modes::drift,
     render::result::{ResultFile, StackResult},
 };
 

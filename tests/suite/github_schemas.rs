@@ -1,7 +1,7 @@
 //! GitHub's own examples parse, and the check that holds every job's traffic to its schemas can fail.
 
 use serde_json::{Value, json};
-use sluiceway::runner::event::{Event, Kind};
+use sluiceway::action::event::{Event, Kind};
 
 use crate::support::github::{
     Exchange,

@@ -10,7 +10,6 @@ use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 use sluiceway::{
     adapters,
-    config::Project,
     core::{
         diff::{
             Change, Effect, Op,
@@ -23,6 +22,7 @@ use sluiceway::{
         gate::outcome::Outcome,
     },
     error::Error,
+    project::Project,
 };
 use tempfile::TempDir;
 

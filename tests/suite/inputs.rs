@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use secrecy::ExposeSecret;
-use sluiceway::runner::inputs::{Inputs, Mode};
+use sluiceway::action::inputs::{Inputs, Mode};
 
 fn read(given: &[(&str, &str)]) -> Result<Inputs, String> {
     Inputs::read(|name| given.iter().find(|(key, _)| *key == name).map(|(_, value)| (*value).to_owned()))
@@ -13,9 +13,9 @@ fn read(given: &[(&str, &str)]) -> Result<Inputs, String> {
 #[test]
 fn empty_inputs_mean_their_defaults() {
     let inputs = Inputs::read(|_| Some(" \n".to_owned())).unwrap();
-    assert_eq!((inputs.mode, inputs.dry_run, inputs.limits.install_dependencies), (Mode::Auto, false, true));
+    assert_eq!((inputs.mode, inputs.dry_run, inputs.options.install_dependencies), (Mode::Auto, false, true));
     assert_eq!(
-        (inputs.limits.preview_timeout, inputs.limits.lock_timeout),
+        (inputs.options.preview_timeout, inputs.options.lock_timeout),
         (Duration::from_mins(10), Duration::from_mins(5))
     );
     assert!((1..=8).contains(&inputs.concurrency) && inputs.key.is_none() && inputs.scope.holds("any"));
@@ -36,10 +36,10 @@ fn letter_case_and_stray_white_space_do_not_matter() {
         ("hash", " `0123456789ABCDEF` "),
     ];
     let inputs = read(&given).unwrap();
-    assert_eq!((inputs.mode, inputs.dry_run, inputs.limits.install_dependencies), (Mode::Deploy, true, false));
+    assert_eq!((inputs.mode, inputs.dry_run, inputs.options.install_dependencies), (Mode::Deploy, true, false));
     assert_eq!((inputs.shard.unwrap().to_string(), inputs.token.unwrap().expose_secret()), ("2/8".to_owned(), "t"));
     assert_eq!(
-        (inputs.deploy_branch.as_deref(), inputs.limits.preview_timeout),
+        (inputs.deploy_branch.as_deref(), inputs.options.preview_timeout),
         (Some("prod"), Duration::from_secs(30))
     );
     assert_eq!(inputs.confirmed.map(|(id, code)| format!("{id} {code}")).unwrap(), "a b 0123456789abcdef");
@@ -62,7 +62,7 @@ fn a_list_may_have_lines_commas_or_yamls_own_marks() {
         );
     }
     for text in ["terraform@1.14.9 aws-cli", "terraform@1.14.9,aws-cli", "terraform@1.14.9\r\n  aws-cli\n"] {
-        assert_eq!(read(&[("tools", text)]).unwrap().limits.packages, ["terraform@1.14.9", "aws-cli"]);
+        assert_eq!(read(&[("tools", text)]).unwrap().options.packages, ["terraform@1.14.9", "aws-cli"]);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{cell::RefCell, collections::BTreeSet, fs, process::Command};
 
-use sluiceway::runner::inputs::Inputs;
+use sluiceway::action::inputs::Inputs;
 
 use crate::{
     docs::{keys, read, yaml},

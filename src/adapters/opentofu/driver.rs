@@ -13,14 +13,13 @@ use super::{
     variables,
 };
 use crate::{
-    adapters::{Driver, Step},
+    adapters::{Driver, Plan, Request, Step},
     core::{
         diff::{code, preview::Folded, values::ValueRules},
         failure::{Failure, Reason},
     },
-    process::child::{Call, Ended},
-    tools::{
-        Plan, Request,
+    exec::{
+        child::{Call, Ended},
         program::{Need, Program},
         session::{Session, captured_text},
     },
@@ -279,5 +278,5 @@ fn flag(name: &str, value: &Path) -> OsString {
 }
 
 fn lock_timeout(session: &Session<'_>) -> String {
-    format!("-lock-timeout={}s", session.limits().lock_timeout.as_secs())
+    format!("-lock-timeout={}s", session.options().lock_timeout.as_secs())
 }

@@ -10,8 +10,8 @@ use super::{
 use crate::{
     adapters::Suggestion,
     core::{limits, path},
+    exec::program::Program,
     repo::Repo,
-    tools::program::Program,
 };
 
 pub const LOCK_FILE: &str = ".terraform.lock.hcl";

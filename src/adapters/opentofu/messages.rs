@@ -7,8 +7,7 @@ use serde_json::Value;
 
 use crate::{
     core::failure::{Failure, Reason},
-    process::child::Stream,
-    tools::session::Session,
+    exec::{child::Stream, session::Session},
 };
 
 /// Errors with a reason of their own, by a phrase of the tool's.

@@ -4,8 +4,8 @@ use semver::Version;
 
 use crate::{
     adapters::Tool,
+    exec::program::{Need, Program},
     repo::Repo,
-    tools::program::{Need, Program},
 };
 
 pub static TOFU: Program = Program {

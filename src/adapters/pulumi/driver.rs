@@ -7,18 +7,17 @@ use semver::Version;
 
 use super::fold::Document;
 use crate::{
-    adapters::{Driver, Step},
+    adapters::{Driver, Plan, Request, Step},
     core::{
         diff::{preview::Folded, values::ValueRules},
         failure::{Failure, Place, Reason},
     },
-    process::child::Call,
-    repo::Repo,
-    tools::{
-        Plan, Request,
+    exec::{
+        child::Call,
         program::{Need, Program},
         session::{Session, captured_text},
     },
+    repo::Repo,
 };
 
 static PULUMI: Program = Program {
@@ -135,7 +134,7 @@ impl Driver for Runner {
     }
 
     async fn prepare(&self, session: &Session<'_>, _: &[&str], _: bool) -> Result<(), Failure> {
-        if !session.limits().install_dependencies {
+        if !session.options().install_dependencies {
             return Ok(());
         }
         self.run(session, &self.call(session, &["install"])).await.map_err(|mut failure| {

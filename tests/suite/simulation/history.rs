@@ -8,6 +8,11 @@ use std::{
 };
 
 use sluiceway::{
+    commands::{
+        Done, Run,
+        deploy::{Push, Site, confirm, merge},
+        preview, review,
+    },
     core::{
         gate::command::{Command, Verb},
         ledger::mark::{Body, Finished, Mark},
@@ -22,11 +27,6 @@ use sluiceway::{
     },
     github::{GitHub, Thread},
     log::{Log, Style},
-    modes::{
-        Done, Run,
-        deploy::{Push, Site, confirm, merge},
-        preview, review,
-    },
     render::{Byline, review::Notes},
 };
 use tokio::task::{JoinSet, LocalSet};

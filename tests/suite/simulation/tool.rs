@@ -4,6 +4,7 @@ use std::{cell::RefCell, collections::BTreeMap};
 
 use async_trait::async_trait;
 use sluiceway::{
+    adapters::{Plan, Request},
     core::{
         diff::{
             Key, Keys, Op,
@@ -13,7 +14,7 @@ use sluiceway::{
         failure::{Failure, Reason},
         stack::Stack,
     },
-    tools::{Plan, Request, Tools},
+    engine::Tools,
 };
 
 use super::world::{ON_REQUEST, Rule, STACKS, Tree, TrueDiff, World, delay, diff};

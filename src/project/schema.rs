@@ -2,11 +2,13 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{
-    fields::{Field, Kind},
-    keys,
+use crate::{
+    adapters,
+    config::{
+        fields::{Field, Kind},
+        keys,
+    },
 };
-use crate::adapters;
 
 pub fn schema() -> Value {
     let mut schema = object(&[keys::TOP, keys::DEFAULTS]);

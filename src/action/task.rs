@@ -6,18 +6,18 @@ use super::{
     job::Job,
 };
 use crate::{
-    core::{
-        gate::command::{self, BadCommand, Command, Verb},
-        text::short_commit,
-    },
-    error::Error,
-    modes::{
+    commands::{
         deploy::{
             Push,
             confirm::{Order, Place},
         },
         drift,
     },
+    core::{
+        gate::command::{self, BadCommand, Command, Verb},
+        text::short_commit,
+    },
+    error::Error,
     render::result,
 };
 

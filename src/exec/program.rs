@@ -1,5 +1,7 @@
 //! A program that an adapter runs, and the version of it that a stack asks for.
 
+use std::path::PathBuf;
+
 use semver::Version;
 
 use crate::{
@@ -36,6 +38,14 @@ pub struct Pin {
     pub version: String,
     /// `None` for the `tools` input.
     pub file: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Installed {
+    pub name: &'static str,
+    pub path: PathBuf,
+    /// `None` if it cannot be read, which stops no run.
+    pub version: Option<Version>,
 }
 
 impl Program {

@@ -5,13 +5,13 @@ use std::{
     rc::Rc,
 };
 
-use super::{
-    entries::Entry,
-    fields::Located,
-    problem::{Problems, did_you_mean},
-};
+use super::entries::Entry;
 use crate::{
     adapters::{Driver, Found, Surveys},
+    config::{
+        fields::Located,
+        problem::{Problems, did_you_mean},
+    },
     core::{
         globs::Globs,
         limits,

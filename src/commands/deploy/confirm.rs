@@ -11,6 +11,7 @@ use super::{
     rollout::Rollout,
 };
 use crate::{
+    commands::Done,
     config::{problem::did_you_mean, tidy_id},
     core::{
         failure::{Failure, Reason},
@@ -24,7 +25,6 @@ use crate::{
         text::short_commit,
     },
     github::{self, Thread},
-    modes::Done,
     render::{
         Medium,
         report::{self, Confirm, Report},

@@ -14,8 +14,8 @@ use task::Task;
 
 use crate::{
     error::Error,
+    exec::{ownership::HandBack, signals},
     log::{Level, Log},
-    process::{ownership::HandBack, signals},
 };
 
 /// Gives the exit status.

@@ -10,22 +10,22 @@ use futures::future::Either;
 use tokio::sync::RwLock;
 use tokio_util::sync::CancellationToken;
 
-use super::{
-    Limits, Plan, Request, Tools,
-    installer::{Installed, Installer},
-    program::Program,
-    session::{Session, Shared},
-};
+use super::{Tools, installer::Installer};
 use crate::{
-    adapters::{Driver, Step},
-    config::Project,
+    adapters::{Driver, Plan, Request, Step},
     core::{
         diff::{fingerprint::Cover, preview::Preview, values::ValueRules},
         failure::{Failure, Reason},
         stack::Stack,
     },
+    exec::{
+        env::Env,
+        options::ToolOptions,
+        program::{Installed, Program},
+        session::{Session, Shared},
+    },
     log::Log,
-    process::env::Env,
+    project::Project,
 };
 
 pub struct Toolbox<'a> {
@@ -48,10 +48,16 @@ struct Equipment {
 }
 
 impl<'a> Toolbox<'a> {
-    pub fn new(project: &'a Project, limits: Limits, cover: Cover, log: &'a Log, stop: CancellationToken) -> Self {
+    pub fn new(
+        project: &'a Project,
+        options: ToolOptions,
+        cover: Cover,
+        log: &'a Log,
+        stop: CancellationToken,
+    ) -> Self {
         Self {
             project,
-            shared: Shared { repo: &project.repo, limits, log, stop, scratch: OnceCell::new() },
+            shared: Shared { repo: &project.repo, options, log, stop, scratch: OnceCell::new() },
             env: Env::of_job(),
             cover,
             installer: RwLock::default(),

@@ -11,6 +11,7 @@ use super::{
     rollout::Rollout,
 };
 use crate::{
+    commands::Done,
     core::{
         gate::{
             command::Verb,
@@ -22,7 +23,6 @@ use crate::{
     },
     github::{self, Thread},
     log::Level,
-    modes::Done,
     render::{
         Medium,
         report::{Confirm, Report},

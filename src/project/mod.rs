@@ -1,22 +1,27 @@
 //! The config and the files together: every stack, with its settings and its driver.
 
+mod assemble;
+mod entries;
+pub mod init;
+pub mod schema;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::Path,
     rc::Rc,
 };
 
-use super::{
-    assemble::Assembly,
-    entries,
-    fields::Fields,
-    init, keys,
-    problem::{Problem, Problems},
-    settings,
-    yaml::{self, Node, Value},
-};
+use assemble::Assembly;
+
 use crate::{
     adapters::{self, Driver},
+    config::{
+        fields::Fields,
+        keys,
+        problem::{Problem, Problems},
+        settings,
+        yaml::{self, Node, Value},
+    },
     core::{
         diff::pattern::Pattern,
         globs::Globs,

@@ -7,6 +7,7 @@ use tokio::time::Instant;
 
 use super::Run;
 use crate::{
+    adapters::Request,
     core::{
         failure::Reason,
         gate::outcome::Outcome,
@@ -14,7 +15,6 @@ use crate::{
         state::State,
     },
     render::words,
-    tools::Request,
 };
 
 /// `refresh` forces what a stack may also ask for by itself. The outcomes are sorted by id.

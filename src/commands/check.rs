@@ -3,12 +3,12 @@
 use serde::Serialize;
 
 use crate::{
-    config::Project,
     core::{
         path,
         stack::{Policy, Stack, scope::Scope},
         text::count,
     },
+    project::Project,
     render::{escape, words::Voice},
 };
 

@@ -12,8 +12,9 @@ use crate::{
         stack::scope::{Scope, Shard},
         text,
     },
+    engine,
     error::Error,
-    tools::{self, Limits},
+    exec::options::ToolOptions,
 };
 
 const MODES: [(&str, Mode); 6] = [
@@ -43,7 +44,7 @@ pub struct Inputs {
     pub scope: Scope,
     pub key: Option<SecretString>,
     pub concurrency: usize,
-    pub limits: Limits,
+    pub options: ToolOptions,
     pub dry_run: bool,
     /// A stack's id and its code.
     pub confirmed: Option<(String, Code)>,
@@ -61,7 +62,7 @@ impl Inputs {
     /// Reports all wrong inputs at once. An empty input means its default.
     pub fn read(get: impl Fn(&str) -> Option<String>) -> Result<Self, Error> {
         let mut reader = Reader { get, problems: Vec::new() };
-        let defaults = Limits::default();
+        let defaults = ToolOptions::default();
         let mode_names = || MODES.iter().map(|(name, _)| *name);
         let near = reader.text("mode").map(|mode| did_you_mean(&mode, mode_names())).unwrap_or_default();
         let modes = format!("one of `{}`", mode_names().collect::<Vec<_>>().join("`, `"));
@@ -78,8 +79,8 @@ impl Inputs {
                 .parsed("concurrency", "a whole number from 1 to 256.", |text| {
                     text.parse().ok().filter(|number| (1..=256).contains(number))
                 })
-                .unwrap_or_else(tools::default_concurrency),
-            limits: Limits {
+                .unwrap_or_else(engine::default_concurrency),
+            options: ToolOptions {
                 preview_timeout: reader.minutes("preview-timeout", false).unwrap_or(defaults.preview_timeout),
                 lock_timeout: reader.minutes("lock-timeout", true).unwrap_or(defaults.lock_timeout),
                 install_dependencies: reader.flag("pulumi-install").unwrap_or(defaults.install_dependencies),

@@ -4,10 +4,10 @@ use std::{collections::BTreeSet, fs, io::Write};
 
 use crate::{
     adapters::{self, Surveys},
-    config::{FILE_NAMES, Project, init},
     core::{path, stack::claims::FileChange, text::count},
     error::Error,
-    process::git::Git,
+    exec::git::Git,
+    project::{FILE_NAMES, Project, init},
     repo::Repo,
 };
 
@@ -41,7 +41,7 @@ pub fn run(repo: Repo) -> Result<Vec<String>, Error> {
         undecided.extend(found.into_iter().flat_map(|suggestion| suggestion.undecided).chain(project.warnings));
     }
 
-    match crate::config::workflows(&repo)
+    match crate::project::workflows(&repo)
         .next()
         .or_else(|| repo.is_file(init::WORKFLOW_FILE).then(|| init::WORKFLOW_FILE.to_owned()))
     {

@@ -10,7 +10,18 @@ use super::{
     task::Work,
 };
 use crate::{
-    config::Project,
+    commands::{
+        Done, Run,
+        check::Check,
+        deploy::{
+            Site,
+            confirm::{self, Place},
+            merge,
+        },
+        drift, notes, preview,
+        review::{self, Subject},
+        shards::Shards,
+    },
     core::{
         diff::fingerprint::Cover,
         gate::outcome::Outcome,
@@ -23,28 +34,17 @@ use crate::{
         state::State,
         text::count,
     },
+    engine::Toolbox,
     error::Error,
     github::{self, Client, Files, GitHub},
     log::{Level, Log},
-    modes::{
-        Done, Run,
-        check::Check,
-        deploy::{
-            Site,
-            confirm::{self, Place},
-            merge,
-        },
-        drift, notes, preview,
-        review::{self, Subject},
-        shards::Shards,
-    },
+    project::Project,
     render::{
         Byline, Medium, escape,
         result::{Kind, ShardInfo},
         review::{Notes, Previews},
         words::Voice,
     },
-    tools::Toolbox,
 };
 
 struct Step<'a> {
@@ -74,7 +74,7 @@ pub async fn perform(
     let shards = (inputs.mode == Mode::Report)
         .then(|| Shards::read(&job.workspace, &inputs.shard_results, &inputs.scope, &head));
     let key_id = shards.as_ref().map_or_else(|| cover.key_id(), |shards| shards.key_id);
-    let tools = Toolbox::new(&project, inputs.limits.clone(), cover, log, stop.clone());
+    let tools = Toolbox::new(&project, inputs.options.clone(), cover, log, stop.clone());
     let byline = Byline { scope: inputs.scope.name.clone(), run_url: job.run_url.clone() };
     let run = Run {
         catalog: &project.catalog,

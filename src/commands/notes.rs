@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    config::{FILE_NAMES, Project},
     core::{
         path,
         stack::{
@@ -11,6 +10,7 @@ use crate::{
             scope::Scope,
         },
     },
+    project::{FILE_NAMES, Project},
     render::review::Notes,
 };
 

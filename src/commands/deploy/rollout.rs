@@ -16,6 +16,8 @@ use super::{
     standing::Standing,
 };
 use crate::{
+    adapters::{Plan, Request},
+    commands::{Run, preview},
     core::{
         diff::code::Code,
         failure::{Failure, Reason},
@@ -27,8 +29,6 @@ use crate::{
         state::State,
     },
     github::{self, Ending},
-    modes::{Run, preview},
-    tools::{Plan, Request},
 };
 
 /// If opening a deployment took longer than this, the last look is no longer "just before".

@@ -16,7 +16,12 @@ use tempfile::TempDir;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::{Limits, installer::Installed, program::Program};
+use super::{
+    child::{self, Call, Ended, Stopped, Stream},
+    env::Env,
+    options::ToolOptions,
+    program::{Installed, Program},
+};
 use crate::{
     core::{
         failure::{Failure, Place, Reason},
@@ -25,10 +30,6 @@ use crate::{
         text,
     },
     log::Log,
-    process::{
-        child::{self, Call, Ended, Stopped, Stream},
-        env::Env,
-    },
     repo::Repo,
 };
 
@@ -39,7 +40,7 @@ const LINE_CHARACTERS: usize = 4000;
 /// What all sessions of a run share.
 pub struct Shared<'a> {
     pub repo: &'a Repo,
-    pub limits: Limits,
+    pub options: ToolOptions,
     pub log: &'a Log,
     pub stop: CancellationToken,
     pub scratch: OnceCell<TempDir>,
@@ -47,8 +48,8 @@ pub struct Shared<'a> {
 
 pub struct Session<'a> {
     pub stack: &'a Stack,
-    pub(super) env: Env,
-    pub(super) programs: Vec<Installed>,
+    pub env: Env,
+    pub programs: Vec<Installed>,
     shared: &'a Shared<'a>,
     /// A deploy has none, and its lines go to the log as they come.
     deadline: Option<Instant>,
@@ -64,30 +65,30 @@ struct Transcript {
 }
 
 impl<'a> Session<'a> {
-    pub(super) fn new(shared: &'a Shared<'a>, stack: &'a Stack, env: Env, programs: Vec<Installed>) -> Self {
+    pub fn new(shared: &'a Shared<'a>, stack: &'a Stack, env: Env, programs: Vec<Installed>) -> Self {
         let mut session = Self { stack, env, programs, shared, deadline: None, transcript: RefCell::default() };
         session.restart_clock();
         session
     }
 
-    pub(super) fn restart_clock(&mut self) {
+    pub fn restart_clock(&mut self) {
         self.deadline = Some(Instant::now() + self.time_limit());
     }
 
-    pub(super) fn for_deploy(self) -> Self {
+    pub fn for_deploy(self) -> Self {
         Self { deadline: None, ..self }
     }
 
     fn time_limit(&self) -> Duration {
-        self.stack.settings.preview_timeout.unwrap_or(self.limits().preview_timeout)
+        self.stack.settings.preview_timeout.unwrap_or(self.options().preview_timeout)
     }
 
     pub fn root(&self) -> &Path {
         self.shared.repo.root()
     }
 
-    pub fn limits(&self) -> &Limits {
-        &self.shared.limits
+    pub fn options(&self) -> &ToolOptions {
+        &self.shared.options
     }
 
     pub fn has_env(&self, name: &str) -> bool {
@@ -111,7 +112,7 @@ impl<'a> Session<'a> {
         )
     }
 
-    pub(super) fn call_at(&self, program: PathBuf, args: &[&str]) -> Call {
+    pub fn call_at(&self, program: PathBuf, args: &[&str]) -> Call {
         let (args, dir) = (args.iter().map(OsString::from).collect(), self.root().join(&self.stack.path));
         Call { program, args, dir, env: self.env.clone(), deadline: self.deadline, capture: false }
     }
@@ -148,7 +149,7 @@ impl<'a> Session<'a> {
         }
     }
 
-    pub(super) fn take_transcript(&self) -> Vec<String> {
+    pub fn take_transcript(&self) -> Vec<String> {
         let Transcript { mut start, end, dropped, .. } = self.transcript.take();
         start.extend((dropped > 0).then(|| format!("… {} left out …", text::count(dropped, "line"))));
         start.extend(end);

@@ -1,14 +1,14 @@
 //! The entries of `stacks`: which directories and names each one stands for.
 
-use super::{
-    fields::{Fields, Located},
-    keys,
-    problem::{Problems, did_you_mean},
-    settings,
-    yaml::{Node, Value},
-};
 use crate::{
     adapters::{self, Tool},
+    config::{
+        fields::{Fields, Located},
+        keys,
+        problem::{Problems, did_you_mean},
+        settings,
+        yaml::{Node, Value},
+    },
     core::{
         globs::{self, Globs},
         path,

@@ -10,8 +10,8 @@ use super::{
 };
 use crate::{
     error::Error,
+    exec::git::Git,
     github::{Client, Endpoint, Transport},
-    process::git::Git,
 };
 
 pub struct Job {

@@ -12,6 +12,7 @@ use super::{
     job::{Job, variable},
 };
 use crate::{
+    commands::Done,
     core::{
         gate::{
             command::{Command, Verb},
@@ -20,7 +21,6 @@ use crate::{
         state::State,
     },
     log::{Level, Log, random_token},
-    modes::Done,
     render::{
         escape,
         result::{self, Kind, ResultFile, ShardInfo, StackResult},

@@ -15,10 +15,10 @@ use crate::{
         gate::outcome::Outcome,
         stack::{catalog::Catalog, scope::Scope},
     },
+    engine::Tools,
     github,
     log::Log,
     render::Byline,
-    tools::Tools,
 };
 
 /// What every mode works with.

@@ -4,25 +4,15 @@ use std::{collections::HashMap, ffi::OsString, path::PathBuf};
 
 use semver::Version;
 
-use super::{
-    program::{Need, Pin, Program},
-    session::Session,
-};
 use crate::{
     core::failure::{Failure, Reason},
-    process::{
+    exec::{
         child::{Call, Stream},
         env::Env,
+        program::{Installed, Need, Pin, Program},
+        session::Session,
     },
 };
-
-#[derive(Debug, Clone)]
-pub struct Installed {
-    pub name: &'static str,
-    pub path: PathBuf,
-    /// `None` if it cannot be read, which stops no run.
-    pub version: Option<Version>,
-}
 
 /// Remembers every answer, so that each program is asked and each package installed once.
 #[derive(Default)]
@@ -39,7 +29,7 @@ impl Installer {
         needs: &[Need],
         known: &[&'static Program],
     ) -> Result<(), Failure> {
-        let packages = &session.limits().packages.clone();
+        let packages = &session.options().packages.clone();
         let split = |package: &'_ String| {
             package
                 .split_once('@')

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::yaml::{self, Node, Value};
 use crate::{
     adapters::Suggestion,
+    config::yaml::{self, Node, Value},
     core::{globs, path, stack::Stack},
     repo::Repo,
 };
