@@ -2,7 +2,7 @@
 
 use crate::{
     config::problem::Problem,
-    core::failure::Place,
+    core::failure::Location,
     log::{Level, Log},
 };
 
@@ -23,7 +23,7 @@ impl Error {
         match self {
             Self::Config(problems) => {
                 for problem in problems {
-                    let place = Place { file: problem.file.clone(), line: problem.line.unwrap_or(0) as u64 };
+                    let place = Location { file: problem.file.clone(), line: problem.line.unwrap_or(0) as u64 };
                     log.annotate(Level::Error, &problem.to_string(), Some(&place));
                 }
             }

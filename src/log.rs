@@ -4,7 +4,7 @@ use std::{cell::RefCell, io::Write};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::{core::failure::Place, render::escape};
+use crate::{core::failure::Location, render::escape};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Style {
@@ -38,7 +38,7 @@ impl Log {
         self.write(&format!("{}\n", escape::log_line(text)));
     }
 
-    pub fn annotate(&self, level: Level, text: &str, place: Option<&Place>) {
+    pub fn annotate(&self, level: Level, text: &str, place: Option<&Location>) {
         let (word, colour) = match level {
             Level::Notice => ("notice", console::Color::Cyan),
             Level::Warning => ("warning", console::Color::Yellow),
@@ -46,7 +46,7 @@ impl Log {
         };
         let text = escape::log_line(text);
         if self.style == Style::Workflow {
-            let line = |place: &Place| if place.line > 0 { format!(",line={}", place.line) } else { String::new() };
+            let line = |place: &Location| if place.line > 0 { format!(",line={}", place.line) } else { String::new() };
             let at = place.map(|place| format!(" file={}{}", escape::command_property(&place.file), line(place)));
             self.write(&format!("::{word}{}::{}\n", at.unwrap_or_default(), escape::command_data(&text)));
         } else {

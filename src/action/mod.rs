@@ -9,7 +9,7 @@ mod task;
 
 use inputs::Inputs;
 use job::Job;
-use outputs::Finish;
+use outputs::StepResult;
 use task::Task;
 
 use crate::{
@@ -27,13 +27,13 @@ pub async fn run(log: &Log) -> Result<u8, Error> {
     let finish = match Task::choose(&job, &inputs)? {
         Task::Nothing(why, kind) => {
             log.say(&why);
-            Finish::empty(kind)
+            StepResult::empty(kind)
         }
         Task::Fork => {
             let why = "This pull request comes from a fork. A preview would run its code with this job's credentials, so none runs. \
                        After the merge, its stacks are held until somebody confirms them.";
             log.annotate(Level::Notice, why, None);
-            Finish::unknown(why)
+            StepResult::unknown(why)
         }
         Task::Check => steps::check(&job, &inputs, log)?,
         Task::Work(work) => steps::perform(&job, &inputs, work, log, stop).await?,

@@ -12,7 +12,7 @@ use super::{
     job::{Job, variable},
 };
 use crate::{
-    commands::Done,
+    commands::RunResult,
     core::{
         gate::{
             command::{Command, Verb},
@@ -24,13 +24,13 @@ use crate::{
     render::{
         escape,
         result::{self, Kind, ResultFile, ShardInfo, StackResult},
-        words::Voice,
+        words::Markup,
     },
 };
 
-pub struct Finish {
+pub struct StepResult {
     pub kind: Kind,
-    pub done: Done,
+    pub result: RunResult,
     pub shard: Option<ShardInfo>,
     /// A check's stacks, with their tools.
     pub listed: Vec<(String, String)>,
@@ -38,15 +38,15 @@ pub struct Finish {
     pub unknown: bool,
 }
 
-impl Finish {
+impl StepResult {
     pub fn empty(kind: Kind) -> Self {
-        Self { kind, done: Done::default(), shard: None, listed: Vec::new(), unknown: false }
+        Self { kind, result: RunResult::default(), shard: None, listed: Vec::new(), unknown: false }
     }
 
     pub fn unknown(why: &str) -> Self {
         Self {
             unknown: true,
-            done: Done { summary: format!("{why}\n"), ..Done::default() },
+            result: RunResult { summary: format!("{why}\n"), ..RunResult::default() },
             ..Self::empty(Kind::Preview)
         }
     }
@@ -63,7 +63,7 @@ impl Finish {
                 append("GITHUB_OUTPUT", &self.outputs(file.strip_prefix(&job.workspace).unwrap_or(&file))),
             ),
         ];
-        let mut fault = self.done.is_fault();
+        let mut fault = self.result.is_fault();
         for (what, error) in writes.into_iter().filter_map(|(what, result)| Some((what, result.err()?))) {
             log.annotate(Level::Error, &format!("{what} could not be written: {error}."), None);
             fault = true;
@@ -72,9 +72,9 @@ impl Finish {
     }
 
     fn annotate(&self, job: &Job, log: &Log) {
-        self.done.errors.iter().for_each(|error| log.annotate(Level::Error, error, None));
-        for outcome in &self.done.outcomes {
-            let Some(why) = Voice::Plain.why(outcome) else { continue };
+        self.result.errors.iter().for_each(|error| log.annotate(Level::Error, error, None));
+        for outcome in &self.result.outcomes {
+            let Some(why) = Markup::Plain.why(outcome) else { continue };
             let level = match outcome.state {
                 _ if outcome.is_fault() => Level::Error,
                 State::Superseded => Level::Notice,
@@ -94,7 +94,7 @@ impl Finish {
                 place,
             );
         }
-        if job.is_dependabots() && self.done.is_fault() {
+        if job.is_dependabots() && self.result.is_fault() {
             log.annotate(
                 Level::Notice,
                 "Dependabot has secrets of its own, and a read-only token unless the job sets `permissions`.",
@@ -110,9 +110,9 @@ impl Finish {
             mode: self.kind,
             commit: Some(job.commit.clone()),
             shard: self.shard.clone(),
-            errors: self.done.errors.clone(),
+            errors: self.result.errors.clone(),
             stacks: self
-                .done
+                .result
                 .outcomes
                 .iter()
                 .map(|outcome| StackResult::new(outcome, self.shard.is_some()))
@@ -127,17 +127,17 @@ impl Finish {
 
     fn summary(&self) -> String {
         let errors =
-            self.done.errors.iter().take(3).map(|error| {
+            self.result.errors.iter().take(3).map(|error| {
                 format!("> [!CAUTION]\n> {}\n\n", escape::sentence(&crate::core::text::shorten(error, 300)))
             });
-        errors.collect::<String>() + &self.done.summary
+        errors.collect::<String>() + &self.result.summary
     }
 
     fn outputs(&self, result_file: &Path) -> String {
-        let outcomes = &self.done.outcomes;
+        let outcomes = &self.result.outcomes;
         // After a fault, "false" would read as "no changes".
         let sure = !self.unknown
-            && self.done.errors.is_empty()
+            && self.result.errors.is_empty()
             && outcomes.iter().all(|outcome| outcome.failure.is_none() || outcome.carried);
         let answer =
             |test: fn(&Outcome) -> bool| match (outcomes.iter().filter(|outcome| !outcome.carried).any(test), sure) {
@@ -149,7 +149,7 @@ impl Finish {
             outcomes.iter().map(|outcome| (outcome.id.as_str(), outcome.state.word())).collect();
         let pairs = [
             ("result-file", result_file.display().to_string()),
-            ("comment-url", self.done.comment_url.clone().unwrap_or_default()),
+            ("comment-url", self.result.comment_url.clone().unwrap_or_default()),
             ("has-changes", answer(Outcome::has_changes).to_owned()),
             ("has-destroys", answer(|outcome| outcome.destroys() > 0).to_owned()),
             ("stacks", serde_json::json!(states).to_string()),

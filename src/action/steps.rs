@@ -6,16 +6,16 @@ use super::{
     event::Proposal,
     inputs::{Inputs, Mode},
     job::Job,
-    outputs::Finish,
+    outputs::StepResult,
     task::Work,
 };
 use crate::{
     commands::{
-        Done, Run,
+        Run, RunResult,
         check::Check,
         deploy::{
-            Site,
-            confirm::{self, Place},
+            BranchRun,
+            confirm::{self, Origin},
             merge,
         },
         drift, notes, preview,
@@ -23,7 +23,7 @@ use crate::{
         shards::Shards,
     },
     core::{
-        diff::fingerprint::Cover,
+        diff::fingerprint::FingerprintMode,
         gate::outcome::Outcome,
         limits,
         stack::{
@@ -43,7 +43,7 @@ use crate::{
         Byline, Medium, escape,
         result::{Kind, ShardInfo},
         review::{Notes, Previews},
-        words::Voice,
+        words::Markup,
     },
 };
 
@@ -63,30 +63,30 @@ pub async fn perform(
     work: Work,
     log: &Log,
     stop: CancellationToken,
-) -> Result<Finish, Error> {
+) -> Result<StepResult, Error> {
     let project = open(job, inputs)?;
-    let cover = match &inputs.key {
-        Some(key) => Cover::Keyed(key.clone()),
-        None if job.event.private => Cover::Plain,
-        None => Cover::Nothing,
+    let fingerprint_mode = match &inputs.key {
+        Some(key) => FingerprintMode::Keyed(key.clone()),
+        None if job.event.private => FingerprintMode::Unkeyed,
+        None => FingerprintMode::Off,
     };
     let head = if let Work::Review(proposal) = &work { proposal.pull.head.clone() } else { job.commit.clone() };
     let shards = (inputs.mode == Mode::Report)
         .then(|| Shards::read(&job.workspace, &inputs.shard_results, &inputs.scope, &head));
-    let key_id = shards.as_ref().map_or_else(|| cover.key_id(), |shards| shards.key_id);
-    let tools = Toolbox::new(&project, inputs.options.clone(), cover, log, stop.clone());
+    let key_id = shards.as_ref().map_or_else(|| fingerprint_mode.key_id(), |shards| shards.key_id);
+    let engine = Toolbox::new(&project, inputs.options.clone(), fingerprint_mode, log, stop.clone());
     let byline = Byline { scope: inputs.scope.name.clone(), run_url: job.run_url.clone() };
     let run = Run {
         catalog: &project.catalog,
         scope: &inputs.scope,
-        tools: &tools,
+        engine: &engine,
         log,
         byline: &byline,
         concurrency: inputs.concurrency,
         key_id,
         dry_run: inputs.dry_run,
     };
-    let (kind, done) =
+    let (kind, result) =
         Step { job, inputs, project: &project, run, client: job.client(inputs, stop)?, shards }.perform(work).await?;
     let shard = inputs.shard.map(|shard| ShardInfo {
         shard: shard.to_string(),
@@ -94,7 +94,7 @@ pub async fn perform(
         scope: inputs.scope.name.clone(),
         key_id,
     });
-    Ok(Finish { shard, done, ..Finish::empty(kind) })
+    Ok(StepResult { shard, result, ..StepResult::empty(kind) })
 }
 
 fn open(job: &Job, inputs: &Inputs) -> Result<Project, Error> {
@@ -105,7 +105,7 @@ fn open(job: &Job, inputs: &Inputs) -> Result<Project, Error> {
     Ok(project)
 }
 
-pub fn check(job: &Job, inputs: &Inputs, log: &Log) -> Result<Finish, Error> {
+pub fn check(job: &Job, inputs: &Inputs, log: &Log) -> Result<StepResult, Error> {
     let project = open(job, inputs)?;
     let check = Check::new(&project, &inputs.scope);
     let lines = check.lines();
@@ -113,40 +113,43 @@ pub fn check(job: &Job, inputs: &Inputs, log: &Log) -> Result<Finish, Error> {
     check.warnings.iter().for_each(|warning| log.annotate(Level::Warning, warning, None));
     let summary = format!("**Sluiceway:** {}\n", escape::sentence(lines.last().map_or("", String::as_str)));
     let listed = check.stacks.iter().map(|stack| (stack.stack_id.to_owned(), stack.tool.to_owned())).collect();
-    Ok(Finish { listed, done: Done { summary, ..Done::default() }, ..Finish::empty(Kind::Check) })
+    Ok(StepResult { listed, result: RunResult { summary, ..RunResult::default() }, ..StepResult::empty(Kind::Check) })
 }
 
 impl Step<'_> {
-    async fn perform(mut self, work: Work) -> Result<(Kind, Done), Error> {
+    async fn perform(mut self, work: Work) -> Result<(Kind, RunResult), Error> {
         let branch = self.job.deploy_branch(self.inputs)?;
         let work = match (work, self.shards.as_ref().and_then(|shards| shards.kind)) {
             (Work::PreviewAll, Some(Kind::Drift)) => Work::Drift,
             (Work::Drift, Some(Kind::Preview)) => Work::PreviewAll,
             (work, _) => work,
         };
-        let site = self.site(&branch);
+        let branch_run = self.branch_run(&branch);
         Ok(match work {
             Work::PreviewAll => (Kind::Preview, self.preview_all().await),
             Work::Review(proposal) => {
-                (Kind::Preview, self.review(&proposal, &branch).await.unwrap_or_else(|error| Done::failed(&error)))
+                (Kind::Preview, self.review(&proposal, &branch).await.unwrap_or_else(|error| RunResult::failed(&error)))
             }
             Work::Drift => (Kind::Drift, self.drift(&branch).await),
-            Work::Merge(push) => (Kind::Deploy, merge::run(site, &push, self.job.rerun).await),
-            Work::Refuse(place, why) => (Kind::Deploy, confirm::refuse(site, place, &why).await),
-            Work::Confirm(order) => {
-                let mut done = confirm::run(site, &order).await;
+            Work::Merge(push) => (Kind::Deploy, merge::run(branch_run, &push, self.job.rerun).await),
+            Work::Refuse(origin, why) => (Kind::Deploy, confirm::refuse(branch_run, origin, &why).await),
+            Work::Confirm(confirmation) => {
+                let mut result = confirm::run(branch_run, &confirmation).await;
                 let settled =
-                    done.outcomes.iter().any(|outcome| matches!(outcome.state, State::Deployed | State::InSync));
-                if settled && !self.run.dry_run && matches!(order.place, Place::Comment { on_drift_issue: true, .. }) {
-                    done.wrote(drift::recheck(&self.run, &self.client, &self.job.commit).await.map(|()| None));
+                    result.outcomes.iter().any(|outcome| matches!(outcome.state, State::Deployed | State::InSync));
+                if settled
+                    && !self.run.dry_run
+                    && matches!(confirmation.origin, Origin::Comment { on_drift_issue: true, .. })
+                {
+                    result.wrote(drift::recheck(&self.run, &self.client, &self.job.commit).await.map(|()| None));
                 }
-                (Kind::Deploy, done)
+                (Kind::Deploy, result)
             }
         })
     }
 
-    fn site<'s>(&'s self, branch: &'s str) -> Site<'s> {
-        Site { run: &self.run, github: &self.client, branch, commit: &self.job.commit }
+    fn branch_run<'s>(&'s self, branch: &'s str) -> BranchRun<'s> {
+        BranchRun { run: &self.run, github: &self.client, branch, commit: &self.job.commit }
     }
 
     /// Previews the stacks, or this shard's share of them, or takes them from the shards.
@@ -176,7 +179,7 @@ impl Step<'_> {
         (outcomes, errors)
     }
 
-    fn summarised(&self, (outcomes, errors): (Vec<Outcome>, Vec<String>), notes: &Notes) -> Done {
+    fn summarised(&self, (outcomes, errors): (Vec<Outcome>, Vec<String>), notes: &Notes) -> RunResult {
         let previews = Previews {
             outcomes: &outcomes,
             catalog: Some(self.run.catalog),
@@ -185,36 +188,36 @@ impl Step<'_> {
             for_merge: false,
             byline: self.run.byline,
         };
-        Done { summary: previews.render(Medium::Summary), outcomes, errors, comment_url: None }
+        RunResult { summary: previews.render(Medium::Summary), outcomes, errors, comment_url: None }
     }
 
-    async fn preview_all(&mut self) -> Done {
+    async fn preview_all(&mut self) -> RunResult {
         let stacks: Vec<&Stack> = self.run.catalog.within(self.run.scope).collect();
         let previews = self.previews(&stacks, false, &[]).await;
         self.summarised(previews, &Notes::default())
     }
 
-    async fn drift(&mut self, branch: &str) -> Done {
+    async fn drift(&mut self, branch: &str) -> RunResult {
         // Another branch's code would show as drift, with lines to copy that can never match.
-        match self.site(branch).ahead().await {
+        match self.branch_run(branch).ahead().await {
             Ok(ahead) if ahead.descends => {}
             Ok(_) => {
-                return Done::failed(&format!(
+                return RunResult::failed(&format!(
                     "The checkout is not on the deploy branch. Check out `{branch}` for a drift check."
                 ));
             }
-            Err(error) => return Done::failed(&error),
+            Err(error) => return RunResult::failed(&error),
         }
         let (outcomes, errors) = self.previews(&drift::covered(&self.run), true, &[]).await;
         if self.inputs.shard.is_some() {
             return self.summarised((outcomes, errors), &Notes::default());
         }
-        let mut done = drift::publish(&self.run, &self.client, &self.job.commit, outcomes).await;
-        done.errors.extend(errors);
-        done
+        let mut result = drift::publish(&self.run, &self.client, &self.job.commit, outcomes).await;
+        result.errors.extend(errors);
+        result
     }
 
-    async fn review(&mut self, proposal: &Proposal, branch: &str) -> github::Result<Done> {
+    async fn review(&mut self, proposal: &Proposal, branch: &str) -> github::Result<RunResult> {
         let (catalog, scope, pull) = (self.run.catalog, self.run.scope, &proposal.pull);
         let (changed, notes) = self.read_change(proposal).await?;
         let notes = Notes {
@@ -224,8 +227,8 @@ impl Step<'_> {
             dependabot: self.job.is_dependabots(),
             ..notes
         };
-        notes.warnings(Voice::Plain).iter().for_each(|warning| self.run.log.annotate(Level::Warning, warning, None));
-        if let Some(why) = notes.claims.values().max().and_then(|claim| Voice::Plain.claim(claim, false)) {
+        notes.warnings(Markup::Plain).iter().for_each(|warning| self.run.log.annotate(Level::Warning, warning, None));
+        if let Some(why) = notes.claims.values().max().and_then(|claim| Markup::Plain.claim(claim, false)) {
             self.run.log.say(&format!("Stacks are previewed because {why}."));
         }
         let mut others = catalog.claims(&changed, &Scope::default());
@@ -235,7 +238,7 @@ impl Step<'_> {
         if self.inputs.shard.is_some() {
             return Ok(self.summarised((outcomes, errors), &notes));
         }
-        let mut done = review::publish(
+        let mut result = review::publish(
             &self.run,
             &self.client,
             Subject { number: pull.number, head: &pull.head },
@@ -243,8 +246,8 @@ impl Step<'_> {
             &notes,
         )
         .await;
-        done.errors.extend(errors);
-        Ok(done)
+        result.errors.extend(errors);
+        Ok(result)
     }
 
     async fn read_change(&self, proposal: &Proposal) -> github::Result<(Changed, Notes)> {

@@ -9,7 +9,7 @@ use crate::{
     commands::{
         deploy::{
             Push,
-            confirm::{Order, Place},
+            confirm::{Confirmation, Origin},
         },
         drift,
     },
@@ -34,8 +34,8 @@ pub enum Work {
     PreviewAll,
     Drift,
     Merge(Push),
-    Confirm(Order),
-    Refuse(Place, BadCommand),
+    Confirm(Confirmation),
+    Refuse(Origin, BadCommand),
 }
 
 fn refuse<T>(text: impl Into<String>) -> Result<T, Error> {
@@ -114,10 +114,10 @@ impl Task {
                 Work::Merge(Push::Commits { before: before.clone(), forced: *forced })
             }
             (Kind::Dispatch, mode @ (Auto | Deploy)) => match inputs.confirmed.clone() {
-                Some((stack_id, code)) => Work::Confirm(Order {
+                Some((stack_id, code)) => Work::Confirm(Confirmation {
                     commands: vec![Command { verb: Verb::Deploy, code, stack_id }],
                     by: job.actor.clone(),
-                    place: Place::Dispatch,
+                    origin: Origin::Dispatch,
                 }),
                 None if mode == Deploy => {
                     return refuse("`mode: deploy` on `workflow_dispatch` needs the `stack` and `hash` inputs.");
@@ -147,7 +147,7 @@ impl Task {
     }
 
     fn for_comment(posted: &Posted) -> Self {
-        let place = Place::Comment {
+        let origin = Origin::Comment {
             thread: posted.thread,
             id: posted.id,
             on_drift_issue: drift::is_issue(&posted.issue_body),
@@ -156,8 +156,8 @@ impl Task {
             Ok(commands) if commands.is_empty() => {
                 nothing("the comment holds no command. A quoted or fenced line is none")
             }
-            Ok(commands) => Self::Work(Work::Confirm(Order { commands, by: posted.by.clone(), place })),
-            Err(why) => Self::Work(Work::Refuse(place, why)),
+            Ok(commands) => Self::Work(Work::Confirm(Confirmation { commands, by: posted.by.clone(), origin })),
+            Err(why) => Self::Work(Work::Refuse(origin, why)),
         }
     }
 }

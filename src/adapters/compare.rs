@@ -2,11 +2,11 @@
 
 use std::{borrow::Cow, collections::HashSet, fmt::Write};
 
-use super::json::{BadJson, Json, Shape, Step};
+use super::json::{BadJson, Json, Segment, Shape};
 use crate::core::{
     diff::{
         Key, Shown,
-        fingerprint::{Cover, Leaf, ObjectValues, Side},
+        fingerprint::{FingerprintMode, Leaf, ObjectValues, Side},
         pattern::any_matches,
         values::ValueRules,
     },
@@ -36,7 +36,7 @@ pub struct Sides<'a> {
 }
 
 /// The comparison of one object.
-pub struct Comparison<'r> {
+pub struct ValueComparer<'r> {
     rules: &'r ValueRules,
     notation: Notation,
     path: String,
@@ -57,7 +57,7 @@ impl<'a> Mask<'a> {
         self.0.is_some()
     }
 
-    pub fn at(self, step: &Step<'_>) -> Result<Self, BadJson> {
+    pub fn at(self, step: &Segment<'_>) -> Result<Self, BadJson> {
         Ok(self.open()?.at(step))
     }
 
@@ -70,7 +70,7 @@ impl<'a> Mask<'a> {
 }
 
 impl<'a> OpenMask<'a> {
-    fn at(&self, step: &Step<'_>) -> Mask<'a> {
+    fn at(&self, step: &Segment<'_>) -> Mask<'a> {
         match self {
             Self::Whole(mask) => *mask,
             Self::Parts(shape) => Mask::new(shape.get(step)),
@@ -91,12 +91,12 @@ impl<'a> Sides<'a> {
     }
 
     /// The places one step down: those of either side and of the unknown flags, in order.
-    fn children(&self) -> Result<Vec<(Step<'a>, Self)>, BadJson> {
+    fn children(&self) -> Result<Vec<(Segment<'a>, Self)>, BadJson> {
         let [old, new] = [self.old, self.new].map(|side| side.map(Json::open).transpose());
         let (old, new, unknown) = (old?, new?, self.unknown.open()?);
         let sensitive = [self.sensitive[0].open()?, self.sensitive[1].open()?];
         let flagged = if let OpenMask::Parts(shape) = &unknown { Some(shape) } else { None };
-        let mut steps: Vec<Step<'a>> = old.iter().chain(&new).chain(flagged).flat_map(Shape::steps).collect();
+        let mut steps: Vec<Segment<'a>> = old.iter().chain(&new).chain(flagged).flat_map(Shape::steps).collect();
         steps.sort();
         steps.dedup();
         let places = steps.into_iter().map(|step| {
@@ -132,7 +132,7 @@ impl<'a> Sides<'a> {
     }
 }
 
-impl<'r> Comparison<'r> {
+impl<'r> ValueComparer<'r> {
     pub fn new(rules: &'r ValueRules, notation: Notation) -> Self {
         Self { rules, notation, path: String::new(), keys: Vec::new(), values: ObjectValues::default() }
     }
@@ -193,10 +193,10 @@ impl<'r> Comparison<'r> {
     /// Walks `sides.new`, whichever side it holds.
     fn add_leaves(&mut self, side: Side, sides: Sides<'_>, depth: usize) -> Result<(), BadJson> {
         check_depth(depth)?;
-        let covered = match self.rules.cover {
-            Cover::Nothing => false,
-            Cover::Plain => !sides.is_sensitive(),
-            Cover::Keyed(_) => true,
+        let covered = match self.rules.fingerprint_mode {
+            FingerprintMode::Off => false,
+            FingerprintMode::Unkeyed => !sides.is_sensitive(),
+            FingerprintMode::Keyed(_) => true,
         };
         let known = sides.new.filter(|_| covered && !sides.unknown.is_set());
         let Some(value) = known.filter(|_| depth == 0 || !any_matches(&self.rules.ignore, &self.path)) else {
@@ -219,10 +219,10 @@ impl<'r> Comparison<'r> {
     }
 }
 
-pub fn push_step(path: &mut String, step: &Step<'_>, notation: Notation) {
+pub fn push_step(path: &mut String, step: &Segment<'_>, notation: Notation) {
     match step {
-        Step::Key(key) => notation(path, key),
-        Step::Index(index) => drop(write!(path, "[{index}]")),
+        Segment::Key(key) => notation(path, key),
+        Segment::Index(index) => drop(write!(path, "[{index}]")),
     }
 }
 
@@ -243,7 +243,7 @@ pub fn collect_marked(value: Json<'_>, mask: Mask<'_>, into: &mut HashSet<String
             into.extend(display(value)?.filter(|text| !text.is_empty() && value.raw() != "null").map(Cow::into_owned));
         }
         for (step, child) in sides.children()? {
-            if let (Step::Key(key), true) = (step, sides.is_sensitive()) {
+            if let (Segment::Key(key), true) = (step, sides.is_sensitive()) {
                 into.insert(key.into_owned());
             }
             open.push((child, depth + 1));

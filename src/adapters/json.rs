@@ -157,10 +157,10 @@ impl<'de> Visitor<'de> for Pairs<'de> {
 }
 
 impl<'a> Shape<'a> {
-    pub fn get(&self, step: &Step<'_>) -> Option<Json<'a>> {
+    pub fn get(&self, step: &Segment<'_>) -> Option<Json<'a>> {
         match (self, step) {
-            (Self::List(items), Step::Index(index)) => items.get(*index).copied(),
-            (Self::Map(pairs), Step::Key(key)) => {
+            (Self::List(items), Segment::Index(index)) => items.get(*index).copied(),
+            (Self::Map(pairs), Segment::Key(key)) => {
                 pairs.binary_search_by(|pair| (*pair.0).cmp(key)).ok().map(|at| pairs[at].1)
             }
             _ => None,
@@ -168,10 +168,10 @@ impl<'a> Shape<'a> {
     }
 
     /// The steps to its children, in order.
-    pub fn steps(&self) -> Vec<Step<'a>> {
+    pub fn steps(&self) -> Vec<Segment<'a>> {
         match self {
-            Self::List(items) => (0..items.len()).map(Step::Index).collect(),
-            Self::Map(pairs) => pairs.iter().map(|(key, _)| Step::Key(key.clone())).collect(),
+            Self::List(items) => (0..items.len()).map(Segment::Index).collect(),
+            Self::Map(pairs) => pairs.iter().map(|(key, _)| Segment::Key(key.clone())).collect(),
             _ => Vec::new(),
         }
     }
@@ -179,7 +179,7 @@ impl<'a> Shape<'a> {
 
 /// One step of a property path.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Step<'a> {
+pub enum Segment<'a> {
     Key(Cow<'a, str>),
     Index(usize),
 }

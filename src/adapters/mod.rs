@@ -17,7 +17,7 @@ use crate::{
         failure::Failure,
         stack::Reads,
     },
-    exec::{program::Need, session::Session},
+    exec::{program::Requirement, session::Session},
     repo::Repo,
 };
 
@@ -111,7 +111,7 @@ pub struct Suggestion {
 
 /// The work that comes before a stack's previews.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Step {
+pub struct Init {
     /// Stacks with one key share one step.
     pub key: String,
     /// It reads the stack's dependencies, so in a deploy it waits for them.
@@ -138,9 +138,9 @@ pub struct Plan {
 #[async_trait(?Send)]
 pub trait Driver {
     /// The programs that it runs, the tool itself first.
-    fn needs(&self) -> &[Need];
+    fn needs(&self) -> &[Requirement];
 
-    fn step(&self, session: &Session<'_>) -> Step;
+    fn step(&self, session: &Session<'_>) -> Init;
 
     /// `peers` are the directories of the other stacks at hand with this tool; `alone` says that the step serves only this stack.
     async fn prepare(&self, session: &Session<'_>, peers: &[&str], alone: bool) -> Result<(), Failure>;

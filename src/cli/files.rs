@@ -6,13 +6,13 @@ use serde_json::json;
 
 use super::{
     args::{CheckFormat, Diff, Format},
-    cover, print_json, print_text, root,
+    fingerprint_mode, print_json, print_text, root,
 };
 use crate::{
     adapters,
     commands::{check::Check, init},
     core::{
-        diff::{fingerprint::Cover, preview::Preview, values::ValueRules},
+        diff::{fingerprint::FingerprintMode, preview::Preview, values::ValueRules},
         gate::outcome::Outcome,
         limits,
         stack::scope::Scope,
@@ -63,8 +63,10 @@ pub fn diff(args: &Diff) -> Result<u8, Error> {
             )));
         }
     };
-    let outcomes =
-        [Outcome::previewed(&args.stack, folded.and_then(|folded| Preview::new(&args.stack, folded, &rules.cover)))];
+    let outcomes = [Outcome::previewed(
+        &args.stack,
+        folded.and_then(|folded| Preview::new(&args.stack, folded, &rules.fingerprint_mode)),
+    )];
     match args.format {
         Format::Json => print_json(&StackResult::new(&outcomes[0], false)),
         Format::Text => print_text(&terminal::outcomes(&outcomes)),
@@ -98,12 +100,12 @@ fn read(file: &Path) -> Result<Vec<u8>, ReadError> {
 fn rules_for(stack_id: &str) -> Result<ValueRules, Error> {
     let root = root()?;
     if !FILE_NAMES.iter().any(|name| root.join(name).exists()) {
-        return Ok(ValueRules { show: Vec::new(), ignore: Vec::new(), cover: cover() });
+        return Ok(ValueRules { show: Vec::new(), ignore: Vec::new(), fingerprint_mode: fingerprint_mode() });
     }
     let (show, settings) = project::value_settings(&project::open_repo(&root)?, stack_id).map_err(Error::Config)?;
     Ok(ValueRules {
         show,
         ignore: settings.ignore_values,
-        cover: if settings.value_fingerprint { cover() } else { Cover::Nothing },
+        fingerprint_mode: if settings.value_fingerprint { fingerprint_mode() } else { FingerprintMode::Off },
     })
 }

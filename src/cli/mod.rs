@@ -11,7 +11,9 @@ use args::Command;
 use clap::CommandFactory;
 use serde::Serialize;
 
-use crate::{core::diff::fingerprint::Cover, error::Error, exec::env::KEY_VARIABLE, log::Log, project::schema};
+use crate::{
+    core::diff::fingerprint::FingerprintMode, error::Error, exec::env::KEY_VARIABLE, log::Log, project::schema,
+};
 
 /// Gives the exit status.
 pub async fn run(cli: Cli, log: &Log) -> Result<u8, Error> {
@@ -34,9 +36,9 @@ pub async fn run(cli: Cli, log: &Log) -> Result<u8, Error> {
     }
 }
 
-fn cover() -> Cover {
+fn fingerprint_mode() -> FingerprintMode {
     let key = std::env::var(KEY_VARIABLE).unwrap_or_default();
-    if key.trim().is_empty() { Cover::Plain } else { Cover::Keyed(key.trim().into()) }
+    if key.trim().is_empty() { FingerprintMode::Unkeyed } else { FingerprintMode::Keyed(key.trim().into()) }
 }
 
 /// The repository's root: the nearest directory at or above this one with a config or a `.git`, or else this one.

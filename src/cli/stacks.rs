@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use super::{
     args::{Common, Deploy, Format, Select},
-    cover, print_json, print_text, root,
+    fingerprint_mode, print_json, print_text, root,
 };
 use crate::{
     commands::{
         Run,
         deploy::{
-            job::{Job, Role},
+            item::{Role, RolloutItem},
             rollout::Rollout,
         },
         drift, notes, preview,
@@ -35,14 +35,14 @@ use crate::{
         result::{self, Kind, ResultFile, StackResult},
         review::{Notes, Previews},
         terminal,
-        words::Voice,
+        words::Markup,
     },
 };
 
 /// What a [`Run`] borrows.
 struct Setup<'a> {
     project: &'a Project,
-    tools: Toolbox<'a>,
+    engine: Toolbox<'a>,
     scope: Scope,
     byline: Byline,
     log: &'a Log,
@@ -59,7 +59,7 @@ impl<'a> Setup<'a> {
         };
         Ok(Self {
             project,
-            tools: Toolbox::new(project, options, cover(), log, stop),
+            engine: Toolbox::new(project, options, fingerprint_mode(), log, stop),
             scope: Scope::default(),
             byline: Byline::default(),
             log,
@@ -70,11 +70,11 @@ impl<'a> Setup<'a> {
         Run {
             catalog: &self.project.catalog,
             scope: &self.scope,
-            tools: &self.tools,
+            engine: &self.engine,
             log: self.log,
             byline: &self.byline,
             concurrency: concurrency.map_or_else(engine::default_concurrency, usize::from),
-            key_id: cover().key_id(),
+            key_id: fingerprint_mode().key_id(),
             dry_run: false,
         }
     }
@@ -126,7 +126,7 @@ pub async fn preview(select: &Select, since: Option<&str>, is_drift: bool, log: 
     let setup = Setup::new(&project, &select.common, log)?;
     let run = setup.run(select.concurrency);
     let notes = since.map(|reference| changes_since(&project, reference)).transpose()?.unwrap_or_default();
-    notes.warnings(Voice::Plain).iter().for_each(|warning| log.annotate(Level::Warning, warning, None));
+    notes.warnings(Markup::Plain).iter().for_each(|warning| log.annotate(Level::Warning, warning, None));
 
     let named: BTreeSet<&str> =
         select.stacks.iter().map(|id| Ok(find(&project, id)?.id.as_str())).collect::<Result<_, Error>>()?;
@@ -146,7 +146,7 @@ pub async fn deploy(args: &Deploy, log: &Log) -> Result<u8, Error> {
     let setup = Setup::new(&project, &args.common, log)?;
     let run = setup.run(None);
     let mut rollout = Rollout::alone(&run);
-    rollout.add(Job {
+    rollout.add(RolloutItem {
         stack: find(&project, &args.stack)?,
         role: Role::Confirmed { code: args.hash, refresh: args.refresh },
         pulls: Vec::new(),

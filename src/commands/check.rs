@@ -9,7 +9,7 @@ use crate::{
         text::count,
     },
     project::Project,
-    render::{escape, words::Voice},
+    render::{escape, words::Markup},
 };
 
 #[derive(Serialize)]
@@ -41,7 +41,7 @@ impl<'a> Check<'a> {
         let undeclared = project.undeclared(|_| true).into_iter().map(|dir| {
             format!(
                 "{} looks like a root module, but no entry declares it, so it never deploys.",
-                Voice::Plain.name(&dir)
+                Markup::Plain.name(&dir)
             )
         });
         Self {

@@ -1,6 +1,6 @@
 //! The drift check, and its one issue.
 
-use super::{Done, Run, preview};
+use super::{Run, RunResult, preview};
 use crate::{
     core::{
         gate::{command::Verb, outcome::Outcome},
@@ -37,7 +37,7 @@ pub fn covered<'a>(run: &Run<'a>) -> Vec<&'a Stack> {
 }
 
 /// Opens, updates or closes the issue.
-pub async fn publish(run: &Run<'_>, client: &Client, commit: &str, outcomes: Vec<Outcome>) -> Done {
+pub async fn publish(run: &Run<'_>, client: &Client, commit: &str, outcomes: Vec<Outcome>) -> RunResult {
     let report = Report {
         outcomes: outcomes.iter().collect(),
         commit,
@@ -46,7 +46,7 @@ pub async fn publish(run: &Run<'_>, client: &Client, commit: &str, outcomes: Vec
     };
     let summary = report.drift(Medium::Summary);
     let written = write(run, client, &report).await;
-    let mut done = Done { outcomes, summary, ..Done::default() };
+    let mut done = RunResult { outcomes, summary, ..RunResult::default() };
     done.wrote(written);
     done
 }
@@ -71,7 +71,7 @@ pub async fn recheck(run: &Run<'_>, client: &Client, commit: &str) -> github::Re
 }
 
 async fn write(run: &Run<'_>, client: &Client, report: &Report<'_>) -> github::Result<Option<String>> {
-    if run.tools.stopped() {
+    if run.engine.stopped() {
         return Ok(None);
     }
     let open: Vec<&str> =

@@ -15,7 +15,7 @@ use crate::{
         gate::outcome::Outcome,
         stack::{catalog::Catalog, scope::Scope},
     },
-    engine::Tools,
+    engine::Engine,
     github,
     log::Log,
     render::Byline,
@@ -25,7 +25,7 @@ use crate::{
 pub struct Run<'a> {
     pub catalog: &'a Catalog,
     pub scope: &'a Scope,
-    pub tools: &'a dyn Tools,
+    pub engine: &'a dyn Engine,
     pub log: &'a Log,
     pub byline: &'a Byline,
     pub concurrency: usize,
@@ -35,7 +35,7 @@ pub struct Run<'a> {
 
 /// How a mode ended. A fault of GitHub's never takes the outcomes with it.
 #[derive(Debug, Default)]
-pub struct Done {
+pub struct RunResult {
     /// Sorted by id.
     pub outcomes: Vec<Outcome>,
     /// Markdown for the job summary.
@@ -45,7 +45,7 @@ pub struct Done {
     pub errors: Vec<String>,
 }
 
-impl Done {
+impl RunResult {
     pub fn failed(error: &impl ToString) -> Self {
         Self { errors: vec![error.to_string()], ..Self::default() }
     }

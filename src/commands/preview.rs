@@ -20,11 +20,11 @@ use crate::{
 /// `refresh` forces what a stack may also ask for by itself. The outcomes are sorted by id.
 pub async fn all(run: &Run<'_>, stacks: &[&Stack], refresh: bool) -> Vec<Outcome> {
     run.log.begin_progress(stacks.len());
-    run.tools.prepare(stacks, false).await;
+    run.engine.prepare(stacks, false).await;
     let previews = stream::iter(stacks).map(|stack| async move {
         let began = Instant::now();
         let request = Request { for_deploy: false, refresh: refresh || stack.settings.refresh };
-        let result = run.tools.preview(stack, request).await.map(|(preview, _plan)| preview);
+        let result = run.engine.preview(stack, request).await.map(|(preview, _plan)| preview);
         Outcome { took: began.elapsed(), ..Outcome::previewed(&stack.id, result) }
     });
     let announced = previews.buffer_unordered(run.concurrency).enumerate().map(|(index, outcome)| {
@@ -50,7 +50,7 @@ pub fn mark_waiting(catalog: &Catalog, outcomes: &mut [Outcome], elsewhere: &[St
     };
     let changing = outcomes.iter().filter(|outcome| outcome.has_changes() || deploys_outputs(outcome));
     let changing = changing.map(|outcome| &outcome.id).chain(elsewhere);
-    let behind: BTreeSet<&str> = catalog.order.dependents(changing.map(String::as_str));
+    let behind: BTreeSet<&str> = catalog.graph.dependents(changing.map(String::as_str));
     outcomes.iter_mut().filter(|outcome| behind.contains(outcome.id.as_str())).for_each(wait_if_it_helps);
 }
 

@@ -1,6 +1,6 @@
 //! Writes the review comment of an open pull request.
 
-use super::{Done, Run};
+use super::{Run, RunResult};
 use crate::{
     core::{
         gate::outcome::Outcome,
@@ -37,7 +37,7 @@ pub async fn publish(
     subject: Subject<'_>,
     outcomes: Vec<Outcome>,
     notes: &Notes,
-) -> Done {
+) -> RunResult {
     let previews = Previews {
         outcomes: &outcomes,
         catalog: Some(run.catalog),
@@ -48,7 +48,7 @@ pub async fn publish(
     };
     let summary = previews.render(Medium::Summary);
     let written = write(run, github, subject, &previews).await;
-    let mut done = Done { outcomes, summary, ..Done::default() };
+    let mut done = RunResult { outcomes, summary, ..RunResult::default() };
     done.wrote(written);
     done
 }
@@ -59,7 +59,7 @@ async fn write(
     subject: Subject<'_>,
     previews: &Previews<'_>,
 ) -> github::Result<Option<String>> {
-    if run.tools.stopped() {
+    if run.engine.stopped() {
         run.log.say("The job was cancelled, so the comment stays as it is.");
         return Ok(None);
     }

@@ -30,12 +30,12 @@ pub struct Failure {
     pub reason: Reason,
     /// The cause and the fix. Names stand between backticks.
     pub detail: Option<String>,
-    pub place: Option<Place>,
+    pub place: Option<Location>,
 }
 
 /// A line of a file in the repository.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Place {
+pub struct Location {
     pub file: String,
     pub line: u64,
 }

@@ -9,7 +9,7 @@ use crate::{
     exec::{
         child::{Call, Stream},
         env::Env,
-        program::{Installed, Need, Pin, Program},
+        program::{Installed, Pin, Program, Requirement},
         session::Session,
     },
 };
@@ -26,7 +26,7 @@ impl Installer {
     pub async fn equip(
         &mut self,
         session: &mut Session<'_>,
-        needs: &[Need],
+        needs: &[Requirement],
         known: &[&'static Program],
     ) -> Result<(), Failure> {
         let packages = &session.options().packages.clone();
@@ -41,7 +41,7 @@ impl Installer {
             let dirs = self.install(session, package, "the `tools` input").await?;
             session.env.prepend_path(&dirs);
         }
-        for Need { program, pin } in needs {
+        for Requirement { program, pin } in needs {
             let input = packages.iter().map(split).find(|(name, _)| program.packages.contains(&name.as_str()));
             let input =
                 input.map(|(_, version)| Pin { version: version.trim_start_matches('v').to_owned(), file: None });

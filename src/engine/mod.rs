@@ -15,7 +15,7 @@ use crate::{
 
 /// What the commands need of the tools.
 #[async_trait(?Send)]
-pub trait Tools {
+pub trait Engine {
     /// Does the stacks' prepare steps one after the other. A failure is that of each later preview.
     async fn prepare(&self, stacks: &[&Stack], for_deploy: bool);
 

@@ -10,11 +10,11 @@ use futures::future::Either;
 use tokio::sync::RwLock;
 use tokio_util::sync::CancellationToken;
 
-use super::{Tools, installer::Installer};
+use super::{Engine, installer::Installer};
 use crate::{
-    adapters::{Driver, Plan, Request, Step},
+    adapters::{Driver, Init, Plan, Request},
     core::{
-        diff::{fingerprint::Cover, preview::Preview, values::ValueRules},
+        diff::{fingerprint::FingerprintMode, preview::Preview, values::ValueRules},
         failure::{Failure, Reason},
         stack::Stack,
     },
@@ -32,7 +32,7 @@ pub struct Toolbox<'a> {
     project: &'a Project,
     shared: Shared<'a>,
     env: Env,
-    cover: Cover,
+    fingerprint_mode: FingerprintMode,
     /// Held for writing by what must run alone. A prepare step does: it may rewrite plugins that a running tool uses.
     installer: RwLock<Installer>,
     equipped: RefCell<HashMap<String, Result<Equipment, Failure>>>,
@@ -44,14 +44,14 @@ pub struct Toolbox<'a> {
 struct Equipment {
     env: Env,
     programs: Vec<Installed>,
-    step: Step,
+    step: Init,
 }
 
 impl<'a> Toolbox<'a> {
     pub fn new(
         project: &'a Project,
         options: ToolOptions,
-        cover: Cover,
+        fingerprint_mode: FingerprintMode,
         log: &'a Log,
         stop: CancellationToken,
     ) -> Self {
@@ -59,7 +59,7 @@ impl<'a> Toolbox<'a> {
             project,
             shared: Shared { repo: &project.repo, options, log, stop, scratch: OnceCell::new() },
             env: Env::of_job(),
-            cover,
+            fingerprint_mode,
             installer: RwLock::default(),
             equipped: RefCell::default(),
             prepared: RefCell::default(),
@@ -98,7 +98,7 @@ impl<'a> Toolbox<'a> {
         Ok(env)
     }
 
-    fn session<'s>(&'s self, stack: &'s Stack) -> Result<(Session<'s>, Step), Failure> {
+    fn session<'s>(&'s self, stack: &'s Stack) -> Result<(Session<'s>, Init), Failure> {
         let equipment = self.equipped.borrow().get(&stack.id).cloned();
         let Equipment { env, programs, step } = equipment.unwrap_or_else(|| Err(Reason::Cancelled.into()))?;
         Ok((Session::new(&self.shared, stack, env, programs), step))
@@ -115,7 +115,7 @@ impl<'a> Toolbox<'a> {
     }
 
     /// Waits until the stack's tool may run.
-    async fn turn(&self, step: &Step) -> impl Sized {
+    async fn turn(&self, step: &Init) -> impl Sized {
         match step.exclusive {
             true => Either::Left(self.installer.write().await),
             false => Either::Right(self.installer.read().await),
@@ -131,7 +131,7 @@ impl<'a> Toolbox<'a> {
 }
 
 #[async_trait(?Send)]
-impl Tools for Toolbox<'_> {
+impl Engine for Toolbox<'_> {
     async fn prepare(&self, stacks: &[&Stack], for_deploy: bool) {
         let mut installer = self.installer.write().await;
         let known: Vec<&Program> =
@@ -169,13 +169,17 @@ impl Tools for Toolbox<'_> {
         self.prepared.borrow().get(&step.key).cloned().unwrap_or(Ok(()))?;
 
         let _turn = self.turn(&step).await;
-        let cover = if stack.settings.value_fingerprint { self.cover.clone() } else { Cover::Nothing };
-        let rules =
-            ValueRules { show: self.project.show_values.clone(), ignore: stack.settings.ignore_values.clone(), cover };
+        let fingerprint_mode =
+            if stack.settings.value_fingerprint { self.fingerprint_mode.clone() } else { FingerprintMode::Off };
+        let rules = ValueRules {
+            show: self.project.show_values.clone(),
+            ignore: stack.settings.ignore_values.clone(),
+            fingerprint_mode,
+        };
         session.restart_clock();
         let folded = self.driver(stack).preview(&session, request, &rules).await;
         let result = folded.and_then(|(folded, plan)| {
-            let preview = Preview::new(&stack.id, folded, &rules.cover)?;
+            let preview = Preview::new(&stack.id, folded, &rules.fingerprint_mode)?;
             let version = self.driver(stack).needs().first().and_then(|tool| session.version(tool.program));
             Ok((Preview { tool_version: version.map(ToString::to_string), ..preview }, plan))
         });

@@ -28,7 +28,7 @@ pub struct Program {
 }
 
 #[derive(Debug, Clone)]
-pub struct Need {
+pub struct Requirement {
     pub program: &'static Program,
     pub pin: Option<Pin>,
 }
@@ -50,7 +50,7 @@ pub struct Installed {
 
 impl Program {
     /// The nearest version file at or above the directory decides.
-    pub fn pinned(&'static self, repo: &Repo, dir: &str) -> Need {
+    pub fn pinned(&'static self, repo: &Repo, dir: &str) -> Requirement {
         let in_file = |dir: &str, name: &str| {
             let file = path::child(dir, name);
             let text = repo.is_file(&file).then(|| repo.read(&file, limits::YAML_BYTES).ok())??;
@@ -63,7 +63,7 @@ impl Program {
         };
         let pin = path::upwards(dir)
             .find_map(|dir| self.version_file.into_iter().chain([TOOL_VERSIONS]).find_map(|name| in_file(dir, name)));
-        Need { program: self, pin }
+        Requirement { program: self, pin }
     }
 
     pub fn version_in(&self, output: &str) -> Option<Version> {

@@ -24,7 +24,7 @@ use super::{
 };
 use crate::{
     core::{
-        failure::{Failure, Place, Reason},
+        failure::{Failure, Location, Reason},
         limits, path,
         stack::Stack,
         text,
@@ -157,12 +157,12 @@ impl<'a> Session<'a> {
     }
 
     /// A place that the tool named. It counts only if it is a file of the repository: anything else is the tool's text.
-    pub fn place(&self, file: &str, line: u64) -> Option<Place> {
+    pub fn place(&self, file: &str, line: u64) -> Option<Location> {
         let file = match Path::new(file).strip_prefix(self.root()) {
             Ok(inside) => path::join(path::ROOT, inside.to_str()?),
             Err(_) => path::join(&self.stack.path, file),
         };
-        file.filter(|file| self.shared.repo.is_file(file)).map(|file| Place { file, line })
+        file.filter(|file| self.shared.repo.is_file(file)).map(|file| Location { file, line })
     }
 
     /// A new directory that only we can read, outside the workspace.

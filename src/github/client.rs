@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Book, Comparison, Ending, Files, GitHub, Result, Thread, Transport, pulls::Prefetched};
+use super::{Comparison, Ending, Files, GitHub, MarkSeries, Result, Thread, Transport, pulls::Prefetched};
 use crate::core::{
     diff::code::Code,
     ledger::mark::{Body, Mark},
@@ -110,16 +110,16 @@ impl GitHub for Client {
         self.first_parent(commit).await
     }
 
-    async fn marks(&self, book: Book<'_>, all: bool) -> Result<(Vec<Mark>, bool)> {
-        self.list_marks(book, all).await
+    async fn marks(&self, series: MarkSeries<'_>, all: bool) -> Result<(Vec<Mark>, bool)> {
+        self.list_marks(series, all).await
     }
 
     async fn finished_marks_on(&self, commit: &str, branch: &str) -> Result<Vec<Mark>> {
         self.list_finished_on(commit, branch).await
     }
 
-    async fn write_mark(&self, book: Book<'_>, commit: &str, body: Body) -> Result<Mark> {
-        self.create_mark(book, commit, body).await
+    async fn write_mark(&self, series: MarkSeries<'_>, commit: &str, body: Body) -> Result<Mark> {
+        self.create_mark(series, commit, body).await
     }
 
     async fn is_closed(&self, id: u64) -> Result<bool> {

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Client, Result, Thread, client::optional, transport::Ask};
+use super::{Client, Result, Thread, client::optional, transport::ApiCall};
 use crate::core::review::Comment;
 
 pub(super) const FRAGMENTS: &str = "
@@ -129,12 +129,12 @@ impl Client {
 
     pub(super) async fn put_comment(&self, thread: Thread, replacing: Option<u64>, text: &str) -> Result<String> {
         let (what, body) = (format!("write the comment on #{}", thread.number()), json!({"body": text}));
-        let ask = Ask { what: &what, permission: permission(thread), route: "" };
+        let call = ApiCall { what: &what, permission: permission(thread), route: "" };
         if let Some(id) = replacing {
             let route = self.route(&format!("issues/comments/{id}"));
             // Somebody may have deleted it since we looked.
             if let Some(Written { html_url }) =
-                optional(self.transport.patch(Ask { route: &route, ..ask }, &body).await)?
+                optional(self.transport.patch(ApiCall { route: &route, ..call }, &body).await)?
             {
                 return Ok(html_url);
             }
@@ -148,6 +148,6 @@ impl Client {
             Ok(posted.map(|comment| Written { html_url: comment.url }))
         };
         let route = self.route(&format!("issues/{}/comments", thread.number()));
-        Ok(self.transport.post(Ask { route: &route, ..ask }, &body, look).await?.html_url)
+        Ok(self.transport.post(ApiCall { route: &route, ..call }, &body, look).await?.html_url)
     }
 }

@@ -9,7 +9,7 @@ use super::{
     Client, Comparison, Files, Result,
     client::optional,
     pulls::RestFile,
-    transport::{Answer, Ask, encoded, encoded_path},
+    transport::{Answer, ApiCall, encoded, encoded_path},
 };
 use crate::core::{ledger::history::Commit, stack::claims::Changed, text};
 
@@ -60,7 +60,7 @@ fn listed(files: Option<Vec<RestFile>>) -> Changed {
 impl Client {
     async fn compare_page(&self, base: &str, head: &str, page: usize) -> Result<Answer<Page>> {
         let route = self.route(&format!("compare/{}...{}", encoded_path(base), encoded_path(head)));
-        self.transport.page(Ask { what: "compare two commits", permission: READ, route: &route }, page).await
+        self.transport.page(ApiCall { what: "compare two commits", permission: READ, route: &route }, page).await
     }
 
     pub(super) async fn compare_commits(&self, base: &str, head: &str) -> Result<Comparison> {
@@ -106,7 +106,7 @@ impl Client {
     async fn tree(&self, commit: &str) -> Result<Option<BTreeSet<TreeEntry>>> {
         let route = self.route(&format!("git/trees/{}?recursive=1", encoded(commit)));
         let tree: Option<Tree> = optional(
-            self.transport.get(Ask { what: "list the files of a commit", permission: READ, route: &route }).await,
+            self.transport.get(ApiCall { what: "list the files of a commit", permission: READ, route: &route }).await,
         )?;
         Ok(tree
             .filter(|tree| !tree.truncated)
@@ -116,7 +116,7 @@ impl Client {
     pub(super) async fn first_parent(&self, commit: &str) -> Result<Option<String>> {
         let route = self.route(&format!("git/commits/{}", encoded(commit)));
         let commit: RestCommit =
-            self.transport.get(Ask { what: "read a commit", permission: READ, route: &route }).await?;
+            self.transport.get(ApiCall { what: "read a commit", permission: READ, route: &route }).await?;
         Ok(commit.parents.into_iter().next().map(|parent| parent.sha))
     }
 
@@ -129,7 +129,7 @@ impl Client {
         }
         let route = self.route(&format!("contents/{}?ref={}", encoded_path(file), encoded(commit)));
         let found: Option<Content> = optional(
-            self.transport.get(Ask { what: "read the earlier config", permission: READ, route: &route }).await,
+            self.transport.get(ApiCall { what: "read the earlier config", permission: READ, route: &route }).await,
         )?;
         let bytes = found.and_then(|found| STANDARD.decode(found.content.replace('\n', "")).ok());
         Ok(bytes.and_then(|bytes| Some(text::decode(&bytes)?.into_owned())))

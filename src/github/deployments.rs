@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Book, Client, Ending, Result,
-    transport::{Answer, Ask, encoded},
+    Client, Ending, MarkSeries, Result,
+    transport::{Answer, ApiCall, encoded},
 };
 use crate::{
     core::{
@@ -57,20 +57,20 @@ impl Deployment {
 impl Client {
     async fn list_deployments(&self, filter: &str, pages: usize) -> Result<Answer<Vec<Deployment>>> {
         let route = self.route(&format!("deployments?{filter}"));
-        let ask = Ask { what: "read the marks of earlier runs", permission: WRITE, route: &route };
-        let mut listed: Answer<Vec<Deployment>> = self.transport.list(ask, pages).await?;
+        let call = ApiCall { what: "read the marks of earlier runs", permission: WRITE, route: &route };
+        let mut listed: Answer<Vec<Deployment>> = self.transport.list(call, pages).await?;
         // The order is not documented. If it is not newest first, the newest may be on any page.
         if listed.has_next && !listed.value.is_sorted_by_key(|deployment| Reverse(deployment.id)) {
-            listed = self.transport.list(ask, usize::MAX).await?;
+            listed = self.transport.list(call, usize::MAX).await?;
         }
         listed.value.sort_by_key(|deployment| Reverse(deployment.id));
         Ok(listed)
     }
 
-    pub(super) async fn list_marks(&self, book: Book<'_>, all: bool) -> Result<(Vec<Mark>, bool)> {
-        let filter = format!("task={}", encoded(&book.scope.label(MARK_TASK)));
+    pub(super) async fn list_marks(&self, series: MarkSeries<'_>, all: bool) -> Result<(Vec<Mark>, bool)> {
+        let filter = format!("task={}", encoded(&series.scope.label(MARK_TASK)));
         let listed = self.list_deployments(&filter, if all { MOST_PAGES } else { 1 }).await?;
-        Ok((listed.value.iter().filter_map(|deployment| deployment.mark(book.branch)).collect(), listed.has_next))
+        Ok((listed.value.iter().filter_map(|deployment| deployment.mark(series.branch)).collect(), listed.has_next))
     }
 
     pub(super) async fn list_finished_on(&self, commit: &str, branch: &str) -> Result<Vec<Mark>> {
@@ -82,14 +82,14 @@ impl Client {
         Ok(finished.collect())
     }
 
-    pub(super) async fn create_mark(&self, book: Book<'_>, commit: &str, body: Body) -> Result<Mark> {
+    pub(super) async fn create_mark(&self, series: MarkSeries<'_>, commit: &str, body: Body) -> Result<Mark> {
         let word = if matches!(body, Body::Started(_)) { "started" } else { "finished" };
         let request = json!({
-            "task": book.scope.label(MARK_TASK),
+            "task": series.scope.label(MARK_TASK),
             "environment": MARK_ENVIRONMENT,
             "production_environment": false,
             "description": format!("Sluiceway {word} a run"),
-            "payload": body.to_payload(book.branch),
+            "payload": body.to_payload(series.branch),
         });
         let made = self.create_deployment(&format!("write the {word} mark"), commit, request).await?;
         Ok(Mark { id: made.id, commit: commit.to_owned(), created_at: made.created_at, body })
@@ -123,14 +123,16 @@ impl Client {
             let listed = self.list_deployments(&filter, MOST_PAGES).await?;
             Ok(listed.value.into_iter().find(|deployment| deployment.payload()["nonce"] == nonce))
         };
-        self.transport.post(Ask { what, permission: WRITE, route: &self.route("deployments") }, &request, look).await
+        self.transport
+            .post(ApiCall { what, permission: WRITE, route: &self.route("deployments") }, &request, look)
+            .await
     }
 
     pub(super) async fn list_statuses(&self, id: u64) -> Result<Vec<Status>> {
         let route = self.route(&format!("deployments/{id}/statuses"));
         Ok(self
             .transport
-            .list(Ask { what: "read a deployment's status", permission: WRITE, route: &route }, 1)
+            .list(ApiCall { what: "read a deployment's status", permission: WRITE, route: &route }, 1)
             .await?
             .value)
     }
@@ -149,7 +151,7 @@ impl Client {
         let look = async || Ok(self.list_statuses(id).await?.into_iter().find(|status| status.state == state));
         let route = self.route(&format!("deployments/{id}/statuses"));
         self.transport
-            .post(Ask { what: "close a deployment", permission: WRITE, route: &route }, &request, look)
+            .post(ApiCall { what: "close a deployment", permission: WRITE, route: &route }, &request, look)
             .await
             .map(drop)
     }

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::{
     Client, Result,
     payload::Login,
-    transport::{Ask, encoded},
+    transport::{ApiCall, encoded},
 };
 
 const WRITE: &str = "issues: write";
@@ -42,7 +42,7 @@ impl Client {
                 self.route(&format!("issues?state={state}&creator={}&sort=updated", encoded(&data.viewer.login)));
             let listed = self
                 .transport
-                .list::<Issue>(Ask { what: "look for the drift issue", permission: WRITE, route: &route }, pages)
+                .list::<Issue>(ApiCall { what: "look for the drift issue", permission: WRITE, route: &route }, pages)
                 .await?;
             let is_it = |issue: &Issue| {
                 issue.pull_request.is_none() && issue.body.as_ref().is_some_and(|body| body.starts_with(marker))
@@ -55,13 +55,16 @@ impl Client {
     }
 
     pub async fn create_issue(&self, marker: &str, title: &str, body: &str) -> Result<Issue> {
-        let ask = Ask { what: "open the drift issue", permission: WRITE, route: &self.route("issues") };
-        self.transport.post(ask, &json!({"title": title, "body": body}), async || self.find_issue(marker).await).await
+        let call = ApiCall { what: "open the drift issue", permission: WRITE, route: &self.route("issues") };
+        self.transport.post(call, &json!({"title": title, "body": body}), async || self.find_issue(marker).await).await
     }
 
     pub async fn update_issue(&self, number: u64, body: &str, open: bool) -> Result<Issue> {
-        let ask =
-            Ask { what: "update the drift issue", permission: WRITE, route: &self.route(&format!("issues/{number}")) };
-        self.transport.patch(ask, &json!({"body": body, "state": if open { "open" } else { "closed" }})).await
+        let call = ApiCall {
+            what: "update the drift issue",
+            permission: WRITE,
+            route: &self.route(&format!("issues/{number}")),
+        };
+        self.transport.patch(call, &json!({"body": body, "state": if open { "open" } else { "closed" }})).await
     }
 }

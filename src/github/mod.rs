@@ -67,7 +67,7 @@ pub struct Comparison {
 
 /// Whose marks: a scope's, on a deploy branch.
 #[derive(Debug, Clone, Copy)]
-pub struct Book<'a> {
+pub struct MarkSeries<'a> {
     pub scope: &'a Scope,
     pub branch: &'a str,
 }
@@ -116,12 +116,12 @@ pub trait GitHub {
     async fn parent(&self, commit: &str) -> Result<Option<String>>;
 
     /// The newest marks, or with `all` as many as can be had, newest first; and whether there are more.
-    async fn marks(&self, book: Book<'_>, all: bool) -> Result<(Vec<Mark>, bool)>;
+    async fn marks(&self, series: MarkSeries<'_>, all: bool) -> Result<(Vec<Mark>, bool)>;
 
     /// The newest finished mark of each scope on a commit.
     async fn finished_marks_on(&self, commit: &str, branch: &str) -> Result<Vec<Mark>>;
 
-    async fn write_mark(&self, book: Book<'_>, commit: &str, body: Body) -> Result<Mark>;
+    async fn write_mark(&self, series: MarkSeries<'_>, commit: &str, body: Body) -> Result<Mark>;
 
     /// Whether a mark or a deployment has been closed.
     async fn is_closed(&self, id: u64) -> Result<bool>;

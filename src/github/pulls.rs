@@ -11,7 +11,7 @@ use super::{
     client::optional,
     comments::{self, Connection, Who},
     payload::{Login, RestPull},
-    transport::{Ask, PAGE, encoded},
+    transport::{ApiCall, PAGE, encoded},
 };
 use crate::core::{
     limits::PULL_FILES,
@@ -117,7 +117,7 @@ fn standing(reviews: Vec<Review>) -> Vec<Approval> {
 impl Client {
     pub(super) async fn get_pull(&self, number: u64) -> Result<Pull> {
         let (what, route) = (format!("read #{number}"), self.route(&format!("pulls/{number}")));
-        Ok(self.transport.get::<RestPull>(Ask { what: &what, permission: READ, route: &route }).await?.into())
+        Ok(self.transport.get::<RestPull>(ApiCall { what: &what, permission: READ, route: &route }).await?.into())
     }
 
     pub(super) async fn list_files(&self, number: u64) -> Result<Files> {
@@ -127,7 +127,7 @@ impl Client {
         let (what, route) = (format!("list the files of #{number}"), self.route(&format!("pulls/{number}/files")));
         match self
             .transport
-            .list::<RestFile>(Ask { what: &what, permission: READ, route: &route }, PULL_FILES / PAGE)
+            .list::<RestFile>(ApiCall { what: &what, permission: READ, route: &route }, PULL_FILES / PAGE)
             .await
         {
             Ok(listed) => Ok(Files {
@@ -145,7 +145,7 @@ impl Client {
             return Ok(approvals);
         }
         let (what, route) = (format!("list the reviews of #{number}"), self.route(&format!("pulls/{number}/reviews")));
-        let listed = self.transport.list(Ask { what: &what, permission: READ, route: &route }, 100).await?;
+        let listed = self.transport.list(ApiCall { what: &what, permission: READ, route: &route }, 100).await?;
         // An unread page may hold a dismissal.
         Ok(if listed.has_next { Vec::new() } else { standing(listed.value) })
     }
@@ -159,8 +159,9 @@ impl Client {
             return Ok(*known);
         }
         let route = self.route(&format!("collaborators/{}/permission", encoded(login)));
-        let ask = Ask { what: "read a person's access to the repository", permission: "contents: read", route: &route };
-        let writes = optional(self.transport.get::<Access>(ask).await)?
+        let call =
+            ApiCall { what: "read a person's access to the repository", permission: "contents: read", route: &route };
+        let writes = optional(self.transport.get::<Access>(call).await)?
             .is_some_and(|access| matches!(access.permission.as_str(), "admin" | "maintain" | "write"));
         self.writers.borrow_mut().insert(login.to_owned(), writes);
         Ok(writes)
@@ -170,7 +171,7 @@ impl Client {
         let route = self.route(&format!("pulls?state=closed&base={}&sort=updated&direction=desc", encoded(branch)));
         let listed = self
             .transport
-            .list::<RestPull>(Ask { what: "list the closed pull requests", permission: READ, route: &route }, 1)
+            .list::<RestPull>(ApiCall { what: "list the closed pull requests", permission: READ, route: &route }, 1)
             .await?;
         Ok(listed.value.into_iter().map(Into::into).collect())
     }
@@ -192,7 +193,7 @@ impl Client {
             for commit in commits {
                 let route = self.route(&format!("commits/{commit}/pulls"));
                 let listed =
-                    self.transport.list::<RestPull>(Ask { what: WHAT, permission: READ, route: &route }, 3).await?;
+                    self.transport.list::<RestPull>(ApiCall { what: WHAT, permission: READ, route: &route }, 3).await?;
                 found.extend(listed.value.into_iter().map(|pull| (commit.clone(), pull.into())));
             }
             return Ok(found);

@@ -36,7 +36,7 @@ pub struct Transport {
 
 /// One request. `what` follows the words "Could not".
 #[derive(Debug, Clone, Copy)]
-pub struct Ask<'a> {
+pub struct ApiCall<'a> {
     pub what: &'a str,
     pub permission: &'static str,
     pub route: &'a str,
@@ -96,21 +96,21 @@ impl Transport {
         })
     }
 
-    pub async fn get<T: DeserializeOwned>(&self, ask: Ask<'_>) -> Result<T> {
-        Ok(self.repeat(&self.rest, Method::GET, ask, None, async || Ok(None)).await?.value)
+    pub async fn get<T: DeserializeOwned>(&self, call: ApiCall<'_>) -> Result<T> {
+        Ok(self.repeat(&self.rest, Method::GET, call, None, async || Ok(None)).await?.value)
     }
 
-    pub async fn page<T: DeserializeOwned>(&self, ask: Ask<'_>, page: usize) -> Result<Answer<T>> {
-        let glue = if ask.route.contains('?') { '&' } else { '?' };
-        let route = format!("{}{glue}per_page={PAGE}&page={page}", ask.route);
-        self.repeat(&self.rest, Method::GET, Ask { route: &route, ..ask }, None, async || Ok(None)).await
+    pub async fn page<T: DeserializeOwned>(&self, call: ApiCall<'_>, page: usize) -> Result<Answer<T>> {
+        let glue = if call.route.contains('?') { '&' } else { '?' };
+        let route = format!("{}{glue}per_page={PAGE}&page={page}", call.route);
+        self.repeat(&self.rest, Method::GET, ApiCall { route: &route, ..call }, None, async || Ok(None)).await
     }
 
     /// Up to `most` pages of a list.
-    pub async fn list<T: DeserializeOwned>(&self, ask: Ask<'_>, most: usize) -> Result<Answer<Vec<T>>> {
+    pub async fn list<T: DeserializeOwned>(&self, call: ApiCall<'_>, most: usize) -> Result<Answer<Vec<T>>> {
         let mut all = Answer { value: Vec::new(), has_next: true };
         for page in 1..=most {
-            let answer: Answer<Vec<T>> = self.page(ask, page).await?;
+            let answer: Answer<Vec<T>> = self.page(call, page).await?;
             all.value.extend(answer.value);
             all.has_next = answer.has_next;
             if !all.has_next {
@@ -120,18 +120,18 @@ impl Transport {
         Ok(all)
     }
 
-    pub async fn patch<T: DeserializeOwned>(&self, ask: Ask<'_>, body: &Value) -> Result<T> {
-        Ok(self.repeat(&self.rest, Method::PATCH, ask, Some(body), async || Ok(None)).await?.value)
+    pub async fn patch<T: DeserializeOwned>(&self, call: ApiCall<'_>, body: &Value) -> Result<T> {
+        Ok(self.repeat(&self.rest, Method::PATCH, call, Some(body), async || Ok(None)).await?.value)
     }
 
     /// After an unclear answer, `look` says whether the thing was made after all.
     pub async fn post<T: DeserializeOwned>(
         &self,
-        ask: Ask<'_>,
+        call: ApiCall<'_>,
         body: &Value,
         look: impl AsyncFn() -> Result<Option<T>>,
     ) -> Result<T> {
-        Ok(self.repeat(&self.rest, Method::POST, ask, Some(body), look).await?.value)
+        Ok(self.repeat(&self.rest, Method::POST, call, Some(body), look).await?.value)
     }
 
     /// A query changes nothing, so it is sent again like any read.
@@ -146,10 +146,10 @@ impl Transport {
         struct Data<T> {
             data: T,
         }
-        let (ask, body) =
-            (Ask { what, permission, route: "/graphql" }, json!({"query": query, "variables": variables}));
+        let (call, body) =
+            (ApiCall { what, permission, route: "/graphql" }, json!({"query": query, "variables": variables}));
         let answer: Answer<Data<T>> =
-            self.repeat(&self.graphql, Method::POST, ask, Some(&body), async || Ok(None)).await?;
+            self.repeat(&self.graphql, Method::POST, call, Some(&body), async || Ok(None)).await?;
         Ok(answer.value.data)
     }
 
@@ -157,7 +157,7 @@ impl Transport {
         &self,
         client: &Octocrab,
         method: Method,
-        ask: Ask<'_>,
+        call: ApiCall<'_>,
         body: Option<&Value>,
         look: impl AsyncFn() -> Result<Option<T>>,
     ) -> Result<Answer<T>> {
@@ -165,13 +165,13 @@ impl Transport {
         loop {
             let backoff = FIRST_PAUSE * 2_u32.pow(attempt);
             attempt += 1;
-            let (pause, unclear, error) = match send(client, &method, ask, body).await {
+            let (pause, unclear, error) = match send(client, &method, call, body).await {
                 Ok(answer) => return Ok(answer),
                 Err(Fault::Final(error)) => return Err(error),
                 Err(Fault::Limited(pause, error)) => (pause.max(backoff), false, error),
                 Err(Fault::Unclear(pause, error)) => (pause.unwrap_or_default().max(backoff), true, error),
             };
-            tracing::debug!(route = ask.route, attempt, ?pause, "GitHub did not take the request");
+            tracing::debug!(route = call.route, attempt, ?pause, "GitHub did not take the request");
             waited = waited.saturating_add(pause);
             let again = attempt < ATTEMPTS
                 && waited <= WAIT_LIMIT
@@ -189,13 +189,13 @@ impl Transport {
 async fn send<T: DeserializeOwned>(
     client: &Octocrab,
     method: &Method,
-    ask: Ask<'_>,
+    call: ApiCall<'_>,
     body: Option<&Value>,
 ) -> std::result::Result<Answer<T>, Fault> {
-    tracing::debug!(%method, route = ask.route, "asking GitHub");
-    let error = |status: Option<u16>, why: String| Error { status, message: format!("Could not {}: {why}", ask.what) };
+    tracing::debug!(%method, route = call.route, "asking GitHub");
+    let error = |status: Option<u16>, why: String| Error { status, message: format!("Could not {}: {why}", call.what) };
     let exchange = async {
-        let request = client.build_request(http::Request::builder().method(method).uri(ask.route), body)?;
+        let request = client.build_request(http::Request::builder().method(method).uri(call.route), body)?;
         let response = client.execute(request).await?;
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
         Ok::<_, octocrab::Error>((status, headers, client.body_to_string(response).await?))
@@ -213,7 +213,7 @@ async fn send<T: DeserializeOwned>(
     };
 
     let complaint = match status {
-        200..300 if ask.route == "/graphql" => graphql_complaint(&text),
+        200..300 if call.route == "/graphql" => graphql_complaint(&text),
         200..300 => None,
         _ => Some(serde_json::from_str(&text).unwrap_or_default()),
     };
@@ -238,7 +238,7 @@ async fn send<T: DeserializeOwned>(
         ),
         (401, _) => Fault::Final(error("The `github-token` input is wrong or has expired.")),
         _ if matches!(status, 403 | 404) || kind == "FORBIDDEN" => {
-            Fault::Final(error(&format!("Check that the job's `permissions` include `{}`.", ask.permission)))
+            Fault::Final(error(&format!("Check that the job's `permissions` include `{}`.", call.permission)))
         }
         // GraphQL reports its own time-outs as errors without a type.
         (200..300, _) if kind.is_empty() => Fault::Unclear(None, error("Run this job again.")),

@@ -30,7 +30,7 @@ use crate::{
             Settings, Stack,
             catalog::Catalog,
             claims::{Index, Scan},
-            order::Order,
+            dependencies::DependencyGraph,
         },
     },
     error::Error,
@@ -89,7 +89,7 @@ impl Project {
             return Err(problems.into_list());
         };
         assembly.link(&mut problems);
-        let order = Order::new(&assembly.stacks).map_err(|circle| {
+        let graph = DependencyGraph::new(&assembly.stacks).map_err(|circle| {
             let line = assembly.line_of_dependency(&circle);
             problems.at(
                 line,
@@ -104,10 +104,10 @@ impl Project {
         if assembly.stacks.is_empty() && problems.is_empty() {
             problems.at(0, no_stacks(&assembly));
         }
-        match (order, index) {
-            (Ok(order), Ok(index)) if problems.is_empty() => Ok(Self {
+        match (graph, index) {
+            (Ok(graph), Ok(index)) if problems.is_empty() => Ok(Self {
                 warnings: problems.warnings.into_iter().collect(),
-                catalog: Catalog::new(assembly.stacks, index, order),
+                catalog: Catalog::new(assembly.stacks, index, graph),
                 drivers: assembly.drivers,
                 ignored: assembly.ignored,
                 repo,

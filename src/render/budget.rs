@@ -16,7 +16,7 @@ const OPEN_LINES: usize = 40;
 
 /// What is cut last comes first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Need {
+pub enum Priority {
     Always,
     DestroyRow,
     Warning,
@@ -52,26 +52,27 @@ enum Role {
 struct Part {
     role: Role,
     /// From the empty form to the fullest.
-    forms: Vec<(Need, Form)>,
+    forms: Vec<(Priority, Form)>,
 }
 
 #[derive(Default)]
 pub struct Page(Vec<Part>);
 
 impl Page {
-    pub fn text(&mut self, need: Need, text: String) {
-        self.add(Role::Text, need, text);
+    pub fn text(&mut self, priority: Priority, text: String) {
+        self.add(Role::Text, priority, text);
     }
 
     /// `head` is the table's first two lines.
-    pub fn table(&mut self, head: &str, rows: impl IntoIterator<Item = (Need, String)>) {
-        self.add(Role::TableHead, Need::Always, head.to_owned());
-        rows.into_iter().for_each(|(need, row)| self.add(Role::TableRow, need, row));
+    pub fn table(&mut self, head: &str, rows: impl IntoIterator<Item = (Priority, String)>) {
+        self.add(Role::TableHead, Priority::Always, head.to_owned());
+        rows.into_iter().for_each(|(priority, row)| self.add(Role::TableRow, priority, row));
     }
 
-    fn add(&mut self, role: Role, need: Need, text: String) {
+    fn add(&mut self, role: Role, priority: Priority, text: String) {
         let absent = Form { missing: Missing { lines: 1, ..Missing::default() }, ..Form::default() };
-        self.0.push(Part { role, forms: vec![(Need::Always, absent), (need, Form { text, ..Form::default() })] });
+        self.0
+            .push(Part { role, forms: vec![(Priority::Always, absent), (priority, Form { text, ..Form::default() })] });
     }
 
     /// A stack's diff behind a `<details>`. `title` is HTML, and `tail` Markdown.
@@ -82,15 +83,16 @@ impl Page {
         let counts = diff.counts();
         let detail = |destroys, others, keys| Detail { destroys, others, keys };
         let counted = match counts.destroys() {
-            0 => vec![(Need::Counted, detail(0, false, 0))],
+            0 => vec![(Priority::Counted, detail(0, false, 0))],
             _ => vec![
-                (Need::CountedDestroys, detail(0, false, 0)),
-                (Need::SomeDestroys, detail(100, false, 0)),
-                (Need::AllDestroys, detail(usize::MAX, false, 0)),
+                (Priority::CountedDestroys, detail(0, false, 0)),
+                (Priority::SomeDestroys, detail(100, false, 0)),
+                (Priority::AllDestroys, detail(usize::MAX, false, 0)),
             ],
         };
-        let listed = [(Need::Listed, detail(usize::MAX, true, 0)), (Need::Keys, detail(usize::MAX, true, MOST_KEYS))];
-        let forms = counted.into_iter().chain(listed).map(|(need, detail)| {
+        let listed =
+            [(Priority::Listed, detail(usize::MAX, true, 0)), (Priority::Keys, detail(usize::MAX, true, MOST_KEYS))];
+        let forms = counted.into_iter().chain(listed).map(|(priority, detail)| {
             let rows = rows(diff, detail);
             let open = if may_open && rows.text.lines().count() <= OPEN_LINES { " open" } else { "" };
             let block = escape::fence("diff", &rows.text);
@@ -98,11 +100,12 @@ impl Page {
                 "<details{open}><summary>{title} {}</summary>\n\n{block}{tail}\n</details>\n\n",
                 words::tally(counts)
             );
-            (need, Form { text, missing: Missing { changes: rows.folded, keys: rows.keys_cut, lines: 0 } })
+            (priority, Form { text, missing: Missing { changes: rows.folded, keys: rows.keys_cut, lines: 0 } })
         });
         let absent =
             Form { missing: Missing { changes: diff.changes().len(), ..Missing::default() }, ..Form::default() };
-        self.0.push(Part { role: Role::Text, forms: std::iter::once((Need::Always, absent)).chain(forms).collect() });
+        self.0
+            .push(Part { role: Role::Text, forms: std::iter::once((Priority::Always, absent)).chain(forms).collect() });
     }
 
     pub fn render(self, medium: Medium, footer: &str) -> String {
@@ -150,9 +153,13 @@ impl Page {
         let offers = self.0.iter().enumerate().flat_map(|(at, part)| {
             // Rows and notes keep their order.
             let weight = move |form: &Form| if part.forms.len() > 2 { form.text.len() } else { 0 };
-            part.forms.iter().enumerate().skip(1).map(move |(index, (need, form))| (*need, weight(form), at, index))
+            part.forms
+                .iter()
+                .enumerate()
+                .skip(1)
+                .map(move |(index, (priority, form))| (*priority, weight(form), at, index))
         });
-        let mut offers: Vec<(Need, usize, usize, usize)> = offers.collect();
+        let mut offers: Vec<(Priority, usize, usize, usize)> = offers.collect();
         offers.sort_unstable();
         let mut chosen = vec![0; self.0.len()];
         for (_, _, at, index) in offers {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{
     escape,
-    words::{Voice, subject},
+    words::{Markup, subject},
 };
 use crate::core::{diff::Change, gate::outcome::Outcome, text::count};
 
@@ -22,7 +22,7 @@ pub fn caution(outcomes: &[&Outcome]) -> Option<String> {
     let one = |id: &str, change: &Change| {
         let forced: Vec<&str> = change.replace_keys().take(3).collect();
         let by =
-            if forced.is_empty() { String::new() } else { format!(", forced by {}", Voice::Markdown.names(&forced)) };
+            if forced.is_empty() { String::new() } else { format!(", forced by {}", Markup::Markdown.names(&forced)) };
         format!("{id} {}s {} {}{by}", change.verb(), escape::code(&change.type_name), escape::code(&change.name))
     };
     let mut lines: Vec<String> = match total {

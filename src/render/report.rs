@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 
 use super::{
     Byline, Medium,
-    budget::{Need, Page},
+    budget::{Page, Priority},
     caution::caution,
     escape,
-    words::{self, Voice, subject},
+    words::{self, Markup, subject},
 };
 use crate::core::{
     diff::code::Code,
@@ -20,7 +20,7 @@ use crate::core::{
     text::{count, short_commit},
 };
 
-const VOICE: Voice = Voice::Markdown;
+const MARKUP: Markup = Markup::Markdown;
 const DIFFERING_ROWS: usize = 20;
 const OPEN_STACKS: usize = 3;
 
@@ -44,20 +44,20 @@ impl Report<'_> {
         let mut sorted = self.outcomes.clone();
         sorted.sort_by_key(|outcome| (outcome.carried, outcome.state));
         let mut page = Page::default();
-        page.text(Need::Always, format!("### {}: {}\n\n", self.byline.name(), self.headline()));
+        page.text(Priority::Always, format!("### {}: {}\n\n", self.byline.name(), self.headline()));
         let listed = sorted.iter().filter(|outcome| outcome.state != State::InSync).map(|outcome| {
             let changes = outcome
                 .preview
                 .as_ref()
                 .map(|preview| (words::tally(preview.diff.counts()), format!("`{}`", preview.code.hash)));
             let (changes, hash) = changes.unwrap_or_default();
-            (Need::Row, format!("| {} | {} | {changes} | {hash} |\n", escape::cell(&outcome.id), badge(outcome)))
+            (Priority::Row, format!("| {} | {} | {changes} | {hash} |\n", escape::cell(&outcome.id), badge(outcome)))
         });
         page.table("| Stack | Outcome | Changes | Diff hash |\n|---|---|---|---|\n", listed);
-        sorted.retain(|outcome| VOICE.why(outcome).is_some());
+        sorted.retain(|outcome| MARKUP.why(outcome).is_some());
         for outcome in &sorted {
             let title = format!("{} {}", escape::code(&outcome.id), verdict(outcome));
-            self.add_stack(&mut page, outcome, &title, &VOICE.why(outcome).unwrap_or_default(), sorted.len());
+            self.add_stack(&mut page, outcome, &title, &MARKUP.why(outcome).unwrap_or_default(), sorted.len());
         }
         page.render(medium, &self.footer("At commit"))
     }
@@ -77,11 +77,11 @@ impl Report<'_> {
             ),
         };
         let mut page = Page::default();
-        page.text(Need::Always, format!("### {}: {headline}\n\n", self.byline.name()));
+        page.text(Priority::Always, format!("### {}: {headline}\n\n", self.byline.name()));
         for outcome in &open {
             let drifted = outcome.preview.as_ref().map(|preview| preview.diff.drift().len());
             let (title, why) = match drifted {
-                None => ("could not be checked", VOICE.why(outcome).unwrap_or_default()),
+                None => ("could not be checked", MARKUP.why(outcome).unwrap_or_default()),
                 Some(0) => ("is behind the code", "It has merged changes that never deployed.".to_owned()),
                 Some(number) => ("has drifted", format!("{} changed outside the code.", count(number, "object"))),
             };
@@ -119,7 +119,7 @@ impl Report<'_> {
         };
         let caution = caution(&[outcome]).filter(|_| code.is_some()).unwrap_or_default();
         let lead = format!("#### {title}\n\n{why}{next}{log}\n\n{}{caution}", differences(outcome));
-        let Some(code) = code else { return page.text(Need::Warning, lead) };
+        let Some(code) = code else { return page.text(Priority::Warning, lead) };
         let (verb, how) = match self.confirm {
             Confirm::Here(verb) => (verb, "somebody with write access posts this here"),
             Confirm::Elsewhere => (
@@ -129,7 +129,7 @@ impl Report<'_> {
         };
         let line = Command { verb, code, stack_id: outcome.id.clone() }.to_string();
         page.text(
-            Need::Warning,
+            Priority::Warning,
             format!(
                 "{lead}To deploy the diff below, {how}:\n\n{}\n",
                 escape::fence("text", &format!("{}\n", escape::visible(&line)))

@@ -4,14 +4,14 @@ use std::{borrow::Cow, collections::BTreeMap, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::words::Voice;
+use super::words::Markup;
 use crate::core::{
     diff::{
         Change, Counts, Diff,
         code::{self, Code, Digest},
         preview::Preview,
     },
-    failure::{Failure, Place, Reason},
+    failure::{Failure, Location, Reason},
     gate::outcome::Outcome,
     state::State,
 };
@@ -108,7 +108,7 @@ impl<'a> StackResult<'a> {
             state: Some(outcome.state),
             tool: None,
             reason: failure.map(|failure| failure.reason),
-            detail: failure.map_or_else(|| Voice::Plain.why(outcome), |failure| failure.detail.clone()),
+            detail: failure.map_or_else(|| Markup::Plain.why(outcome), |failure| failure.detail.clone()),
             file: place.map(|place| place.file.clone()),
             line: place.map(|place| place.line),
             hash: preview.map(|preview| preview.code.hash),
@@ -131,7 +131,7 @@ impl<'a> StackResult<'a> {
             Some(reason) => Err(Failure {
                 reason,
                 detail: self.detail,
-                place: self.file.zip(self.line).map(|(file, line)| Place { file, line }),
+                place: self.file.zip(self.line).map(|(file, line)| Location { file, line }),
             }),
             None => {
                 let diff = Diff::new(&self.stack_id, self.changes?.into_owned(), self.drift.into_owned()).ok()?;

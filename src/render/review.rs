@@ -4,10 +4,10 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use super::{
     Byline, Medium,
-    budget::{Need, Page},
+    budget::{Page, Priority},
     caution::caution,
     escape,
-    words::{Voice, subject},
+    words::{Markup, subject},
 };
 use crate::core::{
     diff::{Counts, preview::Preview},
@@ -22,7 +22,7 @@ use crate::core::{
     text::{count, short_commit},
 };
 
-const VOICE: Voice = Voice::Markdown;
+const MARKUP: Markup = Markup::Markdown;
 const OPEN_STACKS: usize = 5;
 const MOST_REASONS: usize = 5;
 
@@ -58,13 +58,13 @@ impl Notes {
         !self.removed.is_empty() || !self.undeclared.is_empty()
     }
 
-    pub fn warnings(&self, voice: Voice) -> Vec<String> {
+    pub fn warnings(&self, markup: Markup) -> Vec<String> {
         let removed = (!self.removed.is_empty()).then(|| {
-            let names = voice.names(&self.removed);
+            let names = markup.names(&self.removed);
             format!("This change removes {names}. Nothing is destroyed: the objects live on, and nothing manages them. To destroy them, merge an empty stack first.")
         });
         let undeclared = (!self.undeclared.is_empty()).then(|| {
-            format!("No entry in `sluiceway.yaml` declares the root module in {}, so it is not previewed and never deploys.", voice.names(&self.undeclared))
+            format!("No entry in `sluiceway.yaml` declares the root module in {}, so it is not previewed and never deploys.", markup.names(&self.undeclared))
         });
         removed.into_iter().chain(undeclared).collect()
     }
@@ -80,7 +80,7 @@ impl Previews<'_> {
         let mut page = Page::default();
         if !all_well {
             page.text(
-                Need::Always,
+                Priority::Always,
                 format!(
                     "### {}: {}\n\n",
                     self.byline.name(),
@@ -89,16 +89,16 @@ impl Previews<'_> {
             );
         }
         if let Some(caution) = caution(&pending) {
-            page.text(Need::Always, caution);
+            page.text(Priority::Always, caution);
         }
         self.add_failures(&mut page, &failed);
-        for warning in self.notes.warnings(VOICE) {
-            page.text(Need::Warning, format!("> [!WARNING]\n> {warning}\n\n"));
+        for warning in self.notes.warnings(MARKUP) {
+            page.text(Priority::Warning, format!("> [!WARNING]\n> {warning}\n\n"));
         }
         add_table(&mut page, &pending);
         let notes = self.notes(&pending, &waiting, all_well);
         if !notes.is_empty() {
-            page.text(Need::Warning, notes.iter().map(|note| format!("- {note}\n")).collect::<String>() + "\n");
+            page.text(Priority::Warning, notes.iter().map(|note| format!("- {note}\n")).collect::<String>() + "\n");
         }
         for (index, outcome) in pending.iter().enumerate() {
             let code = outcome.preview.as_ref().map(|preview| format!("Code `{}`\n", preview.code)).unwrap_or_default();
@@ -141,8 +141,8 @@ impl Previews<'_> {
         }
         for (failure, ids) in alike {
             page.text(
-                Need::Warning,
-                format!("❌ {}: {}{}\n\n", VOICE.names(&ids), VOICE.failure(failure), self.byline.link("Job log")),
+                Priority::Warning,
+                format!("❌ {}: {}{}\n\n", MARKUP.names(&ids), MARKUP.failure(failure), self.byline.link("Job log")),
             );
         }
     }
@@ -151,7 +151,7 @@ impl Previews<'_> {
         let mut notes = Vec::new();
         let mut about = |ids: Vec<&str>, [one, many]: [&str; 2], rest: &str| {
             if !ids.is_empty() {
-                notes.push(format!("{} {} {rest}", VOICE.names(&ids), if ids.len() == 1 { one } else { many }));
+                notes.push(format!("{} {} {rest}", MARKUP.names(&ids), if ids.len() == 1 { one } else { many }));
             }
         };
         let stack = |outcome: &Outcome| self.catalog?.get(&outcome.id);
@@ -204,7 +204,7 @@ impl Previews<'_> {
         notes.extend(self.notes.other_branch.as_ref().map(|branch| {
             format!(
                 "This pull request is for {}, not the deploy branch, so its merge deploys nothing.",
-                VOICE.name(branch)
+                MARKUP.name(branch)
             )
         }));
         notes.extend(self.reasons());
@@ -227,9 +227,9 @@ impl Previews<'_> {
         let said = alike.into_iter().filter_map(|(Reverse(claim), ids)| {
             let who = match claim {
                 Claim::Global(_) | Claim::Incomplete | Claim::Unclaimed(_) => "Every stack was".to_owned(),
-                _ => format!("{} {}", VOICE.names(&ids), if ids.len() == 1 { "was" } else { "were" }),
+                _ => format!("{} {}", MARKUP.names(&ids), if ids.len() == 1 { "was" } else { "were" }),
             };
-            Some(format!("{who} previewed because {}.", VOICE.claim(claim, ids.len() == 1)?))
+            Some(format!("{who} previewed because {}.", MARKUP.claim(claim, ids.len() == 1)?))
         });
         said.take(MOST_REASONS).collect()
     }
@@ -277,9 +277,9 @@ fn add_table(page: &mut Page, pending: &[&Outcome]) {
             (0, _) => " |".to_owned(),
             (number, bold) => format!(" {bold}{number}{bold} |"),
         });
-        let need = if counts.destroys() > 0 { Need::DestroyRow } else { Need::Row };
+        let priority = if counts.destroys() > 0 { Priority::DestroyRow } else { Priority::Row };
         (
-            need,
+            priority,
             format!(
                 "| {} |{} `{}` |\n",
                 escape::cell(preview.diff.stack_id()),

@@ -5,7 +5,7 @@ use console::{Style, style};
 use super::{
     escape,
     rows::{Detail, rows},
-    words::{self, Voice},
+    words::{self, Markup},
 };
 use crate::core::{gate::outcome::Outcome, state::State};
 
@@ -26,7 +26,7 @@ pub fn outcomes(outcomes: &[Outcome]) -> String {
             style(escape::visible(&outcome.id)).bold(),
             colour.apply_to(outcome.state.word())
         );
-        if let Some(why) = Voice::Plain.why(outcome) {
+        if let Some(why) = Markup::Plain.why(outcome) {
             out += &format!("  {}\n", escape::visible(&why));
         }
         if outcome.state == State::InSync && outcome.changes_outputs() {

@@ -14,12 +14,12 @@ use crate::core::{
 const MOST_NAMES: usize = 5;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Voice {
+pub enum Markup {
     Markdown,
     Plain,
 }
 
-impl Voice {
+impl Markup {
     pub fn name(self, text: &str) -> String {
         if self == Self::Markdown { escape::code(text) } else { format!("`{}`", escape::name(text)) }
     }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use sluiceway::{
     adapters,
     core::{
-        diff::{Diff, Key, Keys, Op, code, fingerprint::Cover, pattern::Pattern},
+        diff::{Diff, Key, Keys, Op, code, fingerprint::FingerprintMode, pattern::Pattern},
         failure::Reason,
     },
 };
@@ -12,7 +12,7 @@ use sluiceway::{
 use crate::helpers::{change, fold, keyed, plan, rules};
 
 fn changes(tool: &str, document: &str, show: &[&str]) -> Result<Value, Reason> {
-    fold(tool, "s", document, &rules(Cover::Plain, show, &[]))
+    fold(tool, "s", document, &rules(FingerprintMode::Unkeyed, show, &[]))
         .map(|preview| json!(preview.diff.changes()))
         .map_err(|failure| failure.reason)
 }
@@ -73,7 +73,7 @@ fn a_plan_that_is_not_whole_is_never_in_sync() {
         (String::new(), Reason::Unreadable),
         ("[]".to_owned(), Reason::Unreadable),
     ] {
-        let failure = fold("opentofu", "s", &document, &rules(Cover::Plain, &[], &[])).unwrap_err();
+        let failure = fold("opentofu", "s", &document, &rules(FingerprintMode::Unkeyed, &[], &[])).unwrap_err();
         assert_eq!(failure.reason, reason, "{document}");
         assert!(!format!("{failure:?}").contains("CANARY"));
     }
@@ -186,9 +186,10 @@ fn a_pattern_matches_a_whole_path_and_needs_a_name() {
 
 #[test]
 fn the_fingerprint_covers_what_it_should() {
-    let differs = |cover: Cover, ignore: &[&str], change: &dyn Fn(i32) -> Value| {
-        let [a, b] =
-            [1, 2].map(|n| fold("opentofu", "s", &plan(change(n)), &rules(cover.clone(), &[], ignore)).unwrap().code);
+    let differs = |fingerprint_mode: FingerprintMode, ignore: &[&str], change: &dyn Fn(i32) -> Value| {
+        let [a, b] = [1, 2].map(|n| {
+            fold("opentofu", "s", &plan(change(n)), &rules(fingerprint_mode.clone(), &[], ignore)).unwrap().code
+        });
         assert_eq!(a.hash, b.hash);
         a != b
     };
@@ -197,25 +198,38 @@ fn the_fingerprint_covers_what_it_should() {
     let secret_below =
         |n| with(update(json!({"v": null}), json!({"v": {"k": n}})), "after_sensitive", json!({"v": {"k": true}}));
     let created = |n| json!({"actions": ["create"], "after": {"a": [{"b": n}]}});
-    assert!(differs(Cover::Plain, &[], &new));
-    assert!(differs(Cover::Plain, &[], &|n| update(json!({"v": n}), json!({"v": 0}))));
-    assert!(differs(Cover::Plain, &[], &created));
-    assert!(differs(Cover::Plain, &[], &|n| json!({"actions": ["no-op"], "importing": {"id": format!("i-{n}")}})));
-    assert!(differs(Cover::Plain, &[], &|n| json!({"actions": ["no-op"], "importing": {"identity": {"name": n}}})));
+    assert!(differs(FingerprintMode::Unkeyed, &[], &new));
+    assert!(differs(FingerprintMode::Unkeyed, &[], &|n| update(json!({"v": n}), json!({"v": 0}))));
+    assert!(differs(FingerprintMode::Unkeyed, &[], &created));
+    assert!(differs(
+        FingerprintMode::Unkeyed,
+        &[],
+        &|n| json!({"actions": ["no-op"], "importing": {"id": format!("i-{n}")}})
+    ));
+    assert!(differs(
+        FingerprintMode::Unkeyed,
+        &[],
+        &|n| json!({"actions": ["no-op"], "importing": {"identity": {"name": n}}})
+    ));
     assert!(differs(keyed(), &[], &secret) && differs(keyed(), &[], &secret_below));
-    assert!(!differs(Cover::Plain, &[], &secret) && !differs(Cover::Plain, &[], &secret_below));
-    assert!(!differs(Cover::Plain, &[], &|n| update(json!({"v": 0, "same": n}), json!({"v": 9, "same": n}))));
+    assert!(!differs(FingerprintMode::Unkeyed, &[], &secret) && !differs(FingerprintMode::Unkeyed, &[], &secret_below));
+    assert!(!differs(FingerprintMode::Unkeyed, &[], &|n| update(
+        json!({"v": 0, "same": n}),
+        json!({"v": 9, "same": n})
+    )));
     assert!(
         !differs(keyed(), &["v"], &secret_below)
-            && !differs(Cover::Plain, &["a"], &created)
-            && !differs(Cover::Plain, &["a[*].b"], &created)
+            && !differs(FingerprintMode::Unkeyed, &["a"], &created)
+            && !differs(FingerprintMode::Unkeyed, &["a[*].b"], &created)
     );
-    assert!(!differs(Cover::Plain, &["m"], &|n| update(json!({"m": {"k": 0}}), json!({"m": {"k": n}}))));
-    assert!(!differs(Cover::Nothing, &[], &new));
+    assert!(!differs(FingerprintMode::Unkeyed, &["m"], &|n| update(json!({"m": {"k": 0}}), json!({"m": {"k": n}}))));
+    assert!(!differs(FingerprintMode::Off, &[], &new));
 
-    let under = |cover| fold("opentofu", "s", &plan(new(1)), &rules(cover, &[], &[])).unwrap();
-    assert_ne!(under(keyed()).code, under(Cover::Keyed("another".into())).code);
-    assert!(under(Cover::Plain).objects.is_empty() && under(Cover::Nothing).code.fingerprint.is_none());
+    let under = |fingerprint_mode| fold("opentofu", "s", &plan(new(1)), &rules(fingerprint_mode, &[], &[])).unwrap();
+    assert_ne!(under(keyed()).code, under(FingerprintMode::Keyed("another".into())).code);
+    assert!(
+        under(FingerprintMode::Unkeyed).objects.is_empty() && under(FingerprintMode::Off).code.fingerprint.is_none()
+    );
 }
 
 #[test]
@@ -225,7 +239,7 @@ fn drift_is_read_only_after_a_refresh_and_has_no_values() {
     let drift = |refreshed| {
         json!(
             adapters::of(adapters::tool("tofu").unwrap())
-                .fold(&document, &rules(Cover::Plain, &["v"], &[]), refreshed)
+                .fold(&document, &rules(FingerprintMode::Unkeyed, &["v"], &[]), refreshed)
                 .unwrap()
                 .drift
         )
@@ -263,8 +277,9 @@ fn pulumi_steps_fold_by_the_table() {
 fn later_pulumi_versions_print_drift_as_a_step_before_its_repair() {
     let document =
         steps(&[step("delete", json!({"x": 1}), json!({}), &[]), step("create", json!({}), json!({"x": 1}), &[])]);
-    let folded =
-        adapters::of(adapters::tool("pulumi").unwrap()).fold(&document, &rules(Cover::Plain, &[], &[]), true).unwrap();
+    let folded = adapters::of(adapters::tool("pulumi").unwrap())
+        .fold(&document, &rules(FingerprintMode::Unkeyed, &[], &[]), true)
+        .unwrap();
     assert_eq!((folded.drift[0].verb(), folded.changes[0].verb()), ("delete", "create"));
 }
 
@@ -294,7 +309,7 @@ fn pulumi_values_are_fingerprinted_with_or_without_paths_and_secrets_never_show(
             "pulumi",
             "s",
             &steps(&[step("update", json!({"size": 0}), json!({"size": size}), paths)]),
-            &rules(Cover::Plain, &[], &[]),
+            &rules(FingerprintMode::Unkeyed, &[], &[]),
         )
         .unwrap()
         .code

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use sluiceway::{
     commands::drift,
     core::{
-        diff::fingerprint::Cover,
+        diff::fingerprint::FingerprintMode,
         ledger::mark::{Body, Finished, Open, Started},
         review::record::Record,
         stack::scope::Scope,
@@ -88,13 +88,13 @@ fn version_1_of_the_marks_and_the_drift_issue_open_whole() {
 /// The expected codes come from a second implementation, written from `docs/formats.md`.
 #[test]
 fn the_fingerprint_keeps_its_encoding() {
-    let code = |cover| {
-        fold("opentofu", "s", &stored("plan-v1.json"), &rules(cover, &[], &[]))
+    let code = |fingerprint_mode| {
+        fold("opentofu", "s", &stored("plan-v1.json"), &rules(fingerprint_mode, &[], &[]))
             .unwrap()
             .code
             .fingerprint
             .unwrap()
             .to_string()
     };
-    assert_eq!([code(Cover::Plain), code(keyed())], ["d3f9a10b28abded8", "7355e7daaa1b5d39"]);
+    assert_eq!([code(FingerprintMode::Unkeyed), code(keyed())], ["d3f9a10b28abded8", "7355e7daaa1b5d39"]);
 }

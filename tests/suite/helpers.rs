@@ -13,7 +13,7 @@ use sluiceway::{
     core::{
         diff::{
             Change, Effect, Op,
-            fingerprint::Cover,
+            fingerprint::FingerprintMode,
             pattern::Pattern,
             preview::{Folded, Preview},
             values::ValueRules,
@@ -57,17 +57,17 @@ pub fn ids(project: &Project) -> Vec<&str> {
     project.catalog.stacks().iter().map(|stack| stack.id.as_str()).collect()
 }
 
-pub fn rules(cover: Cover, show: &[&str], ignore: &[&str]) -> ValueRules {
+pub fn rules(fingerprint_mode: FingerprintMode, show: &[&str], ignore: &[&str]) -> ValueRules {
     let patterns = |texts: &[&str]| texts.iter().map(|text| Pattern::new(text).unwrap()).collect();
-    ValueRules { show: patterns(show), ignore: patterns(ignore), cover }
+    ValueRules { show: patterns(show), ignore: patterns(ignore), fingerprint_mode }
 }
 
-pub fn keyed() -> Cover {
-    Cover::Keyed("a key".into())
+pub fn keyed() -> FingerprintMode {
+    FingerprintMode::Keyed("a key".into())
 }
 
 pub fn fold(tool: &str, id: &str, document: &str, rules: &ValueRules) -> Result<Preview, Failure> {
-    Preview::new(id, adapters::of(adapters::tool(tool).unwrap()).fold(document, rules, false)?, &rules.cover)
+    Preview::new(id, adapters::of(adapters::tool(tool).unwrap()).fold(document, rules, false)?, &rules.fingerprint_mode)
 }
 
 /// A plan with one resource, `t.a`.
@@ -85,7 +85,7 @@ pub fn change(type_name: &str, name: &str, op: Op) -> Change {
 }
 
 pub fn preview(id: &str, changes: Vec<Change>) -> Preview {
-    Preview::new(id, Folded { changes, ..Folded::default() }, &Cover::Plain).unwrap()
+    Preview::new(id, Folded { changes, ..Folded::default() }, &FingerprintMode::Unkeyed).unwrap()
 }
 
 pub fn previewed(id: &str, changes: Vec<Change>) -> Outcome {

@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use sluiceway::{
     core::{
         diff::{Change, Effect, Key, Keys, Op, Shown, Tracking},
-        failure::{Failure, Place, Reason},
+        failure::{Failure, Location, Reason},
         gate::{
             command::{self, Verb},
             outcome::{Cause, Moved, Outcome, Source},
@@ -90,7 +90,7 @@ fn texts(name: &str) -> Vec<String> {
     let detail = Some(format!("`{name}` is wrong."));
     let failed = Outcome::previewed(
         name,
-        Err(Failure { reason: Reason::Refused, detail, place: Some(Place { file: name.to_owned(), line: 1 }) }),
+        Err(Failure { reason: Reason::Refused, detail, place: Some(Location { file: name.to_owned(), line: 1 }) }),
     );
     let row = Row::new(&replaced, pending.preview.as_ref().unwrap());
     let difference = Difference::Rows { added: vec![row.clone()], gone: vec![row], changed: Vec::new() };

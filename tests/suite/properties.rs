@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use sluiceway::core::diff::{
     Change, Diff,
     code::{self, Digest},
-    fingerprint::Cover,
+    fingerprint::FingerprintMode,
 };
 
 use crate::helpers::{fold, keyed, plan, rules, seeded};
@@ -134,8 +134,8 @@ proptest! {
 
     #[test]
     fn no_sensitive_value_or_key_survives_the_opentofu_fold(old in tree(), new in tree()) {
-        for cover in [Cover::Plain, keyed()] {
-            let preview = fold("opentofu", "s", &replaced(&old, &new), &rules(cover, &SHOW_ALL, &[])).unwrap();
+        for fingerprint_mode in [FingerprintMode::Unkeyed, keyed()] {
+            let preview = fold("opentofu", "s", &replaced(&old, &new), &rules(fingerprint_mode, &SHOW_ALL, &[])).unwrap();
             prop_assert!(!format!("{preview:?}").contains("CANARY"), "{:?}", preview);
         }
     }
@@ -143,7 +143,7 @@ proptest! {
     #[test]
     fn without_a_key_the_fingerprint_does_not_depend_on_secrets(old in tree(), new in tree()) {
         let document = replaced(&old, &new);
-        let code = |document: &str| fold("opentofu", "s", document, &rules(Cover::Plain, &[], &[])).unwrap().code;
+        let code = |document: &str| fold("opentofu", "s", document, &rules(FingerprintMode::Unkeyed, &[], &[])).unwrap().code;
         prop_assert_eq!(code(&document), code(&document.replace("CANARY", "OTHER")));
     }
 
@@ -158,7 +158,7 @@ proptest! {
         let state = |tree: &Tree| json!({"inputs": {"a": tree.render(&Value::from, &|_| json!("[secret]"))}});
         let detailed: Value = all.iter().map(|path| (path.clone(), json!({}))).collect();
         let step = json!({"op": "replace", "urn": "urn:pulumi:s::p::t::n", "oldState": state(&old), "newState": state(&new), "detailedDiff": detailed, "replaceReasons": all});
-        let preview = fold("pulumi", "s", &json!({"steps": [step]}).to_string(), &rules(Cover::Plain, &SHOW_ALL, &[])).unwrap();
+        let preview = fold("pulumi", "s", &json!({"steps": [step]}).to_string(), &rules(FingerprintMode::Unkeyed, &SHOW_ALL, &[])).unwrap();
         prop_assert!(!format!("{preview:?}").contains("CANARY"), "{:?}", preview);
     }
 }

@@ -13,14 +13,14 @@ use super::{
     variables,
 };
 use crate::{
-    adapters::{Driver, Plan, Request, Step},
+    adapters::{Driver, Init, Plan, Request},
     core::{
         diff::{code, preview::Folded, values::ValueRules},
         failure::{Failure, Reason},
     },
     exec::{
         child::{Call, Ended},
-        program::{Need, Program},
+        program::{Program, Requirement},
         session::{Session, captured_text},
     },
 };
@@ -34,7 +34,7 @@ const INIT_VARIABLES: [&str; 2] = ["TF_CLI_ARGS_init", "TF_ENCRYPTION"];
 
 pub struct Runner {
     pub options: Options,
-    pub needs: Vec<Need>,
+    pub needs: Vec<Requirement>,
     /// A Terragrunt unit that names no `source`.
     pub lacks_source: bool,
 }
@@ -167,18 +167,18 @@ impl Runner {
 
 #[async_trait(?Send)]
 impl Driver for Runner {
-    fn needs(&self) -> &[Need] {
+    fn needs(&self) -> &[Requirement] {
         &self.needs
     }
 
-    fn step(&self, session: &Session<'_>) -> Step {
+    fn step(&self, session: &Session<'_>) -> Init {
         let served = match self.has_own_init(session) {
             true => format!("for {}", session.stack.id),
             false => format!("in {}", session.stack.path),
         };
         // Before 1.0, Terragrunt generates the files of a unit without a source in the unit's own directory.
         let in_place = self.lacks_source && session.version(self.outermost()).is_none_or(|version| version.major < 1);
-        Step {
+        Init {
             key: format!("{} init {served}", self.outermost().name),
             after_dependencies: self.options.terragrunt,
             exclusive: in_place && self.init_differs(session),

@@ -18,15 +18,15 @@ const MOST_BYTES: usize = 4096;
 
 /// The start of a text, and whether that is all of it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Known {
+pub struct StaticText {
     pub text: String,
     pub whole: bool,
 }
 
 /// The meaning of the names and functions that the language of a file adds.
 pub trait Language {
-    fn variable(&self, names: &[&str]) -> Option<Known>;
-    fn function(&self, name: &str, args: &[Known]) -> Option<Known>;
+    fn variable(&self, names: &[&str]) -> Option<StaticText>;
+    fn function(&self, name: &str, args: &[StaticText]) -> Option<StaticText>;
 }
 
 pub struct Evaluator<'a> {
@@ -34,7 +34,7 @@ pub struct Evaluator<'a> {
     locals: HashMap<&'a str, &'a Expression>,
 }
 
-impl Known {
+impl StaticText {
     pub fn text(text: &str) -> Self {
         Self { text: text.to_owned(), whole: true }
     }
@@ -93,19 +93,19 @@ impl<'a> Evaluator<'a> {
         Self { language, locals: locals.map(|local| (local.key.as_str(), &local.value)).collect() }
     }
 
-    pub fn known(&self, expression: &Expression) -> Known {
+    pub fn known(&self, expression: &Expression) -> StaticText {
         self.step(expression, &mut { MOST_STEPS })
     }
 
-    pub fn known_template<'e>(&self, elements: impl Iterator<Item = &'e Element>) -> Known {
+    pub fn known_template<'e>(&self, elements: impl Iterator<Item = &'e Element>) -> StaticText {
         self.template(elements, &mut { MOST_STEPS })
     }
 
-    fn step(&self, expression: &Expression, steps: &mut usize) -> Known {
-        let Some(left) = steps.checked_sub(1) else { return Known::default() };
+    fn step(&self, expression: &Expression, steps: &mut usize) -> StaticText {
+        let Some(left) = steps.checked_sub(1) else { return StaticText::default() };
         *steps = left;
         match expression {
-            Expression::String(text) => Known::text(text),
+            Expression::String(text) => StaticText::text(text),
             Expression::StringTemplate(template) => self.template(template.iter(), steps),
             Expression::Parenthesis(inner) => self.step(inner.inner(), steps),
             Expression::FuncCall(call) => self.call(call, steps).unwrap_or_default(),
@@ -123,21 +123,21 @@ impl<'a> Evaluator<'a> {
                 }
                 .unwrap_or_default()
             }
-            _ => Known::default(),
+            _ => StaticText::default(),
         }
     }
 
-    fn template<'e>(&self, elements: impl Iterator<Item = &'e Element>, steps: &mut usize) -> Known {
-        elements.fold(Known::text(""), |known, element| {
+    fn template<'e>(&self, elements: impl Iterator<Item = &'e Element>, steps: &mut usize) -> StaticText {
+        elements.fold(StaticText::text(""), |known, element| {
             known.then(|| match element {
-                Element::Literal(text) => Known::text(text),
+                Element::Literal(text) => StaticText::text(text),
                 Element::Interpolation(inner) => self.step(&inner.expr, steps),
-                Element::Directive(_) => Known::default(),
+                Element::Directive(_) => StaticText::default(),
             })
         })
     }
 
-    fn call(&self, call: &FuncCall, steps: &mut usize) -> Option<Known> {
+    fn call(&self, call: &FuncCall, steps: &mut usize) -> Option<StaticText> {
         let name = call.name.name.as_str();
         if let ("join", Some(Expression::Array(items))) = (name, call.args.get(1)) {
             let glue = self.step(call.args.get(0)?, steps);
@@ -145,10 +145,10 @@ impl<'a> Evaluator<'a> {
             let first = parts.next()?;
             return Some(parts.fold(first, |known, part| known.then(|| glue.clone()).then(|| part)));
         }
-        let args: Vec<Known> = call.args.iter().map(|arg| self.step(arg, steps)).collect();
+        let args: Vec<StaticText> = call.args.iter().map(|arg| self.step(arg, steps)).collect();
         match (name, args.as_slice()) {
             ("abspath" | "pathexpand" | "tostring", [only]) => Some(only.clone()),
-            ("dirname", [only]) if only.whole => Some(Known::text(&format!("{}/..", only.text))),
+            ("dirname", [only]) if only.whole => Some(StaticText::text(&format!("{}/..", only.text))),
             ("format", [pattern, values @ ..]) => Some(format(pattern, values)),
             _ => self.language.function(name, &args),
         }
@@ -156,13 +156,13 @@ impl<'a> Evaluator<'a> {
 }
 
 /// Follows `%s` and `%v`, and stops at any other verb.
-fn format(pattern: &Known, values: &[Known]) -> Known {
+fn format(pattern: &StaticText, values: &[StaticText]) -> StaticText {
     let mut pieces = pattern.text.split('%');
     let mut values = values.iter();
-    let start = Known::text(pieces.next().unwrap_or_default());
+    let start = StaticText::text(pieces.next().unwrap_or_default());
     let filled = pieces.fold(start, |known, piece| match (piece.strip_prefix(['s', 'v']), values.next()) {
-        (Some(rest), Some(value)) => known.then(|| value.clone()).then(|| Known::text(rest)),
-        _ => known.then(Known::default),
+        (Some(rest), Some(value)) => known.then(|| value.clone()).then(|| StaticText::text(rest)),
+        _ => known.then(StaticText::default),
     });
-    Known { whole: filled.whole && pattern.whole, ..filled }
+    StaticText { whole: filled.whole && pattern.whole, ..filled }
 }

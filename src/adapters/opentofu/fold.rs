@@ -7,8 +7,8 @@ use serde::{Deserialize, de::IgnoredAny};
 use super::secrets;
 use crate::{
     adapters::{
-        compare::{Comparison, Mask, Sides, push_bare, push_step},
-        json::{self, BadJson, Json, Shape, Step, Text},
+        compare::{Mask, Sides, ValueComparer, push_bare, push_step},
+        json::{self, BadJson, Json, Segment, Shape, Text},
     },
     core::{
         diff::{
@@ -116,29 +116,29 @@ fn change(resource: &Resource<'_>, rules: &ValueRules) -> Result<Option<(Change,
         return Ok(None);
     }
     let (delta, actions) = (&resource.change, resource.change.actions());
-    let mut comparison = Comparison::new(rules, push_key);
+    let mut comparer = ValueComparer::new(rules, push_key);
     let op = match actions.as_slice() {
         ["read"] => return Ok(None),
         ["no-op"] | ["forget"] => None,
         ["delete"] => Some(Op::Delete),
         ["create"] | ["forget", "create"] | ["create", "forget"] => {
-            comparison.created(delta.sides())?;
+            comparer.created(delta.sides())?;
             Some(Op::Create)
         }
         ["update"] => {
-            comparison.changed(delta.sides())?;
-            Some(Op::Update(Keys::new(std::mem::take(&mut comparison.keys))))
+            comparer.changed(delta.sides())?;
+            Some(Op::Update(Keys::new(std::mem::take(&mut comparer.keys))))
         }
         ["delete", "create"] | ["create", "delete"] => {
-            comparison.changed(delta.sides())?;
-            let mut keys = std::mem::take(&mut comparison.keys);
+            comparer.changed(delta.sides())?;
+            let mut keys = std::mem::take(&mut comparer.keys);
             keys.extend(delta.replace_keys()?);
             Some(Op::Replace(Keys::new(keys)))
         }
         _ => return Err(Reason::UnknownStep.into()),
     };
     if let Some(identity) = delta.importing {
-        comparison.imported(identity)?;
+        comparer.imported(identity)?;
     }
     let tracking = if actions.contains(&"forget") {
         Some(Tracking::Forget)
@@ -149,7 +149,7 @@ fn change(resource: &Resource<'_>, rules: &ValueRules) -> Result<Option<(Change,
             resource.previous_address.as_ref().filter(|from| !from.0.is_empty() && **from != resource.address);
         previous.map(|from| Tracking::Move { from: from.0.to_string() })
     };
-    Ok(Effect::new(op, tracking).map(|effect| (resource.with(effect), comparison.values)))
+    Ok(Effect::new(op, tracking).map(|effect| (resource.with(effect), comparer.values)))
 }
 
 fn drift(resource: &Resource<'_>, rules: &ValueRules) -> Result<Option<Change>, BadJson> {
@@ -157,9 +157,9 @@ fn drift(resource: &Resource<'_>, rules: &ValueRules) -> Result<Option<Change>, 
         _ if !resource.is_managed() => None,
         ["delete"] => Some(Op::Delete),
         ["update"] => {
-            let mut comparison = Comparison::new(rules, push_key);
-            comparison.changed(resource.change.sides())?;
-            let keys: Vec<Key> = comparison.keys.into_iter().map(|key| Key::changed(key.path)).collect();
+            let mut comparer = ValueComparer::new(rules, push_key);
+            comparer.changed(resource.change.sides())?;
+            let keys: Vec<Key> = comparer.keys.into_iter().map(|key| Key::changed(key.path)).collect();
             (!keys.is_empty()).then(|| Op::Update(Keys::new(keys)))
         }
         _ => None,
@@ -217,8 +217,8 @@ impl<'a> Delta<'a> {
             let (mut path, mut marks) = (String::new(), self.sides().sensitive);
             for step in steps {
                 let step = match (step.open()?, step.raw().parse()) {
-                    (Shape::Text(key), _) => Step::Key(key),
-                    (_, Ok(index)) => Step::Index(index),
+                    (Shape::Text(key), _) => Segment::Key(key),
+                    (_, Ok(index)) => Segment::Index(index),
                     // A set's member is addressed by its value.
                     _ => break,
                 };

@@ -12,7 +12,7 @@ use hcl_edit::{
 use serde_json::Value;
 
 use super::{
-    expression::{Evaluator, Known, Language, attribute, blocks},
+    expression::{Evaluator, Language, StaticText, attribute, blocks},
     syntax,
 };
 use crate::{
@@ -25,7 +25,7 @@ pub struct Module {
     /// The directories of its local modules.
     pub calls: BTreeSet<String>,
     /// Paths that it reads, some from the directory that the tool runs in.
-    pub files: BTreeSet<Known>,
+    pub files: BTreeSet<StaticText>,
     /// Why the above may be incomplete.
     pub opaque: Option<String>,
     pub backend: Option<Backend>,
@@ -46,7 +46,7 @@ pub struct Backend {
 /// Finds the paths that expressions read.
 pub struct Paths<'a> {
     pub evaluator: &'a Evaluator<'a>,
-    pub found: BTreeSet<Known>,
+    pub found: BTreeSet<StaticText>,
 }
 
 /// Finds the first names of references, such as `var` and `terraform.workspace`.
@@ -125,7 +125,7 @@ impl Module {
         self.uses_workspace |= References::of(|all| all.visit_body(body)).contains("workspace");
     }
 
-    fn add_call(&mut self, dir: &str, source: &Known) {
+    fn add_call(&mut self, dir: &str, source: &StaticText) {
         if source.may_be_local() && source.whole {
             self.calls.extend(source.resolve(dir));
         } else if source.may_be_local() {
@@ -184,15 +184,15 @@ fn labelled(value: &Value) -> impl Iterator<Item = (&str, &Value)> {
 }
 
 impl Language for InModule<'_> {
-    fn variable(&self, names: &[&str]) -> Option<Known> {
+    fn variable(&self, names: &[&str]) -> Option<StaticText> {
         match names {
-            ["path", "module"] => Some(Known::repo_path(self.0)),
-            ["path", "root" | "cwd"] => Some(Known::text(".")),
+            ["path", "module"] => Some(StaticText::repo_path(self.0)),
+            ["path", "root" | "cwd"] => Some(StaticText::text(".")),
             _ => None,
         }
     }
 
-    fn function(&self, _: &str, _: &[Known]) -> Option<Known> {
+    fn function(&self, _: &str, _: &[StaticText]) -> Option<StaticText> {
         None
     }
 }
@@ -207,7 +207,7 @@ impl Visit for Paths<'_> {
             if let Some(pattern) = call.args.get(1).filter(|_| name == "fileset" && known.whole) {
                 let pattern = self.evaluator.known(pattern).text;
                 let start = pattern.split(['*', '?', '[', '{']).next().unwrap_or_default();
-                known = Known { text: format!("{}/{start}", known.text), whole: false };
+                known = StaticText { text: format!("{}/{start}", known.text), whole: false };
             }
             self.found.extend(Some(known).filter(|known| !known.text.is_empty()));
         }

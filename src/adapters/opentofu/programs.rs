@@ -4,7 +4,7 @@ use semver::Version;
 
 use crate::{
     adapters::Tool,
-    exec::program::{Need, Program},
+    exec::program::{Program, Requirement},
     repo::Repo,
 };
 
@@ -43,7 +43,7 @@ static TERRAGRUNT: Program = Program {
 };
 
 /// The tool, then its wrapper.
-pub fn needs(repo: &Repo, dir: &str, tool: &Tool, wrapped: bool) -> Vec<Need> {
+pub fn needs(repo: &Repo, dir: &str, tool: &Tool, wrapped: bool) -> Vec<Requirement> {
     let own = if tool.name == super::TERRAFORM { &TERRAFORM } else { &TOFU };
     [own].into_iter().chain(wrapped.then_some(&TERRAGRUNT)).map(|program| program.pinned(repo, dir)).collect()
 }

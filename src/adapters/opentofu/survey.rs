@@ -7,7 +7,7 @@ use std::{
 
 use super::{
     driver::Runner,
-    expression::Known,
+    expression::StaticText,
     is_automatic, layouts,
     module::{self, Module},
     options::{self, Options},
@@ -76,7 +76,7 @@ impl<'a> Files<'a> {
     }
 }
 
-fn add_files(files: &BTreeSet<Known>, dir: &str, reads: &mut Reads) {
+fn add_files(files: &BTreeSet<StaticText>, dir: &str, reads: &mut Reads) {
     for known in files {
         if known.whole { &mut reads.paths } else { &mut reads.prefixes }.extend(known.resolve(dir));
     }

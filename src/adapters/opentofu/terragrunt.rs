@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use hcl_edit::{expr::Expression, structure::Body, visit::Visit};
 
 use super::{
-    expression::{Evaluator, Known, Language, attribute, blocks},
+    expression::{Evaluator, Language, StaticText, attribute, blocks},
     module::{self, Paths},
     syntax,
 };
@@ -24,7 +24,7 @@ pub struct Unit {
     pub has_source: bool,
     /// The directories of the units that it depends on.
     pub needs: Vec<String>,
-    pub files: BTreeSet<Known>,
+    pub files: BTreeSet<StaticText>,
     pub opaque: Option<String>,
 }
 
@@ -35,7 +35,7 @@ struct InUnit<'a> {
     /// The directory of the included file that the expression stands in or refers to.
     parent: &'a str,
     /// The locals of exposed includes, by label and name.
-    exposed: &'a HashMap<(String, String), Known>,
+    exposed: &'a HashMap<(String, String), StaticText>,
 }
 
 /// A `terragrunt.hcl` above other units that includes nothing is their shared root, not a unit.
@@ -63,7 +63,7 @@ impl Unit {
         unit.files.extend(
             above
                 .filter(|file| file.ends_with(".hcl") && !file.ends_with(".lock.hcl"))
-                .map(|file| Known::repo_path(&file)),
+                .map(|file| StaticText::repo_path(&file)),
         );
         unit
     }
@@ -79,7 +79,7 @@ impl Unit {
                 self.opaque = Some(format!("an `include` in `{dir}` has a computed path"));
                 continue;
             };
-            self.files.insert(Known::repo_path(&file));
+            self.files.insert(StaticText::repo_path(&file));
             let body = parse(repo, &file)?;
             let language = InUnit { parent: path::parent(&file), ..early };
             let evaluator = Evaluator::new(&language, [&body]);
@@ -142,31 +142,31 @@ fn items(list: &Expression) -> Vec<&Expression> {
 }
 
 impl Language for InUnit<'_> {
-    fn variable(&self, names: &[&str]) -> Option<Known> {
+    fn variable(&self, names: &[&str]) -> Option<StaticText> {
         let (["include", label, "locals", name] | ["include", label @ "locals", name]) = names else { return None };
         let label = if names.len() == 3 { "" } else { label };
         self.exposed.get(&(label.to_owned(), (*name).to_owned())).cloned()
     }
 
-    fn function(&self, name: &str, args: &[Known]) -> Option<Known> {
+    fn function(&self, name: &str, args: &[StaticText]) -> Option<StaticText> {
         let climb =
             |from: &str, to: &str| vec![".."; path::upwards(from).take_while(|dir| *dir != to).count()].join("/");
-        let or_here = |text: &str| Known::text(if text.is_empty() { "." } else { text });
+        let or_here = |text: &str| StaticText::text(if text.is_empty() { "." } else { text });
         Some(match name {
-            "get_terragrunt_dir" | "get_original_terragrunt_dir" => Known::repo_path(self.unit),
-            "get_parent_terragrunt_dir" => Known::repo_path(self.parent),
-            "get_repo_root" => Known::repo_path(path::ROOT),
-            "get_path_from_repo_root" => Known::text(self.unit),
+            "get_terragrunt_dir" | "get_original_terragrunt_dir" => StaticText::repo_path(self.unit),
+            "get_parent_terragrunt_dir" => StaticText::repo_path(self.parent),
+            "get_repo_root" => StaticText::repo_path(path::ROOT),
+            "get_path_from_repo_root" => StaticText::text(self.unit),
             "get_path_to_repo_root" => or_here(&climb(self.unit, path::ROOT)),
             "path_relative_from_include" if path::within(self.unit, self.parent) => {
                 or_here(&climb(self.unit, self.parent))
             }
-            "path_relative_to_include" if self.parent == path::ROOT => Known::text(self.unit),
+            "path_relative_to_include" if self.parent == path::ROOT => StaticText::text(self.unit),
             "path_relative_to_include" => or_here(self.unit.strip_prefix(self.parent)?.trim_start_matches('/')),
             "find_in_parent_folders" => {
                 let wanted = args.first().map_or(Some(FILE), |name| name.whole.then_some(name.text.as_str()))?;
                 let mut places = path::upwards(self.unit).skip(1).filter_map(|dir| path::join(dir, wanted));
-                Known::repo_path(&places.find(|place| self.repo.is_file(place) || self.repo.is_dir(place))?)
+                StaticText::repo_path(&places.find(|place| self.repo.is_file(place) || self.repo.is_dir(place))?)
             }
             _ => return None,
         })

@@ -7,14 +7,14 @@ use semver::Version;
 
 use super::fold::Document;
 use crate::{
-    adapters::{Driver, Plan, Request, Step},
+    adapters::{Driver, Init, Plan, Request},
     core::{
         diff::{preview::Folded, values::ValueRules},
-        failure::{Failure, Place, Reason},
+        failure::{Failure, Location, Reason},
     },
     exec::{
         child::Call,
-        program::{Need, Program},
+        program::{Program, Requirement},
         session::{Session, captured_text},
     },
     repo::Repo,
@@ -80,7 +80,7 @@ const fn runtime(name: &'static str, packages: &'static [&'static str]) -> Progr
 }
 
 /// Pulumi, then the project's language if the repository pins it.
-pub fn needs(repo: &Repo, dir: &str, runtime: Option<&str>) -> Vec<Need> {
+pub fn needs(repo: &Repo, dir: &str, runtime: Option<&str>) -> Vec<Requirement> {
     let language = match runtime {
         Some("nodejs") => Some(&NODE),
         Some("python") => Some(&PYTHON),
@@ -91,14 +91,14 @@ pub fn needs(repo: &Repo, dir: &str, runtime: Option<&str>) -> Vec<Need> {
 
 pub struct Runner {
     pub name: String,
-    pub needs: Vec<Need>,
+    pub needs: Vec<Requirement>,
 }
 
 /// Passes the tool's lines to the job log, and looks in them for why it failed.
 struct Watch<'a> {
     session: &'a Session<'a>,
     known: Option<Failure>,
-    place: Option<Place>,
+    place: Option<Location>,
 }
 
 impl Runner {
@@ -125,12 +125,12 @@ impl Runner {
 
 #[async_trait(?Send)]
 impl Driver for Runner {
-    fn needs(&self) -> &[Need] {
+    fn needs(&self) -> &[Requirement] {
         &self.needs
     }
 
-    fn step(&self, session: &Session<'_>) -> Step {
-        Step { key: format!("pulumi install in {}", session.stack.path), after_dependencies: false, exclusive: false }
+    fn step(&self, session: &Session<'_>) -> Init {
+        Init { key: format!("pulumi install in {}", session.stack.path), after_dependencies: false, exclusive: false }
     }
 
     async fn prepare(&self, session: &Session<'_>, _: &[&str], _: bool) -> Result<(), Failure> {

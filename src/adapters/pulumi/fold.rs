@@ -7,7 +7,7 @@ use serde::{Deserialize, de::IgnoredAny};
 use super::paths::{self, Secrets};
 use crate::{
     adapters::{
-        compare::{Comparison, Sides},
+        compare::{Sides, ValueComparer},
         json::{self, BadJson, Json, Text},
     },
     core::{
@@ -132,14 +132,14 @@ impl<'s, 'a> Resource<'s, 'a> {
     }
 
     fn effect(&self, rules: &ValueRules) -> Result<Option<(Effect, ObjectValues)>, BadJson> {
-        let mut comparison = Comparison::new(rules, paths::push_key);
+        let mut comparer = ValueComparer::new(rules, paths::push_key);
         let mut tracking = self.import.map(|_| Tracking::Import);
         let op = match self.change {
             None => None,
             Some(step) => {
                 let sides = Sides { old: step.before().inputs, new: step.after().inputs, ..Sides::default() };
                 match &*step.op.0 {
-                    "create" => comparison.created(sides).map(|()| Some(Op::Create))?,
+                    "create" => comparer.created(sides).map(|()| Some(Op::Create))?,
                     "delete" if step.before().retain_on_delete == Some(true) => {
                         tracking = Some(Tracking::Forget);
                         None
@@ -147,8 +147,8 @@ impl<'s, 'a> Resource<'s, 'a> {
                     "delete" => Some(Op::Delete),
                     op => {
                         // A provider names paths as it likes, or none, so the values come from the inputs themselves.
-                        comparison.changed(sides)?;
-                        let keys = step.keys(std::mem::take(&mut comparison.keys))?;
+                        comparer.changed(sides)?;
+                        let keys = step.keys(std::mem::take(&mut comparer.keys))?;
                         Some(if op == "update" { Op::Update(keys) } else { Op::Replace(keys) })
                     }
                 }
@@ -156,9 +156,9 @@ impl<'s, 'a> Resource<'s, 'a> {
         };
         let adopted = self.import.and_then(|step| step.after().import_id.or(step.after().id));
         if let Some(id) = adopted.or_else(|| self.change?.after().import_id) {
-            comparison.imported(id)?;
+            comparer.imported(id)?;
         }
-        Ok(Effect::new(op, tracking).map(|effect| (effect, comparison.values)))
+        Ok(Effect::new(op, tracking).map(|effect| (effect, comparer.values)))
     }
 
     /// A refresh step holds the object as it was recorded, and the step after it the object as it is.
@@ -167,11 +167,11 @@ impl<'s, 'a> Resource<'s, 'a> {
         if next.op.0 == "create" {
             return Ok(Some(Op::Delete));
         }
-        let mut comparison = Comparison::new(rules, paths::push_key);
-        comparison.changed(Sides { old: refresh.before().outputs, new: next.before().outputs, ..Sides::default() })?;
+        let mut comparer = ValueComparer::new(rules, paths::push_key);
+        comparer.changed(Sides { old: refresh.before().outputs, new: next.before().outputs, ..Sides::default() })?;
         let secrets =
             secrets([refresh.before().inputs, refresh.before().outputs, next.before().inputs, next.before().outputs])?;
-        let keys: Vec<Key> = comparison.keys.iter().map(|key| Key::changed(secrets.cut(&key.path))).collect();
+        let keys: Vec<Key> = comparer.keys.iter().map(|key| Key::changed(secrets.cut(&key.path))).collect();
         Ok((!keys.is_empty()).then(|| Op::Update(Keys::new(keys))))
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::adapters::{
     compare::{check_depth, push_bare},
-    json::{BadJson, Json, Shape, Step},
+    json::{BadJson, Json, Segment, Shape},
 };
 
 /// What stands for every secret in a preview.
@@ -23,7 +23,7 @@ pub fn push_key(path: &mut String, key: &str) {
 
 /// The places of the secrets in an object's properties.
 #[derive(Default)]
-pub struct Secrets<'a>(Vec<Vec<Step<'a>>>);
+pub struct Secrets<'a>(Vec<Vec<Segment<'a>>>);
 
 impl<'a> Secrets<'a> {
     pub fn add(&mut self, properties: Json<'a>) -> Result<(), BadJson> {
@@ -65,10 +65,10 @@ impl<'a> Secrets<'a> {
 }
 
 /// What is left of a path after this step. Providers write their own notations, so every way to write it is tried.
-fn after_step<'p>(path: &'p str, step: &Step<'_>) -> Option<&'p str> {
+fn after_step<'p>(path: &'p str, step: &Segment<'_>) -> Option<&'p str> {
     let key = match step {
-        Step::Key(key) => key.to_string(),
-        Step::Index(index) => index.to_string(),
+        Segment::Key(key) => key.to_string(),
+        Segment::Index(index) => index.to_string(),
     };
     let path = path.strip_prefix('.').filter(|_| !key.starts_with('.') || path.starts_with("..")).unwrap_or(path);
     let ends = |rest: &&str| rest.is_empty() || rest.starts_with(['.', '[']);

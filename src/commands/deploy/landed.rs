@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use super::{Site, range::Range};
+use super::{BranchRun, range::Range};
 use crate::{
     core::{
         gate::{Evidence, outcome::Source},
@@ -50,25 +50,25 @@ impl Landed {
         self.review.is_err() && self.claims.get(stack_id) == Some(&true)
     }
 
-    fn unreviewed(site: Site<'_>, commit: &str, changed: &Changed, gap: Gap) -> Self {
+    fn unreviewed(branch_run: BranchRun<'_>, commit: &str, changed: &Changed, gap: Gap) -> Self {
         Self {
             source: Source::Commit(commit.to_owned()),
-            claims: claims(site, changed),
+            claims: claims(branch_run, changed),
             review: Err(gap),
             approvals: Vec::new(),
         }
     }
 }
 
-fn claims(site: Site<'_>, changed: &Changed) -> BTreeMap<String, bool> {
-    let claims = site.run.catalog.claims(changed, site.run.scope);
+fn claims(branch_run: BranchRun<'_>, changed: &Changed) -> BTreeMap<String, bool> {
+    let claims = branch_run.run.catalog.claims(changed, branch_run.run.scope);
     claims.into_iter().map(|(id, claim)| (id, Claim::is_direct(&claim))).collect()
 }
 
 /// Oldest first. `known` is a pull request that the event names.
-pub async fn find(site: Site<'_>, range: &Range, known: Option<&Pull>) -> github::Result<Vec<Landed>> {
-    let links = Links::find(site, &range.history, known).await?;
-    site.github.prefetch(&links.pulls.keys().copied().collect::<Vec<_>>()).await?;
+pub async fn find(branch_run: BranchRun<'_>, range: &Range, known: Option<&Pull>) -> github::Result<Vec<Landed>> {
+    let links = Links::find(branch_run, &range.history, known).await?;
+    branch_run.github.prefetch(&links.pulls.keys().copied().collect::<Vec<_>>()).await?;
     let mut ordered: Vec<(usize, Landed)> = Vec::new();
     let mut explained = Changed::default();
     let mut explain = |changed: &Changed| {
@@ -76,24 +76,24 @@ pub async fn find(site: Site<'_>, range: &Range, known: Option<&Pull>) -> github
         explained.incomplete |= changed.incomplete;
     };
     for (step, pull) in links.pulls.values() {
-        let changed = site.github.files(pull.number).await?.changed();
+        let changed = branch_run.github.files(pull.number).await?.changed();
         explain(&changed);
-        ordered.push((*step, reviewed(site, pull, &changed).await?));
+        ordered.push((*step, reviewed(branch_run, pull, &changed).await?));
     }
     for (first, last) in links.stretches() {
         let steps = range.history.steps();
         let changed = match steps[first].parents.first() {
-            Some(parent) => site.github.changed(parent, &steps[last].id).await?,
+            Some(parent) => branch_run.github.changed(parent, &steps[last].id).await?,
             None => Changed::unknown(),
         };
         explain(&changed);
-        ordered.push((last, Landed::unreviewed(site, &steps[last].id, &changed, Gap::NoPullRequest)));
+        ordered.push((last, Landed::unreviewed(branch_run, &steps[last].id, &changed, Gap::NoPullRequest)));
     }
     ordered.sort_by_key(|(step, _)| *step);
 
     let mut all: Vec<Landed> = Vec::new();
     if let Some(gap) = range.everything {
-        let mut every = Landed::unreviewed(site, site.commit, &Changed::unknown(), gap);
+        let mut every = Landed::unreviewed(branch_run, branch_run.commit, &Changed::unknown(), gap);
         every.claims.values_mut().for_each(|direct| *direct = false);
         all.push(every);
     }
@@ -101,28 +101,30 @@ pub async fn find(site: Site<'_>, range: &Range, known: Option<&Pull>) -> github
     // A merge commit that was made by hand can change files that its pull request does not list.
     let rest = Changed::of(range.changed.files.difference(&explained.files));
     if !rest.files.is_empty() && !explained.incomplete {
-        all.push(Landed::unreviewed(site, site.commit, &rest, Gap::NoPullRequest));
+        all.push(Landed::unreviewed(branch_run, branch_run.commit, &rest, Gap::NoPullRequest));
     }
     Ok(all)
 }
 
-async fn reviewed(site: Site<'_>, pull: &Pull, changed: &Changed) -> github::Result<Landed> {
-    let comments = site.github.comments(Thread::Pull(pull.number)).await?;
-    let review = Review::of(pull, &comments, site.run.scope, site.branch);
-    let mut claims = claims(site, changed);
+async fn reviewed(branch_run: BranchRun<'_>, pull: &Pull, changed: &Changed) -> github::Result<Landed> {
+    let comments = branch_run.github.comments(Thread::Pull(pull.number)).await?;
+    let review = Review::of(pull, &comments, branch_run.run.scope, branch_run.branch);
+    let mut claims = claims(branch_run, changed);
     // What the review said would change is never passed over, even if the files no longer claim it.
     for entry in review.iter().flat_map(|review| &review.record.stacks) {
-        if entry.state != State::InSync && site.run.catalog.get(&entry.id).is_some() && site.run.scope.holds(&entry.id)
+        if entry.state != State::InSync
+            && branch_run.run.catalog.get(&entry.id).is_some()
+            && branch_run.run.scope.holds(&entry.id)
         {
             claims.entry(entry.id.clone()).or_insert(false);
         }
     }
     let mut approvals = Vec::new();
     if review.is_ok()
-        && claims.keys().filter_map(|id| site.run.catalog.get(id)).any(|stack| stack.settings.require_approval)
+        && claims.keys().filter_map(|id| branch_run.run.catalog.get(id)).any(|stack| stack.settings.require_approval)
     {
-        for approval in site.github.approvals(pull.number).await? {
-            if !pull.is_by(&approval.by) && site.github.can_write(&approval.by).await? {
+        for approval in branch_run.github.approvals(pull.number).await? {
+            if !pull.is_by(&approval.by) && branch_run.github.can_write(&approval.by).await? {
                 approvals.push(approval);
             }
         }
@@ -142,25 +144,25 @@ struct Links<'a> {
 }
 
 impl<'a> Links<'a> {
-    async fn find(site: Site<'a>, history: &'a History, known: Option<&Pull>) -> github::Result<Self> {
+    async fn find(branch_run: BranchRun<'a>, history: &'a History, known: Option<&Pull>) -> github::Result<Self> {
         let mut links = Self {
             history,
-            branch: site.branch,
+            branch: branch_run.branch,
             pulls: BTreeMap::new(),
             linked: HashSet::new(),
             elsewhere: BTreeMap::new(),
         };
         links.add_merged(known.cloned());
-        links.add(site.github.pulls_of(&history.commits()).await?);
+        links.add(branch_run.github.pulls_of(&history.commits()).await?);
         let mut pauses = PAUSES.into_iter();
         while !links.unlinked().is_empty() {
-            links.add_merged(site.github.closed_pulls(site.branch).await?);
-            links.adopt_others(site).await?;
+            links.add_merged(branch_run.github.closed_pulls(branch_run.branch).await?);
+            links.adopt_others(branch_run).await?;
             let open: Vec<String> =
                 links.unlinked().iter().rev().take(MOST_RETRIED).map(|(_, commit)| commit.id.clone()).collect();
             let Some(pause) = pauses.next().filter(|_| !open.is_empty()) else { break };
             tokio::time::sleep(pause).await;
-            links.add(site.github.pulls_of(&open).await?);
+            links.add(branch_run.github.pulls_of(&open).await?);
         }
         Ok(links)
     }
@@ -184,10 +186,10 @@ impl<'a> Links<'a> {
 
     /// A step that is the merge of a pull request for another branch is either stacked, which only the
     /// pull request itself tells, or was pushed here from that branch.
-    async fn adopt_others(&mut self, site: Site<'_>) -> github::Result<()> {
+    async fn adopt_others(&mut self, branch_run: BranchRun<'_>) -> github::Result<()> {
         for (step, commit) in self.unlinked().into_iter().rev().take(MOST_RETRIED) {
             if let Some(pull) = self.elsewhere.remove(&commit.id) {
-                self.pulls.insert(pull.number, (step, site.github.pull(pull.number).await?));
+                self.pulls.insert(pull.number, (step, branch_run.github.pull(pull.number).await?));
                 self.linked.insert(commit.id.clone());
             }
         }

@@ -7,7 +7,7 @@ use std::{
 
 use tokio::sync::Mutex;
 
-use super::Site;
+use super::BranchRun;
 use crate::{
     core::{
         ledger::mark::{Body, Finished, Mark, Started},
@@ -20,7 +20,7 @@ use crate::{
 const MOST_COMPARED: usize = 20;
 
 pub struct Ledger<'a> {
-    pub site: Site<'a>,
+    pub branch_run: BranchRun<'a>,
     view: RefCell<View>,
     /// One look at a time.
     looking: Mutex<()>,
@@ -41,12 +41,12 @@ struct View {
 
 impl<'a> Ledger<'a> {
     /// `rerun`: many marks may lie between ours and the newest.
-    pub async fn open(site: Site<'a>, rerun: bool) -> github::Result<Self> {
-        let ledger = Self { site, view: RefCell::default(), looking: Mutex::new(()) };
-        let (marks, more) = site.github.marks(site.book(), false).await?;
+    pub async fn open(branch_run: BranchRun<'a>, rerun: bool) -> github::Result<Self> {
+        let ledger = Self { branch_run, view: RefCell::default(), looking: Mutex::new(()) };
+        let (marks, more) = branch_run.github.marks(branch_run.series(), false).await?;
         ledger.take_in(marks, true).await?;
         if more && (rerun || !ledger.earlier().iter().any(|mark| mark.finished().is_some())) {
-            ledger.take_in(site.github.marks(site.book(), true).await?.0, false).await?;
+            ledger.take_in(branch_run.github.marks(branch_run.series(), true).await?.0, false).await?;
         }
         Ok(ledger)
     }
@@ -54,16 +54,16 @@ impl<'a> Ledger<'a> {
     /// Reads the marks again.
     pub async fn look(&self) -> github::Result<()> {
         let _one = self.looking.lock().await;
-        self.take_in(self.site.github.marks(self.site.book(), false).await?.0, false).await
+        self.take_in(self.branch_run.github.marks(self.branch_run.series(), false).await?.0, false).await
     }
 
     /// The branch is read after the marks, so that it holds the commit of each.
     async fn take_in(&self, marks: Vec<Mark>, first: bool) -> github::Result<()> {
-        let Site { github, commit, .. } = self.site;
+        let BranchRun { github, commit, .. } = self.branch_run;
         let is_new = |mark: &&Mark| mark.commit != commit && !self.view.borrow().marks.contains_key(&mark.id);
         let fresh: HashSet<String> = marks.iter().filter(is_new).map(|mark| mark.commit.clone()).collect();
         if first || fresh.iter().any(|marked| !self.view.borrow().compared.contains(marked)) {
-            let ahead = self.site.ahead().await?;
+            let ahead = self.branch_run.ahead().await?;
             let later: Vec<String> = ahead.commits.into_iter().map(|later| later.id).collect();
             let mut marked: Vec<&String> = later.iter().filter(|id| fresh.contains(*id)).collect();
             if marked.len() > MOST_COMPARED {
@@ -85,7 +85,7 @@ impl<'a> Ledger<'a> {
     }
 
     fn take(&self, by: &str, changed: &Changed) {
-        for id in self.site.run.catalog.claims(changed, self.site.run.scope).into_keys() {
+        for id in self.branch_run.run.catalog.claims(changed, self.branch_run.run.scope).into_keys() {
             self.view.borrow_mut().taken.entry(id).or_insert_with(|| by.to_owned());
         }
     }
@@ -94,7 +94,7 @@ impl<'a> Ledger<'a> {
     pub async fn yield_to_tip(&self) -> github::Result<()> {
         let tip = self.view.borrow().later.last().cloned();
         if let Some(tip) = tip.filter(|_| !self.is_orphaned()) {
-            self.take(&tip, &self.site.github.changed(self.site.commit, &tip).await?);
+            self.take(&tip, &self.branch_run.github.changed(self.branch_run.commit, &tip).await?);
         }
         Ok(())
     }
@@ -117,12 +117,16 @@ impl<'a> Ledger<'a> {
 
     /// The same, less those on our own commit.
     pub fn earlier(&self) -> Vec<Mark> {
-        self.not_later().into_iter().filter(|mark| mark.commit != self.site.commit).collect()
+        self.not_later().into_iter().filter(|mark| mark.commit != self.branch_run.commit).collect()
     }
 
     /// Writes the started mark, and only then looks: of two runs that overlap, at least one sees the other.
     pub async fn start(&self, started: Started) -> github::Result<Mark> {
-        let mark = self.site.github.write_mark(self.site.book(), self.site.commit, Body::Started(started)).await?;
+        let mark = self
+            .branch_run
+            .github
+            .write_mark(self.branch_run.series(), self.branch_run.commit, Body::Started(started))
+            .await?;
         match self.look().await {
             Ok(()) => Ok(mark),
             Err(error) => {
@@ -137,7 +141,7 @@ impl<'a> Ledger<'a> {
         let marks: Vec<Mark> = self.view.borrow().marks.values().cloned().collect();
         let mut running = Vec::new();
         for other in ours.unfinished_before(&marks) {
-            if !self.site.github.is_closed(other.id).await.unwrap_or(false) {
+            if !self.branch_run.github.is_closed(other.id).await.unwrap_or(false) {
                 running.extend(other.started().cloned());
             }
         }
@@ -145,15 +149,19 @@ impl<'a> Ledger<'a> {
     }
 
     pub async fn finish(&self, finished: Finished) -> github::Result<()> {
-        let mark = self.site.github.write_mark(self.site.book(), self.site.commit, Body::Finished(finished)).await?;
+        let mark = self
+            .branch_run
+            .github
+            .write_mark(self.branch_run.series(), self.branch_run.commit, Body::Finished(finished))
+            .await?;
         self.end(&mark).await;
         Ok(())
     }
 
     /// Says that the mark's run deploys no more. Without it, later runs only preview a little more.
     pub async fn end(&self, mark: &Mark) {
-        if let Err(error) = self.site.github.close(mark.id, Ending::Inactive, "The run has ended").await {
-            self.site.run.log.say(&error.message);
+        if let Err(error) = self.branch_run.github.close(mark.id, Ending::Inactive, "The run has ended").await {
+            self.branch_run.run.log.say(&error.message);
         }
     }
 }

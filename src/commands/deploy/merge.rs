@@ -3,15 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    Site,
-    job::{Job, Role},
+    BranchRun,
+    item::{Role, RolloutItem},
     landed::{self, Landed},
     ledger::Ledger,
     range::{Push, Range},
     rollout::Rollout,
 };
 use crate::{
-    commands::Done,
+    commands::RunResult,
     core::{
         gate::{
             command::Verb,
@@ -32,14 +32,16 @@ use crate::{
 const REPORT: &str = "report";
 
 /// `rerun`: this is not the job's first attempt.
-pub async fn run(site: Site<'_>, push: &Push, rerun: bool) -> Done {
-    attempt(site, push, rerun).await.unwrap_or_else(|error| Done::failed(&format!("Nothing was deployed. {error}")))
+pub async fn run(branch_run: BranchRun<'_>, push: &Push, rerun: bool) -> RunResult {
+    attempt(branch_run, push, rerun)
+        .await
+        .unwrap_or_else(|error| RunResult::failed(&format!("Nothing was deployed. {error}")))
 }
 
 /// An error means that no tool has run.
-async fn attempt(site: Site<'_>, push: &Push, rerun: bool) -> github::Result<Done> {
-    let run = site.run;
-    let ledger = Ledger::open(site, rerun).await?;
+async fn attempt(branch_run: BranchRun<'_>, push: &Push, rerun: bool) -> github::Result<RunResult> {
+    let run = branch_run.run;
+    let ledger = Ledger::open(branch_run, rerun).await?;
     if ledger.is_orphaned() {
         let text = "This commit is no longer on the deploy branch, so nothing deploys. The run of the forced push covers every stack.";
         run.log.annotate(Level::Warning, text, None);
@@ -47,11 +49,12 @@ async fn attempt(site: Site<'_>, push: &Push, rerun: bool) -> github::Result<Don
             .catalog
             .within(run.scope)
             .filter_map(|stack| Some(Outcome::superseded(&stack.id, ledger.superseding(&stack.id)?)));
-        return Ok(Done { outcomes: outcomes.collect(), summary: format!("{text}\n"), ..Done::default() });
+        return Ok(RunResult { outcomes: outcomes.collect(), summary: format!("{text}\n"), ..RunResult::default() });
     }
     let range = Range::find(&ledger, push).await?;
-    let landed = landed::find(site, &range, if let Push::Merged(pull) = push { Some(pull) } else { None }).await?;
-    let in_range = |mark: &Mark| mark.commit == site.commit || range.history.contains(&mark.commit);
+    let landed =
+        landed::find(branch_run, &range, if let Push::Merged(pull) = push { Some(pull) } else { None }).await?;
+    let in_range = |mark: &Mark| mark.commit == branch_run.commit || range.history.contains(&mark.commit);
     let marks = ledger.not_later();
     let earlier_runs: Vec<&Started> = marks.iter().filter(|mark| in_range(mark)).filter_map(Mark::started).collect();
     let since_base = |mark: &Mark| {
@@ -59,7 +62,7 @@ async fn attempt(site: Site<'_>, push: &Push, rerun: bool) -> github::Result<Don
     };
     let confirmed = marks.iter().filter(|mark| in_range(mark) || since_base(mark)).filter_map(Mark::started);
     let confirmed: Vec<&Started> = confirmed.filter(|run| run.from.is_none()).collect();
-    let carried = carried(site, &range, &earlier_runs, &confirmed);
+    let carried = carried(branch_run, &range, &earlier_runs, &confirmed);
 
     let mut rollout = Rollout::new(&ledger);
     rollout.resumed = !earlier_runs.is_empty();
@@ -67,11 +70,15 @@ async fn attempt(site: Site<'_>, push: &Push, rerun: bool) -> github::Result<Don
     claimed
         .into_iter()
         .filter_map(|id| run.catalog.get(id))
-        .for_each(|stack| rollout.add(Job::claimed(stack, &landed)));
+        .for_each(|stack| rollout.add(RolloutItem::claimed(stack, &landed)));
     for (stack, open) in carried.values().filter_map(|open| Some((run.catalog.get(&open.id)?, open))) {
-        rollout.add(Job { stack, role: Role::Carried { excused: open.is_excused() }, pulls: open.pulls.clone() });
+        rollout.add(RolloutItem {
+            stack,
+            role: Role::Carried { excused: open.is_excused() },
+            pulls: open.pulls.clone(),
+        });
     }
-    rollout.add_dependents(site).await?;
+    rollout.add_dependents(branch_run).await?;
 
     let started = match run.dry_run {
         true => None,
@@ -82,17 +89,18 @@ async fn attempt(site: Site<'_>, push: &Push, rerun: bool) -> github::Result<Don
         None => Vec::new(),
     };
     let (mut outcomes, errors) = rollout.run().await;
-    let mut done = Done { errors, ..Done::default() };
+    let mut done = RunResult { errors, ..RunResult::default() };
     if let Some(started) = started {
         // Without a finished mark, the next run takes over this range and deploys what the cancel kept back.
-        if !run.tools.stopped() {
-            let written =
-                ledger.finish(finished(site, &started, &outcomes, &carried, &running, !earlier_runs.is_empty())).await;
+        if !run.engine.stopped() {
+            let written = ledger
+                .finish(finished(branch_run, &started, &outcomes, &carried, &running, !earlier_runs.is_empty()))
+                .await;
             done.wrote(written.map(|()| None));
         }
         ledger.end(&started).await;
         for one in &landed {
-            done.wrote(report(site, one, &outcomes).await);
+            done.wrote(report(branch_run, one, &outcomes).await);
         }
     }
     // A stack that was only looked at for safety's sake, and is well, is no news.
@@ -101,19 +109,24 @@ async fn attempt(site: Site<'_>, push: &Push, rerun: bool) -> github::Result<Don
     });
     done.summary = Report {
         outcomes: outcomes.iter().collect(),
-        commit: site.commit,
+        commit: branch_run.commit,
         confirm: Confirm::Elsewhere,
         byline: run.byline,
     }
     .deploy(Medium::Summary);
-    Ok(Done { outcomes, ..done })
+    Ok(RunResult { outcomes, ..done })
 }
 
 /// What the last finished run left, what a run since then may have deployed without finishing, and what a confirmed
 /// deploy, which leaves no finished mark, may have moved.
-fn carried(site: Site<'_>, range: &Range, earlier_runs: &[&Started], confirmed: &[&Started]) -> BTreeMap<String, Open> {
+fn carried(
+    branch_run: BranchRun<'_>,
+    range: &Range,
+    earlier_runs: &[&Started],
+    confirmed: &[&Started],
+) -> BTreeMap<String, Open> {
     let may_deploy = |runs: &[&Started], id: &str| runs.iter().any(|run| run.may_deploy(id));
-    let touched = site.run.catalog.within(site.run.scope).filter_map(|stack| {
+    let touched = branch_run.run.catalog.within(branch_run.run.scope).filter_map(|stack| {
         let state = match stack.settings.depends_on.iter().any(|id| may_deploy(confirmed, id)) {
             true => State::Held,
             false => may_deploy(earlier_runs, &stack.id).then_some(State::InSync)?,
@@ -124,21 +137,24 @@ fn carried(site: Site<'_>, range: &Range, earlier_runs: &[&Started], confirmed: 
         .base
         .iter()
         .flat_map(|base| base.recheck.iter().chain(&base.open))
-        .filter(|open| site.run.scope.holds(&open.id))
+        .filter(|open| branch_run.run.scope.holds(&open.id))
         .cloned();
     touched.chain(left).map(|open| (open.id.clone(), open)).collect()
 }
 
 fn finished(
-    site: Site<'_>,
+    branch_run: BranchRun<'_>,
     started: &Mark,
     outcomes: &[Outcome],
     carried: &BTreeMap<String, Open>,
     running: &[Started],
     resumed: bool,
 ) -> Finished {
-    let mut finished =
-        Finished { started: started.id, covers: site.run.scope.stacks.patterns().to_vec(), ..Finished::default() };
+    let mut finished = Finished {
+        started: started.id,
+        covers: branch_run.run.scope.stacks.patterns().to_vec(),
+        ..Finished::default()
+    };
     for outcome in outcomes {
         let before = carried.get(&outcome.id).filter(|before| before.state.is_open());
         let pulls: BTreeSet<u64> =
@@ -163,7 +179,7 @@ fn finished(
 }
 
 /// Tells a merged pull request how its stacks ended, if it had changes or has a refusal.
-async fn report(site: Site<'_>, landed: &Landed, outcomes: &[Outcome]) -> github::Result<Option<String>> {
+async fn report(branch_run: BranchRun<'_>, landed: &Landed, outcomes: &[Outcome]) -> github::Result<Option<String>> {
     let Source::Pull(number) = landed.source else { return Ok(None) };
     let own: Vec<&Outcome> =
         outcomes.iter().filter(|outcome| !outcome.carried && outcome.pulls.contains(&number)).collect();
@@ -172,8 +188,8 @@ async fn report(site: Site<'_>, landed: &Landed, outcomes: &[Outcome]) -> github
     if no_news && !own.iter().any(|outcome| landed.lacks_review(&outcome.id)) {
         return Ok(None);
     }
-    let (thread, marker) = (Thread::Pull(number), site.run.scope.marker(REPORT));
-    let comments = site.github.comments(thread).await?;
+    let (thread, marker) = (Thread::Pull(number), branch_run.run.scope.marker(REPORT));
+    let comments = branch_run.github.comments(thread).await?;
     let existing = review::find(&comments, &marker);
     // A later run owns what it took over, and has the better word on it.
     let taken_over = own.iter().any(|outcome| outcome.state == State::Superseded)
@@ -187,11 +203,11 @@ async fn report(site: Site<'_>, landed: &Landed, outcomes: &[Outcome]) -> github
     let blockers = outcomes.iter().filter(|other| own.iter().all(|outcome| outcome.id != other.id)).filter(blocks_ours);
     let report = Report {
         outcomes: own.iter().copied().chain(blockers).collect(),
-        commit: site.commit,
+        commit: branch_run.commit,
         confirm: Confirm::Here(Verb::Deploy),
-        byline: site.run.byline,
+        byline: branch_run.run.byline,
     };
     let hidden = format!("{marker}-->");
     let body = format!("{hidden}\n{}", report.deploy(Medium::Comment(hidden.len())));
-    site.github.write_comment(thread, existing.map(|comment| comment.id), &body).await.map(Some)
+    branch_run.github.write_comment(thread, existing.map(|comment| comment.id), &body).await.map(Some)
 }

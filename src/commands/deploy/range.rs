@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Site, ledger::Ledger};
+use super::{BranchRun, ledger::Ledger};
 use crate::{
     core::{
         ledger::{
@@ -45,10 +45,10 @@ pub struct Range {
 
 impl Range {
     pub async fn find(ledger: &Ledger<'_>, push: &Push) -> github::Result<Self> {
-        let site = ledger.site;
+        let branch_run = ledger.branch_run;
         let marks = ledger.earlier();
         let mut range = Self::default();
-        let base = range.reach_finished(site, &marks).await?;
+        let base = range.reach_finished(branch_run, &marks).await?;
 
         // A run that started since then and never finished: it may be on a commit that a forced push dropped,
         // and before the first finished mark, only it knows where its range began.
@@ -60,10 +60,10 @@ impl Range {
             if range.history.contains(&mark.commit) || !tried.insert(&mark.commit) {
                 continue;
             }
-            if tried.len() > MOST_TRIED || !site.github.compare(&mark.commit, site.commit).await?.descends {
+            if tried.len() > MOST_TRIED || !branch_run.github.compare(&mark.commit, branch_run.commit).await?.descends {
                 range.everything = Some(Gap::ForcedPush);
             } else if let Some(from) = started.from.as_ref().filter(|_| base.is_none()) {
-                range.widen(site, from).await?;
+                range.widen(branch_run, from).await?;
             }
         }
 
@@ -75,15 +75,15 @@ impl Range {
                     .or(before.is_none().then_some(Gap::NoPullRequest));
                 before.clone()
             }
-            Push::Merged(_) => site.github.parent(site.commit).await?,
+            Push::Merged(_) => branch_run.github.parent(branch_run.commit).await?,
         };
         if let Some(before) = before
-            && !range.widen(site, &before).await?
+            && !range.widen(branch_run, &before).await?
         {
             range.everything = Some(Gap::ForcedPush);
         }
         range.base = base.and_then(Mark::finished).cloned();
-        site.run.log.say(&match (base, range.everything) {
+        branch_run.run.log.say(&match (base, range.everything) {
             (_, Some(_)) => {
                 "The commits do not tell what changed since the last run, so every stack is previewed.".to_owned()
             }
@@ -97,34 +97,40 @@ impl Range {
     }
 
     /// From a merged pull request's own commit on.
-    pub async fn since(site: Site<'_>, merge_commit: &str) -> github::Result<Self> {
+    pub async fn since(branch_run: BranchRun<'_>, merge_commit: &str) -> github::Result<Self> {
         let mut range = Self::default();
-        if let Some(parent) = site.github.parent(merge_commit).await? {
-            range.widen(site, &parent).await?;
+        if let Some(parent) = branch_run.github.parent(merge_commit).await? {
+            range.widen(branch_run, &parent).await?;
         }
         Ok(range)
     }
 
     /// Begins the range at the nearest finished mark. `marks` are newest first.
-    async fn reach_finished<'m>(&mut self, site: Site<'_>, marks: &'m [Mark]) -> github::Result<Option<&'m Mark>> {
+    async fn reach_finished<'m>(
+        &mut self,
+        branch_run: BranchRun<'_>,
+        marks: &'m [Mark],
+    ) -> github::Result<Option<&'m Mark>> {
         let mut seen = HashSet::new();
         let finished: Vec<&Mark> =
             marks.iter().filter(|mark| mark.finished().is_some() && seen.insert(&mark.commit)).collect();
         for &mark in finished.iter().take(MOST_TRIED) {
-            let comparison = site.github.compare(&mark.commit, site.commit).await?;
+            let comparison = branch_run.github.compare(&mark.commit, branch_run.commit).await?;
             if !comparison.descends {
                 self.everything = Some(Gap::ForcedPush);
                 continue;
             }
             // The newest mark is not the nearest if an old job was run again.
-            let history = History::new(site.commit, &comparison.commits);
+            let history = History::new(branch_run.commit, &comparison.commits);
             let nearer = finished.iter().copied().filter(|other| history.contains(&other.commit));
             let nearest = nearer.max_by_key(|other| (history.step_of(&other.commit), other.id));
             match nearest {
-                Some(nearest) => {
-                    self.begin(site, &nearest.commit, site.github.compare(&nearest.commit, site.commit).await?)
-                }
-                None => self.begin(site, &mark.commit, comparison),
+                Some(nearest) => self.begin(
+                    branch_run,
+                    &nearest.commit,
+                    branch_run.github.compare(&nearest.commit, branch_run.commit).await?,
+                ),
+                None => self.begin(branch_run, &mark.commit, comparison),
             }
             return Ok(nearest.or(Some(mark)));
         }
@@ -132,21 +138,21 @@ impl Range {
     }
 
     /// Begins the range at `from` if that makes it longer. False if `from` is no ancestor.
-    async fn widen(&mut self, site: Site<'_>, from: &str) -> github::Result<bool> {
+    async fn widen(&mut self, branch_run: BranchRun<'_>, from: &str) -> github::Result<bool> {
         if self.from.as_deref() == Some(from) || self.history.contains(from) {
             return Ok(true);
         }
-        let comparison = site.github.compare(from, site.commit).await?;
+        let comparison = branch_run.github.compare(from, branch_run.commit).await?;
         let descends = comparison.descends;
         if comparison.commits.len() > self.history.commits().len() {
-            self.begin(site, from, comparison);
+            self.begin(branch_run, from, comparison);
         }
         Ok(descends)
     }
 
-    fn begin(&mut self, site: Site<'_>, from: &str, comparison: Comparison) {
+    fn begin(&mut self, branch_run: BranchRun<'_>, from: &str, comparison: Comparison) {
         self.from = comparison.descends.then(|| from.to_owned());
-        self.history = History::new(site.commit, &comparison.commits);
+        self.history = History::new(branch_run.commit, &comparison.commits);
         self.changed = comparison.changed;
         self.everything = self.everything.or(comparison.cut.then_some(Gap::NoPullRequest));
     }

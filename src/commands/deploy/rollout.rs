@@ -10,10 +10,10 @@ use futures::{StreamExt, stream::FuturesUnordered};
 use tokio::time::Instant;
 
 use super::{
-    Site,
-    job::{Job, Role},
+    BranchRun,
+    dependency::DependencyState,
+    item::{Role, RolloutItem},
     ledger::Ledger,
-    standing::Standing,
 };
 use crate::{
     adapters::{Plan, Request},
@@ -38,8 +38,8 @@ pub struct Rollout<'a> {
     run: &'a Run<'a>,
     /// `None` at a terminal.
     ledger: Option<&'a Ledger<'a>>,
-    jobs: BTreeMap<&'a str, Job<'a>>,
-    standings: RefCell<BTreeMap<String, Standing>>,
+    items: BTreeMap<&'a str, RolloutItem<'a>>,
+    standings: RefCell<BTreeMap<String, DependencyState>>,
     /// An earlier run has been over this range, and may have deployed.
     pub resumed: bool,
     errors: RefCell<Vec<String>>,
@@ -50,7 +50,7 @@ impl<'a> Rollout<'a> {
         Self {
             run,
             ledger: None,
-            jobs: BTreeMap::new(),
+            items: BTreeMap::new(),
             standings: RefCell::default(),
             resumed: false,
             errors: RefCell::default(),
@@ -58,59 +58,61 @@ impl<'a> Rollout<'a> {
     }
 
     pub(super) fn new(ledger: &'a Ledger<'a>) -> Self {
-        Self { ledger: Some(ledger), ..Self::alone(ledger.site.run) }
+        Self { ledger: Some(ledger), ..Self::alone(ledger.branch_run.run) }
     }
 
     /// The first job for a stack stands.
-    pub fn add(&mut self, job: Job<'a>) {
-        self.jobs.entry(&job.stack.id).or_insert(job);
+    pub fn add(&mut self, item: RolloutItem<'a>) {
+        self.items.entry(&item.stack.id).or_insert(item);
     }
 
     pub(super) fn deployable(&self) -> Vec<String> {
-        self.jobs.values().filter(|job| job.may_deploy()).map(|job| job.stack.id.clone()).collect()
+        self.items.values().filter(|item| item.may_deploy()).map(|item| item.stack.id.clone()).collect()
     }
 
     /// Reads how the dependencies in other scopes stand, and adds the stacks that a deploy may move.
-    pub(super) async fn add_dependents(&mut self, site: Site<'a>) -> github::Result<()> {
+    pub(super) async fn add_dependents(&mut self, branch_run: BranchRun<'a>) -> github::Result<()> {
         let Run { catalog, scope, .. } = *self.run;
         let foreign: BTreeSet<&String> =
             catalog.within(scope).flat_map(|stack| &stack.settings.depends_on).filter(|id| !scope.holds(id)).collect();
         // A dry run leaves no marks, so it cannot know.
         if !foreign.is_empty() && !self.run.dry_run {
-            let marks = site.github.finished_marks_on(site.commit, site.branch).await?;
+            let marks = branch_run.github.finished_marks_on(branch_run.commit, branch_run.branch).await?;
             self.standings
                 .get_mut()
-                .extend(foreign.into_iter().map(|id| (id.clone(), Standing::in_other_scope(&marks, id))));
+                .extend(foreign.into_iter().map(|id| (id.clone(), DependencyState::in_other_scope(&marks, id))));
         }
         let standings = self.standings.get_mut();
         let may_deploy = |id: &String| {
-            self.jobs.get(id.as_str()).is_some_and(Job::may_deploy)
-                || matches!(standings.get(id), Some(Standing::Deployed(_)))
+            self.items.get(id.as_str()).is_some_and(RolloutItem::may_deploy)
+                || matches!(standings.get(id), Some(DependencyState::Deployed(_)))
         };
         let dependents: Vec<&Stack> =
             catalog.within(scope).filter(|stack| stack.settings.depends_on.iter().any(may_deploy)).collect();
-        dependents.into_iter().for_each(|stack| self.add(Job { stack, role: Role::Dependent, pulls: Vec::new() }));
+        dependents
+            .into_iter()
+            .for_each(|stack| self.add(RolloutItem { stack, role: Role::Dependent, pulls: Vec::new() }));
         Ok(())
     }
 
     /// The outcomes, sorted by id, and GitHub's faults that changed none of them.
     pub async fn run(self) -> (Vec<Outcome>, Vec<String>) {
-        let order = &self.run.catalog.order;
-        let mut waiting: Vec<(&Job<'a>, BTreeSet<&str>)> =
-            self.jobs.values().map(|job| (job, order.dependencies(&job.stack.id))).collect();
-        waiting.sort_by_key(|(job, _)| order.rank(&job.stack.id));
+        let graph = &self.run.catalog.graph;
+        let mut waiting: Vec<(&RolloutItem<'a>, BTreeSet<&str>)> =
+            self.items.values().map(|item| (item, graph.dependencies(&item.stack.id))).collect();
+        waiting.sort_by_key(|(item, _)| graph.rank(&item.stack.id));
         let ours: Vec<&Stack> =
-            waiting.iter().map(|(job, _)| job.stack).filter(|stack| self.superseding(stack).is_none()).collect();
-        self.run.tools.prepare(&ours, true).await;
+            waiting.iter().map(|(item, _)| item.stack).filter(|stack| self.superseding(stack).is_none()).collect();
+        self.run.engine.prepare(&ours, true).await;
 
         let (mut running, mut outcomes, mut ended) = (FuturesUnordered::new(), Vec::new(), 0);
         loop {
-            let has_ended = |id: &&str| !self.jobs.contains_key(id) || self.standings.borrow().contains_key(*id);
+            let has_ended = |id: &&str| !self.items.contains_key(id) || self.standings.borrow().contains_key(*id);
             let free = self.run.concurrency - running.len();
             let ready: Vec<_> = waiting.extract_if(.., |(_, needs)| needs.iter().all(has_ended)).take(free).collect();
-            running.extend(ready.into_iter().map(|(job, needs)| self.settle(job, needs)));
+            running.extend(ready.into_iter().map(|(item, needs)| self.settle(item, needs)));
             let Some(outcome) = running.next().await else { break };
-            outcome.iter().for_each(|outcome| preview::announce(self.run, outcome, ended, self.jobs.len()));
+            outcome.iter().for_each(|outcome| preview::announce(self.run, outcome, ended, self.items.len()));
             outcomes.extend(outcome);
             ended += 1;
         }
@@ -124,69 +126,74 @@ impl<'a> Rollout<'a> {
         self.ledger?.superseding(&stack.id)
     }
 
-    async fn settle(&self, job: &Job<'a>, needs: BTreeSet<&str>) -> Option<Outcome> {
+    async fn settle(&self, item: &RolloutItem<'a>, needs: BTreeSet<&str>) -> Option<Outcome> {
         let began = Instant::now();
         let standing = |id: &str| self.standings.borrow().get(id).cloned();
         let blockers = needs.iter().filter_map(|id| match standing(id)? {
-            Standing::Blocks { excused } => Some(Blocker { id: (*id).to_owned(), excused }),
+            DependencyState::Blocks { excused } => Some(Blocker { id: (*id).to_owned(), excused }),
             _ => None,
         });
         // A person who confirms a stack has seen how the others stand, except those of the same command.
         let binds = |blocker: &Blocker| {
-            !matches!(job.role, Role::Confirmed { .. })
-                || self.jobs.get(blocker.id.as_str()).is_some_and(|other| matches!(other.role, Role::Confirmed { .. }))
+            !matches!(item.role, Role::Confirmed { .. })
+                || self.items.get(blocker.id.as_str()).is_some_and(|other| matches!(other.role, Role::Confirmed { .. }))
         };
         let blocker =
-            blockers.filter(binds).min_by_key(|blocker| (blocker.excused, self.run.catalog.order.rank(&blocker.id)));
-        let deployed = job.stack.settings.depends_on.iter().find_map(|id| match standing(id)? {
-            Standing::Deployed(pulls) => Some((id.as_str(), pulls)),
+            blockers.filter(binds).min_by_key(|blocker| (blocker.excused, self.run.catalog.graph.rank(&blocker.id)));
+        let deployed = item.stack.settings.depends_on.iter().find_map(|id| match standing(id)? {
+            DependencyState::Deployed(pulls) => Some((id.as_str(), pulls)),
             _ => None,
         });
 
-        let outcome = match (&job.role, &deployed) {
+        let outcome = match (&item.role, &deployed) {
             (Role::Dependent, None) => None,
-            _ => Some(self.pass(job, blocker, deployed.as_ref().map(|(id, _)| *id)).await),
+            _ => Some(self.pass(item, blocker, deployed.as_ref().map(|(id, _)| *id)).await),
         };
-        let pulls = deployed.filter(|_| job.pulls.is_empty()).map_or_else(|| job.pulls.clone(), |(_, pulls)| pulls);
+        let pulls = deployed.filter(|_| item.pulls.is_empty()).map_or_else(|| item.pulls.clone(), |(_, pulls)| pulls);
         let outcome = outcome.map(|outcome| Outcome {
             pulls,
-            carried: matches!(job.role, Role::Carried { .. }),
+            carried: matches!(item.role, Role::Carried { .. }),
             took: began.elapsed(),
             ..outcome
         });
-        let standing = outcome.as_ref().map_or(Standing::Settled, |outcome| self.standing(job, outcome));
-        self.standings.borrow_mut().insert(job.stack.id.clone(), standing);
+        let standing = outcome.as_ref().map_or(DependencyState::Settled, |outcome| self.standing(item, outcome));
+        self.standings.borrow_mut().insert(item.stack.id.clone(), standing);
         outcome
     }
 
-    fn standing(&self, job: &Job<'_>, outcome: &Outcome) -> Standing {
-        match (outcome.state, &job.role) {
-            (State::Deployed, _) => Standing::Deployed(outcome.pulls.clone()),
+    fn standing(&self, item: &RolloutItem<'_>, outcome: &Outcome) -> DependencyState {
+        match (outcome.state, &item.role) {
+            (State::Deployed, _) => DependencyState::Deployed(outcome.pulls.clone()),
             // An earlier run may have deployed it and ended before it looked at the dependents.
-            (State::InSync, _) if self.resumed && job.may_deploy() => Standing::Deployed(outcome.pulls.clone()),
-            (State::InSync | State::Rehearsed, _) => Standing::Settled,
-            (_, Role::Carried { excused }) => Standing::Blocks { excused: *excused },
-            (state, _) => Standing::Blocks { excused: !outcome.is_fault() && state != State::Superseded },
+            (State::InSync, _) if self.resumed && item.may_deploy() => DependencyState::Deployed(outcome.pulls.clone()),
+            (State::InSync | State::Rehearsed, _) => DependencyState::Settled,
+            (_, Role::Carried { excused }) => DependencyState::Blocks { excused: *excused },
+            (state, _) => DependencyState::Blocks { excused: !outcome.is_fault() && state != State::Superseded },
         }
     }
 
-    async fn pass(&self, job: &Job<'a>, blocker: Option<Blocker>, deployed_dependency: Option<&str>) -> Outcome {
-        let stack = job.stack;
+    async fn pass(
+        &self,
+        item: &RolloutItem<'a>,
+        blocker: Option<Blocker>,
+        deployed_dependency: Option<&str>,
+    ) -> Outcome {
+        let stack = item.stack;
         if let Some(by) = self.superseding(stack) {
             return Outcome::superseded(&stack.id, by);
         }
-        let (evidence, confirmed, refresh) = match &job.role {
+        let (evidence, confirmed, refresh) = match &item.role {
             Role::Claimed(evidence) => (evidence.as_slice(), None, false),
             Role::Confirmed { code, refresh } => (&[][..], Some(*code), *refresh),
             Role::Carried { .. } | Role::Dependent => (&[][..], None, false),
         };
         let request =
-            Request { for_deploy: job.may_deploy() && !self.run.dry_run, refresh: refresh || stack.settings.refresh };
-        let (fresh, plan) = match self.run.tools.preview(stack, request).await {
+            Request { for_deploy: item.may_deploy() && !self.run.dry_run, refresh: refresh || stack.settings.refresh };
+        let (fresh, plan) = match self.run.engine.preview(stack, request).await {
             Ok(both) => both,
             Err(failure) => {
                 let mut outcome = Outcome::previewed(&stack.id, Err(failure));
-                if matches!(job.role, Role::Carried { .. }) && blocker.is_some() {
+                if matches!(item.role, Role::Carried { .. }) && blocker.is_some() {
                     preview::wait_if_it_helps(&mut outcome);
                 }
                 return outcome;
@@ -202,7 +209,7 @@ impl<'a> Rollout<'a> {
             deployed_dependency,
             resumed: self.resumed,
         };
-        let verdict = (!matches!(job.role, Role::Carried { .. })).then(|| gate::decide(&facts));
+        let verdict = (!matches!(item.role, Role::Carried { .. })).then(|| gate::decide(&facts));
         let (code, outcome) = (fresh.code, Outcome::previewed(&stack.id, Ok(fresh)));
         match verdict {
             None | Some(Verdict::InSync) => outcome,
@@ -218,8 +225,8 @@ impl<'a> Rollout<'a> {
 
     /// Gives the commit that supersedes the stack, if the last look finds one.
     async fn deploy(&self, stack: &Stack, code: Code, plan: Plan) -> Result<Option<String>, Failure> {
-        let Some(ledger) = self.ledger else { return self.run.tools.deploy(stack, plan).await.map(|()| None) };
-        let Site { github, commit, .. } = ledger.site;
+        let Some(ledger) = self.ledger else { return self.run.engine.deploy(stack, plan).await.map(|()| None) };
+        let BranchRun { github, commit, .. } = ledger.branch_run;
         let fault = |error: github::Error| Failure::new(Reason::Github, error.message);
         let look = async || ledger.look().await.map(|()| self.superseding(stack)).map_err(fault);
         if let Some(by) = look().await? {
@@ -228,7 +235,7 @@ impl<'a> Rollout<'a> {
         let looked = Instant::now();
         let id = github.open_deployment(self.run.scope, commit, stack, code).await.map_err(fault)?;
         let (result, ending, word) = match if looked.elapsed() > STALE_LOOK { look().await } else { Ok(None) } {
-            Ok(None) => match self.run.tools.deploy(stack, plan).await {
+            Ok(None) => match self.run.engine.deploy(stack, plan).await {
                 Ok(()) => (Ok(None), Ending::Success, "Deployed"),
                 Err(failure) => (Err(failure), Ending::Failure, "Failed"),
             },
@@ -244,7 +251,7 @@ impl<'a> Rollout<'a> {
     async fn after_failure(&self, stack: &Stack, outcome: Outcome, request: Request) -> Outcome {
         match outcome.failure.as_ref().map(|failure| failure.reason) {
             Some(Reason::ToolError) => {
-                let left = self.run.tools.preview(stack, Request { for_deploy: false, ..request }).await;
+                let left = self.run.engine.preview(stack, Request { for_deploy: false, ..request }).await;
                 Outcome { preview: left.ok().map(|(preview, _)| preview), ..outcome }
             }
             _ => outcome,

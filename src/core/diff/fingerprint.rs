@@ -10,11 +10,11 @@ use super::code::Digest;
 
 /// How much of the values a fingerprint covers.
 #[derive(Debug, Clone)]
-pub enum Cover {
+pub enum FingerprintMode {
     /// No fingerprint: the stack says so, or anyone could guess values from it.
-    Nothing,
+    Off,
     /// All but sensitive values.
-    Plain,
+    Unkeyed,
     /// Everything that the tool prints.
     Keyed(SecretString),
 }
@@ -44,7 +44,7 @@ pub struct ObjectValues(Option<Sha256>);
 #[derive(Debug, Default)]
 pub struct Values(BTreeMap<String, [u8; 32]>);
 
-impl Cover {
+impl FingerprintMode {
     /// Tells keys apart without giving them away.
     pub fn key_id(&self) -> Option<Digest> {
         matches!(self, Self::Keyed(_)).then(|| self.seal(b"sluiceway key id 1", &[]))
@@ -82,8 +82,8 @@ impl Values {
         }
     }
 
-    pub fn fingerprint(&self, cover: &Cover) -> Option<Digest> {
-        if matches!(cover, Cover::Nothing) {
+    pub fn fingerprint(&self, fingerprint_mode: &FingerprintMode) -> Option<Digest> {
+        if matches!(fingerprint_mode, FingerprintMode::Off) {
             return None;
         }
         let mut hasher = Sha256::new();
@@ -91,15 +91,15 @@ impl Values {
             add_text(&mut hasher, address);
             hasher.update(digest);
         }
-        Some(cover.seal(b"sluiceway values 1", &hasher.finalize()))
+        Some(fingerprint_mode.seal(b"sluiceway values 1", &hasher.finalize()))
     }
 
     /// A digest for each object, but only under a key: one object's values are too easy to guess.
-    pub fn by_object(self, cover: &Cover) -> BTreeMap<String, String> {
-        let keyed = self.0.into_iter().filter(|_| matches!(cover, Cover::Keyed(_)));
+    pub fn by_object(self, fingerprint_mode: &FingerprintMode) -> BTreeMap<String, String> {
+        let keyed = self.0.into_iter().filter(|_| matches!(fingerprint_mode, FingerprintMode::Keyed(_)));
         let sealed = keyed.map(|(address, digest)| {
             let label = format!("sluiceway object 1 {address}");
-            (address, cover.seal(label.as_bytes(), &digest).brief())
+            (address, fingerprint_mode.seal(label.as_bytes(), &digest).brief())
         });
         sealed.collect()
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{
     Change, Diff,
     code::{self, Code},
-    fingerprint::{Cover, Values},
+    fingerprint::{FingerprintMode, Values},
 };
 use crate::core::failure::Failure;
 
@@ -29,14 +29,14 @@ pub struct Preview {
 }
 
 impl Preview {
-    pub fn new(stack_id: &str, folded: Folded, cover: &Cover) -> Result<Self, Failure> {
+    pub fn new(stack_id: &str, folded: Folded, fingerprint_mode: &FingerprintMode) -> Result<Self, Failure> {
         let diff = Diff::new(stack_id, folded.changes, folded.drift)
             .map_err(|_| Failure::unreadable("It has two changes at one address."))?;
-        let fingerprint = folded.values.fingerprint(cover).filter(|_| !diff.is_empty());
+        let fingerprint = folded.values.fingerprint(fingerprint_mode).filter(|_| !diff.is_empty());
         Ok(Self {
             code: Code { hash: code::hash(&diff), fingerprint },
             diff,
-            objects: folded.values.by_object(cover),
+            objects: folded.values.by_object(fingerprint_mode),
             outputs_changed: folded.outputs_changed,
             tool_version: None,
         })

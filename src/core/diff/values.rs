@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use aho_corasick::AhoCorasick;
 
-use super::{Change, fingerprint::Cover, pattern::Pattern};
+use super::{Change, fingerprint::FingerprintMode, pattern::Pattern};
 use crate::core::text;
 
 const SHOWN_CHARACTERS: usize = 40;
@@ -16,7 +16,7 @@ pub struct ValueRules {
     pub show: Vec<Pattern>,
     /// Paths that the fingerprint leaves out, with all below them.
     pub ignore: Vec<Pattern>,
-    pub cover: Cover,
+    pub fingerprint_mode: FingerprintMode,
 }
 
 /// Takes out each shown value that equals or holds a secret, and shortens the rest.

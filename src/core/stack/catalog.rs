@@ -3,7 +3,7 @@
 use super::{
     Stack,
     claims::{Changed, Claims, Index},
-    order::Order,
+    dependencies::DependencyGraph,
     scope::Scope,
 };
 
@@ -11,13 +11,13 @@ use super::{
 pub struct Catalog {
     stacks: Vec<Stack>,
     index: Index,
-    pub order: Order,
+    pub graph: DependencyGraph,
 }
 
 impl Catalog {
-    pub fn new(mut stacks: Vec<Stack>, index: Index, order: Order) -> Self {
+    pub fn new(mut stacks: Vec<Stack>, index: Index, graph: DependencyGraph) -> Self {
         stacks.sort_by(|a, b| a.id.cmp(&b.id));
-        Self { stacks, index, order }
+        Self { stacks, index, graph }
     }
 
     /// Sorted by id.

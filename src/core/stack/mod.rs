@@ -2,7 +2,7 @@
 
 pub mod catalog;
 pub mod claims;
-pub mod order;
+pub mod dependencies;
 pub mod scope;
 
 use std::{

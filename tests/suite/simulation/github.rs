@@ -18,7 +18,7 @@ use sluiceway::{
             scope::Scope,
         },
     },
-    github::{Book, Comparison, Ending, Error, Files, GitHub, Result, Thread},
+    github::{Comparison, Ending, Error, Files, GitHub, MarkSeries, Result, Thread},
 };
 
 use super::{
@@ -234,7 +234,7 @@ impl GitHub for Hub<'_> {
         self.call(|world| number(&world, commit).checked_sub(1).map(name)).await
     }
 
-    async fn marks(&self, _: Book<'_>, _: bool) -> Result<(Vec<Mark>, bool)> {
+    async fn marks(&self, _: MarkSeries<'_>, _: bool) -> Result<(Vec<Mark>, bool)> {
         let seen = |world: &World, mark: &Mark| {
             let mut mark = mark.clone();
             match (&mut mark.body, world.without) {
@@ -256,7 +256,7 @@ impl GitHub for Hub<'_> {
         unreachable!("there is one scope")
     }
 
-    async fn write_mark(&self, _: Book<'_>, commit: &str, body: Body) -> Result<Mark> {
+    async fn write_mark(&self, _: MarkSeries<'_>, commit: &str, body: Body) -> Result<Mark> {
         self.call(|mut world| {
             let mark = Mark { id: world.next_id(), commit: commit.to_owned(), created_at: world.now(), body };
             self.own_mark.set(self.own_mark.get().min(mark.id));

@@ -9,8 +9,8 @@ use std::{
 
 use sluiceway::{
     commands::{
-        Done, Run,
-        deploy::{Push, Site, confirm, merge},
+        Run, RunResult,
+        deploy::{BranchRun, Push, confirm, merge},
         preview, review,
     },
     core::{
@@ -21,7 +21,7 @@ use sluiceway::{
             Policy, Stack,
             catalog::Catalog,
             claims::{Index, Scan},
-            order::Order,
+            dependencies::DependencyGraph,
             scope::Scope,
         },
     },
@@ -42,7 +42,7 @@ static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
     stacks[1].settings.depends_on.push("a".to_owned());
     stacks[APPROVED].settings.require_approval = true;
     stacks[ON_REQUEST].settings.deploy = Policy::OnRequest;
-    Catalog::new(stacks.to_vec(), Index::new(&stacks, Scan::default()).unwrap(), Order::new(&stacks).unwrap())
+    Catalog::new(stacks.to_vec(), Index::new(&stacks, Scan::default()).unwrap(), DependencyGraph::new(&stacks).unwrap())
 });
 
 #[derive(Debug)]
@@ -96,10 +96,10 @@ pub fn play(seed: u64, without: Option<Rule>) -> Result<Vec<&'static str>, Strin
 async fn last_run(world: &RefCell<World>) {
     world.borrow_mut().faults = 0;
     let commit = land(&mut world.borrow_mut(), &[], None);
-    let done = perform(world, commit, Job::Push { before: commit - 1 }).await;
+    let result = perform(world, commit, Job::Push { before: commit - 1 }).await;
     let mut world = world.borrow_mut();
     for (stack, id) in STACKS.iter().enumerate() {
-        let reported = done.outcomes.iter().any(|outcome| outcome.id == *id && outcome.state.is_open());
+        let reported = result.outcomes.iter().any(|outcome| outcome.id == *id && outcome.state.is_open());
         if world.states[stack].objects != world.commits[commit].tree[stack] && !reported {
             world.violate(format!("{id} is not deployed, and the last run does not say so"));
         }
@@ -261,7 +261,7 @@ impl Play {
     }
 }
 
-async fn perform(world: &RefCell<World>, commit: usize, job: Job) -> Done {
+async fn perform(world: &RefCell<World>, commit: usize, job: Job) -> RunResult {
     world.borrow_mut().tell(format!("a run of c{commit} starts: {job:?}"));
     let (tree, head, writer) = match job {
         Job::Preview { tree, head, writer, .. } => (tree, head, writer),
@@ -278,17 +278,17 @@ async fn perform(world: &RefCell<World>, commit: usize, job: Job) -> Done {
     let run = Run {
         catalog: &CATALOG,
         scope: &scope,
-        tools: &tool,
+        engine: &tool,
         log: &log,
         byline: &byline,
         concurrency: 2,
         key_id: None,
         dry_run: false,
     };
-    let site = Site { run: &run, github: &hub, branch: "main", commit: &commit_name };
-    let done = match job {
+    let branch_run = BranchRun { run: &run, github: &hub, branch: "main", commit: &commit_name };
+    let result = match job {
         Job::Preview { pull, .. } => {
-            let Ok(files) = hub.files(pull as u64).await else { return Done::default() };
+            let Ok(files) = hub.files(pull as u64).await else { return RunResult::default() };
             let notes = Notes { claims: CATALOG.claims(&files.changed(), &scope), ..Notes::default() };
             let outcomes =
                 preview::all(&run, &notes.claims.keys().filter_map(|id| CATALOG.get(id)).collect::<Vec<_>>(), false)
@@ -303,15 +303,16 @@ async fn perform(world: &RefCell<World>, commit: usize, job: Job) -> Done {
             .await;
         }
         Job::Push { before } => {
-            merge::run(site, &Push::Commits { before: Some(name(before)), forced: false }, false).await
+            merge::run(branch_run, &Push::Commits { before: Some(name(before)), forced: false }, false).await
         }
         Job::Command { pull, by, command, .. } => {
-            let place = confirm::Place::Comment { thread: Thread::Pull(pull as u64), id: 0, on_drift_issue: false };
-            confirm::run(site, &confirm::Order { commands: vec![command], by: by.to_owned(), place }).await
+            let origin = confirm::Origin::Comment { thread: Thread::Pull(pull as u64), id: 0, on_drift_issue: false };
+            confirm::run(branch_run, &confirm::Confirmation { commands: vec![command], by: by.to_owned(), origin })
+                .await
         }
     };
     let mut world = world.borrow_mut();
-    for outcome in &done.outcomes {
+    for outcome in &result.outcomes {
         let stack = index(&outcome.id);
         world
             .events
@@ -319,7 +320,7 @@ async fn perform(world: &RefCell<World>, commit: usize, job: Job) -> Done {
         world.offered.extend(outcome.way_forward().map(|code| (stack, code, tool.plans.borrow()[&stack].0)));
     }
     let states: Vec<String> =
-        done.outcomes.iter().map(|outcome| format!("{}={}", outcome.id, outcome.state.word())).collect();
-    world.tell(format!("a run of c{commit} ends: {states:?} {:?}", done.errors));
-    done
+        result.outcomes.iter().map(|outcome| format!("{}={}", outcome.id, outcome.state.word())).collect();
+    world.tell(format!("a run of c{commit} ends: {states:?} {:?}", result.errors));
+    result
 }

@@ -8,13 +8,13 @@ use sluiceway::{
     core::{
         diff::{
             Key, Keys, Op,
-            fingerprint::{Cover, Leaf, ObjectValues, Side},
+            fingerprint::{FingerprintMode, Leaf, ObjectValues, Side},
             preview::{Folded, Preview},
         },
         failure::{Failure, Reason},
         stack::Stack,
     },
-    engine::Tools,
+    engine::Engine,
 };
 
 use super::world::{ON_REQUEST, Rule, STACKS, Tree, TrueDiff, World, delay, diff};
@@ -35,7 +35,7 @@ pub fn index(id: &str) -> usize {
 }
 
 #[async_trait(?Send)]
-impl Tools for Tool<'_> {
+impl Engine for Tool<'_> {
     async fn prepare(&self, _: &[&Stack], _: bool) {
         delay(self.world, 3000).await;
     }
@@ -62,7 +62,8 @@ impl Tools for Tool<'_> {
             folded.changes.push(change);
         }
         let blind = world.lacks(Rule::SameValues) || world.lacks(Rule::SameHash);
-        let mut preview = Preview::new(&stack.id, folded, if blind { &Cover::Nothing } else { &Cover::Plain })?;
+        let mut preview =
+            Preview::new(&stack.id, folded, if blind { &FingerprintMode::Off } else { &FingerprintMode::Unkeyed })?;
         if world.lacks(Rule::SameHash) && !preview.diff.is_empty() {
             // The values alone, so that only which objects change goes unseen.
             let values: std::collections::BTreeSet<_> = planned.iter().flatten().collect();

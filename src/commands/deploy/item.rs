@@ -7,7 +7,7 @@ use crate::core::{
     stack::Stack,
 };
 
-pub struct Job<'a> {
+pub struct RolloutItem<'a> {
     pub stack: &'a Stack,
     pub role: Role<'a>,
     pub pulls: Vec<u64>,
@@ -28,7 +28,7 @@ pub enum Role<'a> {
     Dependent,
 }
 
-impl<'a> Job<'a> {
+impl<'a> RolloutItem<'a> {
     pub(super) fn claimed(stack: &'a Stack, landed: &'a [Landed]) -> Self {
         let evidence: Vec<(&Landed, Evidence<'a>)> = landed
             .iter()

@@ -3,7 +3,7 @@
 use crate::core::{globs::Globs, ledger::mark::Mark, stack::scope::Scope, state::State};
 
 #[derive(Debug, Clone)]
-pub enum Standing {
+pub enum DependencyState {
     Settled,
     /// With its pull requests.
     Deployed(Vec<u64>),
@@ -12,7 +12,7 @@ pub enum Standing {
     },
 }
 
-impl Standing {
+impl DependencyState {
     /// It counts as deployed only if the finished mark of its scope on this commit does not list it.
     pub fn in_other_scope(marks: &[Mark], id: &str) -> Self {
         let covers =

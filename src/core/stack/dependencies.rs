@@ -5,29 +5,29 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Stack;
 
 #[derive(Debug, Default)]
-pub struct Order {
+pub struct DependencyGraph {
     needs: BTreeMap<String, Vec<String>>,
     needed_by: BTreeMap<String, Vec<String>>,
     /// Every stack comes after its dependencies.
     rank: BTreeMap<String, usize>,
 }
 
-impl Order {
+impl DependencyGraph {
     /// The error is a circle of ids, with the first again at its end. Every dependency must be one of `stacks`.
     pub fn new(stacks: &[Stack]) -> Result<Self, Vec<String>> {
-        let mut order = Self::default();
+        let mut graph = Self::default();
         for stack in stacks {
-            order.needs.insert(stack.id.clone(), stack.settings.depends_on.clone());
+            graph.needs.insert(stack.id.clone(), stack.settings.depends_on.clone());
             for need in &stack.settings.depends_on {
-                order.needed_by.entry(need.clone()).or_default().push(stack.id.clone());
+                graph.needed_by.entry(need.clone()).or_default().push(stack.id.clone());
             }
         }
-        let mut open: BTreeMap<&String, usize> = order.needs.iter().map(|(id, needs)| (id, needs.len())).collect();
+        let mut open: BTreeMap<&String, usize> = graph.needs.iter().map(|(id, needs)| (id, needs.len())).collect();
         let mut ready: BTreeSet<&String> = open.iter().filter(|(_, left)| **left == 0).map(|(id, _)| *id).collect();
         while let Some(id) = ready.pop_first() {
             open.remove(id);
-            order.rank.insert(id.clone(), order.rank.len());
-            for dependent in order.needed_by.get(id).into_iter().flatten() {
+            graph.rank.insert(id.clone(), graph.rank.len());
+            for dependent in graph.needed_by.get(id).into_iter().flatten() {
                 if let Some(left) = open.get_mut(dependent) {
                     *left -= 1;
                     ready.extend((*left == 0).then_some(dependent));
@@ -42,9 +42,9 @@ impl Order {
             if let Some(start) = seen {
                 return Err(walk.split_off(start));
             }
-            next = order.needs[id].iter().find(|need| open.contains_key(need));
+            next = graph.needs[id].iter().find(|need| open.contains_key(need));
         }
-        Ok(order)
+        Ok(graph)
     }
 
     pub fn rank(&self, id: &str) -> usize {
