@@ -5,10 +5,11 @@ use std::{path::PathBuf, time::Duration};
 use secrecy::SecretString;
 
 use crate::{
-    config::{fields::minutes, problem::did_you_mean, tidy_id},
+    config::{fields::minutes, problem::did_you_mean},
     core::{
         diff::code::Code,
         globs::{self, Globs},
+        ids::StackId,
         stack::scope::{Scope, Shard},
         text,
     },
@@ -47,7 +48,7 @@ pub struct Inputs {
     pub options: ToolOptions,
     pub dry_run: bool,
     /// A stack's id and its code.
-    pub confirmed: Option<(String, Code)>,
+    pub confirmed: Option<(StackId, Code)>,
     pub shard: Option<Shard>,
     pub shard_results: Vec<String>,
     pub result_file: PathBuf,
@@ -138,7 +139,7 @@ impl<F: Fn(&str) -> Option<String>> Reader<F> {
             Scope::is_name(text).then(|| text.to_owned())
         });
         let stacks = self.parsed("stacks", "globs over stack ids, one a line, such as `aws/**`.", |text| {
-            Globs::new(globs_in(text)?.iter().map(|glob| tidy_id(glob))).ok()
+            Globs::new(globs_in(text)?.iter().map(|glob| StackId::parse(glob).to_string())).ok()
         });
         if stacks.is_some() && self.text("scope").is_none() {
             self.problems.push("The `stacks` input needs a `scope`, so that this step has a comment and records of its own. Add one, such as `scope: aws`.".to_owned());
@@ -146,7 +147,7 @@ impl<F: Fn(&str) -> Option<String>> Reader<F> {
         Scope { name: name.unwrap_or_default(), stacks: stacks.unwrap_or_default() }
     }
 
-    fn confirmed(&mut self) -> Option<(String, Code)> {
+    fn confirmed(&mut self) -> Option<(StackId, Code)> {
         if self.text("stack").is_some() != self.text("hash").is_some() {
             self.problems.push("The `stack` and `hash` inputs go together. Give both or neither.".to_owned());
         }
@@ -155,7 +156,7 @@ impl<F: Fn(&str) -> Option<String>> Reader<F> {
             "a stack's code, as in `b07e44c19a3d5f20-91c2e07ab45d3f68`, or its first half.",
             |text| text.parse().ok(),
         );
-        Some((self.text("stack")?.trim_matches('`').to_owned(), code?))
+        Some((StackId::parse(self.text("stack")?.trim_matches('`')), code?))
     }
 }
 

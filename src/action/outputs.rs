@@ -18,6 +18,7 @@ use crate::{
             command::{Command, Verb},
             outcome::Outcome,
         },
+        ids::StackId,
         state::State,
     },
     log::{Level, Log, random_token},
@@ -33,7 +34,7 @@ pub struct StepResult {
     pub result: RunResult,
     pub shard: Option<ShardInfo>,
     /// A check's stacks, with their tools.
-    pub listed: Vec<(String, String)>,
+    pub listed: Vec<(StackId, String)>,
     /// Nothing was previewed although there may be changes.
     pub unknown: bool,
 }

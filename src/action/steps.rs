@@ -23,8 +23,9 @@ use crate::{
         shards::Shards,
     },
     core::{
-        diff::fingerprint::FingerprintMode,
+        diff::{fingerprint::FingerprintMode, preview::Refresh},
         gate::outcome::Outcome,
+        ids::StackId,
         limits,
         stack::{
             Stack,
@@ -156,8 +157,8 @@ impl Step<'_> {
     async fn previews(
         &mut self,
         stacks: &[&Stack],
-        refresh: bool,
-        elsewhere: &[String],
+        refresh: Refresh,
+        elsewhere: &[StackId],
     ) -> (Vec<Outcome>, Vec<String>) {
         let (mut outcomes, errors) = match self.shards.take() {
             Some(shards) => shards.join(stacks),
@@ -174,7 +175,7 @@ impl Step<'_> {
         // A shard cannot know whether a dependency in another shard has changes. The report decides.
         let beyond =
             stacks.iter().map(|stack| &stack.id).filter(|id| outcomes.iter().all(|outcome| outcome.id != **id));
-        let elsewhere: Vec<String> = beyond.chain(elsewhere).cloned().collect();
+        let elsewhere: Vec<StackId> = beyond.chain(elsewhere).cloned().collect();
         preview::mark_waiting(self.run.catalog, &mut outcomes, &elsewhere);
         (outcomes, errors)
     }
@@ -193,7 +194,7 @@ impl Step<'_> {
 
     async fn preview_all(&mut self) -> RunResult {
         let stacks: Vec<&Stack> = self.run.catalog.within(self.run.scope).collect();
-        let previews = self.previews(&stacks, false, &[]).await;
+        let previews = self.previews(&stacks, Refresh::Off, &[]).await;
         self.summarised(previews, &Notes::default())
     }
 
@@ -208,7 +209,7 @@ impl Step<'_> {
             }
             Err(error) => return RunResult::failed(&error),
         }
-        let (outcomes, errors) = self.previews(&drift::covered(&self.run), true, &[]).await;
+        let (outcomes, errors) = self.previews(&drift::covered(&self.run), Refresh::On, &[]).await;
         if self.inputs.shard.is_some() {
             return self.summarised((outcomes, errors), &Notes::default());
         }
@@ -234,7 +235,7 @@ impl Step<'_> {
         let mut others = catalog.claims(&changed, &Scope::default());
         others.retain(|id, claim| !scope.holds(id) && Claim::is_direct(claim));
         let stacks: Vec<&Stack> = notes.claims.keys().filter_map(|id| catalog.get(id)).collect();
-        let (outcomes, errors) = self.previews(&stacks, false, &others.into_keys().collect::<Vec<_>>()).await;
+        let (outcomes, errors) = self.previews(&stacks, Refresh::Off, &others.into_keys().collect::<Vec<_>>()).await;
         if self.inputs.shard.is_some() {
             return Ok(self.summarised((outcomes, errors), &notes));
         }

@@ -1,23 +1,25 @@
 //! One adapter per family of tools. A new one is a folder here and a line in [`ALL`].
 
 mod compare;
+mod driver;
 mod json;
 mod opentofu;
 mod pulumi;
 
 use std::rc::Rc;
 
-use async_trait::async_trait;
-use tempfile::TempDir;
+pub use driver::{Driver, Init, Plan};
 
 use crate::{
     config::{fields::Field, problem::Problems, yaml::Node},
     core::{
-        diff::{preview::Folded, values::ValueRules},
+        diff::{
+            preview::{Folded, Refresh},
+            values::ValueRules,
+        },
         failure::Failure,
         stack::Reads,
     },
-    exec::{program::Requirement, session::Session},
     repo::Repo,
 };
 
@@ -52,7 +54,7 @@ pub trait Adapter: Sync {
     fn survey<'a>(&self, repo: &'a Repo) -> Box<dyn Survey + 'a>;
 
     /// Turns the tool's saved output into changes. No error quotes the document.
-    fn fold(&self, document: &str, rules: &ValueRules, refreshed: bool) -> Result<Folded, Failure>;
+    fn fold(&self, document: &str, rules: &ValueRules, refresh: Refresh) -> Result<Folded, Failure>;
 }
 
 /// An adapter's look at the files. It never starts the tool.
@@ -107,55 +109,6 @@ pub struct Suggestion {
     pub options: Vec<(&'static str, Vec<String>)>,
     /// What the files do not tell.
     pub undecided: Vec<String>,
-}
-
-/// The work that comes before a stack's previews.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Init {
-    /// Stacks with one key share one step.
-    pub key: String,
-    /// It reads the stack's dependencies, so in a deploy it waits for them.
-    pub after_dependencies: bool,
-    /// The stack's commands rewrite files that another stack's read, so nothing runs beside them.
-    pub exclusive: bool,
-}
-
-#[derive(Debug, Clone, Copy)]
-pub struct Request {
-    /// The plan may be deployed, so the tool takes the state lock.
-    pub for_deploy: bool,
-    pub refresh: bool,
-}
-
-/// What a preview leaves for its deploy. Dropping it removes the saved plan, which holds every value.
-#[derive(Debug, Default)]
-pub struct Plan {
-    pub dir: Option<TempDir>,
-    pub refresh: bool,
-}
-
-/// Runs one stack's tool.
-#[async_trait(?Send)]
-pub trait Driver {
-    /// The programs that it runs, the tool itself first.
-    fn needs(&self) -> &[Requirement];
-
-    fn step(&self, session: &Session<'_>) -> Init;
-
-    /// `peers` are the directories of the other stacks at hand with this tool; `alone` says that the step serves only this stack.
-    async fn prepare(&self, session: &Session<'_>, peers: &[&str], alone: bool) -> Result<(), Failure>;
-
-    async fn preview(
-        &self,
-        session: &Session<'_>,
-        request: Request,
-        rules: &ValueRules,
-    ) -> Result<(Folded, Plan), Failure>;
-
-    /// Puts the tool's own diff, with values, into the transcript.
-    async fn tool_diff(&self, session: &Session<'_>, refresh: bool) -> Result<(), Failure>;
-
-    async fn deploy(&self, session: &Session<'_>, plan: &Plan) -> Result<(), Failure>;
 }
 
 impl Tool {

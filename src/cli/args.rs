@@ -4,7 +4,11 @@ use std::{path::PathBuf, time::Duration};
 
 use clap::{Args, Parser, Subcommand, ValueEnum, builder::PossibleValue};
 
-use crate::{adapters, config::fields, core::diff::code::Code};
+use crate::{
+    adapters,
+    config::fields,
+    core::{diff::code::Code, ids::StackId},
+};
 
 /// Previews infrastructure stacks, and deploys one only if its diff is the one that you saw.
 ///
@@ -52,8 +56,8 @@ pub enum Command {
 #[derive(Debug, Args)]
 pub struct Select {
     /// A stack's id. May be given more than once
-    #[arg(long = "stack", value_name = "ID")]
-    pub stacks: Vec<String>,
+    #[arg(long = "stack", value_name = "ID", value_parser = stack_id)]
+    pub stacks: Vec<StackId>,
     /// Previews at once [default: the cores, 2 to 8, as memory allows]
     #[arg(long, value_parser = clap::value_parser!(u16).range(1..=256))]
     pub concurrency: Option<u16>,
@@ -64,8 +68,8 @@ pub struct Select {
 #[derive(Debug, Args)]
 pub struct Deploy {
     /// The stack's id
-    #[arg(long, value_name = "ID")]
-    pub stack: String,
+    #[arg(long, value_name = "ID", value_parser = stack_id)]
+    pub stack: StackId,
     /// The stack's code. Its first half alone accepts the values as they are
     #[arg(long, value_name = "CODE")]
     pub hash: Code,
@@ -94,8 +98,8 @@ pub struct Diff {
     #[arg(long, ignore_case = true, value_parser = tool_names())]
     pub tool: String,
     /// The stack's id, which the hash covers
-    #[arg(long, value_name = "ID")]
-    pub stack: String,
+    #[arg(long, value_name = "ID", value_parser = stack_id)]
+    pub stack: StackId,
     /// The preview read the real objects, so its drift joins the hash
     #[arg(long)]
     pub refresh: bool,
@@ -122,6 +126,10 @@ pub enum CheckFormat {
 
 fn tool_names() -> Vec<PossibleValue> {
     adapters::tools().map(|tool| PossibleValue::new(tool.name).aliases(tool.aliases)).collect()
+}
+
+fn stack_id(text: &str) -> Result<StackId, std::convert::Infallible> {
+    Ok(StackId::parse(text.trim()))
 }
 
 fn minutes(text: &str) -> Result<Duration, &'static str> {

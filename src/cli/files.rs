@@ -14,6 +14,7 @@ use crate::{
     core::{
         diff::{fingerprint::FingerprintMode, preview::Preview, values::ValueRules},
         gate::outcome::Outcome,
+        ids::StackId,
         limits,
         stack::scope::Scope,
     },
@@ -54,7 +55,7 @@ pub fn diff(args: &Diff) -> Result<u8, Error> {
     let tool = adapters::tool(&args.tool).ok_or_else(|| Error::Usage(format!("`{}` is not a tool.", args.tool)))?;
     let rules = rules_for(&args.stack)?;
     let folded = match read(&args.file) {
-        Ok(bytes) => captured_text(&bytes).and_then(|text| adapters::of(tool).fold(&text, &rules, args.refresh)),
+        Ok(bytes) => captured_text(&bytes).and_then(|text| adapters::of(tool).fold(&text, &rules, args.refresh.into())),
         Err(ReadError::TooLarge(_)) => Err(too_large()),
         Err(why) => {
             return Err(Error::Usage(format!(
@@ -97,7 +98,7 @@ fn read(file: &Path) -> Result<Vec<u8>, ReadError> {
 }
 
 /// Inside a repository with a config, its settings apply, so that the code is that of a preview.
-fn rules_for(stack_id: &str) -> Result<ValueRules, Error> {
+fn rules_for(stack_id: &StackId) -> Result<ValueRules, Error> {
     let root = root()?;
     if !FILE_NAMES.iter().any(|name| root.join(name).exists()) {
         return Ok(ValueRules { show: Vec::new(), ignore: Vec::new(), fingerprint_mode: fingerprint_mode() });

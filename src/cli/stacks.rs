@@ -15,9 +15,10 @@ use crate::{
         },
         drift, notes, preview,
     },
-    config::{problem::did_you_mean, tidy_id},
+    config::problem::did_you_mean,
     core::{
         gate::outcome::Outcome,
+        ids::StackId,
         stack::{
             Stack,
             claims::{Changed, FileChange},
@@ -136,7 +137,7 @@ pub async fn preview(select: &Select, since: Option<&str>, is_drift: bool, log: 
         (named.is_empty() || named.contains(stack.id.as_str()))
             && (since.is_none() || notes.claims.contains_key(&stack.id))
     });
-    let mut outcomes = preview::all(&run, &stacks, is_drift).await;
+    let mut outcomes = preview::all(&run, &stacks, is_drift.into()).await;
     preview::mark_waiting(&project.catalog, &mut outcomes, &[]);
     setup.print(select.common.format, if is_drift { Kind::Drift } else { Kind::Preview }, &outcomes, &notes)
 }
@@ -148,17 +149,17 @@ pub async fn deploy(args: &Deploy, log: &Log) -> Result<u8, Error> {
     let mut rollout = Rollout::alone(&run);
     rollout.add(RolloutItem {
         stack: find(&project, &args.stack)?,
-        role: Role::Confirmed { code: args.hash, refresh: args.refresh },
+        role: Role::Confirmed { code: args.hash, refresh: args.refresh.into() },
         pulls: Vec::new(),
     });
     let (outcomes, _) = rollout.run().await;
     setup.print(args.common.format, Kind::Deploy, &outcomes, &Notes::default())
 }
 
-fn find<'a>(project: &'a Project, id: &str) -> Result<&'a Stack, Error> {
+fn find<'a>(project: &'a Project, id: &StackId) -> Result<&'a Stack, Error> {
     let catalog = &project.catalog;
-    catalog.get(id).or_else(|| catalog.get(&tidy_id(id.trim()))).ok_or_else(|| {
-        let near = did_you_mean(id, catalog.stacks().iter().map(|stack| stack.id.as_str()));
+    catalog.find(id).ok_or_else(|| {
+        let near = did_you_mean(id, catalog.ids());
         Error::Usage(format!("No stack has the id `{id}`. `sluiceway check` lists them.{near}"))
     })
 }

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use crate::{
     core::{
+        ids::StackId,
         path,
         stack::{Policy, Stack, scope::Scope},
         text::count,
@@ -22,7 +23,7 @@ pub struct Check<'a> {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Listed<'a> {
-    pub stack_id: &'a str,
+    pub stack_id: &'a StackId,
     pub tool: &'a str,
     path: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -31,7 +32,7 @@ pub struct Listed<'a> {
     require_approval: bool,
     refresh: bool,
     environment: &'a str,
-    depends_on: &'a [String],
+    depends_on: &'a [StackId],
     /// What it claims beyond its directory.
     reads: Vec<String>,
 }
@@ -62,8 +63,8 @@ impl<'a> Check<'a> {
             ];
             let flags: String = flags.iter().filter(|(set, _)| *set).map(|(_, flag)| format!(", {flag}")).collect();
             lines.push(format!("{}  ({}{flags})", stack.stack_id, stack.tool));
-            for (label, list) in [("reads", stack.reads.as_slice()), ("depends on", stack.depends_on)] {
-                lines.extend((!list.is_empty()).then(|| format!("  {label} {}", list.join(", "))));
+            for (label, list) in [("reads", stack.reads.join(", ")), ("depends on", stack.depends_on.join(", "))] {
+                lines.extend((!list.is_empty()).then(|| format!("  {label} {list}")));
             }
         }
         let ignored = if self.ignored.is_empty() { String::new() } else { format!(", {} ignored", self.ignored.len()) };
@@ -87,7 +88,7 @@ fn listed(stack: &Stack) -> Listed<'_> {
             Policy::OnRequest => "on-request",
         },
         require_approval: settings.require_approval,
-        refresh: settings.refresh,
+        refresh: settings.refresh.is_on(),
         environment: &settings.environment,
         depends_on: &settings.depends_on,
         reads: named

@@ -3,7 +3,9 @@
 use super::{Run, RunResult, preview};
 use crate::{
     core::{
+        diff::preview::Refresh,
         gate::{command::Verb, outcome::Outcome},
+        ids::StackId,
         packed,
         stack::{Stack, scope::Scope},
     },
@@ -28,7 +30,7 @@ pub fn is_issue(body: &str) -> bool {
 }
 
 /// The stacks that an issue lists, if its marker had room for them.
-pub fn listed(body: &str, scope: &Scope) -> Option<Vec<String>> {
+pub fn listed(body: &str, scope: &Scope) -> Option<Vec<StackId>> {
     packed::unpack(body.strip_prefix(&marker(scope))?.strip_prefix("v1 ")?.split(' ').next()?)
 }
 
@@ -60,7 +62,7 @@ pub async fn recheck(run: &Run<'_>, client: &Client, commit: &str) -> github::Re
     let mut stacks = covered(run);
     stacks.retain(|stack| listed.as_ref().is_none_or(|ids| ids.contains(&stack.id)));
     run.log.say("Checking the stacks of the drift issue again.");
-    let outcomes = preview::all(run, &stacks, true).await;
+    let outcomes = preview::all(run, &stacks, Refresh::On).await;
     let report = Report {
         outcomes: outcomes.iter().collect(),
         commit,
@@ -71,7 +73,7 @@ pub async fn recheck(run: &Run<'_>, client: &Client, commit: &str) -> github::Re
 }
 
 async fn write(run: &Run<'_>, client: &Client, report: &Report<'_>) -> github::Result<Option<String>> {
-    if run.engine.stopped() {
+    if run.engine.is_cancelled() {
         return Ok(None);
     }
     let open: Vec<&str> =

@@ -7,10 +7,11 @@ use tokio::time::Instant;
 
 use super::Run;
 use crate::{
-    adapters::Request,
     core::{
+        diff::preview::{PreviewRequest, Purpose, Refresh},
         failure::Reason,
         gate::outcome::Outcome,
+        ids::StackId,
         stack::{Stack, catalog::Catalog},
         state::State,
     },
@@ -18,13 +19,13 @@ use crate::{
 };
 
 /// `refresh` forces what a stack may also ask for by itself. The outcomes are sorted by id.
-pub async fn all(run: &Run<'_>, stacks: &[&Stack], refresh: bool) -> Vec<Outcome> {
+pub async fn all(run: &Run<'_>, stacks: &[&Stack], refresh: Refresh) -> Vec<Outcome> {
     run.log.begin_progress(stacks.len());
-    run.engine.prepare(stacks, false).await;
+    run.engine.prepare(stacks, Purpose::Look).await;
     let previews = stream::iter(stacks).map(|stack| async move {
         let began = Instant::now();
-        let request = Request { for_deploy: false, refresh: refresh || stack.settings.refresh };
-        let result = run.engine.preview(stack, request).await.map(|(preview, _plan)| preview);
+        let request = PreviewRequest { purpose: Purpose::Look, refresh: refresh.or(stack.settings.refresh) };
+        let result = run.engine.preview(stack, request).await.map(|planned| planned.preview);
         Outcome { took: began.elapsed(), ..Outcome::previewed(&stack.id, result) }
     });
     let announced = previews.buffer_unordered(run.concurrency).enumerate().map(|(index, outcome)| {
@@ -44,14 +45,14 @@ pub(super) fn announce(run: &Run<'_>, outcome: &Outcome, index: usize, total: us
 
 /// A preview that fails while a dependency has changes is waiting for them.
 /// `elsewhere` are stacks that the same change touches in other scopes.
-pub fn mark_waiting(catalog: &Catalog, outcomes: &mut [Outcome], elsewhere: &[String]) {
+pub fn mark_waiting(catalog: &Catalog, outcomes: &mut [Outcome], elsewhere: &[StackId]) {
     let deploys_outputs = |outcome: &Outcome| {
         outcome.changes_outputs() && catalog.get(&outcome.id).is_some_and(|stack| stack.settings.deploy_in_sync)
     };
     let changing = outcomes.iter().filter(|outcome| outcome.has_changes() || deploys_outputs(outcome));
     let changing = changing.map(|outcome| &outcome.id).chain(elsewhere);
-    let behind: BTreeSet<&str> = catalog.graph.dependents(changing.map(String::as_str));
-    outcomes.iter_mut().filter(|outcome| behind.contains(outcome.id.as_str())).for_each(wait_if_it_helps);
+    let behind: BTreeSet<&StackId> = catalog.graph.dependents(changing);
+    outcomes.iter_mut().filter(|outcome| behind.contains(&outcome.id)).for_each(wait_if_it_helps);
 }
 
 /// No dependency's deploy mends a missing program or a cancelled job, so those stay failures.

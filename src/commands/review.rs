@@ -59,7 +59,7 @@ async fn write(
     subject: Subject<'_>,
     previews: &Previews<'_>,
 ) -> github::Result<Option<String>> {
-    if run.engine.stopped() {
+    if run.engine.is_cancelled() {
         run.log.say("The job was cancelled, so the comment stays as it is.");
         return Ok(None);
     }

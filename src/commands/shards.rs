@@ -14,7 +14,9 @@ use crate::{
         diff::code::Digest,
         failure::{Failure, Reason},
         gate::outcome::Outcome,
-        globs, limits,
+        globs,
+        ids::StackId,
+        limits,
         stack::{
             Stack,
             scope::{Scope, Shard},
@@ -30,7 +32,7 @@ pub struct Shards {
     pub key_id: Option<Digest>,
     total: Option<usize>,
     present: BTreeSet<usize>,
-    outcomes: BTreeMap<String, Outcome>,
+    outcomes: BTreeMap<StackId, Outcome>,
     errors: Vec<String>,
 }
 

@@ -5,5 +5,3 @@ pub mod keys;
 pub mod problem;
 pub mod settings;
 pub mod yaml;
-
-pub use settings::tidy_id;

@@ -5,15 +5,17 @@ use super::{
     keys,
 };
 use crate::core::{
-    diff::pattern::Pattern,
-    globs, path,
-    stack::{self, Policy, Settings},
+    diff::{pattern::Pattern, preview::Refresh},
+    globs,
+    ids::StackId,
+    path,
+    stack::{Policy, Settings},
 };
 
 /// Applies the keys that stand both at the top and in an entry.
 pub fn apply_defaults(fields: &mut Fields<'_, '_>, settings: &mut Settings) {
     set(&mut settings.value_fingerprint, fields.bool("valueFingerprint"));
-    set(&mut settings.refresh, fields.bool("refresh"));
+    set(&mut settings.refresh, fields.bool("refresh").map(Refresh::from));
     set(&mut settings.require_approval, fields.bool("requireApproval"));
     set(&mut settings.drift, fields.map("drift", keys::DRIFT).bool("enabled"));
     let policy = fields.choice("deploy", keys::POLICIES);
@@ -34,7 +36,7 @@ pub fn apply_entry(fields: &mut Fields<'_, '_>, settings: &mut Settings) -> Vec<
         }
         settings.env.insert(name.text, value);
     }
-    let tidy = |id: Located| Located { text: tidy_id(&id.text), ..id };
+    let tidy = |id: Located| Located { text: StackId::parse(&id.text).to_string(), ..id };
     fields.texts("dependsOn").into_iter().map(tidy).collect()
 }
 
@@ -56,7 +58,7 @@ pub fn path_globs(fields: &mut Fields<'_, '_>, key: &str) -> Vec<String> {
 }
 
 pub fn id_globs(fields: &mut Fields<'_, '_>, key: &str) -> Vec<String> {
-    checked_globs(fields, key, |text| Some(tidy_id(text)))
+    checked_globs(fields, key, |text| Some(StackId::parse(text).to_string()))
 }
 
 fn checked_globs(fields: &mut Fields<'_, '_>, key: &str, tidy: impl Fn(&str) -> Option<String>) -> Vec<String> {
@@ -69,12 +71,6 @@ fn checked_globs(fields: &mut Fields<'_, '_>, key: &str, tidy: impl Fn(&str) -> 
         }
     }
     found
-}
-
-/// `./infra\net/:prod` is `infra/net:prod`.
-pub fn tidy_id(id: &str) -> String {
-    let (dir, name) = id.split_once(':').map_or((id, None), |(dir, name)| (dir, Some(name)));
-    path::join(path::ROOT, dir).map_or_else(|| id.to_owned(), |dir| stack::id(&dir, name))
 }
 
 fn set<T>(slot: &mut T, value: Option<T>) {

@@ -4,6 +4,7 @@ pub mod diff;
 pub mod failure;
 pub mod gate;
 pub mod globs;
+pub mod ids;
 pub mod ledger;
 pub mod limits;
 pub mod packed;

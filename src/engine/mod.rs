@@ -8,21 +8,32 @@ use async_trait::async_trait;
 pub use capacity::default_concurrency;
 pub use toolbox::Toolbox;
 
-use crate::{
-    adapters::{Plan, Request},
-    core::{diff::preview::Preview, failure::Failure, stack::Stack},
+use crate::core::{
+    diff::preview::{Preview, PreviewRequest, Purpose},
+    failure::Failure,
+    stack::Stack,
 };
 
 /// What the commands need of the tools.
 #[async_trait(?Send)]
 pub trait Engine {
-    /// Does the stacks' prepare steps one after the other. A failure is that of each later preview.
-    async fn prepare(&self, stacks: &[&Stack], for_deploy: bool);
+    /// Installs the stacks' programs and runs their inits, one after the other. A failure is that of each later preview.
+    async fn prepare(&self, stacks: &[&Stack], purpose: Purpose);
 
-    async fn preview(&self, stack: &Stack, request: Request) -> Result<(Preview, Plan), Failure>;
-
-    async fn deploy(&self, stack: &Stack, plan: Plan) -> Result<(), Failure>;
+    async fn preview<'s>(&'s self, stack: &'s Stack, request: PreviewRequest) -> Result<Planned<'s>, Failure>;
 
     /// Whether the job was cancelled.
-    fn stopped(&self) -> bool;
+    fn is_cancelled(&self) -> bool;
+}
+
+/// A stack that has been previewed.
+pub struct Planned<'s> {
+    pub preview: Preview,
+    pub deploy: Box<dyn PendingDeploy + 's>,
+}
+
+/// The deploy of just what a preview showed. Dropping it removes the saved plan, which holds every value.
+#[async_trait(?Send)]
+pub trait PendingDeploy {
+    async fn run(self: Box<Self>) -> Result<(), Failure>;
 }

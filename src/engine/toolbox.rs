@@ -10,12 +10,17 @@ use futures::future::Either;
 use tokio::sync::RwLock;
 use tokio_util::sync::CancellationToken;
 
-use super::{Engine, installer::Installer};
+use super::{Engine, PendingDeploy, Planned, installer::Installer};
 use crate::{
-    adapters::{Driver, Init, Plan, Request},
+    adapters::{Driver, Init, Plan},
     core::{
-        diff::{fingerprint::FingerprintMode, preview::Preview, values::ValueRules},
+        diff::{
+            fingerprint::FingerprintMode,
+            preview::{Preview, PreviewRequest, Purpose},
+            values::ValueRules,
+        },
         failure::{Failure, Reason},
+        ids::StackId,
         stack::Stack,
     },
     exec::{
@@ -35,7 +40,7 @@ pub struct Toolbox<'a> {
     fingerprint_mode: FingerprintMode,
     /// Held for writing by what must run alone. A prepare step does: it may rewrite plugins that a running tool uses.
     installer: RwLock<Installer>,
-    equipped: RefCell<HashMap<String, Result<Equipment, Failure>>>,
+    equipped: RefCell<HashMap<StackId, Result<Equipment, Failure>>>,
     /// By the key of the step.
     prepared: RefCell<HashMap<String, Result<(), Failure>>>,
 }
@@ -132,7 +137,7 @@ impl<'a> Toolbox<'a> {
 
 #[async_trait(?Send)]
 impl Engine for Toolbox<'_> {
-    async fn prepare(&self, stacks: &[&Stack], for_deploy: bool) {
+    async fn prepare(&self, stacks: &[&Stack], purpose: Purpose) {
         let mut installer = self.installer.write().await;
         let known: Vec<&Program> =
             self.project.drivers.values().flat_map(|driver| driver.needs()).map(|need| need.program).collect();
@@ -149,7 +154,7 @@ impl Engine for Toolbox<'_> {
         let dirs: BTreeSet<(&str, &str)> =
             stacks.iter().map(|stack| (stack.tool.as_str(), stack.path.as_str())).collect();
         for (stack, step) in steps {
-            if !(for_deploy && step.after_dependencies && !stack.settings.depends_on.is_empty()) {
+            if !(purpose == Purpose::Deploy && step.after_dependencies && !stack.settings.depends_on.is_empty()) {
                 let peers: Vec<&str> = dirs
                     .iter()
                     .filter(|(tool, dir)| *tool == stack.tool && *dir != stack.path)
@@ -160,7 +165,7 @@ impl Engine for Toolbox<'_> {
         }
     }
 
-    async fn preview(&self, stack: &Stack, request: Request) -> Result<(Preview, Plan), Failure> {
+    async fn preview<'s>(&'s self, stack: &'s Stack, request: PreviewRequest) -> Result<Planned<'s>, Failure> {
         let (mut session, step) = self.session(stack)?;
         if !self.prepared.borrow().contains_key(&step.key) {
             let _alone = self.installer.write().await;
@@ -191,16 +196,26 @@ impl Engine for Toolbox<'_> {
             }
         }
         self.shared.log.group(&stack.id, &session.take_transcript(), with_diff || result.is_err());
-        result
+        let (preview, plan) = result?;
+        Ok(Planned { preview, deploy: Box::new(Deploy { toolbox: self, stack, plan }) })
     }
 
-    async fn deploy(&self, stack: &Stack, plan: Plan) -> Result<(), Failure> {
-        let (session, step) = self.session(stack)?;
-        let _turn = self.turn(&step).await;
-        self.driver(stack).deploy(&session.for_deploy(), &plan).await
-    }
-
-    fn stopped(&self) -> bool {
+    fn is_cancelled(&self) -> bool {
         self.shared.stop.is_cancelled()
+    }
+}
+
+struct Deploy<'s, 'a> {
+    toolbox: &'s Toolbox<'a>,
+    stack: &'s Stack,
+    plan: Plan,
+}
+
+#[async_trait(?Send)]
+impl PendingDeploy for Deploy<'_, '_> {
+    async fn run(self: Box<Self>) -> Result<(), Failure> {
+        let (session, step) = self.toolbox.session(self.stack)?;
+        let _turn = self.toolbox.turn(&step).await;
+        self.toolbox.driver(self.stack).deploy(&session.for_deploy(), &self.plan).await
     }
 }

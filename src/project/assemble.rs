@@ -14,8 +14,9 @@ use crate::{
     },
     core::{
         globs::Globs,
+        ids::StackId,
         limits,
-        stack::{self, Settings, Stack},
+        stack::{Settings, Stack},
     },
     repo::Repo,
 };
@@ -24,10 +25,10 @@ use crate::{
 pub struct Assembly {
     pub stacks: Vec<Stack>,
     pub ignored: Vec<Stack>,
-    pub drivers: BTreeMap<String, Rc<dyn Driver>>,
+    pub drivers: BTreeMap<StackId, Rc<dyn Driver>>,
     /// By stack id: the dependencies that entries name, and the directories that its own files name.
-    named: BTreeMap<String, Vec<Located>>,
-    implied: BTreeMap<String, Vec<String>>,
+    named: BTreeMap<StackId, Vec<Located>>,
+    implied: BTreeMap<StackId, Vec<String>>,
     /// Stack ids, by what seems to locate their state.
     states: BTreeMap<String, Vec<String>>,
     /// An entry was wrong, so an id that seems unknown may be one of its stacks.
@@ -75,14 +76,14 @@ impl Assembly {
                 assembly.ignored.push(stack);
                 continue;
             }
-            if id.contains(char::is_control) || id.trim() != id {
+            if id.contains(char::is_control) || id.trim() != id.as_str() {
                 problems.at(
                     0,
                     format!("The stack id `{id}` cannot be typed in a command. Rename it, or list it in `ignore`."),
                 );
             }
             if let Some(state) = state {
-                assembly.states.entry(format!("{state} {:?}", stack.settings.env)).or_default().push(id.clone());
+                assembly.states.entry(format!("{state} {:?}", stack.settings.env)).or_default().push(id.to_string());
             }
             problems.warnings.extend(warning);
             assembly.implied.insert(id.clone(), needs);
@@ -104,11 +105,12 @@ impl Assembly {
         assembly
     }
 
-    fn candidates(&mut self, repo: &Repo, entries: &[Entry], problems: &mut Problems) -> BTreeMap<String, Candidate> {
+    fn candidates(&mut self, repo: &Repo, entries: &[Entry], problems: &mut Problems) -> BTreeMap<StackId, Candidate> {
         let mut surveys = Surveys::new(repo);
         let mut candidates = BTreeMap::new();
         for (name, found) in surveys.discover(problems) {
-            candidates.insert(stack::id(&found.path, Some(&name)), Candidate { name: Some(name), found, entry: None });
+            candidates
+                .insert(StackId::new(&found.path, Some(&name)), Candidate { name: Some(name), found, entry: None });
         }
         for (index, entry) in entries.iter().enumerate() {
             let Some(tool) = entry.tool else { continue };
@@ -149,7 +151,7 @@ impl Assembly {
                     self.partial = true;
                     continue;
                 };
-                let id = stack::id(dir, name.as_deref());
+                let id = StackId::new(dir, name.as_deref());
                 if candidates.insert(id.clone(), Candidate { name, found, entry: Some(index) }).is_some() {
                     problems.at(
                         entry.line,
@@ -165,22 +167,22 @@ impl Assembly {
 
     /// Fills in each stack's dependencies, and reports those that name no stack.
     pub fn link(&mut self, problems: &mut Problems) {
-        let mut by_dir: BTreeMap<String, Vec<(String, Option<String>)>> = BTreeMap::new();
+        let mut by_dir: BTreeMap<String, Vec<(StackId, Option<String>)>> = BTreeMap::new();
         for stack in &self.stacks {
             by_dir.entry(stack.path.clone()).or_default().push((stack.id.clone(), stack.name.clone()));
         }
         for stack in &mut self.stacks {
             let mut needs = BTreeSet::new();
             for Located { line, text } in self.named.get(&stack.id).into_iter().flatten() {
-                if self.drivers.contains_key(text) {
-                    needs.insert(text.clone());
-                } else if self.ignored.iter().any(|ignored| ignored.id == *text) {
+                if let Some((id, _)) = self.drivers.get_key_value(text.as_str()) {
+                    needs.insert(id.clone());
+                } else if self.ignored.iter().any(|ignored| ignored.id.as_str() == text) {
                     problems.at(
                         *line,
                         format!("`dependsOn` names `{text}`, which `ignore` leaves out. Remove one of the two."),
                     );
                 } else if !self.partial {
-                    let near = did_you_mean(text, self.drivers.keys().map(String::as_str));
+                    let near = did_you_mean(text, self.drivers.keys().map(StackId::as_str));
                     problems.at(
                         *line,
                         format!(
@@ -198,9 +200,10 @@ impl Assembly {
     }
 
     /// The line of the first dependency in a chain of ids that an entry names.
-    pub fn line_of_dependency(&self, chain: &[String]) -> usize {
-        let named =
-            chain.windows(2).find_map(|pair| self.named.get(&pair[0])?.iter().find(|need| need.text == pair[1]));
+    pub fn line_of_dependency(&self, chain: &[StackId]) -> usize {
+        let named = chain
+            .windows(2)
+            .find_map(|pair| self.named.get(&pair[0])?.iter().find(|need| need.text == pair[1].as_str()));
         named.map_or(0, |need| need.line)
     }
 

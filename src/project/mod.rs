@@ -25,12 +25,13 @@ use crate::{
     core::{
         diff::pattern::Pattern,
         globs::Globs,
+        ids::StackId,
         limits, path,
         stack::{
             Settings, Stack,
             catalog::Catalog,
             claims::{Index, Scan},
-            dependencies::DependencyGraph,
+            dependencies::{Circle, DependencyGraph},
         },
     },
     error::Error,
@@ -43,7 +44,7 @@ const WORKFLOWS: &str = ".github/workflows";
 pub struct Project {
     pub repo: Repo,
     pub catalog: Catalog,
-    pub drivers: BTreeMap<String, Rc<dyn Driver>>,
+    pub drivers: BTreeMap<StackId, Rc<dyn Driver>>,
     pub ignored: Vec<Stack>,
     pub show_values: Vec<Pattern>,
     pub log_diff: bool,
@@ -67,11 +68,11 @@ pub fn open_repo(root: &Path) -> Result<Repo, Error> {
 }
 
 /// The `showValues` patterns, and the settings of a stack or else the defaults. It needs no stack to exist.
-pub fn value_settings(repo: &Repo, stack_id: &str) -> Result<(Vec<Pattern>, Settings), Vec<Problem>> {
+pub fn value_settings(repo: &Repo, stack_id: &StackId) -> Result<(Vec<Pattern>, Settings), Vec<Problem>> {
     let mut problems = Problems::new(file_name(repo));
     match draft(repo, &mut problems) {
         Some(draft) if problems.is_empty() => {
-            let stack = draft.assembly.stacks.into_iter().find(|stack| stack.id == stack_id);
+            let stack = draft.assembly.stacks.into_iter().find(|stack| stack.id == *stack_id);
             Ok((draft.show_values, stack.map_or(draft.defaults, |stack| stack.settings)))
         }
         _ => Err(problems.into_list()),
@@ -89,7 +90,7 @@ impl Project {
             return Err(problems.into_list());
         };
         assembly.link(&mut problems);
-        let graph = DependencyGraph::new(&assembly.stacks).map_err(|circle| {
+        let graph = DependencyGraph::new(&assembly.stacks).map_err(|Circle(circle)| {
             let line = assembly.line_of_dependency(&circle);
             problems.at(
                 line,
@@ -119,9 +120,10 @@ impl Project {
     }
 
     /// The ids of stacks that `earlier` had and that are gone now. Its config need not be right.
-    pub fn removed_since(&self, earlier: &Repo) -> Vec<String> {
+    pub fn removed_since(&self, earlier: &Repo) -> Vec<StackId> {
         let stacks = draft(earlier, &mut Problems::new("")).map(|draft| draft.assembly.stacks).unwrap_or_default();
-        let is_gone = |id: &String| self.catalog.get(id).is_none() && !self.ignored.iter().any(|stack| stack.id == *id);
+        let is_gone =
+            |id: &StackId| self.catalog.get(id).is_none() && !self.ignored.iter().any(|stack| stack.id == *id);
         stacks.into_iter().map(|stack| stack.id).filter(is_gone).collect()
     }
 

@@ -13,6 +13,7 @@ use crate::core::{
     },
     failure::{Failure, Location, Reason},
     gate::outcome::Outcome,
+    ids::StackId,
     state::State,
 };
 
@@ -56,7 +57,7 @@ pub struct ShardInfo {
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct StackResult<'a> {
-    stack_id: String,
+    stack_id: StackId,
     /// A check has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     state: Option<State>,
@@ -96,7 +97,7 @@ pub struct StackResult<'a> {
 }
 
 impl<'a> StackResult<'a> {
-    pub fn listed(stack_id: &str, tool: &str) -> Self {
+    pub fn listed(stack_id: &StackId, tool: &str) -> Self {
         Self { stack_id: stack_id.to_owned(), tool: Some(tool.to_owned()), ..Self::default() }
     }
 

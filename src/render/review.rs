@@ -13,6 +13,7 @@ use crate::core::{
     diff::{Counts, preview::Preview},
     failure::Failure,
     gate::outcome::Outcome,
+    ids::StackId,
     stack::{
         Policy, Stack,
         catalog::Catalog,
@@ -31,7 +32,7 @@ const MOST_REASONS: usize = 5;
 pub struct Notes {
     pub claims: Claims,
     /// Stacks that the change removes.
-    pub removed: Vec<String>,
+    pub removed: Vec<StackId>,
     /// Root modules that it touches and no entry declares.
     pub undeclared: Vec<String>,
     /// The branch that the pull request is for, if that is not the deploy branch.

@@ -306,5 +306,5 @@ terraform {
         ],
     );
     let project = open(dir_with(&[&[("sluiceway.yaml", config)], &files[..]].concat()).path()).unwrap();
-    assert_eq!(project.catalog.get("live/prod/app").unwrap().settings.depends_on, ["live/prod/net"]);
+    assert_eq!(project.catalog.get(&"live/prod/app".into()).unwrap().settings.depends_on, ["live/prod/net"]);
 }

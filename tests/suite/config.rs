@@ -62,9 +62,11 @@ fn the_file_is_taken_as_people_save_it() {
     ];
     for bytes in texts.map(String::into_bytes).into_iter().chain([utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)]) {
         let project = load(&bytes).unwrap_or_else(|problems| panic!("{problems}{}", String::from_utf8_lossy(&bytes)));
-        let stack = project.catalog.get("infra/net:1.10").unwrap();
+        let stack = project.catalog.get(&"infra/net:1.10".into()).unwrap();
         assert!(
-            stack.settings.refresh && stack.tool == "opentofu" && stack.reads.paths.contains("infra/net/prod.tfvars")
+            stack.settings.refresh.is_on()
+                && stack.tool == "opentofu"
+                && stack.reads.paths.contains("infra/net/prod.tfvars")
         );
     }
 }
@@ -89,7 +91,7 @@ stacks:
         ids(&project),
         ["infra/net:2024", "infra/net:dev", "infra/net:prod", "services/a:dev", "services/a:prod", "services/b:prod"]
     );
-    let settings = &project.catalog.get("services/a:dev").unwrap().settings;
+    let settings = &project.catalog.get(&"services/a:dev".into()).unwrap().settings;
     assert_eq!(
         (&*settings.depends_on[0], &*settings.env["STAGE"], &*settings.env["KEPT"]),
         ("infra/net:dev", "dev", "${name}")
@@ -106,7 +108,7 @@ fn a_named_entry_beats_an_unnamed_one_key_by_key_and_lists_add_up() {
   - {path: infra/db, tool: opentofu}",
     )
     .unwrap();
-    let of = |id| &project.catalog.get(id).unwrap().settings;
+    let of = |id: &str| &project.catalog.get(&id.into()).unwrap().settings;
     assert_eq!(
         [of("infra/net:prod").deploy, of("infra/net:dev").deploy, of("infra/db").deploy],
         [Policy::OnRequest, Policy::OnMerge, Policy::UnlessDestroy]

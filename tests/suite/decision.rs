@@ -30,14 +30,14 @@ fn verdict(fresh: &str, evidence: &str, flags: &str) -> String {
             &Scope::default(),
             "h",
             None,
-            &[Outcome::previewed("s", Ok(diff(word.trim_start_matches('~'))))],
+            &[Outcome::previewed(&"s".into(), Ok(diff(word.trim_start_matches('~'))))],
             None,
             9999,
         )
     };
     let records: Vec<Record> = words.iter().map(record).collect();
     let evidence = words.iter().zip(&records).enumerate().map(|(index, (word, record))| {
-        let entry = record.entry("s").unwrap();
+        let entry = record.entry(&"s".into()).unwrap();
         let review = match word.trim_start_matches('~') {
             "push" => Err(Gap::NoPullRequest),
             "fork" => Err(Gap::Fork),
@@ -50,6 +50,7 @@ fn verdict(fresh: &str, evidence: &str, flags: &str) -> String {
     let policies = [("on-request", Policy::OnRequest), ("unless-destroy", Policy::UnlessDestroy)];
     let deploy = policies.into_iter().find(|(flag, _)| has(flag)).map_or(Policy::OnMerge, |(_, policy)| policy);
     let typed = flags.split(' ').find_map(|flag| flag.strip_prefix("confirm="));
+    let base = "base".into();
     let facts = Facts {
         settings: &Settings { deploy, deploy_in_sync: has("deployInSync"), ..Settings::default() },
         fresh: &diff(fresh),
@@ -58,8 +59,8 @@ fn verdict(fresh: &str, evidence: &str, flags: &str) -> String {
         confirmed: typed
             .map(|word| diff(word).code)
             .map(|code| if has("bare") { Code { fingerprint: None, ..code } } else { code }),
-        blocker: has("blocker").then(|| Blocker { id: "base".to_owned(), excused: false }),
-        deployed_dependency: has("dependency").then_some("base"),
+        blocker: has("blocker").then(|| Blocker { id: "base".into(), excused: false }),
+        deployed_dependency: has("dependency").then_some(&base),
         resumed: has("resumed"),
     };
     match decide(&facts) {

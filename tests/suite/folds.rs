@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use sluiceway::{
     adapters,
     core::{
-        diff::{Diff, Key, Keys, Op, code, fingerprint::FingerprintMode, pattern::Pattern},
+        diff::{Diff, Key, Keys, Op, code, fingerprint::FingerprintMode, pattern::Pattern, preview::Refresh},
         failure::Reason,
     },
 };
@@ -38,7 +38,8 @@ fn steps(steps: &[Value]) -> String {
 #[test]
 fn the_hash_is_that_of_the_documented_json() {
     let diff =
-        Diff::new("net", vec![change("a", "b", Op::Update(Keys::new(vec![Key::changed("x")])))], Vec::new()).unwrap();
+        Diff::new(&"net".into(), vec![change("a", "b", Op::Update(Keys::new(vec![Key::changed("x")])))], Vec::new())
+            .unwrap();
     assert_eq!(code::hash(&diff).to_string(), "5d78c49d62f492d6");
 }
 
@@ -244,9 +245,9 @@ fn drift_is_read_only_after_a_refresh_and_has_no_values() {
                 .drift
         )
     };
-    assert_eq!(drift(false), json!([]));
+    assert_eq!(drift(Refresh::Off), json!([]));
     assert_eq!(
-        drift(true),
+        drift(Refresh::On),
         json!([{"address": "t.a", "type": "t", "name": "a", "op": "update", "changedKeys": ["v"], "replaceKeys": []}])
     );
 }
@@ -278,7 +279,7 @@ fn later_pulumi_versions_print_drift_as_a_step_before_its_repair() {
     let document =
         steps(&[step("delete", json!({"x": 1}), json!({}), &[]), step("create", json!({}), json!({"x": 1}), &[])]);
     let folded = adapters::of(adapters::tool("pulumi").unwrap())
-        .fold(&document, &rules(FingerprintMode::Unkeyed, &[], &[]), true)
+        .fold(&document, &rules(FingerprintMode::Unkeyed, &[], &[]), Refresh::On)
         .unwrap();
     assert_eq!((folded.drift[0].verb(), folded.changes[0].verb()), ("delete", "create"));
 }

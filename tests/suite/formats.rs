@@ -5,6 +5,7 @@ use sluiceway::{
     commands::drift,
     core::{
         diff::fingerprint::FingerprintMode,
+        ids::StackId,
         ledger::mark::{Body, Finished, Open, Started},
         review::record::Record,
         stack::scope::Scope,
@@ -35,7 +36,7 @@ fn version_1_of_the_record_and_the_result_file_open_whole() {
         [("app", State::Pending), ("broken", State::Failed), ("idle", State::InSync), ("later", State::Waiting)]
     );
     assert_eq!(record.key_id, keyed().key_id());
-    let app = record.entry("app").unwrap();
+    let app = record.entry(&"app".into()).unwrap();
     assert_eq!(
         json!([app.since, app.tool_version, app.rows.as_ref().unwrap()[0].name]),
         json!(["2030-01-01T00:00:01Z", "1.11.5", "a"])
@@ -58,13 +59,13 @@ fn version_1_of_the_record_and_the_result_file_open_whole() {
 fn version_1_of_the_marks_and_the_drift_issue_open_whole() {
     let payloads: Vec<Value> = serde_json::from_str(&stored("marks-v1.json")).unwrap();
     let bodies: Vec<Body> = payloads.iter().map(|payload| Body::from_payload(payload, "main").unwrap()).collect();
-    let names = |all: &[&str]| all.iter().map(|name| (*name).to_owned()).collect::<Vec<_>>();
-    let open = |id: &str, state| vec![Open { id: id.to_owned(), state, pulls: vec![7] }];
+    let names = |all: &[&str]| all.iter().map(|name| StackId::parse(name)).collect::<Vec<_>>();
+    let open = |id: &str, state| vec![Open { id: id.into(), state, pulls: vec![7] }];
     let finished = Finished {
         started: 5_000_000_001,
         open: open("db", State::Held),
         recheck: open("net", State::Superseded),
-        covers: names(&["**"]),
+        covers: vec!["**".to_owned()],
         deployed: names(&["app"]),
     };
     assert_eq!(
@@ -73,7 +74,7 @@ fn version_1_of_the_marks_and_the_drift_issue_open_whole() {
     );
     assert_eq!(bodies[1..], [Body::Finished(finished.clone()), Body::Finished(finished.clone())]);
 
-    let long = Body::Finished(Finished { deployed: vec!["a-long-name".to_owned(); 5000], ..finished });
+    let long = Body::Finished(Finished { deployed: vec!["a-long-name".into(); 5000], ..finished });
     assert!(long.to_payload("main").to_string().len() < 2000);
     assert_eq!(Body::from_payload(&long.to_payload("main"), "main"), Some(long));
     assert_eq!(Body::from_payload(&payloads[1], "staging"), None);

@@ -15,11 +15,12 @@ use sluiceway::{
             Change, Effect, Op,
             fingerprint::FingerprintMode,
             pattern::Pattern,
-            preview::{Folded, Preview},
+            preview::{Folded, Preview, Refresh},
             values::ValueRules,
         },
         failure::Failure,
         gate::outcome::Outcome,
+        ids::StackId,
     },
     error::Error,
     project::Project,
@@ -67,7 +68,11 @@ pub fn keyed() -> FingerprintMode {
 }
 
 pub fn fold(tool: &str, id: &str, document: &str, rules: &ValueRules) -> Result<Preview, Failure> {
-    Preview::new(id, adapters::of(adapters::tool(tool).unwrap()).fold(document, rules, false)?, &rules.fingerprint_mode)
+    Preview::new(
+        &id.into(),
+        adapters::of(adapters::tool(tool).unwrap()).fold(document, rules, Refresh::Off)?,
+        &rules.fingerprint_mode,
+    )
 }
 
 /// A plan with one resource, `t.a`.
@@ -85,11 +90,11 @@ pub fn change(type_name: &str, name: &str, op: Op) -> Change {
 }
 
 pub fn preview(id: &str, changes: Vec<Change>) -> Preview {
-    Preview::new(id, Folded { changes, ..Folded::default() }, &FingerprintMode::Unkeyed).unwrap()
+    Preview::new(&StackId::new(id, None), Folded { changes, ..Folded::default() }, &FingerprintMode::Unkeyed).unwrap()
 }
 
 pub fn previewed(id: &str, changes: Vec<Change>) -> Outcome {
-    Outcome::previewed(id, Ok(preview(id, changes)))
+    Outcome::previewed(&StackId::new(id, None), Ok(preview(id, changes)))
 }
 
 #[derive(Debug)]

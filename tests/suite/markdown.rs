@@ -10,6 +10,7 @@ use sluiceway::{
             command::{self, Verb},
             outcome::{Cause, Moved, Outcome, Source},
         },
+        ids::StackId,
         limits,
         review::{
             difference::Difference,
@@ -89,7 +90,7 @@ fn texts(name: &str) -> Vec<String> {
     let pending = previewed(name, vec![replaced.clone()]);
     let detail = Some(format!("`{name}` is wrong."));
     let failed = Outcome::previewed(
-        name,
+        &StackId::new(name, None),
         Err(Failure { reason: Reason::Refused, detail, place: Some(Location { file: name.to_owned(), line: 1 }) }),
     );
     let row = Row::new(&replaced, pending.preview.as_ref().unwrap());
@@ -100,12 +101,13 @@ fn texts(name: &str) -> Vec<String> {
         others: Vec::new(),
         tool_was: None,
     })));
-    let blocked = pending.clone().stopped(Cause::Blocked { by: format!("{name}x"), excused: false });
-    let names = vec![name.to_owned()];
+    let blocked =
+        pending.clone().stopped(Cause::Blocked { by: StackId::new(&format!("{name}x"), None), excused: false });
+    let id = StackId::new(name, None);
     let notes = Notes {
-        claims: [(name.to_owned(), Claim::Named(name.to_owned()))].into(),
-        removed: names.clone(),
-        undeclared: names,
+        claims: [(id.clone(), Claim::Named(name.to_owned()))].into(),
+        removed: vec![id],
+        undeclared: vec![name.to_owned()],
         other_branch: Some(name.to_owned()),
         ..Notes::default()
     };

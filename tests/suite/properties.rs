@@ -30,7 +30,7 @@ fn changes() -> impl Strategy<Value = Vec<Value>> {
 
 fn hash(id: &str, changes: &[Value], drift: &[Value]) -> Digest {
     let list = |values: &[Value]| serde_json::from_value::<Vec<Change>>(json!(values)).unwrap();
-    code::hash(&Diff::new(id, list(changes), list(drift)).unwrap())
+    code::hash(&Diff::new(&id.into(), list(changes), list(drift)).unwrap())
 }
 
 /// A value and its sensitive marks. All text and every key under a mark is a canary.

@@ -13,9 +13,13 @@ use super::{
     variables,
 };
 use crate::{
-    adapters::{Driver, Init, Plan, Request},
+    adapters::{Driver, Init, Plan},
     core::{
-        diff::{code, preview::Folded, values::ValueRules},
+        diff::{
+            code,
+            preview::{Folded, PreviewRequest, Purpose, Refresh},
+            values::ValueRules,
+        },
         failure::{Failure, Reason},
     },
     exec::{
@@ -121,9 +125,9 @@ impl Runner {
         run(session, init).await
     }
 
-    async fn plan(&self, session: &Session<'_>, request: Request, file: &Path) -> Result<bool, Failure> {
-        let refresh = format!("-refresh={}", request.refresh);
-        let lock = if request.for_deploy { lock_timeout(session) } else { "-lock=false".to_owned() };
+    async fn plan(&self, session: &Session<'_>, request: PreviewRequest, file: &Path) -> Result<bool, Failure> {
+        let refresh = format!("-refresh={}", request.refresh.is_on());
+        let lock = if request.purpose == Purpose::Deploy { lock_timeout(session) } else { "-lock=false".to_owned() };
         let mut call =
             self.call(session, &["plan", "-input=false", "-no-color", &refresh, "-json", "-detailed-exitcode", &lock])?;
         call.args.push(flag("-out", file));
@@ -213,7 +217,7 @@ impl Driver for Runner {
     async fn preview(
         &self,
         session: &Session<'_>,
-        request: Request,
+        request: PreviewRequest,
         rules: &ValueRules,
     ) -> Result<(Folded, Plan), Failure> {
         let dir = session.private_dir()?;
@@ -225,9 +229,11 @@ impl Driver for Runner {
         Ok((folded, Plan { dir: Some(dir), refresh: request.refresh }))
     }
 
-    async fn tool_diff(&self, session: &Session<'_>, refresh: bool) -> Result<(), Failure> {
-        let mut call =
-            self.call(session, &["plan", "-input=false", "-no-color", &format!("-refresh={refresh}"), "-lock=false"])?;
+    async fn tool_diff(&self, session: &Session<'_>, refresh: Refresh) -> Result<(), Failure> {
+        let mut call = self.call(
+            session,
+            &["plan", "-input=false", "-no-color", &format!("-refresh={}", refresh.is_on()), "-lock=false"],
+        )?;
         self.add_var_files(session, &mut call);
         session.run(&call, &mut |_, line| session.note(line)).await.map(drop)
     }

@@ -14,7 +14,7 @@ use crate::{
         diff::{
             Change, Effect, Key, Keys, Op, Tracking,
             fingerprint::ObjectValues,
-            preview::Folded,
+            preview::{Folded, Refresh},
             values::{self, ValueRules},
         },
         failure::{Failure, Reason},
@@ -70,7 +70,7 @@ pub(super) struct Delta<'a> {
     importing: Option<Json<'a>>,
 }
 
-pub fn fold(document: &str, rules: &ValueRules, refreshed: bool) -> Result<Folded, Failure> {
+pub fn fold(document: &str, rules: &ValueRules, refresh: Refresh) -> Result<Folded, Failure> {
     let plan: Plan<'_> =
         json::document(document, |plan: &Plan<'_>| plan.format_version.is_some() && plan.values.is_none())
             .ok_or_else(|| Failure::unreadable("It is not one whole plan, as `show -json <plan file>` prints it."))?;
@@ -83,7 +83,7 @@ pub fn fold(document: &str, rules: &ValueRules, refreshed: bool) -> Result<Folde
             folded.changes.push(change);
         }
     }
-    for resource in plan.resource_drift.iter().flatten().filter(|_| refreshed) {
+    for resource in plan.resource_drift.iter().flatten().filter(|_| refresh.is_on()) {
         folded.drift.extend(drift(&resource.parse()?, rules)?);
     }
     folded.outputs_changed = plan.output_changes.iter().flatten().any(|(_, output)| output.actions() != ["no-op"]);

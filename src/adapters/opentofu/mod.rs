@@ -18,7 +18,10 @@ use super::{Adapter, Survey, Tool};
 use crate::{
     config::fields::Field,
     core::{
-        diff::{preview::Folded, values::ValueRules},
+        diff::{
+            preview::{Folded, Refresh},
+            values::ValueRules,
+        },
         failure::Failure,
         path,
     },
@@ -54,8 +57,8 @@ impl Adapter for OpenTofu {
         Box::new(survey::Files::new(repo))
     }
 
-    fn fold(&self, document: &str, rules: &ValueRules, refreshed: bool) -> Result<Folded, Failure> {
-        fold::fold(document, rules, refreshed)
+    fn fold(&self, document: &str, rules: &ValueRules, refresh: Refresh) -> Result<Folded, Failure> {
+        fold::fold(document, rules, refresh)
     }
 }
 

@@ -7,9 +7,12 @@ use semver::Version;
 
 use super::fold::Document;
 use crate::{
-    adapters::{Driver, Init, Plan, Request},
+    adapters::{Driver, Init, Plan},
     core::{
-        diff::{preview::Folded, values::ValueRules},
+        diff::{
+            preview::{Folded, PreviewRequest, Refresh},
+            values::ValueRules,
+        },
         failure::{Failure, Location, Reason},
     },
     exec::{
@@ -112,8 +115,8 @@ impl Runner {
     }
 
     /// The flag is always given, since a project's own `refresh` option would otherwise decide.
-    fn on_stack(&self, session: &Session<'_>, args: &[&str], refresh: bool) -> Call {
-        self.call(session, &[args, &[&format!("--refresh={refresh}"), "--stack", &self.name]].concat())
+    fn on_stack(&self, session: &Session<'_>, args: &[&str], refresh: Refresh) -> Call {
+        self.call(session, &[args, &[&format!("--refresh={}", refresh.is_on()), "--stack", &self.name]].concat())
     }
 
     async fn run(&self, session: &Session<'_>, call: &Call) -> Result<(), Failure> {
@@ -146,7 +149,7 @@ impl Driver for Runner {
     async fn preview(
         &self,
         session: &Session<'_>,
-        request: Request,
+        request: PreviewRequest,
         rules: &ValueRules,
     ) -> Result<(Folded, Plan), Failure> {
         let call = Call { capture: true, ..self.on_stack(session, &["preview", "--json"], request.refresh) };
@@ -164,7 +167,7 @@ impl Driver for Runner {
         Ok((document?.fold(rules, request.refresh)?, Plan { dir: None, refresh: request.refresh }))
     }
 
-    async fn tool_diff(&self, session: &Session<'_>, refresh: bool) -> Result<(), Failure> {
+    async fn tool_diff(&self, session: &Session<'_>, refresh: Refresh) -> Result<(), Failure> {
         self.run(session, &self.on_stack(session, &["preview", "--diff", "--suppress-outputs"], refresh)).await
     }
 

@@ -14,7 +14,7 @@ use crate::{
         diff::{
             Change, Effect, Key, Keys, Op, Tracking,
             fingerprint::ObjectValues,
-            preview::Folded,
+            preview::{Folded, Refresh},
             values::{self, ValueRules},
         },
         failure::{Failure, Reason},
@@ -81,14 +81,14 @@ impl<'a> Document<'a> {
         errors.map(|diagnostic| diagnostic.message.as_str())
     }
 
-    pub fn fold(&self, rules: &ValueRules, refreshed: bool) -> Result<Folded, Failure> {
+    pub fn fold(&self, rules: &ValueRules, refresh: Refresh) -> Result<Folded, Failure> {
         if self.errors().next().is_some() {
             return Err(Reason::ToolError.into());
         }
         let steps = self.steps.as_ref().ok_or_else(|| Failure::unreadable("It has no list of steps."))?;
         let mut resources: BTreeMap<&str, Resource<'_, 'a>> = BTreeMap::new();
         for step in steps {
-            resources.entry(&step.urn.0).or_default().add(step, refreshed)?;
+            resources.entry(&step.urn.0).or_default().add(step, refresh)?;
         }
         let mut folded = Folded::default();
         for (urn, resource) in resources {
@@ -96,7 +96,7 @@ impl<'a> Document<'a> {
                 folded.values.insert(urn, values);
                 folded.changes.push(change(urn, effect)?);
             }
-            if let Some(op) = resource.drift(rules)?.filter(|_| refreshed) {
+            if let Some(op) = resource.drift(rules)?.filter(|_| refresh.is_on()) {
                 folded.drift.push(change(urn, Effect::Real(op, None))?);
             }
         }
@@ -106,7 +106,7 @@ impl<'a> Document<'a> {
 }
 
 impl<'s, 'a> Resource<'s, 'a> {
-    fn add(&mut self, step: &'s Step<'a>, refreshed: bool) -> Result<(), Failure> {
+    fn add(&mut self, step: &'s Step<'a>, refresh: Refresh) -> Result<(), Failure> {
         let slot = match &*step.op.0 {
             "read" | "discard" => return Ok(()),
             op @ ("same" | "refresh") => {
@@ -116,7 +116,7 @@ impl<'s, 'a> Resource<'s, 'a> {
             "import" => &mut self.import,
             "create" | "update" | "replace" | "delete" => {
                 // Later versions print the refresh of a drifted object as an update or a delete, before its repair.
-                if refreshed && self.refresh.is_none() {
+                if refresh.is_on() && self.refresh.is_none() {
                     self.refresh = self.change.take_if(|first| matches!(&*first.op.0, "update" | "delete"));
                 }
                 &mut self.change

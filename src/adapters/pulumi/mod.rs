@@ -8,7 +8,10 @@ mod paths;
 use super::{Adapter, Survey, Tool};
 use crate::{
     core::{
-        diff::{preview::Folded, values::ValueRules},
+        diff::{
+            preview::{Folded, Refresh},
+            values::ValueRules,
+        },
         failure::Failure,
     },
     repo::Repo,
@@ -27,7 +30,7 @@ impl Adapter for Pulumi {
         Box::new(discovery::Projects(repo))
     }
 
-    fn fold(&self, document: &str, rules: &ValueRules, refreshed: bool) -> Result<Folded, Failure> {
-        fold::Document::find(document)?.fold(rules, refreshed)
+    fn fold(&self, document: &str, rules: &ValueRules, refresh: Refresh) -> Result<Folded, Failure> {
+        fold::Document::find(document)?.fold(rules, refresh)
     }
 }

@@ -12,13 +12,15 @@ use super::{
 };
 use crate::{
     commands::RunResult,
-    config::{problem::did_you_mean, tidy_id},
+    config::problem::did_you_mean,
     core::{
+        diff::preview::Refresh,
         failure::{Failure, Reason},
         gate::{
             command::{BadCommand, Command, Verb},
             outcome::{Outcome, Source},
         },
+        ids::StackId,
         ledger::mark::{Mark, Open, Started},
         review::Pull,
         stack::Stack,
@@ -52,9 +54,7 @@ pub enum Origin {
 
 pub async fn run(branch_run: BranchRun<'_>, confirmation: &Confirmation) -> RunResult {
     let run = branch_run.run;
-    let stack_of =
-        |command: &Command| run.catalog.get(&command.stack_id).or_else(|| run.catalog.get(&tidy_id(&command.stack_id)));
-    let each = confirmation.commands.iter().map(|command| (command, stack_of(command)));
+    let each = confirmation.commands.iter().map(|command| (command, run.catalog.find(&command.stack_id)));
     let ours: Vec<(&Command, Option<&Stack>)> =
         each.filter(|(_, stack)| stack.is_none_or(|stack| run.scope.holds(&stack.id))).collect();
     if ours.is_empty() {
@@ -139,7 +139,7 @@ async fn attempt<'a>(
         return Ok(RunResult { outcomes: refusals, ..RunResult::default() });
     }
 
-    let behind = branch_run.run.catalog.graph.dependents(accepted.iter().map(|(_, stack)| stack.id.as_str()));
+    let behind = branch_run.run.catalog.graph.dependents(accepted.iter().map(|(_, stack)| &stack.id));
     let landed =
         match pull.as_ref().filter(|_| !behind.is_empty()).and_then(|pull| Some((pull, pull.merge_commit.as_ref()?))) {
             Some((pull, merge_commit)) => {
@@ -153,11 +153,11 @@ async fn attempt<'a>(
     for (command, stack) in accepted {
         rollout.add(RolloutItem {
             stack,
-            role: Role::Confirmed { code: command.code, refresh: command.verb == Verb::Repair },
+            role: Role::Confirmed { code: command.code, refresh: Refresh::from(command.verb == Verb::Repair) },
             pulls: pulls.clone(),
         });
     }
-    let followers = behind.into_iter().filter(|id| refusals.iter().all(|refused| refused.id != *id));
+    let followers = behind.into_iter().filter(|id| refusals.iter().all(|refused| refused.id != **id));
     add_followers(branch_run, &mut rollout, followers.collect(), &landed, &pulls, &open);
     rollout.add_dependents(branch_run).await?;
 
@@ -180,7 +180,7 @@ async fn attempt<'a>(
 fn add_followers<'a>(
     branch_run: BranchRun<'a>,
     rollout: &mut Rollout<'a>,
-    behind: BTreeSet<&str>,
+    behind: BTreeSet<&StackId>,
     landed: &'a [Landed],
     pulls: &[u64],
     open: &[Open],
@@ -241,7 +241,7 @@ async fn objection(
 ) -> github::Result<Option<String>> {
     let branch_run = ledger.branch_run;
     let Some(stack) = stack else {
-        let ids = branch_run.run.catalog.stacks().iter().map(|stack| stack.id.as_str());
+        let ids = branch_run.run.catalog.ids();
         return Ok(Some(format!("No stack has this id.{}", did_you_mean(&command.stack_id, ids))));
     };
     if let Some(by) = ledger.superseding(&stack.id) {

@@ -1,6 +1,6 @@
 //! How a dependency stands, for the stacks behind it.
 
-use crate::core::{globs::Globs, ledger::mark::Mark, stack::scope::Scope, state::State};
+use crate::core::{globs::Globs, ids::StackId, ledger::mark::Mark, stack::scope::Scope, state::State};
 
 #[derive(Debug, Clone)]
 pub enum DependencyState {
@@ -14,16 +14,16 @@ pub enum DependencyState {
 
 impl DependencyState {
     /// It counts as deployed only if the finished mark of its scope on this commit does not list it.
-    pub fn in_other_scope(marks: &[Mark], id: &str) -> Self {
+    pub fn in_other_scope(marks: &[Mark], id: &StackId) -> Self {
         let covers =
             |globs: &[String]| Globs::new(globs).is_ok_and(|stacks| Scope { stacks, ..Scope::default() }.holds(id));
         let Some(finished) = marks.iter().filter_map(Mark::finished).find(|finished| covers(&finished.covers)) else {
             return Self::Blocks { excused: false };
         };
         let superseded = finished.recheck.iter().filter(|one| one.state == State::Superseded);
-        match finished.open.iter().chain(superseded).find(|one| one.id == id) {
+        match finished.open.iter().chain(superseded).find(|one| one.id == *id) {
             Some(open) => Self::Blocks { excused: open.is_excused() },
-            None if finished.deployed.iter().any(|deployed| deployed == id) => Self::Deployed(Vec::new()),
+            None if finished.deployed.contains(id) => Self::Deployed(Vec::new()),
             None => Self::Settled,
         }
     }

@@ -2,7 +2,7 @@
 
 use super::landed::Landed;
 use crate::core::{
-    diff::code::Code,
+    diff::{code::Code, preview::Refresh},
     gate::{Evidence, outcome::Source},
     stack::Stack,
 };
@@ -18,7 +18,7 @@ pub enum Role<'a> {
     Claimed(Vec<Evidence<'a>>),
     Confirmed {
         code: Code,
-        refresh: bool,
+        refresh: Refresh,
     },
     /// It is only looked at. `excused`: a stack behind it is blocked through nobody's fault.
     Carried {

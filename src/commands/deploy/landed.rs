@@ -9,6 +9,7 @@ use super::{BranchRun, range::Range};
 use crate::{
     core::{
         gate::{Evidence, outcome::Source},
+        ids::StackId,
         ledger::history::{Commit, History},
         review::{Approval, Gap, Pull, Review},
         stack::claims::{Changed, Claim},
@@ -26,13 +27,13 @@ const MOST_STRETCHES: usize = 10;
 pub struct Landed {
     pub source: Source,
     /// The stacks that it claims, and whether directly.
-    pub claims: BTreeMap<String, bool>,
+    pub claims: BTreeMap<StackId, bool>,
     review: Result<Review, Gap>,
     approvals: Vec<Approval>,
 }
 
 impl Landed {
-    pub fn evidence(&self, stack_id: &str, needs_approval: bool) -> Option<Evidence<'_>> {
+    pub fn evidence(&self, stack_id: &StackId, needs_approval: bool) -> Option<Evidence<'_>> {
         let direct = *self.claims.get(stack_id)?;
         let approvals = needs_approval.then_some(self.approvals.as_slice());
         let review = self.review.as_ref().map_err(|gap| *gap).and_then(|review| review.stack(stack_id, approvals));
@@ -40,13 +41,13 @@ impl Landed {
     }
 
     /// Whether its review showed that the stack changes, or could not show it.
-    pub fn showed(&self, stack_id: &str) -> bool {
+    pub fn showed(&self, stack_id: &StackId) -> bool {
         let entry = self.review.as_ref().ok().and_then(|review| review.record.entry(stack_id));
         entry.is_some_and(|entry| entry.state != State::InSync)
     }
 
     /// Whether it claims the stack directly with no review, so that an earlier run may have reported a refusal.
-    pub fn lacks_review(&self, stack_id: &str) -> bool {
+    pub fn lacks_review(&self, stack_id: &StackId) -> bool {
         self.review.is_err() && self.claims.get(stack_id) == Some(&true)
     }
 
@@ -60,7 +61,7 @@ impl Landed {
     }
 }
 
-fn claims(branch_run: BranchRun<'_>, changed: &Changed) -> BTreeMap<String, bool> {
+fn claims(branch_run: BranchRun<'_>, changed: &Changed) -> BTreeMap<StackId, bool> {
     let claims = branch_run.run.catalog.claims(changed, branch_run.run.scope);
     claims.into_iter().map(|(id, claim)| (id, Claim::is_direct(&claim))).collect()
 }

@@ -10,6 +10,7 @@ use tokio::sync::Mutex;
 use super::BranchRun;
 use crate::{
     core::{
+        ids::StackId,
         ledger::mark::{Body, Finished, Mark, Started},
         stack::claims::Changed,
     },
@@ -36,7 +37,7 @@ struct View {
     /// The later commits whose changes have been read.
     compared: HashSet<String>,
     /// For a stack, a later commit that takes it over.
-    taken: BTreeMap<String, String>,
+    taken: BTreeMap<StackId, String>,
 }
 
 impl<'a> Ledger<'a> {
@@ -104,7 +105,7 @@ impl<'a> Ledger<'a> {
     }
 
     /// The later commit that takes the stack over, as of the last look.
-    pub fn superseding(&self, stack_id: &str) -> Option<String> {
+    pub fn superseding(&self, stack_id: &StackId) -> Option<String> {
         self.view.borrow().taken.get(stack_id).cloned()
     }
 

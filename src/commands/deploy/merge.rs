@@ -17,6 +17,7 @@ use crate::{
             command::Verb,
             outcome::{Cause, Outcome, Source},
         },
+        ids::StackId,
         ledger::mark::{Finished, Mark, Open, Started},
         review,
         state::State,
@@ -66,7 +67,7 @@ async fn attempt(branch_run: BranchRun<'_>, push: &Push, rerun: bool) -> github:
 
     let mut rollout = Rollout::new(&ledger);
     rollout.resumed = !earlier_runs.is_empty();
-    let claimed: BTreeSet<&String> = landed.iter().flat_map(|one| one.claims.keys()).collect();
+    let claimed: BTreeSet<&StackId> = landed.iter().flat_map(|one| one.claims.keys()).collect();
     claimed
         .into_iter()
         .filter_map(|id| run.catalog.get(id))
@@ -92,7 +93,7 @@ async fn attempt(branch_run: BranchRun<'_>, push: &Push, rerun: bool) -> github:
     let mut done = RunResult { errors, ..RunResult::default() };
     if let Some(started) = started {
         // Without a finished mark, the next run takes over this range and deploys what the cancel kept back.
-        if !run.engine.stopped() {
+        if !run.engine.is_cancelled() {
             let written = ledger
                 .finish(finished(branch_run, &started, &outcomes, &carried, &running, !earlier_runs.is_empty()))
                 .await;
@@ -124,8 +125,8 @@ fn carried(
     range: &Range,
     earlier_runs: &[&Started],
     confirmed: &[&Started],
-) -> BTreeMap<String, Open> {
-    let may_deploy = |runs: &[&Started], id: &str| runs.iter().any(|run| run.may_deploy(id));
+) -> BTreeMap<StackId, Open> {
+    let may_deploy = |runs: &[&Started], id: &StackId| runs.iter().any(|run| run.may_deploy(id));
     let touched = branch_run.run.catalog.within(branch_run.run.scope).filter_map(|stack| {
         let state = match stack.settings.depends_on.iter().any(|id| may_deploy(confirmed, id)) {
             true => State::Held,
@@ -146,7 +147,7 @@ fn finished(
     branch_run: BranchRun<'_>,
     started: &Mark,
     outcomes: &[Outcome],
-    carried: &BTreeMap<String, Open>,
+    carried: &BTreeMap<StackId, Open>,
     running: &[Started],
     resumed: bool,
 ) -> Finished {

@@ -16,18 +16,22 @@ use super::{
     ledger::Ledger,
 };
 use crate::{
-    adapters::{Plan, Request},
     commands::{Run, preview},
     core::{
-        diff::code::Code,
+        diff::{
+            code::Code,
+            preview::{PreviewRequest, Purpose, Refresh},
+        },
         failure::{Failure, Reason},
         gate::{
             self, Blocker, Facts, Verdict,
             outcome::{Cause, Outcome},
         },
+        ids::StackId,
         stack::Stack,
         state::State,
     },
+    engine::{PendingDeploy, Planned},
     github::{self, Ending},
 };
 
@@ -38,8 +42,8 @@ pub struct Rollout<'a> {
     run: &'a Run<'a>,
     /// `None` at a terminal.
     ledger: Option<&'a Ledger<'a>>,
-    items: BTreeMap<&'a str, RolloutItem<'a>>,
-    standings: RefCell<BTreeMap<String, DependencyState>>,
+    items: BTreeMap<&'a StackId, RolloutItem<'a>>,
+    standings: RefCell<BTreeMap<StackId, DependencyState>>,
     /// An earlier run has been over this range, and may have deployed.
     pub resumed: bool,
     errors: RefCell<Vec<String>>,
@@ -66,14 +70,14 @@ impl<'a> Rollout<'a> {
         self.items.entry(&item.stack.id).or_insert(item);
     }
 
-    pub(super) fn deployable(&self) -> Vec<String> {
+    pub(super) fn deployable(&self) -> Vec<StackId> {
         self.items.values().filter(|item| item.may_deploy()).map(|item| item.stack.id.clone()).collect()
     }
 
     /// Reads how the dependencies in other scopes stand, and adds the stacks that a deploy may move.
     pub(super) async fn add_dependents(&mut self, branch_run: BranchRun<'a>) -> github::Result<()> {
         let Run { catalog, scope, .. } = *self.run;
-        let foreign: BTreeSet<&String> =
+        let foreign: BTreeSet<&StackId> =
             catalog.within(scope).flat_map(|stack| &stack.settings.depends_on).filter(|id| !scope.holds(id)).collect();
         // A dry run leaves no marks, so it cannot know.
         if !foreign.is_empty() && !self.run.dry_run {
@@ -83,8 +87,8 @@ impl<'a> Rollout<'a> {
                 .extend(foreign.into_iter().map(|id| (id.clone(), DependencyState::in_other_scope(&marks, id))));
         }
         let standings = self.standings.get_mut();
-        let may_deploy = |id: &String| {
-            self.items.get(id.as_str()).is_some_and(RolloutItem::may_deploy)
+        let may_deploy = |id: &StackId| {
+            self.items.get(id).is_some_and(RolloutItem::may_deploy)
                 || matches!(standings.get(id), Some(DependencyState::Deployed(_)))
         };
         let dependents: Vec<&Stack> =
@@ -98,16 +102,16 @@ impl<'a> Rollout<'a> {
     /// The outcomes, sorted by id, and GitHub's faults that changed none of them.
     pub async fn run(self) -> (Vec<Outcome>, Vec<String>) {
         let graph = &self.run.catalog.graph;
-        let mut waiting: Vec<(&RolloutItem<'a>, BTreeSet<&str>)> =
+        let mut waiting: Vec<(&RolloutItem<'a>, BTreeSet<&StackId>)> =
             self.items.values().map(|item| (item, graph.dependencies(&item.stack.id))).collect();
         waiting.sort_by_key(|(item, _)| graph.rank(&item.stack.id));
         let ours: Vec<&Stack> =
             waiting.iter().map(|(item, _)| item.stack).filter(|stack| self.superseding(stack).is_none()).collect();
-        self.run.engine.prepare(&ours, true).await;
+        self.run.engine.prepare(&ours, Purpose::Deploy).await;
 
         let (mut running, mut outcomes, mut ended) = (FuturesUnordered::new(), Vec::new(), 0);
         loop {
-            let has_ended = |id: &&str| !self.items.contains_key(id) || self.standings.borrow().contains_key(*id);
+            let has_ended = |id: &&StackId| !self.items.contains_key(id) || self.standings.borrow().contains_key(*id);
             let free = self.run.concurrency - running.len();
             let ready: Vec<_> = waiting.extract_if(.., |(_, needs)| needs.iter().all(has_ended)).take(free).collect();
             running.extend(ready.into_iter().map(|(item, needs)| self.settle(item, needs)));
@@ -126,9 +130,9 @@ impl<'a> Rollout<'a> {
         self.ledger?.superseding(&stack.id)
     }
 
-    async fn settle(&self, item: &RolloutItem<'a>, needs: BTreeSet<&str>) -> Option<Outcome> {
+    async fn settle(&self, item: &RolloutItem<'a>, needs: BTreeSet<&StackId>) -> Option<Outcome> {
         let began = Instant::now();
-        let standing = |id: &str| self.standings.borrow().get(id).cloned();
+        let standing = |id: &StackId| self.standings.borrow().get(id).cloned();
         let blockers = needs.iter().filter_map(|id| match standing(id)? {
             DependencyState::Blocks { excused } => Some(Blocker { id: (*id).to_owned(), excused }),
             _ => None,
@@ -136,12 +140,12 @@ impl<'a> Rollout<'a> {
         // A person who confirms a stack has seen how the others stand, except those of the same command.
         let binds = |blocker: &Blocker| {
             !matches!(item.role, Role::Confirmed { .. })
-                || self.items.get(blocker.id.as_str()).is_some_and(|other| matches!(other.role, Role::Confirmed { .. }))
+                || self.items.get(&blocker.id).is_some_and(|other| matches!(other.role, Role::Confirmed { .. }))
         };
         let blocker =
             blockers.filter(binds).min_by_key(|blocker| (blocker.excused, self.run.catalog.graph.rank(&blocker.id)));
         let deployed = item.stack.settings.depends_on.iter().find_map(|id| match standing(id)? {
-            DependencyState::Deployed(pulls) => Some((id.as_str(), pulls)),
+            DependencyState::Deployed(pulls) => Some((id, pulls)),
             _ => None,
         });
 
@@ -176,21 +180,21 @@ impl<'a> Rollout<'a> {
         &self,
         item: &RolloutItem<'a>,
         blocker: Option<Blocker>,
-        deployed_dependency: Option<&str>,
+        deployed_dependency: Option<&StackId>,
     ) -> Outcome {
         let stack = item.stack;
         if let Some(by) = self.superseding(stack) {
             return Outcome::superseded(&stack.id, by);
         }
         let (evidence, confirmed, refresh) = match &item.role {
-            Role::Claimed(evidence) => (evidence.as_slice(), None, false),
+            Role::Claimed(evidence) => (evidence.as_slice(), None, Refresh::Off),
             Role::Confirmed { code, refresh } => (&[][..], Some(*code), *refresh),
-            Role::Carried { .. } | Role::Dependent => (&[][..], None, false),
+            Role::Carried { .. } | Role::Dependent => (&[][..], None, Refresh::Off),
         };
-        let request =
-            Request { for_deploy: item.may_deploy() && !self.run.dry_run, refresh: refresh || stack.settings.refresh };
-        let (fresh, plan) = match self.run.engine.preview(stack, request).await {
-            Ok(both) => both,
+        let purpose = if item.may_deploy() && !self.run.dry_run { Purpose::Deploy } else { Purpose::Look };
+        let request = PreviewRequest { purpose, refresh: refresh.or(stack.settings.refresh) };
+        let Planned { preview: fresh, deploy } = match self.run.engine.preview(stack, request).await {
+            Ok(planned) => planned,
             Err(failure) => {
                 let mut outcome = Outcome::previewed(&stack.id, Err(failure));
                 if matches!(item.role, Role::Carried { .. }) && blocker.is_some() {
@@ -215,7 +219,7 @@ impl<'a> Rollout<'a> {
             None | Some(Verdict::InSync) => outcome,
             Some(Verdict::Stop(cause)) => outcome.stopped(cause),
             Some(Verdict::Deploy) if self.run.dry_run => Outcome { state: State::Rehearsed, ..outcome },
-            Some(Verdict::Deploy) => match self.deploy(stack, code, plan).await {
+            Some(Verdict::Deploy) => match self.deploy(stack, code, deploy).await {
                 Ok(None) => Outcome { state: State::Deployed, ..outcome },
                 Ok(Some(by)) => outcome.stopped(Cause::Superseded(by)),
                 Err(failure) => self.after_failure(stack, outcome.failed(failure), request).await,
@@ -224,8 +228,13 @@ impl<'a> Rollout<'a> {
     }
 
     /// Gives the commit that supersedes the stack, if the last look finds one.
-    async fn deploy(&self, stack: &Stack, code: Code, plan: Plan) -> Result<Option<String>, Failure> {
-        let Some(ledger) = self.ledger else { return self.run.engine.deploy(stack, plan).await.map(|()| None) };
+    async fn deploy(
+        &self,
+        stack: &Stack,
+        code: Code,
+        deploy: Box<dyn PendingDeploy + '_>,
+    ) -> Result<Option<String>, Failure> {
+        let Some(ledger) = self.ledger else { return deploy.run().await.map(|()| None) };
         let BranchRun { github, commit, .. } = ledger.branch_run;
         let fault = |error: github::Error| Failure::new(Reason::Github, error.message);
         let look = async || ledger.look().await.map(|()| self.superseding(stack)).map_err(fault);
@@ -235,7 +244,7 @@ impl<'a> Rollout<'a> {
         let looked = Instant::now();
         let id = github.open_deployment(self.run.scope, commit, stack, code).await.map_err(fault)?;
         let (result, ending, word) = match if looked.elapsed() > STALE_LOOK { look().await } else { Ok(None) } {
-            Ok(None) => match self.run.engine.deploy(stack, plan).await {
+            Ok(None) => match deploy.run().await {
                 Ok(()) => (Ok(None), Ending::Success, "Deployed"),
                 Err(failure) => (Err(failure), Ending::Failure, "Failed"),
             },
@@ -248,11 +257,11 @@ impl<'a> Rollout<'a> {
     }
 
     /// A deploy that failed part-way leaves another diff than it began with. The way forward needs that one.
-    async fn after_failure(&self, stack: &Stack, outcome: Outcome, request: Request) -> Outcome {
+    async fn after_failure(&self, stack: &Stack, outcome: Outcome, request: PreviewRequest) -> Outcome {
         match outcome.failure.as_ref().map(|failure| failure.reason) {
             Some(Reason::ToolError) => {
-                let left = self.run.engine.preview(stack, Request { for_deploy: false, ..request }).await;
-                Outcome { preview: left.ok().map(|(preview, _)| preview), ..outcome }
+                let left = self.run.engine.preview(stack, PreviewRequest { purpose: Purpose::Look, ..request }).await;
+                Outcome { preview: left.ok().map(|planned| planned.preview), ..outcome }
             }
             _ => outcome,
         }

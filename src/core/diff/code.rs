@@ -48,7 +48,7 @@ pub fn hash(diff: &Diff) -> Digest {
     if !diff.drift().is_empty() {
         hash_list(&mut hasher, ",\"drift\":[", diff.drift());
     }
-    hasher.update(format!(",\"stackId\":{}}}", serde_json::Value::from(diff.stack_id())));
+    hasher.update(format!(",\"stackId\":{}}}", serde_json::Value::from(diff.stack_id().as_str())));
     Digest::from_start(hasher.finalize().into())
 }
 

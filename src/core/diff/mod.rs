@@ -10,6 +10,8 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use super::ids::StackId;
+
 /// One object's change. The address is opaque; people see the type and the name.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Change {
@@ -62,7 +64,7 @@ pub struct Shown {
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Diff {
-    stack_id: String,
+    stack_id: StackId,
     changes: Vec<Change>,
     drift: Vec<Change>,
 }
@@ -211,21 +213,21 @@ impl Change {
 }
 
 impl Diff {
-    pub fn new(stack_id: &str, mut changes: Vec<Change>, mut drift: Vec<Change>) -> Result<Self, RepeatedAddress> {
+    pub fn new(stack_id: &StackId, mut changes: Vec<Change>, mut drift: Vec<Change>) -> Result<Self, RepeatedAddress> {
         for list in [&mut changes, &mut drift] {
             list.sort_unstable_by(|a, b| a.address.cmp(&b.address));
             if list.windows(2).any(|pair| pair[0].address == pair[1].address) {
                 return Err(RepeatedAddress);
             }
         }
-        Ok(Self { stack_id: stack_id.to_owned(), changes, drift })
+        Ok(Self { stack_id: stack_id.clone(), changes, drift })
     }
 
-    pub fn empty(stack_id: &str) -> Self {
-        Self { stack_id: stack_id.to_owned(), ..Self::default() }
+    pub fn empty(stack_id: &StackId) -> Self {
+        Self { stack_id: stack_id.clone(), ..Self::default() }
     }
 
-    pub fn stack_id(&self) -> &str {
+    pub fn stack_id(&self) -> &StackId {
         &self.stack_id
     }
 

@@ -7,7 +7,48 @@ use super::{
     code::{self, Code},
     fingerprint::{FingerprintMode, Values},
 };
-use crate::core::failure::Failure;
+use crate::core::{failure::Failure, ids::StackId};
+
+/// Whether a preview reads the real objects, or compares the code with the state alone.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Refresh {
+    #[default]
+    Off,
+    On,
+}
+
+impl Refresh {
+    pub fn is_on(self) -> bool {
+        self == Self::On
+    }
+
+    /// It is on if either side asks for it.
+    pub fn or(self, other: Self) -> Self {
+        Self::from(self.is_on() || other.is_on())
+    }
+}
+
+/// For the config's key and the command line's flag.
+impl From<bool> for Refresh {
+    fn from(on: bool) -> Self {
+        if on { Self::On } else { Self::Off }
+    }
+}
+
+/// What a preview is made for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// Somebody only looks at it.
+    Look,
+    /// Its plan may be deployed, so the tool takes the state lock.
+    Deploy,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct PreviewRequest {
+    pub purpose: Purpose,
+    pub refresh: Refresh,
+}
 
 /// What an adapter makes of its tool's output.
 #[derive(Debug, Default)]
@@ -29,7 +70,7 @@ pub struct Preview {
 }
 
 impl Preview {
-    pub fn new(stack_id: &str, folded: Folded, fingerprint_mode: &FingerprintMode) -> Result<Self, Failure> {
+    pub fn new(stack_id: &StackId, folded: Folded, fingerprint_mode: &FingerprintMode) -> Result<Self, Failure> {
         let diff = Diff::new(stack_id, folded.changes, folded.drift)
             .map_err(|_| Failure::unreadable("It has two changes at one address."))?;
         let fingerprint = folded.values.fingerprint(fingerprint_mode).filter(|_| !diff.is_empty());

@@ -1,6 +1,6 @@
 //! The commands that people type in a comment.
 
-use crate::core::{diff::code::Code, limits};
+use crate::core::{diff::code::Code, ids::StackId, limits};
 
 const PREFIX: &str = "/sluiceway";
 
@@ -15,7 +15,7 @@ pub enum Verb {
 pub struct Command {
     pub verb: Verb,
     pub code: Code,
-    pub stack_id: String,
+    pub stack_id: StackId,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -59,7 +59,7 @@ pub fn parse(body: &str) -> Result<Vec<Command>, BadCommand> {
         let Some(verb) = verb.filter(|_| prefix.eq_ignore_ascii_case(PREFIX)) else { continue };
         let (code, stack_id) = word(rest);
         let command = match (code.parse(), unwrapped(stack_id)) {
-            (Ok(code), stack_id) if !stack_id.is_empty() => Command { verb, code, stack_id: stack_id.to_owned() },
+            (Ok(code), stack_id) if !stack_id.is_empty() => Command { verb, code, stack_id: StackId::parse(stack_id) },
             _ => return Err(BadCommand::Malformed(number)),
         };
         match commands.iter().find(|earlier| earlier.stack_id == command.stack_id) {

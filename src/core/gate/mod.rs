@@ -10,6 +10,7 @@ use super::{
         code::{Code, Digest},
         preview::Preview,
     },
+    ids::StackId,
     review::{Gap, Reviewed, difference},
     stack::{Policy, Settings},
     state::State,
@@ -26,7 +27,7 @@ pub struct Evidence<'a> {
 /// A dependency that failed, or has changes that did not deploy.
 #[derive(Debug, Clone)]
 pub struct Blocker {
-    pub id: String,
+    pub id: StackId,
     /// It is held, or behind a held one.
     pub excused: bool,
 }
@@ -43,7 +44,7 @@ pub struct Facts<'a> {
     pub confirmed: Option<Code>,
     pub blocker: Option<Blocker>,
     /// A dependency that has just deployed.
-    pub deployed_dependency: Option<&'a str>,
+    pub deployed_dependency: Option<&'a StackId>,
     /// An earlier run has been over this range, and may have deployed.
     pub resumed: bool,
 }
@@ -109,9 +110,9 @@ fn reviewed(facts: &Facts<'_>) -> Result<(), Cause> {
         .max_by_key(|(one, review)| (review.code.hash == facts.fresh.code.hash, showed_changes(review), one.direct));
     match (closest, worst, facts.deployed_dependency) {
         (None, Some((one, gap)), _) => Err(Cause::Unreviewed(one.source.clone(), gap)),
-        (Some((_, review)), None, Some(id)) if !showed_changes(review) => Err(Cause::DependencyDeployed(id.to_owned())),
+        (Some((_, review)), None, Some(id)) if !showed_changes(review) => Err(Cause::DependencyDeployed(id.clone())),
         (Some((one, review)), _, _) => Err(moved(facts, one, review)),
-        (None, None, id) => Err(Cause::DependencyDeployed(id.unwrap_or_default().to_owned())),
+        (None, None, id) => Err(Cause::DependencyDeployed(id.cloned().unwrap_or_default())),
     }
 }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use crate::core::{
     diff::{code::Code, preview::Preview},
     failure::Failure,
+    ids::StackId,
     review::{Gap, difference::Difference, record::PreviewedStack},
     state::State,
 };
@@ -23,11 +24,11 @@ pub enum Cause {
     Superseded(String),
     /// `excused`: the stack that blocks it is only held.
     Blocked {
-        by: String,
+        by: StackId,
         excused: bool,
     },
     Unreviewable(Source, Gap),
-    DependencyDeployed(String),
+    DependencyDeployed(StackId),
     Unreviewed(Source, Gap),
     Moved(Box<Moved>),
     /// The code that a person typed is not the fresh one.
@@ -48,7 +49,7 @@ pub struct Moved {
 
 #[derive(Debug, Clone)]
 pub struct Outcome {
-    pub id: String,
+    pub id: StackId,
     pub state: State,
     pub preview: Option<Preview>,
     pub failure: Option<Failure>,
@@ -75,9 +76,9 @@ impl Cause {
 }
 
 impl Outcome {
-    fn bare(id: &str, state: State) -> Self {
+    fn bare(id: &StackId, state: State) -> Self {
         Self {
-            id: id.to_owned(),
+            id: id.clone(),
             state,
             preview: None,
             failure: None,
@@ -89,7 +90,7 @@ impl Outcome {
         }
     }
 
-    pub fn previewed(id: &str, result: Result<Preview, Failure>) -> Self {
+    pub fn previewed(id: &StackId, result: Result<Preview, Failure>) -> Self {
         match result {
             Ok(preview) => {
                 let state = if preview.diff.is_empty() { State::InSync } else { State::Pending };
@@ -99,7 +100,7 @@ impl Outcome {
         }
     }
 
-    pub fn superseded(id: &str, by: String) -> Self {
+    pub fn superseded(id: &StackId, by: String) -> Self {
         Self::bare(id, State::Superseded).stopped(Cause::Superseded(by))
     }
 

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::core::{packed, state::State};
+use crate::core::{ids::StackId, packed, state::State};
 
 const VERSION: u32 = 1;
 /// GitHub states no limit for a payload, so a long one is packed.
@@ -35,7 +35,7 @@ pub struct Started {
     pub from: Option<String>,
     /// The stacks that the run may deploy. `None`, in a mark that cannot be read, is any.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub stacks: Option<Vec<String>>,
+    pub stacks: Option<Vec<StackId>>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,12 +52,12 @@ pub struct Finished {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub covers: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub deployed: Vec<String>,
+    pub deployed: Vec<StackId>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Open {
-    pub id: String,
+    pub id: StackId,
     pub state: State,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pulls: Vec<u64>,
@@ -110,8 +110,8 @@ impl Open {
 }
 
 impl Started {
-    pub fn may_deploy(&self, stack_id: &str) -> bool {
-        self.stacks.as_ref().is_none_or(|ids| ids.iter().any(|id| id == stack_id))
+    pub fn may_deploy(&self, stack_id: &StackId) -> bool {
+        self.stacks.as_ref().is_none_or(|ids| ids.contains(stack_id))
     }
 }
 

@@ -8,6 +8,7 @@ use record::{BadRecord, Entry, Record};
 
 use super::{
     diff::code::{Code, Digest},
+    ids::StackId,
     stack::scope::Scope,
     state::State,
 };
@@ -116,7 +117,7 @@ impl Review {
     }
 
     /// `approvals` are those of people with write access other than the author, where the stack needs one.
-    pub fn stack(&self, id: &str, approvals: Option<&[Approval]>) -> Result<Reviewed<'_>, Gap> {
+    pub fn stack(&self, id: &StackId, approvals: Option<&[Approval]>) -> Result<Reviewed<'_>, Gap> {
         let entry = self.record.entry(id).ok_or(Gap::NotPreviewed)?;
         let code = entry.code().ok_or(if entry.state == State::Waiting { Gap::Waiting } else { Gap::PreviewFailed })?;
         let since = entry.since.unwrap_or(self.written_at);

@@ -9,6 +9,7 @@ use crate::core::{
         code::{self, Code, Digest},
         preview::Preview,
     },
+    ids::StackId,
     packed,
     stack::scope::Scope,
     state::State,
@@ -22,7 +23,7 @@ const ROWS_PER_STACK: [usize; 5] = [512, 128, 32, 8, 2];
 /// What a review showed of one stack.
 #[derive(Debug, Clone, Copy)]
 pub struct PreviewedStack<'a> {
-    pub id: &'a str,
+    pub id: &'a StackId,
     pub state: State,
     pub preview: Option<&'a Preview>,
 }
@@ -41,7 +42,7 @@ pub struct Record {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Entry {
-    pub id: String,
+    pub id: StackId,
     pub state: State,
     /// Left out where it is that of an empty diff: see [`Entry::code`].
     #[serde(default, rename = "code", skip_serializing_if = "Option::is_none")]
@@ -93,7 +94,7 @@ impl Entry {
     /// The entry lists its rows only if it has no more than `most_rows`.
     fn new(stack: &PreviewedStack<'_>, earlier: Option<(&Record, Timestamp)>, most_rows: usize) -> Self {
         let mut entry = Self {
-            id: stack.id.to_owned(),
+            id: stack.id.clone(),
             state: stack.state,
             stored_code: None,
             since: None,
@@ -126,7 +127,7 @@ impl Entry {
     }
 }
 
-fn empty_code(id: &str) -> Code {
+fn empty_code(id: &StackId) -> Code {
     Code { hash: code::hash(&Diff::empty(id)), fingerprint: None }
 }
 
@@ -153,8 +154,8 @@ impl Record {
         attempts.find(|record| record.encode().len() <= room).unwrap_or_else(|| with_rows(0))
     }
 
-    pub fn entry(&self, id: &str) -> Option<&Entry> {
-        let found = self.stacks.binary_search_by(|entry| entry.id.as_str().cmp(id));
+    pub fn entry(&self, id: &StackId) -> Option<&Entry> {
+        let found = self.stacks.binary_search_by(|entry| entry.id.cmp(id));
         found.ok().map(|index| &self.stacks[index])
     }
 

@@ -6,6 +6,7 @@ use super::{
     dependencies::DependencyGraph,
     scope::Scope,
 };
+use crate::core::ids::StackId;
 
 #[derive(Debug)]
 pub struct Catalog {
@@ -25,9 +26,18 @@ impl Catalog {
         &self.stacks
     }
 
-    pub fn get(&self, id: &str) -> Option<&Stack> {
-        let found = self.stacks.binary_search_by(|stack| stack.id.as_str().cmp(id));
+    pub fn get(&self, id: &StackId) -> Option<&Stack> {
+        let found = self.stacks.binary_search_by(|stack| stack.id.cmp(id));
         found.ok().map(|index| &self.stacks[index])
+    }
+
+    /// The stack that a person means by a typed id. A directory's own name may hold a `\`, which parsing turns into `/`.
+    pub fn find(&self, typed: &StackId) -> Option<&Stack> {
+        self.get(typed).or_else(|| self.stacks.iter().find(|stack| StackId::parse(&stack.id) == *typed))
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = &str> {
+        self.stacks.iter().map(|stack| stack.id.as_str())
     }
 
     pub fn within<'a>(&'a self, scope: &'a Scope) -> impl Iterator<Item = &'a Stack> {

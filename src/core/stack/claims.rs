@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::Stack;
-use crate::core::{globs::Globs, path};
+use crate::core::{globs::Globs, ids::StackId, path};
 
 /// How a change left one file.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -59,7 +59,7 @@ pub enum Claim {
     Unclaimed(String),
 }
 
-pub type Claims = BTreeMap<String, Claim>;
+pub type Claims = BTreeMap<StackId, Claim>;
 
 impl Claim {
     /// An incomplete list may hide a direct claim, so it counts as one.
@@ -81,7 +81,7 @@ impl Changed {
 /// The stacks, indexed by what they read.
 #[derive(Debug)]
 pub struct Index {
-    ids: Vec<String>,
+    ids: Vec<StackId>,
     scan: Scan,
     paths: BTreeMap<String, Vec<usize>>,
     modules: BTreeMap<String, Vec<usize>>,

@@ -3,18 +3,25 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Stack;
+use crate::core::ids::StackId;
+
+type Edges = BTreeMap<StackId, Vec<StackId>>;
 
 #[derive(Debug, Default)]
 pub struct DependencyGraph {
-    needs: BTreeMap<String, Vec<String>>,
-    needed_by: BTreeMap<String, Vec<String>>,
-    /// Every stack comes after its dependencies.
-    rank: BTreeMap<String, usize>,
+    needs: Edges,
+    needed_by: Edges,
+    /// Every stack has a higher rank than its dependencies.
+    rank: BTreeMap<StackId, usize>,
 }
 
+/// Stacks that depend on each other in a circle. The first stands again at the end.
+#[derive(Debug)]
+pub struct Circle(pub Vec<StackId>);
+
 impl DependencyGraph {
-    /// The error is a circle of ids, with the first again at its end. Every dependency must be one of `stacks`.
-    pub fn new(stacks: &[Stack]) -> Result<Self, Vec<String>> {
+    /// Every dependency must be one of `stacks`.
+    pub fn new(stacks: &[Stack]) -> Result<Self, Circle> {
         let mut graph = Self::default();
         for stack in stacks {
             graph.needs.insert(stack.id.clone(), stack.settings.depends_on.clone());
@@ -22,54 +29,64 @@ impl DependencyGraph {
                 graph.needed_by.entry(need.clone()).or_default().push(stack.id.clone());
             }
         }
-        let mut open: BTreeMap<&String, usize> = graph.needs.iter().map(|(id, needs)| (id, needs.len())).collect();
-        let mut ready: BTreeSet<&String> = open.iter().filter(|(_, left)| **left == 0).map(|(id, _)| *id).collect();
+        graph.rank = graph.ranks();
+        graph.circle().map_or(Ok(graph), Err)
+    }
+
+    /// Ranks each stack once all its dependencies have a rank. A stack in or behind a circle gets none.
+    fn ranks(&self) -> BTreeMap<StackId, usize> {
+        let mut unranked_needs: BTreeMap<&StackId, usize> =
+            self.needs.iter().map(|(id, needs)| (id, needs.len())).collect();
+        let mut ready: BTreeSet<&StackId> = self.needs.keys().filter(|id| unranked_needs[id] == 0).collect();
+        let mut ranks = BTreeMap::new();
         while let Some(id) = ready.pop_first() {
-            open.remove(id);
-            graph.rank.insert(id.clone(), graph.rank.len());
-            for dependent in graph.needed_by.get(id).into_iter().flatten() {
-                if let Some(left) = open.get_mut(dependent) {
-                    *left -= 1;
-                    ready.extend((*left == 0).then_some(dependent));
+            ranks.insert(id.clone(), ranks.len());
+            for dependent in self.needed_by.get(id).into_iter().flatten() {
+                let left = unranked_needs.entry(dependent).or_default();
+                *left -= 1;
+                if *left == 0 {
+                    ready.insert(dependent);
                 }
             }
         }
-        let mut walk: Vec<String> = Vec::new();
-        let mut next = open.keys().next().copied();
-        while let Some(id) = next {
-            let seen = walk.iter().position(|earlier| earlier == id);
-            walk.push(id.clone());
-            if let Some(start) = seen {
-                return Err(walk.split_off(start));
-            }
-            next = graph.needs[id].iter().find(|need| open.contains_key(need));
-        }
-        Ok(graph)
+        ranks
     }
 
-    pub fn rank(&self, id: &str) -> usize {
+    /// Walks from one stack without a rank to the next, until it meets one again.
+    fn circle(&self) -> Option<Circle> {
+        let lacks_rank = |id: &&StackId| !self.rank.contains_key(*id);
+        let mut walk: Vec<StackId> = Vec::new();
+        let mut id = self.needs.keys().find(lacks_rank)?;
+        loop {
+            let seen_at = walk.iter().position(|earlier| earlier == id);
+            walk.push(id.clone());
+            if let Some(start) = seen_at {
+                return Some(Circle(walk.split_off(start)));
+            }
+            id = self.needs[id].iter().find(lacks_rank)?;
+        }
+    }
+
+    pub fn rank(&self, id: &StackId) -> usize {
         self.rank.get(id).copied().unwrap_or_default()
     }
 
     /// All that the stack depends on, directly or not.
-    pub fn dependencies(&self, id: &str) -> BTreeSet<&str> {
+    pub fn dependencies(&self, id: &StackId) -> BTreeSet<&StackId> {
         reach(&self.needs, [id])
     }
 
     /// All that depends on any of the stacks, directly or not.
-    pub fn dependents<'a>(&self, ids: impl IntoIterator<Item = &'a str>) -> BTreeSet<&str> {
+    pub fn dependents<'a>(&self, ids: impl IntoIterator<Item = &'a StackId>) -> BTreeSet<&StackId> {
         reach(&self.needed_by, ids)
     }
 }
 
-fn reach<'a, 'b>(
-    edges: &'a BTreeMap<String, Vec<String>>,
-    from: impl IntoIterator<Item = &'b str>,
-) -> BTreeSet<&'a str> {
+fn reach<'a, 'b>(edges: &'a Edges, from: impl IntoIterator<Item = &'b StackId>) -> BTreeSet<&'a StackId> {
     let mut found = BTreeSet::new();
-    let mut open: Vec<&String> = from.into_iter().filter_map(|id| edges.get(id)).flatten().collect();
+    let mut open: Vec<&StackId> = from.into_iter().filter_map(|id| edges.get(id)).flatten().collect();
     while let Some(id) = open.pop() {
-        if found.insert(id.as_str()) {
+        if found.insert(id) {
             open.extend(edges.get(id).into_iter().flatten());
         }
     }

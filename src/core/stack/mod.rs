@@ -10,12 +10,14 @@ use std::{
     time::Duration,
 };
 
-use super::diff::pattern::Pattern;
+use super::{
+    diff::{pattern::Pattern, preview::Refresh},
+    ids::StackId,
+};
 
 #[derive(Debug, Clone, Default)]
 pub struct Stack {
-    /// `path`, or `path:name`.
-    pub id: String,
+    pub id: StackId,
     pub path: String,
     pub name: Option<String>,
     pub tool: String,
@@ -27,14 +29,14 @@ pub struct Stack {
 pub struct Settings {
     /// Globs over more files that it reads.
     pub inputs: Vec<String>,
-    pub depends_on: Vec<String>,
+    pub depends_on: Vec<StackId>,
     pub environment: String,
     pub preview_timeout: Option<Duration>,
     pub ignore_values: Vec<Pattern>,
     pub env: BTreeMap<String, String>,
     pub deploy_in_sync: bool,
     pub value_fingerprint: bool,
-    pub refresh: bool,
+    pub refresh: Refresh,
     pub deploy: Policy,
     pub require_approval: bool,
     pub drift: bool,
@@ -64,13 +66,6 @@ pub struct Reads {
     pub opaque: Option<String>,
 }
 
-pub fn id(path: &str, name: Option<&str>) -> String {
-    match name {
-        Some(name) => format!("{path}:{name}"),
-        None => path.to_owned(),
-    }
-}
-
 impl Default for Settings {
     fn default() -> Self {
         Self {
@@ -82,7 +77,7 @@ impl Default for Settings {
             env: BTreeMap::new(),
             deploy_in_sync: false,
             value_fingerprint: true,
-            refresh: false,
+            refresh: Refresh::Off,
             deploy: Policy::OnMerge,
             require_approval: false,
             drift: true,

@@ -14,6 +14,7 @@ use sluiceway::{
         preview, review,
     },
     core::{
+        diff::preview::Refresh,
         gate::command::{Command, Verb},
         ledger::mark::{Body, Finished, Mark},
         review::Approval,
@@ -38,8 +39,8 @@ use super::{
 };
 
 static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
-    let mut stacks = STACKS.map(|id| Stack { id: id.to_owned(), path: id.to_owned(), ..Stack::default() });
-    stacks[1].settings.depends_on.push("a".to_owned());
+    let mut stacks = STACKS.map(|id| Stack { id: id.into(), path: id.to_owned(), ..Stack::default() });
+    stacks[1].settings.depends_on.push("a".into());
     stacks[APPROVED].settings.require_approval = true;
     stacks[ON_REQUEST].settings.deploy = Policy::OnRequest;
     Catalog::new(stacks.to_vec(), Index::new(&stacks, Scan::default()).unwrap(), DependencyGraph::new(&stacks).unwrap())
@@ -237,7 +238,7 @@ impl Play {
             Job::Command {
                 pull,
                 by,
-                command: Command { verb: Verb::Deploy, code, stack_id: STACKS[stack].to_owned() },
+                command: Command { verb: Verb::Deploy, code, stack_id: STACKS[stack].into() },
                 diff,
             },
         );
@@ -290,9 +291,12 @@ async fn perform(world: &RefCell<World>, commit: usize, job: Job) -> RunResult {
         Job::Preview { pull, .. } => {
             let Ok(files) = hub.files(pull as u64).await else { return RunResult::default() };
             let notes = Notes { claims: CATALOG.claims(&files.changed(), &scope), ..Notes::default() };
-            let outcomes =
-                preview::all(&run, &notes.claims.keys().filter_map(|id| CATALOG.get(id)).collect::<Vec<_>>(), false)
-                    .await;
+            let outcomes = preview::all(
+                &run,
+                &notes.claims.keys().filter_map(|id| CATALOG.get(id)).collect::<Vec<_>>(),
+                Refresh::Off,
+            )
+            .await;
             return review::publish(
                 &run,
                 &hub,

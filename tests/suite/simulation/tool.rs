@@ -4,17 +4,16 @@ use std::{cell::RefCell, collections::BTreeMap};
 
 use async_trait::async_trait;
 use sluiceway::{
-    adapters::{Plan, Request},
     core::{
         diff::{
             Key, Keys, Op,
             fingerprint::{FingerprintMode, Leaf, ObjectValues, Side},
-            preview::{Folded, Preview},
+            preview::{Folded, Preview, PreviewRequest, Purpose},
         },
         failure::{Failure, Reason},
         stack::Stack,
     },
-    engine::Engine,
+    engine::{Engine, PendingDeploy, Planned},
 };
 
 use super::world::{ON_REQUEST, Rule, STACKS, Tree, TrueDiff, World, delay, diff};
@@ -36,11 +35,11 @@ pub fn index(id: &str) -> usize {
 
 #[async_trait(?Send)]
 impl Engine for Tool<'_> {
-    async fn prepare(&self, _: &[&Stack], _: bool) {
+    async fn prepare(&self, _: &[&Stack], _: Purpose) {
         delay(self.world, 3000).await;
     }
 
-    async fn preview(&self, stack: &Stack, _: Request) -> Result<(Preview, Plan), Failure> {
+    async fn preview<'s>(&'s self, stack: &'s Stack, _: PreviewRequest) -> Result<Planned<'s>, Failure> {
         delay(self.world, 3000).await;
         let (mut world, at) = (self.world.borrow_mut(), index(&stack.id));
         if world.fails() {
@@ -69,10 +68,28 @@ impl Engine for Tool<'_> {
             let values: std::collections::BTreeSet<_> = planned.iter().flatten().collect();
             preview.code.hash = sluiceway::core::diff::code::hash_text(&format!("{values:?}"));
         }
-        Ok((preview, Plan::default()))
+        Ok(Planned { preview, deploy: Box::new(SavedPlan { tool: self, stack }) })
     }
 
-    async fn deploy(&self, stack: &Stack, _: Plan) -> Result<(), Failure> {
+    fn is_cancelled(&self) -> bool {
+        false
+    }
+}
+
+struct SavedPlan<'a> {
+    tool: &'a Tool<'a>,
+    stack: &'a Stack,
+}
+
+#[async_trait(?Send)]
+impl PendingDeploy for SavedPlan<'_> {
+    async fn run(self: Box<Self>) -> Result<(), Failure> {
+        self.tool.deploy(self.stack).await
+    }
+}
+
+impl Tool<'_> {
+    async fn deploy(&self, stack: &Stack) -> Result<(), Failure> {
         delay(self.world, 5000).await;
         let (mut world, at) = (self.world.borrow_mut(), index(&stack.id));
         let ((planned, serial), state) = (self.plans.borrow()[&at], world.states[at]);
@@ -94,9 +111,5 @@ impl Engine for Tool<'_> {
         state.objects[..done].copy_from_slice(&self.tree[at][..done]);
         (state.serial, state.commit) = (serial + 1, state.commit.max(self.commit));
         if fails { Err(Reason::ToolError.into()) } else { Ok(()) }
-    }
-
-    fn stopped(&self) -> bool {
-        false
     }
 }
