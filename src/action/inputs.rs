@@ -5,7 +5,7 @@ use std::{path::PathBuf, time::Duration};
 use secrecy::SecretString;
 
 use crate::{
-    config::{fields::minutes, problem::did_you_mean},
+    config::fields::minutes,
     core::{
         diff::code::Code,
         globs::{self, Globs},
@@ -16,6 +16,7 @@ use crate::{
     engine,
     error::Error,
     exec::options::ToolOptions,
+    render::config::did_you_mean,
 };
 
 const MODES: [(&str, Mode); 6] = [

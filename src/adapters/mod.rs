@@ -1,14 +1,14 @@
 //! One adapter per family of tools. A new one is a folder here and a line in [`ALL`].
 
 mod compare;
-mod driver;
+pub mod driver;
 mod json;
 mod opentofu;
 mod pulumi;
 
 use std::rc::Rc;
 
-pub use driver::{Driver, Init, Plan};
+use driver::Driver;
 
 use crate::{
     config::{fields::Field, problem::Problems, yaml::Node},

@@ -15,7 +15,6 @@ use crate::{
         },
         drift, notes, preview,
     },
-    config::problem::did_you_mean,
     core::{
         gate::outcome::Outcome,
         ids::StackId,
@@ -32,6 +31,7 @@ use crate::{
     project::Project,
     render::{
         Byline, Medium,
+        config::did_you_mean,
         report::{Confirm, Report},
         result::{self, Kind, ResultFile, StackResult},
         review::{Notes, Previews},

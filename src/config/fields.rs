@@ -3,10 +3,10 @@
 use std::{collections::HashSet, time::Duration};
 
 use super::{
-    problem::{Problems, did_you_mean},
+    problem::Problems,
     yaml::{Node, Value},
 };
-use crate::core::text;
+use crate::{core::text, render::config::did_you_mean};
 
 #[derive(Debug)]
 pub struct Field {

@@ -51,8 +51,3 @@ impl std::fmt::Display for Problem {
         }
     }
 }
-
-/// " Did you mean `x`?", or nothing.
-pub fn did_you_mean<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> String {
-    crate::core::text::nearest(word, choices).map(|near| format!(" Did you mean `{near}`?")).unwrap_or_default()
-}

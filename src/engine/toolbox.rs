@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Engine, PendingDeploy, Planned, installer::Installer};
 use crate::{
-    adapters::{Driver, Init, Plan},
+    adapters::driver::{Driver, Init, Plan},
     core::{
         diff::{
             fingerprint::FingerprintMode,

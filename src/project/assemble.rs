@@ -7,17 +7,15 @@ use std::{
 
 use super::entries::Entry;
 use crate::{
-    adapters::{Driver, Found, Surveys},
-    config::{
-        fields::Located,
-        problem::{Problems, did_you_mean},
-    },
+    adapters::{Found, Surveys, driver::Driver},
+    config::{fields::Located, problem::Problems},
     core::{
         globs::Globs,
         ids::StackId,
         limits,
         stack::{Settings, Stack},
     },
+    render::config::did_you_mean,
     repo::Repo,
 };
 

@@ -5,7 +5,7 @@ use crate::{
     config::{
         fields::{Fields, Located},
         keys,
-        problem::{Problems, did_you_mean},
+        problem::Problems,
         settings,
         yaml::{Node, Value},
     },
@@ -14,6 +14,7 @@ use crate::{
         path,
         stack::Settings,
     },
+    render::config::did_you_mean,
     repo::Repo,
 };
 

@@ -14,7 +14,7 @@ use std::{
 use assemble::Assembly;
 
 use crate::{
-    adapters::{self, Driver},
+    adapters::{self, driver::Driver},
     config::{
         fields::Fields,
         keys,

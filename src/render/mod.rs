@@ -2,7 +2,9 @@
 
 mod budget;
 mod caution;
+pub mod config;
 pub mod escape;
+pub mod failures;
 pub mod report;
 pub mod result;
 pub mod review;

@@ -1,9 +1,9 @@
 //! The sentences that say why a stack is in its state, for a comment and for the log alike.
 
-use super::escape;
+use super::{escape, failures};
 use crate::core::{
     diff::Counts,
-    failure::{Failure, Reason},
+    failure::Failure,
     gate::outcome::{Cause, Moved, Outcome, Source},
     review::{Gap, difference::Difference, record::BadRecord},
     stack::claims::Claim,
@@ -39,7 +39,7 @@ impl Markup {
         let place =
             failure.place.as_ref().map(|place| format!(" at {}", self.name(&format!("{}:{}", place.file, place.line))));
         let detail = failure.detail.as_ref().map(|detail| format!(" {}", self.sentence(detail)));
-        format!("{}{}.{}", reason(failure.reason), place.unwrap_or_default(), detail.unwrap_or_default())
+        format!("{}{}.{}", failures::headline(failure.reason), place.unwrap_or_default(), detail.unwrap_or_default())
     }
 
     /// Why the outcome is what it is, where that takes a sentence.
@@ -169,28 +169,6 @@ fn lack(from: &Source, gap: Gap) -> String {
             "it says `requireApproval`, and nobody with write access other than the author approved {from} after this diff appeared."
         ),
     })
-}
-
-fn reason(reason: Reason) -> &'static str {
-    match reason {
-        Reason::ToolError => "The tool exited with an error",
-        Reason::UnknownStep => "The tool reported a step Sluiceway does not know",
-        Reason::Unreadable => "The tool's output cannot be read",
-        Reason::Timeout => "The preview ran past its time limit",
-        Reason::Locked => "The state is locked",
-        Reason::StalePlan => "The plan went stale",
-        Reason::NoSavedPlan => "The workspace cannot save a plan",
-        Reason::ToolMissing => "A program is missing",
-        Reason::ToolTooOld => "The tool is too old",
-        Reason::InstallFailed => "A program could not be installed",
-        Reason::NoSuchStack => "The stack does not exist",
-        Reason::CannotDecrypt => "The state cannot be decrypted",
-        Reason::Environment => "The job's environment is not right for it",
-        Reason::Cancelled => "The job was cancelled",
-        Reason::Github => "GitHub could not be read or written, so the tool did not deploy",
-        Reason::MissingShard => "Its shard gave no result",
-        Reason::Refused => "The command is refused",
-    }
 }
 
 /// "1 create, 2 updates, 1 tracking only".

@@ -1,18 +1,10 @@
 //! OpenTofu and Terraform, on their own or under Terragrunt.
 
 mod driver;
-mod expression;
 mod fold;
-mod layouts;
-mod messages;
-mod module;
 mod options;
 mod programs;
-mod secrets;
 mod survey;
-mod syntax;
-mod terragrunt;
-mod variables;
 
 use super::{Adapter, Survey, Tool};
 use crate::{

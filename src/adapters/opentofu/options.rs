@@ -3,10 +3,11 @@
 use crate::{
     config::{
         fields::{Field, Fields, Kind, Located, field},
-        problem::{Problems, did_you_mean},
+        problem::Problems,
         yaml::Node,
     },
     core::path,
+    render::config::did_you_mean,
     repo::Repo,
 };
 

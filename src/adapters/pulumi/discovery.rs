@@ -1,8 +1,6 @@
 //! Finds projects and their stacks from the files alone.
 
-use std::rc::Rc;
-
-use super::driver::{self, Runner};
+use super::driver;
 use crate::{
     adapters::{Found, Survey, follow_links},
     config::{problem::Problems, yaml},
@@ -87,7 +85,7 @@ fn stacks(repo: &Repo, dir: &str, problems: &mut Problems) -> Vec<(String, Found
         let main = project.main.as_ref().and_then(|main| path::join(dir, main)).filter(|main| !path::within(main, dir));
         reads.modules.extend(main.map(|main| if repo.is_file(&main) { path::parent(&main).to_owned() } else { main }));
         follow_links(repo, dir, &mut reads);
-        let driver = Rc::new(Runner { name: name.clone(), needs: needs.clone() });
+        let driver = driver::for_stack(name, needs.clone());
         let found = Found {
             path: dir.to_owned(),
             tool: super::NAME,

@@ -7,7 +7,10 @@ use semver::Version;
 
 use super::fold::Document;
 use crate::{
-    adapters::{Driver, Init, Plan},
+    adapters::{
+        Rc,
+        driver::{Driver, Init, Plan},
+    },
     core::{
         diff::{
             preview::{Folded, PreviewRequest, Refresh},
@@ -92,7 +95,12 @@ pub fn needs(repo: &Repo, dir: &str, runtime: Option<&str>) -> Vec<Requirement> 
     [&PULUMI].into_iter().chain(language).map(|program| program.pinned(repo, dir)).collect()
 }
 
-pub struct Runner {
+/// The driver of the stack with this name.
+pub fn for_stack(name: &str, needs: Vec<Requirement>) -> Rc<dyn Driver> {
+    Rc::new(Runner { name: name.to_owned(), needs })
+}
+
+struct Runner {
     pub name: String,
     pub needs: Vec<Requirement>,
 }

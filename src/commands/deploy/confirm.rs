@@ -12,7 +12,6 @@ use super::{
 };
 use crate::{
     commands::RunResult,
-    config::problem::did_you_mean,
     core::{
         diff::preview::Refresh,
         failure::{Failure, Reason},
@@ -29,6 +28,7 @@ use crate::{
     github::{self, Thread},
     render::{
         Medium,
+        config::did_you_mean,
         report::{self, Confirm, Report},
     },
 };

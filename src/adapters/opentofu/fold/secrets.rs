@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::Deserialize;
 
-use super::fold::{Delta, Resource};
+use super::{Delta, Resource};
 use crate::adapters::{
     compare::{Mask, collect_marked},
     json::{self, BadJson, Json},

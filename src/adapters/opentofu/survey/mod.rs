@@ -1,26 +1,33 @@
 //! Declares stacks, and works out from the files what each one reads.
 
+mod expression;
+mod layouts;
+mod module;
+mod syntax;
+mod terragrunt;
+
 use std::{
     collections::{BTreeSet, HashMap},
     rc::Rc,
 };
 
+use expression::StaticText;
+use module::Module;
+use terragrunt::Unit;
+
 use super::{
-    driver::Runner,
-    expression::StaticText,
-    is_automatic, layouts,
-    module::{self, Module},
+    driver::{
+        UnitSource, {self},
+    },
+    is_automatic,
     options::{self, Options},
     programs,
-    terragrunt::{self, Unit},
 };
 use crate::{
     adapters::{Found, Suggestion, Survey, Tool, follow_links},
-    config::{
-        problem::{Problems, did_you_mean},
-        yaml::Node,
-    },
+    config::{problem::Problems, yaml::Node},
     core::{path, stack::Reads},
+    render::config::did_you_mean,
     repo::Repo,
 };
 
@@ -141,6 +148,8 @@ impl Survey for Files<'_> {
             format!("`{dir}` has a `cloud` block. A workspace that is connected to a repository cannot save a plan, so its previews will fail: make it CLI-driven.")
         });
 
+        let source = if unit.has_source { UnitSource::Elsewhere } else { UnitSource::OwnDirectory };
+        let unit_source = options.terragrunt.then_some(source);
         Some(Found {
             path: dir.to_owned(),
             tool: tool.name,
@@ -148,7 +157,7 @@ impl Survey for Files<'_> {
             needs: unit.needs,
             state: Some(state_key(dir, &module, &options)),
             warning,
-            driver: Rc::new(Runner { lacks_source: options.terragrunt && !unit.has_source, options, needs }),
+            driver: driver::for_stack(options, needs, unit_source),
         })
     }
 

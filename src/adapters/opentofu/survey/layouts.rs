@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    OPENTOFU, TERRAFORM, is_automatic,
     module::{self, Module},
-    programs,
+    syntax,
 };
 use crate::{
-    adapters::Suggestion,
+    adapters::{
+        Suggestion,
+        opentofu::{OPENTOFU, TERRAFORM, is_automatic, programs},
+    },
     core::{limits, path},
     exec::program::Program,
     repo::Repo,
@@ -181,7 +183,7 @@ fn unset_variables(repo: &Repo, dir: &str, module: &Module, var_files: impl Iter
         match serde_json::from_str::<serde_json::Map<String, serde_json::Value>>(&text) {
             Ok(pairs) => set.extend(pairs.into_iter().map(|(name, _)| name)),
             Err(_) => {
-                let body = super::syntax::parse_body(&text).unwrap_or_default();
+                let body = syntax::parse_body(&text).unwrap_or_default();
                 set.extend(body.attributes().map(|attribute| attribute.key.as_str().to_owned()));
             }
         }

@@ -1,19 +1,24 @@
 //! The command lines.
 
+mod messages;
+mod variables;
+
 use std::{collections::BTreeSet, ffi::OsString, path::Path};
 
 use async_trait::async_trait;
+use messages::Messages;
 use semver::Version;
 
 use super::{
     fold,
-    messages::Messages,
     options::{Backend, Options},
     programs::{TERRAFORM, TOFU},
-    variables,
 };
 use crate::{
-    adapters::{Driver, Init, Plan},
+    adapters::{
+        Rc,
+        driver::{Driver, Init, Plan},
+    },
     core::{
         diff::{
             code,
@@ -36,7 +41,20 @@ const DATA_DIR: &str = "TF_DATA_DIR";
 /// Variables with which two stacks' inits would differ.
 const INIT_VARIABLES: [&str; 2] = ["TF_CLI_ARGS_init", "TF_ENCRYPTION"];
 
-pub struct Runner {
+/// The driver of one stack. `unit` says that the stack is a Terragrunt unit.
+pub fn for_stack(options: Options, needs: Vec<Requirement>, unit: Option<UnitSource>) -> Rc<dyn Driver> {
+    Rc::new(Runner { options, needs, lacks_source: unit == Some(UnitSource::OwnDirectory) })
+}
+
+/// Where the code of a Terragrunt unit comes from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum UnitSource {
+    OwnDirectory,
+    /// The unit names a `source`, local or not.
+    Elsewhere,
+}
+
+struct Runner {
     pub options: Options,
     pub needs: Vec<Requirement>,
     /// A Terragrunt unit that names no `source`.

@@ -1,10 +1,11 @@
 //! From `show -json` of a plan to changes.
 
+mod secrets;
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, de::IgnoredAny};
 
-use super::secrets;
 use crate::{
     adapters::{
         compare::{Mask, Sides, ValueComparer, push_bare, push_step},
