@@ -2,21 +2,15 @@
 
 use std::borrow::Cow;
 
-/// Gives UTF-8 without a byte order mark. Windows PowerShell redirects into UTF-16.
+/// Reads UTF-8, or UTF-16 with a byte order mark, which Windows PowerShell writes when it redirects.
+/// The text comes without the mark, and UTF-8 is not copied. Malformed input gives `None`.
 pub fn decode(bytes: &[u8]) -> Option<Cow<'_, str>> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (pairs, odd) = rest.as_chunks::<2>();
-        let units = char::decode_utf16(pairs.iter().copied().map(unit));
-        let text: String = units.collect::<Result<_, _>>().ok()?;
-        odd.is_empty().then_some(Cow::Owned(text))
-    };
-    match bytes {
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        _ => {
-            let text = std::str::from_utf8(bytes).ok()?;
-            Some(Cow::Borrowed(text.trim_start_matches('\u{feff}')))
-        }
+    let (text, _encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
+    match text {
+        _ if malformed => None,
+        // A file that was saved twice can start with a second mark.
+        Cow::Borrowed(text) => Some(text.trim_start_matches('\u{feff}').into()),
+        converted => Some(converted),
     }
 }
 

@@ -2,18 +2,16 @@
 
 use std::{fmt, str::FromStr};
 
-use serde::{Deserialize, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 use sha2::{Digest as _, Sha256};
 
 use super::{Change, Diff};
 
 /// Sixteen lower-case hex digits.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
 pub struct Digest([u8; 8]);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
 pub struct Code {
     pub hash: Digest,
     pub fingerprint: Option<Digest>,
@@ -113,22 +111,3 @@ impl FromStr for Code {
         })
     }
 }
-
-macro_rules! stored_as_text {
-    ($($name:ty),*) => {$(
-        impl From<$name> for String {
-            fn from(value: $name) -> Self {
-                value.to_string()
-            }
-        }
-
-        impl TryFrom<String> for $name {
-            type Error = BadCode;
-
-            fn try_from(text: String) -> Result<Self, BadCode> {
-                text.parse()
-            }
-        }
-    )*};
-}
-stored_as_text!(Digest, Code);
