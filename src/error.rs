@@ -1,34 +1,55 @@
 //! What ends a run before it has outcomes.
 
+use std::{fmt, io};
+
 use crate::{
     config::problem::Problem,
     core::failure::Location,
     log::{Level, Log},
+    render::usage::{SystemFault, WrongCall},
 };
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 pub enum Error {
-    #[error("the config is wrong")]
     Config(Vec<Problem>),
     /// A wrong input or call, with its fix.
-    #[error("{0}")]
     Usage(String),
-    #[error("{0}: {1}.")]
-    Io(String, #[source] std::io::Error),
+    /// What could not be done, and the system's reason.
+    Io(String, io::Error),
 }
 
 impl Error {
+    pub fn system(fault: SystemFault, cause: io::Error) -> Self {
+        Self::Io(fault.to_string(), cause)
+    }
+
     /// Says what is wrong, and gives the exit status.
     pub fn report(&self, log: &Log) -> u8 {
         match self {
             Self::Config(problems) => {
                 for problem in problems {
-                    let place = Location { file: problem.file.clone(), line: problem.line.unwrap_or(0) as u64 };
-                    log.annotate(Level::Error, &problem.to_string(), Some(&place));
+                    let location = Location { file: problem.file.clone(), line: problem.line.unwrap_or(0) as u64 };
+                    log.annotate(Level::Error, problem, Some(&location));
                 }
             }
             _ => self.to_string().lines().for_each(|line| log.annotate(Level::Error, line, None)),
         }
         if matches!(self, Self::Io(..)) { 1 } else { 2 }
+    }
+}
+
+impl From<WrongCall> for Error {
+    fn from(wrong: WrongCall) -> Self {
+        Self::Usage(wrong.to_string())
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Config(problems) => problems.iter().try_for_each(|problem| writeln!(f, "{problem}")),
+            Self::Usage(text) => f.write_str(text),
+            Self::Io(what, cause) => write!(f, "{what}: {cause}."),
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! What a run says as it goes: workflow commands in a job log, or plain lines at a terminal.
 
-use std::{cell::RefCell, io::Write};
+use std::{cell::RefCell, fmt::Display, io::Write};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -34,21 +34,27 @@ impl Log {
     }
 
     /// One line in our own words. Names in it stay text.
-    pub fn say(&self, text: &str) {
-        self.write(&format!("{}\n", escape::log_line(text)));
+    pub fn say(&self, text: impl Display) {
+        self.write(&format!("{}\n", escape::log_line(&text.to_string())));
     }
 
-    pub fn annotate(&self, level: Level, text: &str, place: Option<&Location>) {
+    /// A line that only a job log gets, because a terminal has its progress bar and the result.
+    pub fn say_in_job(&self, text: impl Display) {
+        if self.style == Style::Workflow {
+            self.say(text);
+        }
+    }
+
+    pub fn annotate(&self, level: Level, text: impl Display, location: Option<&Location>) {
         let (word, colour) = match level {
             Level::Notice => ("notice", console::Color::Cyan),
             Level::Warning => ("warning", console::Color::Yellow),
             Level::Error => ("error", console::Color::Red),
         };
-        let text = escape::log_line(text);
+        let text = escape::log_line(&text.to_string());
         if self.style == Style::Workflow {
-            let line = |place: &Location| if place.line > 0 { format!(",line={}", place.line) } else { String::new() };
-            let at = place.map(|place| format!(" file={}{}", escape::command_property(&place.file), line(place)));
-            self.write(&format!("::{word}{}::{}\n", at.unwrap_or_default(), escape::command_data(&text)));
+            let properties = location.map(properties).unwrap_or_default();
+            self.write(&format!("::{word}{properties}::{}\n", escape::command_data(&text)));
         } else {
             self.write(&format!("{}: {text}\n", console::style(word).for_stderr().fg(colour).bold()));
         }
@@ -101,6 +107,12 @@ impl Log {
             (Style::Silent, _) => Ok(()),
         };
     }
+}
+
+/// The properties by which an annotation points at a file. Line 0 is the file as a whole.
+fn properties(location: &Location) -> String {
+    let file = escape::command_property(&location.file);
+    if location.line == 0 { format!(" file={file}") } else { format!(" file={file},line={}", location.line) }
 }
 
 /// Puts lines between `stop-commands` markers, with a token that they cannot know.

@@ -7,6 +7,7 @@ use sluiceway::{
     error::Error,
     exec::signals,
     log::{self, Log, Style},
+    render::usage::SystemFault,
 };
 
 fn main() -> ExitCode {
@@ -17,7 +18,7 @@ fn main() -> ExitCode {
 }
 
 fn run(is_action: bool, log: &Log) -> Result<u8, Error> {
-    let setup = |error| Error::Io("Sluiceway could not start".to_owned(), error);
+    let setup = |error| Error::system(SystemFault::Start, error);
     if std::process::id() == 1 {
         return signals::supervise().map_err(setup);
     }

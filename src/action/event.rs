@@ -3,16 +3,20 @@
 use serde::{Deserialize, de::IgnoredAny};
 
 use crate::{
-    core::{review::Pull, text},
+    core::{
+        ids::{CommitId, PullNumber},
+        review::Pull,
+    },
     github::{
         Thread,
         payload::{Login, RestPull},
     },
+    render::usage::BadPayload,
 };
 
 #[derive(Debug)]
 pub struct Event {
-    pub kind: Kind,
+    pub trigger: Trigger,
     pub default_branch: Option<String>,
     /// Where the payload does not say, the repository counts as public.
     pub private: bool,
@@ -20,16 +24,12 @@ pub struct Event {
 }
 
 #[derive(Debug)]
-pub enum Kind {
-    PullRequest(Box<Proposal>),
-    Push {
-        reference: String,
-        before: Option<String>,
-        forced: bool,
-        deleted: bool,
-    },
-    /// `None` for one that was edited or deleted.
-    Comment(Option<Posted>),
+pub enum Trigger {
+    PullRequest(Box<PullEvent>),
+    Push(PushEvent),
+    NewComment(Posted),
+    /// A comment was edited or deleted.
+    ChangedComment,
     Dispatch,
     MergeGroup,
     Schedule,
@@ -37,9 +37,18 @@ pub enum Kind {
 }
 
 #[derive(Debug, Clone)]
-pub struct Proposal {
+pub struct PushEvent {
+    pub reference: String,
+    /// A new branch has no commit before the push.
+    pub before: Option<CommitId>,
+    pub forced: bool,
+    pub deleted: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct PullEvent {
     pub pull: Pull,
-    pub base_commit: String,
+    pub base_commit: CommitId,
     pub changed_files: Option<usize>,
 }
 
@@ -61,14 +70,14 @@ struct Payload {
     pull_request: Option<serde_json::Value>,
     #[serde(rename = "ref")]
     reference: Option<String>,
-    before: Option<String>,
+    before: Option<CommitId>,
     forced: bool,
     deleted: bool,
     issue: Option<Issue>,
     comment: Option<Comment>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Default)]
 struct Repository {
     default_branch: Option<String>,
     private: Option<bool>,
@@ -89,55 +98,58 @@ struct Comment {
 }
 
 impl Event {
-    /// The error follows the words "the event's payload".
-    pub fn parse(name: &str, json: &[u8]) -> Result<Self, String> {
-        let payload: Payload =
-            serde_json::from_slice(json).map_err(|error| format!("cannot be read at line {}", error.line()))?;
-        let kind = match name {
-            "pull_request" => {
-                let pull = payload
-                    .pull_request
-                    .and_then(|pull| RestPull::deserialize(pull).ok())
-                    .ok_or("has no pull request; deploy on `push` instead")?;
-                let (base_commit, changed_files) = (pull.base.sha.clone(), pull.changed_files);
-                let mut pull = Pull::from(pull);
-                pull.open &= payload.action.as_deref() != Some("closed");
-                Kind::PullRequest(Box::new(Proposal { pull, base_commit, changed_files }))
-            }
-            "push" => Kind::Push {
-                reference: payload.reference.ok_or("has no `ref`")?,
-                before: payload
-                    .before
-                    .filter(|commit| text::is_commit(commit) && commit.bytes().any(|digit| digit != b'0')),
-                forced: payload.forced,
-                deleted: payload.deleted,
-            },
-            "issue_comment" => {
-                let (issue, comment) = payload.issue.zip(payload.comment).ok_or("has no comment")?;
-                Kind::Comment(comment.user.filter(|_| payload.action.as_deref() == Some("created")).map(|user| {
-                    Posted {
-                        thread: if issue.pull_request.is_some() {
-                            Thread::Pull(issue.number)
-                        } else {
-                            Thread::Issue(issue.number)
-                        },
-                        id: comment.id,
-                        by: user.login,
-                        body: comment.body.unwrap_or_default(),
-                        issue_body: issue.body.unwrap_or_default(),
-                    }
-                }))
-            }
-            "workflow_dispatch" => Kind::Dispatch,
-            "merge_group" => Kind::MergeGroup,
-            "schedule" => Kind::Schedule,
-            other => Kind::Other(other.to_owned()),
+    pub fn parse(name: &str, json: &[u8]) -> Result<Self, BadPayload> {
+        let mut payload: Payload = serde_json::from_slice(json).map_err(|error| BadPayload::Syntax(error.line()))?;
+        let (repository, sender) = (payload.repository.take().unwrap_or_default(), payload.sender.take());
+        let trigger = match name {
+            "pull_request" => Trigger::PullRequest(Box::new(payload.into_pull()?)),
+            "push" => Trigger::Push(payload.into_push()?),
+            "issue_comment" => payload.into_comment()?,
+            "workflow_dispatch" => Trigger::Dispatch,
+            "merge_group" => Trigger::MergeGroup,
+            "schedule" => Trigger::Schedule,
+            other => Trigger::Other(other.to_owned()),
         };
         Ok(Self {
-            kind,
-            private: payload.repository.as_ref().is_some_and(|repository| repository.private == Some(true)),
-            default_branch: payload.repository.and_then(|repository| repository.default_branch),
-            sender: payload.sender.map(|sender| sender.login),
+            trigger,
+            private: repository.private == Some(true),
+            default_branch: repository.default_branch,
+            sender: sender.map(|sender| sender.login),
         })
+    }
+}
+
+impl Payload {
+    fn into_pull(self) -> Result<PullEvent, BadPayload> {
+        let json = self.pull_request.ok_or(BadPayload::NoPull)?;
+        let listed = RestPull::deserialize(json).map_err(|_| BadPayload::NoPull)?;
+        let (base_commit, changed_files) = (listed.base.sha.clone(), listed.changed_files);
+        let mut pull = Pull::from(listed);
+        pull.open &= self.action.as_deref() != Some("closed");
+        Ok(PullEvent { pull, base_commit, changed_files })
+    }
+
+    fn into_push(self) -> Result<PushEvent, BadPayload> {
+        Ok(PushEvent {
+            reference: self.reference.ok_or(BadPayload::NoRef)?,
+            before: self.before.filter(CommitId::is_real),
+            forced: self.forced,
+            deleted: self.deleted,
+        })
+    }
+
+    fn into_comment(self) -> Result<Trigger, BadPayload> {
+        let (Some(issue), Some(comment)) = (self.issue, self.comment) else { return Err(BadPayload::NoComment) };
+        let (Some("created"), Some(author)) = (self.action.as_deref(), comment.user) else {
+            return Ok(Trigger::ChangedComment);
+        };
+        let is_pull = issue.pull_request.is_some();
+        Ok(Trigger::NewComment(Posted {
+            thread: if is_pull { Thread::Pull(PullNumber(issue.number)) } else { Thread::Issue(issue.number) },
+            id: comment.id,
+            by: author.login,
+            body: comment.body.unwrap_or_default(),
+            issue_body: issue.body.unwrap_or_default(),
+        }))
     }
 }

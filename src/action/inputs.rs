@@ -1,6 +1,6 @@
 //! The action's inputs, as people type them.
 
-use std::{path::PathBuf, time::Duration};
+use std::path::PathBuf;
 
 use secrecy::SecretString;
 
@@ -14,9 +14,11 @@ use crate::{
         text,
     },
     engine,
-    error::Error,
     exec::options::ToolOptions,
-    render::config::did_you_mean,
+    render::{
+        config::did_you_mean,
+        usage::{BadInput, Expected, WrongCall},
+    },
 };
 
 const MODES: [(&str, Mode); 6] = [
@@ -57,136 +59,133 @@ pub struct Inputs {
 
 struct Reader<F> {
     get: F,
-    problems: Vec<String>,
+    problems: Vec<BadInput>,
 }
 
 impl Inputs {
     /// Reports all wrong inputs at once. An empty input means its default.
-    pub fn read(get: impl Fn(&str) -> Option<String>) -> Result<Self, Error> {
+    pub fn read(get: impl Fn(&str) -> Option<String>) -> Result<Self, WrongCall> {
         let mut reader = Reader { get, problems: Vec::new() };
-        let defaults = ToolOptions::default();
-        let mode_names = || MODES.iter().map(|(name, _)| *name);
-        let near = reader.text("mode").map(|mode| did_you_mean(&mode, mode_names())).unwrap_or_default();
-        let modes = format!("one of `{}`", mode_names().collect::<Vec<_>>().join("`, `"));
-        let mode = |text: &str| MODES.iter().find(|(name, _)| name.eq_ignore_ascii_case(text)).map(|(_, mode)| *mode);
         let inputs = Self {
             token: reader.text("github-token").map(Into::into),
-            mode: reader.parsed("mode", &format!("{modes}.{near}"), mode).unwrap_or(Mode::Auto),
-            deploy_branch: reader
-                .text("deploy-branch")
-                .map(|branch| branch.trim_start_matches("refs/heads/").to_owned()),
+            mode: reader.mode().unwrap_or(Mode::Auto),
+            deploy_branch: reader.text("deploy-branch").map(|name| name.trim_start_matches("refs/heads/").to_owned()),
             scope: reader.scope(),
             key: reader.text("fingerprint-key").map(Into::into),
-            concurrency: reader
-                .parsed("concurrency", "a whole number from 1 to 256.", |text| {
-                    text.parse().ok().filter(|number| (1..=256).contains(number))
-                })
-                .unwrap_or_else(engine::default_concurrency),
-            options: ToolOptions {
-                preview_timeout: reader.minutes("preview-timeout", false).unwrap_or(defaults.preview_timeout),
-                lock_timeout: reader.minutes("lock-timeout", true).unwrap_or(defaults.lock_timeout),
-                install_dependencies: reader.flag("pulumi-install").unwrap_or(defaults.install_dependencies),
-                packages: reader
-                    .parsed("tools", "names such as `terraform@1.14.9 aws-cli`.", packages)
-                    .unwrap_or_default(),
-            },
+            concurrency: reader.concurrency().unwrap_or_else(engine::default_concurrency),
+            options: reader.tool_options(),
             dry_run: reader.flag("dry-run").unwrap_or(false),
             confirmed: reader.confirmed(),
-            shard: reader.parsed("shard", "a share such as `2/8`, counted from 1.", |text| text.parse().ok()),
-            shard_results: reader
-                .parsed("shard-results", "a glob such as `shards/**/*.json`.", globs_in)
-                .unwrap_or_default(),
+            shard: reader.parsed("shard", Expected::Shard, |text| text.parse().ok()),
+            shard_results: reader.parsed("shard-results", Expected::FileGlobs, globs_in).unwrap_or_default(),
             result_file: reader.text("result-file").unwrap_or_else(|| ".sluiceway/result.json".to_owned()).into(),
         };
-        if (inputs.mode == Mode::Report) == reader.text("shard-results").is_none() {
-            reader
-                .problems
-                .push("`mode: report` and the `shard-results` input go together. Set both or neither.".to_owned());
+        if (inputs.mode == Mode::Report) != reader.has("shard-results") {
+            reader.problems.push(BadInput::ReportWithoutShards);
         }
-        if reader.problems.is_empty() { Ok(inputs) } else { Err(Error::Usage(reader.problems.join("\n"))) }
+        if reader.problems.is_empty() { Ok(inputs) } else { Err(WrongCall::Inputs(reader.problems)) }
     }
 }
 
 impl<F: Fn(&str) -> Option<String>> Reader<F> {
     fn text(&self, name: &str) -> Option<String> {
-        let text = (self.get)(name)?;
-        Some(text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}').to_owned())
-            .filter(|text| !text.is_empty())
+        let given = (self.get)(name)?;
+        let text = given.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+        (!text.is_empty()).then(|| text.to_owned())
     }
 
-    /// `wanted` follows "must be", and ends the sentence.
-    fn parsed<T>(&mut self, name: &str, wanted: &str, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
-        let text = self.text(name)?;
-        let value = parse(&text);
-        if value.is_none() {
-            self.problems
-                .push(format!("The `{name}` input is `{}`, and must be {wanted}", crate::render::escape::name(&text)));
+    fn has(&self, name: &str) -> bool {
+        self.text(name).is_some()
+    }
+
+    /// Gives nothing for an input that is empty or wrong, and reports the wrong one.
+    fn parsed<T>(&mut self, name: &'static str, expected: Expected, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
+        let value = self.text(name)?;
+        let parsed = parse(&value);
+        if parsed.is_none() {
+            self.problems.push(BadInput::Value { name, value, expected });
         }
-        value
+        parsed
     }
 
-    fn flag(&mut self, name: &str) -> Option<bool> {
-        self.parsed(name, "`true` or `false`.", text::boolean)
+    fn flag(&mut self, name: &'static str) -> Option<bool> {
+        self.parsed(name, Expected::Boolean, text::boolean)
     }
 
-    fn minutes(&mut self, name: &str, may_be_zero: bool) -> Option<Duration> {
-        self.parsed(name, "a number of minutes, such as `10`.", |text| {
-            minutes(text).filter(|time| may_be_zero || !time.is_zero())
+    fn mode(&mut self) -> Option<Mode> {
+        let choices = MODES.map(|(name, _)| name).to_vec();
+        let suggestion = did_you_mean(&self.text("mode")?, choices.iter().copied());
+        self.parsed("mode", Expected::OneOf { choices, suggestion }, |text| {
+            MODES.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(text)).map(|(_, mode)| mode)
         })
     }
 
+    fn concurrency(&mut self) -> Option<usize> {
+        self.parsed("concurrency", Expected::Concurrency, |text| {
+            text.parse().ok().filter(|number| (1..=256).contains(number))
+        })
+    }
+
+    fn tool_options(&mut self) -> ToolOptions {
+        let defaults = ToolOptions::default();
+        let above_zero = |text: &str| minutes(text).filter(|time| !time.is_zero());
+        ToolOptions {
+            preview_timeout: self
+                .parsed("preview-timeout", Expected::Minutes, above_zero)
+                .unwrap_or(defaults.preview_timeout),
+            lock_timeout: self.parsed("lock-timeout", Expected::Minutes, minutes).unwrap_or(defaults.lock_timeout),
+            install_dependencies: self.flag("pulumi-install").unwrap_or(defaults.install_dependencies),
+            packages: self.parsed("tools", Expected::Packages, packages).unwrap_or_default(),
+        }
+    }
+
     fn scope(&mut self) -> Scope {
-        let name = self.parsed("scope", "at most 64 letters, digits, `-`, `_`, `.` and `/`.", |text| {
-            Scope::is_name(text).then(|| text.to_owned())
-        });
-        let stacks = self.parsed("stacks", "globs over stack ids, one a line, such as `aws/**`.", |text| {
+        let name = self.parsed("scope", Expected::ScopeName, |text| Scope::is_name(text).then(|| text.to_owned()));
+        let stacks = self.parsed("stacks", Expected::StackGlobs, |text| {
             Globs::new(globs_in(text)?.iter().map(|glob| StackId::parse(glob).to_string())).ok()
         });
-        if stacks.is_some() && self.text("scope").is_none() {
-            self.problems.push("The `stacks` input needs a `scope`, so that this step has a comment and records of its own. Add one, such as `scope: aws`.".to_owned());
+        if stacks.is_some() && !self.has("scope") {
+            self.problems.push(BadInput::StacksWithoutScope);
         }
         Scope { name: name.unwrap_or_default(), stacks: stacks.unwrap_or_default() }
     }
 
     fn confirmed(&mut self) -> Option<(StackId, Code)> {
-        if self.text("stack").is_some() != self.text("hash").is_some() {
-            self.problems.push("The `stack` and `hash` inputs go together. Give both or neither.".to_owned());
+        if self.has("stack") != self.has("hash") {
+            self.problems.push(BadInput::StackWithoutCode);
         }
-        let code = self.parsed(
-            "hash",
-            "a stack's code, as in `b07e44c19a3d5f20-91c2e07ab45d3f68`, or its first half.",
-            |text| text.parse().ok(),
-        );
-        Some((StackId::parse(self.text("stack")?.trim_matches('`')), code?))
+        let code = self.parsed("hash", Expected::Code, |text| text.parse().ok())?;
+        Some((StackId::parse(self.text("stack")?.trim_matches('`')), code))
     }
 }
 
-/// Items apart by lines or commas. People also write them as a YAML list, or with comments.
+/// Splits a list at its lines and commas. People also write one as a YAML list, or with comments.
 fn items(text: &str) -> Vec<String> {
-    let is_list = text.starts_with('[') && text.ends_with(']');
-    let inside = if is_list { &text[1..text.len() - 1] } else { text };
-    let lines = inside
-        .lines()
-        .map(str::trim)
-        .filter(|line| !line.starts_with('#'))
-        .map(|line| line.split(" #").next().unwrap_or(line));
+    let inside_brackets = text.strip_prefix('[').and_then(|text| text.strip_suffix(']'));
     let mut found = Vec::new();
-    for line in lines {
-        // A comma inside `{dev,prod}` belongs to the glob.
-        let mut depth = 0_i32;
-        let pieces = line.strip_prefix("- ").unwrap_or(line).split(|c| {
-            depth += i32::from(c == '{') - i32::from(c == '}');
-            c == ',' && depth == 0
-        });
-        found.extend(
-            pieces.map(|piece| piece.trim().trim_matches(['"', '\'']).to_owned()).filter(|piece| !piece.is_empty()),
-        );
+    for line in inside_brackets.unwrap_or(text).lines().map(str::trim).filter(|line| !line.starts_with('#')) {
+        let without_comment = line.split(" #").next().unwrap_or(line);
+        for piece in split_at_commas(without_comment.strip_prefix("- ").unwrap_or(without_comment)) {
+            found.push(piece.trim().trim_matches(['"', '\'']).to_owned());
+        }
     }
+    found.retain(|item| !item.is_empty());
     found
 }
 
+/// A comma inside `{dev,prod}` belongs to the glob.
+fn split_at_commas(line: &str) -> impl Iterator<Item = &str> {
+    let mut open_braces = 0_i32;
+    line.split(move |c| {
+        open_braces += i32::from(c == '{') - i32::from(c == '}');
+        c == ',' && open_braces == 0
+    })
+}
+
 fn globs_in(text: &str) -> Option<Vec<String>> {
-    Some(items(text)).filter(|all| !all.is_empty() && all.iter().all(|glob| globs::check(glob).is_ok()))
+    let all = items(text);
+    let are_globs = !all.is_empty() && all.iter().all(|glob| globs::check(glob).is_ok());
+    are_globs.then_some(all)
 }
 
 /// A leading `-` would be a flag of the installer's.

@@ -1,64 +1,43 @@
 //! What the runner tells a step about its job.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    event::{Event, Kind},
+    event::{Event, Trigger},
     inputs::Inputs,
 };
 use crate::{
-    error::Error,
+    commands::deploy::Attempt,
+    core::ids::CommitId,
     exec::git::Git,
     github::{Client, Endpoint, Transport},
+    render::usage::{BadPayload, WrongCall},
 };
 
 pub struct Job {
     pub workspace: PathBuf,
     pub event: Event,
-    /// `GITHUB_SHA`.
-    pub event_commit: String,
+    /// The commit in `GITHUB_SHA`.
+    pub event_commit: CommitId,
     /// What is checked out. A checkout without git is taken to be the event's commit.
-    pub commit: String,
+    pub commit: CommitId,
     pub run_url: Option<String>,
-    pub rerun: bool,
+    pub attempt: Attempt,
     pub actor: String,
 }
 
-pub fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
-}
-
-fn required(name: &str) -> Result<String, Error> {
-    variable(name).ok_or_else(|| {
-        Error::Usage(format!(
-            "`{name}` is not set. Without arguments, Sluiceway runs only as a workflow step; see `sluiceway --help`."
-        ))
-    })
-}
-
 impl Job {
-    pub fn from_env() -> Result<Self, Error> {
-        let (name, file) = (required("GITHUB_EVENT_NAME")?, required("GITHUB_EVENT_PATH")?);
-        let json = std::fs::read(&file)
-            .map_err(|error| Error::Usage(format!("The event's payload, `{file}`, cannot be read: {error}.")))?;
-        let event =
-            Event::parse(&name, &json).map_err(|why| Error::Usage(format!("The event's payload, `{file}`, {why}.")))?;
-        let (workspace, event_commit) = (PathBuf::from(required("GITHUB_WORKSPACE")?), required("GITHUB_SHA")?);
-        let run_url = || {
-            Some(format!(
-                "{}/{}/actions/runs/{}",
-                variable("GITHUB_SERVER_URL")?,
-                variable("GITHUB_REPOSITORY")?,
-                variable("GITHUB_RUN_ID")?
-            ))
-        };
-        let head = workspace.join(".git").exists().then(|| Git::at(&workspace).head()).flatten();
+    pub fn from_env() -> Result<Self, WrongCall> {
+        let event = read_event()?;
+        let workspace = PathBuf::from(required("GITHUB_WORKSPACE")?);
+        let event_commit = CommitId::from(required("GITHUB_SHA")?.as_str());
+        let is_repeated = variable("GITHUB_RUN_ATTEMPT").is_some_and(|attempt| attempt != "1");
         Ok(Self {
-            commit: head.unwrap_or_else(|| event_commit.clone()),
+            commit: checked_out(&workspace).unwrap_or_else(|| event_commit.clone()),
             run_url: run_url(),
-            rerun: variable("GITHUB_RUN_ATTEMPT").is_some_and(|attempt| attempt != "1"),
+            attempt: if is_repeated { Attempt::Repeated } else { Attempt::First },
             actor: variable("GITHUB_ACTOR").or_else(|| event.sender.clone()).unwrap_or_default(),
             workspace,
             event,
@@ -72,34 +51,55 @@ impl Job {
         std::iter::once(self.workspace.clone()).chain(others.map(PathBuf::from)).collect()
     }
 
-    pub fn deploy_branch(&self, inputs: &Inputs) -> Result<String, Error> {
-        // A schedule runs on the default branch, and its payload may not name it.
-        let scheduled = || variable("GITHUB_REF_NAME").filter(|_| matches!(self.event.kind, Kind::Schedule));
-        let branch = inputs.deploy_branch.clone().or_else(|| self.event.default_branch.clone()).or_else(scheduled);
-        branch.ok_or_else(|| {
-            Error::Usage("The event does not name the default branch. Set the `deploy-branch` input.".to_owned())
-        })
+    pub fn deploy_branch(&self, inputs: &Inputs) -> Result<String, WrongCall> {
+        match inputs.deploy_branch.as_ref().or(self.event.default_branch.as_ref()) {
+            Some(branch) => Ok(branch.clone()),
+            // A schedule runs on the default branch, and its payload may not name it.
+            None if matches!(self.event.trigger, Trigger::Schedule) => {
+                variable("GITHUB_REF_NAME").ok_or(WrongCall::NoDeployBranch)
+            }
+            None => Err(WrongCall::NoDeployBranch),
+        }
     }
 
     pub fn is_dependabots(&self) -> bool {
         self.actor == "dependabot[bot]"
     }
 
-    pub fn client(&self, inputs: &Inputs, stop: CancellationToken) -> Result<Client, Error> {
-        let missing = || {
-            Error::Usage(
-                "The `github-token` input is empty. Leave it out, or set it to `${{ github.token }}`.".to_owned(),
-            )
-        };
+    pub fn client(&self, inputs: &Inputs, stop: CancellationToken) -> Result<Client, WrongCall> {
         let endpoint = Endpoint {
-            token: inputs.token.clone().ok_or_else(missing)?,
+            token: inputs.token.clone().ok_or(WrongCall::NoToken)?,
             api_url: required("GITHUB_API_URL")?,
             graphql_url: required("GITHUB_GRAPHQL_URL")?,
         };
-        Ok(Client::new(
-            Transport::new(&endpoint, stop).map_err(Error::Usage)?,
-            &required("GITHUB_REPOSITORY")?,
-            self.run_url.clone(),
-        ))
+        let transport = Transport::new(&endpoint, stop).map_err(WrongCall::Endpoint)?;
+        Ok(Client::new(transport, &required("GITHUB_REPOSITORY")?, self.run_url.clone()))
     }
+}
+
+/// A variable that is empty counts as unset.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn required(name: &'static str) -> Result<String, WrongCall> {
+    variable(name).ok_or(WrongCall::MissingVariable(name))
+}
+
+fn read_event() -> Result<Event, WrongCall> {
+    let (name, file) = (required("GITHUB_EVENT_NAME")?, required("GITHUB_EVENT_PATH")?);
+    let event = std::fs::read(&file).map_err(BadPayload::File).and_then(|json| Event::parse(&name, &json));
+    event.map_err(|why| WrongCall::Payload { file, why })
+}
+
+fn checked_out(workspace: &Path) -> Option<CommitId> {
+    if !workspace.join(".git").exists() {
+        return None;
+    }
+    Some(Git::at(workspace).head()?.as_str().into())
+}
+
+fn run_url() -> Option<String> {
+    let (server, repository) = (variable("GITHUB_SERVER_URL")?, variable("GITHUB_REPOSITORY")?);
+    Some(format!("{server}/{repository}/actions/runs/{}", variable("GITHUB_RUN_ID")?))
 }

@@ -1,42 +1,40 @@
-//! Sluiceway as a workflow step: the event and the inputs choose a mode, and its result becomes outputs.
+//! Sluiceway as a workflow step: the event and the inputs choose a command, and its result becomes outputs.
 
 pub mod event;
 pub mod inputs;
 mod job;
 mod outputs;
-mod steps;
+mod perform;
 mod task;
 
-use inputs::Inputs;
-use job::Job;
-use outputs::StepResult;
-use task::Task;
-
+use self::{inputs::Inputs, job::Job, outputs::StepResult, task::Task};
 use crate::{
     error::Error,
     exec::{ownership::HandBack, signals},
     log::{Level, Log},
+    render::{
+        result::RunKind,
+        usage::{self, Idle, SystemFault},
+    },
 };
 
 /// Gives the exit status.
 pub async fn run(log: &Log) -> Result<u8, Error> {
-    let stop = signals::stop_token().map_err(|error| Error::Io("Signals cannot be handled".to_owned(), error))?;
+    let stop = signals::stop_token().map_err(|error| Error::system(SystemFault::Signals, error))?;
     let job = Job::from_env()?;
     let _hand_back = HandBack::new(job.mounts());
     let inputs = Inputs::read(|name| std::env::var(format!("INPUT_{}", name.to_ascii_uppercase())).ok())?;
-    let finish = match Task::choose(&job, &inputs)? {
-        Task::Nothing(why, kind) => {
+    let result = match Task::choose(&job, &inputs)? {
+        Task::Nothing(why) => {
             log.say(&why);
-            StepResult::empty(kind)
+            StepResult::empty(if matches!(why, Idle::PullClosed) { RunKind::Preview } else { RunKind::Deploy })
         }
         Task::Fork => {
-            let why = "This pull request comes from a fork. A preview would run its code with this job's credentials, so none runs. \
-                       After the merge, its stacks are held until somebody confirms them.";
-            log.annotate(Level::Notice, why, None);
-            StepResult::unknown(why)
+            log.annotate(Level::Notice, usage::FORK, None);
+            StepResult::not_previewed(usage::FORK)
         }
-        Task::Check => steps::check(&job, &inputs, log)?,
-        Task::Work(work) => steps::perform(&job, &inputs, work, log, stop).await?,
+        Task::Check => perform::check(&job, &inputs, log)?,
+        Task::Work(work) => perform::work(&job, &inputs, work, log, stop).await?,
     };
-    Ok(finish.write(&job, &inputs, log))
+    Ok(result.write(&job, &inputs, log))
 }

@@ -14,152 +14,148 @@ use super::{
 use crate::{
     commands::RunResult,
     core::{
-        gate::{
-            command::{Command, Verb},
-            outcome::Outcome,
-        },
+        diff::preview::Refresh,
+        gate::{command::Command, outcome::Outcome},
         ids::StackId,
         state::State,
     },
+    error::Error,
     log::{Level, Log, random_token},
     render::{
-        escape,
-        result::{self, Kind, ResultFile, ShardInfo, StackResult},
-        words::Markup,
+        result::{self, ResultFile, RunKind, ShardInfo, StackResult},
+        usage::{self, SystemFault},
     },
 };
 
 pub struct StepResult {
-    pub kind: Kind,
+    pub kind: RunKind,
     pub result: RunResult,
+    /// Markdown for the job summary.
+    pub summary: String,
     pub shard: Option<ShardInfo>,
     /// A check's stacks, with their tools.
     pub listed: Vec<(StackId, String)>,
     /// Nothing was previewed although there may be changes.
-    pub unknown: bool,
+    pub skipped_previews: bool,
 }
 
 impl StepResult {
-    pub fn empty(kind: Kind) -> Self {
-        Self { kind, result: RunResult::default(), shard: None, listed: Vec::new(), unknown: false }
+    pub fn empty(kind: RunKind) -> Self {
+        Self {
+            kind,
+            result: RunResult::default(),
+            summary: String::new(),
+            shard: None,
+            listed: Vec::new(),
+            skipped_previews: false,
+        }
     }
 
-    pub fn unknown(why: &str) -> Self {
-        Self {
-            unknown: true,
-            result: RunResult { summary: format!("{why}\n"), ..RunResult::default() },
-            ..Self::empty(Kind::Preview)
-        }
+    pub fn not_previewed(why: &str) -> Self {
+        Self { skipped_previews: true, summary: format!("{why}\n"), ..Self::empty(RunKind::Preview) }
     }
 
     /// Writes all that it can, and gives the exit status.
     pub fn write(&self, job: &Job, inputs: &Inputs, log: &Log) -> u8 {
         self.annotate(job, log);
         let file = job.workspace.join(&inputs.result_file);
+        let summary = usage::fault_alerts(&self.fault_texts()) + &self.summary;
+        let outputs = self.outputs(file.strip_prefix(&job.workspace).unwrap_or(&file));
         let writes = [
-            (format!("The result file `{}`", inputs.result_file.display()), self.write_result(&file, job)),
-            ("The job summary".to_owned(), append("GITHUB_STEP_SUMMARY", &self.summary())),
-            (
-                "The step's outputs".to_owned(),
-                append("GITHUB_OUTPUT", &self.outputs(file.strip_prefix(&job.workspace).unwrap_or(&file))),
-            ),
+            (SystemFault::ResultFile(inputs.result_file.display().to_string()), self.write_result(&file, job)),
+            (SystemFault::Summary, append("GITHUB_STEP_SUMMARY", &summary)),
+            (SystemFault::Outputs, append("GITHUB_OUTPUT", &outputs)),
         ];
-        let mut fault = self.result.is_fault();
-        for (what, error) in writes.into_iter().filter_map(|(what, result)| Some((what, result.err()?))) {
-            log.annotate(Level::Error, &format!("{what} could not be written: {error}."), None);
-            fault = true;
+        let mut status = u8::from(self.result.is_fault());
+        for (fault, written) in writes {
+            if let Err(cause) = written {
+                status = Error::system(fault, cause).report(log);
+            }
         }
-        u8::from(fault)
+        status
+    }
+
+    fn fault_texts(&self) -> Vec<String> {
+        self.result.faults.iter().map(ToString::to_string).collect()
     }
 
     fn annotate(&self, job: &Job, log: &Log) {
-        self.result.errors.iter().for_each(|error| log.annotate(Level::Error, error, None));
+        for fault in &self.result.faults {
+            log.annotate(Level::Error, fault, None);
+        }
         for outcome in &self.result.outcomes {
-            let Some(why) = Markup::Plain.why(outcome) else { continue };
-            let level = match outcome.state {
-                _ if outcome.is_fault() => Level::Error,
-                State::Superseded => Level::Notice,
-                _ => Level::Warning,
-            };
-            let code = outcome.way_forward().filter(|_| self.kind == Kind::Deploy);
-            let line = code.map(|code| {
-                format!(
-                    " To deploy it as it is now: {}",
-                    Command { verb: Verb::Deploy, code, stack_id: outcome.id.clone() }
-                )
-            });
-            let place = outcome.failure.as_ref().and_then(|failure| failure.place.as_ref());
-            log.annotate(
-                level,
-                &format!("{} ({}): {why}{}", outcome.id, outcome.state.word(), line.unwrap_or_default()),
-                place,
-            );
+            self.annotate_stack(outcome, log);
         }
         if job.is_dependabots() && self.result.is_fault() {
-            log.annotate(
-                Level::Notice,
-                "Dependabot has secrets of its own, and a read-only token unless the job sets `permissions`.",
-                None,
-            );
+            log.annotate(Level::Notice, usage::DEPENDABOT, None);
         }
     }
 
+    fn annotate_stack(&self, outcome: &Outcome, log: &Log) {
+        let code = if self.kind == RunKind::Deploy { outcome.way_forward() } else { None };
+        let command = code.map(|code| Command::deploying(&outcome.id, code, Refresh::Off));
+        let Some(text) = usage::annotation(outcome, command) else { return };
+        let level = match outcome.state {
+            _ if outcome.is_fault() => Level::Error,
+            State::Superseded => Level::Notice,
+            _ => Level::Warning,
+        };
+        log.annotate(level, text, outcome.failure.as_ref().and_then(|failure| failure.place.as_ref()));
+    }
+
     fn write_result(&self, file: &Path, job: &Job) -> io::Result<()> {
+        let of_outcome = if self.shard.is_some() { StackResult::for_shard } else { StackResult::new };
         let listed = self.listed.iter().map(|(id, tool)| StackResult::listed(id, tool));
         let result = ResultFile {
             version: result::VERSION,
             mode: self.kind,
             commit: Some(job.commit.clone()),
             shard: self.shard.clone(),
-            errors: self.result.errors.clone(),
-            stacks: self
-                .result
-                .outcomes
-                .iter()
-                .map(|outcome| StackResult::new(outcome, self.shard.is_some()))
-                .chain(listed)
-                .collect(),
+            errors: self.fault_texts(),
+            stacks: self.result.outcomes.iter().map(of_outcome).chain(listed).collect(),
         };
         file.parent().map_or(Ok(()), fs::create_dir_all)?;
         let mut out = BufWriter::new(fs::File::create(file)?);
         serde_json::to_writer(&mut out, &result)?;
-        out.write_all(b"\n").and_then(|()| out.flush())
-    }
-
-    fn summary(&self) -> String {
-        let errors =
-            self.result.errors.iter().take(3).map(|error| {
-                format!("> [!CAUTION]\n> {}\n\n", escape::sentence(&crate::core::text::shorten(error, 300)))
-            });
-        errors.collect::<String>() + &self.result.summary
+        out.write_all(b"\n")?;
+        out.flush()
     }
 
     fn outputs(&self, result_file: &Path) -> String {
-        let outcomes = &self.result.outcomes;
-        // After a fault, "false" would read as "no changes".
-        let sure = !self.unknown
-            && self.result.errors.is_empty()
-            && outcomes.iter().all(|outcome| outcome.failure.is_none() || outcome.carried);
-        let answer =
-            |test: fn(&Outcome) -> bool| match (outcomes.iter().filter(|outcome| !outcome.carried).any(test), sure) {
-                (true, _) => "true",
-                (false, true) => "false",
-                (false, false) => "",
-            };
-        let states: BTreeMap<&str, &str> =
-            outcomes.iter().map(|outcome| (outcome.id.as_str(), outcome.state.word())).collect();
-        let pairs = [
-            ("result-file", result_file.display().to_string()),
-            ("comment-url", self.result.comment_url.clone().unwrap_or_default()),
-            ("has-changes", answer(Outcome::has_changes).to_owned()),
-            ("has-destroys", answer(|outcome| outcome.destroys() > 0).to_owned()),
-            ("stacks", serde_json::json!(states).to_string()),
-        ];
-        let lines = pairs.map(|(name, value)| match value.contains(['\n', '\r']) {
-            true => format!("{name}<<{0}\n{value}\n{0}\n", random_token()),
-            false => format!("{name}={value}\n"),
-        });
-        lines.concat()
+        let states: BTreeMap<&StackId, State> =
+            self.result.outcomes.iter().map(|outcome| (&outcome.id, outcome.state)).collect();
+        [
+            output("result-file", &result_file.to_string_lossy()),
+            output("comment-url", self.result.comment_url.as_deref().unwrap_or_default()),
+            output("has-changes", self.any_stack(Outcome::has_changes)),
+            output("has-destroys", self.any_stack(|outcome| outcome.destroys() > 0)),
+            output("stacks", &serde_json::json!(states).to_string()),
+        ]
+        .concat()
+    }
+
+    /// Whether one of the run's own stacks passes the test. After a fault that is unknown, and `false` would mislead.
+    fn any_stack(&self, test: fn(&Outcome) -> bool) -> &'static str {
+        let own = || self.result.outcomes.iter().filter(|outcome| !outcome.carried);
+        let saw_all =
+            !self.skipped_previews && self.result.faults.is_empty() && own().all(|outcome| outcome.failure.is_none());
+        if own().any(test) {
+            "true"
+        } else if saw_all {
+            "false"
+        } else {
+            ""
+        }
+    }
+}
+
+/// One output, as the runner's file takes it. A value of several lines ends at a token that it cannot know.
+fn output(name: &str, value: &str) -> String {
+    if value.contains(['\n', '\r']) {
+        let end = random_token();
+        format!("{name}<<{end}\n{value}\n{end}\n")
+    } else {
+        format!("{name}={value}\n")
     }
 }
 

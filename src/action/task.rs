@@ -1,7 +1,7 @@
 //! What an event and a mode come to.
 
 use super::{
-    event::{Kind, Posted, Proposal},
+    event::{Posted, PullEvent, PushEvent, Trigger},
     inputs::{Inputs, Mode},
     job::Job,
 };
@@ -11,26 +11,30 @@ use crate::{
             Push,
             confirm::{Confirmation, Origin},
         },
-        drift,
+        review::OpenPull,
+        shards::Shards,
     },
     core::{
-        gate::command::{self, BadCommand, Command, Verb},
-        text::short_commit,
+        diff::preview::Refresh,
+        gate::command::{self, BadCommand, Command},
+        review::drift_issue,
     },
-    error::Error,
-    render::result,
+    render::{
+        result::RunKind,
+        usage::{Idle, WrongCall},
+    },
 };
 
 pub enum Task {
-    /// With the line that says why.
-    Nothing(String, result::Kind),
+    Nothing(Idle),
     Fork,
     Check,
     Work(Work),
 }
 
+/// A task that needs the tools or GitHub.
 pub enum Work {
-    Review(Box<Proposal>),
+    Review(Box<OpenPull>),
     PreviewAll,
     Drift,
     Merge(Push),
@@ -38,126 +42,114 @@ pub enum Work {
     Refuse(Origin, BadCommand),
 }
 
-fn refuse<T>(text: impl Into<String>) -> Result<T, Error> {
-    Err(Error::Usage(text.into()))
-}
+impl Work {
+    pub fn kind(&self) -> RunKind {
+        match self {
+            Self::Review(_) | Self::PreviewAll => RunKind::Preview,
+            Self::Drift => RunKind::Drift,
+            Self::Merge(_) | Self::Confirm(_) | Self::Refuse(..) => RunKind::Deploy,
+        }
+    }
 
-fn nothing(why: impl Into<String>) -> Task {
-    Task::Nothing(format!("Nothing to do: {}.", why.into()), result::Kind::Deploy)
+    /// In `mode: report` the event cannot tell a preview of all stacks from a drift check, but the shards can.
+    pub fn as_done_by(self, shards: &Shards) -> Self {
+        match (self, shards.kind()) {
+            (Self::PreviewAll, Some(RunKind::Drift)) => Self::Drift,
+            (Self::Drift, Some(RunKind::Preview)) => Self::PreviewAll,
+            (work, _) => work,
+        }
+    }
 }
 
 impl Task {
-    pub fn choose(job: &Job, inputs: &Inputs) -> Result<Self, Error> {
-        let task = Self::for_event(job, inputs)?;
-        let deploys = matches!(task, Self::Work(Work::Merge(_) | Work::Confirm(_) | Work::Refuse(..)));
+    pub fn choose(job: &Job, inputs: &Inputs) -> Result<Self, WrongCall> {
+        let task = for_event(job, inputs)?;
+        let deploys = matches!(&task, Self::Work(work) if work.kind() == RunKind::Deploy);
         if inputs.shard.is_some() && (deploys || inputs.mode == Mode::Report) {
-            return refuse(
-                "The `shard` input shares out previews and drift checks only. Spread deploys with `stacks` and `scope`.",
-            );
+            return Err(WrongCall::ShardedDeploy);
         }
-        if inputs.confirmed.is_some() && !(deploys && matches!(job.event.kind, Kind::Dispatch)) {
-            return refuse(
-                "The `stack` and `hash` inputs confirm a deploy, which takes `workflow_dispatch` and `mode: auto` or `deploy`.",
-            );
+        let is_dispatched_deploy = deploys && matches!(job.event.trigger, Trigger::Dispatch);
+        if inputs.confirmed.is_some() && !is_dispatched_deploy {
+            return Err(WrongCall::CodeWithoutDispatch);
         }
         Ok(task)
     }
+}
 
-    fn for_event(job: &Job, inputs: &Inputs) -> Result<Self, Error> {
-        use Mode::{Auto, Check, Deploy, Drift, Preview, Report};
-        let work = match (&job.event.kind, inputs.mode) {
-            (Kind::Other(name), _) if name == "pull_request_target" => {
-                return refuse(
-                    "`pull_request_target` is refused: it would run a pull request's code with this repository's secrets. Use `pull_request`.",
-                );
-            }
-            (_, Check) | (Kind::MergeGroup, _) => return Ok(Self::Check),
-            (Kind::Other(name), _) => {
-                return refuse(format!(
-                    "The `{name}` event is refused. Use `pull_request`, `push`, `issue_comment`, `workflow_dispatch`, `merge_group` or `schedule`."
-                ));
-            }
-            (Kind::PullRequest(proposal), mode) if proposal.pull.open => match mode {
-                Deploy => {
-                    return refuse("`mode: deploy` never deploys from an open pull request. Run this step on `push`.");
-                }
-                Drift => {
-                    return refuse(
-                        "`mode: drift` checks the deploy branch, not a pull request. Run this step on `schedule`.",
-                    );
-                }
-                _ if proposal.pull.from_fork => return Ok(Self::Fork),
-                _ => Work::Review(proposal.clone()),
-            },
-            (Kind::PullRequest(proposal), Auto | Deploy) => return Self::for_closed(job, inputs, proposal),
-            (Kind::PullRequest(_), _) => {
-                return Ok(Self::Nothing(
-                    "Nothing to do: the pull request is closed.".to_owned(),
-                    result::Kind::Preview,
-                ));
-            }
-            (Kind::Comment(Some(posted)), Auto | Deploy) => return Ok(Self::for_comment(posted)),
-            (Kind::Comment(_), _) => {
-                return Ok(nothing("only a new comment is a command, and only in `mode: auto` or `deploy`"));
-            }
-            (Kind::Push { reference, before, forced, deleted }, Auto | Deploy) => {
-                let branch = job.deploy_branch(inputs)?;
-                if *deleted || reference.strip_prefix("refs/heads/") != Some(&branch) {
-                    return Ok(nothing(format!("this push adds no commit to the deploy branch, `{branch}`")));
-                }
-                if job.commit != job.event_commit {
-                    let (here, pushed) = (short_commit(&job.commit), short_commit(&job.event_commit));
-                    return refuse(format!(
-                        "The checkout is at {here}, but {pushed} was pushed. Remove `ref` from the checkout step."
-                    ));
-                }
-                Work::Merge(Push::Commits { before: before.clone(), forced: *forced })
-            }
-            (Kind::Dispatch, mode @ (Auto | Deploy)) => match inputs.confirmed.clone() {
-                Some((stack_id, code)) => Work::Confirm(Confirmation {
-                    commands: vec![Command { verb: Verb::Deploy, code, stack_id }],
-                    by: job.actor.clone(),
-                    origin: Origin::Dispatch,
-                }),
-                None if mode == Deploy => {
-                    return refuse("`mode: deploy` on `workflow_dispatch` needs the `stack` and `hash` inputs.");
-                }
-                None => Work::PreviewAll,
-            },
-            (Kind::Schedule, Deploy) => {
-                return refuse("`mode: deploy` never deploys on a schedule. Use `mode: drift`.");
-            }
-            (Kind::Schedule, Auto | Report) | (_, Drift) => Work::Drift,
-            (_, Preview | Report) => Work::PreviewAll,
-        };
-        Ok(Self::Work(work))
+fn for_event(job: &Job, inputs: &Inputs) -> Result<Task, WrongCall> {
+    use Mode::{Auto, Check, Deploy, Drift, Preview, Report};
+    match (&job.event.trigger, inputs.mode) {
+        (Trigger::Other(name), _) if name == "pull_request_target" => Err(WrongCall::PullRequestTarget),
+        (_, Check) | (Trigger::MergeGroup, _) => Ok(Task::Check),
+        (Trigger::Other(name), _) => Err(WrongCall::OtherEvent(name.clone())),
+        (Trigger::PullRequest(event), mode) if event.pull.open => for_open_pull(job, event, mode),
+        (Trigger::PullRequest(event), Auto | Deploy) => for_closed_pull(job, inputs, event),
+        (Trigger::PullRequest(_), _) => Ok(Task::Nothing(Idle::PullClosed)),
+        (Trigger::NewComment(posted), Auto | Deploy) => Ok(for_comment(posted)),
+        (Trigger::NewComment(_) | Trigger::ChangedComment, _) => Ok(Task::Nothing(Idle::NoNewComment)),
+        (Trigger::Push(push), Auto | Deploy) => for_push(job, inputs, push),
+        (Trigger::Dispatch, Auto | Deploy) => for_dispatch(job, inputs),
+        (Trigger::Schedule, Deploy) => Err(WrongCall::DeployOnSchedule),
+        (Trigger::Schedule, Auto | Report) | (_, Drift) => Ok(Task::Work(Work::Drift)),
+        (_, Preview | Report) => Ok(Task::Work(Work::PreviewAll)),
     }
+}
 
-    fn for_closed(job: &Job, inputs: &Inputs, proposal: &Proposal) -> Result<Self, Error> {
-        let (pull, branch) = (&proposal.pull, job.deploy_branch(inputs)?);
-        if pull.merged_at.is_none() || pull.target != branch {
-            return Ok(nothing(format!("the pull request was not merged into the deploy branch, `{branch}`")));
-        }
-        if pull.merge_commit.as_ref() != Some(&job.commit) {
-            return refuse(
-                "The checkout is not the commit that this pull request's merge made. Deploy on `push` instead.",
-            );
-        }
-        Ok(Self::Work(Work::Merge(Push::Merged(pull.clone()))))
+fn for_open_pull(job: &Job, event: &PullEvent, mode: Mode) -> Result<Task, WrongCall> {
+    match mode {
+        Mode::Deploy => Err(WrongCall::DeployOfOpenPull),
+        Mode::Drift => Err(WrongCall::DriftOfPull),
+        _ if event.pull.from_fork => Ok(Task::Fork),
+        _ => Ok(Task::Work(Work::Review(Box::new(OpenPull {
+            pull: event.pull.clone(),
+            base_commit: event.base_commit.clone(),
+            changed_files: event.changed_files,
+            in_public_repository: !job.event.private,
+            by_dependabot: job.is_dependabots(),
+        })))),
     }
+}
 
-    fn for_comment(posted: &Posted) -> Self {
-        let origin = Origin::Comment {
-            thread: posted.thread,
-            id: posted.id,
-            on_drift_issue: drift::is_issue(&posted.issue_body),
-        };
-        match command::parse(&posted.body) {
-            Ok(commands) if commands.is_empty() => {
-                nothing("the comment holds no command. A quoted or fenced line is none")
-            }
-            Ok(commands) => Self::Work(Work::Confirm(Confirmation { commands, by: posted.by.clone(), origin })),
-            Err(why) => Self::Work(Work::Refuse(origin, why)),
-        }
+fn for_closed_pull(job: &Job, inputs: &Inputs, event: &PullEvent) -> Result<Task, WrongCall> {
+    let (pull, branch) = (&event.pull, job.deploy_branch(inputs)?);
+    if pull.merged_at.is_none() || pull.target != branch {
+        return Ok(Task::Nothing(Idle::NotMerged(branch)));
+    }
+    if pull.merge_commit.as_ref() != Some(&job.commit) {
+        return Err(WrongCall::CheckoutNotMerged);
+    }
+    Ok(Task::Work(Work::Merge(Push::Merged(pull.clone()))))
+}
+
+fn for_push(job: &Job, inputs: &Inputs, push: &PushEvent) -> Result<Task, WrongCall> {
+    let branch = job.deploy_branch(inputs)?;
+    if push.deleted || push.reference.strip_prefix("refs/heads/") != Some(&branch) {
+        return Ok(Task::Nothing(Idle::OtherPush(branch)));
+    }
+    if job.commit != job.event_commit {
+        return Err(WrongCall::CheckoutNotPushed { checkout: job.commit.clone(), pushed: job.event_commit.clone() });
+    }
+    Ok(Task::Work(Work::Merge(Push::Commits { before: push.before.clone(), forced: push.forced })))
+}
+
+fn for_dispatch(job: &Job, inputs: &Inputs) -> Result<Task, WrongCall> {
+    match &inputs.confirmed {
+        Some((stack_id, code)) => Ok(Task::Work(Work::Confirm(Confirmation {
+            commands: vec![Command::deploying(stack_id, *code, Refresh::Off)],
+            by: job.actor.clone(),
+            origin: Origin::Dispatch,
+        }))),
+        None if inputs.mode == Mode::Deploy => Err(WrongCall::DispatchWithoutCode),
+        None => Ok(Task::Work(Work::PreviewAll)),
+    }
+}
+
+fn for_comment(posted: &Posted) -> Task {
+    let on_drift_issue = drift_issue::is_one(&posted.issue_body);
+    let origin = Origin::Comment { thread: posted.thread, id: posted.id, on_drift_issue };
+    match command::parse(&posted.body) {
+        Ok(commands) if commands.is_empty() => Task::Nothing(Idle::NoCommand),
+        Ok(commands) => Task::Work(Work::Confirm(Confirmation { commands, by: posted.by.clone(), origin })),
+        Err(why) => Task::Work(Work::Refuse(origin, why)),
     }
 }

@@ -8,6 +8,7 @@ use crate::{
     adapters,
     config::fields,
     core::{diff::code::Code, ids::StackId},
+    render::usage,
 };
 
 /// Previews infrastructure stacks, and deploys one only if its diff is the one that you saw.
@@ -133,5 +134,5 @@ fn stack_id(text: &str) -> Result<StackId, std::convert::Infallible> {
 }
 
 fn minutes(text: &str) -> Result<Duration, &'static str> {
-    fields::minutes(text).filter(|time| !time.is_zero()).ok_or("give a number of minutes above 0")
+    fields::minutes(text).filter(|time| !time.is_zero()).ok_or(usage::BAD_MINUTES)
 }

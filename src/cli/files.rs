@@ -27,6 +27,7 @@ use crate::{
         result::StackResult,
         review::{Notes, Previews},
         terminal,
+        usage::WrongCall,
     },
     repo::{ReadError, read_bounded},
 };
@@ -52,16 +53,15 @@ pub fn init() -> Result<u8, Error> {
 }
 
 pub fn diff(args: &Diff) -> Result<u8, Error> {
-    let tool = adapters::tool(&args.tool).ok_or_else(|| Error::Usage(format!("`{}` is not a tool.", args.tool)))?;
+    let tool = adapters::tool(&args.tool).ok_or_else(|| WrongCall::UnknownTool(args.tool.clone()))?;
     let rules = rules_for(&args.stack)?;
     let folded = match read(&args.file) {
         Ok(bytes) => captured_text(&bytes).and_then(|text| adapters::of(tool).fold(&text, &rules, args.refresh.into())),
         Err(ReadError::TooLarge(_)) => Err(too_large()),
         Err(why) => {
-            return Err(Error::Usage(format!(
-                "`{}` {why}. Give the file that the tool's JSON was saved to, or `-` for stdin.",
-                args.file.display()
-            )));
+            return Err(
+                WrongCall::UnreadablePlan { file: args.file.display().to_string(), why: why.to_string() }.into()
+            );
         }
     };
     let outcomes = [Outcome::previewed(
@@ -69,7 +69,7 @@ pub fn diff(args: &Diff) -> Result<u8, Error> {
         folded.and_then(|folded| Preview::new(&args.stack, folded, &rules.fingerprint_mode)),
     )];
     match args.format {
-        Format::Json => print_json(&StackResult::new(&outcomes[0], false)),
+        Format::Json => print_json(&StackResult::new(&outcomes[0])),
         Format::Text => print_text(&terminal::outcomes(&outcomes)),
         Format::Markdown => {
             let previews = Previews {

@@ -4,7 +4,10 @@ mod args;
 mod files;
 mod stacks;
 
-use std::io::{self, BufWriter, Write};
+use std::{
+    io::{self, BufWriter, Write},
+    path::{Path, PathBuf},
+};
 
 pub use args::Cli;
 use args::Command;
@@ -12,7 +15,12 @@ use clap::CommandFactory;
 use serde::Serialize;
 
 use crate::{
-    core::diff::fingerprint::FingerprintMode, error::Error, exec::env::KEY_VARIABLE, log::Log, project::schema,
+    core::diff::fingerprint::FingerprintMode,
+    error::Error,
+    exec::env::KEY_VARIABLE,
+    log::Log,
+    project::{FILE_NAMES, schema},
+    render::usage::SystemFault,
 };
 
 /// Gives the exit status.
@@ -21,13 +29,10 @@ pub async fn run(cli: Cli, log: &Log) -> Result<u8, Error> {
         Command::Check { format } => files::check(format, log),
         Command::Init => files::init(),
         Command::Diff(args) => files::diff(&args),
-        Command::Preview { select, since } => stacks::preview(&select, since.as_deref(), false, log).await,
-        Command::Drift { select } => stacks::preview(&select, None, true, log).await,
+        Command::Preview { select, since } => stacks::preview(&select, since.as_deref(), log).await,
+        Command::Drift { select } => stacks::drift(&select, log).await,
         Command::Deploy(args) => stacks::deploy(&args, log).await,
-        Command::Schema => print(|out| {
-            serde_json::to_writer_pretty(&mut *out, &schema::schema()).map_err(Into::into).and_then(|()| writeln!(out))
-        })
-        .map(|()| 0),
+        Command::Schema => print_text(&format!("{:#}\n", schema::schema())).map(|()| 0),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "sluiceway", &mut script);
@@ -42,11 +47,9 @@ fn fingerprint_mode() -> FingerprintMode {
 }
 
 /// The repository's root: the nearest directory at or above this one with a config or a `.git`, or else this one.
-fn root() -> Result<std::path::PathBuf, Error> {
-    let here =
-        std::env::current_dir().map_err(|error| Error::Io("The current directory cannot be read".to_owned(), error))?;
-    let is_root =
-        |dir: &&std::path::Path| crate::project::FILE_NAMES.iter().chain(&[".git"]).any(|name| dir.join(name).exists());
+fn root() -> Result<PathBuf, Error> {
+    let here = std::env::current_dir().map_err(|error| Error::system(SystemFault::CurrentDirectory, error))?;
+    let is_root = |dir: &&Path| FILE_NAMES.iter().chain(&[".git"]).any(|name| dir.join(name).exists());
     Ok(here.ancestors().find(is_root).unwrap_or(&here).to_owned())
 }
 
@@ -54,9 +57,7 @@ fn root() -> Result<std::path::PathBuf, Error> {
 fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Error> {
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
     match write(&mut out).and_then(|()| out.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Error::Io("The result could not be written".to_owned(), error))
-        }
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Error::system(SystemFault::Stdout, error)),
         _ => Ok(()),
     }
 }

@@ -8,173 +8,109 @@ use super::{
 };
 use crate::{
     commands::{
-        Run,
-        deploy::{
-            item::{Role, RolloutItem},
-            rollout::Rollout,
-        },
-        drift, notes, preview,
+        Run, RunResult, deploy, drift,
+        preview::Previewer,
+        review::{self, Change, Subject},
     },
     core::{
-        gate::outcome::Outcome,
-        ids::StackId,
-        stack::{
-            Stack,
-            claims::{Changed, FileChange},
-            scope::Scope,
-        },
+        ids::{CommitId, StackId},
+        stack::{Stack, scope::Scope},
     },
     engine::{self, Toolbox},
     error::Error,
     exec::{git::Git, options::ToolOptions, signals},
-    log::{Level, Log},
+    log::Log,
     project::Project,
     render::{
         Byline, Medium,
         config::did_you_mean,
-        report::{Confirm, Report},
-        result::{self, Kind, ResultFile, StackResult},
-        review::{Notes, Previews},
+        result::{self, ResultFile, RunKind, StackResult},
         terminal,
-        words::Markup,
+        usage::{self, SystemFault, WrongCall},
     },
 };
 
-/// What a [`Run`] borrows.
-struct Setup<'a> {
-    project: &'a Project,
-    engine: Toolbox<'a>,
-    scope: Scope,
-    byline: Byline,
-    log: &'a Log,
-}
-
-impl<'a> Setup<'a> {
-    fn new(project: &'a Project, common: &Common, log: &'a Log) -> Result<Self, Error> {
-        let stop = signals::stop_token().map_err(|error| Error::Io("Signals cannot be handled".to_owned(), error))?;
-        let defaults = ToolOptions::default();
-        let options = ToolOptions {
-            preview_timeout: common.preview_timeout.unwrap_or(defaults.preview_timeout),
-            install_dependencies: !common.no_pulumi_install,
-            ..defaults
+pub async fn preview(select: &Select, since: Option<&str>, log: &Log) -> Result<u8, Error> {
+    run_and_print(RunKind::Preview, &select.common, select.concurrency, log, async |run| {
+        let subject = match since {
+            Some(reference) => Subject::Local(Change::since(run.project, reference)?),
+            None => Subject::Checkout,
         };
-        Ok(Self {
-            project,
-            engine: Toolbox::new(project, options, fingerprint_mode(), log, stop),
-            scope: Scope::default(),
-            byline: Byline::default(),
-            log,
-        })
-    }
-
-    fn run(&self, concurrency: Option<u16>) -> Run<'_> {
-        Run {
-            catalog: &self.project.catalog,
-            scope: &self.scope,
-            engine: &self.engine,
-            log: self.log,
-            byline: &self.byline,
-            concurrency: concurrency.map_or_else(engine::default_concurrency, usize::from),
-            key_id: fingerprint_mode().key_id(),
-            dry_run: false,
-        }
-    }
-
-    fn print(&self, format: Format, kind: Kind, outcomes: &[Outcome], notes: &Notes) -> Result<u8, Error> {
-        let commit = || Git::at(self.project.repo.root()).head();
-        match format {
-            Format::Text if outcomes.is_empty() => print_text("No stack is affected.\n"),
-            Format::Text => print_text(&terminal::outcomes(outcomes)),
-            Format::Json => {
-                let stacks = outcomes.iter().map(|outcome| StackResult::new(outcome, false)).collect();
-                print_json(&ResultFile {
-                    version: result::VERSION,
-                    mode: kind,
-                    commit: commit(),
-                    shard: None,
-                    errors: Vec::new(),
-                    stacks,
-                })
-            }
-            Format::Markdown => {
-                let (commit, byline, room) = (commit(), &self.byline, Medium::Comment(0));
-                let report = Report {
-                    outcomes: outcomes.iter().collect(),
-                    commit: commit.as_deref().unwrap_or("HEAD"),
-                    confirm: Confirm::Elsewhere,
-                    byline,
-                };
-                print_text(&match kind {
-                    Kind::Deploy => report.deploy(room),
-                    _ => Previews {
-                        outcomes,
-                        catalog: Some(&self.project.catalog),
-                        notes,
-                        commit: commit.as_deref(),
-                        for_merge: false,
-                        byline,
-                    }
-                    .render(room),
-                })
-            }
-        }?;
-        Ok(u8::from(outcomes.iter().any(Outcome::is_fault)))
-    }
+        Ok(review::run(run, subject, &named(run, select)?, Previewer::ThisRun).await)
+    })
+    .await
 }
 
-pub async fn preview(select: &Select, since: Option<&str>, is_drift: bool, log: &Log) -> Result<u8, Error> {
-    let project = Project::open(&root()?)?;
-    let setup = Setup::new(&project, &select.common, log)?;
-    let run = setup.run(select.concurrency);
-    let notes = since.map(|reference| changes_since(&project, reference)).transpose()?.unwrap_or_default();
-    notes.warnings(Markup::Plain).iter().for_each(|warning| log.annotate(Level::Warning, warning, None));
-
-    let named: BTreeSet<&str> =
-        select.stacks.iter().map(|id| Ok(find(&project, id)?.id.as_str())).collect::<Result<_, Error>>()?;
-    let mut stacks: Vec<&Stack> =
-        if is_drift && named.is_empty() { drift::covered(&run) } else { project.catalog.stacks().iter().collect() };
-    stacks.retain(|stack| {
-        (named.is_empty() || named.contains(stack.id.as_str()))
-            && (since.is_none() || notes.claims.contains_key(&stack.id))
-    });
-    let mut outcomes = preview::all(&run, &stacks, is_drift.into()).await;
-    preview::mark_waiting(&project.catalog, &mut outcomes, &[]);
-    setup.print(select.common.format, if is_drift { Kind::Drift } else { Kind::Preview }, &outcomes, &notes)
+pub async fn drift(select: &Select, log: &Log) -> Result<u8, Error> {
+    run_and_print(RunKind::Drift, &select.common, select.concurrency, log, async |run| {
+        Ok(drift::run(run, None, &named(run, select)?, Previewer::ThisRun).await)
+    })
+    .await
 }
 
 pub async fn deploy(args: &Deploy, log: &Log) -> Result<u8, Error> {
-    let project = Project::open(&root()?)?;
-    let setup = Setup::new(&project, &args.common, log)?;
-    let run = setup.run(None);
-    let mut rollout = Rollout::alone(&run);
-    rollout.add(RolloutItem {
-        stack: find(&project, &args.stack)?,
-        role: Role::Confirmed { code: args.hash, refresh: args.refresh.into() },
-        pulls: Vec::new(),
-    });
-    let (outcomes, _) = rollout.run().await;
-    setup.print(args.common.format, Kind::Deploy, &outcomes, &Notes::default())
-}
-
-fn find<'a>(project: &'a Project, id: &StackId) -> Result<&'a Stack, Error> {
-    let catalog = &project.catalog;
-    catalog.find(id).ok_or_else(|| {
-        let near = did_you_mean(id, catalog.ids());
-        Error::Usage(format!("No stack has the id `{id}`. `sluiceway check` lists them.{near}"))
+    run_and_print(RunKind::Deploy, &args.common, None, log, async |run| {
+        Ok(deploy::by_code(run, find(run, &args.stack)?, args.hash, args.refresh.into()).await)
     })
+    .await
 }
 
-fn changes_since(project: &Project, reference: &str) -> Result<Notes, Error> {
-    let git = Git::at(project.repo.root());
-    let mut since = git.since(reference).map_err(|why| {
-        Error::Usage(format!(
-            "The changes since `{reference}` cannot be listed: {why}. Give a branch or a commit that git has fetched."
-        ))
-    })?;
-    // What a tool or Sluiceway left behind is no change, even where no `.gitignore` says so.
-    since.changes.retain(|change| !matches!(change, FileChange::Added(file) if !project.repo.lists(file)));
-    let changed = Changed::of(since.changes.iter().flat_map(FileChange::paths));
-    let config = notes::rewritten_config(&since.changes)
-        .and_then(|file| Some((file.to_owned(), git.text_at(&since.base, file)?)));
-    Ok(notes::of_change(project, &Scope::default(), &since.changes, &changed, config))
+/// Opens the project, calls the command, prints its result and gives the exit status.
+async fn run_and_print(
+    kind: RunKind,
+    common: &Common,
+    concurrency: Option<u16>,
+    log: &Log,
+    command: impl AsyncFnOnce(&Run<'_>) -> Result<RunResult, WrongCall>,
+) -> Result<u8, Error> {
+    let project = Project::open(&root()?)?;
+    let stop = signals::stop_token().map_err(|error| Error::system(SystemFault::Signals, error))?;
+    let run = Run {
+        project: &project,
+        scope: &Scope::default(),
+        engine: &Toolbox::new(&project, tool_options(common), fingerprint_mode(), log, stop),
+        log,
+        byline: &Byline::default(),
+        concurrency: concurrency.map_or_else(engine::default_concurrency, usize::from),
+        key_id: fingerprint_mode().key_id(),
+        dry_run: false,
+    };
+    let result = command(&run).await?;
+    print(&run, common.format, kind, &result)?;
+    Ok(u8::from(result.is_fault()))
+}
+
+fn tool_options(common: &Common) -> ToolOptions {
+    let defaults = ToolOptions::default();
+    ToolOptions {
+        preview_timeout: common.preview_timeout.unwrap_or(defaults.preview_timeout),
+        install_dependencies: !common.no_pulumi_install,
+        ..defaults
+    }
+}
+
+fn print(run: &Run<'_>, format: Format, kind: RunKind, result: &RunResult) -> Result<(), Error> {
+    let head = || Git::at(run.project.repo.root()).head().map(|head| CommitId::from(head.as_str()));
+    match format {
+        Format::Text if result.outcomes.is_empty() => print_text(usage::NO_STACK_AFFECTED),
+        Format::Text => print_text(&terminal::outcomes(&result.outcomes)),
+        Format::Markdown => print_text(&result.markdown(run, head().as_ref(), Medium::Comment(0))),
+        Format::Json => print_json(&ResultFile {
+            version: result::VERSION,
+            mode: kind,
+            commit: head(),
+            shard: None,
+            errors: Vec::new(),
+            stacks: result.outcomes.iter().map(StackResult::new).collect(),
+        }),
+    }
+}
+
+fn named<'a>(run: &Run<'a>, select: &Select) -> Result<BTreeSet<&'a StackId>, WrongCall> {
+    select.stacks.iter().map(|id| Ok(&find(run, id)?.id)).collect()
+}
+
+fn find<'a>(run: &Run<'a>, id: &StackId) -> Result<&'a Stack, WrongCall> {
+    let unknown = || WrongCall::UnknownStack { id: id.clone(), suggestion: did_you_mean(id, run.catalog().ids()) };
+    run.catalog().find(id).ok_or_else(unknown)
 }

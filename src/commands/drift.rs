@@ -1,97 +1,93 @@
 //! The drift check, and its one issue.
 
-use super::{Run, RunResult, preview};
+use std::collections::BTreeSet;
+
+use super::{
+    BranchRun, Layout, Run, RunResult,
+    preview::{self, Previewer},
+};
 use crate::{
-    core::{
-        diff::preview::Refresh,
-        gate::{command::Verb, outcome::Outcome},
-        ids::StackId,
-        packed,
-        stack::{Stack, scope::Scope},
-    },
-    github::{self, Client},
+    core::{diff::preview::Refresh, gate::outcome::Outcome, ids::StackId, review::drift_issue, stack::Stack},
+    github::IssueState,
     render::{
         Medium,
-        report::{Confirm, Report},
+        report::{self, Confirm, Report},
+        review::Notes,
+        run::{Progress, RunFault},
     },
 };
 
-const KIND: &str = "drift";
-/// A longer list of stacks is left out of the marker.
-const MARKER_ROOM: usize = 16 * 1024;
-
-pub fn marker(scope: &Scope) -> String {
-    scope.marker(KIND)
-}
-
-/// Whether the text is that of any scope's drift issue.
-pub fn is_issue(body: &str) -> bool {
-    body.starts_with(marker(&Scope::default()).trim_end())
-}
-
-/// The stacks that an issue lists, if its marker had room for them.
-pub fn listed(body: &str, scope: &Scope) -> Option<Vec<StackId>> {
-    packed::unpack(body.strip_prefix(&marker(scope))?.strip_prefix("v1 ")?.split(' ').next()?)
-}
-
-pub fn covered<'a>(run: &Run<'a>) -> Vec<&'a Stack> {
-    run.catalog.within(run.scope).filter(|stack| stack.settings.drift).collect()
-}
-
-/// Opens, updates or closes the issue.
-pub async fn publish(run: &Run<'_>, client: &Client, commit: &str, outcomes: Vec<Outcome>) -> RunResult {
-    let report = Report {
-        outcomes: outcomes.iter().collect(),
-        commit,
-        confirm: Confirm::Here(Verb::Repair),
-        byline: run.byline,
-    };
-    let summary = report.drift(Medium::Summary);
-    let written = write(run, client, &report).await;
-    let mut done = RunResult { outcomes, summary, ..RunResult::default() };
-    done.wrote(written);
-    done
+/// Previews the `named` stacks with a refresh, or else all that a drift check covers.
+/// In a `workflow`, it also opens, updates or closes the issue.
+pub async fn run(
+    run: &Run<'_>,
+    workflow: Option<BranchRun<'_>>,
+    named: &BTreeSet<&StackId>,
+    previewer: Previewer,
+) -> RunResult {
+    if let Some(branch_run) = workflow
+        && let Err(fault) = require_deploy_branch(branch_run).await
+    {
+        return RunResult::failed(fault);
+    }
+    let is_wanted = |stack: &&Stack| if named.is_empty() { stack.settings.drift } else { named.contains(&stack.id) };
+    let stacks: Vec<&Stack> = run.stacks().filter(is_wanted).collect();
+    let writes_issue = !previewer.is_one_shard();
+    let mut result = previewer.previews(run, &stacks, Refresh::On, &[]).await;
+    match workflow {
+        Some(branch_run) if writes_issue => {
+            result.note_write(write_issue(branch_run, &result.outcomes).await);
+            RunResult { layout: Layout::Drift, ..result }
+        }
+        _ => RunResult { layout: Layout::Previews(Notes::default()), ..result },
+    }
 }
 
 /// After a repair, checks the stacks that the issue lists again, so that it closes with the last of them.
-pub async fn recheck(run: &Run<'_>, client: &Client, commit: &str) -> github::Result<()> {
-    let Some(issue) = client.find_issue(&marker(run.scope)).await?.filter(github::Issue::is_open) else {
-        return Ok(());
-    };
-    let listed = listed(issue.body.as_deref().unwrap_or_default(), run.scope);
-    let mut stacks = covered(run);
-    stacks.retain(|stack| listed.as_ref().is_none_or(|ids| ids.contains(&stack.id)));
-    run.log.say("Checking the stacks of the drift issue again.");
+pub(super) async fn recheck(branch_run: BranchRun<'_>) -> Result<(), RunFault> {
+    let BranchRun { run, github, .. } = branch_run;
+    let issue = github.find_issue(&drift_issue::prefix(run.scope)).await?;
+    let Some(issue) = issue.filter(|issue| issue.state == IssueState::Open) else { return Ok(()) };
+    let listed = drift_issue::listed(issue.body.as_deref().unwrap_or_default(), run.scope);
+    let is_listed = |stack: &Stack| listed.as_ref().is_none_or(|ids| ids.contains(&stack.id));
+    let stacks: Vec<&Stack> = run.stacks().filter(|stack| stack.settings.drift && is_listed(stack)).collect();
+    run.log.say(Progress::RecheckingDrift);
     let outcomes = preview::all(run, &stacks, Refresh::On).await;
-    let report = Report {
-        outcomes: outcomes.iter().collect(),
-        commit,
-        confirm: Confirm::Here(Verb::Repair),
-        byline: run.byline,
-    };
-    write(run, client, &report).await.map(drop)
+    write_issue(branch_run, &outcomes).await.map(drop)
 }
 
-async fn write(run: &Run<'_>, client: &Client, report: &Report<'_>) -> github::Result<Option<String>> {
+/// Another branch's code would show as drift, with lines to copy that can never match.
+async fn require_deploy_branch(branch_run: BranchRun<'_>) -> Result<(), RunFault> {
+    if branch_run.compare_with_tip().await?.descends {
+        Ok(())
+    } else {
+        Err(RunFault::DriftOffBranch(branch_run.branch.to_owned()))
+    }
+}
+
+/// Gives the issue's URL, if it was written.
+async fn write_issue(branch_run: BranchRun<'_>, outcomes: &[Outcome]) -> Result<Option<String>, RunFault> {
+    let BranchRun { run, github, commit, .. } = branch_run;
     if run.engine.is_cancelled() {
         return Ok(None);
     }
-    let open: Vec<&str> =
-        report.outcomes.iter().filter(|outcome| outcome.state.is_open()).map(|outcome| outcome.id.as_str()).collect();
-    let listed = Some(packed::pack(&open)).filter(|text| text.len() <= MARKER_ROOM).unwrap_or_default();
-    let hidden = format!("{}v1 {listed} -->", marker(run.scope));
-    let body = format!("{hidden}\n{}", report.drift(Medium::Comment(hidden.len())));
-    let found = report.outcomes.iter().any(|outcome| outcome.has_changes());
-    let issue = match client.find_issue(&marker(run.scope)).await? {
-        // A stack that could not be checked opens no issue, but keeps one open.
-        Some(issue) if found || issue.is_open() => client.update_issue(issue.number, &body, !open.is_empty()).await?,
-        None if found => {
-            let scope = if run.scope.name.is_empty() { String::new() } else { format!(" ({})", run.scope.name) };
-            client
-                .create_issue(&marker(run.scope), &format!("Infrastructure differs from the code{scope}"), &body)
-                .await?
+    let open: Vec<&StackId> =
+        outcomes.iter().filter(|outcome| outcome.state.is_open()).map(|outcome| &outcome.id).collect();
+    let marker = drift_issue::marker(run.scope, &open);
+    let report =
+        Report { outcomes: outcomes.iter().collect(), commit, confirm: Confirm::Here(Refresh::On), byline: run.byline };
+    let body = format!("{marker}\n{}", report.drift(Medium::Comment(marker.len())));
+
+    // A stack that could not be checked opens no issue, but keeps one open.
+    let found_changes = outcomes.iter().any(Outcome::has_changes);
+    let state = if open.is_empty() { IssueState::Closed } else { IssueState::Open };
+    let prefix = drift_issue::prefix(run.scope);
+    let issue = match github.find_issue(&prefix).await? {
+        Some(issue) if found_changes || issue.state == IssueState::Open => {
+            github.update_issue(issue.number, &body, state).await?
         }
+        None if found_changes => github.create_issue(&prefix, &report::drift_title(&run.scope.name), &body).await?,
         _ => return Ok(None),
     };
-    Ok(Some(issue.html_url))
+    Ok(Some(issue.url))
 }

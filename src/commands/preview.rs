@@ -1,64 +1,113 @@
-//! Previews stacks side by side.
+//! Previews stacks side by side, or takes their previews from shards.
 
 use std::collections::BTreeSet;
 
 use futures::{StreamExt, stream};
 use tokio::time::Instant;
 
-use super::Run;
+use super::{Run, RunResult, shards::Shards};
 use crate::{
     core::{
         diff::preview::{PreviewRequest, Purpose, Refresh},
         failure::Reason,
         gate::outcome::Outcome,
         ids::StackId,
-        stack::{Stack, catalog::Catalog},
+        stack::{Stack, catalog::Catalog, scope::Shard},
         state::State,
     },
-    render::words,
+    render::{run::Progress, words},
 };
 
-/// `refresh` forces what a stack may also ask for by itself. The outcomes are sorted by id.
-pub async fn all(run: &Run<'_>, stacks: &[&Stack], refresh: Refresh) -> Vec<Outcome> {
+/// Who makes the previews.
+#[derive(Debug, Default)]
+pub enum Previewer {
+    #[default]
+    ThisRun,
+    /// This run makes its share of them, and another joins the shares.
+    OneShard(Shard),
+    /// Other jobs have made them.
+    AllShards(Shards),
+}
+
+impl Previewer {
+    /// A shard writes only its result file.
+    pub fn is_one_shard(&self) -> bool {
+        matches!(self, Self::OneShard(_))
+    }
+
+    /// `changing_elsewhere` are stacks that the same change touches in other scopes.
+    pub(super) async fn previews(
+        self,
+        run: &Run<'_>,
+        stacks: &[&Stack],
+        refresh: Refresh,
+        changing_elsewhere: &[StackId],
+    ) -> RunResult {
+        let mut result = match self {
+            Self::ThisRun => announce_and_preview(run, stacks, refresh).await,
+            Self::OneShard(shard) => announce_and_preview(run, shard.share(stacks), refresh).await,
+            Self::AllShards(shards) => shards.join(stacks),
+        };
+        // A shard cannot know whether a dependency in another shard has changes, so it takes that one as changing.
+        let previewed: BTreeSet<&StackId> = result.outcomes.iter().map(|outcome| &outcome.id).collect();
+        let in_other_shards = stacks.iter().map(|stack| &stack.id).filter(|id| !previewed.contains(id));
+        let unseen: Vec<&StackId> = in_other_shards.chain(changing_elsewhere).collect();
+        mark_waiting(run.catalog(), &mut result.outcomes, &unseen);
+        result
+    }
+}
+
+async fn announce_and_preview(run: &Run<'_>, stacks: &[&Stack], refresh: Refresh) -> RunResult {
+    run.log.say_in_job(Progress::Previewing { stacks: stacks.len(), at_once: run.concurrency });
+    RunResult { outcomes: all(run, stacks, refresh).await, ..RunResult::default() }
+}
+
+/// A stack may also ask for a refresh by itself. The outcomes are sorted by id.
+pub(super) async fn all(run: &Run<'_>, stacks: &[&Stack], refresh: Refresh) -> Vec<Outcome> {
     run.log.begin_progress(stacks.len());
     run.engine.prepare(stacks, Purpose::Look).await;
-    let previews = stream::iter(stacks).map(|stack| async move {
-        let began = Instant::now();
-        let request = PreviewRequest { purpose: Purpose::Look, refresh: refresh.or(stack.settings.refresh) };
-        let result = run.engine.preview(stack, request).await.map(|planned| planned.preview);
-        Outcome { took: began.elapsed(), ..Outcome::previewed(&stack.id, result) }
-    });
-    let announced = previews.buffer_unordered(run.concurrency).enumerate().map(|(index, outcome)| {
-        announce(run, &outcome, index, stacks.len());
-        outcome
-    });
-    let mut outcomes: Vec<Outcome> = announced.collect().await;
+    let mut running = stream::iter(stacks).map(|stack| one(run, stack, refresh)).buffer_unordered(run.concurrency);
+    let mut outcomes = Vec::new();
+    while let Some(outcome) = running.next().await {
+        announce(run, &outcome, outcomes.len(), stacks.len());
+        outcomes.push(outcome);
+    }
     run.log.end_progress();
     outcomes.sort_by(|a, b| a.id.cmp(&b.id));
     outcomes
 }
 
-pub(super) fn announce(run: &Run<'_>, outcome: &Outcome, index: usize, total: usize) {
-    run.log.advance();
-    run.log.say(&format!("[{}/{total}] {}", index + 1, words::progress(outcome)));
+async fn one(run: &Run<'_>, stack: &Stack, refresh: Refresh) -> Outcome {
+    let began = Instant::now();
+    let request = PreviewRequest { purpose: Purpose::Look, refresh: refresh.or(stack.settings.refresh) };
+    let preview = run.engine.preview(stack, request).await.map(|planned| planned.preview);
+    Outcome { took: began.elapsed(), ..Outcome::previewed(&stack.id, preview) }
 }
 
-/// A preview that fails while a dependency has changes is waiting for them.
-/// `elsewhere` are stacks that the same change touches in other scopes.
-pub fn mark_waiting(catalog: &Catalog, outcomes: &mut [Outcome], elsewhere: &[StackId]) {
-    let deploys_outputs = |outcome: &Outcome| {
-        outcome.changes_outputs() && catalog.get(&outcome.id).is_some_and(|stack| stack.settings.deploy_in_sync)
+/// Says in the log that a stack has ended, after `index` others.
+pub(super) fn announce(run: &Run<'_>, outcome: &Outcome, index: usize, total: usize) {
+    run.log.advance();
+    run.log.say(format!("[{}/{total}] {}", index + 1, words::progress(outcome)));
+}
+
+/// A preview that fails while a dependency has changes is waiting for them. The `unseen` stacks count as changing.
+fn mark_waiting(catalog: &Catalog, outcomes: &mut [Outcome], unseen: &[&StackId]) {
+    let will_deploy = |outcome: &&Outcome| {
+        let deploys_in_sync = catalog.get(&outcome.id).is_some_and(|stack| stack.settings.deploy_in_sync);
+        outcome.has_changes() || (outcome.changes_outputs() && deploys_in_sync)
     };
-    let changing = outcomes.iter().filter(|outcome| outcome.has_changes() || deploys_outputs(outcome));
-    let changing = changing.map(|outcome| &outcome.id).chain(elsewhere);
-    let behind: BTreeSet<&StackId> = catalog.graph.dependents(changing);
-    outcomes.iter_mut().filter(|outcome| behind.contains(&outcome.id)).for_each(wait_if_it_helps);
+    let changing = outcomes.iter().filter(will_deploy).map(|outcome| &outcome.id);
+    let behind = catalog.graph.dependents(changing.chain(unseen.iter().copied()));
+    for outcome in outcomes.iter_mut().filter(|outcome| behind.contains(&outcome.id)) {
+        wait_if_it_helps(outcome);
+    }
 }
 
 /// No dependency's deploy mends a missing program or a cancelled job, so those stay failures.
 pub(super) fn wait_if_it_helps(outcome: &mut Outcome) {
-    let helps = |reason| matches!(reason, Reason::ToolError | Reason::NoSuchStack | Reason::Timeout);
-    if outcome.preview.is_none() && outcome.failure.as_ref().is_some_and(|failure| helps(failure.reason)) {
+    let Some(failure) = &outcome.failure else { return };
+    let dependency_may_mend_it = matches!(failure.reason, Reason::ToolError | Reason::NoSuchStack | Reason::Timeout);
+    if outcome.preview.is_none() && dependency_may_mend_it {
         outcome.state = State::Waiting;
     }
 }

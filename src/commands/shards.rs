@@ -3,124 +3,132 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     fs::File,
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
 };
 
 use globset::GlobBuilder;
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
+use super::RunResult;
 use crate::{
     core::{
         diff::code::Digest,
-        failure::{Failure, Reason},
         gate::outcome::Outcome,
         globs,
-        ids::StackId,
+        ids::{CommitId, StackId},
         limits,
         stack::{
             Stack,
             scope::{Scope, Shard},
         },
     },
-    render::result::{self, Kind, ResultFile},
+    render::{
+        result::{self, ResultFile, RunKind},
+        run::{BadShard, RunFault, missing_shard},
+    },
     repo::read_bounded,
 };
 
 #[derive(Debug, Default)]
 pub struct Shards {
-    pub kind: Option<Kind>,
-    pub key_id: Option<Digest>,
-    total: Option<usize>,
+    /// What the first shard said of its run. All others must agree.
+    inputs: Option<SharedInputs>,
     present: BTreeSet<usize>,
     outcomes: BTreeMap<StackId, Outcome>,
-    errors: Vec<String>,
+    faults: Vec<RunFault>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+struct SharedInputs {
+    total: usize,
+    kind: RunKind,
+    key_id: Option<Digest>,
 }
 
 impl Shards {
     /// Reads the files that match. A file that is no shard of this run is reported and passed over.
-    pub fn read(workspace: &Path, patterns: &[String], scope: &Scope, head: &str) -> Self {
+    pub fn read(workspace: &Path, patterns: &[String], scope: &Scope, head: &CommitId) -> Self {
+        let files: BTreeSet<PathBuf> = patterns.iter().flat_map(|pattern| matching(workspace, pattern)).collect();
         let mut shards = Self::default();
-        for file in patterns.iter().flat_map(|pattern| matching(workspace, pattern)).collect::<BTreeSet<_>>() {
-            if let Err(why) = shards.add(&file, scope, head) {
-                shards.errors.push(format!("`{}` {why}.", file.strip_prefix(workspace).unwrap_or(&file).display()));
+        for path in files {
+            if let Err(why) = read_result(&path).and_then(|result| shards.add(result, scope, head)) {
+                let file = path.strip_prefix(workspace).unwrap_or(&path).display().to_string();
+                shards.faults.push(RunFault::ShardFile { file, why });
             }
         }
         shards
     }
 
-    fn add(&mut self, path: &Path, scope: &Scope, head: &str) -> Result<(), String> {
-        let bytes = File::open(path)
-            .map_err(Into::into)
-            .and_then(|file| read_bounded(file, limits::DOCUMENT_BYTES))
-            .map_err(|why| why.to_string())?;
-        let file: ResultFile<'_> =
-            serde_json::from_slice(&bytes).map_err(|_| "is not a result file. Narrow `shard-results`")?;
-        let info = file.shard.ok_or("is not the result of a shard. Narrow `shard-results`")?;
-        let shard: Shard = info.shard.parse().map_err(|()| "names no shard")?;
+    /// Whether the shards previewed or checked for drift.
+    pub fn kind(&self) -> Option<RunKind> {
+        Some(self.inputs?.kind)
+    }
+
+    pub fn key_id(&self) -> Option<Digest> {
+        self.inputs?.key_id
+    }
+
+    fn add(&mut self, file: ResultFile<'_>, scope: &Scope, head: &CommitId) -> Result<(), BadShard> {
+        let info = file.shard.ok_or(BadShard::NotOfAShard)?;
+        let shard: Shard = info.shard.parse().map_err(|()| BadShard::NoShardName)?;
+        let inputs = SharedInputs { total: shard.total, kind: file.mode, key_id: info.key_id };
         if file.version != result::VERSION {
-            return Err("was written by another version of Sluiceway. Use one version for all jobs".to_owned());
+            return Err(BadShard::OtherVersion);
         }
-        if info.scope != scope.name || info.head != head {
-            return Err("is of another scope or another commit. Download only this run's results".to_owned());
+        if info.scope != scope.name || info.head != *head {
+            return Err(BadShard::OtherRun);
         }
-        if self.total.is_some()
-            && (self.total, self.kind, self.key_id) != (Some(shard.total), Some(file.mode), info.key_id)
-        {
-            return Err("differs from the other shards in their number, the mode or the fingerprint key. Give all the same inputs".to_owned());
+        if self.inputs.is_some_and(|first| first != inputs) {
+            return Err(BadShard::OtherInputs);
         }
         if self.present.contains(&shard.index) {
-            return Err(format!("is a second result of shard {shard}. Give each job its own `shard`"));
+            return Err(BadShard::Repeated(shard));
         }
         let outcomes: Option<Vec<Outcome>> = file.stacks.into_iter().map(result::StackResult::into_preview).collect();
-        self.outcomes.extend(
-            outcomes
-                .ok_or("has a hash that is not that of its changes")?
-                .into_iter()
-                .map(|outcome| (outcome.id.clone(), outcome)),
-        );
-        self.errors.extend(file.errors);
+        for outcome in outcomes.ok_or(BadShard::WrongHash)? {
+            self.outcomes.insert(outcome.id.clone(), outcome);
+        }
+        self.faults.extend(file.errors.into_iter().map(RunFault::OfShard));
         self.present.insert(shard.index);
-        (self.total, self.kind, self.key_id) = (Some(shard.total), Some(file.mode), info.key_id);
+        self.inputs = Some(inputs);
         Ok(())
     }
 
-    /// An outcome for each expected stack, and the faults. A stack that no shard previewed has failed.
-    pub fn join(mut self, expected: &[&Stack]) -> (Vec<Outcome>, Vec<String>) {
-        match self.total {
-            None => self.errors.push(
-                "`shard-results` matches no shard's result. Download the shards' artifacts before this step."
-                    .to_owned(),
-            ),
-            Some(total) => {
+    /// Gives an outcome for each expected stack. One that no shard previewed has failed.
+    pub(super) fn join(mut self, expected: &[&Stack]) -> RunResult {
+        match self.inputs {
+            None => self.faults.push(RunFault::NoShards),
+            Some(SharedInputs { total, .. }) => {
                 let missing = (1..=total).filter(|index| !self.present.contains(index));
-                self.errors
-                    .extend(missing.map(|index| format!("Shard {index}/{total} gave no result. Run that job again.")));
+                self.faults.extend(missing.map(|index| RunFault::MissingShard(Shard { index, total })));
             }
         }
         let outcomes = expected.iter().map(|stack| {
-            let missing =
-                || Outcome::previewed(&stack.id, Err(Failure::new(Reason::MissingShard, "Run the failed jobs again.")));
-            self.outcomes.remove(&stack.id).unwrap_or_else(missing)
+            self.outcomes.remove(&stack.id).unwrap_or_else(|| Outcome::previewed(&stack.id, Err(missing_shard())))
         });
-        (outcomes.collect(), self.errors)
+        RunResult { outcomes: outcomes.collect(), faults: self.faults, ..RunResult::default() }
     }
 }
 
+fn read_result(path: &Path) -> Result<ResultFile<'static>, BadShard> {
+    let read = || read_bounded(File::open(path)?, limits::DOCUMENT_BYTES);
+    let bytes = read().map_err(|why| BadShard::Unreadable(why.to_string()))?;
+    serde_json::from_slice(&bytes).map_err(|_| BadShard::NoResultFile)
+}
+
+/// The files that a glob matches. Only what lies below the glob's literal start is walked.
 fn matching(workspace: &Path, pattern: &str) -> Vec<PathBuf> {
-    let full: PathBuf = workspace.join(pattern).components().collect();
-    let literal = |part: &std::path::Component<'_>| !globs::is_glob(&part.as_os_str().to_string_lossy());
-    let start: PathBuf =
-        workspace.join(Path::new(pattern).components().take_while(literal).collect::<PathBuf>()).components().collect();
-    let rest = full.strip_prefix(&start).ok().and_then(Path::to_str).unwrap_or_default();
-    let Ok(glob) = GlobBuilder::new(rest).literal_separator(true).build().map(|glob| glob.compile_matcher()) else {
-        return Vec::new();
+    let parts: Vec<Component<'_>> = Path::new(pattern).components().collect();
+    let literal_parts = parts.iter().take_while(|part| !globs::is_glob(&part.as_os_str().to_string_lossy())).count();
+    let (literal, rest) = parts.split_at(literal_parts);
+    let start: PathBuf = workspace.join(literal.iter().collect::<PathBuf>()).components().collect();
+    let rest: PathBuf = rest.iter().collect();
+    let Ok(glob) = GlobBuilder::new(&rest.to_string_lossy()).literal_separator(true).build() else { return Vec::new() };
+    let glob = glob.compile_matcher();
+
+    let is_match = |file: &PathBuf| {
+        rest.as_os_str().is_empty() || file.strip_prefix(&start).is_ok_and(|inside| glob.is_match(inside))
     };
-    let files = WalkDir::new(&start)
-        .into_iter()
-        .filter_map(Result::ok)
-        .filter(|entry| entry.file_type().is_file())
-        .map(walkdir::DirEntry::into_path);
-    files
-        .filter(|file| rest.is_empty() || file.strip_prefix(&start).is_ok_and(|inside| glob.is_match(inside)))
-        .collect()
+    let entries = WalkDir::new(&start).into_iter().filter_map(Result::ok);
+    entries.filter(|entry| entry.file_type().is_file()).map(DirEntry::into_path).filter(is_match).collect()
 }

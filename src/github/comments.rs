@@ -1,11 +1,22 @@
 //! Comments. Only GraphQL tells who edited one, and who we are.
 
+use async_trait::async_trait;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Client, Result, Thread, client::optional, transport::ApiCall};
-use crate::core::review::Comment;
+use super::{
+    Result,
+    client::{Client, optional},
+    graphql::{Actor, Connection},
+};
+use crate::{
+    core::{
+        ids::PullNumber,
+        review::{self, Comment},
+    },
+    render::github::Task,
+};
 
 pub(super) const FRAGMENTS: &str = "
 fragment Who on Actor { ... on User { databaseId } ... on Bot { databaseId } }
@@ -14,36 +25,47 @@ fragment Comments on IssueCommentConnection {
   nodes { fullDatabaseId url body createdAt lastEditedAt author { ...Who } editor { ...Who } }
 }";
 
-#[derive(Deserialize, Clone, Copy, Default)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Who {
-    database_id: Option<u64>,
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Thread {
+    Pull(PullNumber),
+    Issue(u64),
+}
+
+#[async_trait(?Send)]
+pub trait Comments {
+    async fn comments(&self, thread: Thread) -> Result<Vec<Comment>>;
+
+    /// Posts the comment, or puts it in the place of an earlier one. Gives its URL.
+    async fn write_comment(&self, thread: Thread, replacing: Option<u64>, body: &str) -> Result<String>;
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Connection<T> {
-    pub page_info: PageInfo,
-    pub nodes: Vec<Option<T>>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct PageInfo {
-    pub has_next_page: bool,
-    end_cursor: Option<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Node {
+pub(super) struct CommentNode {
     full_database_id: Option<String>,
     url: String,
     body: String,
     created_at: Timestamp,
     last_edited_at: Option<Timestamp>,
-    author: Option<Who>,
-    editor: Option<Who>,
+    author: Option<Actor>,
+    editor: Option<Actor>,
+}
+
+#[derive(Deserialize)]
+struct CommentsAnswer {
+    viewer: Actor,
+    repository: Repository,
+}
+
+#[derive(Deserialize)]
+struct Repository {
+    #[serde(rename = "pullRequest", alias = "issue")]
+    thread: Commented,
+}
+
+#[derive(Deserialize)]
+struct Commented {
+    comments: Connection<CommentNode>,
 }
 
 #[derive(Deserialize)]
@@ -51,58 +73,17 @@ struct Written {
     html_url: String,
 }
 
-impl<T> Connection<T> {
-    /// All of it, or nothing if there is another page.
-    pub fn whole(self) -> Option<Vec<T>> {
-        (!self.page_info.has_next_page).then(|| self.nodes.into_iter().flatten().collect())
-    }
+/// Posts a comment that starts with `marker`, or edits the one that is there.
+pub async fn upsert_comment(github: &dyn Comments, thread: Thread, marker: &str, body: &str) -> Result<String> {
+    let comments = github.comments(thread).await?;
+    let existing = review::find(&comments, marker);
+    github.write_comment(thread, existing.map(|comment| comment.id), body).await
 }
 
-impl Node {
-    /// Logins differ between the two APIs for a bot, so ids are compared.
-    pub fn seen_by(self, viewer: Who) -> Option<Comment> {
-        let is_us = |who: Option<Who>| {
-            viewer.database_id.is_some() && who.and_then(|who| who.database_id) == viewer.database_id
-        };
-        Some(Comment {
-            id: self.full_database_id?.parse().ok()?,
-            url: self.url,
-            body: self.body,
-            ours: is_us(self.author),
-            edited_by_other: (self.last_edited_at.is_some() || self.editor.is_some()) && !is_us(self.editor),
-            written_at: self.last_edited_at.unwrap_or(self.created_at),
-        })
-    }
-}
-
-fn permission(thread: Thread) -> &'static str {
-    match thread {
-        Thread::Pull(_) => "pull-requests: write",
-        Thread::Issue(_) => "issues: write",
-    }
-}
-
-impl Client {
-    pub(super) async fn list_comments(&self, thread: Thread) -> Result<Vec<Comment>> {
-        #[derive(Deserialize)]
-        struct Data {
-            viewer: Who,
-            repository: Repository,
-        }
-        #[derive(Deserialize)]
-        struct Repository {
-            #[serde(rename = "pullRequest", alias = "issue")]
-            thread: Commented,
-        }
-        #[derive(Deserialize)]
-        struct Commented {
-            comments: Connection<Node>,
-        }
-
-        // A batch is good for one reading: the next may follow a write.
-        if let Some(comments) =
-            self.prefetched.borrow_mut().get_mut(&thread.number()).and_then(|read| read.comments.take())
-        {
+#[async_trait(?Send)]
+impl Comments for Client {
+    async fn comments(&self, thread: Thread) -> Result<Vec<Comment>> {
+        if let Some(comments) = self.take_prefetched_comments(thread) {
             return Ok(comments);
         }
         let field = if matches!(thread, Thread::Pull(_)) { "pullRequest" } else { "issue" };
@@ -112,42 +93,75 @@ impl Client {
                repository(owner: $owner, name: $name) {{ {field}(number: $number) {{ comments(first: 100, after: $after) {{ ...Comments }} }} }}
              }}{FRAGMENTS}"
         );
-        let what = format!("read the comments of #{}", thread.number());
         let (mut all, mut after) = (Vec::new(), None);
         loop {
-            let data: Data = self
-                .query(&what, permission(thread), &query, json!({"number": thread.number(), "after": after}))
-                .await?;
-            let Connection { page_info, nodes } = data.repository.thread.comments;
-            all.extend(nodes.into_iter().flatten().filter_map(|node| node.seen_by(data.viewer)));
-            match page_info.end_cursor.filter(|cursor| page_info.has_next_page && after.as_ref() != Some(cursor)) {
-                Some(cursor) => after = Some(cursor),
-                None => return Ok(all),
+            let variables = json!({"number": thread.number(), "after": after});
+            let answer: CommentsAnswer =
+                self.query(Task::ReadComments(thread.number()), thread.permission(), &query, variables).await?;
+            let page = answer.repository.thread.comments;
+            let next = page.next_cursor();
+            all.extend(seen_by(answer.viewer, page.into_page()));
+            if next.is_none() || next == after {
+                return Ok(all);
             }
+            after = next;
         }
     }
 
-    pub(super) async fn put_comment(&self, thread: Thread, replacing: Option<u64>, text: &str) -> Result<String> {
-        let (what, body) = (format!("write the comment on #{}", thread.number()), json!({"body": text}));
-        let call = ApiCall { what: &what, permission: permission(thread), route: "" };
+    async fn write_comment(&self, thread: Thread, replacing: Option<u64>, text: &str) -> Result<String> {
+        let call = |route: String| self.call(Task::WriteComment(thread.number()), thread.permission(), &route);
+        let body = json!({"body": text});
         if let Some(id) = replacing {
-            let route = self.route(&format!("issues/comments/{id}"));
-            // Somebody may have deleted it since we looked.
-            if let Some(Written { html_url }) =
-                optional(self.transport.patch(ApiCall { route: &route, ..call }, &body).await)?
-            {
+            // Somebody may have deleted the comment since we looked. Then a new one is posted.
+            let edited = optional(self.transport.patch(&call(format!("issues/comments/{id}")), &body).await)?;
+            if let Some(Written { html_url }) = edited {
                 return Ok(html_url);
             }
         }
-        let look = async || {
-            let posted = self
-                .list_comments(thread)
-                .await?
-                .into_iter()
-                .rfind(|comment| comment.ours && comment.body.trim() == text.trim());
+        let find_posted = async || {
+            let comments = self.comments(thread).await?;
+            let posted = comments.into_iter().rfind(|comment| comment.ours && comment.body.trim() == text.trim());
             Ok(posted.map(|comment| Written { html_url: comment.url }))
         };
-        let route = self.route(&format!("issues/{}/comments", thread.number()));
-        Ok(self.transport.post(ApiCall { route: &route, ..call }, &body, look).await?.html_url)
+        let post = call(format!("issues/{}/comments", thread.number()));
+        Ok(self.transport.post(&post, &body, find_posted).await?.html_url)
     }
+}
+
+impl Client {
+    /// A batch is good for one reading, because the next may follow a write.
+    fn take_prefetched_comments(&self, thread: Thread) -> Option<Vec<Comment>> {
+        let Thread::Pull(number) = thread else { return None };
+        self.prefetched.borrow_mut().get_mut(&number)?.comments.take()
+    }
+}
+
+impl Thread {
+    pub fn number(self) -> u64 {
+        let (Self::Pull(PullNumber(number)) | Self::Issue(number)) = self;
+        number
+    }
+
+    fn permission(self) -> &'static str {
+        match self {
+            Self::Pull(_) => "pull-requests: write",
+            Self::Issue(_) => "issues: write",
+        }
+    }
+}
+
+/// The comments, each with whether the viewer wrote it and whether somebody else edited it.
+pub(super) fn seen_by(viewer: Actor, nodes: Vec<CommentNode>) -> Vec<Comment> {
+    let comment = |node: CommentNode| {
+        let was_edited = node.last_edited_at.is_some() || node.editor.is_some();
+        Some(Comment {
+            id: node.full_database_id?.parse().ok()?,
+            url: node.url,
+            body: node.body,
+            ours: viewer.is(node.author),
+            edited_by_other: was_edited && !viewer.is(node.editor),
+            written_at: node.last_edited_at.unwrap_or(node.created_at),
+        })
+    };
+    nodes.into_iter().filter_map(comment).collect()
 }

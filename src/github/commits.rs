@@ -2,39 +2,78 @@
 
 use std::collections::BTreeSet;
 
+use async_trait::async_trait;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::Deserialize;
 
 use super::{
-    Client, Comparison, Files, Result,
-    client::optional,
-    pulls::RestFile,
-    transport::{Answer, ApiCall, encoded, encoded_path},
+    Result,
+    client::{Client, optional},
+    files::{ChangedFiles, ListedFile},
+    transport::{encoded, encoded_path},
 };
-use crate::core::{ledger::history::Commit, stack::claims::Changed, text};
+use crate::{
+    core::{ids::CommitId, ledger::history::Commit, stack::claims::Changed, text},
+    render::github::Task,
+};
 
 const READ: &str = "contents: read";
 /// A comparison lists no more files than this.
 const MOST_FILES: usize = 300;
 const MOST_PAGES: usize = 50;
 
+#[async_trait(?Send)]
+pub trait Commits {
+    /// A commit that is gone descends from nothing.
+    async fn compare(&self, base: &CommitId, head: Revision<'_>) -> Result<Comparison>;
+
+    /// The files that differ between an ancestor and its descendant.
+    async fn changed(&self, base: &CommitId, head: &CommitId) -> Result<Changed>;
+
+    async fn first_parent(&self, commit: &CommitId) -> Result<Option<CommitId>>;
+
+    /// The text of a file at a commit.
+    async fn text_at(&self, commit: &CommitId, file: &str) -> Result<Option<String>>;
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Revision<'a> {
+    Commit(&'a CommitId),
+    TipOf(&'a str),
+}
+
+/// How `head` stands to `base`.
+#[derive(Debug, Clone, Default)]
+pub struct Comparison {
+    /// Both sides exist, and share some history.
+    pub related: bool,
+    /// `base` is `head` or one of its ancestors.
+    pub descends: bool,
+    /// Those that `head` has and `base` has not, oldest first.
+    pub commits: Vec<Commit>,
+    /// There are more commits than are listed.
+    pub cut: bool,
+    /// GitHub lists only the first 300 of these.
+    pub changed: Changed,
+}
+
 #[derive(Deserialize)]
-struct Page {
+struct ComparisonPage {
     status: String,
     total_commits: usize,
     commits: Vec<RestCommit>,
-    files: Option<Vec<RestFile>>,
+    files: Option<Vec<ListedFile>>,
 }
 
 #[derive(Deserialize)]
 struct RestCommit {
-    sha: String,
-    parents: Vec<Sha>,
+    sha: CommitId,
+    parents: Vec<Parent>,
 }
 
 #[derive(Deserialize)]
-struct Sha {
-    sha: String,
+struct Parent {
+    sha: CommitId,
 }
 
 #[derive(Deserialize)]
@@ -52,86 +91,98 @@ struct TreeEntry {
     sha: String,
 }
 
-fn listed(files: Option<Vec<RestFile>>) -> Changed {
-    let incomplete = files.as_ref().is_none_or(|files| files.len() >= MOST_FILES);
-    Files { changes: files.into_iter().flatten().map(Into::into).collect(), incomplete }.changed()
+#[derive(Deserialize)]
+struct Content {
+    #[serde(default)]
+    content: String,
 }
 
-impl Client {
-    async fn compare_page(&self, base: &str, head: &str, page: usize) -> Result<Answer<Page>> {
-        let route = self.route(&format!("compare/{}...{}", encoded_path(base), encoded_path(head)));
-        self.transport.page(ApiCall { what: "compare two commits", permission: READ, route: &route }, page).await
-    }
-
-    pub(super) async fn compare_commits(&self, base: &str, head: &str) -> Result<Comparison> {
-        let first = match self.compare_page(base, head, 1).await {
+#[async_trait(?Send)]
+impl Commits for Client {
+    async fn compare(&self, base: &CommitId, head: Revision<'_>) -> Result<Comparison> {
+        let first = match self.comparison_page(base, head, 1).await {
             // Either commit is gone, or they share no history.
-            Err(error) if error.status == Some(404) => return Ok(Comparison::default()),
-            other => other?.value,
+            Err(error) if error.status() == Some(404) => return Ok(Comparison::default()),
+            other => other?,
         };
         let mut commits = first.commits;
         for page in 2..=MOST_PAGES {
             if commits.len() >= first.total_commits {
                 break;
             }
-            let more = self.compare_page(base, head, page).await?.value.commits;
+            let more = self.comparison_page(base, head, page).await?.commits;
             if more.is_empty() {
                 break;
             }
             commits.extend(more);
         }
-        let commit = |commit: RestCommit| Commit {
-            id: commit.sha,
-            parents: commit.parents.into_iter().map(|parent| parent.sha).collect(),
-        };
         Ok(Comparison {
             related: true,
             descends: matches!(first.status.as_str(), "ahead" | "identical"),
             cut: commits.len() < first.total_commits,
-            commits: commits.into_iter().map(commit).collect(),
-            changed: listed(first.files),
+            commits: commits.into_iter().map(Into::into).collect(),
+            changed: changed_in(first.files),
         })
     }
 
-    pub(super) async fn changed_files(&self, base: &str, head: &str) -> Result<Changed> {
-        let changed = listed(optional(self.compare_page(base, head, 1).await)?.and_then(|page| page.value.files));
-        if !changed.incomplete {
-            return Ok(changed);
+    async fn changed(&self, base: &CommitId, head: &CommitId) -> Result<Changed> {
+        let page = optional(self.comparison_page(base, Revision::Commit(head), 1).await)?;
+        let listed = changed_in(page.and_then(|page| page.files));
+        if !listed.incomplete {
+            return Ok(listed);
         }
-        let (Some(old), Some(new)) = (self.tree(base).await?, self.tree(head).await?) else { return Ok(changed) };
+        let (Some(old), Some(new)) = (self.tree(base).await?, self.tree(head).await?) else { return Ok(listed) };
         Ok(Changed::of(old.symmetric_difference(&new).map(|entry| &entry.path)))
     }
 
-    /// Every file of a commit, if GitHub can list them all.
-    async fn tree(&self, commit: &str) -> Result<Option<BTreeSet<TreeEntry>>> {
-        let route = self.route(&format!("git/trees/{}?recursive=1", encoded(commit)));
-        let tree: Option<Tree> = optional(
-            self.transport.get(ApiCall { what: "list the files of a commit", permission: READ, route: &route }).await,
-        )?;
-        Ok(tree
-            .filter(|tree| !tree.truncated)
-            .map(|tree| tree.tree.into_iter().filter(|entry| entry.kind != "tree").collect()))
-    }
-
-    pub(super) async fn first_parent(&self, commit: &str) -> Result<Option<String>> {
-        let route = self.route(&format!("git/commits/{}", encoded(commit)));
-        let commit: RestCommit =
-            self.transport.get(ApiCall { what: "read a commit", permission: READ, route: &route }).await?;
+    async fn first_parent(&self, commit: &CommitId) -> Result<Option<CommitId>> {
+        let call = self.call(Task::ReadCommit, READ, &format!("git/commits/{}", encoded(commit.as_str())));
+        let commit: RestCommit = self.transport.get(&call).await?;
         Ok(commit.parents.into_iter().next().map(|parent| parent.sha))
     }
 
-    /// The text of a file at a commit.
-    pub async fn text_at(&self, commit: &str, file: &str) -> Result<Option<String>> {
-        #[derive(Deserialize)]
-        struct Content {
-            #[serde(default)]
-            content: String,
-        }
-        let route = self.route(&format!("contents/{}?ref={}", encoded_path(file), encoded(commit)));
-        let found: Option<Content> = optional(
-            self.transport.get(ApiCall { what: "read the earlier config", permission: READ, route: &route }).await,
-        )?;
-        let bytes = found.and_then(|found| STANDARD.decode(found.content.replace('\n', "")).ok());
-        Ok(bytes.and_then(|bytes| Some(text::decode(&bytes)?.into_owned())))
+    async fn text_at(&self, commit: &CommitId, file: &str) -> Result<Option<String>> {
+        let route = format!("contents/{}?ref={}", encoded_path(file), encoded(commit.as_str()));
+        let found = optional(self.transport.get(&self.call(Task::ReadEarlierConfig, READ, &route)).await)?;
+        let Some(Content { content }) = found else { return Ok(None) };
+        let Ok(bytes) = STANDARD.decode(content.replace('\n', "")) else { return Ok(None) };
+        Ok(text::decode(&bytes).map(Into::into))
     }
+}
+
+impl Client {
+    async fn comparison_page(&self, base: &CommitId, head: Revision<'_>, page: usize) -> Result<ComparisonPage> {
+        let route = format!("compare/{}...{}", encoded_path(base.as_str()), head.encoded());
+        Ok(self.transport.page(&self.call(Task::Compare, READ, &route), page).await?.value)
+    }
+
+    /// Every file of a commit, if GitHub can list them all.
+    async fn tree(&self, commit: &CommitId) -> Result<Option<BTreeSet<TreeEntry>>> {
+        let call = self.call(Task::ListTree, READ, &format!("git/trees/{}?recursive=1", encoded(commit.as_str())));
+        Ok(match optional(self.transport.get(&call).await)? {
+            Some(Tree { truncated: false, tree }) => {
+                Some(tree.into_iter().filter(|entry| entry.kind != "tree").collect())
+            }
+            _ => None,
+        })
+    }
+}
+
+impl Revision<'_> {
+    fn encoded(self) -> String {
+        match self {
+            Self::Commit(commit) => encoded_path(commit.as_str()),
+            Self::TipOf(branch) => encoded_path(&format!("refs/heads/{branch}")),
+        }
+    }
+}
+
+impl From<RestCommit> for Commit {
+    fn from(commit: RestCommit) -> Self {
+        Self { id: commit.sha, parents: commit.parents.into_iter().map(|parent| parent.sha).collect() }
+    }
+}
+
+fn changed_in(files: Option<Vec<ListedFile>>) -> Changed {
+    files.map_or_else(Changed::unknown, |files| ChangedFiles::listed(files, MOST_FILES).changed())
 }

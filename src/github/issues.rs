@@ -1,70 +1,81 @@
-//! The drift issue.
+//! Issues of our own, which a hidden marker at their start tells apart.
 
-use serde::{Deserialize, de::IgnoredAny};
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::json;
 
-use super::{
-    Client, Result,
-    payload::Login,
-    transport::{ApiCall, encoded},
-};
+use super::{Result, client::Client, payload::Login, transport::encoded};
+use crate::render::github::Task;
 
 const WRITE: &str = "issues: write";
+/// The states in which we look for our issue, each with the most pages to read.
+const SEARCHED: [(&str, usize); 2] = [("open", 30), ("closed", 3)];
 
-#[derive(Debug, Deserialize)]
+#[async_trait(?Send)]
+pub trait Issues {
+    /// Our issue that starts with the marker: the open one, or else the newest.
+    async fn find_issue(&self, marker: &str) -> Result<Option<Issue>>;
+
+    async fn create_issue(&self, marker: &str, title: &str, body: &str) -> Result<Issue>;
+
+    async fn update_issue(&self, number: u64, body: &str, state: IssueState) -> Result<Issue>;
+}
+
+#[derive(Debug, Clone, Deserialize)]
 pub struct Issue {
     pub number: u64,
-    pub html_url: String,
+    #[serde(rename = "html_url")]
+    pub url: String,
     pub body: Option<String>,
-    state: String,
+    pub state: IssueState,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum IssueState {
+    Open,
+    #[serde(other)]
+    Closed,
+}
+
+/// The list of issues holds pull requests too.
+#[derive(Deserialize)]
+struct Listed {
+    #[serde(flatten)]
+    issue: Issue,
     pull_request: Option<IgnoredAny>,
 }
 
-impl Issue {
-    pub fn is_open(&self) -> bool {
-        self.state == "open"
-    }
+#[derive(Deserialize)]
+struct ViewerAnswer {
+    viewer: Login,
 }
 
-impl Client {
-    /// Our issue that starts with the marker: the open one, or else the newest.
-    pub async fn find_issue(&self, marker: &str) -> Result<Option<Issue>> {
-        #[derive(Deserialize)]
-        struct Data {
-            viewer: Login,
-        }
-        let data: Data = self
-            .transport
-            .query("learn whose token this is", WRITE, "query Viewer { viewer { login } }", json!({}))
-            .await?;
-        for (state, pages) in [("open", 30), ("closed", 3)] {
-            let route =
-                self.route(&format!("issues?state={state}&creator={}&sort=updated", encoded(&data.viewer.login)));
-            let listed = self
-                .transport
-                .list::<Issue>(ApiCall { what: "look for the drift issue", permission: WRITE, route: &route }, pages)
-                .await?;
-            let is_it = |issue: &Issue| {
-                issue.pull_request.is_none() && issue.body.as_ref().is_some_and(|body| body.starts_with(marker))
-            };
-            if let Some(issue) = listed.value.into_iter().filter(is_it).max_by_key(|issue| issue.number) {
+#[async_trait(?Send)]
+impl Issues for Client {
+    async fn find_issue(&self, marker: &str) -> Result<Option<Issue>> {
+        let query = "query Viewer { viewer { login } }";
+        let ViewerAnswer { viewer } = self.transport.query(Task::ReadViewer, WRITE, query, json!({})).await?;
+        let is_marked = |issue: &Issue| issue.body.as_ref().is_some_and(|body| body.starts_with(marker));
+        for (state, pages) in SEARCHED {
+            let route = format!("issues?state={state}&creator={}&sort=updated", encoded(&viewer.login));
+            let listed: Vec<Listed> =
+                self.transport.list(&self.call(Task::FindIssue, WRITE, &route), pages).await?.value;
+            let issues = listed.into_iter().filter(|one| one.pull_request.is_none()).map(|one| one.issue);
+            if let Some(issue) = issues.filter(is_marked).max_by_key(|issue| issue.number) {
                 return Ok(Some(issue));
             }
         }
         Ok(None)
     }
 
-    pub async fn create_issue(&self, marker: &str, title: &str, body: &str) -> Result<Issue> {
-        let call = ApiCall { what: "open the drift issue", permission: WRITE, route: &self.route("issues") };
-        self.transport.post(call, &json!({"title": title, "body": body}), async || self.find_issue(marker).await).await
+    async fn create_issue(&self, marker: &str, title: &str, body: &str) -> Result<Issue> {
+        let call = self.call(Task::OpenIssue, WRITE, "issues");
+        self.transport.post(&call, &json!({"title": title, "body": body}), async || self.find_issue(marker).await).await
     }
 
-    pub async fn update_issue(&self, number: u64, body: &str, open: bool) -> Result<Issue> {
-        let call = ApiCall {
-            what: "update the drift issue",
-            permission: WRITE,
-            route: &self.route(&format!("issues/{number}")),
-        };
-        self.transport.patch(call, &json!({"body": body, "state": if open { "open" } else { "closed" }})).await
+    async fn update_issue(&self, number: u64, body: &str, state: IssueState) -> Result<Issue> {
+        let call = self.call(Task::UpdateIssue, WRITE, &format!("issues/{number}"));
+        self.transport.patch(&call, &json!({"body": body, "state": state})).await
     }
 }

@@ -3,7 +3,10 @@
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::core::review::Pull;
+use crate::core::{
+    ids::{CommitId, PullNumber},
+    review::Pull,
+};
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct Login {
@@ -12,31 +15,31 @@ pub struct Login {
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct RestPull {
-    number: u64,
+    number: PullNumber,
     state: Option<String>,
     user: Option<Login>,
-    head: Side,
-    pub base: Side,
+    head: PullEnd,
+    pub base: PullEnd,
     /// In a stack of pull requests, `base` is the branch below, and this has the trunk.
     stack: Option<PullStack>,
     merged_at: Option<Timestamp>,
-    merge_commit_sha: Option<String>,
+    merge_commit_sha: Option<CommitId>,
     pub changed_files: Option<usize>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
-pub struct Side {
+pub struct PullEnd {
     #[serde(rename = "ref", default)]
     branch: String,
     #[serde(default)]
-    pub sha: String,
+    pub sha: CommitId,
     /// `None` for a fork that has been deleted.
     repo: Option<Repository>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
 struct PullStack {
-    base: Option<Side>,
+    base: Option<PullEnd>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
@@ -47,10 +50,11 @@ struct Repository {
 
 impl From<RestPull> for Pull {
     fn from(pull: RestPull) -> Self {
-        let same_repository =
-            pull.head.repo.as_ref().zip(pull.base.repo.as_ref()).is_some_and(|(head, base)| head == base);
-        let trunk =
-            pull.stack.and_then(|stack| stack.base).map(|trunk| trunk.branch).filter(|branch| !branch.is_empty());
+        let same_repository = pull.head.repo.is_some() && pull.head.repo == pull.base.repo;
+        let trunk = match pull.stack {
+            Some(PullStack { base: Some(trunk) }) if !trunk.branch.is_empty() => Some(trunk.branch),
+            _ => None,
+        };
         Self {
             number: pull.number,
             author: pull.user.map(|user| user.login),

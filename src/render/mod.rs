@@ -5,11 +5,14 @@ mod caution;
 pub mod config;
 pub mod escape;
 pub mod failures;
+pub mod github;
 pub mod report;
 pub mod result;
 pub mod review;
 mod rows;
+pub mod run;
 pub mod terminal;
+pub mod usage;
 pub mod words;
 
 use crate::core::limits;

@@ -10,14 +10,15 @@ use super::{
     words::{self, Markup, subject},
 };
 use crate::core::{
-    diff::code::Code,
+    diff::{code::Code, preview::Refresh},
     gate::{
-        command::{Command, Verb},
+        command::Command,
         outcome::{Cause, Outcome},
     },
+    ids::CommitId,
     review::{difference::Difference, record::Row},
     state::State,
-    text::{count, short_commit},
+    text::count,
 };
 
 const MARKUP: Markup = Markup::Markdown;
@@ -27,13 +28,13 @@ const OPEN_STACKS: usize = 3;
 /// Where the reader of a report can confirm a code.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Confirm {
-    Here(Verb),
+    Here(Refresh),
     Elsewhere,
 }
 
 pub struct Report<'a> {
     pub outcomes: Vec<&'a Outcome>,
-    pub commit: &'a str,
+    pub commit: &'a CommitId,
     pub confirm: Confirm,
     pub byline: &'a Byline,
 }
@@ -120,14 +121,14 @@ impl Report<'_> {
         let caution = caution(&[outcome]).filter(|_| code.is_some()).unwrap_or_default();
         let lead = format!("#### {title}\n\n{why}{next}{log}\n\n{}{caution}", differences(outcome));
         let Some(code) = code else { return page.text(Priority::Warning, lead) };
-        let (verb, how) = match self.confirm {
-            Confirm::Here(verb) => (verb, "somebody with write access posts this here"),
+        let (refresh, how) = match self.confirm {
+            Confirm::Here(refresh) => (refresh, "somebody with write access posts this here"),
             Confirm::Elsewhere => (
-                Verb::Deploy,
+                Refresh::Off,
                 "post this on a merged pull request, or give the code and the stack to a `workflow_dispatch` run",
             ),
         };
-        let line = Command { verb, code, stack_id: outcome.id.clone() }.to_string();
+        let line = Command::deploying(&outcome.id, code, refresh).to_string();
         page.text(
             Priority::Warning,
             format!(
@@ -155,8 +156,14 @@ impl Report<'_> {
         } else {
             format!("{} in sync. ", subject(in_sync, "stack", ["is", "are"]))
         };
-        format!("{status}{lead} {}.{}\n", short_commit(self.commit), self.byline.link("Run"))
+        format!("{status}{lead} {}.{}\n", self.commit.short(), self.byline.link("Run"))
     }
+}
+
+/// The title of a scope's drift issue.
+pub fn drift_title(scope: &str) -> String {
+    let of_scope = if scope.is_empty() { String::new() } else { format!(" ({scope})") };
+    format!("Infrastructure differs from the code{of_scope}")
 }
 
 /// The answer to a comment whose commands cannot be read.

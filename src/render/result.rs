@@ -13,7 +13,7 @@ use crate::core::{
     },
     failure::{Failure, Location, Reason},
     gate::outcome::Outcome,
-    ids::StackId,
+    ids::{CommitId, PullNumber, StackId},
     state::State,
 };
 
@@ -21,7 +21,7 @@ pub const VERSION: u32 = 1;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum RunKind {
     Preview,
     Deploy,
     Drift,
@@ -32,9 +32,9 @@ pub enum Kind {
 #[serde(rename_all = "camelCase")]
 pub struct ResultFile<'a> {
     pub version: u32,
-    pub mode: Kind,
+    pub mode: RunKind,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
     #[serde(flatten)]
     pub shard: Option<ShardInfo>,
     /// Faults of the run as a whole. With any, `stacks` may not be all.
@@ -47,7 +47,7 @@ pub struct ResultFile<'a> {
 #[serde(rename_all = "camelCase")]
 pub struct ShardInfo {
     pub shard: String,
-    pub head: String,
+    pub head: CommitId,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub scope: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -86,7 +86,7 @@ pub struct StackResult<'a> {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     carried: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pull_requests: Vec<u64>,
+    pull_requests: Vec<PullNumber>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tool_version: Option<String>,
     /// Only a shard has these, for the review record.
@@ -101,7 +101,13 @@ impl<'a> StackResult<'a> {
         Self { stack_id: stack_id.to_owned(), tool: Some(tool.to_owned()), ..Self::default() }
     }
 
-    pub fn new(outcome: &'a Outcome, for_shard: bool) -> Self {
+    /// A shard also passes on the digests that the review record needs.
+    pub fn for_shard(outcome: &'a Outcome) -> Self {
+        let objects = outcome.preview.as_ref().map(|preview| preview.objects.clone());
+        Self { objects: objects.unwrap_or_default(), ..Self::new(outcome) }
+    }
+
+    pub fn new(outcome: &'a Outcome) -> Self {
         let (preview, failure) = (outcome.preview.as_ref(), outcome.failure.as_ref());
         let place = failure.and_then(|failure| failure.place.as_ref());
         Self {
@@ -121,7 +127,7 @@ impl<'a> StackResult<'a> {
             carried: outcome.carried,
             pull_requests: outcome.pulls.clone(),
             tool_version: preview.and_then(|preview| preview.tool_version.clone()),
-            objects: preview.filter(|_| for_shard).map(|preview| preview.objects.clone()).unwrap_or_default(),
+            objects: BTreeMap::new(),
             seconds: (!outcome.took.is_zero()).then(|| (outcome.took.as_secs_f64() * 10.0).round() / 10.0),
         }
     }

@@ -7,20 +7,20 @@ use super::{
     budget::{Page, Priority},
     caution::caution,
     escape,
-    words::{Markup, subject},
+    words::{Markup, Number, subject},
 };
 use crate::core::{
     diff::{Counts, preview::Preview},
     failure::Failure,
     gate::outcome::Outcome,
-    ids::StackId,
+    ids::{CommitId, StackId},
     stack::{
         Policy, Stack,
         catalog::Catalog,
         claims::{Claim, Claims},
     },
     state::State,
-    text::{count, short_commit},
+    text::count,
 };
 
 const MARKUP: Markup = Markup::Markdown;
@@ -48,7 +48,7 @@ pub struct Previews<'a> {
     /// `None` for a saved plan, which belongs to no known stack.
     pub catalog: Option<&'a Catalog>,
     pub notes: &'a Notes,
-    pub commit: Option<&'a str>,
+    pub commit: Option<&'a CommitId>,
     /// They are of a pull request.
     pub for_merge: bool,
     pub byline: &'a Byline,
@@ -228,9 +228,9 @@ impl Previews<'_> {
         let said = alike.into_iter().filter_map(|(Reverse(claim), ids)| {
             let who = match claim {
                 Claim::Global(_) | Claim::Incomplete | Claim::Unclaimed(_) => "Every stack was".to_owned(),
-                _ => format!("{} {}", MARKUP.names(&ids), if ids.len() == 1 { "was" } else { "were" }),
+                _ => format!("{} {}", MARKUP.names(&ids), Number::of(ids.len()).pick(["was", "were"])),
             };
-            Some(format!("{who} previewed because {}.", MARKUP.claim(claim, ids.len() == 1)?))
+            Some(format!("{who} previewed because {}.", MARKUP.claim(claim, Number::of(ids.len()))?))
         });
         said.take(MOST_REASONS).collect()
     }
@@ -247,7 +247,7 @@ impl Previews<'_> {
             (false, 0) => String::new(),
             (false, _) => format!("{} in sync. ", subject(in_sync, "stack", ["is", "are"])),
         };
-        let at = self.commit.map(|commit| format!("Previewed at {}.", short_commit(commit))).unwrap_or_default();
+        let at = self.commit.map(|commit| format!("Previewed at {}.", commit.short())).unwrap_or_default();
         let promise = if any_pending && self.deploys() {
             " On merge, a stack deploys only if its diff is unchanged."
         } else {

@@ -8,15 +8,33 @@ use crate::core::{
     review::{Gap, difference::Difference, record::BadRecord},
     stack::claims::Claim,
     state::State,
-    text::{count, short_commit},
+    text::count,
 };
 
 const MOST_NAMES: usize = 5;
 
+/// How a sentence is written: for a comment, or for a log and a terminal.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Markup {
     Markdown,
     Plain,
+}
+
+/// Whether a sentence is about one thing or several.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Number {
+    One,
+    Many,
+}
+
+impl Number {
+    pub fn of(count: usize) -> Self {
+        if count == 1 { Self::One } else { Self::Many }
+    }
+
+    pub fn pick(self, [one, many]: [&str; 2]) -> &str {
+        if self == Self::One { one } else { many }
+    }
 }
 
 impl Markup {
@@ -49,7 +67,7 @@ impl Markup {
             _ => self.failure(failure),
         });
         let overlap = outcome.overlapped.as_ref().map(|commit| {
-            format!("A run of the later commit {} began meanwhile and may have previewed it before this deploy. Run that job again.", short_commit(commit))
+            format!("A run of the later commit {} began meanwhile and may have previewed it before this deploy. Run that job again.", commit.short())
         });
         let carried = (outcome.carried && outcome.state == State::Pending)
             .then(|| "An earlier merge left changes that have not deployed.".to_owned());
@@ -59,7 +77,7 @@ impl Markup {
     fn cause(self, cause: &Cause, outcome: &Outcome) -> String {
         match cause {
             Cause::Superseded(commit) => {
-                format!("A later change ({}) claims it, so it is left to that run.", short_commit(commit))
+                format!("A later change ({}) claims it, so it is left to that run.", commit.short())
             }
             Cause::Blocked { by, .. } => format!("It depends on {}, which has not deployed.", self.name(by)),
             Cause::Unreviewable(source, gap) | Cause::Unreviewed(source, gap) => lack(source, *gap),
@@ -112,10 +130,10 @@ impl Markup {
     }
 
     /// Why stacks were previewed, to follow "because". `None` where that is plain.
-    pub fn claim(self, claim: &Claim, one: bool) -> Option<String> {
+    pub fn claim(self, claim: &Claim, stacks: Number) -> Option<String> {
         Some(match claim {
             Claim::Directory(_) => return None,
-            Claim::Named(file) => format!("{} {}", if one { "it reads" } else { "they read" }, self.name(file)),
+            Claim::Named(file) => format!("{} {}", stacks.pick(["it reads", "they read"]), self.name(file)),
             Claim::Global(file) => format!("{} can change any stack", self.name(file)),
             Claim::Incomplete => "GitHub cannot list all the changed files".to_owned(),
             Claim::Opaque => {
@@ -143,7 +161,7 @@ fn capital(text: &str) -> String {
 fn source(source: &Source) -> String {
     match source {
         Source::Pull(number) => format!("#{number}"),
-        Source::Commit(commit) => format!("commit {}", short_commit(commit)),
+        Source::Commit(commit) => format!("commit {}", commit.short()),
     }
 }
 
@@ -182,8 +200,8 @@ pub fn tally(counts: Counts) -> String {
 }
 
 /// "1 stack is", "2 stacks are".
-pub fn subject(number: usize, noun: &str, [one, many]: [&str; 2]) -> String {
-    format!("{} {}", count(number, noun), if number == 1 { one } else { many })
+pub fn subject(number: usize, noun: &str, verbs: [&str; 2]) -> String {
+    format!("{} {}", count(number, noun), Number::of(number).pick(verbs))
 }
 
 /// The line in the log as a stack ends.

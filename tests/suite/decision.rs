@@ -28,7 +28,7 @@ fn verdict(fresh: &str, evidence: &str, flags: &str) -> String {
     let record = |word: &&str| {
         Record::new(
             &Scope::default(),
-            "h",
+            &"h".into(),
             None,
             &[Outcome::previewed(&"s".into(), Ok(diff(word.trim_start_matches('~'))))],
             None,
@@ -44,7 +44,11 @@ fn verdict(fresh: &str, evidence: &str, flags: &str) -> String {
             "waiting" => Err(Gap::Waiting),
             _ => Ok(Reviewed { code: entry.code().unwrap(), entry, key_id: None }),
         };
-        Evidence { source: Source::Pull(index as u64), direct: !word.starts_with('~'), review }
+        Evidence {
+            source: Source::Pull(sluiceway::core::ids::PullNumber(index as u64)),
+            direct: !word.starts_with('~'),
+            review,
+        }
     });
     let has = |flag: &str| flags.split(' ').any(|word| word == flag);
     let policies = [("on-request", Policy::OnRequest), ("unless-destroy", Policy::UnlessDestroy)];

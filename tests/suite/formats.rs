@@ -2,12 +2,11 @@
 
 use serde_json::{Value, json};
 use sluiceway::{
-    commands::drift,
     core::{
         diff::fingerprint::FingerprintMode,
-        ids::StackId,
+        ids::{MarkId, PullNumber, StackId},
         ledger::mark::{Body, Finished, Open, Started},
-        review::record::Record,
+        review::{drift_issue, record::Record},
         stack::scope::Scope,
         state::State,
     },
@@ -48,7 +47,7 @@ fn version_1_of_the_record_and_the_result_file_open_whole() {
         (serde_json::from_str(&text).unwrap(), serde_json::from_str(&text).unwrap());
     assert_eq!(json!(file), original);
     let outcomes: Vec<_> = file.stacks.into_iter().map(|stack| stack.into_preview().unwrap()).collect();
-    assert_eq!(json!(StackResult::new(&outcomes[0], true)), original["stacks"][0]);
+    assert_eq!(json!(StackResult::for_shard(&outcomes[0])), original["stacks"][0]);
     let again = Record::new(&scope(), &record.head, record.key_id, &outcomes, None, 9999);
     for (old, new) in record.stacks.iter().zip(&again.stacks) {
         assert_eq!((old.code(), &old.rows), (new.code(), &new.rows));
@@ -60,9 +59,9 @@ fn version_1_of_the_marks_and_the_drift_issue_open_whole() {
     let payloads: Vec<Value> = serde_json::from_str(&stored("marks-v1.json")).unwrap();
     let bodies: Vec<Body> = payloads.iter().map(|payload| Body::from_payload(payload, "main").unwrap()).collect();
     let names = |all: &[&str]| all.iter().map(|name| StackId::parse(name)).collect::<Vec<_>>();
-    let open = |id: &str, state| vec![Open { id: id.into(), state, pulls: vec![7] }];
+    let open = |id: &str, state| vec![Open { id: id.into(), state, pulls: vec![PullNumber(7)] }];
     let finished = Finished {
-        started: 5_000_000_001,
+        started: MarkId(5_000_000_001),
         open: open("db", State::Held),
         recheck: open("net", State::Superseded),
         covers: vec!["**".to_owned()],
@@ -70,7 +69,10 @@ fn version_1_of_the_marks_and_the_drift_issue_open_whole() {
     };
     assert_eq!(
         bodies[0],
-        Body::Started(Started { from: Some("a".repeat(40)), stacks: Some(names(&["app", "db", "net"])) })
+        Body::Started(Started {
+            from: Some("a".repeat(40).as_str().into()),
+            stacks: Some(names(&["app", "db", "net"]))
+        })
     );
     assert_eq!(bodies[1..], [Body::Finished(finished.clone()), Body::Finished(finished.clone())]);
 
@@ -83,7 +85,7 @@ fn version_1_of_the_marks_and_the_drift_issue_open_whole() {
         Some(Body::Started(Started::default()))
     );
 
-    assert_eq!(drift::listed(&stored("drift-v1.md"), &scope()), Some(names(&["app", "db:prod"])));
+    assert_eq!(drift_issue::listed(&stored("drift-v1.md"), &scope()), Some(names(&["app", "db:prod"])));
 }
 
 /// The expected codes come from a second implementation, written from `docs/formats.md`.

@@ -4,10 +4,10 @@ use comrak::{Arena, Options, nodes::NodeValue, parse_document};
 use proptest::prelude::*;
 use sluiceway::{
     core::{
-        diff::{Change, Effect, Key, Keys, Op, Shown, Tracking},
+        diff::{Change, Effect, Key, Keys, Op, Shown, Tracking, preview::Refresh},
         failure::{Failure, Location, Reason},
         gate::{
-            command::{self, Verb},
+            command,
             outcome::{Cause, Moved, Outcome, Source},
         },
         ids::StackId,
@@ -96,7 +96,7 @@ fn texts(name: &str) -> Vec<String> {
     let row = Row::new(&replaced, pending.preview.as_ref().unwrap());
     let difference = Difference::Rows { added: vec![row.clone()], gone: vec![row], changed: Vec::new() };
     let moved = pending.clone().stopped(Cause::Moved(Box::new(Moved {
-        review: Source::Commit("abc".to_owned()),
+        review: Source::Commit("abc".into()),
         difference,
         others: Vec::new(),
         tool_was: None,
@@ -114,8 +114,8 @@ fn texts(name: &str) -> Vec<String> {
     let (byline, room) = (Byline::default(), Medium::Comment(0));
     let report = Report {
         outcomes: vec![&moved, &blocked, &failed],
-        commit: "abc",
-        confirm: Confirm::Here(Verb::Deploy),
+        commit: &"abc".into(),
+        confirm: Confirm::Here(Refresh::Off),
         byline: &byline,
     };
     let previews = Previews {
@@ -176,7 +176,7 @@ proptest! {
         let line = escape::log_line(&name);
         prop_assert!(!line.contains(['\n', '\r']) && !line.contains("##[") && !line.trim_start().starts_with("::"));
         prop_assert!(!escape::command_property(&name).contains([':', ',', '\n', '\r']));
-        let record = Record::new(&Scope::default(), "h", None, &[previewed(&name, vec![change(&name, &name, Op::Create)])], None, 9999);
+        let record = Record::new(&Scope::default(), &"h".into(), None, &[previewed(&name, vec![change(&name, &name, Op::Create)])], None, 9999);
         prop_assert_eq!(record.encode().matches('>').count(), 1);
         prop_assert_eq!(Record::decode(&record.encode(), &Scope::default()), Ok(record));
     }
@@ -206,7 +206,7 @@ pub fn large(stacks: usize, each: usize, destroying: usize) -> Vec<Outcome> {
 
 fn comment(outcomes: &[Outcome]) -> (String, String) {
     let scope = Scope::default();
-    let marker = Record::new(&scope, &"a".repeat(40), None, outcomes, None, 16 * 1024).encode();
+    let marker = Record::new(&scope, &"a".repeat(40).as_str().into(), None, outcomes, None, 16 * 1024).encode();
     let record = Record::decode(&marker, &scope).unwrap();
     assert!(outcomes.iter().all(
         |outcome| record.entry(&outcome.id).unwrap().code() == outcome.preview.as_ref().map(|preview| preview.code)
@@ -276,8 +276,8 @@ fn a_report_of_500_refusals_fits_and_its_summary_has_every_line_to_copy() {
     let held: Vec<Outcome> = large(500, 100, 10).into_iter().map(|outcome| outcome.stopped(Cause::OnRequest)).collect();
     let report = Report {
         outcomes: held.iter().collect(),
-        commit: "abc",
-        confirm: Confirm::Here(Verb::Deploy),
+        commit: &"abc".into(),
+        confirm: Confirm::Here(Refresh::Off),
         byline: &Byline::default(),
     };
     assert!(report.deploy(Medium::Comment(100)).len() <= limits::COMMENT_BYTES - 100);

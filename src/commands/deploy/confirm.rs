@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
-    BranchRun,
+    Attempt,
     item::{Role, RolloutItem},
     landed::{self, Landed},
     ledger::Ledger,
@@ -11,32 +11,32 @@ use super::{
     rollout::Rollout,
 };
 use crate::{
-    commands::RunResult,
+    commands::{BranchRun, Layout, RunResult, drift},
     core::{
-        diff::preview::Refresh,
-        failure::{Failure, Reason},
+        failure::Failure,
         gate::{
-            command::{BadCommand, Command, Verb},
+            command::{BadCommand, Command},
             outcome::{Outcome, Source},
         },
-        ids::StackId,
+        ids::{PullNumber, StackId},
         ledger::mark::{Mark, Open, Started},
         review::Pull,
         stack::Stack,
-        text::short_commit,
+        state::State,
     },
     github::{self, Thread},
     render::{
         Medium,
         config::did_you_mean,
         report::{self, Confirm, Report},
+        run::{Progress, Refusal, RunFault},
     },
 };
 
+/// The commands that one person gave at once.
 #[derive(Debug, Clone)]
 pub struct Confirmation {
     pub commands: Vec<Command>,
-    /// Who gave it.
     pub by: String,
     pub origin: Origin,
 }
@@ -52,77 +52,86 @@ pub enum Origin {
     Dispatch,
 }
 
+enum Admission {
+    OnPull(Pull),
+    WithoutPull,
+    Refused(Refusal),
+}
+
 pub async fn run(branch_run: BranchRun<'_>, confirmation: &Confirmation) -> RunResult {
     let run = branch_run.run;
-    let each = confirmation.commands.iter().map(|command| (command, run.catalog.find(&command.stack_id)));
+    let with_stacks =
+        confirmation.commands.iter().map(|command| (command, run.catalog().find(&command.target().stack_id)));
     let ours: Vec<(&Command, Option<&Stack>)> =
-        each.filter(|(_, stack)| stack.is_none_or(|stack| run.scope.holds(&stack.id))).collect();
+        with_stacks.filter(|(_, stack)| stack.is_none_or(|stack| run.scope.holds(&stack.id))).collect();
     if ours.is_empty() {
-        run.log.say("The command names no stack of this scope.");
+        run.log.say(Progress::OtherScope);
         return RunResult::default();
     }
-    let mut done = attempt(branch_run, confirmation, &ours).await.unwrap_or_else(|error| {
-        let failed = ours.iter().map(|(command, _)| {
-            Outcome::previewed(&command.stack_id, Err(Failure::new(Reason::Github, error.message.clone())))
-        });
-        RunResult { outcomes: failed.collect(), ..RunResult::default() }
-    });
-    done.outcomes.sort_by(|a, b| a.id.cmp(&b.id));
+    let mut result =
+        carry_out(branch_run, confirmation, &ours).await.unwrap_or_else(|fault| fail_all(&ours, fault.into()));
+    result.outcomes.sort_by(|a, b| a.id.cmp(&b.id));
+    result.layout = Layout::Deploy;
 
-    let report = |confirm| Report {
-        outcomes: done.outcomes.iter().collect(),
+    let all_repair = ours.iter().all(|(command, _)| matches!(command, Command::Repair(_)));
+    let report = Report {
+        outcomes: result.outcomes.iter().collect(),
         commit: branch_run.commit,
-        confirm,
+        confirm: Confirm::Here(all_repair.into()),
         byline: run.byline,
     };
-    let verb = if ours.iter().all(|(command, _)| command.verb == Verb::Repair) { Verb::Repair } else { Verb::Deploy };
-    let written = answer(branch_run, confirmation.origin, |room| report(Confirm::Here(verb)).deploy(room)).await;
-    done.summary = report(Confirm::Elsewhere).deploy(Medium::Summary);
-    done.wrote(written);
-    done
+    result.note_write(answer(branch_run, confirmation.origin, |room| report.deploy(room)).await);
+
+    let settled_one = result.outcomes.iter().any(|outcome| matches!(outcome.state, State::Deployed | State::InSync));
+    if settled_one && !run.dry_run && matches!(confirmation.origin, Origin::Comment { on_drift_issue: true, .. }) {
+        result.faults.extend(drift::recheck(branch_run).await.err());
+    }
+    result
 }
 
 /// Answers a comment whose commands cannot be read.
-pub async fn refuse(branch_run: BranchRun<'_>, origin: Origin, why: &BadCommand) -> RunResult {
-    let mut done = RunResult::failed(why);
-    done.wrote(answer(branch_run, origin, |_| report::refusal(&why.to_string(), branch_run.run.byline)).await);
-    done
+pub async fn refuse(branch_run: BranchRun<'_>, origin: Origin, why: BadCommand) -> RunResult {
+    let fault = RunFault::Command(why);
+    let text = report::refusal(&fault.to_string(), branch_run.run.byline);
+    let mut result = RunResult::failed(fault);
+    result.note_write(answer(branch_run, origin, |_| text).await);
+    result
 }
 
 /// Each command has an answer of its own, which a second attempt of its job edits.
 async fn answer(
     branch_run: BranchRun<'_>,
     origin: Origin,
-    render: impl Fn(Medium) -> String,
-) -> github::Result<Option<String>> {
+    render: impl FnOnce(Medium) -> String,
+) -> Result<Option<String>, RunFault> {
     let Origin::Comment { thread, id, .. } = origin else { return Ok(None) };
     let marker = format!("{}{id} -->", branch_run.run.scope.marker("answer"));
     let body = format!("{marker}\n{}", render(Medium::Comment(marker.len())));
-    github::upsert_comment(branch_run.github, thread, &marker, &body).await.map(Some)
+    Ok(Some(github::upsert_comment(branch_run.github, thread, &marker, &body).await?))
+}
+
+fn failed(command: &Command, failure: Failure) -> Outcome {
+    Outcome::previewed(&command.target().stack_id, Err(failure))
+}
+
+fn fail_all(commands: &[(&Command, Option<&Stack>)], failure: Failure) -> RunResult {
+    RunResult::new(commands.iter().map(|(command, _)| failed(command, failure.clone())).collect(), Layout::Deploy)
 }
 
 /// An error means that no tool has run.
-async fn attempt<'a>(
+async fn carry_out<'a>(
     branch_run: BranchRun<'a>,
     confirmation: &Confirmation,
     commands: &[(&Command, Option<&'a Stack>)],
-) -> github::Result<RunResult> {
-    let refused =
-        |command: &Command, why: String| Outcome::previewed(&command.stack_id, Err(Failure::new(Reason::Refused, why)));
-    let refuse_all = |why: String| RunResult {
-        outcomes: commands.iter().map(|(command, _)| refused(command, why.clone())).collect(),
-        ..RunResult::default()
+) -> Result<RunResult, RunFault> {
+    let pull = match admit(branch_run, confirmation).await? {
+        Admission::OnPull(pull) => Some(pull),
+        Admission::WithoutPull => None,
+        Admission::Refused(why) => return Ok(fail_all(commands, why.into())),
     };
-    let pull = match standing(branch_run, confirmation).await? {
-        Ok(pull) => pull,
-        Err(why) => return Ok(refuse_all(why)),
-    };
-    let ledger = Ledger::open(branch_run, false).await?;
+    let ledger = Ledger::open(branch_run, Attempt::First).await?;
     if ledger.is_orphaned() {
-        return Ok(refuse_all(format!(
-            "The checkout is not on the deploy branch. Check out `{}` in this job, or run it from there.",
-            branch_run.branch
-        )));
+        return Ok(fail_all(commands, Refusal::OffBranch(branch_run.branch.to_owned()).into()));
     }
     ledger.yield_to_tip().await?;
     let open: Vec<Open> =
@@ -131,15 +140,15 @@ async fn attempt<'a>(
     let (mut refusals, mut accepted) = (Vec::new(), Vec::new());
     for &(command, stack) in commands {
         match objection(&ledger, confirmation, pull.as_ref(), &open, command, stack).await? {
-            Some(why) => refusals.push(refused(command, why)),
+            Some(why) => refusals.push(failed(command, why.into())),
             None => accepted.extend(stack.map(|stack| (command, stack))),
         }
     }
     if accepted.is_empty() {
-        return Ok(RunResult { outcomes: refusals, ..RunResult::default() });
+        return Ok(RunResult::new(refusals, Layout::Deploy));
     }
 
-    let behind = branch_run.run.catalog.graph.dependents(accepted.iter().map(|(_, stack)| &stack.id));
+    let behind = branch_run.run.catalog().graph.dependents(accepted.iter().map(|(_, stack)| &stack.id));
     let landed =
         match pull.as_ref().filter(|_| !behind.is_empty()).and_then(|pull| Some((pull, pull.merge_commit.as_ref()?))) {
             Some((pull, merge_commit)) => {
@@ -149,11 +158,11 @@ async fn attempt<'a>(
         };
     let mut rollout = Rollout::new(&ledger);
     rollout.resumed = true;
-    let pulls: Vec<u64> = pull.iter().map(|pull| pull.number).collect();
+    let pulls: Vec<PullNumber> = pull.iter().map(|pull| pull.number).collect();
     for (command, stack) in accepted {
         rollout.add(RolloutItem {
             stack,
-            role: Role::Confirmed { code: command.code, refresh: Refresh::from(command.verb == Verb::Repair) },
+            role: Role::Confirmed { code: command.target().code, refresh: command.refresh() },
             pulls: pulls.clone(),
         });
     }
@@ -165,7 +174,7 @@ async fn attempt<'a>(
         true => None,
         false => Some(ledger.start(Started { from: None, stacks: Some(rollout.deployable()) }).await?),
     };
-    let (mut outcomes, errors) = rollout.run().await;
+    let (mut outcomes, faults) = rollout.run().await;
     if let Some(started) = started {
         ledger.end(&started).await;
     }
@@ -173,7 +182,7 @@ async fn attempt<'a>(
         (!outcome.carried || outcome.state.is_open()) && refusals.iter().all(|refused| refused.id != outcome.id)
     });
     outcomes.append(&mut refusals);
-    Ok(RunResult { outcomes, errors, ..RunResult::default() })
+    Ok(RunResult { outcomes, faults, ..RunResult::default() })
 }
 
 /// The pull request's stacks behind the confirmed ones go by their reviews. Their other dependencies may still block them.
@@ -182,10 +191,10 @@ fn add_followers<'a>(
     rollout: &mut Rollout<'a>,
     behind: BTreeSet<&StackId>,
     landed: &'a [Landed],
-    pulls: &[u64],
+    pulls: &[PullNumber],
     open: &[Open],
 ) {
-    let catalog = branch_run.run.catalog;
+    let catalog = branch_run.run.catalog();
     let own = landed.iter().find(|one| matches!(one.source, Source::Pull(number) if pulls.contains(&number)));
     let followers: Vec<&Stack> = behind
         .into_iter()
@@ -203,34 +212,34 @@ fn add_followers<'a>(
     }
 }
 
-/// The pull request that the order was given on, or why the order does not stand.
-async fn standing(
-    branch_run: BranchRun<'_>,
-    confirmation: &Confirmation,
-) -> github::Result<Result<Option<Pull>, String>> {
+/// Whether the person may give commands where they did.
+async fn admit(branch_run: BranchRun<'_>, confirmation: &Confirmation) -> Result<Admission, RunFault> {
     // GitHub lets only people with write access start a `workflow_dispatch`.
-    let Origin::Comment { thread, on_drift_issue, .. } = confirmation.origin else { return Ok(Ok(None)) };
+    let Origin::Comment { thread, on_drift_issue, .. } = confirmation.origin else { return Ok(Admission::WithoutPull) };
     if !branch_run.github.can_write(&confirmation.by).await? {
-        return Ok(Err("It takes write access to this repository.".to_owned()));
+        return Ok(Admission::Refused(Refusal::NoWriteAccess));
     }
     let pull = match thread {
-        Thread::Issue(_) if on_drift_issue => return Ok(Ok(None)),
-        Thread::Issue(_) => return Ok(Err("Post it on a merged pull request, or on the drift issue.".to_owned())),
+        Thread::Issue(_) if on_drift_issue => return Ok(Admission::WithoutPull),
+        Thread::Issue(_) => return Ok(Admission::Refused(Refusal::OtherIssue)),
         Thread::Pull(number) => branch_run.github.pull(number).await?,
     };
-    let is_here = match (&pull.merge_commit, pull.merged_at) {
-        (_, None) => return Ok(Err("This pull request is not merged, and nothing deploys before a merge.".to_owned())),
+    if pull.merged_at.is_none() {
+        return Ok(Admission::Refused(Refusal::NotMerged));
+    }
+    let is_on_branch = match &pull.merge_commit {
         _ if pull.target == branch_run.branch => true,
-        (Some(merge_commit), _) => branch_run.github.compare(merge_commit, branch_run.commit).await?.descends,
-        (None, _) => false,
+        Some(merge_commit) => branch_run.compare_since(merge_commit).await?.descends,
+        None => false,
     };
-    Ok(if is_here {
-        Ok(Some(pull))
+    Ok(if is_on_branch {
+        Admission::OnPull(pull)
     } else {
-        Err(format!("This pull request was not merged into the deploy branch, `{}`.", branch_run.branch))
+        Admission::Refused(Refusal::OtherBranch(branch_run.branch.to_owned()))
     })
 }
 
+/// Why one command of an admitted comment is refused all the same.
 async fn objection(
     ledger: &Ledger<'_>,
     confirmation: &Confirmation,
@@ -238,17 +247,14 @@ async fn objection(
     open: &[Open],
     command: &Command,
     stack: Option<&Stack>,
-) -> github::Result<Option<String>> {
+) -> Result<Option<Refusal>, RunFault> {
     let branch_run = ledger.branch_run;
     let Some(stack) = stack else {
-        let ids = branch_run.run.catalog.ids();
-        return Ok(Some(format!("No stack has this id.{}", did_you_mean(&command.stack_id, ids))));
+        let suggestion = did_you_mean(&command.target().stack_id, branch_run.run.catalog().ids());
+        return Ok(Some(Refusal::UnknownStack { suggestion }));
     };
     if let Some(by) = ledger.superseding(&stack.id) {
-        return Ok(Some(format!(
-            "The checkout is behind the deploy branch by a change ({}) that claims the stack. Give the command again.",
-            short_commit(&by)
-        )));
+        return Ok(Some(Refusal::Behind(by)));
     }
     if stack.settings.require_approval {
         // The author could otherwise confirm from another pull request, or by `workflow_dispatch`.
@@ -257,10 +263,7 @@ async fn objection(
             is_author = is_author || branch_run.github.pull(*number).await?.is_by(&confirmation.by);
         }
         if is_author {
-            return Ok(Some(
-                "The stack says `requireApproval`, so somebody other than the pull request's author must confirm."
-                    .to_owned(),
-            ));
+            return Ok(Some(Refusal::OwnChange));
         }
     }
     Ok(None)

@@ -1,12 +1,18 @@
 //! How a dependency stands, for the stacks behind it.
 
-use crate::core::{globs::Globs, ids::StackId, ledger::mark::Mark, stack::scope::Scope, state::State};
+use crate::core::{
+    globs::Globs,
+    ids::{PullNumber, StackId},
+    ledger::mark::Mark,
+    stack::scope::Scope,
+    state::State,
+};
 
 #[derive(Debug, Clone)]
 pub enum DependencyState {
     Settled,
     /// With its pull requests.
-    Deployed(Vec<u64>),
+    Deployed(Vec<PullNumber>),
     Blocks {
         excused: bool,
     },

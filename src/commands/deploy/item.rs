@@ -4,13 +4,14 @@ use super::landed::Landed;
 use crate::core::{
     diff::{code::Code, preview::Refresh},
     gate::{Evidence, outcome::Source},
+    ids::PullNumber,
     stack::Stack,
 };
 
 pub struct RolloutItem<'a> {
     pub stack: &'a Stack,
     pub role: Role<'a>,
-    pub pulls: Vec<u64>,
+    pub pulls: Vec<PullNumber>,
 }
 
 pub enum Role<'a> {

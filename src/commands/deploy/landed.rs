@@ -5,17 +5,19 @@ use std::{
     time::Duration,
 };
 
-use super::{BranchRun, range::Range};
+use super::range::Range;
 use crate::{
+    commands::BranchRun,
     core::{
         gate::{Evidence, outcome::Source},
-        ids::StackId,
+        ids::{CommitId, PullNumber, StackId},
         ledger::history::{Commit, History},
         review::{Approval, Gap, Pull, Review},
         stack::claims::{Changed, Claim},
         state::State,
     },
-    github::{self, Thread},
+    github::Thread,
+    render::run::RunFault,
 };
 
 /// GitHub links a commit to its pull request some seconds after the merge.
@@ -51,7 +53,7 @@ impl Landed {
         self.review.is_err() && self.claims.get(stack_id) == Some(&true)
     }
 
-    fn unreviewed(branch_run: BranchRun<'_>, commit: &str, changed: &Changed, gap: Gap) -> Self {
+    fn unreviewed(branch_run: BranchRun<'_>, commit: &CommitId, changed: &Changed, gap: Gap) -> Self {
         Self {
             source: Source::Commit(commit.to_owned()),
             claims: claims(branch_run, changed),
@@ -62,12 +64,12 @@ impl Landed {
 }
 
 fn claims(branch_run: BranchRun<'_>, changed: &Changed) -> BTreeMap<StackId, bool> {
-    let claims = branch_run.run.catalog.claims(changed, branch_run.run.scope);
+    let claims = branch_run.run.catalog().claims(changed, branch_run.run.scope);
     claims.into_iter().map(|(id, claim)| (id, Claim::is_direct(&claim))).collect()
 }
 
 /// Oldest first. `known` is a pull request that the event names.
-pub async fn find(branch_run: BranchRun<'_>, range: &Range, known: Option<&Pull>) -> github::Result<Vec<Landed>> {
+pub async fn find(branch_run: BranchRun<'_>, range: &Range, known: Option<&Pull>) -> Result<Vec<Landed>, RunFault> {
     let links = Links::find(branch_run, &range.history, known).await?;
     branch_run.github.prefetch(&links.pulls.keys().copied().collect::<Vec<_>>()).await?;
     let mut ordered: Vec<(usize, Landed)> = Vec::new();
@@ -76,21 +78,21 @@ pub async fn find(branch_run: BranchRun<'_>, range: &Range, known: Option<&Pull>
         explained.files.extend(changed.files.iter().cloned());
         explained.incomplete |= changed.incomplete;
     };
-    for (step, pull) in links.pulls.values() {
+    for (position, pull) in links.pulls.values() {
         let changed = branch_run.github.files(pull.number).await?.changed();
         explain(&changed);
-        ordered.push((*step, reviewed(branch_run, pull, &changed).await?));
+        ordered.push((*position, reviewed(branch_run, pull, &changed).await?));
     }
     for (first, last) in links.stretches() {
-        let steps = range.history.steps();
-        let changed = match steps[first].parents.first() {
-            Some(parent) => branch_run.github.changed(parent, &steps[last].id).await?,
+        let mainline = range.history.mainline();
+        let changed = match mainline[first].parents.first() {
+            Some(parent) => branch_run.github.changed(parent, &mainline[last].id).await?,
             None => Changed::unknown(),
         };
         explain(&changed);
-        ordered.push((last, Landed::unreviewed(branch_run, &steps[last].id, &changed, Gap::NoPullRequest)));
+        ordered.push((last, Landed::unreviewed(branch_run, &mainline[last].id, &changed, Gap::NoPullRequest)));
     }
-    ordered.sort_by_key(|(step, _)| *step);
+    ordered.sort_by_key(|(position, _)| *position);
 
     let mut all: Vec<Landed> = Vec::new();
     if let Some(gap) = range.everything {
@@ -107,14 +109,14 @@ pub async fn find(branch_run: BranchRun<'_>, range: &Range, known: Option<&Pull>
     Ok(all)
 }
 
-async fn reviewed(branch_run: BranchRun<'_>, pull: &Pull, changed: &Changed) -> github::Result<Landed> {
+async fn reviewed(branch_run: BranchRun<'_>, pull: &Pull, changed: &Changed) -> Result<Landed, RunFault> {
     let comments = branch_run.github.comments(Thread::Pull(pull.number)).await?;
     let review = Review::of(pull, &comments, branch_run.run.scope, branch_run.branch);
     let mut claims = claims(branch_run, changed);
     // What the review said would change is never passed over, even if the files no longer claim it.
     for entry in review.iter().flat_map(|review| &review.record.stacks) {
         if entry.state != State::InSync
-            && branch_run.run.catalog.get(&entry.id).is_some()
+            && branch_run.run.catalog().get(&entry.id).is_some()
             && branch_run.run.scope.holds(&entry.id)
         {
             claims.entry(entry.id.clone()).or_insert(false);
@@ -122,7 +124,7 @@ async fn reviewed(branch_run: BranchRun<'_>, pull: &Pull, changed: &Changed) -> 
     }
     let mut approvals = Vec::new();
     if review.is_ok()
-        && claims.keys().filter_map(|id| branch_run.run.catalog.get(id)).any(|stack| stack.settings.require_approval)
+        && claims.keys().filter_map(|id| branch_run.run.catalog().get(id)).any(|stack| stack.settings.require_approval)
     {
         for approval in branch_run.github.approvals(pull.number).await? {
             if !pull.is_by(&approval.by) && branch_run.github.can_write(&approval.by).await? {
@@ -137,15 +139,15 @@ async fn reviewed(branch_run: BranchRun<'_>, pull: &Pull, changed: &Changed) -> 
 struct Links<'a> {
     history: &'a History,
     branch: &'a str,
-    /// By number, with the step at which each landed.
-    pulls: BTreeMap<u64, (usize, Pull)>,
-    linked: HashSet<String>,
+    /// By number, with the position in the mainline at which each landed.
+    pulls: BTreeMap<PullNumber, (usize, Pull)>,
+    linked: HashSet<CommitId>,
     /// Pull requests for other branches, by their merge commits.
-    elsewhere: BTreeMap<String, Pull>,
+    elsewhere: BTreeMap<CommitId, Pull>,
 }
 
 impl<'a> Links<'a> {
-    async fn find(branch_run: BranchRun<'a>, history: &'a History, known: Option<&Pull>) -> github::Result<Self> {
+    async fn find(branch_run: BranchRun<'a>, history: &'a History, known: Option<&Pull>) -> Result<Self, RunFault> {
         let mut links = Self {
             history,
             branch: branch_run.branch,
@@ -159,7 +161,7 @@ impl<'a> Links<'a> {
         while !links.unlinked().is_empty() {
             links.add_merged(branch_run.github.closed_pulls(branch_run.branch).await?);
             links.adopt_others(branch_run).await?;
-            let open: Vec<String> =
+            let open: Vec<CommitId> =
                 links.unlinked().iter().rev().take(MOST_RETRIED).map(|(_, commit)| commit.id.clone()).collect();
             let Some(pause) = pauses.next().filter(|_| !open.is_empty()) else { break };
             tokio::time::sleep(pause).await;
@@ -172,25 +174,25 @@ impl<'a> Links<'a> {
         self.add(pulls.into_iter().filter_map(|pull| Some((pull.merge_commit.clone()?, pull))).collect());
     }
 
-    fn add(&mut self, found: Vec<(String, Pull)>) {
+    fn add(&mut self, found: Vec<(CommitId, Pull)>) {
         for (commit, pull) in found.into_iter().filter(|(_, pull)| pull.merged_at.is_some()) {
             let merge_commit = pull.merge_commit.clone().unwrap_or_else(|| commit.clone());
-            let Some(step) = self.history.step_of(&merge_commit) else { continue };
+            let Some(position) = self.history.position_of(&merge_commit) else { continue };
             if pull.target == self.branch {
                 self.linked.extend([commit, merge_commit]);
-                self.pulls.insert(pull.number, (step, pull));
+                self.pulls.insert(pull.number, (position, pull));
             } else {
                 self.elsewhere.insert(merge_commit, pull);
             }
         }
     }
 
-    /// A step that is the merge of a pull request for another branch is either stacked, which only the
+    /// A commit that is the merge of a pull request for another branch is either stacked, which only the
     /// pull request itself tells, or was pushed here from that branch.
-    async fn adopt_others(&mut self, branch_run: BranchRun<'_>) -> github::Result<()> {
-        for (step, commit) in self.unlinked().into_iter().rev().take(MOST_RETRIED) {
+    async fn adopt_others(&mut self, branch_run: BranchRun<'_>) -> Result<(), RunFault> {
+        for (position, commit) in self.unlinked().into_iter().rev().take(MOST_RETRIED) {
             if let Some(pull) = self.elsewhere.remove(&commit.id) {
-                self.pulls.insert(pull.number, (step, branch_run.github.pull(pull.number).await?));
+                self.pulls.insert(pull.number, (position, branch_run.github.pull(pull.number).await?));
                 self.linked.insert(commit.id.clone());
             }
         }
@@ -198,15 +200,15 @@ impl<'a> Links<'a> {
     }
 
     fn unlinked(&self) -> Vec<(usize, &'a Commit)> {
-        self.history.steps().iter().enumerate().filter(|(_, commit)| !self.linked.contains(&commit.id)).collect()
+        self.history.mainline().iter().enumerate().filter(|(_, commit)| !self.linked.contains(&commit.id)).collect()
     }
 
-    /// The first and last step of each stretch without a pull request.
+    /// The first and last position of each stretch without a pull request.
     fn stretches(&self) -> Vec<(usize, usize)> {
-        let steps: BTreeSet<usize> = self.unlinked().into_iter().map(|(step, _)| step).collect();
-        let steps: Vec<usize> = steps.into_iter().collect();
-        let runs: Vec<&[usize]> = steps.chunk_by(|a, b| a + 1 == *b).collect();
-        let runs = if runs.len() > MOST_STRETCHES { vec![steps.as_slice()] } else { runs };
+        let mainline: BTreeSet<usize> = self.unlinked().into_iter().map(|(position, _)| position).collect();
+        let mainline: Vec<usize> = mainline.into_iter().collect();
+        let runs: Vec<&[usize]> = mainline.chunk_by(|a, b| a + 1 == *b).collect();
+        let runs = if runs.len() > MOST_STRETCHES { vec![mainline.as_slice()] } else { runs };
         runs.into_iter().filter_map(|run| Some((*run.first()?, *run.last()?))).collect()
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    BranchRun,
+    Attempt,
     item::{Role, RolloutItem},
     landed::{self, Landed},
     ledger::Ledger,
@@ -11,51 +11,48 @@ use super::{
     rollout::Rollout,
 };
 use crate::{
-    commands::RunResult,
+    commands::{BranchRun, Layout, RunResult},
     core::{
-        gate::{
-            command::Verb,
-            outcome::{Cause, Outcome, Source},
-        },
-        ids::StackId,
+        diff::preview::Refresh,
+        gate::outcome::{Cause, Outcome, Source},
+        ids::{PullNumber, StackId},
         ledger::mark::{Finished, Mark, Open, Started},
         review,
         state::State,
     },
-    github::{self, Thread},
+    github::Thread,
     log::Level,
     render::{
         Medium,
         report::{Confirm, Report},
+        run::{Progress, RunFault},
     },
 };
 
 const REPORT: &str = "report";
 
-/// `rerun`: this is not the job's first attempt.
-pub async fn run(branch_run: BranchRun<'_>, push: &Push, rerun: bool) -> RunResult {
-    attempt(branch_run, push, rerun)
-        .await
-        .unwrap_or_else(|error| RunResult::failed(&format!("Nothing was deployed. {error}")))
+pub async fn run(branch_run: BranchRun<'_>, push: &Push, attempt: Attempt) -> RunResult {
+    let result = deploy_range(branch_run, push, attempt).await;
+    result.unwrap_or_else(|fault| RunResult::failed(RunFault::BeforeDeploy(Box::new(fault))))
 }
 
 /// An error means that no tool has run.
-async fn attempt(branch_run: BranchRun<'_>, push: &Push, rerun: bool) -> github::Result<RunResult> {
+async fn deploy_range(branch_run: BranchRun<'_>, push: &Push, attempt: Attempt) -> Result<RunResult, RunFault> {
     let run = branch_run.run;
-    let ledger = Ledger::open(branch_run, rerun).await?;
+    let ledger = Ledger::open(branch_run, attempt).await?;
     if ledger.is_orphaned() {
-        let text = "This commit is no longer on the deploy branch, so nothing deploys. The run of the forced push covers every stack.";
-        run.log.annotate(Level::Warning, text, None);
+        let text = Progress::CommitDropped.to_string();
+        run.log.annotate(Level::Warning, &text, None);
         let outcomes = run
-            .catalog
+            .catalog()
             .within(run.scope)
             .filter_map(|stack| Some(Outcome::superseded(&stack.id, ledger.superseding(&stack.id)?)));
-        return Ok(RunResult { outcomes: outcomes.collect(), summary: format!("{text}\n"), ..RunResult::default() });
+        return Ok(RunResult::new(outcomes.collect(), Layout::Sentence(text)));
     }
     let range = Range::find(&ledger, push).await?;
     let landed =
         landed::find(branch_run, &range, if let Push::Merged(pull) = push { Some(pull) } else { None }).await?;
-    let in_range = |mark: &Mark| mark.commit == branch_run.commit || range.history.contains(&mark.commit);
+    let in_range = |mark: &Mark| mark.commit == *branch_run.commit || range.history.contains(&mark.commit);
     let marks = ledger.not_later();
     let earlier_runs: Vec<&Started> = marks.iter().filter(|mark| in_range(mark)).filter_map(Mark::started).collect();
     let since_base = |mark: &Mark| {
@@ -70,9 +67,9 @@ async fn attempt(branch_run: BranchRun<'_>, push: &Push, rerun: bool) -> github:
     let claimed: BTreeSet<&StackId> = landed.iter().flat_map(|one| one.claims.keys()).collect();
     claimed
         .into_iter()
-        .filter_map(|id| run.catalog.get(id))
+        .filter_map(|id| run.catalog().get(id))
         .for_each(|stack| rollout.add(RolloutItem::claimed(stack, &landed)));
-    for (stack, open) in carried.values().filter_map(|open| Some((run.catalog.get(&open.id)?, open))) {
+    for (stack, open) in carried.values().filter_map(|open| Some((run.catalog().get(&open.id)?, open))) {
         rollout.add(RolloutItem {
             stack,
             role: Role::Carried { excused: open.is_excused() },
@@ -89,33 +86,26 @@ async fn attempt(branch_run: BranchRun<'_>, push: &Push, rerun: bool) -> github:
         Some(mark) => ledger.running_before(mark).await,
         None => Vec::new(),
     };
-    let (mut outcomes, errors) = rollout.run().await;
-    let mut done = RunResult { errors, ..RunResult::default() };
+    let (mut outcomes, faults) = rollout.run().await;
+    let mut result = RunResult { faults, ..RunResult::default() };
     if let Some(started) = started {
         // Without a finished mark, the next run takes over this range and deploys what the cancel kept back.
         if !run.engine.is_cancelled() {
             let written = ledger
                 .finish(finished(branch_run, &started, &outcomes, &carried, &running, !earlier_runs.is_empty()))
                 .await;
-            done.wrote(written.map(|()| None));
+            result.note_write(written.map(|()| None));
         }
         ledger.end(&started).await;
         for one in &landed {
-            done.wrote(report(branch_run, one, &outcomes).await);
+            result.note_write(report(branch_run, one, &outcomes).await);
         }
     }
     // A stack that was only looked at for safety's sake, and is well, is no news.
     outcomes.retain(|outcome| {
         !outcome.carried || outcome.state.is_open() || carried.get(&outcome.id).is_some_and(|open| open.state.is_open())
     });
-    done.summary = Report {
-        outcomes: outcomes.iter().collect(),
-        commit: branch_run.commit,
-        confirm: Confirm::Elsewhere,
-        byline: run.byline,
-    }
-    .deploy(Medium::Summary);
-    Ok(RunResult { outcomes, ..done })
+    Ok(RunResult { outcomes, layout: Layout::Deploy, ..result })
 }
 
 /// What the last finished run left, what a run since then may have deployed without finishing, and what a confirmed
@@ -127,7 +117,7 @@ fn carried(
     confirmed: &[&Started],
 ) -> BTreeMap<StackId, Open> {
     let may_deploy = |runs: &[&Started], id: &StackId| runs.iter().any(|run| run.may_deploy(id));
-    let touched = branch_run.run.catalog.within(branch_run.run.scope).filter_map(|stack| {
+    let touched = branch_run.run.catalog().within(branch_run.run.scope).filter_map(|stack| {
         let state = match stack.settings.depends_on.iter().any(|id| may_deploy(confirmed, id)) {
             true => State::Held,
             false => may_deploy(earlier_runs, &stack.id).then_some(State::InSync)?,
@@ -158,7 +148,7 @@ fn finished(
     };
     for outcome in outcomes {
         let before = carried.get(&outcome.id).filter(|before| before.state.is_open());
-        let pulls: BTreeSet<u64> =
+        let pulls: BTreeSet<PullNumber> =
             before.iter().flat_map(|before| &before.pulls).chain(&outcome.pulls).copied().collect();
         let state =
             before.filter(|_| outcome.carried && outcome.state.is_open()).map_or(outcome.state, |before| before.state);
@@ -180,7 +170,7 @@ fn finished(
 }
 
 /// Tells a merged pull request how its stacks ended, if it had changes or has a refusal.
-async fn report(branch_run: BranchRun<'_>, landed: &Landed, outcomes: &[Outcome]) -> github::Result<Option<String>> {
+async fn report(branch_run: BranchRun<'_>, landed: &Landed, outcomes: &[Outcome]) -> Result<Option<String>, RunFault> {
     let Source::Pull(number) = landed.source else { return Ok(None) };
     let own: Vec<&Outcome> =
         outcomes.iter().filter(|outcome| !outcome.carried && outcome.pulls.contains(&number)).collect();
@@ -205,10 +195,10 @@ async fn report(branch_run: BranchRun<'_>, landed: &Landed, outcomes: &[Outcome]
     let report = Report {
         outcomes: own.iter().copied().chain(blockers).collect(),
         commit: branch_run.commit,
-        confirm: Confirm::Here(Verb::Deploy),
+        confirm: Confirm::Here(Refresh::Off),
         byline: branch_run.run.byline,
     };
     let hidden = format!("{marker}-->");
     let body = format!("{hidden}\n{}", report.deploy(Medium::Comment(hidden.len())));
-    branch_run.github.write_comment(thread, existing.map(|comment| comment.id), &body).await.map(Some)
+    Ok(Some(branch_run.github.write_comment(thread, existing.map(|comment| comment.id), &body).await?))
 }

@@ -2,18 +2,20 @@
 
 use std::collections::HashSet;
 
-use super::{BranchRun, ledger::Ledger};
+use super::ledger::Ledger;
 use crate::{
+    commands::BranchRun,
     core::{
+        ids::{CommitId, MarkId},
         ledger::{
             history::History,
             mark::{Finished, Mark},
         },
         review::{Gap, Pull},
         stack::claims::Changed,
-        text::short_commit,
     },
-    github::{self, Comparison},
+    github::Comparison,
+    render::run::{Progress, RunFault},
 };
 
 /// Marks whose commits are tried as ancestors.
@@ -24,7 +26,7 @@ const MOST_TRIED: usize = 10;
 pub enum Push {
     /// `before` is `None` for a new branch.
     Commits {
-        before: Option<String>,
+        before: Option<CommitId>,
         forced: bool,
     },
     Merged(Pull),
@@ -33,7 +35,7 @@ pub enum Push {
 #[derive(Debug, Default)]
 pub struct Range {
     /// The commit after which it begins.
-    pub from: Option<String>,
+    pub from: Option<CommitId>,
     pub history: History,
     /// What differs between its two ends. It may be cut.
     pub changed: Changed,
@@ -44,7 +46,7 @@ pub struct Range {
 }
 
 impl Range {
-    pub async fn find(ledger: &Ledger<'_>, push: &Push) -> github::Result<Self> {
+    pub async fn find(ledger: &Ledger<'_>, push: &Push) -> Result<Self, RunFault> {
         let branch_run = ledger.branch_run;
         let marks = ledger.earlier();
         let mut range = Self::default();
@@ -52,15 +54,15 @@ impl Range {
 
         // A run that started since then and never finished: it may be on a commit that a forced push dropped,
         // and before the first finished mark, only it knows where its range began.
-        let since = base.map_or(0, |mark| mark.finished().map_or(mark.id, |finished| finished.started));
-        let mut tried: HashSet<&str> = base.iter().map(|mark| mark.commit.as_str()).collect();
+        let since = base.map_or(MarkId(0), |mark| mark.finished().map_or(mark.id, |finished| finished.started));
+        let mut tried: HashSet<&CommitId> = base.iter().map(|mark| &mark.commit).collect();
         for (mark, started) in
             marks.iter().rev().filter(|mark| mark.id > since).filter_map(|mark| Some((mark, mark.started()?)))
         {
             if range.history.contains(&mark.commit) || !tried.insert(&mark.commit) {
                 continue;
             }
-            if tried.len() > MOST_TRIED || !branch_run.github.compare(&mark.commit, branch_run.commit).await?.descends {
+            if tried.len() > MOST_TRIED || !branch_run.compare_since(&mark.commit).await?.descends {
                 range.everything = Some(Gap::ForcedPush);
             } else if let Some(from) = started.from.as_ref().filter(|_| base.is_none()) {
                 range.widen(branch_run, from).await?;
@@ -75,7 +77,7 @@ impl Range {
                     .or(before.is_none().then_some(Gap::NoPullRequest));
                 before.clone()
             }
-            Push::Merged(_) => branch_run.github.parent(branch_run.commit).await?,
+            Push::Merged(_) => branch_run.github.first_parent(branch_run.commit).await?,
         };
         if let Some(before) = before
             && !range.widen(branch_run, &before).await?
@@ -83,23 +85,18 @@ impl Range {
             range.everything = Some(Gap::ForcedPush);
         }
         range.base = base.and_then(Mark::finished).cloned();
-        branch_run.run.log.say(&match (base, range.everything) {
-            (_, Some(_)) => {
-                "The commits do not tell what changed since the last run, so every stack is previewed.".to_owned()
-            }
-            (Some(mark), None) => format!("The last run finished at {}.", short_commit(&mark.commit)),
-            (None, None) => {
-                "No earlier run has left a finished mark, so this one covers only the commits that were pushed."
-                    .to_owned()
-            }
+        branch_run.run.log.say(match (base, range.everything) {
+            (_, Some(_)) => Progress::RangeUnknown,
+            (Some(mark), None) => Progress::RangeFrom(&mark.commit),
+            (None, None) => Progress::FirstRun,
         });
         Ok(range)
     }
 
     /// From a merged pull request's own commit on.
-    pub async fn since(branch_run: BranchRun<'_>, merge_commit: &str) -> github::Result<Self> {
+    pub async fn since(branch_run: BranchRun<'_>, merge_commit: &CommitId) -> Result<Self, RunFault> {
         let mut range = Self::default();
-        if let Some(parent) = branch_run.github.parent(merge_commit).await? {
+        if let Some(parent) = branch_run.github.first_parent(merge_commit).await? {
             range.widen(branch_run, &parent).await?;
         }
         Ok(range)
@@ -110,12 +107,12 @@ impl Range {
         &mut self,
         branch_run: BranchRun<'_>,
         marks: &'m [Mark],
-    ) -> github::Result<Option<&'m Mark>> {
+    ) -> Result<Option<&'m Mark>, RunFault> {
         let mut seen = HashSet::new();
         let finished: Vec<&Mark> =
             marks.iter().filter(|mark| mark.finished().is_some() && seen.insert(&mark.commit)).collect();
         for &mark in finished.iter().take(MOST_TRIED) {
-            let comparison = branch_run.github.compare(&mark.commit, branch_run.commit).await?;
+            let comparison = branch_run.compare_since(&mark.commit).await?;
             if !comparison.descends {
                 self.everything = Some(Gap::ForcedPush);
                 continue;
@@ -123,13 +120,11 @@ impl Range {
             // The newest mark is not the nearest if an old job was run again.
             let history = History::new(branch_run.commit, &comparison.commits);
             let nearer = finished.iter().copied().filter(|other| history.contains(&other.commit));
-            let nearest = nearer.max_by_key(|other| (history.step_of(&other.commit), other.id));
+            let nearest = nearer.max_by_key(|other| (history.position_of(&other.commit), other.id));
             match nearest {
-                Some(nearest) => self.begin(
-                    branch_run,
-                    &nearest.commit,
-                    branch_run.github.compare(&nearest.commit, branch_run.commit).await?,
-                ),
+                Some(nearest) => {
+                    self.begin(branch_run, &nearest.commit, branch_run.compare_since(&nearest.commit).await?)
+                }
                 None => self.begin(branch_run, &mark.commit, comparison),
             }
             return Ok(nearest.or(Some(mark)));
@@ -138,11 +133,11 @@ impl Range {
     }
 
     /// Begins the range at `from` if that makes it longer. False if `from` is no ancestor.
-    async fn widen(&mut self, branch_run: BranchRun<'_>, from: &str) -> github::Result<bool> {
-        if self.from.as_deref() == Some(from) || self.history.contains(from) {
+    async fn widen(&mut self, branch_run: BranchRun<'_>, from: &CommitId) -> Result<bool, RunFault> {
+        if self.from.as_ref() == Some(from) || self.history.contains(from) {
             return Ok(true);
         }
-        let comparison = branch_run.github.compare(from, branch_run.commit).await?;
+        let comparison = branch_run.compare_since(from).await?;
         let descends = comparison.descends;
         if comparison.commits.len() > self.history.commits().len() {
             self.begin(branch_run, from, comparison);
@@ -150,8 +145,8 @@ impl Range {
         Ok(descends)
     }
 
-    fn begin(&mut self, branch_run: BranchRun<'_>, from: &str, comparison: Comparison) {
-        self.from = comparison.descends.then(|| from.to_owned());
+    fn begin(&mut self, branch_run: BranchRun<'_>, from: &CommitId, comparison: Comparison) {
+        self.from = comparison.descends.then(|| from.clone());
         self.history = History::new(branch_run.commit, &comparison.commits);
         self.changed = comparison.changed;
         self.everything = self.everything.or(comparison.cut.then_some(Gap::NoPullRequest));

@@ -10,13 +10,12 @@ use futures::{StreamExt, stream::FuturesUnordered};
 use tokio::time::Instant;
 
 use super::{
-    BranchRun,
     dependency::DependencyState,
     item::{Role, RolloutItem},
     ledger::Ledger,
 };
 use crate::{
-    commands::{Run, preview},
+    commands::{BranchRun, Run, preview},
     core::{
         diff::{
             code::Code,
@@ -27,12 +26,13 @@ use crate::{
             self, Blocker, Facts, Verdict,
             outcome::{Cause, Outcome},
         },
-        ids::StackId,
+        ids::{CommitId, StackId},
         stack::Stack,
         state::State,
     },
     engine::{PendingDeploy, Planned},
-    github::{self, Ending},
+    github::Ending,
+    render::run::RunFault,
 };
 
 /// If opening a deployment took longer than this, the last look is no longer "just before".
@@ -43,10 +43,10 @@ pub struct Rollout<'a> {
     /// `None` at a terminal.
     ledger: Option<&'a Ledger<'a>>,
     items: BTreeMap<&'a StackId, RolloutItem<'a>>,
-    standings: RefCell<BTreeMap<StackId, DependencyState>>,
+    states: RefCell<BTreeMap<StackId, DependencyState>>,
     /// An earlier run has been over this range, and may have deployed.
     pub resumed: bool,
-    errors: RefCell<Vec<String>>,
+    faults: RefCell<Vec<RunFault>>,
 }
 
 impl<'a> Rollout<'a> {
@@ -55,9 +55,9 @@ impl<'a> Rollout<'a> {
             run,
             ledger: None,
             items: BTreeMap::new(),
-            standings: RefCell::default(),
+            states: RefCell::default(),
             resumed: false,
-            errors: RefCell::default(),
+            faults: RefCell::default(),
         }
     }
 
@@ -75,21 +75,21 @@ impl<'a> Rollout<'a> {
     }
 
     /// Reads how the dependencies in other scopes stand, and adds the stacks that a deploy may move.
-    pub(super) async fn add_dependents(&mut self, branch_run: BranchRun<'a>) -> github::Result<()> {
-        let Run { catalog, scope, .. } = *self.run;
+    pub(super) async fn add_dependents(&mut self, branch_run: BranchRun<'a>) -> Result<(), RunFault> {
+        let (catalog, scope) = (self.run.catalog(), self.run.scope);
         let foreign: BTreeSet<&StackId> =
             catalog.within(scope).flat_map(|stack| &stack.settings.depends_on).filter(|id| !scope.holds(id)).collect();
         // A dry run leaves no marks, so it cannot know.
         if !foreign.is_empty() && !self.run.dry_run {
             let marks = branch_run.github.finished_marks_on(branch_run.commit, branch_run.branch).await?;
-            self.standings
+            self.states
                 .get_mut()
                 .extend(foreign.into_iter().map(|id| (id.clone(), DependencyState::in_other_scope(&marks, id))));
         }
-        let standings = self.standings.get_mut();
+        let states = self.states.get_mut();
         let may_deploy = |id: &StackId| {
             self.items.get(id).is_some_and(RolloutItem::may_deploy)
-                || matches!(standings.get(id), Some(DependencyState::Deployed(_)))
+                || matches!(states.get(id), Some(DependencyState::Deployed(_)))
         };
         let dependents: Vec<&Stack> =
             catalog.within(scope).filter(|stack| stack.settings.depends_on.iter().any(may_deploy)).collect();
@@ -100,8 +100,8 @@ impl<'a> Rollout<'a> {
     }
 
     /// The outcomes, sorted by id, and GitHub's faults that changed none of them.
-    pub async fn run(self) -> (Vec<Outcome>, Vec<String>) {
-        let graph = &self.run.catalog.graph;
+    pub async fn run(self) -> (Vec<Outcome>, Vec<RunFault>) {
+        let graph = &self.run.catalog().graph;
         let mut waiting: Vec<(&RolloutItem<'a>, BTreeSet<&StackId>)> =
             self.items.values().map(|item| (item, graph.dependencies(&item.stack.id))).collect();
         waiting.sort_by_key(|(item, _)| graph.rank(&item.stack.id));
@@ -111,7 +111,7 @@ impl<'a> Rollout<'a> {
 
         let (mut running, mut outcomes, mut ended) = (FuturesUnordered::new(), Vec::new(), 0);
         loop {
-            let has_ended = |id: &&StackId| !self.items.contains_key(id) || self.standings.borrow().contains_key(*id);
+            let has_ended = |id: &&StackId| !self.items.contains_key(id) || self.states.borrow().contains_key(*id);
             let free = self.run.concurrency - running.len();
             let ready: Vec<_> = waiting.extract_if(.., |(_, needs)| needs.iter().all(has_ended)).take(free).collect();
             running.extend(ready.into_iter().map(|(item, needs)| self.settle(item, needs)));
@@ -123,17 +123,17 @@ impl<'a> Rollout<'a> {
         drop(running);
         self.note_overlaps(&mut outcomes).await;
         outcomes.sort_by(|a, b| a.id.cmp(&b.id));
-        (outcomes, self.errors.into_inner())
+        (outcomes, self.faults.into_inner())
     }
 
-    fn superseding(&self, stack: &Stack) -> Option<String> {
+    fn superseding(&self, stack: &Stack) -> Option<CommitId> {
         self.ledger?.superseding(&stack.id)
     }
 
     async fn settle(&self, item: &RolloutItem<'a>, needs: BTreeSet<&StackId>) -> Option<Outcome> {
         let began = Instant::now();
-        let standing = |id: &StackId| self.standings.borrow().get(id).cloned();
-        let blockers = needs.iter().filter_map(|id| match standing(id)? {
+        let state_of = |id: &StackId| self.states.borrow().get(id).cloned();
+        let blockers = needs.iter().filter_map(|id| match state_of(id)? {
             DependencyState::Blocks { excused } => Some(Blocker { id: (*id).to_owned(), excused }),
             _ => None,
         });
@@ -143,8 +143,8 @@ impl<'a> Rollout<'a> {
                 || self.items.get(&blocker.id).is_some_and(|other| matches!(other.role, Role::Confirmed { .. }))
         };
         let blocker =
-            blockers.filter(binds).min_by_key(|blocker| (blocker.excused, self.run.catalog.graph.rank(&blocker.id)));
-        let deployed = item.stack.settings.depends_on.iter().find_map(|id| match standing(id)? {
+            blockers.filter(binds).min_by_key(|blocker| (blocker.excused, self.run.catalog().graph.rank(&blocker.id)));
+        let deployed = item.stack.settings.depends_on.iter().find_map(|id| match state_of(id)? {
             DependencyState::Deployed(pulls) => Some((id, pulls)),
             _ => None,
         });
@@ -160,12 +160,12 @@ impl<'a> Rollout<'a> {
             took: began.elapsed(),
             ..outcome
         });
-        let standing = outcome.as_ref().map_or(DependencyState::Settled, |outcome| self.standing(item, outcome));
-        self.standings.borrow_mut().insert(item.stack.id.clone(), standing);
+        let state = outcome.as_ref().map_or(DependencyState::Settled, |outcome| self.state_of(item, outcome));
+        self.states.borrow_mut().insert(item.stack.id.clone(), state);
         outcome
     }
 
-    fn standing(&self, item: &RolloutItem<'_>, outcome: &Outcome) -> DependencyState {
+    fn state_of(&self, item: &RolloutItem<'_>, outcome: &Outcome) -> DependencyState {
         match (outcome.state, &item.role) {
             (State::Deployed, _) => DependencyState::Deployed(outcome.pulls.clone()),
             // An earlier run may have deployed it and ended before it looked at the dependents.
@@ -233,25 +233,24 @@ impl<'a> Rollout<'a> {
         stack: &Stack,
         code: Code,
         deploy: Box<dyn PendingDeploy + '_>,
-    ) -> Result<Option<String>, Failure> {
+    ) -> Result<Option<CommitId>, Failure> {
         let Some(ledger) = self.ledger else { return deploy.run().await.map(|()| None) };
         let BranchRun { github, commit, .. } = ledger.branch_run;
-        let fault = |error: github::Error| Failure::new(Reason::Github, error.message);
-        let look = async || ledger.look().await.map(|()| self.superseding(stack)).map_err(fault);
+        let look = async || ledger.look().await.map(|()| self.superseding(stack)).map_err(Failure::from);
         if let Some(by) = look().await? {
             return Ok(Some(by));
         }
         let looked = Instant::now();
-        let id = github.open_deployment(self.run.scope, commit, stack, code).await.map_err(fault)?;
-        let (result, ending, word) = match if looked.elapsed() > STALE_LOOK { look().await } else { Ok(None) } {
+        let id = github.open_deployment(self.run.scope, commit, stack, code).await.map_err(RunFault::from)?;
+        let (result, ending) = match if looked.elapsed() > STALE_LOOK { look().await } else { Ok(None) } {
             Ok(None) => match deploy.run().await {
-                Ok(()) => (Ok(None), Ending::Success, "Deployed"),
-                Err(failure) => (Err(failure), Ending::Failure, "Failed"),
+                Ok(()) => (Ok(None), Ending::Success),
+                Err(failure) => (Err(failure), Ending::Failure),
             },
-            kept_back => (kept_back, Ending::Inactive, "Not deployed"),
+            kept_back => (kept_back, Ending::Inactive),
         };
-        if let Err(error) = github.close(id, ending, &format!("{word}: {}", stack.id)).await {
-            self.errors.borrow_mut().push(error.message);
+        if let Err(error) = github.close_deployment(id, &stack.id, ending).await {
+            self.faults.borrow_mut().push(error.into());
         }
         result
     }
@@ -274,7 +273,7 @@ impl<'a> Rollout<'a> {
             return;
         };
         if let Err(error) = ledger.look().await {
-            self.errors.borrow_mut().push(error.message);
+            self.faults.borrow_mut().push(error);
         }
         for outcome in outcomes.iter_mut().filter(|outcome| outcome.state == State::Deployed) {
             outcome.overlapped = ledger.superseding(&outcome.id);

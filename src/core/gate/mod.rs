@@ -2,6 +2,7 @@
 
 pub mod command;
 pub mod outcome;
+mod spoken;
 
 use outcome::{Cause, Moved, Source};
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::core::{
     diff::{code::Code, preview::Preview},
     failure::Failure,
-    ids::StackId,
+    ids::{CommitId, PullNumber, StackId},
     review::{Gap, difference::Difference, record::PreviewedStack},
     state::State,
 };
@@ -13,15 +13,15 @@ use crate::core::{
 /// Where a change came from.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Source {
-    Pull(u64),
-    Commit(String),
+    Pull(PullNumber),
+    Commit(CommitId),
 }
 
 /// Why a stack did not deploy, when nothing failed.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Cause {
     /// A run of this later commit takes over.
-    Superseded(String),
+    Superseded(CommitId),
     /// `excused`: the stack that blocks it is only held.
     Blocked {
         by: StackId,
@@ -57,9 +57,9 @@ pub struct Outcome {
     /// An earlier run left it; this one only looked.
     pub carried: bool,
     /// The merged pull requests that it belongs to.
-    pub pulls: Vec<u64>,
+    pub pulls: Vec<PullNumber>,
     /// A run of this later commit overlapped our deploy, and may have read the state before it.
-    pub overlapped: Option<String>,
+    pub overlapped: Option<CommitId>,
     pub took: Duration,
 }
 
@@ -100,7 +100,7 @@ impl Outcome {
         }
     }
 
-    pub fn superseded(id: &StackId, by: String) -> Self {
+    pub fn superseded(id: &StackId, by: CommitId) -> Self {
         Self::bare(id, State::Superseded).stopped(Cause::Superseded(by))
     }
 

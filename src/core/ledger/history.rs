@@ -2,57 +2,60 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crate::core::ids::CommitId;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Commit {
-    pub id: String,
-    pub parents: Vec<String>,
+    pub id: CommitId,
+    pub parents: Vec<CommitId>,
 }
 
-/// The commits of a range, by the step of the branch that brought each in.
+/// The commits of a range, by the commit of the branch itself that brought each in.
 #[derive(Debug, Default)]
 pub struct History {
     /// The branch's own commits, by first parents, oldest first.
-    steps: Vec<Commit>,
-    step_of: HashMap<String, usize>,
+    mainline: Vec<Commit>,
+    /// For each commit, the position in the mainline at which it came in.
+    position_of: HashMap<CommitId, usize>,
 }
 
 impl History {
-    pub fn new(head: &str, commits: &[Commit]) -> Self {
-        let by_id: HashMap<&str, &Commit> = commits.iter().map(|commit| (commit.id.as_str(), commit)).collect();
+    pub fn new(head: &CommitId, commits: &[Commit]) -> Self {
+        let by_id: HashMap<&CommitId, &Commit> = commits.iter().map(|commit| (&commit.id, commit)).collect();
         let mut seen = HashSet::new();
-        let first_parent = |commit: &&Commit| by_id.get(commit.parents.first()?.as_str()).copied();
+        let first_parent = |commit: &&Commit| by_id.get(commit.parents.first()?).copied();
         let line = std::iter::successors(by_id.get(head).copied(), first_parent);
-        let mut steps: Vec<Commit> = line.take_while(|commit| seen.insert(&commit.id)).cloned().collect();
-        steps.reverse();
+        let mut mainline: Vec<Commit> = line.take_while(|commit| seen.insert(&commit.id)).cloned().collect();
+        mainline.reverse();
 
-        let mut step_of = HashMap::new();
-        for (step, commit) in steps.iter().enumerate() {
+        let mut position_of = HashMap::new();
+        for (position, commit) in mainline.iter().enumerate() {
             let mut open = vec![commit];
             while let Some(commit) = open.pop() {
-                if !step_of.contains_key(&commit.id) {
-                    step_of.insert(commit.id.clone(), step);
-                    open.extend(commit.parents.iter().filter_map(|parent| by_id.get(parent.as_str())));
+                if !position_of.contains_key(&commit.id) {
+                    position_of.insert(commit.id.clone(), position);
+                    open.extend(commit.parents.iter().filter_map(|parent| by_id.get(parent)));
                 }
             }
         }
-        Self { steps, step_of }
+        Self { mainline, position_of }
     }
 
-    pub fn steps(&self) -> &[Commit] {
-        &self.steps
+    pub fn mainline(&self) -> &[Commit] {
+        &self.mainline
     }
 
-    pub fn step_of(&self, commit: &str) -> Option<usize> {
-        self.step_of.get(commit).copied()
+    pub fn position_of(&self, commit: &CommitId) -> Option<usize> {
+        self.position_of.get(commit).copied()
     }
 
-    pub fn contains(&self, commit: &str) -> bool {
-        self.step_of.contains_key(commit)
+    pub fn contains(&self, commit: &CommitId) -> bool {
+        self.position_of.contains_key(commit)
     }
 
     /// Every commit, sorted by id.
-    pub fn commits(&self) -> Vec<String> {
-        let mut all: Vec<String> = self.step_of.keys().cloned().collect();
+    pub fn commits(&self) -> Vec<CommitId> {
+        let mut all: Vec<CommitId> = self.position_of.keys().cloned().collect();
         all.sort();
         all
     }

@@ -3,7 +3,11 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::core::{ids::StackId, packed, state::State};
+use crate::core::{
+    ids::{CommitId, MarkId, PullNumber, StackId},
+    packed,
+    state::State,
+};
 
 const VERSION: u32 = 1;
 /// GitHub states no limit for a payload, so a long one is packed.
@@ -13,9 +17,8 @@ const LONGEST_RUN: SignedDuration = SignedDuration::from_hours(24);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Mark {
-    /// Grows with time.
-    pub id: u64,
-    pub commit: String,
+    pub id: MarkId,
+    pub commit: CommitId,
     pub created_at: Timestamp,
     pub body: Body,
 }
@@ -32,7 +35,7 @@ pub enum Body {
 pub struct Started {
     /// The commit after which the run's range begins. A confirmed deploy has no range.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub from: Option<String>,
+    pub from: Option<CommitId>,
     /// The stacks that the run may deploy. `None`, in a mark that cannot be read, is any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stacks: Option<Vec<StackId>>,
@@ -42,7 +45,7 @@ pub struct Started {
 #[serde(default, rename_all = "camelCase")]
 pub struct Finished {
     /// The id of the run's started mark.
-    pub started: u64,
+    pub started: MarkId,
     /// Stacks that failed, or have changes that did not deploy.
     pub open: Vec<Open>,
     /// Stacks that this run cannot vouch for, since another run has a hand in them. The next run previews them.
@@ -60,7 +63,7 @@ pub struct Open {
     pub id: StackId,
     pub state: State,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub pulls: Vec<u64>,
+    pub pulls: Vec<PullNumber>,
 }
 
 #[derive(Serialize, Deserialize)]

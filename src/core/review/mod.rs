@@ -1,6 +1,7 @@
 //! What counts as a review.
 
 pub mod difference;
+pub mod drift_issue;
 pub mod record;
 
 use jiff::Timestamp;
@@ -8,22 +9,22 @@ use record::{BadRecord, Entry, Record};
 
 use super::{
     diff::code::{Code, Digest},
-    ids::StackId,
+    ids::{CommitId, PullNumber, StackId},
     stack::scope::Scope,
     state::State,
 };
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Pull {
-    pub number: u64,
+    pub number: PullNumber,
     pub author: Option<String>,
-    pub head: String,
+    pub head: CommitId,
     /// The branch that it is for; for a stacked pull request, the trunk.
     pub target: String,
     pub from_fork: bool,
     pub open: bool,
     pub merged_at: Option<Timestamp>,
-    pub merge_commit: Option<String>,
+    pub merge_commit: Option<CommitId>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

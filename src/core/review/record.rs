@@ -9,7 +9,7 @@ use crate::core::{
         code::{self, Code, Digest},
         preview::Preview,
     },
-    ids::StackId,
+    ids::{CommitId, StackId},
     packed,
     stack::scope::Scope,
     state::State,
@@ -32,7 +32,7 @@ pub struct PreviewedStack<'a> {
 #[serde(rename_all = "camelCase")]
 pub struct Record {
     pub scope: String,
-    pub head: String,
+    pub head: CommitId,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key_id: Option<Digest>,
     /// Sorted by id.
@@ -136,7 +136,7 @@ impl Record {
     /// `earlier` is the record that this one replaces, with the time of its writing.
     pub fn new<'a>(
         scope: &Scope,
-        head: &str,
+        head: &CommitId,
         key_id: Option<Digest>,
         previewed: impl IntoIterator<Item = impl Into<PreviewedStack<'a>>>,
         earlier: Option<(&Self, Timestamp)>,
@@ -146,7 +146,7 @@ impl Record {
         previewed.sort_by_key(|stack| stack.id);
         let with_rows = |most_rows: usize| Self {
             scope: scope.name.clone(),
-            head: head.to_owned(),
+            head: head.clone(),
             key_id,
             stacks: previewed.iter().map(|stack| Entry::new(stack, earlier, most_rows)).collect(),
         };

@@ -7,6 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use sluiceway::{
     core::{
         diff::code::Code,
+        ids::{CommitId, MarkId, PullNumber, StackId},
         ledger::{
             history::Commit,
             mark::{Body, Mark},
@@ -18,7 +19,11 @@ use sluiceway::{
             scope::Scope,
         },
     },
-    github::{Comparison, Ending, Error, Files, GitHub, MarkSeries, Result, Thread},
+    github::{
+        ChangedFiles, Comments, Commits, Comparison, DeploymentId, Deployments, Depth, Ending, Error, Issue,
+        IssueState, Issues, MarkList, MarkSeries, Marks, Pulls, Result, Revision, Thread,
+    },
+    render::github::{Task, Trouble},
 };
 
 use super::{
@@ -44,15 +49,15 @@ pub struct Hub<'a> {
     pub writer: Writer,
     /// The head that a preview run is of.
     pub head: usize,
-    pub own_mark: Cell<u64>,
+    pub own_mark: Cell<MarkId>,
 }
 
-pub fn name(commit: usize) -> String {
-    format!("c{commit}")
+pub fn name(commit: usize) -> CommitId {
+    format!("c{commit}").as_str().into()
 }
 
-fn number(world: &World, commit: &str) -> usize {
-    commit.strip_prefix('c').map_or(world.tip(), |digits| digits.parse().unwrap())
+fn number(commit: &CommitId) -> usize {
+    commit.as_str()[1..].parse().unwrap()
 }
 
 fn file(stack: usize, slot: usize) -> String {
@@ -66,7 +71,7 @@ fn changed(world: &World, base: usize, head: usize) -> Changed {
     }))
 }
 
-fn pull(world: &World, index: usize) -> Pull {
+pub fn pull(world: &World, index: usize) -> Pull {
     let pull = &world.pulls[index];
     let recorded = || {
         pull.comments
@@ -75,12 +80,12 @@ fn pull(world: &World, index: usize) -> Pull {
             .map(|record| record.head)
     };
     Pull {
-        number: index as u64,
+        number: PullNumber(index as u64),
         author: Some("author".to_owned()),
         head: (pull.merged.is_some() && world.lacks(Rule::MergedHead))
             .then(recorded)
             .flatten()
-            .unwrap_or_else(|| format!("h{}", pull.head)),
+            .unwrap_or_else(|| format!("h{}", pull.head).as_str().into()),
         target: "main".to_owned(),
         from_fork: false,
         open: pull.merged.is_none(),
@@ -98,7 +103,7 @@ impl Hub<'_> {
         let fails = world.borrow_mut().fails();
         let acts = world.borrow_mut().random.bool();
         let answer = (!fails || acts).then(|| act(world.borrow_mut()));
-        answer.filter(|_| !fails).ok_or(Error { status: Some(502), message: "GitHub failed".to_owned() })
+        answer.filter(|_| !fails).ok_or(Error { task: Task::Compare, trouble: Trouble::Silent(30) })
     }
 
     fn show(&self, world: &mut World, index: usize) {
@@ -120,26 +125,26 @@ impl Hub<'_> {
 }
 
 #[async_trait(?Send)]
-impl GitHub for Hub<'_> {
-    async fn pull(&self, number: u64) -> Result<Pull> {
-        self.call(|world| pull(&world, number as usize)).await
+impl Pulls for Hub<'_> {
+    async fn pull(&self, number: PullNumber) -> Result<Pull> {
+        self.call(|world| pull(&world, number.0 as usize)).await
     }
 
-    async fn files(&self, number: u64) -> Result<Files> {
+    async fn files(&self, number: PullNumber) -> Result<ChangedFiles> {
         let listed = |world: &World| {
-            world.pulls[number as usize]
+            world.pulls[number.0 as usize]
                 .edits
                 .iter()
                 .map(|(stack, slot, _)| FileChange::Modified(file(*stack, *slot)))
                 .collect()
         };
-        self.call(|world| Files { changes: listed(&world), incomplete: false }).await
+        self.call(|world| ChangedFiles { changes: listed(&world), incomplete: false }).await
     }
 
-    async fn approvals(&self, number: u64) -> Result<Vec<Approval>> {
+    async fn approvals(&self, number: PullNumber) -> Result<Vec<Approval>> {
         let blind = |approval: Approval| Approval { at: Timestamp::MAX, ..approval };
         self.call(|world| {
-            world.pulls[number as usize]
+            world.pulls[number.0 as usize]
                 .approval
                 .clone()
                 .map(|one| if world.lacks(Rule::Approval) { blind(one) } else { one })
@@ -153,9 +158,13 @@ impl GitHub for Hub<'_> {
         self.call(|world| login != "outsider" || world.lacks(Rule::WriteAccess)).await
     }
 
-    async fn pulls_of(&self, commits: &[String]) -> Result<Vec<(String, Pull)>> {
-        let linked = |world: &World, commit: &String| {
-            let known = &world.commits[number(world, commit)];
+    async fn prefetch(&self, _: &[PullNumber]) -> Result<()> {
+        Ok(())
+    }
+
+    async fn pulls_of(&self, commits: &[CommitId]) -> Result<Vec<(CommitId, Pull)>> {
+        let linked = |world: &World, commit: &CommitId| {
+            let known = &world.commits[number(commit)];
             Some((commit.clone(), pull(world, known.pull.filter(|_| known.at + LAG < world.now())?)))
         };
         self.call(|world| commits.iter().filter_map(|commit| linked(&world, commit)).collect()).await
@@ -167,7 +176,10 @@ impl GitHub for Hub<'_> {
         })
         .await
     }
+}
 
+#[async_trait(?Send)]
+impl Comments for Hub<'_> {
     async fn comments(&self, thread: Thread) -> Result<Vec<Comment>> {
         let seen = |world: &World, comment: &Comment| Comment {
             ours: comment.ours || world.lacks(Rule::OurComment),
@@ -206,10 +218,13 @@ impl GitHub for Hub<'_> {
         })
         .await
     }
+}
 
-    async fn compare(&self, base: &str, head: &str) -> Result<Comparison> {
+#[async_trait(?Send)]
+impl Commits for Hub<'_> {
+    async fn compare(&self, base: &CommitId, head: Revision<'_>) -> Result<Comparison> {
         self.call(|world| {
-            let (from, to) = (number(&world, base), number(&world, head));
+            let (from, to) = (number(base), if let Revision::Commit(head) = head { number(head) } else { world.tip() });
             let commits = (from + 1..=to).map(|at| Commit { id: name(at), parents: vec![name(at - 1)] }).collect();
             let changed = if world.lacks(Rule::NoLaterUnreviewedCommit) {
                 Changed::default()
@@ -221,26 +236,33 @@ impl GitHub for Hub<'_> {
         .await
     }
 
-    async fn changed(&self, base: &str, head: &str) -> Result<Changed> {
+    async fn changed(&self, base: &CommitId, head: &CommitId) -> Result<Changed> {
         self.call(|world| {
-            let (from, to) = (number(&world, base), number(&world, head));
+            let (from, to) = (number(base), number(head));
             let hidden = if to > self.tool.commit { Rule::Superseded } else { Rule::NoLaterUnreviewedCommit };
             if world.lacks(hidden) { Changed::default() } else { changed(&world, from, to) }
         })
         .await
     }
 
-    async fn parent(&self, commit: &str) -> Result<Option<String>> {
-        self.call(|world| number(&world, commit).checked_sub(1).map(name)).await
+    async fn first_parent(&self, commit: &CommitId) -> Result<Option<CommitId>> {
+        self.call(|_| number(commit).checked_sub(1).map(name)).await
     }
 
-    async fn marks(&self, _: MarkSeries<'_>, _: bool) -> Result<(Vec<Mark>, bool)> {
+    async fn text_at(&self, _: &CommitId, _: &str) -> Result<Option<String>> {
+        unreachable!("no history changes the config")
+    }
+}
+
+#[async_trait(?Send)]
+impl Marks for Hub<'_> {
+    async fn marks(&self, _: MarkSeries<'_>, _: Depth) -> Result<MarkList> {
         let seen = |world: &World, mark: &Mark| {
             let mut mark = mark.clone();
             match (&mut mark.body, world.without) {
                 (_, Some(Rule::LastLook)) if mark.id > self.own_mark.get() => return None,
                 // As if the run before this one had finished, with what the last real one carried.
-                (Body::Finished(_), Some(Rule::RangeFromMark)) if number(world, &mark.commit) < self.tool.commit => {
+                (Body::Finished(_), Some(Rule::RangeFromMark)) if number(&mark.commit) < self.tool.commit => {
                     mark.commit = name(self.tool.commit - 1)
                 }
                 (Body::Finished(finished), Some(Rule::CarriedList)) => finished.open.clear(),
@@ -249,33 +271,60 @@ impl GitHub for Hub<'_> {
             }
             Some(mark)
         };
-        self.call(|world| (world.marks.iter().rev().filter_map(|mark| seen(&world, mark)).collect(), false)).await
+        self.call(|world| MarkList {
+            newest_first: world.marks.iter().rev().filter_map(|mark| seen(&world, mark)).collect(),
+            has_older: false,
+        })
+        .await
     }
 
-    async fn finished_marks_on(&self, _: &str, _: &str) -> Result<Vec<Mark>> {
+    async fn finished_marks_on(&self, _: &CommitId, _: &str) -> Result<Vec<Mark>> {
         unreachable!("there is one scope")
     }
 
-    async fn write_mark(&self, _: MarkSeries<'_>, commit: &str, body: Body) -> Result<Mark> {
+    async fn write_mark(&self, _: MarkSeries<'_>, commit: &CommitId, body: Body) -> Result<Mark> {
         self.call(|mut world| {
-            let mark = Mark { id: world.next_id(), commit: commit.to_owned(), created_at: world.now(), body };
+            let mark = Mark { id: MarkId(world.next_id()), commit: commit.clone(), created_at: world.now(), body };
             self.own_mark.set(self.own_mark.get().min(mark.id));
-            world.tell(format!("mark {} on {commit}: {:?}", mark.id, mark.body));
+            world.tell(format!("mark {} on {commit}: {:?}", mark.id.0, mark.body));
             world.marks.push(mark.clone());
             mark
         })
         .await
     }
 
-    async fn is_closed(&self, id: u64) -> Result<bool> {
-        self.call(|world| world.closed.contains(&id)).await
+    async fn has_ended(&self, id: MarkId) -> Result<bool> {
+        self.call(|world| world.closed.contains(&id.0)).await
     }
 
-    async fn open_deployment(&self, _: &Scope, _: &str, _: &Stack, _: Code) -> Result<u64> {
-        self.call(|mut world| world.next_id()).await
+    async fn end_mark(&self, id: MarkId) -> Result<()> {
+        self.call(|mut world| world.closed.push(id.0)).await
+    }
+}
+
+#[async_trait(?Send)]
+impl Deployments for Hub<'_> {
+    async fn open_deployment(&self, _: &Scope, _: &CommitId, _: &Stack, _: Code) -> Result<DeploymentId> {
+        self.call(|mut world| DeploymentId(world.next_id())).await
     }
 
-    async fn close(&self, id: u64, _: Ending, _: &str) -> Result<()> {
-        self.call(|mut world| world.closed.push(id)).await
+    async fn close_deployment(&self, id: DeploymentId, _: &StackId, _: Ending) -> Result<()> {
+        self.call(|mut world| world.closed.push(id.0)).await
+    }
+}
+
+#[async_trait(?Send)]
+impl Issues for Hub<'_> {
+    async fn find_issue(&self, _: &str) -> Result<Option<Issue>> {
+        self.call(|world| world.issue.clone()).await
+    }
+
+    async fn create_issue(&self, _: &str, _: &str, body: &str) -> Result<Issue> {
+        self.update_issue(0, body, IssueState::Open).await
+    }
+
+    async fn update_issue(&self, number: u64, body: &str, state: IssueState) -> Result<Issue> {
+        let issue = Issue { number, url: String::new(), body: Some(body.to_owned()), state };
+        self.call(|mut world| world.issue.insert(issue).clone()).await
     }
 }

@@ -2,33 +2,31 @@
 
 use std::{
     cell::{Cell, RefCell},
+    collections::BTreeSet,
     rc::Rc,
-    sync::LazyLock,
     time::Duration,
 };
 
 use sluiceway::{
     commands::{
-        Run, RunResult,
-        deploy::{BranchRun, Push, confirm, merge},
-        preview, review,
+        BranchRun, Run, RunResult,
+        deploy::{Attempt, Push, confirm, merge},
+        drift,
+        preview::Previewer,
+        review::{self, OpenPull, Subject},
     },
     core::{
         diff::preview::Refresh,
-        gate::command::{Command, Verb},
+        gate::command::Command,
+        ids::{MarkId, PullNumber},
         ledger::mark::{Body, Finished, Mark},
-        review::Approval,
-        stack::{
-            Policy, Stack,
-            catalog::Catalog,
-            claims::{Index, Scan},
-            dependencies::DependencyGraph,
-            scope::Scope,
-        },
+        review::{Approval, drift_issue},
+        stack::scope::Scope,
     },
-    github::{GitHub, Thread},
+    github::Thread,
     log::{Log, Style},
-    render::{Byline, review::Notes},
+    project::Project,
+    render::Byline,
 };
 use tokio::task::{JoinSet, LocalSet};
 
@@ -37,19 +35,27 @@ use super::{
     tool::{Tool, index},
     world::{APPROVED, Commit, ON_REQUEST, Pull, Rule, STACKS, Tree, TrueDiff, World, delay},
 };
+use crate::helpers::{dir_with, open};
 
-static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
-    let mut stacks = STACKS.map(|id| Stack { id: id.into(), path: id.to_owned(), ..Stack::default() });
-    stacks[1].settings.depends_on.push("a".into());
-    stacks[APPROVED].settings.require_approval = true;
-    stacks[ON_REQUEST].settings.deploy = Policy::OnRequest;
-    Catalog::new(stacks.to_vec(), Index::new(&stacks, Scan::default()).unwrap(), DependencyGraph::new(&stacks).unwrap())
-});
+const CONFIG: &str = "stacks:
+  - {tool: opentofu, path: a}
+  - {tool: opentofu, path: b, dependsOn: a}
+  - {tool: opentofu, path: c, requireApproval: true}
+  - {tool: opentofu, path: d, deploy: on-request}";
+
+thread_local! {
+    static PROJECT: Rc<Project> = {
+        let mut files = STACKS.map(|id| (format!("{id}/main.tf"), "")).to_vec();
+        files.push(("sluiceway.yaml".to_owned(), CONFIG));
+        open(dir_with(&files).path()).unwrap().into()
+    };
+}
 
 #[derive(Debug)]
 enum Job {
     Preview { pull: usize, head: usize, tree: Tree, writer: Writer },
     Push { before: usize },
+    Drift,
     Command { pull: usize, by: &'static str, command: Command, diff: TrueDiff },
 }
 
@@ -69,7 +75,7 @@ pub fn play(seed: u64, without: Option<Rule>) -> Result<Vec<&'static str>, Strin
     LocalSet::new().block_on(&runtime, async {
         let mut world = World::new(seed, without);
         let first = Mark {
-            id: world.next_id(),
+            id: MarkId(world.next_id()),
             commit: name(0),
             created_at: world.now(),
             body: Body::Finished(Finished::default()),
@@ -98,10 +104,17 @@ async fn last_run(world: &RefCell<World>) {
     world.borrow_mut().faults = 0;
     let commit = land(&mut world.borrow_mut(), &[], None);
     let result = perform(world, commit, Job::Push { before: commit - 1 }).await;
+    perform(world, commit, Job::Drift).await;
     let mut world = world.borrow_mut();
+    let body = world.issue.clone().and_then(|issue| issue.body).unwrap_or_default();
+    let in_drift_issue = drift_issue::listed(&body, &Scope::default()).unwrap_or_default();
     for (stack, id) in STACKS.iter().enumerate() {
         let reported = result.outcomes.iter().any(|outcome| outcome.id == *id && outcome.state.is_open());
-        if world.states[stack].objects != world.commits[commit].tree[stack] && !reported {
+        let differs = world.states[stack].objects != world.commits[commit].tree[stack];
+        if differs != in_drift_issue.contains(&(*id).into()) {
+            world.violate(format!("the drift issue is wrong about {id}"));
+        }
+        if differs && !reported {
             world.violate(format!("{id} is not deployed, and the last run does not say so"));
         }
     }
@@ -235,12 +248,7 @@ impl Play {
         let by = if self.random.u8(..5) == 0 { "outsider" } else { "maintainer" };
         self.start(
             tip,
-            Job::Command {
-                pull,
-                by,
-                command: Command { verb: Verb::Deploy, code, stack_id: STACKS[stack].into() },
-                diff,
-            },
+            Job::Command { pull, by, command: Command::deploying(&STACKS[stack].into(), code, Refresh::Off), diff },
         );
     }
 
@@ -269,15 +277,15 @@ async fn perform(world: &RefCell<World>, commit: usize, job: Job) -> RunResult {
         _ => (world.borrow().commits[commit].tree, 0, Writer::Us),
     };
     let confirmed = match &job {
-        Job::Command { by: "maintainer", command, diff, .. } => Some((index(&command.stack_id), *diff)),
+        Job::Command { by: "maintainer", command, diff, .. } => Some((index(&command.target().stack_id), *diff)),
         _ => None,
     };
     let tool = Tool { world, tree, commit, confirmed, plans: RefCell::default() };
-    let hub = Hub { tool: &tool, writer, head, own_mark: Cell::new(u64::MAX) };
+    let hub = Hub { tool: &tool, writer, head, own_mark: Cell::new(MarkId(u64::MAX)) };
     let (scope, log, byline, commit_name) =
         (Scope::default(), Log::new(Style::Silent), Byline::default(), name(commit));
     let run = Run {
-        catalog: &CATALOG,
+        project: &PROJECT.with(Rc::clone),
         scope: &scope,
         engine: &tool,
         log: &log,
@@ -289,28 +297,26 @@ async fn perform(world: &RefCell<World>, commit: usize, job: Job) -> RunResult {
     let branch_run = BranchRun { run: &run, github: &hub, branch: "main", commit: &commit_name };
     let result = match job {
         Job::Preview { pull, .. } => {
-            let Ok(files) = hub.files(pull as u64).await else { return RunResult::default() };
-            let notes = Notes { claims: CATALOG.claims(&files.changed(), &scope), ..Notes::default() };
-            let outcomes = preview::all(
-                &run,
-                &notes.claims.keys().filter_map(|id| CATALOG.get(id)).collect::<Vec<_>>(),
-                Refresh::Off,
-            )
-            .await;
-            return review::publish(
-                &run,
-                &hub,
-                review::Subject { number: pull as u64, head: &format!("h{head}") },
-                outcomes,
-                &notes,
-            )
-            .await;
+            let pull = sluiceway::core::review::Pull {
+                head: format!("h{head}").as_str().into(),
+                ..super::github::pull(&world.borrow(), pull)
+            };
+            let open = OpenPull {
+                pull,
+                base_commit: name(commit),
+                changed_files: None,
+                in_public_repository: false,
+                by_dependabot: false,
+            };
+            return review::run(&run, Subject::Pull(branch_run, &open), &BTreeSet::new(), Previewer::ThisRun).await;
         }
+        Job::Drift => return drift::run(&run, Some(branch_run), &BTreeSet::new(), Previewer::ThisRun).await,
         Job::Push { before } => {
-            merge::run(branch_run, &Push::Commits { before: Some(name(before)), forced: false }, false).await
+            merge::run(branch_run, &Push::Commits { before: Some(name(before)), forced: false }, Attempt::First).await
         }
         Job::Command { pull, by, command, .. } => {
-            let origin = confirm::Origin::Comment { thread: Thread::Pull(pull as u64), id: 0, on_drift_issue: false };
+            let thread = Thread::Pull(PullNumber(pull as u64));
+            let origin = confirm::Origin::Comment { thread, id: 0, on_drift_issue: false };
             confirm::run(branch_run, &confirm::Confirmation { commands: vec![command], by: by.to_owned(), origin })
                 .await
         }
@@ -325,6 +331,6 @@ async fn perform(world: &RefCell<World>, commit: usize, job: Job) -> RunResult {
     }
     let states: Vec<String> =
         result.outcomes.iter().map(|outcome| format!("{}={}", outcome.id, outcome.state.word())).collect();
-    world.tell(format!("a run of c{commit} ends: {states:?} {:?}", result.errors));
+    world.tell(format!("a run of c{commit} ends: {states:?} {:?}", result.faults));
     result
 }

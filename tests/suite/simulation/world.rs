@@ -3,9 +3,12 @@
 use std::{cell::RefCell, collections::BTreeMap, time::Duration};
 
 use jiff::Timestamp;
-use sluiceway::core::{
-    ledger::mark::Mark,
-    review::{Approval, Comment},
+use sluiceway::{
+    core::{
+        ledger::mark::Mark,
+        review::{Approval, Comment},
+    },
+    github::Issue,
 };
 use tokio::time::Instant;
 
@@ -99,6 +102,7 @@ pub struct World {
     pub pulls: Vec<Pull>,
     pub marks: Vec<Mark>,
     pub closed: Vec<u64>,
+    pub issue: Option<Issue>,
     pub states: [State; 4],
     /// The diffs behind the codes that reports have offered.
     pub offered: Vec<(usize, sluiceway::core::diff::code::Code, TrueDiff)>,
@@ -133,6 +137,7 @@ impl World {
             pulls: Vec::new(),
             marks: Vec::new(),
             closed: Vec::new(),
+            issue: None,
             states: Default::default(),
             offered: Vec::new(),
             story: Vec::new(),

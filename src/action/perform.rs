@@ -1,0 +1,122 @@
+//! Sets up the project, the engine and GitHub, and calls the chosen command.
+
+use std::collections::BTreeSet;
+
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    inputs::{Inputs, Mode},
+    job::Job,
+    outputs::StepResult,
+    task::Work,
+};
+use crate::{
+    commands::{
+        BranchRun, Run, RunResult,
+        check::Check,
+        deploy::{confirm, merge},
+        drift,
+        preview::Previewer,
+        review::{self, Subject},
+        shards::Shards,
+    },
+    core::{diff::fingerprint::FingerprintMode, ids::CommitId},
+    engine::Toolbox,
+    error::Error,
+    log::{Level, Log},
+    project::Project,
+    render::{
+        Byline, Medium,
+        result::{RunKind, ShardInfo},
+        usage::{self, WrongCall},
+    },
+};
+
+pub async fn work(
+    job: &Job,
+    inputs: &Inputs,
+    work: Work,
+    log: &Log,
+    stop: CancellationToken,
+) -> Result<StepResult, Error> {
+    let project = open(job, inputs)?;
+    let head = if let Work::Review(open) = &work { open.pull.head.clone() } else { job.commit.clone() };
+    let previewer = previewer(job, inputs, &head);
+    let fingerprint_mode = fingerprint_mode(job, inputs);
+    let (work, key_id) = match &previewer {
+        Previewer::AllShards(shards) => (work.as_done_by(shards), shards.key_id()),
+        _ => (work, fingerprint_mode.key_id()),
+    };
+    let run = Run {
+        project: &project,
+        scope: &inputs.scope,
+        engine: &Toolbox::new(&project, inputs.options.clone(), fingerprint_mode, log, stop.clone()),
+        log,
+        byline: &Byline { scope: inputs.scope.name.clone(), run_url: job.run_url.clone() },
+        concurrency: inputs.concurrency,
+        key_id,
+        dry_run: inputs.dry_run,
+    };
+    let (github, branch) = (job.client(inputs, stop)?, job.deploy_branch(inputs)?);
+    let kind = work.kind();
+    let result =
+        call(BranchRun { run: &run, github: &github, branch: &branch, commit: &job.commit }, job, work, previewer)
+            .await;
+
+    let scope = inputs.scope.name.clone();
+    Ok(StepResult {
+        shard: inputs.shard.map(|shard| ShardInfo { shard: shard.to_string(), head, scope, key_id }),
+        summary: result.markdown(&run, Some(&job.commit), Medium::Summary),
+        result,
+        ..StepResult::empty(kind)
+    })
+}
+
+pub fn check(job: &Job, inputs: &Inputs, log: &Log) -> Result<StepResult, Error> {
+    let project = open(job, inputs)?;
+    let check = Check::new(&project, &inputs.scope);
+    let lines = check.lines();
+    lines.iter().for_each(|line| log.say(line));
+    check.warnings.iter().for_each(|warning| log.annotate(Level::Warning, warning, None));
+    Ok(StepResult {
+        listed: check.stacks.iter().map(|stack| (stack.stack_id.clone(), stack.tool.to_owned())).collect(),
+        summary: usage::one_line_summary(lines.last().map_or("", String::as_str)),
+        ..StepResult::empty(RunKind::Check)
+    })
+}
+
+async fn call(branch_run: BranchRun<'_>, job: &Job, work: Work, previewer: Previewer) -> RunResult {
+    let (run, none_named) = (branch_run.run, &BTreeSet::new());
+    match work {
+        Work::PreviewAll => review::run(run, Subject::Checkout, none_named, previewer).await,
+        Work::Review(open) => review::run(run, Subject::Pull(branch_run, &open), none_named, previewer).await,
+        Work::Drift => drift::run(run, Some(branch_run), none_named, previewer).await,
+        Work::Merge(push) => merge::run(branch_run, &push, job.attempt).await,
+        Work::Confirm(confirmation) => confirm::run(branch_run, &confirmation).await,
+        Work::Refuse(origin, why) => confirm::refuse(branch_run, origin, why).await,
+    }
+}
+
+fn open(job: &Job, inputs: &Inputs) -> Result<Project, Error> {
+    let project = Project::open(&job.workspace)?;
+    if project.catalog.within(&inputs.scope).next().is_none() {
+        return Err(WrongCall::EmptyScope.into());
+    }
+    Ok(project)
+}
+
+fn previewer(job: &Job, inputs: &Inputs, head: &CommitId) -> Previewer {
+    if inputs.mode == Mode::Report {
+        return Previewer::AllShards(Shards::read(&job.workspace, &inputs.shard_results, &inputs.scope, head));
+    }
+    inputs.shard.map_or(Previewer::ThisRun, Previewer::OneShard)
+}
+
+/// In a public repository, anybody could guess values from a fingerprint without a key.
+fn fingerprint_mode(job: &Job, inputs: &Inputs) -> FingerprintMode {
+    match &inputs.key {
+        Some(key) => FingerprintMode::Keyed(key.clone()),
+        None if job.event.private => FingerprintMode::Unkeyed,
+        None => FingerprintMode::Off,
+    }
+}

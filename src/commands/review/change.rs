@@ -1,0 +1,118 @@
+//! The change under review: its files, and what it does to the set of stacks itself.
+
+use std::collections::BTreeSet;
+
+use crate::{
+    commands::{BranchRun, Run, preview::Previewer},
+    core::{
+        ids::{CommitId, StackId},
+        limits, path,
+        review::Pull,
+        stack::{claims::FileChange, scope::Scope},
+    },
+    exec::git::Git,
+    github::{self, ChangedFiles, GitHub},
+    project::{FILE_NAMES, Project},
+    render::{review::Notes, usage::WrongCall},
+};
+
+/// An open pull request, as its event shows it.
+#[derive(Debug, Clone)]
+pub struct OpenPull {
+    pub pull: Pull,
+    pub base_commit: CommitId,
+    /// How many files it changes, which may be more than GitHub lists.
+    pub changed_files: Option<usize>,
+    pub in_public_repository: bool,
+    pub by_dependabot: bool,
+}
+
+pub struct Change {
+    files: ChangedFiles,
+    /// The config's name and text before the change, if the change rewrote it.
+    earlier_config: Option<(String, String)>,
+}
+
+impl OpenPull {
+    pub(super) fn add_notes(&self, branch_run: BranchRun<'_>, notes: &mut Notes) {
+        notes.other_branch = (self.pull.target != branch_run.branch).then(|| self.pull.target.clone());
+        notes.keyed = branch_run.run.key_id.is_some();
+        notes.values_uncovered = self.in_public_repository && !notes.keyed;
+        notes.dependabot = self.by_dependabot;
+    }
+}
+
+impl Change {
+    pub(super) async fn of_pull(github: &dyn GitHub, open: &OpenPull, previewer: &Previewer) -> github::Result<Self> {
+        let mut files = match open.changed_files {
+            Some(number) if number > limits::PULL_FILES => ChangedFiles::default(),
+            _ => github.files(open.pull.number).await?,
+        };
+        files.incomplete |= open.changed_files.is_some_and(|number| number > files.changes.len());
+        let mut earlier_config = None;
+        // Only the comment names removed stacks, and a shard writes none.
+        if !previewer.is_one_shard()
+            && let Some(file) = rewritten_config(&files.changes)
+        {
+            earlier_config = github.text_at(&open.base_commit, file).await?.map(|text| (file.to_owned(), text));
+        }
+        Ok(Self { files, earlier_config })
+    }
+
+    /// What the working tree has changed since its history left a git ref.
+    pub fn since(project: &Project, reference: &str) -> Result<Self, WrongCall> {
+        let git = Git::at(project.repo.root());
+        let unknown = |why: String| WrongCall::UnknownReference { reference: reference.to_owned(), why };
+        let mut since = git.since(reference).map_err(|why| unknown(why.to_string()))?;
+        // What a tool or Sluiceway left behind is no change, even where no `.gitignore` says so.
+        since.changes.retain(|change| !matches!(change, FileChange::Added(file) if !project.repo.lists(file)));
+        let earlier_config =
+            rewritten_config(&since.changes).and_then(|file| Some((file.to_owned(), git.text_at(&since.base, file)?)));
+        Ok(Self { files: ChangedFiles { changes: since.changes, incomplete: false }, earlier_config })
+    }
+
+    /// The claims, the removed stacks and the undeclared root modules.
+    pub(super) fn notes(&self, run: &Run<'_>) -> Notes {
+        let changed = self.files.changed();
+        let touched: BTreeSet<&str> = changed.files.iter().map(|file| path::parent(file)).collect();
+        let is_in_scope = |dir: &str| run.scope.holds(dir) || run.scope.holds(&format!("{dir}:*"));
+        Notes {
+            claims: run.catalog().claims(&changed, run.scope),
+            removed: self.removed_stacks(run),
+            undeclared: run.project.undeclared(|dir| touched.contains(dir) && is_in_scope(dir)),
+            ..Notes::default()
+        }
+    }
+
+    /// The stacks of other scopes that the change claims directly.
+    pub(super) fn claims_in_other_scopes(&self, run: &Run<'_>) -> Vec<StackId> {
+        if run.scope.stacks.is_empty() {
+            return Vec::new();
+        }
+        let mut claims = run.catalog().claims(&self.files.changed(), &Scope::default());
+        claims.retain(|id, claim| !run.scope.holds(id) && claim.is_direct());
+        claims.into_keys().collect()
+    }
+
+    fn removed_stacks(&self, run: &Run<'_>) -> Vec<StackId> {
+        let takes_away = |change: &FileChange| matches!(change, FileChange::Removed(..) | FileChange::Renamed { .. });
+        if self.earlier_config.is_none() && !self.files.changes.iter().any(takes_away) {
+            return Vec::new();
+        }
+        let earlier = run.project.repo.before(&self.files.changes, self.earlier_config.clone());
+        let mut removed = run.project.removed_since(&earlier);
+        removed.retain(|id| run.scope.holds(id));
+        removed
+    }
+}
+
+/// The config file, under its earlier name, if the change rewrote it.
+fn rewritten_config(changes: &[FileChange]) -> Option<&str> {
+    let mut earlier_names = changes.iter().filter_map(|change| match change {
+        FileChange::Modified(file) | FileChange::Removed(file, _) | FileChange::Renamed { from: file, .. } => {
+            Some(file.as_str())
+        }
+        FileChange::Added(_) => None,
+    });
+    earlier_names.find(|file| FILE_NAMES.contains(file))
+}

@@ -1,0 +1,74 @@
+//! The review: previews the stacks that a change claims and, on a pull request, writes the comment.
+
+mod change;
+mod comment;
+
+use std::collections::BTreeSet;
+
+pub use change::{Change, OpenPull};
+
+use super::{BranchRun, Layout, Run, RunResult, preview::Previewer};
+use crate::{
+    core::{
+        diff::preview::Refresh,
+        ids::StackId,
+        stack::{Stack, claims::Claim},
+    },
+    log::Level,
+    render::{
+        review::Notes,
+        run::Progress,
+        words::{Markup, Number},
+    },
+};
+
+/// What is reviewed.
+pub enum Subject<'a> {
+    Pull(BranchRun<'a>, &'a OpenPull),
+    /// The changes in a working tree.
+    Local(Change),
+    /// Every stack, as it is checked out.
+    Checkout,
+}
+
+/// With `named` stacks, no others are previewed.
+pub async fn run(run: &Run<'_>, subject: Subject<'_>, named: &BTreeSet<&StackId>, previewer: Previewer) -> RunResult {
+    let (change, pull) = match subject {
+        Subject::Checkout => (None, None),
+        Subject::Local(change) => (Some(change), None),
+        Subject::Pull(branch_run, pull) => match Change::of_pull(branch_run.github, pull, &previewer).await {
+            Ok(change) => (Some(change), Some((branch_run, pull))),
+            Err(error) => return RunResult::failed(error.into()),
+        },
+    };
+    let mut notes = change.as_ref().map(|change| change.notes(run)).unwrap_or_default();
+    if let Some((branch_run, pull)) = pull {
+        pull.add_notes(branch_run, &mut notes);
+    }
+    log_notes(run, &notes);
+
+    let is_claimed = |stack: &&Stack| change.is_none() || notes.claims.contains_key(&stack.id);
+    let is_named = |stack: &&Stack| named.is_empty() || named.contains(&stack.id);
+    let stacks: Vec<&Stack> = run.stacks().filter(is_claimed).filter(is_named).collect();
+    let elsewhere = change.map(|change| change.claims_in_other_scopes(run)).unwrap_or_default();
+    let writes_comment = !previewer.is_one_shard();
+    let mut result = previewer.previews(run, &stacks, Refresh::Off, &elsewhere).await;
+
+    match pull {
+        Some((branch_run, OpenPull { pull, .. })) if writes_comment => {
+            result.note_write(comment::write(branch_run, pull, &result.outcomes, &notes).await);
+            RunResult { layout: Layout::Review(notes, pull.head.clone()), ..result }
+        }
+        _ => RunResult { layout: Layout::Previews(notes), ..result },
+    }
+}
+
+fn log_notes(run: &Run<'_>, notes: &Notes) {
+    for warning in notes.warnings(Markup::Plain) {
+        run.log.annotate(Level::Warning, warning, None);
+    }
+    let least_plain: Option<&Claim> = notes.claims.values().max();
+    if let Some(why) = least_plain.and_then(|claim| Markup::Plain.claim(claim, Number::Many)) {
+        run.log.say_in_job(Progress::PreviewedBecause(&why));
+    }
+}

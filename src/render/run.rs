@@ -1,0 +1,150 @@
+//! What a run says about itself: its progress, its faults, and why it refuses a command.
+
+use crate::core::{
+    failure::{Failure, Reason},
+    gate::command::BadCommand,
+    ids::CommitId,
+    limits,
+    stack::scope::Shard,
+    text::count,
+};
+
+/// A line in the job log.
+#[derive(Debug, thiserror::Error)]
+pub enum Progress<'a> {
+    #[error("Previewing {}, {at_once} at a time.", count(*.stacks, "stack"))]
+    Previewing { stacks: usize, at_once: usize },
+    #[error("Stacks are previewed because {0}.")]
+    PreviewedBecause(&'a str),
+    #[error("The job was cancelled, so the comment stays as it is.")]
+    CancelledBeforeComment,
+    #[error("No stack is claimed directly and none changes, so there is no comment.")]
+    NothingToComment,
+    #[error("The pull request has a newer commit, so the comment stays as it is.")]
+    NewerCommit,
+    #[error("The pull request is closed, so the comment stays as it is.")]
+    PullClosed,
+    #[error("Checking the stacks of the drift issue again.")]
+    RecheckingDrift,
+    #[error("The command names no stack of this scope.")]
+    OtherScope,
+    #[error("The commits do not tell what changed since the last run, so every stack is previewed.")]
+    RangeUnknown,
+    #[error("The last run finished at {}.", .0.short())]
+    RangeFrom(&'a CommitId),
+    #[error("No earlier run has left a finished mark, so this one covers only the commits that were pushed.")]
+    FirstRun,
+    #[error(
+        "This commit is no longer on the deploy branch, so nothing deploys. The run of the forced push covers every stack."
+    )]
+    CommitDropped,
+}
+
+/// A fault of the run as a whole.
+#[derive(Debug, thiserror::Error)]
+pub enum RunFault {
+    #[error(transparent)]
+    GitHub(#[from] super::github::FailedRequest),
+    #[error(
+        "GitHub finds no branch `{0}` that shares history with this commit. Check `deploy-branch`, and that the job's `permissions` include `contents: read`."
+    )]
+    NoBranch(String),
+    #[error("The checkout is not on the deploy branch. Check out `{0}` for a drift check.")]
+    DriftOffBranch(String),
+    #[error("The codes of {0} stacks do not fit in one comment. Split them over steps with `stacks` and `scope`.")]
+    TooManyCodes(usize),
+    #[error("Nothing was deployed. {0}")]
+    BeforeDeploy(Box<Self>),
+    #[error("{}", bad_command(.0))]
+    Command(BadCommand),
+    #[error("`{file}` {why}.")]
+    ShardFile { file: String, why: BadShard },
+    #[error("`shard-results` matches no shard's result. Download the shards' artifacts before this step.")]
+    NoShards,
+    #[error("Shard {0} gave no result. Run that job again.")]
+    MissingShard(Shard),
+    /// A shard's own fault, in the words of its result file.
+    #[error("{0}")]
+    OfShard(String),
+}
+
+/// Why a file is not taken as a shard's result. The words follow the file's name.
+#[derive(Debug, thiserror::Error)]
+pub enum BadShard {
+    #[error("{0}")]
+    Unreadable(String),
+    #[error("is not a result file. Narrow `shard-results`")]
+    NoResultFile,
+    #[error("is not the result of a shard. Narrow `shard-results`")]
+    NotOfAShard,
+    #[error("names no shard")]
+    NoShardName,
+    #[error("was written by another version of Sluiceway. Use one version for all jobs")]
+    OtherVersion,
+    #[error("is of another scope or another commit. Download only this run's results")]
+    OtherRun,
+    #[error("differs from the other shards in their number, the mode or the fingerprint key. Give all the same inputs")]
+    OtherInputs,
+    #[error("is a second result of shard {0}. Give each job its own `shard`")]
+    Repeated(Shard),
+    #[error("has a hash that is not that of its changes")]
+    WrongHash,
+}
+
+/// Why a command is not carried out.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum Refusal {
+    #[error("It takes write access to this repository.")]
+    NoWriteAccess,
+    #[error("Post it on a merged pull request, or on the drift issue.")]
+    OtherIssue,
+    #[error("This pull request is not merged, and nothing deploys before a merge.")]
+    NotMerged,
+    #[error("This pull request was not merged into the deploy branch, `{0}`.")]
+    OtherBranch(String),
+    #[error("The checkout is not on the deploy branch. Check out `{0}` in this job, or run it from there.")]
+    OffBranch(String),
+    #[error("No stack has this id.{suggestion}")]
+    UnknownStack { suggestion: String },
+    #[error(
+        "The checkout is behind the deploy branch by a change ({}) that claims the stack. Give the command again.",
+        .0.short()
+    )]
+    Behind(CommitId),
+    #[error("The stack says `requireApproval`, so somebody other than the pull request's author must confirm.")]
+    OwnChange,
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        Self::new(Reason::Refused, refusal.to_string())
+    }
+}
+
+/// A fault that kept a stack from its deploy.
+impl From<RunFault> for Failure {
+    fn from(fault: RunFault) -> Self {
+        Self::new(Reason::Github, fault.to_string())
+    }
+}
+
+/// The failure of a stack that no shard previewed.
+pub fn missing_shard() -> Failure {
+    Failure::new(Reason::MissingShard, "Run the failed jobs again.")
+}
+
+fn bad_command(bad: &BadCommand) -> String {
+    match bad {
+        BadCommand::Malformed(line) => format!(
+            "Line {line} is not `/sluiceway deploy <code> <stack id>` or `/sluiceway repair <code> <stack id>`. Copy the whole line from the report."
+        ),
+        BadCommand::Repeated(line) => {
+            format!("Line {line} names a stack again, with another code. Keep one of the two lines.")
+        }
+        BadCommand::TooLarge => format!(
+            "A comment holds at most {} commands in {} bytes. Split it.",
+            limits::COMMANDS,
+            limits::COMMAND_BYTES
+        ),
+    }
+}
