@@ -4,10 +4,12 @@ use sluiceway::core::{
     diff::{Op, code::Code, preview::Preview},
     gate::{
         Blocker, Evidence, Facts, Verdict, decide,
-        outcome::{Outcome, Source},
+        outcome::{Cause, Outcome, Source},
     },
+    ids::PullNumber,
     review::{Gap, Reviewed, record::Record},
     stack::{Policy, Settings, scope::Scope},
+    state::State,
 };
 
 use crate::helpers::{change, preview};
@@ -44,11 +46,7 @@ fn verdict(fresh: &str, evidence: &str, flags: &str) -> String {
             "waiting" => Err(Gap::Waiting),
             _ => Ok(Reviewed { code: entry.code().unwrap(), entry, key_id: None }),
         };
-        Evidence {
-            source: Source::Pull(sluiceway::core::ids::PullNumber(index as u64)),
-            direct: !word.starts_with('~'),
-            review,
-        }
+        Evidence { source: Source::Pull(PullNumber(index as u64)), direct: !word.starts_with('~'), review }
     });
     let has = |flag: &str| flags.split(' ').any(|word| word == flag);
     let policies = [("on-request", Policy::OnRequest), ("unless-destroy", Policy::UnlessDestroy)];
@@ -67,12 +65,20 @@ fn verdict(fresh: &str, evidence: &str, flags: &str) -> String {
         deployed_dependency: has("dependency").then_some(&base),
         resumed: has("resumed"),
     };
-    match decide(&facts) {
+    let verdict = decide(&facts);
+    let is_held = matches!(&verdict, Verdict::Stop(cause) if cause.state() == State::Held);
+    let word = match verdict {
         Verdict::InSync => "in-sync",
         Verdict::Deploy => "deploy",
+        Verdict::Stop(Cause::Unreviewable(_, Gap::Fork)) => "held: fork",
+        Verdict::Stop(Cause::Unreviewable(_, Gap::Waiting)) => "held: waiting",
+        Verdict::Stop(Cause::DependencyDeployed(id)) if id == "base" => "held: dependency",
+        Verdict::Stop(Cause::OnRequest) => "held: on-request",
+        Verdict::Stop(Cause::Destroys) => "held: destroys",
         Verdict::Stop(cause) => cause.state().word(),
-    }
-    .to_owned()
+    };
+    assert_eq!(word.starts_with("held"), is_held);
+    word.to_owned()
 }
 
 #[test]
@@ -96,18 +102,18 @@ fn the_first_state_that_fits() {
         ("a", "push a", "", "deploy"),
         ("b", "push a", "", "moved"),
         ("a", "a push b", "", "moved"),
-        ("a", "fork", "", "held"),
-        ("a", "waiting", "dependency", "held"),
-        ("a", "a fork", "", "held"),
+        ("a", "fork", "", "held: fork"),
+        ("a", "waiting", "dependency", "held: waiting"),
+        ("a", "a fork", "", "held: fork"),
         ("a", "fork push", "", "unreviewed"),
         ("a", "push fork", "", "unreviewed"),
-        ("a", "", "dependency", "held"),
-        ("a", "~none", "dependency", "held"),
+        ("a", "", "dependency", "held: dependency"),
+        ("a", "~none", "dependency", "held: dependency"),
         ("a", "b", "dependency", "moved"),
-        ("a", "a", "on-request", "held"),
+        ("a", "a", "on-request", "held: on-request"),
         ("a", "b", "on-request", "moved"),
         ("a", "a", "unless-destroy", "deploy"),
-        ("d", "d", "unless-destroy", "held"),
+        ("d", "d", "unless-destroy", "held: destroys"),
         ("none", "none", "deployInSync", "deploy"),
         ("none", "push", "deployInSync", "unreviewed"),
         ("none", "~push", "deployInSync", "in-sync"),
