@@ -22,6 +22,15 @@ pub enum Level {
     Error,
 }
 
+/// Who gets to see a group of a tool's lines.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Audience {
+    /// A job log folds a group away, so it takes them all.
+    JobLog,
+    /// The lines explain a failure, or were asked for, so a terminal shows them too.
+    TerminalToo,
+}
+
 #[derive(Debug)]
 pub struct Log {
     style: Style,
@@ -60,12 +69,12 @@ impl Log {
         }
     }
 
-    /// A tool's words, in one piece. A terminal gets them only if they are `important`.
-    pub fn group(&self, title: &str, lines: &[String], important: bool) {
-        let title = escape::log_line(title);
+    /// A tool's words, in one piece.
+    pub fn group(&self, title: impl Display, lines: &[String], audience: Audience) {
+        let title = escape::log_line(&title.to_string());
         if self.style == Style::Workflow {
             self.write(&format!("::group::{}\n{}::endgroup::\n", escape::command_data(&title), fenced(lines)));
-        } else if important && !lines.is_empty() {
+        } else if audience == Audience::TerminalToo && !lines.is_empty() {
             let indented: String = lines.iter().map(|line| format!("  {}\n", escape::tool_line(line))).collect();
             self.write(&format!("{title}\n{indented}"));
         }

@@ -96,7 +96,7 @@ fn checked_out(workspace: &Path) -> Option<CommitId> {
     if !workspace.join(".git").exists() {
         return None;
     }
-    Some(Git::at(workspace).head()?.as_str().into())
+    Git::at(workspace).head()
 }
 
 fn run_url() -> Option<String> {

@@ -100,7 +100,7 @@ impl StepResult {
             State::Superseded => Level::Notice,
             _ => Level::Warning,
         };
-        log.annotate(level, text, outcome.failure.as_ref().and_then(|failure| failure.place.as_ref()));
+        log.annotate(level, text, outcome.failure.as_ref().and_then(|failure| failure.location.as_ref()));
     }
 
     fn write_result(&self, file: &Path, job: &Job) -> io::Result<()> {

@@ -44,7 +44,7 @@ pub async fn work(
     let previewer = previewer(job, inputs, &head);
     let fingerprint_mode = fingerprint_mode(job, inputs);
     let (work, key_id) = match &previewer {
-        Previewer::AllShards(shards) => (work.as_done_by(shards), shards.key_id()),
+        Previewer::AllShards(shards) => (work.of_shards(shards), shards.key_id()),
         _ => (work, fingerprint_mode.key_id()),
     };
     let run = Run {

@@ -52,7 +52,7 @@ impl Work {
     }
 
     /// In `mode: report` the event cannot tell a preview of all stacks from a drift check, but the shards can.
-    pub fn as_done_by(self, shards: &Shards) -> Self {
+    pub fn of_shards(self, shards: &Shards) -> Self {
         match (self, shards.kind()) {
             (Self::PreviewAll, Some(RunKind::Drift)) => Self::Drift,
             (Self::Drift, Some(RunKind::Preview)) => Self::PreviewAll,

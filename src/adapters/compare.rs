@@ -35,6 +35,13 @@ pub struct Sides<'a> {
     pub sensitive: [Mask<'a>; 2],
 }
 
+/// Whether the values at a path join the fingerprint. `ignoreValues` takes a path out with all below it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Coverage {
+    Covered,
+    Ignored,
+}
+
 /// The comparison of one object.
 pub struct ValueComparer<'r> {
     rules: &'r ValueRules,
@@ -57,8 +64,8 @@ impl<'a> Mask<'a> {
         self.0.is_some()
     }
 
-    pub fn at(self, step: &Segment<'_>) -> Result<Self, BadJson> {
-        Ok(self.open()?.at(step))
+    pub fn at(self, segment: &Segment<'_>) -> Result<Self, BadJson> {
+        Ok(self.open()?.at(segment))
     }
 
     fn open(self) -> Result<OpenMask<'a>, BadJson> {
@@ -70,10 +77,10 @@ impl<'a> Mask<'a> {
 }
 
 impl<'a> OpenMask<'a> {
-    fn at(&self, step: &Segment<'_>) -> Mask<'a> {
+    fn at(&self, segment: &Segment<'_>) -> Mask<'a> {
         match self {
             Self::Whole(mask) => *mask,
-            Self::Parts(shape) => Mask::new(shape.get(step)),
+            Self::Parts(shape) => Mask::new(shape.get(segment)),
         }
     }
 }
@@ -90,23 +97,23 @@ impl<'a> Sides<'a> {
         opener(self.old).is_some() && opener(self.old) == opener(self.new)
     }
 
-    /// The places one step down: those of either side and of the unknown flags, in order.
+    /// The places one level down: those of either side and of the unknown flags, in order.
     fn children(&self) -> Result<Vec<(Segment<'a>, Self)>, BadJson> {
         let [old, new] = [self.old, self.new].map(|side| side.map(Json::open).transpose());
         let (old, new, unknown) = (old?, new?, self.unknown.open()?);
         let sensitive = [self.sensitive[0].open()?, self.sensitive[1].open()?];
         let flagged = if let OpenMask::Parts(shape) = &unknown { Some(shape) } else { None };
-        let mut steps: Vec<Segment<'a>> = old.iter().chain(&new).chain(flagged).flat_map(Shape::steps).collect();
-        steps.sort();
-        steps.dedup();
-        let places = steps.into_iter().map(|step| {
+        let mut segments: Vec<Segment<'a>> = old.iter().chain(&new).chain(flagged).flat_map(Shape::segments).collect();
+        segments.sort();
+        segments.dedup();
+        let places = segments.into_iter().map(|segment| {
             let sides = Self {
-                old: old.as_ref().and_then(|shape| shape.get(&step)),
-                new: new.as_ref().and_then(|shape| shape.get(&step)),
-                unknown: unknown.at(&step),
-                sensitive: [sensitive[0].at(&step), sensitive[1].at(&step)],
+                old: old.as_ref().and_then(|shape| shape.get(&segment)),
+                new: new.as_ref().and_then(|shape| shape.get(&segment)),
+                unknown: unknown.at(&segment),
+                sensitive: [sensitive[0].at(&segment), sensitive[1].at(&segment)],
             };
-            (step, sides)
+            (segment, sides)
         });
         Ok(places.collect())
     }
@@ -139,7 +146,7 @@ impl<'r> ValueComparer<'r> {
 
     /// Lists the changed paths, and fingerprints the old and new value at each. The root is never a path.
     pub fn changed(&mut self, root: Sides<'_>) -> Result<(), BadJson> {
-        self.each_child(root, |this, child| this.compare(child, false, 1))
+        self.each_child(root, |this, child| this.compare(child, Coverage::Covered, 1))
     }
 
     /// Fingerprints every known leaf of the new side.
@@ -158,23 +165,23 @@ impl<'r> ValueComparer<'r> {
         mut visit: impl FnMut(&mut Self, Sides<'a>) -> Result<(), BadJson>,
     ) -> Result<(), BadJson> {
         let length = self.path.len();
-        for (step, child) in sides.children()? {
-            push_step(&mut self.path, &step, self.notation);
+        for (segment, child) in sides.children()? {
+            push_segment(&mut self.path, &segment, self.notation);
             visit(self, child)?;
             self.path.truncate(length);
         }
         Ok(())
     }
 
-    fn compare(&mut self, sides: Sides<'_>, ignored: bool, depth: usize) -> Result<(), BadJson> {
+    fn compare(&mut self, sides: Sides<'_>, above: Coverage, depth: usize) -> Result<(), BadJson> {
         check_depth(depth)?;
         if sides.is_untouched() {
             return Ok(());
         }
-        let ignored = ignored || any_matches(&self.rules.ignore, &self.path);
+        let coverage = if any_matches(&self.rules.ignore, &self.path) { Coverage::Ignored } else { above };
         let hidden = sides.is_sensitive() || sides.unknown.is_set();
         if !hidden && sides.are_alike() {
-            return self.each_child(sides, |this, child| this.compare(child, ignored, depth + 1));
+            return self.each_child(sides, |this, child| this.compare(child, coverage, depth + 1));
         }
         if !sides.differ(depth)? {
             return Ok(());
@@ -183,7 +190,7 @@ impl<'r> ValueComparer<'r> {
         let marked = sides.unknown.any() || sides.sensitive.iter().any(|mask| mask.any());
         let shown = if !marked && any_matches(&self.rules.show, &self.path) { shown(sides)? } else { None };
         self.keys.push(Key { shown, ..Key::changed(&self.path) });
-        if !ignored {
+        if coverage == Coverage::Covered {
             self.add_leaves(Side::Old, Sides { old: None, new: sides.old, unknown: Mask::default(), ..sides }, depth)?;
             self.add_leaves(Side::New, Sides { old: None, ..sides }, depth)?;
         }
@@ -198,16 +205,15 @@ impl<'r> ValueComparer<'r> {
             FingerprintMode::Unkeyed => !sides.is_sensitive(),
             FingerprintMode::Keyed(_) => true,
         };
-        let known = sides.new.filter(|_| covered && !sides.unknown.is_set());
-        let Some(value) = known.filter(|_| depth == 0 || !any_matches(&self.rules.ignore, &self.path)) else {
+        let is_ignored = || depth > 0 && any_matches(&self.rules.ignore, &self.path);
+        let Some(value) = sides.new else { return Ok(()) };
+        if !covered || sides.unknown.is_set() || is_ignored() {
             return Ok(());
-        };
-        if value.is_container() {
-            let raw = value.raw();
-            if raw[1..].trim_start().len() > 1 {
-                return self.each_child(sides, |this, child| this.add_leaves(side, child, depth + 1));
-            }
-            self.values.add(side, &self.path, Leaf::Literal(if raw.starts_with('[') { "[]" } else { "{}" }));
+        }
+        if let Some(empty) = value.as_empty_container() {
+            self.values.add(side, &self.path, Leaf::Literal(empty));
+        } else if value.is_container() {
+            self.each_child(sides, |this, child| this.add_leaves(side, child, depth + 1))?;
         } else {
             match value.open()? {
                 Shape::Text(text) => self.values.add(side, &self.path, Leaf::Text(&text)),
@@ -219,8 +225,8 @@ impl<'r> ValueComparer<'r> {
     }
 }
 
-pub fn push_step(path: &mut String, step: &Segment<'_>, notation: Notation) {
-    match step {
+pub fn push_segment(path: &mut String, segment: &Segment<'_>, notation: Notation) {
+    match segment {
         Segment::Key(key) => notation(path, key),
         Segment::Index(index) => drop(write!(path, "[{index}]")),
     }
@@ -242,8 +248,8 @@ pub fn collect_marked(value: Json<'_>, mask: Mask<'_>, into: &mut HashSet<String
         if !value.is_container() {
             into.extend(display(value)?.filter(|text| !text.is_empty() && value.raw() != "null").map(Cow::into_owned));
         }
-        for (step, child) in sides.children()? {
-            if let (Segment::Key(key), true) = (step, sides.is_sensitive()) {
+        for (segment, child) in sides.children()? {
+            if let (Segment::Key(key), true) = (segment, sides.is_sensitive()) {
                 into.insert(key.into_owned());
             }
             open.push((child, depth + 1));

@@ -1,7 +1,6 @@
 //! What the engine asks of an adapter to run one stack's tool.
 
 use async_trait::async_trait;
-use tempfile::TempDir;
 
 use crate::{
     core::{
@@ -10,48 +9,83 @@ use crate::{
             values::ValueRules,
         },
         failure::Failure,
+        ids::StackId,
     },
     exec::{program::Requirement, session::Session},
 };
-
-/// The work that comes before a stack's previews.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Init {
-    /// Stacks with one key share one step.
-    pub key: String,
-    /// It reads the stack's dependencies, so in a deploy it waits for them.
-    pub after_dependencies: bool,
-    /// The stack's commands rewrite files that another stack's read, so nothing runs beside them.
-    pub exclusive: bool,
-}
-
-/// What a preview leaves for its deploy. Dropping it removes the saved plan, which holds every value.
-#[derive(Debug, Default)]
-pub struct Plan {
-    pub dir: Option<TempDir>,
-    pub refresh: Refresh,
-}
 
 /// Runs one stack's tool.
 #[async_trait(?Send)]
 pub trait Driver {
     /// The programs that it runs, the tool itself first.
-    fn needs(&self) -> &[Requirement];
+    fn requirements(&self) -> &[Requirement];
 
-    fn step(&self, session: &Session<'_>) -> Init;
+    /// Says which init the stack needs, without running it.
+    fn describe_init(&self, session: &Session<'_>) -> Init;
 
-    /// `peers` are the directories of the other stacks at hand with this tool; `alone` says that the step serves only this stack.
-    async fn prepare(&self, session: &Session<'_>, peers: &[&str], alone: bool) -> Result<(), Failure>;
+    async fn init(&self, session: &Session<'_>, company: Company) -> Result<(), Failure>;
 
-    async fn preview(
-        &self,
+    async fn preview<'d>(
+        &'d self,
         session: &Session<'_>,
         request: PreviewRequest,
         rules: &ValueRules,
-    ) -> Result<(Folded, Plan), Failure>;
+    ) -> Result<(Folded, Box<dyn Plan + 'd>), Failure>;
 
     /// Puts the tool's own diff, with values, into the transcript.
     async fn tool_diff(&self, session: &Session<'_>, refresh: Refresh) -> Result<(), Failure>;
+}
 
-    async fn deploy(&self, session: &Session<'_>, plan: &Plan) -> Result<(), Failure>;
+/// What a preview leaves for its deploy. Dropping it removes all that it keeps on disk, which can hold every value.
+#[async_trait(?Send)]
+pub trait Plan {
+    async fn deploy(&self, session: &Session<'_>) -> Result<(), Failure>;
+}
+
+/// The work that comes before a stack's previews, such as fetching providers or packages.
+#[derive(Debug, Clone)]
+pub struct Init {
+    pub key: InitKey,
+    pub timing: Timing,
+    pub access: Access,
+}
+
+/// Stacks with equal keys share one init.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct InitKey {
+    pub program: &'static str,
+    /// The program's own word for an init.
+    pub verb: &'static str,
+    pub serves: Serves,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Serves {
+    Directory(String),
+    Stack(StackId),
+}
+
+/// When an init can run in a run that deploys.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Timing {
+    AtTheStart,
+    /// It reads the outputs of the stack's dependencies, so it waits until they have deployed.
+    AfterDependencies,
+}
+
+/// Whether other tools may run while the stack's tool does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Shared,
+    /// The stack's commands rewrite files that another stack's commands read.
+    Exclusive,
+}
+
+/// What else a run does beside one init.
+#[derive(Debug, Clone, Copy)]
+pub struct Company {
+    /// No other stack uses this init, so it may be given what is particular to this one.
+    pub serves_one_stack: bool,
+    /// The run also inits other directories with this tool.
+    pub other_directories: bool,
 }

@@ -8,7 +8,7 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-use crate::core::{failure::Failure, limits};
+use crate::{core::failure::Failure, render::failures::output::Unreadable};
 
 /// How many lines that start with `{` may turn out to be no JSON.
 const FALSE_STARTS: usize = 20;
@@ -39,10 +39,10 @@ pub enum BadJson {
 
 impl From<BadJson> for Failure {
     fn from(bad: BadJson) -> Self {
-        Self::unreadable(match bad {
-            BadJson::Malformed => "A part of it does not have the shape that the tool documents.".to_owned(),
-            BadJson::TooDeep => format!("A value nests deeper than {} levels.", limits::VALUE_DEPTH),
-        })
+        match bad {
+            BadJson::Malformed => Unreadable::Malformed.into(),
+            BadJson::TooDeep => Unreadable::TooDeep.into(),
+        }
     }
 }
 
@@ -83,6 +83,16 @@ impl<'a> Json<'a> {
 
     pub fn is_container(self) -> bool {
         self.raw().starts_with(['{', '['])
+    }
+
+    /// `[]` or `{}`, if it is one of them with any white space inside.
+    pub fn as_empty_container(self) -> Option<&'static str> {
+        let inside = self.raw().strip_prefix(['{', '['])?;
+        match inside.trim_start() {
+            "]" => Some("[]"),
+            "}" => Some("{}"),
+            _ => None,
+        }
     }
 
     pub fn open(self) -> Result<Shape<'a>, BadJson> {
@@ -157,8 +167,8 @@ impl<'de> Visitor<'de> for Pairs<'de> {
 }
 
 impl<'a> Shape<'a> {
-    pub fn get(&self, step: &Segment<'_>) -> Option<Json<'a>> {
-        match (self, step) {
+    pub fn get(&self, segment: &Segment<'_>) -> Option<Json<'a>> {
+        match (self, segment) {
             (Self::List(items), Segment::Index(index)) => items.get(*index).copied(),
             (Self::Map(pairs), Segment::Key(key)) => {
                 pairs.binary_search_by(|pair| (*pair.0).cmp(key)).ok().map(|at| pairs[at].1)
@@ -167,8 +177,8 @@ impl<'a> Shape<'a> {
         }
     }
 
-    /// The steps to its children, in order.
-    pub fn steps(&self) -> Vec<Segment<'a>> {
+    /// The segments that lead to its children, in order.
+    pub fn segments(&self) -> Vec<Segment<'a>> {
         match self {
             Self::List(items) => (0..items.len()).map(Segment::Index).collect(),
             Self::Map(pairs) => pairs.iter().map(|(key, _)| Segment::Key(key.clone())).collect(),
@@ -177,7 +187,7 @@ impl<'a> Shape<'a> {
     }
 }
 
-/// One step of a property path.
+/// One key or index of a property path.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Segment<'a> {
     Key(Cow<'a, str>),

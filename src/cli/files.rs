@@ -13,17 +13,19 @@ use crate::{
     commands::{check::Check, init},
     core::{
         diff::{fingerprint::FingerprintMode, preview::Preview, values::ValueRules},
+        failure::Failure,
         gate::outcome::Outcome,
         ids::StackId,
         limits,
         stack::scope::Scope,
     },
     error::Error,
-    exec::session::{captured_text, too_large},
+    exec::session::captured_text,
     log::{Level, Log},
     project::{self, FILE_NAMES, Project},
     render::{
         Byline, Medium, escape,
+        failures::output::Unreadable,
         result::StackResult,
         review::{Notes, Previews},
         terminal,
@@ -55,19 +57,20 @@ pub fn init() -> Result<u8, Error> {
 pub fn diff(args: &Diff) -> Result<u8, Error> {
     let tool = adapters::tool(&args.tool).ok_or_else(|| WrongCall::UnknownTool(args.tool.clone()))?;
     let rules = rules_for(&args.stack)?;
-    let folded = match read(&args.file) {
-        Ok(bytes) => captured_text(&bytes).and_then(|text| adapters::of(tool).fold(&text, &rules, args.refresh.into())),
-        Err(ReadError::TooLarge(_)) => Err(too_large()),
+    let preview_of = |bytes: &[u8]| -> Result<Preview, Failure> {
+        let folded = adapters::of(tool).fold(&captured_text(bytes)?, &rules, args.refresh.into())?;
+        Ok(Preview::new(&args.stack, folded, &rules.fingerprint_mode)?)
+    };
+    let preview = match read(&args.file) {
+        Ok(bytes) => preview_of(&bytes),
+        Err(ReadError::TooLarge(_)) => Err(Unreadable::TooLarge.into()),
         Err(why) => {
             return Err(
                 WrongCall::UnreadablePlan { file: args.file.display().to_string(), why: why.to_string() }.into()
             );
         }
     };
-    let outcomes = [Outcome::previewed(
-        &args.stack,
-        folded.and_then(|folded| Preview::new(&args.stack, folded, &rules.fingerprint_mode)),
-    )];
+    let outcomes = [Outcome::previewed(&args.stack, preview)];
     match args.format {
         Format::Json => print_json(&StackResult::new(&outcomes[0])),
         Format::Text => print_text(&terminal::outcomes(&outcomes)),

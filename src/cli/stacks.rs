@@ -13,7 +13,7 @@ use crate::{
         review::{self, Change, Subject},
     },
     core::{
-        ids::{CommitId, StackId},
+        ids::StackId,
         stack::{Stack, scope::Scope},
     },
     engine::{self, Toolbox},
@@ -90,7 +90,7 @@ fn tool_options(common: &Common) -> ToolOptions {
 }
 
 fn print(run: &Run<'_>, format: Format, kind: RunKind, result: &RunResult) -> Result<(), Error> {
-    let head = || Git::at(run.project.repo.root()).head().map(|head| CommitId::from(head.as_str()));
+    let head = || Git::at(run.project.repo.root()).head();
     match format {
         Format::Text if result.outcomes.is_empty() => print_text(usage::NO_STACK_AFFECTED),
         Format::Text => print_text(&terminal::outcomes(&result.outcomes)),

@@ -30,7 +30,7 @@ pub struct Failure {
     pub reason: Reason,
     /// The cause and the fix. Names stand between backticks.
     pub detail: Option<String>,
-    pub place: Option<Location>,
+    pub location: Option<Location>,
 }
 
 /// A line of a file in the repository.
@@ -42,16 +42,12 @@ pub struct Location {
 
 impl Failure {
     pub fn new(reason: Reason, detail: impl Into<String>) -> Self {
-        Self { reason, detail: Some(detail.into()), place: None }
-    }
-
-    pub fn unreadable(detail: impl Into<String>) -> Self {
-        Self::new(Reason::Unreadable, detail)
+        Self { reason, detail: Some(detail.into()), location: None }
     }
 }
 
 impl From<Reason> for Failure {
     fn from(reason: Reason) -> Self {
-        Self { reason, detail: None, place: None }
+        Self { reason, detail: None, location: None }
     }
 }

@@ -4,7 +4,7 @@ use std::{borrow::Borrow, fmt, ops::Deref};
 
 use serde::{Deserialize, Serialize};
 
-use super::{path, text};
+use super::path;
 
 /// A stack's directory, or `directory:name`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -102,7 +102,8 @@ impl CommitId {
 
     /// In a push event, zeros stand for "no commit".
     pub fn is_real(&self) -> bool {
-        text::is_commit(&self.0) && self.0.bytes().any(|digit| digit != b'0')
+        let is_hash = matches!(self.0.len(), 40 | 64) && self.0.bytes().all(|digit| digit.is_ascii_hexdigit());
+        is_hash && self.0.bytes().any(|digit| digit != b'0')
     }
 }
 

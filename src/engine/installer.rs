@@ -1,108 +1,98 @@
 //! Finds the version of a program that a stack asks for, and has `mise` install what is missing.
 
-use std::{collections::HashMap, ffi::OsString, path::PathBuf};
+use std::{collections::HashMap, path::PathBuf};
 
 use semver::Version;
 
 use crate::{
-    core::failure::{Failure, Reason},
+    core::failure::Failure,
     exec::{
         child::{Call, Stream},
         env::Env,
-        program::{Installed, Pin, Program, Requirement},
+        program::{Installed, Pin, Program, Requirement, TOOL_VERSIONS},
         session::Session,
     },
+    render::failures::tools::{Origin, ToolFault},
 };
 
+const KEPT_OUTPUT_BYTES: usize = 65_536;
+
 /// Remembers every answer, so that each program is asked and each package installed once.
-#[derive(Default)]
 pub struct Installer {
+    /// The packages of the programs that the repository's stacks cannot do without.
+    stack_tools: Vec<&'static str>,
+    /// By the program's path, and the version file that applies where it was asked.
     versions: HashMap<(PathBuf, Option<String>), Option<Version>>,
+    /// The directories with each package's programs.
     packages: HashMap<String, Result<Vec<PathBuf>, Failure>>,
 }
 
 impl Installer {
+    /// Give it the requirements of all stacks of the repository.
+    pub fn new<'r>(requirements: impl Iterator<Item = &'r Requirement>) -> Self {
+        let needed = requirements.map(|requirement| requirement.program).filter(|program| !program.optional);
+        let mut stack_tools: Vec<&str> = needed.flat_map(|program| program.packages).copied().collect();
+        stack_tools.sort_unstable();
+        stack_tools.dedup();
+        Self { stack_tools, versions: HashMap::new(), packages: HashMap::new() }
+    }
+
     /// Puts the stack's programs, and the other packages of the `tools` input, into the session.
-    pub async fn equip(
-        &mut self,
-        session: &mut Session<'_>,
-        needs: &[Requirement],
-        known: &[&'static Program],
-    ) -> Result<(), Failure> {
-        let packages = &session.options().packages.clone();
-        let split = |package: &'_ String| {
-            package
-                .split_once('@')
-                .map_or((package.clone(), "latest".to_owned()), |(a, b)| (a.to_owned(), b.to_owned()))
-        };
-        // A tool of some stack is installed for that stack, and only if it is at hand.
-        let is_tool = |name: &str| known.iter().any(|program| !program.optional && program.packages.contains(&name));
-        for package in packages.iter().filter(|package| !is_tool(&split(package).0)) {
-            let dirs = self.install(session, package, "the `tools` input").await?;
-            session.env.prepend_path(&dirs);
-        }
-        for Requirement { program, pin } in needs {
-            let input = packages.iter().map(split).find(|(name, _)| program.packages.contains(&name.as_str()));
-            let input =
-                input.map(|(_, version)| Pin { version: version.trim_start_matches('v').to_owned(), file: None });
-            let pins = pin.iter().chain(&input);
-            let pin = pins.clone().find(|pin| pin.is_number()).or(pins.last());
-            if program.optional && (pin.is_none() || session.env.find("mise").is_none()) {
+    pub async fn equip(&mut self, session: &mut Session<'_>, requirements: &[Requirement]) -> Result<(), Failure> {
+        self.add_other_packages(session).await?;
+        for requirement in requirements {
+            let program = requirement.program;
+            let pin = deciding_pin(requirement, &session.options().packages);
+            if program.optional && (pin.is_none() || !can_install(session)) {
                 continue;
             }
-            let installed = self.select(session, program, pin).await?;
-            if let (Some(version), Some(floor)) =
-                (installed.version.as_ref().filter(|version| program.is_below_floor(version)), &program.floor)
-            {
-                let fix = pin.map_or_else(
-                    || "Install a newer one".to_owned(),
-                    |pin| format!("Raise the version in {}", pin.origin()),
-                );
-                return Err(Failure::new(
-                    Reason::ToolTooOld,
-                    format!("`{}` is {version}, and Sluiceway needs {floor} or later. {fix}.", program.name),
-                ));
-            }
+            let installed = self.select(session, program, pin.as_ref()).await?;
+            check_floor(program, &installed, pin.as_ref())?;
             session.programs.push(installed);
         }
         Ok(())
     }
 
+    /// A stack's tool is left out here, so that it is installed only if a stack at hand needs it.
+    async fn add_other_packages(&mut self, session: &mut Session<'_>) -> Result<(), Failure> {
+        for package in session.options().packages.clone() {
+            let (name, _) = name_and_version(&package);
+            if !self.stack_tools.contains(&name) {
+                let dirs = self.install(session, &package, &Origin::ToolsInput).await?;
+                session.env.prepend_path(&dirs);
+            }
+        }
+        Ok(())
+    }
+
+    /// The program on `PATH` if it fits the pin, or else one that is installed for it.
     async fn select(
         &mut self,
         session: &mut Session<'_>,
         program: &'static Program,
         pin: Option<&Pin>,
     ) -> Result<Installed, Failure> {
-        let present = self.look(session, &session.env, program, pin).await?;
+        if let Some(found) = self.look(session, &session.env, program, pin).await?
+            && fits(session, &found, pin)
+        {
+            return Ok(found);
+        }
         let package = program.packages[0];
-        let can_install = session.env.find("mise").is_some();
-        let fits =
-            |found: &Installed, pin: &Pin| found.version.as_ref().map_or(!can_install, |version| pin.accepts(version));
-        let pin = match (present, pin) {
-            (Some(found), None) => return Ok(found),
-            (Some(found), Some(pin)) if fits(&found, pin) => return Ok(found),
-            (_, Some(pin)) if pin.is_number() || pin.version == "latest" => pin,
-            _ => {
-                let file = program.version_file.unwrap_or(".tool-versions");
-                let fix = format!(
-                    "`{}` is not installed. Name an exact version in `{file}`, or `{package}@<version>` in the `tools` input.",
-                    program.name
-                );
-                return Err(Failure::new(Reason::ToolMissing, fix));
-            }
+        let Some(pin) = pin.filter(|pin| pin.is_number() || pin.version == "latest") else {
+            let version_file = program.version_file.unwrap_or(TOOL_VERSIONS);
+            return Err(ToolFault::NotInstalled { program: program.name, package, version_file }.into());
         };
-        let wanted = format!("{package}@{}", pin.version);
-        let dirs = self.install(session, &wanted, &pin.origin()).await?;
-        let mut there = session.env.clone();
-        there.remove("PATH");
-        there.prepend_path(&dirs);
+        let package = format!("{package}@{}", pin.version);
+        let dirs = self.install(session, &package, &pin.origin()).await?;
+        let mut only_package = session.env.clone();
+        only_package.remove("PATH");
+        only_package.prepend_path(&dirs);
         session.env.prepend_path(&dirs);
-        let missing =
-            || Failure::new(Reason::InstallFailed, format!("`{wanted}` holds no program `{}`.", program.name));
-        self.look(session, &there, program, None).await?.ok_or_else(missing)
+        let found = self.look(session, &only_package, program, None).await?;
+        found.ok_or_else(|| ToolFault::NotInPackage { package: &package, program: program.name }.into())
     }
 
+    /// Finds the program on the `PATH` of `env`, with its version.
     async fn look(
         &mut self,
         session: &Session<'_>,
@@ -112,24 +102,24 @@ impl Installer {
     ) -> Result<Option<Installed>, Failure> {
         let Some(path) = env.find(program.name) else { return Ok(None) };
         // A version manager's shim answers by the version file of the directory that it runs in.
-        let file = pin.and_then(|pin| pin.file.clone());
-        let key = (path.clone(), file.clone());
+        let version_file = pin.and_then(|pin| pin.file.clone());
+        let mut call = session.call_at(path.clone(), program.version_args);
+        if version_file.is_none() {
+            call.dir = session.root().to_owned();
+        }
+        let key = (path.clone(), version_file);
         if !self.versions.contains_key(&key) {
-            let mut call = session.call_at(path.clone(), program.version_args);
-            if file.is_none() {
-                call.dir = session.root().to_owned();
-            }
-            let mut version = program.version_in(&output(session, &call).await?.0);
-            if version.is_none() && program.version_spoilers.iter().any(|name| session.has_env(name)) {
-                program.version_spoilers.iter().for_each(|name| call.env.remove(name));
-                version = program.version_in(&output(session, &call).await?.0);
-            }
-            self.versions.insert(key.clone(), version);
+            self.versions.insert(key.clone(), ask_version(session, program, call).await?);
         }
         Ok(Some(Installed { name: program.name, path, version: self.versions[&key].clone() }))
     }
 
-    async fn install(&mut self, session: &Session<'_>, package: &str, origin: &str) -> Result<Vec<PathBuf>, Failure> {
+    async fn install(
+        &mut self,
+        session: &Session<'_>,
+        package: &str,
+        origin: &Origin,
+    ) -> Result<Vec<PathBuf>, Failure> {
         if !self.packages.contains_key(package) {
             self.packages.insert(package.to_owned(), run_mise(session, package, origin).await);
         }
@@ -137,39 +127,82 @@ impl Installer {
     }
 }
 
-async fn run_mise(session: &Session<'_>, package: &str, origin: &str) -> Result<Vec<PathBuf>, Failure> {
-    let Some(mise) = session.env.find("mise") else {
-        let detail =
-            format!("`{package}`, which {origin} asks for, is not installed, and neither is `mise`. Install either.");
-        return Err(Failure::new(Reason::ToolMissing, detail));
-    };
-    // A repository's own `mise.toml` can run hooks, and is not ours to trust.
-    let mut call = Call { dir: session.scratch()?.to_owned(), ..session.call_at(mise, &["install", package]) };
-    call.env.set("MISE_NO_CONFIG", "1");
-    call.env.set("MISE_YES", "1");
-    let (_, installed) = output(session, &call).await?;
-    call.args[0] = OsString::from("bin-paths");
-    let dirs: Vec<PathBuf> = match installed {
-        true => output(session, &call).await?.0.lines().map(PathBuf::from).filter(|dir| dir.is_dir()).collect(),
-        false => Vec::new(),
-    };
-    if dirs.is_empty() {
-        let detail = format!(
-            "`mise` could not install `{package}`, which {origin} asks for. Check the name, the version and the runner's network."
-        );
-        return Err(Failure::new(Reason::InstallFailed, detail));
-    }
-    Ok(dirs)
+fn name_and_version(package: &str) -> (&str, &str) {
+    package.split_once('@').unwrap_or((package, "latest"))
 }
 
-/// The first lines of stdout, and whether the program succeeded.
-async fn output(session: &Session<'_>, call: &Call) -> Result<(String, bool), Failure> {
+/// A number in a version file wins over the `tools` input, and the input wins over a word such as `latest`.
+fn deciding_pin(requirement: &Requirement, packages: &[String]) -> Option<Pin> {
+    let mut inputs = packages.iter().map(|package| name_and_version(package));
+    let input = inputs.find(|(name, _)| requirement.program.packages.contains(name));
+    match (&requirement.pin, input) {
+        (Some(pin), _) if pin.is_number() => Some(pin.clone()),
+        (_, Some((_, version))) => Some(Pin { version: version.trim_start_matches('v').to_owned(), file: None }),
+        (pin, None) => pin.clone(),
+    }
+}
+
+fn can_install(session: &Session<'_>) -> bool {
+    session.env.find("mise").is_some()
+}
+
+/// A program whose version cannot be read is taken only if no other can be had.
+fn fits(session: &Session<'_>, found: &Installed, pin: Option<&Pin>) -> bool {
+    match (pin, &found.version) {
+        (None, _) => true,
+        (Some(pin), Some(version)) => pin.accepts(version),
+        (Some(_), None) => !can_install(session),
+    }
+}
+
+fn check_floor(program: &Program, installed: &Installed, pin: Option<&Pin>) -> Result<(), Failure> {
+    if let Some(version) = &installed.version
+        && let Some(floor) = program.floor_above(version)
+    {
+        return Err(ToolFault::TooOld { program: program.name, version, floor, pinned_in: pin.map(Pin::origin) }.into());
+    }
+    Ok(())
+}
+
+async fn ask_version(session: &Session<'_>, program: &Program, mut call: Call) -> Result<Option<Version>, Failure> {
+    let version = program.version_in(&answer(session, &call).await?.text);
+    if version.is_some() || !program.version_spoilers.iter().any(|name| session.has_env(name)) {
+        return Ok(version);
+    }
+    program.version_spoilers.iter().for_each(|name| call.env.remove(name));
+    Ok(program.version_in(&answer(session, &call).await?.text))
+}
+
+async fn run_mise(session: &Session<'_>, package: &str, origin: &Origin) -> Result<Vec<PathBuf>, Failure> {
+    let program = session.env.find("mise").ok_or(ToolFault::NoInstaller { package, origin })?;
+    let mise = async |verb| {
+        // A repository's own `mise.toml` can run hooks, and is not ours to trust.
+        let mut call =
+            Call { dir: session.scratch()?.to_owned(), ..session.call_at(program.clone(), &[verb, package]) };
+        call.env.set("MISE_NO_CONFIG", "1");
+        call.env.set("MISE_YES", "1");
+        answer(session, &call).await
+    };
+    let mut dirs = Vec::new();
+    if mise("install").await?.succeeded {
+        dirs.extend(mise("bin-paths").await?.text.lines().map(PathBuf::from).filter(|dir| dir.is_dir()));
+    }
+    if dirs.is_empty() { Err(ToolFault::InstallFailed { package, origin }.into()) } else { Ok(dirs) }
+}
+
+struct Answer {
+    /// The first lines of the standard output.
+    text: String,
+    succeeded: bool,
+}
+
+async fn answer(session: &Session<'_>, call: &Call) -> Result<Answer, Failure> {
     let mut text = String::new();
     let mut keep = |stream, line: &str| match stream {
-        Stream::Out if text.len() < 65_536 => text += &format!("{line}\n"),
+        Stream::Out if text.len() < KEPT_OUTPUT_BYTES => text += &format!("{line}\n"),
         Stream::Out => {}
         Stream::Err => session.note(line),
     };
-    let ended = session.run(call, &mut keep).await?;
-    Ok((text, ended.code == Some(0)))
+    let succeeded = session.run(call, &mut keep).await?.succeeded();
+    Ok(Answer { text, succeeded })
 }

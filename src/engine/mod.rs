@@ -1,7 +1,8 @@
-//! Runs stacks' tools: finds the programs, prepares once, previews, deploys.
+//! Runs stacks' tools: finds the programs, inits once, previews, deploys.
 
 mod capacity;
 mod installer;
+mod pipeline;
 mod toolbox;
 
 use async_trait::async_trait;

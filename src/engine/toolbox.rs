@@ -1,8 +1,9 @@
-//! The real tools.
+//! The engine with the real tools. It runs each stage of a stack's pipeline once, and at a time when that is safe.
 
 use std::{
     cell::{OnceCell, RefCell},
     collections::{BTreeSet, HashMap},
+    rc::Rc,
 };
 
 use async_trait::async_trait;
@@ -10,25 +11,24 @@ use futures::future::Either;
 use tokio::sync::RwLock;
 use tokio_util::sync::CancellationToken;
 
-use super::{Engine, PendingDeploy, Planned, installer::Installer};
+use super::{
+    Engine, PendingDeploy, Planned,
+    installer::Installer,
+    pipeline::{Pipeline, PreviewRules, Subject},
+};
 use crate::{
-    adapters::driver::{Driver, Init, Plan},
+    adapters::driver::{Access, Company, InitKey, Plan, Timing},
     core::{
         diff::{
             fingerprint::FingerprintMode,
-            preview::{Preview, PreviewRequest, Purpose},
+            preview::{PreviewRequest, Purpose},
             values::ValueRules,
         },
         failure::{Failure, Reason},
         ids::StackId,
         stack::Stack,
     },
-    exec::{
-        env::Env,
-        options::ToolOptions,
-        program::{Installed, Program},
-        session::{Session, Shared},
-    },
+    exec::{env::Env, options::ToolOptions, session::Shared},
     log::Log,
     project::Project,
 };
@@ -38,18 +38,10 @@ pub struct Toolbox<'a> {
     shared: Shared<'a>,
     env: Env,
     fingerprint_mode: FingerprintMode,
-    /// Held for writing by what must run alone. A prepare step does: it may rewrite plugins that a running tool uses.
+    /// What must run alone holds this for writing. An init does, since it may rewrite plugins that a running tool uses.
     installer: RwLock<Installer>,
-    equipped: RefCell<HashMap<StackId, Result<Equipment, Failure>>>,
-    /// By the key of the step.
-    prepared: RefCell<HashMap<String, Result<(), Failure>>>,
-}
-
-#[derive(Clone)]
-struct Equipment {
-    env: Env,
-    programs: Vec<Installed>,
-    step: Init,
+    pipelines: RefCell<HashMap<StackId, Result<Rc<Pipeline<'a>>, Failure>>>,
+    inits: RefCell<HashMap<InitKey, Result<(), Failure>>>,
 }
 
 impl<'a> Toolbox<'a> {
@@ -65,73 +57,64 @@ impl<'a> Toolbox<'a> {
             shared: Shared { repo: &project.repo, options, log, stop, scratch: OnceCell::new() },
             env: Env::of_job(),
             fingerprint_mode,
-            installer: RwLock::default(),
-            equipped: RefCell::default(),
-            prepared: RefCell::default(),
+            installer: RwLock::new(Installer::new(project.drivers.values().flat_map(|driver| driver.requirements()))),
+            pipelines: RefCell::default(),
+            inits: RefCell::default(),
         }
     }
 
-    fn driver(&self, stack: &Stack) -> &dyn Driver {
-        self.project.drivers[&stack.id].as_ref()
+    fn subject<'s>(&'s self, stack: &'s Stack) -> Subject<'s> {
+        Subject { shared: &self.shared, stack }
     }
 
-    /// Works out the stack's environment and programs, once.
-    async fn equip(&self, installer: &mut Installer, stack: &Stack, known: &[&'static Program]) {
-        if self.equipped.borrow().contains_key(&stack.id) {
-            return;
-        }
-        let equipment = async {
-            let mut session = Session::new(&self.shared, stack, self.stack_env(stack)?, Vec::new());
-            let result = installer.equip(&mut session, self.driver(stack).needs(), known).await;
-            self.show(&format!("Tools for {}", stack.id), &session, result.is_err());
-            result?;
-            let step = self.driver(stack).step(&session);
-            Ok(Equipment { env: session.env, programs: session.programs, step })
-        };
-        let equipment = equipment.await;
-        self.equipped.borrow_mut().insert(stack.id.clone(), equipment);
-    }
-
-    fn stack_env(&self, stack: &Stack) -> Result<Env, Failure> {
-        let mut env = self.env.clone();
-        for (name, value) in &stack.settings.env {
-            let value = self.env.expand(value).map_err(|unset| {
-                Failure::new(Reason::Environment, format!("`{name}` in the stack's `env` reads `{unset}`, which is unset or empty. Set it in the workflow."))
-            })?;
-            env.set(name, value);
-        }
-        Ok(env)
-    }
-
-    fn session<'s>(&'s self, stack: &'s Stack) -> Result<(Session<'s>, Init), Failure> {
-        let equipment = self.equipped.borrow().get(&stack.id).cloned();
-        let Equipment { env, programs, step } = equipment.unwrap_or_else(|| Err(Reason::Cancelled.into()))?;
-        Ok((Session::new(&self.shared, stack, env, programs), step))
-    }
-
-    /// Runs the stack's prepare step unless it has run. The caller holds the lock.
-    async fn run_step(&self, stack: &Stack, peers: &[&str], alone: bool) {
-        let Ok((session, step)) = self.session(stack) else { return };
-        if !self.prepared.borrow().contains_key(&step.key) {
-            let result = self.driver(stack).prepare(&session, peers, alone).await;
-            self.show(&step.key, &session, result.is_err());
-            self.prepared.borrow_mut().insert(step.key, result);
+    async fn install_once(&self, installer: &mut Installer, stack: &Stack) {
+        if !self.pipelines.borrow().contains_key(&stack.id) {
+            let driver = self.project.drivers[&stack.id].as_ref();
+            let pipeline = Pipeline::install(self.subject(stack), driver, &self.env, installer).await;
+            self.pipelines.borrow_mut().insert(stack.id.clone(), pipeline.map(Rc::new));
         }
     }
 
-    /// Waits until the stack's tool may run.
-    async fn turn(&self, step: &Init) -> impl Sized {
-        match step.exclusive {
-            true => Either::Left(self.installer.write().await),
-            false => Either::Right(self.installer.read().await),
+    fn pipeline(&self, stack: &Stack) -> Result<Rc<Pipeline<'a>>, Failure> {
+        self.pipelines.borrow().get(&stack.id).cloned().unwrap_or_else(|| Err(Reason::Cancelled.into()))
+    }
+
+    fn result_of(&self, init: &InitKey) -> Option<Result<(), Failure>> {
+        self.inits.borrow().get(init).cloned()
+    }
+
+    /// The caller holds the lock for writing.
+    async fn init_once(&self, stack: &Stack, pipeline: &Pipeline<'_>, company: Company) -> Result<(), Failure> {
+        if let Some(result) = self.result_of(&pipeline.init.key) {
+            return result;
+        }
+        let result = pipeline.init(self.subject(stack), company).await;
+        self.inits.borrow_mut().insert(pipeline.init.key.clone(), result.clone());
+        result
+    }
+
+    /// Runs an init that had to wait for the stack's dependencies, or gives the result of one that has run.
+    async fn finish_init(&self, stack: &Stack, pipeline: &Pipeline<'_>) -> Result<(), Failure> {
+        if let Some(result) = self.result_of(&pipeline.init.key) {
+            return result;
+        }
+        let _alone = self.installer.write().await;
+        self.init_once(stack, pipeline, Company { serves_one_stack: false, other_directories: false }).await
+    }
+
+    /// Waits until the stack's tool may run. It may do so until the value is dropped.
+    async fn turn(&self, pipeline: &Pipeline<'_>) -> impl Sized + use<'_> {
+        match pipeline.init.access {
+            Access::Exclusive => Either::Left(self.installer.write().await),
+            Access::Shared => Either::Right(self.installer.read().await),
         }
     }
 
-    fn show(&self, title: &str, session: &Session<'_>, important: bool) {
-        let lines = session.take_transcript();
-        if !lines.is_empty() {
-            self.shared.log.group(title, &lines, important);
-        }
+    fn rules(&self, stack: &Stack) -> PreviewRules {
+        let fingerprint_mode =
+            if stack.settings.value_fingerprint { self.fingerprint_mode.clone() } else { FingerprintMode::Off };
+        let (show, ignore) = (self.project.show_values.clone(), stack.settings.ignore_values.clone());
+        PreviewRules { values: ValueRules { show, ignore, fingerprint_mode }, log_diff: self.project.log_diff }
     }
 }
 
@@ -139,65 +122,28 @@ impl<'a> Toolbox<'a> {
 impl Engine for Toolbox<'_> {
     async fn prepare(&self, stacks: &[&Stack], purpose: Purpose) {
         let mut installer = self.installer.write().await;
-        let known: Vec<&Program> =
-            self.project.drivers.values().flat_map(|driver| driver.needs()).map(|need| need.program).collect();
-        let mut served: HashMap<String, usize> = HashMap::new();
-        let mut steps = Vec::new();
         for stack in stacks {
-            self.equip(&mut installer, stack, &known).await;
-            if let Ok((_, step)) = self.session(stack) {
-                *served.entry(step.key.clone()).or_default() += 1;
-                steps.push((stack, step));
-            }
+            self.install_once(&mut installer, stack).await;
         }
-        steps.sort_by(|(a, _), (b, _)| a.path.cmp(&b.path));
-        let dirs: BTreeSet<(&str, &str)> =
-            stacks.iter().map(|stack| (stack.tool.as_str(), stack.path.as_str())).collect();
-        for (stack, step) in steps {
-            if !(purpose == Purpose::Deploy && step.after_dependencies && !stack.settings.depends_on.is_empty()) {
-                let peers: Vec<&str> = dirs
-                    .iter()
-                    .filter(|(tool, dir)| *tool == stack.tool && *dir != stack.path)
-                    .map(|(_, dir)| *dir)
-                    .collect();
-                self.run_step(stack, &peers, served[&step.key] == 1).await;
+        let mut ready: Vec<_> = stacks.iter().filter_map(|stack| Some((*stack, self.pipeline(stack).ok()?))).collect();
+        ready.sort_by(|(a, _), (b, _)| a.path.cmp(&b.path));
+        let census = Census::new(stacks, ready.iter().map(|(_, pipeline)| &pipeline.init.key));
+        for (stack, pipeline) in &ready {
+            let reads_dependencies =
+                pipeline.init.timing == Timing::AfterDependencies && !stack.settings.depends_on.is_empty();
+            if purpose == Purpose::Look || !reads_dependencies {
+                // A failure is kept for the stack's preview.
+                let _ = self.init_once(stack, pipeline, census.company(stack, &pipeline.init.key)).await;
             }
         }
     }
 
     async fn preview<'s>(&'s self, stack: &'s Stack, request: PreviewRequest) -> Result<Planned<'s>, Failure> {
-        let (mut session, step) = self.session(stack)?;
-        if !self.prepared.borrow().contains_key(&step.key) {
-            let _alone = self.installer.write().await;
-            self.run_step(stack, &[], false).await;
-        }
-        self.prepared.borrow().get(&step.key).cloned().unwrap_or(Ok(()))?;
-
-        let _turn = self.turn(&step).await;
-        let fingerprint_mode =
-            if stack.settings.value_fingerprint { self.fingerprint_mode.clone() } else { FingerprintMode::Off };
-        let rules = ValueRules {
-            show: self.project.show_values.clone(),
-            ignore: stack.settings.ignore_values.clone(),
-            fingerprint_mode,
-        };
-        session.restart_clock();
-        let folded = self.driver(stack).preview(&session, request, &rules).await;
-        let result = folded.and_then(|(folded, plan)| {
-            let preview = Preview::new(&stack.id, folded, &rules.fingerprint_mode)?;
-            let version = self.driver(stack).needs().first().and_then(|tool| session.version(tool.program));
-            Ok((Preview { tool_version: version.map(ToString::to_string), ..preview }, plan))
-        });
-        let with_diff = self.project.log_diff && result.as_ref().is_ok_and(|(preview, _)| !preview.diff.is_empty());
-        if with_diff {
-            session.restart_clock();
-            if self.driver(stack).tool_diff(&session, request.refresh).await.is_err() {
-                session.note("The tool's own diff could not be made. The preview stands.");
-            }
-        }
-        self.shared.log.group(&stack.id, &session.take_transcript(), with_diff || result.is_err());
-        let (preview, plan) = result?;
-        Ok(Planned { preview, deploy: Box::new(Deploy { toolbox: self, stack, plan }) })
+        let pipeline = self.pipeline(stack)?;
+        self.finish_init(stack, &pipeline).await?;
+        let _turn = self.turn(&pipeline).await;
+        let (preview, plan) = pipeline.preview(self.subject(stack), request, &self.rules(stack)).await?;
+        Ok(Planned { preview, deploy: Box::new(Deploy { toolbox: self, stack, pipeline, plan }) })
     }
 
     fn is_cancelled(&self) -> bool {
@@ -205,17 +151,43 @@ impl Engine for Toolbox<'_> {
     }
 }
 
+/// How the stacks of a run spread over inits and directories.
+struct Census<'s> {
+    stacks_by_init: HashMap<&'s InitKey, usize>,
+    dirs_by_tool: HashMap<&'s str, BTreeSet<&'s str>>,
+}
+
+impl<'s> Census<'s> {
+    fn new(stacks: &[&'s Stack], inits: impl Iterator<Item = &'s InitKey>) -> Self {
+        let mut census = Self { stacks_by_init: HashMap::new(), dirs_by_tool: HashMap::new() };
+        for key in inits {
+            *census.stacks_by_init.entry(key).or_default() += 1;
+        }
+        for stack in stacks {
+            census.dirs_by_tool.entry(&stack.tool).or_default().insert(&stack.path);
+        }
+        census
+    }
+
+    fn company(&self, stack: &Stack, init: &InitKey) -> Company {
+        Company {
+            serves_one_stack: self.stacks_by_init[init] == 1,
+            other_directories: self.dirs_by_tool[stack.tool.as_str()].len() > 1,
+        }
+    }
+}
+
 struct Deploy<'s, 'a> {
     toolbox: &'s Toolbox<'a>,
     stack: &'s Stack,
-    plan: Plan,
+    pipeline: Rc<Pipeline<'a>>,
+    plan: Box<dyn Plan + 'a>,
 }
 
 #[async_trait(?Send)]
 impl PendingDeploy for Deploy<'_, '_> {
     async fn run(self: Box<Self>) -> Result<(), Failure> {
-        let (session, step) = self.toolbox.session(self.stack)?;
-        let _turn = self.toolbox.turn(&step).await;
-        self.toolbox.driver(self.stack).deploy(&session.for_deploy(), &self.plan).await
+        let _turn = self.toolbox.turn(&self.pipeline).await;
+        self.pipeline.deploy(self.toolbox.subject(self.stack), self.plan.as_ref()).await
     }
 }

@@ -8,12 +8,13 @@ use nix::{
 };
 use tokio::{
     io::{AsyncRead, AsyncReadExt},
+    process::{Child, Command},
     time::{Instant, sleep_until},
 };
 use tokio_util::sync::CancellationToken;
 
 use super::env::Env;
-use crate::core::limits;
+use crate::{core::limits, render::escape};
 
 const KILL_AFTER: Duration = Duration::from_secs(5);
 /// How long a daemon that the tool left behind may keep its pipes open.
@@ -28,8 +29,16 @@ pub struct Call {
     pub env: Env,
     /// A deploy has none, and is never killed.
     pub deadline: Option<Instant>,
-    /// Keep stdout whole, in place of passing on its lines.
-    pub capture: bool,
+    pub stdout: Stdout,
+}
+
+/// What becomes of a child's standard output.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stdout {
+    /// Its lines are passed on as they come.
+    Lines,
+    /// It is a document, and is kept whole.
+    Document,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -53,15 +62,43 @@ pub struct Ended {
     pub stdout: Vec<u8>,
 }
 
+impl Ended {
+    pub fn succeeded(&self) -> bool {
+        self.code == Some(0)
+    }
+}
+
 pub async fn run(call: &Call, stop: &CancellationToken, on_line: &mut dyn FnMut(Stream, &str)) -> io::Result<Ended> {
     if stop.is_cancelled() {
         return Ok(Ended { stopped: Some(Stopped::Cancelled), ..Ended::default() });
     }
-    tracing::debug!(
-        "{}",
-        crate::render::escape::log_line(&format!("running {} in {}", call.program.display(), call.dir.display()))
-    );
-    let mut child = tokio::process::Command::new(&call.program)
+    let mut child = spawn(call)?;
+    let (Some(id), Some(out), Some(err)) = (child.id(), child.stdout.take(), child.stderr.take()) else {
+        return Err(io::Error::other("the child has no pipes"));
+    };
+    let mut group = Group { id: Pid::from_raw(id.cast_signed()), stopped: None };
+
+    let on_line = RefCell::new(on_line);
+    let mut stdout = Vec::new();
+    let read_out = async {
+        match call.stdout {
+            Stdout::Document => read_document(out, &mut stdout).await,
+            Stdout::Lines => read_lines(out, |line| on_line.borrow_mut()(Stream::Out, line)).await,
+        }
+    };
+    let read_err = read_lines(err, |line| on_line.borrow_mut()(Stream::Err, line));
+    let reading = futures::future::join(read_out, read_err);
+    let code = wait(&mut child, &mut group, reading, call.deadline, stop).await?;
+
+    if group.stopped == Some(Stopped::TimedOut) {
+        group.kill();
+    }
+    Ok(Ended { code, stopped: group.stopped, stdout })
+}
+
+fn spawn(call: &Call) -> io::Result<Child> {
+    tracing::debug!("{}", escape::log_line(&format!("running {} in {}", call.program.display(), call.dir.display())));
+    Command::new(&call.program)
         .args(&call.args)
         .current_dir(&call.dir)
         .env_clear()
@@ -70,67 +107,74 @@ pub async fn run(call: &Call, stop: &CancellationToken, on_line: &mut dyn FnMut(
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .process_group(0)
-        .spawn()?;
-    let (Some(id), Some(out), Some(err)) = (child.id(), child.stdout.take(), child.stderr.take()) else {
-        return Err(io::Error::other("the child has no pipes"));
-    };
-    let group = Pid::from_raw(id.cast_signed());
+        .spawn()
+}
 
-    let mut ended = Ended::default();
-    let on_line = RefCell::new(on_line);
-    let mut stdout = Vec::new();
-    let (mut stopped, mut deadline, mut kill_at, mut give_up_at) = (None, call.deadline, None, None);
-    let (mut exited, mut drained) = (false, false);
-    {
-        let read_out = async {
-            if call.capture {
-                let room = |kept: &Vec<u8>| kept.len() <= limits::DOCUMENT_BYTES;
-                read_chunks(out, |chunk| stdout.extend_from_slice(if room(&stdout) { chunk } else { &[] })).await;
-            } else {
-                read_lines(out, |line| on_line.borrow_mut()(Stream::Out, line)).await;
+/// The child and all the processes that it has started.
+struct Group {
+    id: Pid,
+    /// Why we interrupted it, if we did.
+    stopped: Option<Stopped>,
+}
+
+impl Group {
+    /// Only the first call sends a signal, because a second SIGINT makes a tool quit without saving its state.
+    fn interrupt(&mut self, why: Stopped) {
+        if self.stopped.is_none() {
+            self.stopped = Some(why);
+            let _ = killpg(self.id, Signal::SIGINT);
+        }
+    }
+
+    fn kill(&self) {
+        let _ = killpg(self.id, Signal::SIGKILL);
+    }
+
+    /// An interrupted wrapper can end before the tool under it, which a closed pipe would kill.
+    fn is_still_stopping(&self) -> bool {
+        self.stopped.is_some() && killpg(self.id, None).is_ok()
+    }
+}
+
+/// Waits until the child has exited and its output has been read, and gives its exit status.
+async fn wait(
+    child: &mut Child,
+    group: &mut Group,
+    reading: impl Future,
+    mut deadline: Option<Instant>,
+    stop: &CancellationToken,
+) -> io::Result<Option<i32>> {
+    let mut reading = std::pin::pin!(reading);
+    let (mut code, mut exited, mut drained) = (None, false, false);
+    let (mut kill_at, mut stop_reading_at) = (None, None);
+    while !(exited && drained) {
+        tokio::select! {
+            biased;
+            _ = &mut reading, if !drained => drained = true,
+            status = child.wait(), if !exited => {
+                code = status?.code();
+                exited = true;
+                stop_reading_at = Some(Instant::now() + LINGER);
             }
-        };
-        let read_err = read_lines(err, |line| on_line.borrow_mut()(Stream::Err, line));
-        let mut reading = std::pin::pin!(futures::future::join(read_out, read_err));
-        // A second SIGINT makes a tool quit without saving its state.
-        let interrupt = |stopped: &mut Option<Stopped>, why| {
-            if stopped.is_none() {
-                *stopped = Some(why);
-                let _ = killpg(group, Signal::SIGINT);
+            () = stop.cancelled(), if group.stopped.is_none() && !exited => group.interrupt(Stopped::Cancelled),
+            () = until(deadline), if !exited || group.stopped.is_some() => {
+                group.interrupt(Stopped::TimedOut);
+                deadline = None;
+                kill_at = Some(Instant::now() + KILL_AFTER);
             }
-        };
-        while !(exited && drained) {
-            tokio::select! {
-                biased;
-                _ = &mut reading, if !drained => drained = true,
-                status = child.wait(), if !exited => {
-                    ended.code = status?.code();
-                    exited = true;
-                    give_up_at = Some(Instant::now() + LINGER);
+            () = until(kill_at) => {
+                group.kill();
+                kill_at = None;
+            }
+            () = until(stop_reading_at) => {
+                if !group.is_still_stopping() {
+                    break;
                 }
-                () = stop.cancelled(), if stopped.is_none() && !exited => interrupt(&mut stopped, Stopped::Cancelled),
-                () = until(deadline), if !exited || stopped.is_some() => {
-                    interrupt(&mut stopped, Stopped::TimedOut);
-                    (deadline, kill_at) = (None, Some(Instant::now() + KILL_AFTER));
-                }
-                () = until(kill_at) => {
-                    let _ = killpg(group, Signal::SIGKILL);
-                    kill_at = None;
-                }
-                () = until(give_up_at) => {
-                    // An interrupted wrapper can end before the tool under it, which a closed pipe would kill.
-                    if stopped.is_none() || killpg(group, None).is_err() {
-                        break;
-                    }
-                    give_up_at = Some(Instant::now() + LINGER);
-                }
+                stop_reading_at = Some(Instant::now() + LINGER);
             }
         }
     }
-    if stopped == Some(Stopped::TimedOut) {
-        let _ = killpg(group, Signal::SIGKILL);
-    }
-    Ok(Ended { stopped, stdout, ..ended })
+    Ok(code)
 }
 
 async fn until(time: Option<Instant>) {
@@ -147,6 +191,16 @@ async fn read_chunks(mut pipe: impl AsyncRead + Unpin, mut each: impl FnMut(&[u8
         // A tool that never stops printing must not keep its own time limit from firing.
         tokio::task::yield_now().await;
     }
+}
+
+/// Keeps the output until it is over the limit for documents, and reads on so that the child is not blocked.
+async fn read_document(pipe: impl AsyncRead + Unpin, kept: &mut Vec<u8>) {
+    read_chunks(pipe, |chunk| {
+        if kept.len() <= limits::DOCUMENT_BYTES {
+            kept.extend_from_slice(chunk);
+        }
+    })
+    .await;
 }
 
 /// The rest of an overlong line is dropped.

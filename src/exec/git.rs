@@ -6,7 +6,10 @@ use std::{
 };
 
 use super::env::Env;
-use crate::core::{stack::claims::FileChange, text};
+use crate::{
+    core::{ids::CommitId, stack::claims::FileChange},
+    render::usage::GitFault,
+};
 
 pub struct Git(PathBuf);
 
@@ -21,9 +24,9 @@ impl Git {
         Self(root.to_owned())
     }
 
-    pub fn head(&self) -> Option<String> {
+    pub fn head(&self) -> Option<CommitId> {
         let head = self.ask(&["rev-parse", "--verify", "HEAD"]).ok()?;
-        Some(head.trim().to_owned()).filter(|head| text::is_commit(head))
+        Some(CommitId::from(head.trim())).filter(CommitId::is_real)
     }
 
     /// The remote's default branch, or else the branch that is checked out, if it has a usual name.
@@ -37,7 +40,7 @@ impl Git {
     }
 
     /// Includes changes that are not committed, and files that git does not track yet.
-    pub fn since(&self, reference: &str) -> Result<Since, String> {
+    pub fn since(&self, reference: &str) -> Result<Since, GitFault> {
         let base = self.ask(&["merge-base", "--end-of-options", reference, "HEAD"])?.trim().to_owned();
         let listed = self.ask(&["diff", "--name-status", "--no-renames", "--relative", "-z", &base, "--"])?;
         let untracked = self.ask(&["ls-files", "--others", "--exclude-standard", "-z"])?;
@@ -55,9 +58,9 @@ impl Git {
         self.ask(&["show", &format!("{commit}:./{file}")]).ok()
     }
 
-    fn ask(&self, args: &[&str]) -> Result<String, String> {
+    fn ask(&self, args: &[&str]) -> Result<String, GitFault> {
         let env = Env::of_job();
-        let output = Command::new(env.find("git").ok_or("git is not on PATH")?)
+        let output = Command::new(env.find("git").ok_or(GitFault::NotInstalled)?)
             // In a container the checkout belongs to another user.
             .args(["-c", &format!("safe.directory={}", self.0.display())])
             .args(args)
@@ -66,12 +69,12 @@ impl Git {
             .envs(env.iter())
             .stdin(Stdio::null())
             .output()
-            .map_err(|error| error.to_string())?;
-        match output.status.success() {
-            true => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
-            false => {
-                Err(String::from_utf8_lossy(&output.stderr).lines().next().unwrap_or("no common commit").to_owned())
-            }
+            .map_err(GitFault::NotStarted)?;
+        if output.status.success() {
+            return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
         }
+        // Of the commands here, only `merge-base` fails without a word.
+        let said = String::from_utf8_lossy(&output.stderr).lines().next().map(str::to_owned);
+        Err(said.map_or(GitFault::NoCommonCommit, GitFault::Said))
     }
 }

@@ -8,3 +8,4 @@ pub mod ownership;
 pub mod program;
 pub mod session;
 pub mod signals;
+mod transcript;

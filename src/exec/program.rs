@@ -6,10 +6,11 @@ use semver::Version;
 
 use crate::{
     core::{limits, path},
+    render::failures::tools::Origin,
     repo::Repo,
 };
 
-const TOOL_VERSIONS: &str = ".tool-versions";
+pub const TOOL_VERSIONS: &str = ".tool-versions";
 
 #[derive(Debug)]
 pub struct Program {
@@ -51,19 +52,20 @@ pub struct Installed {
 impl Program {
     /// The nearest version file at or above the directory decides.
     pub fn pinned(&'static self, repo: &Repo, dir: &str) -> Requirement {
-        let in_file = |dir: &str, name: &str| {
-            let file = path::child(dir, name);
-            let text = repo.is_file(&file).then(|| repo.read(&file, limits::YAML_BYTES).ok())??;
-            let mut lines = text.lines().map(|line| line.split('#').next().unwrap_or_default().split_whitespace());
-            let version = lines.find_map(|mut words| match words.next()? {
-                package if name == TOOL_VERSIONS => words.next().filter(|_| self.packages.contains(&package)),
-                version => Some(version),
-            })?;
-            Some(Pin { version: version.trim_start_matches(['v', '=']).to_owned(), file: Some(file) })
-        };
-        let pin = path::upwards(dir)
-            .find_map(|dir| self.version_file.into_iter().chain([TOOL_VERSIONS]).find_map(|name| in_file(dir, name)));
-        Requirement { program: self, pin }
+        let file_names = || self.version_file.into_iter().chain([TOOL_VERSIONS]);
+        let mut files = path::upwards(dir).flat_map(|dir| file_names().map(move |name| path::child(dir, name)));
+        Requirement { program: self, pin: files.find_map(|file| self.pin_in(repo, file)) }
+    }
+
+    /// A `.tool-versions` has a line for each package. Any other version file starts with the version.
+    fn pin_in(&self, repo: &Repo, file: String) -> Option<Pin> {
+        let text = repo.read(&file, limits::YAML_BYTES).ok()?;
+        let mut lines = text.lines().map(|line| line.split('#').next().unwrap_or_default().split_whitespace());
+        let version = lines.find_map(|mut words| match words.next()? {
+            package if path::name(&file) == TOOL_VERSIONS => words.next().filter(|_| self.packages.contains(&package)),
+            version => Some(version),
+        })?;
+        Some(Pin { version: version.trim_start_matches(['v', '=']).to_owned(), file: Some(file) })
     }
 
     pub fn version_in(&self, output: &str) -> Option<Version> {
@@ -72,9 +74,9 @@ impl Program {
         words.find_map(|word| word.trim_start_matches('v').parse().ok())
     }
 
-    /// A pre-release of the floor counts as the floor.
-    pub fn is_below_floor(&self, version: &Version) -> bool {
-        self.floor.as_ref().is_some_and(|floor| Version::new(version.major, version.minor, version.patch) < *floor)
+    /// The floor, if the version is below it. A pre-release of the floor counts as the floor.
+    pub fn floor_above(&self, version: &Version) -> Option<&Version> {
+        self.floor.as_ref().filter(|floor| Version::new(version.major, version.minor, version.patch) < **floor)
     }
 }
 
@@ -90,7 +92,7 @@ impl Pin {
         !self.is_number() || rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '+']))
     }
 
-    pub fn origin(&self) -> String {
-        self.file.as_ref().map_or_else(|| "the `tools` input".to_owned(), |file| format!("`{file}`"))
+    pub fn origin(&self) -> Origin {
+        self.file.clone().map_or(Origin::ToolsInput, Origin::File)
     }
 }

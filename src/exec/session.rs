@@ -1,10 +1,10 @@
-//! What a driver has at hand while it runs one step of one stack.
+//! What a driver has at hand while it runs one stack's tool.
 
 use std::{
     borrow::Cow,
     cell::{OnceCell, RefCell},
-    collections::VecDeque,
     ffi::OsString,
+    fmt::Display,
     fs::Permissions,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
@@ -17,10 +17,11 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    child::{self, Call, Ended, Stopped, Stream},
+    child::{self, Call, Ended, Stdout, Stopped, Stream},
     env::Env,
     options::ToolOptions,
     program::{Installed, Program},
+    transcript::Transcript,
 };
 use crate::{
     core::{
@@ -30,11 +31,10 @@ use crate::{
         text,
     },
     log::Log,
+    render::failures::{output::Unreadable, tools::ToolFault},
     repo::Repo,
 };
 
-/// A transcript keeps this much of its start, and as much of its end.
-const KEPT_BYTES: usize = 2 * limits::MIB;
 const LINE_CHARACTERS: usize = 4000;
 
 /// What all sessions of a run share.
@@ -54,14 +54,6 @@ pub struct Session<'a> {
     /// A deploy has none, and its lines go to the log as they come.
     deadline: Option<Instant>,
     transcript: RefCell<Transcript>,
-}
-
-#[derive(Default)]
-struct Transcript {
-    start: Vec<String>,
-    end: VecDeque<String>,
-    bytes: [usize; 2],
-    dropped: usize,
 }
 
 impl<'a> Session<'a> {
@@ -114,35 +106,28 @@ impl<'a> Session<'a> {
 
     pub fn call_at(&self, program: PathBuf, args: &[&str]) -> Call {
         let (args, dir) = (args.iter().map(OsString::from).collect(), self.root().join(&self.stack.path));
-        Call { program, args, dir, env: self.env.clone(), deadline: self.deadline, capture: false }
+        Call { program, args, dir, env: self.env.clone(), deadline: self.deadline, stdout: Stdout::Lines }
     }
 
     /// An error if the program did not run to its own end. Its exit status is the caller's to judge.
     pub async fn run(&self, call: &Call, on_line: &mut dyn FnMut(Stream, &str)) -> Result<Ended, Failure> {
         let ended = child::run(call, &self.shared.stop, on_line).await.map_err(|error| {
-            let name = call.program.file_name().unwrap_or_default().display();
-            let reason =
-                if error.kind() == std::io::ErrorKind::NotFound { Reason::ToolMissing } else { Reason::ToolError };
-            Failure::new(reason, format!("`{name}` could not be started: {}.", error.kind()))
+            let program = call.program.file_name().unwrap_or_default().display().to_string();
+            ToolFault::NotStarted { program, cause: error.kind() }
         })?;
         match ended.stopped {
             // A deploy that finished in spite of the signal has deployed.
             Some(Stopped::Cancelled) if self.deadline.is_none() && ended.code == Some(0) => Ok(ended),
             Some(Stopped::Cancelled) => Err(Reason::Cancelled.into()),
-            Some(Stopped::TimedOut) => {
-                let limit = jiff::SignedDuration::try_from(self.time_limit()).unwrap_or_default();
-                Err(Failure::new(
-                    Reason::Timeout,
-                    format!("The limit is {limit:#}. Raise `previewTimeout`, or the `preview-timeout` input."),
-                ))
-            }
+            Some(Stopped::TimedOut) => Err(ToolFault::TimedOut(self.time_limit()).into()),
             None => Ok(ended),
         }
     }
 
     /// A line for the job log, and for nowhere else.
-    pub fn note(&self, line: &str) {
-        let line = text::shorten(line, LINE_CHARACTERS);
+    pub fn note(&self, line: impl Display) {
+        let line = line.to_string();
+        let line = text::shorten(&line, LINE_CHARACTERS);
         match self.deadline {
             None => self.shared.log.live(&self.stack.id, &line),
             Some(_) => self.transcript.borrow_mut().push(line.into_owned()),
@@ -150,14 +135,11 @@ impl<'a> Session<'a> {
     }
 
     pub fn take_transcript(&self) -> Vec<String> {
-        let Transcript { mut start, end, dropped, .. } = self.transcript.take();
-        start.extend((dropped > 0).then(|| format!("… {} left out …", text::count(dropped, "line"))));
-        start.extend(end);
-        start
+        self.transcript.take().into_lines()
     }
 
-    /// A place that the tool named. It counts only if it is a file of the repository: anything else is the tool's text.
-    pub fn place(&self, file: &str, line: u64) -> Option<Location> {
+    /// A line that the tool named. It counts only if it is a file of the repository: anything else is the tool's text.
+    pub fn location(&self, file: &str, line: u64) -> Option<Location> {
         let file = match Path::new(file).strip_prefix(self.root()) {
             Ok(inside) => path::join(path::ROOT, inside.to_str()?),
             Err(_) => path::join(&self.stack.path, file),
@@ -175,12 +157,7 @@ impl<'a> Session<'a> {
                 .permissions(Permissions::from_mode(0o700))
                 .tempdir_in(std::path::absolute(parent)?)
         });
-        made.map_err(|error| {
-            Failure::new(
-                Reason::Environment,
-                format!("No temporary directory could be made: {}. Check `TMPDIR`.", error.kind()),
-            )
-        })
+        made.map_err(|error| ToolFault::NoTemporaryDirectory(error.kind()).into())
     }
 
     /// A private directory that lasts until the run ends.
@@ -193,31 +170,10 @@ impl<'a> Session<'a> {
     }
 }
 
-impl Transcript {
-    fn push(&mut self, line: String) {
-        // An empty line takes room too.
-        let size = |line: &String| line.len() + 32;
-        if self.bytes[0] < KEPT_BYTES {
-            self.bytes[0] += size(&line);
-            return self.start.push(line);
-        }
-        self.bytes[1] += size(&line);
-        self.end.push_back(line);
-        while self.bytes[1] > KEPT_BYTES {
-            self.bytes[1] -= self.end.pop_front().as_ref().map_or(0, size);
-            self.dropped += 1;
-        }
-    }
-}
-
 /// A tool's whole output as text.
-pub fn captured_text(bytes: &[u8]) -> Result<Cow<'_, str>, Failure> {
+pub fn captured_text(bytes: &[u8]) -> Result<Cow<'_, str>, Unreadable> {
     if bytes.len() > limits::DOCUMENT_BYTES {
-        return Err(too_large());
+        return Err(Unreadable::TooLarge);
     }
-    text::decode(bytes).ok_or_else(|| Failure::unreadable("It is not UTF-8 text."))
-}
-
-pub fn too_large() -> Failure {
-    Failure::unreadable(format!("It is larger than {} MiB. Split the stack.", limits::DOCUMENT_BYTES / limits::MIB))
+    text::decode(bytes).ok_or(Unreadable::NotText)
 }

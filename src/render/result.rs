@@ -109,15 +109,15 @@ impl<'a> StackResult<'a> {
 
     pub fn new(outcome: &'a Outcome) -> Self {
         let (preview, failure) = (outcome.preview.as_ref(), outcome.failure.as_ref());
-        let place = failure.and_then(|failure| failure.place.as_ref());
+        let location = failure.and_then(|failure| failure.location.as_ref());
         Self {
             stack_id: outcome.id.clone(),
             state: Some(outcome.state),
             tool: None,
             reason: failure.map(|failure| failure.reason),
             detail: failure.map_or_else(|| Markup::Plain.why(outcome), |failure| failure.detail.clone()),
-            file: place.map(|place| place.file.clone()),
-            line: place.map(|place| place.line),
+            file: location.map(|location| location.file.clone()),
+            line: location.map(|location| location.line),
             hash: preview.map(|preview| preview.code.hash),
             fingerprint: preview.and_then(|preview| preview.code.fingerprint),
             counts: preview.map(|preview| preview.diff.counts()),
@@ -138,7 +138,7 @@ impl<'a> StackResult<'a> {
             Some(reason) => Err(Failure {
                 reason,
                 detail: self.detail,
-                place: self.file.zip(self.line).map(|(file, line)| Location { file, line }),
+                location: self.file.zip(self.line).map(|(file, line)| Location { file, line }),
             }),
             None => {
                 let diff = Diff::new(&self.stack_id, self.changes?.into_owned(), self.drift.into_owned()).ok()?;

@@ -63,7 +63,7 @@ pub enum WrongCall {
     #[error("`{file}` {why}. Give the file that the tool's JSON was saved to, or `-` for stdin.")]
     UnreadablePlan { file: String, why: String },
     #[error("The changes since `{reference}` cannot be listed: {why}. Give a branch or a commit that git has fetched.")]
-    UnknownReference { reference: String, why: String },
+    UnknownReference { reference: String, why: GitFault },
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -176,4 +176,18 @@ pub fn fault_alerts(faults: &[String]) -> String {
 /// A job summary of one sentence.
 pub fn one_line_summary(sentence: &str) -> String {
     format!("**Sluiceway:** {}\n", escape::sentence(sentence))
+}
+
+/// Why git gave no answer.
+#[derive(Debug, thiserror::Error)]
+pub enum GitFault {
+    #[error("git is not on PATH")]
+    NotInstalled,
+    #[error("{0}")]
+    NotStarted(std::io::Error),
+    #[error("no common commit")]
+    NoCommonCommit,
+    /// The first line of git's own error.
+    #[error("{0}")]
+    Said(String),
 }

@@ -54,10 +54,12 @@ impl Markup {
     }
 
     pub fn failure(self, failure: &Failure) -> String {
-        let place =
-            failure.place.as_ref().map(|place| format!(" at {}", self.name(&format!("{}:{}", place.file, place.line))));
+        let location = failure
+            .location
+            .as_ref()
+            .map(|location| format!(" at {}", self.name(&format!("{}:{}", location.file, location.line))));
         let detail = failure.detail.as_ref().map(|detail| format!(" {}", self.sentence(detail)));
-        format!("{}{}.{}", failures::headline(failure.reason), place.unwrap_or_default(), detail.unwrap_or_default())
+        format!("{}{}.{}", failures::headline(failure.reason), location.unwrap_or_default(), detail.unwrap_or_default())
     }
 
     /// Why the outcome is what it is, where that takes a sentence.

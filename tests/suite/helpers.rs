@@ -68,11 +68,8 @@ pub fn keyed() -> FingerprintMode {
 }
 
 pub fn fold(tool: &str, id: &str, document: &str, rules: &ValueRules) -> Result<Preview, Failure> {
-    Preview::new(
-        &id.into(),
-        adapters::of(adapters::tool(tool).unwrap()).fold(document, rules, Refresh::Off)?,
-        &rules.fingerprint_mode,
-    )
+    let folded = adapters::of(adapters::tool(tool).unwrap()).fold(document, rules, Refresh::Off)?;
+    Ok(Preview::new(&id.into(), folded, &rules.fingerprint_mode)?)
 }
 
 /// A plan with one resource, `t.a`.

@@ -2,11 +2,7 @@
 
 use semver::Version;
 
-use crate::{
-    adapters::Tool,
-    exec::program::{Program, Requirement},
-    repo::Repo,
-};
+use crate::{adapters::Tool, exec::program::Program};
 
 pub static TOFU: Program = Program {
     name: "tofu",
@@ -30,7 +26,7 @@ pub static TERRAFORM: Program = Program {
     optional: false,
 };
 
-static TERRAGRUNT: Program = Program {
+pub static TERRAGRUNT: Program = Program {
     name: "terragrunt",
     packages: &["terragrunt"],
     version_file: Some(".terragrunt-version"),
@@ -42,8 +38,6 @@ static TERRAGRUNT: Program = Program {
     optional: false,
 };
 
-/// The tool, then its wrapper.
-pub fn needs(repo: &Repo, dir: &str, tool: &Tool, wrapped: bool) -> Vec<Requirement> {
-    let own = if tool.name == super::TERRAFORM { &TERRAFORM } else { &TOFU };
-    [own].into_iter().chain(wrapped.then_some(&TERRAGRUNT)).map(|program| program.pinned(repo, dir)).collect()
+pub fn of(tool: &Tool) -> &'static Program {
+    if tool.name == super::TERRAFORM { &TERRAFORM } else { &TOFU }
 }

@@ -70,7 +70,7 @@ fn stacks(repo: &Repo, dir: &str, problems: &mut Problems) -> Vec<(String, Found
             .warnings
             .insert(format!("`{file}` has no `Pulumi.<stack>{extension}` in `{stack_dir}`, so it gives no stack."));
     }
-    let needs = driver::needs(repo, dir, project.runtime.as_deref());
+    let needs = driver::requirements(repo, dir, project.runtime.as_deref());
 
     let found = names.iter().filter(is_stack).map(|name| {
         let own = path::child(&stack_dir, &format!("Pulumi.{name}{extension}"));

@@ -1,28 +1,26 @@
 //! The command lines.
 
-use std::ffi::OsString;
+use std::{ffi::OsString, rc::Rc};
 
 use async_trait::async_trait;
 use semver::Version;
 
-use super::fold::Document;
+use super::{fold::Document, messages::Messages};
 use crate::{
-    adapters::{
-        Rc,
-        driver::{Driver, Init, Plan},
-    },
+    adapters::driver::{Access, Company, Driver, Init, InitKey, Plan, Serves, Timing},
     core::{
         diff::{
             preview::{Folded, PreviewRequest, Refresh},
             values::ValueRules,
         },
-        failure::{Failure, Location, Reason},
+        failure::Failure,
     },
     exec::{
-        child::Call,
+        child::{Call, Stdout},
         program::{Program, Requirement},
         session::{Session, captured_text},
     },
+    render::failures::pulumi::Fault,
     repo::Repo,
 };
 
@@ -39,39 +37,6 @@ static PULUMI: Program = Program {
 static NODE: Program = runtime("node", &["node", "nodejs"]);
 static PYTHON: Program = runtime("python3", &["python"]);
 
-/// The exit status for a missing stack, since 3.227.
-const NO_SUCH_STACK: i32 = 6;
-const CREATE_THE_STACK: &str =
-    "Its file is here, but the backend does not hold it. Run `pulumi stack init`, or check the backend's URL.";
-
-/// Errors with a reason or a fix of their own, by a phrase of the tool's.
-const KNOWN: &[(&str, Reason, &str)] = &[
-    ("no stack named", Reason::NoSuchStack, CREATE_THE_STACK),
-    (
-        "incorrect passphrase",
-        Reason::CannotDecrypt,
-        "`PULUMI_CONFIG_PASSPHRASE` is not this stack's passphrase. Correct the secret.",
-    ),
-    ("passphrase must be set", Reason::CannotDecrypt, "Set `PULUMI_CONFIG_PASSPHRASE` for both previews and deploys."),
-    (
-        "currently locked",
-        Reason::Locked,
-        "Run this job again once the other update has ended; if nothing runs, free the lock with `pulumi cancel`.",
-    ),
-    ("Another update is currently in progress", Reason::Locked, "Run this job again once the other update has ended."),
-    (
-        "because it is protected",
-        Reason::ToolError,
-        "The change deletes a protected resource. Deploy `protect: false` first, with `deployInSync`.",
-    ),
-    (
-        "PULUMI_ACCESS_TOKEN must be set",
-        Reason::Environment,
-        "Pulumi has no backend. Set `PULUMI_ACCESS_TOKEN` or `PULUMI_BACKEND_URL`.",
-    ),
-    ("unhandled exception", Reason::ToolError, "The program crashed. Correct it; the job log has the trace."),
-];
-
 const fn runtime(name: &'static str, packages: &'static [&'static str]) -> Program {
     Program {
         name,
@@ -86,7 +51,7 @@ const fn runtime(name: &'static str, packages: &'static [&'static str]) -> Progr
 }
 
 /// Pulumi, then the project's language if the repository pins it.
-pub fn needs(repo: &Repo, dir: &str, runtime: Option<&str>) -> Vec<Requirement> {
+pub fn requirements(repo: &Repo, dir: &str, runtime: Option<&str>) -> Vec<Requirement> {
     let language = match runtime {
         Some("nodejs") => Some(&NODE),
         Some("python") => Some(&PYTHON),
@@ -96,120 +61,95 @@ pub fn needs(repo: &Repo, dir: &str, runtime: Option<&str>) -> Vec<Requirement> 
 }
 
 /// The driver of the stack with this name.
-pub fn for_stack(name: &str, needs: Vec<Requirement>) -> Rc<dyn Driver> {
-    Rc::new(Runner { name: name.to_owned(), needs })
+pub fn for_stack(name: &str, requirements: Vec<Requirement>) -> Rc<dyn Driver> {
+    Rc::new(StackDriver { name: name.to_owned(), requirements })
 }
 
-struct Runner {
-    pub name: String,
-    pub needs: Vec<Requirement>,
+struct StackDriver {
+    name: String,
+    requirements: Vec<Requirement>,
 }
 
-/// Passes the tool's lines to the job log, and looks in them for why it failed.
-struct Watch<'a> {
-    session: &'a Session<'a>,
-    known: Option<Failure>,
-    place: Option<Location>,
+/// Pulumi saves no plan, so all that a preview leaves is the way in which it was made.
+struct Update<'d> {
+    driver: &'d StackDriver,
+    refresh: Refresh,
 }
 
-impl Runner {
-    fn call(&self, session: &Session<'_>, args: &[&str]) -> Call {
-        let mut call = session.call(&PULUMI);
-        call.args.extend(args.iter().chain(&["--non-interactive", "--color", "never"]).map(OsString::from));
-        call.env.set("PULUMI_SKIP_UPDATE_CHECK", "true");
-        call.env.remove("PULUMI_ENABLE_STREAMING_JSON_PREVIEW");
-        call.env.remove("PULUMI_OPTION_SHOW_SECRETS");
-        call
-    }
-
+impl StackDriver {
     /// The flag is always given, since a project's own `refresh` option would otherwise decide.
     fn on_stack(&self, session: &Session<'_>, args: &[&str], refresh: Refresh) -> Call {
-        self.call(session, &[args, &[&format!("--refresh={}", refresh.is_on()), "--stack", &self.name]].concat())
+        call(session, &[args, &[&format!("--refresh={}", refresh.is_on()), "--stack", &self.name]].concat())
     }
+}
 
-    async fn run(&self, session: &Session<'_>, call: &Call) -> Result<(), Failure> {
-        let mut watch = Watch::new(session);
-        let ended = session.run(call, &mut |_, line| watch.line(line)).await?;
-        if ended.code == Some(0) { Ok(()) } else { Err(watch.failure(ended.code)) }
-    }
+fn call(session: &Session<'_>, args: &[&str]) -> Call {
+    let mut call = session.call(&PULUMI);
+    call.args.extend(args.iter().chain(&["--non-interactive", "--color", "never"]).map(OsString::from));
+    call.env.set("PULUMI_SKIP_UPDATE_CHECK", "true");
+    call.env.remove("PULUMI_ENABLE_STREAMING_JSON_PREVIEW");
+    call.env.remove("PULUMI_OPTION_SHOW_SECRETS");
+    call
+}
+
+async fn run(session: &Session<'_>, call: &Call) -> Result<(), Failure> {
+    let mut messages = Messages::new(session);
+    let ended = session.run(call, &mut |_, line| messages.line(line)).await?;
+    if ended.succeeded() { Ok(()) } else { Err(messages.failure(ended.code)) }
 }
 
 #[async_trait(?Send)]
-impl Driver for Runner {
-    fn needs(&self) -> &[Requirement] {
-        &self.needs
+impl Driver for StackDriver {
+    fn requirements(&self) -> &[Requirement] {
+        &self.requirements
     }
 
-    fn step(&self, session: &Session<'_>) -> Init {
-        Init { key: format!("pulumi install in {}", session.stack.path), after_dependencies: false, exclusive: false }
+    fn describe_init(&self, session: &Session<'_>) -> Init {
+        let key =
+            InitKey { program: PULUMI.name, verb: "install", serves: Serves::Directory(session.stack.path.clone()) };
+        Init { key, timing: Timing::AtTheStart, access: Access::Shared }
     }
 
-    async fn prepare(&self, session: &Session<'_>, _: &[&str], _: bool) -> Result<(), Failure> {
+    async fn init(&self, session: &Session<'_>, _: Company) -> Result<(), Failure> {
         if !session.options().install_dependencies {
             return Ok(());
         }
-        self.run(session, &self.call(session, &["install"])).await.map_err(|mut failure| {
-            failure.detail.get_or_insert("`pulumi install` failed. Correct the project's files, or install its dependencies yourself and set `pulumi-install: false`.".to_owned());
+        run(session, &call(session, &["install"])).await.map_err(|mut failure| {
+            failure.detail.get_or_insert(Fault::InstallFailed.to_string());
             failure
         })
     }
 
-    async fn preview(
-        &self,
+    async fn preview<'d>(
+        &'d self,
         session: &Session<'_>,
         request: PreviewRequest,
         rules: &ValueRules,
-    ) -> Result<(Folded, Plan), Failure> {
-        let call = Call { capture: true, ..self.on_stack(session, &["preview", "--json"], request.refresh) };
-        let mut watch = Watch::new(session);
-        let ended = session.run(&call, &mut |_, line| watch.line(line)).await?;
+    ) -> Result<(Folded, Box<dyn Plan + 'd>), Failure> {
+        let call = Call { stdout: Stdout::Document, ..self.on_stack(session, &["preview", "--json"], request.refresh) };
+        let mut messages = Messages::new(session);
+        let ended = session.run(&call, &mut |_, line| messages.line(line)).await?;
         let text = captured_text(&ended.stdout)?;
         let document = Document::find(&text);
-        // The rest of the document holds values, and all that the program printed.
+        // Only the errors go to the log. The rest of the document holds values, and all that the program printed.
         let errors: Vec<&str> = document.iter().flat_map(Document::errors).collect();
-        errors.iter().flat_map(|error| error.lines()).for_each(|line| watch.line(line));
+        errors.iter().flat_map(|error| error.lines()).for_each(|line| messages.line(line));
         // A crashed program prints a well-formed document that looks in sync.
-        if ended.code != Some(0) || !errors.is_empty() {
-            return Err(watch.failure(ended.code));
+        if !ended.succeeded() || !errors.is_empty() {
+            return Err(messages.failure(ended.code));
         }
-        Ok((document?.fold(rules, request.refresh)?, Plan { dir: None, refresh: request.refresh }))
+        Ok((document?.fold(rules, request.refresh)?, Box::new(Update { driver: self, refresh: request.refresh })))
     }
 
     async fn tool_diff(&self, session: &Session<'_>, refresh: Refresh) -> Result<(), Failure> {
-        self.run(session, &self.on_stack(session, &["preview", "--diff", "--suppress-outputs"], refresh)).await
-    }
-
-    async fn deploy(&self, session: &Session<'_>, plan: &Plan) -> Result<(), Failure> {
-        self.run(
-            session,
-            &self.on_stack(session, &["up", "--yes", "--skip-preview", "--suppress-outputs"], plan.refresh),
-        )
-        .await
+        run(session, &self.on_stack(session, &["preview", "--diff", "--suppress-outputs"], refresh)).await
     }
 }
 
-impl<'a> Watch<'a> {
-    fn new(session: &'a Session<'a>) -> Self {
-        Self { session, known: None, place: None }
-    }
-
-    fn line(&mut self, line: &str) {
-        if !line.trim().is_empty() {
-            self.session.note(line);
-        }
-        let known = KNOWN.iter().find(|(phrase, ..)| line.contains(phrase));
-        self.known = self.known.take().or(known.map(|(_, reason, fix)| Failure::new(*reason, *fix)));
-        let place = |(file, line): (&str, &str)| self.session.place(file, line.split([',', ':']).next()?.parse().ok()?);
-        // Python's innermost frame comes last, and Node's first.
-        let python =
-            line.trim().strip_prefix("File \"").and_then(|frame| frame.split_once("\", line ")).and_then(place);
-        let node =
-            line.trim().strip_prefix("at ").and_then(|frame| frame.rsplit('(').next()?.split_once(':')).and_then(place);
-        self.place = python.or(self.place.take()).or(node);
-    }
-
-    fn failure(self, code: Option<i32>) -> Failure {
-        let by_status = (code == Some(NO_SUCH_STACK)).then(|| Failure::new(Reason::NoSuchStack, CREATE_THE_STACK));
-        Failure { place: self.place, ..self.known.or(by_status).unwrap_or_else(|| Reason::ToolError.into()) }
+#[async_trait(?Send)]
+impl Plan for Update<'_> {
+    async fn deploy(&self, session: &Session<'_>) -> Result<(), Failure> {
+        let args = ["up", "--yes", "--skip-preview", "--suppress-outputs"];
+        run(session, &self.driver.on_stack(session, &args, self.refresh)).await
     }
 }

@@ -19,6 +19,7 @@ use crate::{
         },
         failure::{Failure, Reason},
     },
+    render::failures::output::Unreadable,
 };
 
 #[derive(Deserialize)]
@@ -73,7 +74,7 @@ struct Resource<'s, 'a> {
 impl<'a> Document<'a> {
     pub fn find(text: &'a str) -> Result<Self, Failure> {
         json::document(text, |document: &Self| document.steps.is_some() || document.diagnostics.is_some())
-            .ok_or_else(|| Failure::unreadable("It is not one whole preview, as `pulumi preview --json` prints it."))
+            .ok_or(Unreadable::NotOnePreview.into())
     }
 
     pub fn errors(&self) -> impl Iterator<Item = &str> {
@@ -85,7 +86,7 @@ impl<'a> Document<'a> {
         if self.errors().next().is_some() {
             return Err(Reason::ToolError.into());
         }
-        let steps = self.steps.as_ref().ok_or_else(|| Failure::unreadable("It has no list of steps."))?;
+        let steps = self.steps.as_ref().ok_or(Unreadable::NoSteps)?;
         let mut resources: BTreeMap<&str, Resource<'_, 'a>> = BTreeMap::new();
         for step in steps {
             resources.entry(&step.urn.0).or_default().add(step, refresh)?;
@@ -107,28 +108,31 @@ impl<'a> Document<'a> {
 
 impl<'s, 'a> Resource<'s, 'a> {
     fn add(&mut self, step: &'s Step<'a>, refresh: Refresh) -> Result<(), Failure> {
-        let slot = match &*step.op.0 {
-            "read" | "discard" => return Ok(()),
-            op @ ("same" | "refresh") => {
-                *if op == "same" { &mut self.same } else { &mut self.refresh } = Some(step);
-                return Ok(());
+        let replaced = match &*step.op.0 {
+            "read" | "discard" => None,
+            "same" => {
+                self.same = Some(step);
+                None
             }
-            "import" => &mut self.import,
+            "refresh" => {
+                self.refresh = Some(step);
+                None
+            }
+            "import" => self.import.replace(step),
             "create" | "update" | "replace" | "delete" => {
                 // Later versions print the refresh of a drifted object as an update or a delete, before its repair.
                 if refresh.is_on() && self.refresh.is_none() {
                     self.refresh = self.change.take_if(|first| matches!(&*first.op.0, "update" | "delete"));
                 }
-                &mut self.change
+                self.change.replace(step)
             }
             _ => return Err(Reason::UnknownStep.into()),
         };
-        let repeated = slot.replace(step).is_some();
         let fits_import = self.change.is_none_or(|change| matches!(&*change.op.0, "update" | "replace"));
-        match repeated || (self.import.is_some() && !fits_import) {
-            true => Err(Failure::unreadable("It has two changes at one address.")),
-            false => Ok(()),
+        if replaced.is_some() || (self.import.is_some() && !fits_import) {
+            return Err(Unreadable::RepeatedAddress.into());
         }
+        Ok(())
     }
 
     fn effect(&self, rules: &ValueRules) -> Result<Option<(Effect, ObjectValues)>, BadJson> {
@@ -185,19 +189,26 @@ impl<'a> Step<'a> {
         self.new_state.unwrap_or_default()
     }
 
+    /// A provider that gives no detailed diff names only the properties at the top.
+    fn changed_paths(&self) -> Vec<&String> {
+        match &self.detailed_diff {
+            Some(detailed) if !detailed.is_empty() => detailed.keys().collect(),
+            _ => self.diff_reasons.iter().flatten().collect(),
+        }
+    }
+
+    fn forcing_paths(&self) -> &[String] {
+        match &self.replace_reasons {
+            Some(paths) if self.op.0 == "replace" => paths,
+            _ => &[],
+        }
+    }
+
     /// The paths that the tool prints, cut at secrets. `compared` are ours, sorted, with the values to show.
     fn keys(&self, mut compared: Vec<Key>) -> Result<Keys, BadJson> {
         let secrets = secrets([self.before().inputs, self.after().inputs, self.before().outputs])?;
-        let detailed = self.detailed_diff.iter().flatten().map(|(path, _)| path);
-        let named =
-            self.diff_reasons.iter().flatten().filter(|_| self.detailed_diff.as_ref().is_none_or(BTreeMap::is_empty));
-        let changed = detailed.chain(named).map(|path| Key::changed(secrets.cut(path)));
-        let forcing = self
-            .replace_reasons
-            .iter()
-            .flatten()
-            .filter(|_| self.op.0 == "replace")
-            .map(|path| Key::forcing(secrets.cut(path)));
+        let changed = self.changed_paths().into_iter().map(|path| Key::changed(secrets.cut(path)));
+        let forcing = self.forcing_paths().iter().map(|path| Key::forcing(secrets.cut(path)));
         let mut keys: Vec<Key> = changed.chain(forcing).collect();
 
         // A path that is secret only among the outputs is secret all the same.
@@ -217,7 +228,7 @@ fn secrets<'a>(properties: impl IntoIterator<Item = Option<Json<'a>>>) -> Result
 /// A URN is `urn:pulumi:<stack>::<project>::<parent types$type>::<name>`, and the name may hold anything.
 fn change(urn: &str, effect: Effect) -> Result<Change, Failure> {
     let fields: Vec<&str> = urn.splitn(4, "::").collect();
-    let [_, _, types, name] = fields[..] else { return Err(Failure::unreadable("A step's URN has no type and name.")) };
+    let [_, _, types, name] = fields[..] else { return Err(Unreadable::ShortUrn.into()) };
     let type_name = types.rsplit('$').next().unwrap_or(types);
     Ok(Change { address: urn.to_owned(), type_name: type_name.to_owned(), name: name.to_owned(), effect })
 }

@@ -3,6 +3,7 @@
 mod discovery;
 mod driver;
 mod fold;
+mod messages;
 mod paths;
 
 use super::{Adapter, Survey, Tool};

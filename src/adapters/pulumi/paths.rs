@@ -42,9 +42,9 @@ impl<'a> Secrets<'a> {
                 }
                 shape => open.extend(
                     shape
-                        .steps()
+                        .segments()
                         .into_iter()
-                        .filter_map(|step| Some((shape.get(&step)?, [place.as_slice(), &[step]].concat()))),
+                        .filter_map(|segment| Some((shape.get(&segment)?, [place.as_slice(), &[segment]].concat()))),
                 ),
             }
         }
@@ -53,20 +53,20 @@ impl<'a> Secrets<'a> {
 
     /// Whether the path is a secret's, or runs below one.
     pub fn covers(&self, path: &str) -> bool {
-        self.0.iter().any(|place| place.iter().try_fold(path, after_step).is_some())
+        self.0.iter().any(|place| place.iter().try_fold(path, after_segment).is_some())
     }
 
     /// The path up to the first secret on it.
     pub fn cut<'p>(&self, path: &'p str) -> &'p str {
-        let reached = self.0.iter().filter_map(|place| place.iter().try_fold(path, after_step));
+        let reached = self.0.iter().filter_map(|place| place.iter().try_fold(path, after_segment));
         let rest = reached.map(str::len).filter(|rest| *rest < path.len()).max();
         &path[..path.len() - rest.unwrap_or(0)]
     }
 }
 
-/// What is left of a path after this step. Providers write their own notations, so every way to write it is tried.
-fn after_step<'p>(path: &'p str, step: &Segment<'_>) -> Option<&'p str> {
-    let key = match step {
+/// What is left of a path after this segment. Providers write their own notations, so every way to write it is tried.
+fn after_segment<'p>(path: &'p str, segment: &Segment<'_>) -> Option<&'p str> {
+    let key = match segment {
         Segment::Key(key) => key.to_string(),
         Segment::Index(index) => index.to_string(),
     };

@@ -62,8 +62,8 @@ impl Change {
     /// What the working tree has changed since its history left a git ref.
     pub fn since(project: &Project, reference: &str) -> Result<Self, WrongCall> {
         let git = Git::at(project.repo.root());
-        let unknown = |why: String| WrongCall::UnknownReference { reference: reference.to_owned(), why };
-        let mut since = git.since(reference).map_err(|why| unknown(why.to_string()))?;
+        let unknown = |why| WrongCall::UnknownReference { reference: reference.to_owned(), why };
+        let mut since = git.since(reference).map_err(unknown)?;
         // What a tool or Sluiceway left behind is no change, even where no `.gitignore` says so.
         since.changes.retain(|change| !matches!(change, FileChange::Added(file) if !project.repo.lists(file)));
         let earlier_config =

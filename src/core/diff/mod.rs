@@ -69,8 +69,7 @@ pub struct Diff {
     drift: Vec<Change>,
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("two changes have one address")]
+#[derive(Debug)]
 pub struct RepeatedAddress;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Change, Diff,
+    Change, Diff, RepeatedAddress,
     code::{self, Code},
     fingerprint::{FingerprintMode, Values},
 };
-use crate::core::{failure::Failure, ids::StackId};
+use crate::core::ids::StackId;
 
 /// Whether a preview reads the real objects, or compares the code with the state alone.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -70,9 +70,12 @@ pub struct Preview {
 }
 
 impl Preview {
-    pub fn new(stack_id: &StackId, folded: Folded, fingerprint_mode: &FingerprintMode) -> Result<Self, Failure> {
-        let diff = Diff::new(stack_id, folded.changes, folded.drift)
-            .map_err(|_| Failure::unreadable("It has two changes at one address."))?;
+    pub fn new(
+        stack_id: &StackId,
+        folded: Folded,
+        fingerprint_mode: &FingerprintMode,
+    ) -> Result<Self, RepeatedAddress> {
+        let diff = Diff::new(stack_id, folded.changes, folded.drift)?;
         let fingerprint = folded.values.fingerprint(fingerprint_mode).filter(|_| !diff.is_empty());
         Ok(Self {
             code: Code { hash: code::hash(&diff), fingerprint },

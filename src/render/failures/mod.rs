@@ -1,5 +1,10 @@
 //! Why a stack failed, and what to do about it.
 
+pub mod opentofu;
+pub mod output;
+pub mod pulumi;
+pub mod tools;
+
 use crate::core::failure::Reason;
 
 /// The first sentence about a failure, without its full stop.

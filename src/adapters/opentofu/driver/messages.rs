@@ -7,46 +7,26 @@ use serde_json::Value;
 
 use crate::{
     core::failure::{Failure, Reason},
-    exec::{child::Stream, session::Session},
+    exec::{
+        child::{Call, Ended, Stream},
+        session::Session,
+    },
+    render::failures::opentofu::{Fault, Note, Progress},
 };
 
-/// Errors with a reason of their own, by a phrase of the tool's.
-const KNOWN: &[(&[&str], Reason, &str)] = &[
-    (
-        &["Error acquiring the state lock"],
-        Reason::Locked,
-        "Another run holds it. Run this job again once that has ended; if nothing runs, free the lock with `force-unlock`.",
-    ),
-    (
-        &["Saved plan is stale", "Saved plan does not match the given state"],
-        Reason::StalePlan,
-        "The state changed between the preview and the deploy, and nothing was applied. Run this job again.",
-    ),
-    (
-        &[
-            "Saving a generated plan is currently not supported",
-            "Saved plans not allowed",
-            "does not support saving",
-            "Apply not allowed for workspaces with a VCS connection",
-        ],
-        Reason::NoSavedPlan,
-        "Make the remote workspace CLI-driven with a `cloud` block, or set its execution mode to local.",
-    ),
-    (
-        &[
-            "decryption failed",
-            "is encrypted and requires",
-            "state file is encrypted",
-            "Unsupported state file format: This state file is encrypted",
-        ],
-        Reason::CannotDecrypt,
-        "Give previews and deploys the same `TF_ENCRYPTION`, or the same variables for the `encryption` block.",
-    ),
-    (
-        &["No value for required variable"],
-        Reason::ToolError,
-        "A required variable has no value. Set it in a var file, or as `TF_VAR_<name>` for both previews and deploys.",
-    ),
+/// Errors that we have advice for, by a phrase of the tool's.
+const KNOWN: &[(&str, Fault<'_>)] = &[
+    ("Error acquiring the state lock", Fault::Locked),
+    ("Saved plan is stale", Fault::StalePlan),
+    ("Saved plan does not match the given state", Fault::StalePlan),
+    ("Saving a generated plan is currently not supported", Fault::CannotSavePlan),
+    ("Saved plans not allowed", Fault::CannotSavePlan),
+    ("does not support saving", Fault::CannotSavePlan),
+    ("Apply not allowed for workspaces with a VCS connection", Fault::CannotSavePlan),
+    ("decryption failed", Fault::CannotDecrypt),
+    ("is encrypted and requires", Fault::CannotDecrypt),
+    ("state file is encrypted", Fault::CannotDecrypt),
+    ("No value for required variable", Fault::MissingVariable),
 ];
 /// Some commands name a flag that they reject, and others only print their usage.
 const REJECTED_FLAG: [&str; 2] = ["flag provided but not defined", " [global options] "];
@@ -56,9 +36,10 @@ const MISMATCH: &str = "Mismatch between input and plan variable value";
 /// Watches one command.
 pub struct Messages<'a> {
     session: &'a Session<'a>,
-    failure: Option<Failure>,
+    /// The first error that we have advice for.
+    fault: Option<Fault<'static>>,
     /// The file and line of the first error.
-    place: Option<(String, u64)>,
+    error_line: Option<(String, u64)>,
     in_error: bool,
     pub rejected_flag: bool,
     pub no_workspace: bool,
@@ -102,12 +83,19 @@ struct Diagnostic {
     difference: Value,
 }
 
+/// Runs a command, and gives how it ended and what it said.
+pub async fn watch<'s>(session: &'s Session<'s>, call: &Call) -> Result<(Ended, Messages<'s>), Failure> {
+    let mut messages = Messages::new(session);
+    let ended = session.run(call, &mut |stream, line| messages.line(stream, line)).await?;
+    Ok((ended, messages))
+}
+
 impl<'a> Messages<'a> {
-    pub fn new(session: &'a Session<'a>) -> Self {
+    fn new(session: &'a Session<'a>) -> Self {
         Self {
             session,
-            failure: None,
-            place: None,
+            fault: None,
+            error_line: None,
             in_error: false,
             rejected_flag: false,
             no_workspace: false,
@@ -123,7 +111,7 @@ impl<'a> Messages<'a> {
         self.saw_summary && !self.saw_change
     }
 
-    pub fn line(&mut self, stream: Stream, line: &str) {
+    fn line(&mut self, stream: Stream, line: &str) {
         match serde_json::from_str::<Message>(line) {
             Ok(message) if stream == Stream::Out => self.message(message),
             // A message that was cut, or that a wrapper echoed, can hold outputs.
@@ -133,16 +121,13 @@ impl<'a> Messages<'a> {
     }
 
     pub fn failure(&self) -> Failure {
-        let mut failure = match (&self.failure, self.rejected_flag && self.session.has_env("TF_CLI_ARGS")) {
-            (Some(failure), _) => failure.clone(),
-            (None, true) => Failure::new(
-                Reason::Environment,
-                "`TF_CLI_ARGS` holds a flag that not every command takes. Move it to `TF_CLI_ARGS_plan` or `TF_CLI_ARGS_apply`.",
-            ),
-            (None, false) => Reason::ToolError.into(),
+        let failure = match self.fault {
+            Some(fault) => fault.into(),
+            None if self.rejected_flag && self.session.has_env("TF_CLI_ARGS") => Fault::FlagForAllCommands.into(),
+            None => Failure::from(Reason::ToolError),
         };
-        failure.place = self.place.as_ref().and_then(|(file, line)| self.session.place(file, *line));
-        failure
+        let location = self.error_line.as_ref().and_then(|(file, line)| self.session.location(file, *line));
+        Failure { location, ..failure }
     }
 
     fn message(&mut self, message: Message) {
@@ -164,38 +149,34 @@ impl<'a> Messages<'a> {
             "log" | "state_lock_acquire" | "provision_progress" | "provision_start" | "provision_errored" => {
                 self.session.note(&message.text)
             }
-            // An id is a value: that of a `random_string` is the string itself.
-            "apply_start" | "apply_progress" | "apply_complete" | "apply_errored" => {
-                let (hook, stage) = (&message.hook, message.kind.trim_start_matches("apply_"));
-                let after =
-                    hook["elapsed_seconds"].as_u64().map(|seconds| format!(" after {seconds}s")).unwrap_or_default();
-                let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-                let stage = match stage {
-                    "start" => "started",
-                    "progress" => "still running",
-                    "errored" => "failed",
-                    _ => "done",
-                };
-                self.session.note(&format!(
-                    "{}: {} {stage}{after}",
-                    text(&hook["resource"]["addr"]),
-                    text(&hook["action"])
-                ));
-            }
+            "apply_start" => self.note_progress(&message.hook, Progress::Started),
+            "apply_progress" => self.note_progress(&message.hook, Progress::Running),
+            "apply_complete" => self.note_progress(&message.hook, Progress::Done),
+            "apply_errored" => self.note_progress(&message.hook, Progress::Failed),
             kind if kind.starts_with("ephemeral_") => {}
             // Planned changes, drift, actions, and whatever a later version adds.
             _ => self.saw_change = true,
         }
     }
 
+    /// The tool's own sentence holds the object's id, which is a value: that of a `random_string` is the string itself.
+    fn note_progress(&self, hook: &Value, progress: Progress) {
+        self.session.note(Note::Applying {
+            address: hook["resource"]["addr"].as_str().unwrap_or_default(),
+            action: hook["action"].as_str().unwrap_or_default(),
+            progress,
+            seconds: hook["elapsed_seconds"].as_u64(),
+        });
+    }
+
     fn diagnostic(&mut self, diagnostic: &Diagnostic) {
-        let place = diagnostic.range["filename"].as_str().zip(diagnostic.range["start"]["line"].as_u64());
-        let at = place.map(|(file, line)| format!(" ({file}:{line})")).unwrap_or_default();
-        self.session.note(&format!("{}: {}{at}", diagnostic.severity, diagnostic.summary));
-        without_values(diagnostic).lines().for_each(|line| self.session.note(&format!("  {line}")));
+        let file_and_line = diagnostic.range["filename"].as_str().zip(diagnostic.range["start"]["line"].as_u64());
+        let at = file_and_line.map(|(file, line)| format!(" ({file}:{line})")).unwrap_or_default();
+        self.session.note(format!("{}: {}{at}", diagnostic.severity, diagnostic.summary));
+        without_values(diagnostic).lines().for_each(|line| self.session.note(format!("  {line}")));
         if diagnostic.severity == "error" {
             self.saw_change = true;
-            self.place = self.place.take().or(place.map(|(file, line)| (file.to_owned(), line)));
+            self.keep_first_error_line(file_and_line);
             self.recognise(&format!("{}: {}", diagnostic.summary, diagnostic.detail));
             if diagnostic.summary == MISMATCH {
                 self.mismatched.extend(diagnostic.detail.split('"').nth(1).map(str::to_owned));
@@ -206,30 +187,49 @@ impl<'a> Messages<'a> {
     /// Init, `show` and wrappers print text. A quoted source line or a value of it is left out.
     fn plain(&mut self, line: &str) {
         let text = line.trim_start();
-        let after_number = text.trim_start_matches(|c: char| c.is_ascii_digit());
-        let quotes_source = line.starts_with(' ')
-            && after_number.len() < text.len()
-            && (after_number.starts_with(": ") || after_number == ":");
-        if text.is_empty() || quotes_source || (line.starts_with("    ") && text.starts_with(['│', '├'])) {
+        if text.is_empty() || quotes_source(line) || quotes_value(line) {
             return;
         }
         self.session.note(line);
         self.rejected_flag |= REJECTED_FLAG.iter().any(|phrase| line.contains(phrase));
         self.no_workspace |= line.contains("Currently selected workspace") && line.contains("does not exist");
         self.in_error = (self.in_error || text.starts_with("Error: ")) && !text.starts_with("Warning: ");
-        if let Some((file, rest)) =
-            text.strip_prefix("on ").and_then(|rest| rest.rsplit_once(" line ")).filter(|_| self.in_error)
-        {
-            let number = rest.split([',', ':']).next().and_then(|number| number.parse().ok());
-            self.place = self.place.take().or(number.map(|number| (file.to_owned(), number)));
+        if self.in_error {
+            self.keep_first_error_line(file_and_line_in(text));
         }
         self.recognise(line);
     }
 
-    fn recognise(&mut self, text: &str) {
-        let known = KNOWN.iter().find(|(phrases, ..)| phrases.iter().any(|phrase| text.contains(phrase)));
-        self.failure = self.failure.take().or(known.map(|(_, reason, fix)| Failure::new(*reason, *fix)));
+    fn keep_first_error_line(&mut self, file_and_line: Option<(&str, u64)>) {
+        if self.error_line.is_none() {
+            self.error_line = file_and_line.map(|(file, line)| (file.to_owned(), line));
+        }
     }
+
+    fn recognise(&mut self, text: &str) {
+        if self.fault.is_none() {
+            self.fault = KNOWN.iter().find(|(phrase, _)| text.contains(phrase)).map(|(_, fault)| *fault);
+        }
+    }
+}
+
+/// The tool quotes a source line as `  12: name = "x"`.
+fn quotes_source(line: &str) -> bool {
+    let text = line.trim_start();
+    let after_number = text.trim_start_matches(|c: char| c.is_ascii_digit());
+    let has_number = after_number.len() < text.len();
+    line.starts_with(' ') && has_number && (after_number.starts_with(": ") || after_number == ":")
+}
+
+/// Below a source line, the tool lists the values of its expressions behind a bar.
+fn quotes_value(line: &str) -> bool {
+    line.starts_with("    ") && line.trim_start().starts_with(['│', '├'])
+}
+
+/// Reads `on main.tf line 12, in …`.
+fn file_and_line_in(text: &str) -> Option<(&str, u64)> {
+    let (file, rest) = text.strip_prefix("on ")?.rsplit_once(" line ")?;
+    Some((file, rest.split([',', ':']).next()?.parse().ok()?))
 }
 
 /// The detail, less the values that the diagnostic itself lists.

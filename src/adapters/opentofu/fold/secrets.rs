@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::Deserialize;
 
-use super::{Delta, Resource};
+use super::resource::{Delta, Resource};
 use crate::adapters::{
     compare::{Mask, collect_marked},
     json::{self, BadJson, Json},

@@ -17,7 +17,8 @@ use terragrunt::Unit;
 
 use super::{
     driver::{
-        UnitSource, {self},
+        self,
+        wrapper::{Bare, Terragrunt, Wrapper},
     },
     is_automatic,
     options::{self, Options},
@@ -134,10 +135,11 @@ impl Survey for Files<'_> {
         add_files(&unit.files, dir, &mut reads);
         reads.opaque = reads.opaque.or(unit.opaque);
 
-        let needs = programs::needs(self.repo, dir, tool, options.terragrunt);
-        reads
-            .paths
-            .extend(needs.iter().filter_map(|need| need.pin.as_ref()?.file.clone()).chain(options.files().cloned()));
+        let wrapper: Box<dyn Wrapper> =
+            if options.terragrunt { Box::new(Terragrunt { source: unit.kind_of_source }) } else { Box::new(Bare) };
+        let driver = driver::for_stack(self.repo, dir, programs::of(tool), options.clone(), wrapper);
+        let version_files = driver.requirements().iter().filter_map(|needed| needed.pin.as_ref()?.file.clone());
+        reads.paths.extend(version_files.chain(options.files().cloned()));
         reads.private.extend(
             options.files().filter(|file| path::parent(file) != dir || !is_automatic(path::name(file))).cloned(),
         );
@@ -148,8 +150,6 @@ impl Survey for Files<'_> {
             format!("`{dir}` has a `cloud` block. A workspace that is connected to a repository cannot save a plan, so its previews will fail: make it CLI-driven.")
         });
 
-        let source = if unit.has_source { UnitSource::Elsewhere } else { UnitSource::OwnDirectory };
-        let unit_source = options.terragrunt.then_some(source);
         Some(Found {
             path: dir.to_owned(),
             tool: tool.name,
@@ -157,7 +157,7 @@ impl Survey for Files<'_> {
             needs: unit.needs,
             state: Some(state_key(dir, &module, &options)),
             warning,
-            driver: driver::for_stack(options, needs, unit_source),
+            driver,
         })
     }
 

@@ -10,6 +10,7 @@ use super::{
     syntax,
 };
 use crate::{
+    adapters::opentofu::driver::wrapper::UnitSource,
     core::{limits, path},
     repo::Repo,
 };
@@ -20,8 +21,7 @@ pub const FILE: &str = "terragrunt.hcl";
 pub struct Unit {
     /// The directory of a local `source`.
     pub source: Option<String>,
-    /// It has a `source`, local or not.
-    pub has_source: bool,
+    pub kind_of_source: UnitSource,
     /// The directories of the units that it depends on.
     pub needs: Vec<String>,
     pub files: BTreeSet<StaticText>,
@@ -104,7 +104,7 @@ impl Unit {
             .filter_map(|block| attribute(block, "source"))
             .map(|source| evaluator.known(source))
         {
-            self.has_source = true;
+            self.kind_of_source = UnitSource::Elsewhere;
             let plain_folder = source.whole && !source.text.contains([':', '?']);
             self.source = source.resolve(dir).filter(|_| source.whole && (source.may_be_local() || plain_folder));
             if source.may_be_local() && !source.whole {

@@ -1,0 +1,77 @@
+//! Passes Pulumi's lines to the job log, and looks in them for why it failed.
+
+use crate::{
+    core::failure::{Failure, Location, Reason},
+    exec::session::Session,
+    render::failures::pulumi::Fault,
+};
+
+/// The exit status for a missing stack, since 3.227.
+const NO_SUCH_STACK: i32 = 6;
+
+/// Errors that we have advice for, by a phrase of the tool's.
+const KNOWN: &[(&str, Fault)] = &[
+    ("no stack named", Fault::NoSuchStack),
+    ("incorrect passphrase", Fault::WrongPassphrase),
+    ("passphrase must be set", Fault::NoPassphrase),
+    ("currently locked", Fault::Locked),
+    ("Another update is currently in progress", Fault::OtherUpdate),
+    ("because it is protected", Fault::Protected),
+    ("PULUMI_ACCESS_TOKEN must be set", Fault::NoBackend),
+    ("unhandled exception", Fault::Crashed),
+];
+
+/// Watches one command.
+pub struct Messages<'a> {
+    session: &'a Session<'a>,
+    /// The first error that we have advice for.
+    fault: Option<Fault>,
+    /// The innermost frame of a stack trace that is in the repository.
+    location: Option<Location>,
+}
+
+impl<'a> Messages<'a> {
+    pub fn new(session: &'a Session<'a>) -> Self {
+        Self { session, fault: None, location: None }
+    }
+
+    pub fn line(&mut self, line: &str) {
+        if !line.trim().is_empty() {
+            self.session.note(line);
+        }
+        if self.fault.is_none() {
+            self.fault = KNOWN.iter().find(|(phrase, _)| line.contains(phrase)).map(|(_, fault)| *fault);
+        }
+        // Python's innermost frame comes last, and Node's first.
+        if let Some(location) = self.python_frame(line.trim()) {
+            self.location = Some(location);
+        } else if self.location.is_none() {
+            self.location = self.node_frame(line.trim());
+        }
+    }
+
+    pub fn failure(self, code: Option<i32>) -> Failure {
+        let failure = match self.fault {
+            Some(fault) => fault.into(),
+            None if code == Some(NO_SUCH_STACK) => Fault::NoSuchStack.into(),
+            None => Failure::from(Reason::ToolError),
+        };
+        Failure { location: self.location, ..failure }
+    }
+
+    /// Reads `File "main.py", line 3, in …`.
+    fn python_frame(&self, line: &str) -> Option<Location> {
+        let (file, rest) = line.strip_prefix("File \"")?.split_once("\", line ")?;
+        self.locate(file, rest)
+    }
+
+    /// Reads `at name (index.ts:3:7)`.
+    fn node_frame(&self, line: &str) -> Option<Location> {
+        let (file, rest) = line.strip_prefix("at ")?.rsplit('(').next()?.split_once(':')?;
+        self.locate(file, rest)
+    }
+
+    fn locate(&self, file: &str, from_line_number: &str) -> Option<Location> {
+        self.session.location(file, from_line_number.split([',', ':']).next()?.parse().ok()?)
+    }
+}

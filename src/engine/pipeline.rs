@@ -1,0 +1,148 @@
+//! The stages that one stack goes through: install, init, preview, checks, deploy.
+//!
+//! Each stage is one function here, in that order. When a stage may run, and beside what, is for the toolbox to say.
+
+use super::installer::Installer;
+use crate::{
+    adapters::driver::{Company, Driver, Init, InitKey, Plan, Serves},
+    core::{
+        diff::{
+            preview::{Preview, PreviewRequest},
+            values::ValueRules,
+        },
+        failure::Failure,
+        stack::Stack,
+    },
+    exec::{
+        env::Env,
+        program::Installed,
+        session::{Session, Shared},
+    },
+    log::Audience,
+    render::failures::tools::{Title, ToolFault, ToolNote},
+};
+
+/// A stack whose programs are installed.
+pub struct Pipeline<'a> {
+    driver: &'a dyn Driver,
+    env: Env,
+    programs: Vec<Installed>,
+    pub init: Init,
+}
+
+/// What a run wants of a stack's preview, beyond the request.
+pub struct PreviewRules {
+    pub values: ValueRules,
+    /// The tool's own diff goes into the log too.
+    pub log_diff: bool,
+}
+
+/// The stack and the run that a stage works for.
+#[derive(Clone, Copy)]
+pub struct Subject<'s> {
+    pub shared: &'s Shared<'s>,
+    pub stack: &'s Stack,
+}
+
+impl<'a> Pipeline<'a> {
+    /// Works out the stack's environment, and finds or installs its programs.
+    pub async fn install(
+        subject: Subject<'_>,
+        driver: &'a dyn Driver,
+        job_env: &Env,
+        installer: &mut Installer,
+    ) -> Result<Self, Failure> {
+        let mut session = Session::new(subject.shared, subject.stack, stack_env(job_env, subject.stack)?, Vec::new());
+        let result = installer.equip(&mut session, driver.requirements()).await;
+        show_if_any(subject, &session, Title::Install(&subject.stack.id), &result);
+        result?;
+        let init = driver.describe_init(&session);
+        Ok(Self { driver, env: session.env, programs: session.programs, init })
+    }
+
+    pub async fn init(&self, subject: Subject<'_>, company: Company) -> Result<(), Failure> {
+        let session = self.session(subject);
+        let result = self.driver.init(&session, company).await;
+        show_if_any(subject, &session, title(&self.init.key), &result);
+        result
+    }
+
+    /// Previews the stack and checks the result. The lines of both stages go to the log as one group.
+    pub async fn preview(
+        &self,
+        subject: Subject<'_>,
+        request: PreviewRequest,
+        rules: &PreviewRules,
+    ) -> Result<(Preview, Box<dyn Plan + 'a>), Failure> {
+        let mut session = self.session(subject);
+        let result = self.plan(&session, request, &rules.values).await;
+        let audience = match &result {
+            Ok((preview, _)) => self.check(&mut session, preview, request, rules).await,
+            Err(_) => Audience::TerminalToo,
+        };
+        subject.shared.log.group(&subject.stack.id, &session.take_transcript(), audience);
+        result
+    }
+
+    async fn plan(
+        &self,
+        session: &Session<'_>,
+        request: PreviewRequest,
+        rules: &ValueRules,
+    ) -> Result<(Preview, Box<dyn Plan + 'a>), Failure> {
+        let (folded, plan) = self.driver.preview(session, request, rules).await?;
+        let preview = Preview::new(&session.stack.id, folded, &rules.fingerprint_mode)?;
+        let version = self.driver.requirements().first().and_then(|tool| session.version(tool.program));
+        Ok((Preview { tool_version: version.map(ToString::to_string), ..preview }, plan))
+    }
+
+    /// Does what looks at a finished preview before anybody decides on it, and says who should see the lines.
+    async fn check(
+        &self,
+        session: &mut Session<'_>,
+        preview: &Preview,
+        request: PreviewRequest,
+        rules: &PreviewRules,
+    ) -> Audience {
+        if !rules.log_diff || preview.diff.is_empty() {
+            return Audience::JobLog;
+        }
+        session.restart_clock();
+        if self.driver.tool_diff(session, request.refresh).await.is_err() {
+            session.note(ToolNote::NoToolDiff);
+        }
+        Audience::TerminalToo
+    }
+
+    pub async fn deploy(&self, subject: Subject<'_>, plan: &dyn Plan) -> Result<(), Failure> {
+        plan.deploy(&self.session(subject).for_deploy()).await
+    }
+
+    fn session<'s>(&self, subject: Subject<'s>) -> Session<'s> {
+        Session::new(subject.shared, subject.stack, self.env.clone(), self.programs.clone())
+    }
+}
+
+fn stack_env(job_env: &Env, stack: &Stack) -> Result<Env, Failure> {
+    let mut env = job_env.clone();
+    for (name, value) in &stack.settings.env {
+        env.set(name, job_env.expand(value).map_err(|unset| ToolFault::UnsetVariable { name, unset })?);
+    }
+    Ok(env)
+}
+
+fn title(key: &InitKey) -> Title<'_> {
+    let InitKey { program, verb, serves } = key;
+    match serves {
+        Serves::Directory(dir) => Title::InitOfDirectory { program, verb, dir },
+        Serves::Stack(stack) => Title::InitOfStack { program, verb, stack },
+    }
+}
+
+fn show_if_any(subject: Subject<'_>, session: &Session<'_>, title: Title<'_>, result: &Result<(), Failure>) {
+    let lines = session.take_transcript();
+    if !lines.is_empty() {
+        let audience = if result.is_err() { Audience::TerminalToo } else { Audience::JobLog };
+        subject.shared.log.group(title, &lines, audience);
+    }
+}

@@ -1,0 +1,81 @@
+//! What we say when OpenTofu, Terraform or Terragrunt fails, and what we add to their lines in the log.
+
+use crate::core::failure::{Failure, Reason};
+
+#[derive(Debug, Clone, Copy, thiserror::Error)]
+pub enum Fault<'a> {
+    #[error(
+        "Another run holds it. Run this job again once that has ended; if nothing runs, free the lock with `force-unlock`."
+    )]
+    Locked,
+    #[error("The state changed between the preview and the deploy, and nothing was applied. Run this job again.")]
+    StalePlan,
+    #[error("Make the remote workspace CLI-driven with a `cloud` block, or set its execution mode to local.")]
+    CannotSavePlan,
+    #[error("Give previews and deploys the same `TF_ENCRYPTION`, or the same variables for the `encryption` block.")]
+    CannotDecrypt,
+    #[error(
+        "A required variable has no value. Set it in a var file, or as `TF_VAR_<name>` for both previews and deploys."
+    )]
+    MissingVariable,
+    #[error(
+        "`TF_CLI_ARGS` holds a flag that not every command takes. Move it to `TF_CLI_ARGS_plan` or `TF_CLI_ARGS_apply`."
+    )]
+    FlagForAllCommands,
+    #[error(
+        "`TF_DATA_DIR` names one directory for several root modules, whose inits would overwrite each other. Unset it, or set `ownInit`."
+    )]
+    SharedDataDirectory,
+    #[error("The workspace `{0}` could not be created. Create it with `workspace new`.")]
+    NoWorkspace(&'a str),
+    #[error(
+        "Terragrunt reported success, but the apply was skipped or failed. Look for an `exclude` block, or `ignore` in an `errors` block."
+    )]
+    TerragruntSkippedApply,
+    #[error("The plan invokes an action, which a diff cannot show. Run this change by hand, or remove the trigger.")]
+    InvokesAction,
+}
+
+impl From<Fault<'_>> for Failure {
+    fn from(fault: Fault<'_>) -> Self {
+        let reason = match fault {
+            Fault::Locked => Reason::Locked,
+            Fault::StalePlan => Reason::StalePlan,
+            Fault::CannotSavePlan => Reason::NoSavedPlan,
+            Fault::CannotDecrypt => Reason::CannotDecrypt,
+            Fault::MissingVariable | Fault::TerragruntSkippedApply => Reason::ToolError,
+            Fault::FlagForAllCommands | Fault::SharedDataDirectory => Reason::Environment,
+            Fault::NoWorkspace(_) => Reason::NoSuchStack,
+            Fault::InvokesAction => Reason::UnknownStep,
+        };
+        Self::new(reason, fault.to_string())
+    }
+}
+
+/// A line of ours among the tool's.
+#[derive(Debug, thiserror::Error)]
+pub enum Note<'a> {
+    #[error("`show` rejects a flag in TF_CLI_ARGS, so it runs again without them.")]
+    ShowAgain,
+    #[error("Nothing was applied, so `apply` runs again with the values that the plan holds.")]
+    ApplyAgain,
+    #[error("{address}: {action} {progress}{}", after(*.seconds))]
+    Applying { address: &'a str, action: &'a str, progress: Progress, seconds: Option<u64> },
+}
+
+/// How far the apply is with one object.
+#[derive(Debug, thiserror::Error)]
+pub enum Progress {
+    #[error("started")]
+    Started,
+    #[error("still running")]
+    Running,
+    #[error("failed")]
+    Failed,
+    #[error("done")]
+    Done,
+}
+
+fn after(seconds: Option<u64>) -> String {
+    seconds.map(|seconds| format!(" after {seconds}s")).unwrap_or_default()
+}

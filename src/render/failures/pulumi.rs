@@ -1,0 +1,40 @@
+//! What we say when Pulumi fails.
+
+use crate::core::failure::{Failure, Reason};
+
+#[derive(Debug, Clone, Copy, thiserror::Error)]
+pub enum Fault {
+    #[error("Its file is here, but the backend does not hold it. Run `pulumi stack init`, or check the backend's URL.")]
+    NoSuchStack,
+    #[error("`PULUMI_CONFIG_PASSPHRASE` is not this stack's passphrase. Correct the secret.")]
+    WrongPassphrase,
+    #[error("Set `PULUMI_CONFIG_PASSPHRASE` for both previews and deploys.")]
+    NoPassphrase,
+    #[error("Run this job again once the other update has ended; if nothing runs, free the lock with `pulumi cancel`.")]
+    Locked,
+    #[error("Run this job again once the other update has ended.")]
+    OtherUpdate,
+    #[error("The change deletes a protected resource. Deploy `protect: false` first, with `deployInSync`.")]
+    Protected,
+    #[error("Pulumi has no backend. Set `PULUMI_ACCESS_TOKEN` or `PULUMI_BACKEND_URL`.")]
+    NoBackend,
+    #[error("The program crashed. Correct it; the job log has the trace.")]
+    Crashed,
+    #[error(
+        "`pulumi install` failed. Correct the project's files, or install its dependencies yourself and set `pulumi-install: false`."
+    )]
+    InstallFailed,
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        let reason = match fault {
+            Fault::NoSuchStack => Reason::NoSuchStack,
+            Fault::WrongPassphrase | Fault::NoPassphrase => Reason::CannotDecrypt,
+            Fault::Locked | Fault::OtherUpdate => Reason::Locked,
+            Fault::NoBackend => Reason::Environment,
+            Fault::Protected | Fault::Crashed | Fault::InstallFailed => Reason::ToolError,
+        };
+        Self::new(reason, fault.to_string())
+    }
+}

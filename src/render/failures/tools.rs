@@ -1,0 +1,93 @@
+//! What can go wrong with finding, installing and running any tool, and the titles of its output in the log.
+
+use std::{io, time::Duration};
+
+use semver::Version;
+
+use crate::core::{
+    failure::{Failure, Reason},
+    ids::StackId,
+    text::count,
+};
+
+/// Where a version or a package was asked for.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum Origin {
+    #[error("the `tools` input")]
+    ToolsInput,
+    #[error("`{0}`")]
+    File(String),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ToolFault<'a> {
+    #[error(
+        "`{program}` is not installed. Name an exact version in `{version_file}`, or `{package}@<version>` in the `tools` input."
+    )]
+    NotInstalled { program: &'a str, package: &'a str, version_file: &'a str },
+    #[error("`{package}`, which {origin} asks for, is not installed, and neither is `mise`. Install either.")]
+    NoInstaller { package: &'a str, origin: &'a Origin },
+    #[error(
+        "`mise` could not install `{package}`, which {origin} asks for. Check the name, the version and the runner's network."
+    )]
+    InstallFailed { package: &'a str, origin: &'a Origin },
+    #[error("`{package}` holds no program `{program}`.")]
+    NotInPackage { package: &'a str, program: &'a str },
+    #[error("`{program}` is {version}, and Sluiceway needs {floor} or later. {}.", raise(.pinned_in))]
+    TooOld { program: &'a str, version: &'a Version, floor: &'a Version, pinned_in: Option<Origin> },
+    #[error("`{program}` could not be started: {cause}.")]
+    NotStarted { program: String, cause: io::ErrorKind },
+    #[error("The limit is {:#}. Raise `previewTimeout`, or the `preview-timeout` input.", signed(*.0))]
+    TimedOut(Duration),
+    #[error("`{name}` in the stack's `env` reads `{unset}`, which is unset or empty. Set it in the workflow.")]
+    UnsetVariable { name: &'a str, unset: String },
+    #[error("No temporary directory could be made: {0}. Check `TMPDIR`.")]
+    NoTemporaryDirectory(io::ErrorKind),
+}
+
+impl From<ToolFault<'_>> for Failure {
+    fn from(fault: ToolFault<'_>) -> Self {
+        let reason = match fault {
+            ToolFault::NotInstalled { .. }
+            | ToolFault::NoInstaller { .. }
+            | ToolFault::NotStarted { cause: io::ErrorKind::NotFound, .. } => Reason::ToolMissing,
+            ToolFault::NotStarted { .. } => Reason::ToolError,
+            ToolFault::InstallFailed { .. } | ToolFault::NotInPackage { .. } => Reason::InstallFailed,
+            ToolFault::TooOld { .. } => Reason::ToolTooOld,
+            ToolFault::TimedOut(_) => Reason::Timeout,
+            ToolFault::UnsetVariable { .. } | ToolFault::NoTemporaryDirectory(_) => Reason::Environment,
+        };
+        Self::new(reason, fault.to_string())
+    }
+}
+
+/// The title of a group of a tool's lines in the log.
+#[derive(Debug, thiserror::Error)]
+pub enum Title<'a> {
+    #[error("Tools for {0}")]
+    Install(&'a StackId),
+    #[error("{program} {verb} in {dir}")]
+    InitOfDirectory { program: &'a str, verb: &'a str, dir: &'a str },
+    #[error("{program} {verb} for {stack}")]
+    InitOfStack { program: &'a str, verb: &'a str, stack: &'a StackId },
+}
+
+/// A line of ours among a tool's.
+#[derive(Debug, thiserror::Error)]
+pub enum ToolNote {
+    #[error("The tool's own diff could not be made. The preview stands.")]
+    NoToolDiff,
+    #[error("… {} left out …", count(*.0, "line"))]
+    LinesLeftOut(usize),
+}
+
+fn raise(pinned_in: &Option<Origin>) -> String {
+    match pinned_in {
+        Some(origin) => format!("Raise the version in {origin}"),
+        None => "Install a newer one".to_owned(),
+    }
+}
+
+fn signed(limit: Duration) -> jiff::SignedDuration {
+    limit.try_into().unwrap_or_default()
+}
