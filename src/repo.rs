@@ -10,6 +10,7 @@ use std::{
 use walkdir::{DirEntry, WalkDir};
 
 use crate::core::{limits::MIB, path, stack::claims::FileChange, text};
+pub use crate::render::config::files::ReadError;
 
 const SKIPPED: [&str; 13] = [
     ".git",
@@ -37,19 +38,6 @@ pub struct Repo {
     links: BTreeMap<String, Option<String>>,
     /// Contents that stand in for those on disk.
     overlay: BTreeMap<String, String>,
-}
-
-/// Follows the words "the file …".
-#[derive(Debug, thiserror::Error)]
-pub enum ReadError {
-    #[error("is larger than {} MiB", .0 / MIB)]
-    TooLarge(usize),
-    #[error("is not UTF-8 or UTF-16 text")]
-    NotText,
-    #[error("is missing, or is a symlink that leaves the repository")]
-    Missing,
-    #[error("cannot be read: {0}")]
-    Io(#[from] io::Error),
 }
 
 impl Repo {
@@ -156,6 +144,14 @@ impl Repo {
         let real = self.real(file).filter(|real| self.is_file(real)).ok_or(ReadError::Missing)?;
         let bytes = read_bounded(fs::File::open(self.root.join(real))?, limit)?;
         Ok(text::decode(&bytes).ok_or(ReadError::NotText)?.into_owned())
+    }
+
+    /// The repository as it would be with one more file.
+    pub fn with_file(&self, file: &str, text: String) -> Self {
+        let mut repo = self.clone();
+        repo.add(file);
+        repo.overlay.insert(file.to_owned(), text);
+        repo
     }
 
     /// The repository as it was before the changes, as far as they tell. `texts` are earlier contents.

@@ -6,7 +6,7 @@ mod json;
 mod opentofu;
 mod pulumi;
 
-use std::rc::Rc;
+use std::{collections::HashSet, rc::Rc};
 
 use driver::Driver;
 
@@ -18,6 +18,7 @@ use crate::{
             values::ValueRules,
         },
         failure::Failure,
+        path,
         stack::Reads,
     },
     repo::Repo,
@@ -69,7 +70,7 @@ pub trait Survey {
         false
     }
 
-    /// The stack of the entry on `line`. `None` after a problem.
+    /// The stack of the entry on `line`. It gives nothing after it has reported a problem.
     fn declare(
         &mut self,
         _tool: &'static Tool,
@@ -92,7 +93,7 @@ pub struct Found {
     pub tool: &'static str,
     pub reads: Reads,
     /// Directories whose stacks it depends on, by its own files.
-    pub needs: Vec<String>,
+    pub depends_on_dirs: Vec<String>,
     /// Equal for two stacks that seem to share one state.
     pub state: Option<String>,
     /// Something about it that works, but probably not as meant.
@@ -157,17 +158,17 @@ impl<'a> Surveys<'a> {
 
 /// Adds the symlinks among a stack's files, and what they point to.
 fn follow_links(repo: &Repo, dir: &str, reads: &mut Reads) {
-    let prefixes = reads.prefixes.iter().map(|prefix| crate::core::path::parent(prefix));
+    let prefixes = reads.prefixes.iter().map(|prefix| path::parent(prefix));
     let places = reads.paths.iter().chain(&reads.modules).map(String::as_str).chain(prefixes).chain([dir]);
     let mut open: Vec<String> = places.map(str::to_owned).collect();
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     while let Some(place) = open.pop() {
         if seen.insert(place.clone()) {
             let (links, end) = repo.follow(&place);
             open.extend(repo.links_below(end.as_ref().unwrap_or(&place)).map(str::to_owned));
             if !links.is_empty() {
                 // A link in the stack's own directory may be a sibling's private file, which the directory rule knows.
-                let foreign = links.into_iter().filter(|link| crate::core::path::parent(link) != dir);
+                let foreign = links.into_iter().filter(|link| path::parent(link) != dir);
                 reads.paths.extend(foreign.chain(end));
             }
         }

@@ -65,9 +65,7 @@ pub fn diff(args: &Diff) -> Result<u8, Error> {
         Ok(bytes) => preview_of(&bytes),
         Err(ReadError::TooLarge(_)) => Err(Unreadable::TooLarge.into()),
         Err(why) => {
-            return Err(
-                WrongCall::UnreadablePlan { file: args.file.display().to_string(), why: why.to_string() }.into()
-            );
+            return Err(WrongCall::UnreadablePlan { file: args.file.display().to_string(), why }.into());
         }
     };
     let outcomes = [Outcome::previewed(&args.stack, preview)];

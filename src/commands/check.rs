@@ -7,10 +7,12 @@ use crate::{
         ids::StackId,
         path,
         stack::{Policy, Stack, scope::Scope},
-        text::count,
     },
     project::Project,
-    render::{escape, words::Markup},
+    render::{
+        config::{setup::CheckLine, stacks::Warning},
+        escape,
+    },
 };
 
 #[derive(Serialize)]
@@ -39,12 +41,7 @@ pub struct Listed<'a> {
 
 impl<'a> Check<'a> {
     pub fn new(project: &'a Project, scope: &'a Scope) -> Self {
-        let undeclared = project.undeclared(|_| true).into_iter().map(|dir| {
-            format!(
-                "{} looks like a root module, but no entry declares it, so it never deploys.",
-                Markup::Plain.name(&dir)
-            )
-        });
+        let undeclared = project.undeclared(|_| true).into_iter().map(|dir| Warning::Undeclared(&dir).to_string());
         Self {
             stacks: project.catalog.within(scope).map(listed).collect(),
             ignored: project.ignored.iter().map(|stack| stack.id.as_str()).collect(),
@@ -56,20 +53,27 @@ impl<'a> Check<'a> {
     pub fn lines(&self) -> Vec<String> {
         let mut lines = Vec::new();
         for stack in &self.stacks {
-            let flags = [
-                (stack.deploy != "on-merge", stack.deploy),
-                (stack.require_approval, "requireApproval"),
-                (stack.refresh, "refresh"),
-            ];
-            let flags: String = flags.iter().filter(|(set, _)| *set).map(|(_, flag)| format!(", {flag}")).collect();
-            lines.push(format!("{}  ({}{flags})", stack.stack_id, stack.tool));
-            for (label, list) in [("reads", stack.reads.join(", ")), ("depends on", stack.depends_on.join(", "))] {
-                lines.extend((!list.is_empty()).then(|| format!("  {label} {list}")));
+            lines.push(
+                CheckLine::Stack { id: stack.stack_id, tool: stack.tool, settings: &stack.notable_settings() }
+                    .to_string(),
+            );
+            if !stack.reads.is_empty() {
+                lines.push(CheckLine::Reads(stack.reads.join(", ")).to_string());
+            }
+            if !stack.depends_on.is_empty() {
+                lines.push(CheckLine::DependsOn(stack.depends_on.join(", ")).to_string());
             }
         }
-        let ignored = if self.ignored.is_empty() { String::new() } else { format!(", {} ignored", self.ignored.len()) };
-        lines.push(format!("{}{ignored}. The config has no errors.", count(self.stacks.len(), "stack")));
+        lines.push(CheckLine::Total { stacks: self.stacks.len(), ignored: self.ignored.len() }.to_string());
         lines.iter().map(|line| escape::visible(line)).collect()
+    }
+}
+
+impl Listed<'_> {
+    fn notable_settings(&self) -> Vec<&'static str> {
+        let policy = (self.deploy != "on-merge").then_some(self.deploy);
+        let flags = [self.require_approval.then_some("requireApproval"), self.refresh.then_some("refresh")];
+        policy.into_iter().chain(flags.into_iter().flatten()).collect()
     }
 }
 

@@ -4,9 +4,12 @@ use std::{collections::HashSet, time::Duration};
 
 use super::{
     problem::Problems,
-    yaml::{Node, Value},
+    yaml::{Node, Pair, Value},
 };
-use crate::{core::text, render::config::did_you_mean};
+use crate::{
+    core::text,
+    render::config::syntax::{BadField, Mapping, Wanted},
+};
 
 #[derive(Debug)]
 pub struct Field {
@@ -55,23 +58,17 @@ pub fn minutes(text: &str) -> Option<Duration> {
 }
 
 impl<'a, 'p> Fields<'a, 'p> {
-    /// `what` names the mapping in a message, such as "`scan`".
-    pub fn new(node: Option<&'a Node>, what: &str, tables: &[&[Field]], problems: &'p mut Problems) -> Self {
-        let known = || tables.iter().flat_map(|table| table.iter().map(|field| field.key));
-        let listed = || known().map(|key| format!("`{key}`")).collect::<Vec<_>>().join(", ");
-        match node.map(|node| (node.line, &node.value)) {
-            None | Some((_, Value::Null)) => {}
-            Some((_, Value::Map(pairs))) => {
-                report_repeats(node, problems);
-                for pair in pairs.iter().filter(|pair| !known().any(|key| key == pair.key)) {
-                    let near = did_you_mean(&pair.key, known());
-                    let fix = if near.is_empty() { format!(" The keys are {}.", listed()) } else { near };
-                    problems.at(pair.line, format!("`{}` is not a key of {what}.{fix}", text::shorten(&pair.key, 60)));
+    pub fn new(node: Option<&'a Node>, mapping: Mapping<'_>, tables: &[&[Field]], problems: &'p mut Problems) -> Self {
+        let known: &[&str] = &tables.iter().copied().flatten().map(|field| field.key).collect::<Vec<_>>();
+        match node {
+            None | Some(Node { value: Value::Null, .. }) => {}
+            Some(Node { value: Value::Map(pairs), .. }) => {
+                report_repeats(pairs, problems);
+                for pair in pairs.iter().filter(|pair| !known.contains(&pair.key.as_str())) {
+                    problems.at(pair.line, BadField::UnknownKey { key: &pair.key, mapping, known });
                 }
             }
-            Some((line, _)) => {
-                problems.at(line, format!("Write {what} as `key: value` pairs. The keys are {}.", listed()))
-            }
+            Some(other) => problems.at(other.line, BadField::NoMapping { mapping, known }),
         }
         Self { node, problems }
     }
@@ -81,7 +78,7 @@ impl<'a, 'p> Fields<'a, 'p> {
     }
 
     pub fn map(&mut self, key: &str, table: &[Field]) -> Fields<'a, '_> {
-        Fields::new(self.node(key), &format!("`{key}`"), &[table], self.problems)
+        Fields::new(self.node(key), Mapping::Under(key), &[table], self.problems)
     }
 
     pub fn text(&mut self, key: &str) -> Option<Located> {
@@ -98,70 +95,62 @@ impl<'a, 'p> Fields<'a, 'p> {
     }
 
     pub fn bool(&mut self, key: &str) -> Option<bool> {
-        self.parsed(key, "`true` or `false`", text::boolean)
+        self.parsed(key, Wanted::Boolean, text::boolean)
     }
 
     pub fn minutes(&mut self, key: &str) -> Option<Duration> {
-        self.parsed(key, "a number of minutes above 0, such as `20`", |text| {
-            minutes(text).filter(|time| !time.is_zero())
-        })
+        self.parsed(key, Wanted::Minutes, |text| minutes(text).filter(|time| !time.is_zero()))
     }
 
     /// The index of the choice.
     pub fn choice(&mut self, key: &str, choices: &[&str]) -> Option<usize> {
-        let wanted = format!("`{}`", choices.join("` or `"));
-        self.parsed(key, &wanted, |text| choices.iter().position(|choice| choice.eq_ignore_ascii_case(text)))
+        self.parsed(key, Wanted::OneOf(choices), |text| {
+            choices.iter().position(|choice| choice.eq_ignore_ascii_case(text))
+        })
     }
 
     /// Values are kept as typed, white space included.
     pub fn text_map(&mut self, key: &str) -> Vec<(Located, String)> {
         let Some(node) = self.node(key) else { return Vec::new() };
         let Value::Map(pairs) = &node.value else {
-            self.problems.at(node.line, format!("Write `{key}` as `NAME: value` pairs."));
+            self.problems.at(node.line, BadField::NoPairs(key));
             return Vec::new();
         };
-        report_repeats(Some(node), self.problems);
+        report_repeats(pairs, self.problems);
         let mut found = Vec::new();
         for pair in pairs {
             match pair.node.text() {
                 Some(value) => found.push((Located { line: pair.line, text: pair.key.clone() }, value.to_owned())),
-                None => {
-                    self.problems.at(pair.line, format!("`{}` needs text as its value. Put it in quotes.", pair.key))
-                }
+                None => self.problems.at(pair.line, BadField::PairWithoutText(&pair.key)),
             }
         }
         found
     }
 
-    fn parsed<T>(&mut self, key: &str, wanted: &str, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
+    fn parsed<T>(&mut self, key: &str, wanted: Wanted<'_>, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
         let node = self.node(key)?;
         let value = node.text().and_then(|text| parse(text.trim()));
         if value.is_none() {
-            self.problems.at(node.line, format!("`{key}` must be {wanted}."));
+            self.problems.at(node.line, BadField::WrongValue(key, wanted));
         }
         value
     }
 
     fn scalar(&mut self, key: &str, node: &Node) -> Option<Located> {
         let problem = match node.text().map(str::trim) {
-            None if node.value != Value::Null => {
-                "needs text here. Put a value that starts with `{`, `[` or `!` in quotes."
-            }
-            None | Some("") => "has an empty value. Fill it in or remove it.",
-            Some(text) if text.contains(char::is_control) => {
-                "holds a line break or another control character. In double quotes `\\n` is one: write paths with `/`."
-            }
+            None if node.value != Value::Null => BadField::NoText(key),
+            None | Some("") => BadField::Empty(key),
+            Some(text) if text.contains(char::is_control) => BadField::ControlCharacter(key),
             Some(text) => return Some(Located { line: node.line, text: text.to_owned() }),
         };
-        self.problems.at(node.line, format!("`{key}` {problem}"));
+        self.problems.at(node.line, problem);
         None
     }
 }
 
-fn report_repeats(node: Option<&Node>, problems: &mut Problems) {
-    let Some(Node { value: Value::Map(pairs), .. }) = node else { return };
+fn report_repeats(pairs: &[Pair], problems: &mut Problems) {
     let mut seen = HashSet::new();
     for pair in pairs.iter().filter(|pair| !seen.insert(&pair.key)) {
-        problems.at(pair.line, format!("`{}` is set twice. Keep one.", pair.key));
+        problems.at(pair.line, BadField::Repeated(&pair.key));
     }
 }

@@ -1,6 +1,6 @@
 //! What is wrong with a file that a user wrote.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, fmt::Display};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 pub struct Problem {
@@ -26,12 +26,20 @@ impl Problems {
     }
 
     /// A problem on a line of the config. Line 0 is the file as a whole.
-    pub fn at(&mut self, line: usize, message: impl Into<String>) {
+    pub fn at(&mut self, line: usize, message: impl Display) {
         self.in_file(&self.config_file.clone(), line, message);
     }
 
-    pub fn in_file(&mut self, file: &str, line: usize, message: impl Into<String>) {
-        self.found.insert(Problem { file: file.to_owned(), line: (line > 0).then_some(line), message: message.into() });
+    pub fn in_file(&mut self, file: &str, line: usize, message: impl Display) {
+        self.found.insert(Problem {
+            file: file.to_owned(),
+            line: (line > 0).then_some(line),
+            message: message.to_string(),
+        });
+    }
+
+    pub fn warn(&mut self, warning: impl Display) {
+        self.warnings.insert(warning.to_string());
     }
 
     pub fn is_empty(&self) -> bool {
@@ -43,7 +51,7 @@ impl Problems {
     }
 }
 
-impl std::fmt::Display for Problem {
+impl Display for Problem {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self.line {
             Some(line) => write!(f, "{}:{line}: {}", self.file, self.message),

@@ -4,12 +4,15 @@ use super::{
     fields::{Fields, Located},
     keys,
 };
-use crate::core::{
-    diff::{pattern::Pattern, preview::Refresh},
-    globs,
-    ids::StackId,
-    path,
-    stack::{Policy, Settings},
+use crate::{
+    core::{
+        diff::{pattern::Pattern, preview::Refresh},
+        globs::{self, BadGlob},
+        ids::StackId,
+        path,
+        stack::{Policy, Settings},
+    },
+    render::config::syntax::BadField,
 };
 
 /// Applies the keys that stand both at the top and in an entry.
@@ -32,7 +35,7 @@ pub fn apply_entry(fields: &mut Fields<'_, '_>, settings: &mut Settings) -> Vec<
     settings.ignore_values.extend(patterns(fields, "ignoreValues"));
     for (name, value) in fields.text_map("env") {
         if name.text.is_empty() || name.text.contains(['=', '\0']) || value.contains('\0') {
-            fields.problems.at(name.line, "This cannot be an environment variable. Write `NAME: value`.");
+            fields.problems.at(name.line, BadField::NoVariable);
         }
         settings.env.insert(name.text, value);
     }
@@ -41,15 +44,14 @@ pub fn apply_entry(fields: &mut Fields<'_, '_>, settings: &mut Settings) -> Vec<
 }
 
 pub fn patterns(fields: &mut Fields<'_, '_>, key: &str) -> Vec<Pattern> {
-    let checked = fields.texts(key).into_iter().filter_map(|Located { line, text }| {
-        let report = |why| {
-            fields
-                .problems
-                .at(line, format!("The pattern in `{key}` {why}. Name a property, as in `spec.containers[*].image`."))
-        };
-        Pattern::new(&text).map_err(report).ok()
-    });
-    checked.collect()
+    let mut found = Vec::new();
+    for Located { line, text } in fields.texts(key) {
+        match Pattern::new(&text) {
+            Ok(pattern) => found.push(pattern),
+            Err(why) => fields.problems.at(line, BadField::Pattern(key, why)),
+        }
+    }
+    found
 }
 
 /// Globs over files. A leading `/` is the repository's root, as in `.gitignore`.
@@ -64,10 +66,10 @@ pub fn id_globs(fields: &mut Fields<'_, '_>, key: &str) -> Vec<String> {
 fn checked_globs(fields: &mut Fields<'_, '_>, key: &str, tidy: impl Fn(&str) -> Option<String>) -> Vec<String> {
     let mut found = Vec::new();
     for Located { line, text } in fields.texts(key) {
-        let glob = tidy(&text).ok_or_else(|| "leaves the repository; it starts at the repository's root".to_owned());
+        let glob = tidy(&text).ok_or(BadGlob::Outside);
         match glob.and_then(|glob| globs::check(&glob).map(|()| glob)) {
             Ok(glob) => found.push(glob),
-            Err(why) => fields.problems.at(line, format!("The glob in `{key}` {why}. Write it as in `infra/**`.")),
+            Err(why) => fields.problems.at(line, BadField::Glob(key, why)),
         }
     }
     found

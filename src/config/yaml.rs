@@ -6,7 +6,12 @@ use std::collections::{HashMap, HashSet};
 
 use saphyr_parser::{Event, Parser, ScalarStyle, ScanError, Span, StrInput};
 
-use crate::core::limits;
+use crate::{
+    core::limits,
+    render::config::syntax::{BadYaml, LikelyFix},
+};
+
+const MERGE_KEY: &str = "<<";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Node {
@@ -35,7 +40,7 @@ pub struct Pair {
 #[derive(Debug)]
 pub struct YamlError {
     pub line: usize,
-    pub message: String,
+    pub cause: BadYaml,
 }
 
 /// Reads the one document of a file. An empty file is null.
@@ -46,10 +51,8 @@ pub fn parse(text: &str) -> Result<Node, YamlError> {
 /// What a copy from a web page leaves behind, at or just before the line where the parser gave up.
 fn pasted(text: &str, line: usize) -> Option<YamlError> {
     text.lines().zip(1..).take(line).skip(line.saturating_sub(2)).find_map(|(text, line)| match text {
-        _ if text.starts_with("```") => Some(error(line, "This line is a Markdown code fence. Remove both fences.")),
-        _ if text.contains('\u{a0}') => {
-            Some(error(line, "This line has a no-break space. Type a plain space in its place."))
-        }
+        _ if text.starts_with("```") => Some(error(line, BadYaml::CodeFence)),
+        _ if text.contains('\u{a0}') => Some(error(line, BadYaml::NoBreakSpace)),
         _ => None,
     })
 }
@@ -57,7 +60,7 @@ fn pasted(text: &str, line: usize) -> Option<YamlError> {
 fn read(text: &str) -> Result<Node, YamlError> {
     if let Some(at) = text.find('\0') {
         // The parser would take it for the end of the file.
-        return Err(error(text[..at].lines().count(), "The file holds a NUL character. Save it as UTF-8 text."));
+        return Err(error(text[..at].matches('\n').count() + 1, BadYaml::Nul));
     }
     let mut builder = Builder { parser: Parser::new_from_str(text), anchors: HashMap::new(), size: 0, deepest: 0 };
     let mut root = Node { line: 0, value: Value::Null };
@@ -68,13 +71,25 @@ fn read(text: &str) -> Result<Node, YamlError> {
             event => match builder.node(event, 0)? {
                 Node { value: Value::Null, .. } => {}
                 node if root.value == Value::Null => root = node,
-                node => return Err(error(node.line, "A second YAML document starts here. Remove the `---` above it.")),
+                node => return Err(error(node.line, BadYaml::SecondDocument)),
             },
         }
     }
 }
 
+/// A node that stands on no line of a file.
+impl From<Value> for Node {
+    fn from(value: Value) -> Self {
+        Self { line: 0, value }
+    }
+}
+
 impl Node {
+    /// A mapping that stands on no line of a file.
+    pub fn mapping<'k>(pairs: impl IntoIterator<Item = (&'k str, Self)>) -> Self {
+        Value::Map(pairs.into_iter().map(|(key, node)| Pair { key: key.to_owned(), line: 0, node }).collect()).into()
+    }
+
     pub fn text(&self) -> Option<&str> {
         match &self.value {
             Value::Text(text) => Some(text),
@@ -118,7 +133,7 @@ impl<'a> Builder<'a> {
     fn next(&mut self) -> Result<(Event<'a>, Span), YamlError> {
         match self.parser.next_event() {
             Some(result) => result.map_err(|error| syntax_error(&error)),
-            None => Err(error(0, "The file ends too early.")),
+            None => Err(error(0, BadYaml::EarlyEnd)),
         }
     }
 
@@ -126,12 +141,9 @@ impl<'a> Builder<'a> {
         self.size += bytes;
         self.deepest = self.deepest.max(depth);
         if self.size > limits::YAML_BYTES {
-            Err(error(
-                line,
-                "With its aliases expanded, the file is larger than 1 MiB. Use globs and `each` in place of long lists.",
-            ))
+            Err(error(line, BadYaml::TooLarge))
         } else if depth > limits::YAML_DEPTH {
-            Err(error(line, format!("Values nest deeper than {} levels. Flatten them.", limits::YAML_DEPTH)))
+            Err(error(line, BadYaml::TooDeep))
         } else {
             Ok(())
         }
@@ -144,8 +156,7 @@ impl<'a> Builder<'a> {
         let (value, anchor, tag) = match event {
             Event::Alias(id) => {
                 let anchored = self.anchors.get(&id);
-                let anchored =
-                    anchored.ok_or_else(|| error(line, "An alias stands inside its own anchor. Remove it."))?;
+                let anchored = anchored.ok_or_else(|| error(line, BadYaml::AliasInItsAnchor))?;
                 self.grow(anchored.size, depth + anchored.height, line)?;
                 (self.anchors[&id].node.value.clone(), 0, None)
             }
@@ -157,7 +168,7 @@ impl<'a> Builder<'a> {
             }
             Event::SequenceStart(anchor, tag) => (self.list(depth)?, anchor, tag),
             Event::MappingStart(anchor, tag) => (self.map(depth)?, anchor, tag),
-            _ => return Err(error(line, "A value is missing here.")),
+            _ => return Err(error(line, BadYaml::NoValue)),
         };
         let tagged = tag.is_some_and(|tag| !tag.is_yaml_core_schema());
         let node = Node { line, value: if tagged { Value::Tagged } else { value } };
@@ -188,49 +199,45 @@ impl<'a> Builder<'a> {
             };
             let event = self.next()?;
             let node = self.node(event, depth + 1)?;
-            match (key.value, node.value) {
-                (Value::Text(text), Value::List(sources)) if text == "<<" => merged.extend(sources),
-                (Value::Text(text), value) if text == "<<" => merged.push(Node { line: node.line, value }),
-                (Value::Text(text), value) => {
-                    pairs.push(Pair { key: text, line: key.line, node: Node { line: node.line, value } })
-                }
-                (Value::Null, value) => {
-                    pairs.push(Pair { key: "null".to_owned(), line: key.line, node: Node { line: node.line, value } })
-                }
-                _ => {
-                    return Err(error(
-                        key.line,
-                        "A key must be plain text. If the value starts with `{`, put it in quotes.",
-                    ));
-                }
+            let name = match key.value {
+                Value::Text(text) => text,
+                Value::Null => "null".to_owned(),
+                _ => return Err(error(key.line, BadYaml::KeyIsNoText)),
+            };
+            match node {
+                Node { value: Value::List(sources), .. } if name == MERGE_KEY => merged.extend(sources),
+                source if name == MERGE_KEY => merged.push(source),
+                node => pairs.push(Pair { key: name, line: key.line, node }),
             }
         }
-        let mut taken: HashSet<String> =
-            pairs.iter().filter(|_| !merged.is_empty()).map(|pair| pair.key.clone()).collect();
-        for source in merged {
-            let Value::Map(more) = source.value else {
-                return Err(error(source.line, "`<<` merges mappings. Give it an alias of one, such as `*defaults`."));
-            };
-            pairs.extend(more.into_iter().filter(|pair| taken.insert(pair.key.clone())));
-        }
+        merge(&mut pairs, merged)?;
         Ok(Value::Map(pairs))
     }
 }
 
-fn error(line: usize, message: impl Into<String>) -> YamlError {
-    YamlError { line, message: message.into() }
+/// Adds the pairs of each source whose keys are not there yet.
+fn merge(pairs: &mut Vec<Pair>, sources: Vec<Node>) -> Result<(), YamlError> {
+    if sources.is_empty() {
+        return Ok(());
+    }
+    let mut taken: HashSet<String> = pairs.iter().map(|pair| pair.key.clone()).collect();
+    for source in sources {
+        let Value::Map(more) = source.value else { return Err(error(source.line, BadYaml::MergeOfNoMapping)) };
+        pairs.extend(more.into_iter().filter(|pair| taken.insert(pair.key.clone())));
+    }
+    Ok(())
+}
+
+fn error(line: usize, cause: BadYaml) -> YamlError {
+    YamlError { line, cause }
 }
 
 fn syntax_error(scan: &ScanError) -> YamlError {
-    let cause = scan.info();
-    let fix = if cause.contains("anchor") || cause.contains("alias") {
-        "Put a glob that starts with `*` in quotes, and an anchor above its aliases."
-    } else if cause.contains("tab") {
-        "Indent with spaces."
-    } else if cause.contains("escape") {
-        "Write paths with `/`, or put them in single quotes."
-    } else {
-        "Check the indentation, and put a value with `{`, `: ` or `#` in quotes."
+    let fix = match scan.info() {
+        said if said.contains("anchor") || said.contains("alias") => LikelyFix::Alias,
+        said if said.contains("tab") => LikelyFix::Tab,
+        said if said.contains("escape") => LikelyFix::Escape,
+        _ => LikelyFix::Other,
     };
-    error(scan.marker().line(), format!("This is not valid YAML: {cause}. {fix}"))
+    error(scan.marker().line(), BadYaml::Syntax(scan.info().to_owned(), fix))
 }

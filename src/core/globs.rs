@@ -11,8 +11,18 @@ pub struct Globs {
     set: GlobSet,
 }
 
-/// Why a glob is wrong, to follow the words "the glob …".
-pub fn check(pattern: &str) -> Result<(), String> {
+#[derive(Debug)]
+pub enum BadGlob {
+    TooLong,
+    TooManyGroups,
+    Negated,
+    Syntax(globset::ErrorKind),
+    TooComplex,
+    /// It leaves the repository.
+    Outside,
+}
+
+pub fn check(pattern: &str) -> Result<(), BadGlob> {
     compile(pattern).map(drop)
 }
 
@@ -20,25 +30,25 @@ pub fn is_glob(text: &str) -> bool {
     text.contains(['*', '?', '[', '{'])
 }
 
-fn compile(pattern: &str) -> Result<Glob, String> {
+fn compile(pattern: &str) -> Result<Glob, BadGlob> {
     if pattern.len() > limits::PATTERN_BYTES {
-        return Err(format!("is longer than {} bytes", limits::PATTERN_BYTES));
+        return Err(BadGlob::TooLong);
     }
-    if pattern.matches('{').count() > 32 {
-        return Err("has more than 32 `{…}` groups".to_owned());
+    if pattern.matches('{').count() > limits::GLOB_GROUPS {
+        return Err(BadGlob::TooManyGroups);
     }
     if pattern.starts_with('!') {
-        return Err("starts with `!`, but a glob cannot be negated".to_owned());
+        return Err(BadGlob::Negated);
     }
     let glob = GlobBuilder::new(pattern).literal_separator(true).build();
-    glob.map_err(|error| format!("cannot be read: {}", error.kind()))
+    glob.map_err(|error| BadGlob::Syntax(error.kind().clone()))
 }
 
 impl Globs {
-    pub fn new(patterns: impl IntoIterator<Item = impl Into<String>>) -> Result<Self, String> {
+    pub fn new(patterns: impl IntoIterator<Item = impl Into<String>>) -> Result<Self, BadGlob> {
         let patterns: Vec<String> = patterns.into_iter().map(Into::into).collect();
         let globs: Vec<Glob> = patterns.iter().map(|pattern| compile(pattern)).collect::<Result<_, _>>()?;
-        let set = GlobSet::new(globs).map_err(|_| "is too complex".to_owned())?;
+        let set = GlobSet::new(globs).map_err(|_| BadGlob::TooComplex)?;
         Ok(Self { patterns, set })
     }
 

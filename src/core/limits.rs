@@ -8,6 +8,7 @@ pub const YAML_DEPTH: usize = 64;
 /// Stacks that one config may declare.
 pub const STACKS: usize = 20_000;
 pub const PATTERN_BYTES: usize = 1024;
+pub const GLOB_GROUPS: usize = 32;
 
 /// One source file of a stack.
 pub const SOURCE_BYTES: usize = 4 * MIB;

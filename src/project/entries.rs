@@ -14,7 +14,7 @@ use crate::{
         path,
         stack::Settings,
     },
-    render::config::did_you_mean,
+    render::config::{did_you_mean, stacks::BadEntry, syntax::Mapping},
     repo::Repo,
 };
 
@@ -27,7 +27,15 @@ pub struct Entry {
     pub path: String,
     glob: Option<Globs>,
     names: Names,
-    pub tool: Option<&'static Tool>,
+    role: Role,
+}
+
+#[derive(Debug)]
+enum Role {
+    /// The entry declares stacks of this tool.
+    Declares(&'static Tool),
+    /// The entry gives settings to stacks that exist without it.
+    AddsSettings,
 }
 
 #[derive(Debug)]
@@ -37,23 +45,35 @@ enum Names {
     Some(Vec<String>),
 }
 
-/// Reads the list. An entry whose stacks cannot be told is reported and left out; then the flag is false.
-pub fn read(list: Option<&Node>, repo: &Repo, problems: &mut Problems) -> (Vec<Entry>, bool) {
-    let nodes = match list {
-        None => return (Vec::new(), true),
-        Some(Node { value: Value::List(nodes), .. }) => nodes,
-        Some(other) => {
-            problems.at(other.line, "`stacks` must be a list. Start each entry with `- path: …`.");
-            return (Vec::new(), false);
+#[derive(Debug, Default)]
+pub struct Entries {
+    pub list: Vec<Entry>,
+    /// An entry was reported and left out, because its stacks cannot be told.
+    pub partial: bool,
+}
+
+impl Entries {
+    pub fn read(list: Option<&Node>, repo: &Repo, problems: &mut Problems) -> Self {
+        match list {
+            None => Self::default(),
+            Some(Node { value: Value::List(nodes), .. }) => {
+                let list: Vec<Entry> = nodes.iter().filter_map(|node| Entry::read(node, repo, problems)).collect();
+                Self { partial: list.len() < nodes.len(), list }
+            }
+            Some(other) => {
+                problems.at(other.line, BadEntry::NoList);
+                Self { list: Vec::new(), partial: true }
+            }
         }
-    };
-    let entries: Vec<Entry> = nodes.iter().filter_map(|node| Entry::read(node, repo, problems)).collect();
-    let whole = entries.len() == nodes.len();
-    (entries, whole)
+    }
+
+    pub fn declares_stack_in(&self, dir: &str) -> bool {
+        self.list.iter().any(|entry| entry.tool().is_some() && entry.matches_dir(dir))
+    }
 }
 
 fn fields<'a, 'p>(node: &'a Node, problems: &'p mut Problems) -> Fields<'a, 'p> {
-    Fields::new(Some(node), "an entry of `stacks`", &[keys::ENTRY, keys::DEFAULTS], problems)
+    Fields::new(Some(node), Mapping::Entry, &[keys::ENTRY, keys::DEFAULTS], problems)
 }
 
 impl Entry {
@@ -61,24 +81,32 @@ impl Entry {
         let mut fields = fields(node, problems);
         // Reports the problems of its settings even if the entry turns out to cover nothing.
         settings::apply_entry(&mut fields, &mut Settings::default());
-        let (tool, names) = (read_tool(&mut fields), read_names(&mut fields));
+        let (role, names) = (read_role(&mut fields), read_names(&mut fields));
         if fields.node("path").is_none() && matches!(node.value, Value::Map(_) | Value::Null) {
-            fields.problems.at(node.line, "The entry has no `path`. Add the stack's directory, or `.` for the root.");
+            fields.problems.at(node.line, BadEntry::NoPath);
         }
         let Located { line, text } = fields.text("path")?;
         let Some(path) = path::join(path::ROOT, &text).filter(|path| repo.real(path).is_some()) else {
-            problems.at(
-                line,
-                format!(
-                    "The path `{text}` leaves the repository. Write it from the repository's root, as in `infra/net`."
-                ),
-            );
+            problems.at(line, BadEntry::PathOutside(&text));
             return None;
         };
-        let glob = (globs::is_glob(&path) && !repo.is_dir(&path)).then(|| Globs::new([&path])).transpose();
-        let glob =
-            glob.map_err(|why| problems.at(line, format!("The glob in `path` {why}. Write it as in `services/*`.")));
-        Some(Self { node: node.clone(), line, path, glob: glob.ok()?, names: names?, tool: tool? })
+        let mut glob = None;
+        if globs::is_glob(&path) && !repo.is_dir(&path) {
+            glob = Some(Globs::new([&path]).map_err(|why| problems.at(line, BadEntry::PathGlob(why))).ok()?);
+        }
+        Some(Self { node: node.clone(), line, path, glob, names: names?, role: role? })
+    }
+
+    pub fn tool(&self) -> Option<&'static Tool> {
+        match self.role {
+            Role::Declares(tool) => Some(tool),
+            Role::AddsSettings => None,
+        }
+    }
+
+    /// Whether its settings are for the stack with this directory and name.
+    pub fn covers(&self, repo: &Repo, dir: &str, name: &Option<String>) -> bool {
+        self.matches_dir(dir) && (!self.is_named() || self.names_in(repo, dir).contains(name))
     }
 
     pub fn is_glob(&self) -> bool {
@@ -118,10 +146,7 @@ impl Entry {
             let pieces: Vec<&str> = text.split("${name}").collect();
             if pieces.iter().any(|piece| piece.contains(PLACEHOLDER)) {
                 let Some(name) = name else {
-                    return problems.at(
-                        line,
-                        "`{name}` stands for a stack's name, and this stack has none. Add `name` or `each`.",
-                    );
+                    return problems.at(line, BadEntry::PlaceholderWithoutName);
                 };
                 *text = pieces.iter().map(|piece| piece.replace(PLACEHOLDER, name)).collect::<Vec<_>>().join("${name}");
             }
@@ -136,27 +161,24 @@ impl Entry {
     }
 }
 
-/// The outer `None` is a problem.
-fn read_tool(fields: &mut Fields<'_, '_>) -> Option<Option<&'static Tool>> {
+/// Gives nothing after it has reported a problem.
+fn read_role(fields: &mut Fields<'_, '_>) -> Option<Role> {
     if fields.node("tool").is_none() {
-        let Some(options) = fields.node("options") else { return Some(None) };
-        fields.problems.at(options.line, "`options` belong to a tool. Add `tool` to this entry, or remove them.");
+        let Some(options) = fields.node("options") else { return Some(Role::AddsSettings) };
+        fields.problems.at(options.line, BadEntry::OptionsWithoutTool);
         return None;
     }
     let Located { line, text } = fields.text("tool")?;
-    let declared = || adapters::tools().filter(|tool| tool.declared).map(|tool| tool.name);
-    let problem = match adapters::tool(&text) {
-        Some(tool) if tool.declared => return Some(Some(tool)),
-        Some(tool) => {
-            format!("Stacks of `{}` are found from their files. Remove `tool` to only add settings.", tool.name)
-        }
+    match adapters::tool(&text) {
+        Some(tool) if tool.declared => return Some(Role::Declares(tool)),
+        Some(tool) => fields.problems.at(line, BadEntry::DiscoveredTool(tool.name)),
         None => {
-            let all = declared().collect::<Vec<_>>().join("` or `");
+            let tools: Vec<&str> = adapters::tools().filter(|tool| tool.declared).map(|tool| tool.name).collect();
             let wrapper = adapters::ALL.iter().find_map(|adapter| adapter.instead_of_tool(&text)).unwrap_or_default();
-            format!("`{text}` is not a tool. Write `{all}`.{}{wrapper}", did_you_mean(&text, declared()))
+            let suggestion = did_you_mean(&text, tools.iter().copied()) + wrapper;
+            fields.problems.at(line, BadEntry::UnknownTool { word: &text, tools: &tools, suggestion });
         }
-    };
-    fields.problems.at(line, problem);
+    }
     None
 }
 
@@ -167,16 +189,13 @@ fn read_names(fields: &mut Fields<'_, '_>) -> Option<Names> {
         (None, Some(_)) => {
             let items = fields.texts("each");
             if let Some(item) = items.iter().find(|item| item.text.contains('*')) {
-                fields.problems.at(
-                    item.line,
-                    "`each` takes no `*`. Put `{name}` where the names differ, as in `env/{name}.tfvars`.",
-                );
+                fields.problems.at(item.line, BadEntry::StarInEach);
                 return None;
             }
             Some(Names::Some(items.into_iter().map(|item| item.text).collect()))
         }
         (Some(_), Some(each)) => {
-            fields.problems.at(each.line, "`each` gives the names, so the entry cannot have a `name` too. Keep one.");
+            fields.problems.at(each.line, BadEntry::NameAndEach);
             None
         }
     }

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    adapters::Suggestion,
-    config::yaml::{self, Node, Value},
+    adapters::{self, Suggestion, Surveys},
+    config::yaml::{Node, Value},
     core::{globs, path, stack::Stack},
     repo::Repo,
 };
@@ -18,61 +18,95 @@ pub fn workflow(deploy_branch: &str) -> String {
 
 /// The suggestions as a `stacks` list, for `discovery.rootModules`. They stand on no line of the config.
 pub fn entries(found: &[Suggestion]) -> Node {
-    Node { line: 0, value: Value::List(found.iter().filter_map(entry_node).collect()) }
+    Value::List(found.iter().map(entry_node).collect()).into()
 }
 
-pub fn entry_node(suggestion: &Suggestion) -> Option<Node> {
-    match yaml::parse(&entry(&suggestion.path, suggestion)).ok()?.value {
-        Value::List(mut nodes) => nodes.pop().map(without_lines),
-        _ => None,
+fn entry_node(suggestion: &Suggestion) -> Node {
+    let mut pairs = vec![("path", text_node(&suggestion.path)), ("tool", text_node(suggestion.tool))];
+    if !suggestion.names.is_empty() {
+        pairs.push(("each", texts_node(&suggestion.names)));
     }
+    pairs.extend(options_node(suggestion).map(|options| ("options", options)));
+    Node::mapping(pairs)
 }
 
-fn without_lines(node: Node) -> Node {
-    let value = match node.value {
-        Value::List(items) => Value::List(items.into_iter().map(without_lines).collect()),
-        Value::Map(pairs) => Value::Map(
-            pairs.into_iter().map(|pair| yaml::Pair { line: 0, node: without_lines(pair.node), ..pair }).collect(),
-        ),
-        other => other,
-    };
-    Node { line: 0, value }
+fn options_node(suggestion: &Suggestion) -> Option<Node> {
+    let pairs = suggestion.options.iter().map(|(key, values)| (*key, texts_node(values)));
+    (!suggestion.options.is_empty()).then(|| Node::mapping(pairs))
+}
+
+fn text_node(text: &str) -> Node {
+    Value::Text(text.to_owned()).into()
+}
+
+fn texts_node(texts: &[String]) -> Node {
+    match texts {
+        [one] => text_node(one),
+        _ => Value::List(texts.iter().map(|text| text_node(text)).collect()).into(),
+    }
 }
 
 /// The `stacks` key. Like directories share a glob, where it matches them and no others.
-pub fn stacks_text(
-    repo: &Repo,
-    found: &[Suggestion],
-    holds_stack: &mut dyn FnMut(&Suggestion, &str) -> bool,
-) -> String {
+pub fn stacks_text(repo: &Repo, suggestions: &[Suggestion]) -> String {
+    let mut grouping = Grouping { repo, surveys: Surveys::new(repo), suggestions, written: BTreeSet::new() };
     let mut text = String::new();
-    let mut done: BTreeSet<usize> = BTreeSet::new();
-    for (index, one) in found.iter().enumerate() {
-        if done.contains(&index) {
-            continue;
+    for (index, suggestion) in suggestions.iter().enumerate() {
+        if !grouping.written.contains(&index) {
+            let (path, members) = grouping.widest_path(index);
+            text += &entry(&path, suggestion);
+            grouping.written.extend(members);
         }
-        let alike =
-            |other: &&Suggestion| (other.tool, &other.names, &other.options) == (one.tool, &one.names, &one.options);
-        let mut best = (one.path.clone(), vec![index]);
-        let near = path::child(path::parent(&one.path), "*");
-        let far = path::upwards(&one.path).skip(1).map(|dir| path::child(dir, "**/*"));
-        for glob in std::iter::once(near).chain(far).filter(|_| !globs::is_glob(&one.path) && one.path != path::ROOT) {
-            let Ok(matcher) = globs::Globs::new([&glob]) else { continue };
-            let dirs = repo.dirs().filter(|dir| *dir != path::ROOT && matcher.matches(dir) && holds_stack(one, dir));
-            let members = dirs.map(|dir| {
-                let at = found.iter().position(|other| other.path == dir && alike(&other))?;
-                (!done.contains(&at)).then_some(at)
-            });
-            match members.collect::<Option<Vec<usize>>>() {
-                Some(members) if members.len() > best.1.len() => best = (glob, members),
-                Some(_) => {}
-                None => break,
-            }
-        }
-        text += &entry(&best.0, one);
-        done.extend(best.1);
     }
     if text.is_empty() { text } else { format!("stacks:\n{text}") }
+}
+
+/// Finds the globs under which suggestions can share an entry.
+struct Grouping<'a> {
+    repo: &'a Repo,
+    surveys: Surveys<'a>,
+    suggestions: &'a [Suggestion],
+    /// The indexes of the suggestions that an entry already stands for.
+    written: BTreeSet<usize>,
+}
+
+impl Grouping<'_> {
+    /// The path or glob that stands for the most suggestions like this one, with their indexes.
+    fn widest_path(&mut self, index: usize) -> (String, Vec<usize>) {
+        let suggestion = &self.suggestions[index];
+        let mut best = (suggestion.path.clone(), vec![index]);
+        for glob in widening_globs(&suggestion.path) {
+            let Ok(matcher) = globs::Globs::new([&glob]) else { continue };
+            let Some(members) = self.members(&matcher, suggestion) else { break };
+            if members.len() > best.1.len() {
+                best = (glob, members);
+            }
+        }
+        best
+    }
+
+    /// The suggestions that the glob would declare. Gives nothing if it would declare any other stack too.
+    fn members(&mut self, glob: &globs::Globs, like: &Suggestion) -> Option<Vec<usize>> {
+        let (survey, options) = (self.surveys.of(adapters::tool(like.tool)?), options_node(like));
+        let is_alike =
+            |other: &Suggestion| (other.tool, &other.names, &other.options) == (like.tool, &like.names, &like.options);
+        let mut members = Vec::new();
+        for dir in self.repo.dirs().filter(|dir| *dir != path::ROOT && glob.matches(dir)) {
+            if survey.holds_stack(dir, options.as_ref()) {
+                let index = self.suggestions.iter().position(|other| other.path == dir && is_alike(other));
+                members.push(index.filter(|index| !self.written.contains(index))?);
+            }
+        }
+        Some(members)
+    }
+}
+
+/// For `a/b/c`, these are `a/b/*`, `a/b/**/*`, `a/**/*` and `**/*`.
+fn widening_globs(dir: &str) -> Vec<String> {
+    if dir == path::ROOT || globs::is_glob(dir) {
+        return Vec::new();
+    }
+    let deep = path::upwards(dir).skip(1).map(|above| path::child(above, "**/*"));
+    std::iter::once(path::child(path::parent(dir), "*")).chain(deep).collect()
 }
 
 /// The `scan.only` key: the top directories that stacks live in or read from.

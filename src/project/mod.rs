@@ -1,6 +1,7 @@
 //! The config and the files together: every stack, with its settings and its driver.
 
 mod assemble;
+mod candidates;
 mod entries;
 pub mod init;
 pub mod schema;
@@ -12,6 +13,7 @@ use std::{
 };
 
 use assemble::Assembly;
+use entries::Entries;
 
 use crate::{
     adapters::{self, driver::Driver},
@@ -35,6 +37,14 @@ use crate::{
         },
     },
     error::Error,
+    render::{
+        config::{
+            files::BadFile,
+            stacks::BadStacks,
+            syntax::{BadField, Mapping},
+        },
+        usage::WrongCall,
+    },
     repo::Repo,
 };
 
@@ -62,9 +72,7 @@ struct Draft {
 }
 
 pub fn open_repo(root: &Path) -> Result<Repo, Error> {
-    Repo::open(root).map_err(|error| {
-        Error::Usage(format!("`{}` cannot be read: {error}. Check the repository out there first.", root.display()))
-    })
+    Repo::open(root).map_err(|cause| WrongCall::NoCheckout { root: root.display().to_string(), cause }.into())
 }
 
 /// The `showValues` patterns, and the settings of a stack or else the defaults. It needs no stack to exist.
@@ -91,19 +99,12 @@ impl Project {
         };
         assembly.link(&mut problems);
         let graph = DependencyGraph::new(&assembly.stacks).map_err(|Circle(circle)| {
-            let line = assembly.line_of_dependency(&circle);
-            problems.at(
-                line,
-                format!(
-                    "Stacks depend on each other in a circle: `{}`. Remove one of these dependencies.",
-                    circle.join("` → `")
-                ),
-            );
+            problems.at(assembly.line_of_dependency(&circle), BadStacks::Circle(&circle));
         });
         let index = Index::new(assembly.stacks.iter().chain(&assembly.ignored), scan);
-        let index = index.map_err(|why| problems.at(0, format!("The set of all `inputs` {why}. Use fewer globs.")));
+        let index = index.map_err(|why| problems.at(0, BadStacks::Inputs(why)));
         if assembly.stacks.is_empty() && problems.is_empty() {
-            problems.at(0, no_stacks(&assembly));
+            problems.at(0, if assembly.ignored.is_empty() { BadStacks::None } else { BadStacks::AllIgnored });
         }
         match (graph, index) {
             (Ok(graph), Ok(index)) if problems.is_empty() => Ok(Self {
@@ -148,7 +149,7 @@ fn exists(repo: &Repo, name: &str) -> bool {
 fn read_document(repo: &Repo, problems: &mut Problems) -> Option<Node> {
     let name = file_name(repo);
     if FILE_NAMES.iter().all(|name| exists(repo, name)) {
-        problems.at(0, "Both `sluiceway.yaml` and `sluiceway.yml` exist. Keep one.");
+        problems.at(0, BadFile::TwoConfigs);
         return None;
     }
     if !exists(repo, name) {
@@ -157,19 +158,19 @@ fn read_document(repo: &Repo, problems: &mut Problems) -> Option<Node> {
             FILE_NAMES.contains(&found.to_ascii_lowercase().trim_start_matches('.').trim_end_matches(".txt"))
         };
         if let Some(near) = repo.names_in(path::ROOT).find(is_near) {
-            problems.in_file(near, 0, "Sluiceway reads only `sluiceway.yaml` or `sluiceway.yml`. Rename this file.");
+            problems.in_file(near, 0, BadFile::NearlyTheConfig);
             return None;
         }
-        return Some(Node { line: 0, value: Value::Null });
+        return Some(Value::Null.into());
     }
     let text = repo.read(name, limits::YAML_BYTES);
-    let text = text.map_err(|why| problems.at(0, format!("The file {why}. Save it as UTF-8, within 1 MiB."))).ok()?;
-    yaml::parse(&text).map_err(|error| problems.at(error.line, error.message)).ok()
+    let text = text.map_err(|why| problems.at(0, BadFile::Unreadable(why))).ok()?;
+    yaml::parse(&text).map_err(|error| problems.at(error.line, error.cause)).ok()
 }
 
 fn draft(repo: &Repo, problems: &mut Problems) -> Option<Draft> {
     let document = read_document(repo, problems)?;
-    let mut top = Fields::new(Some(&document), "the config", &[keys::TOP, keys::DEFAULTS], problems);
+    let mut top = Fields::new(Some(&document), Mapping::Top, &[keys::TOP, keys::DEFAULTS], problems);
     let mut defaults = Settings::default();
     settings::apply_defaults(&mut top, &mut defaults);
     let show_values = settings::patterns(&mut top.map("dashboard", keys::DASHBOARD), "showValues");
@@ -178,20 +179,16 @@ fn draft(repo: &Repo, problems: &mut Problems) -> Option<Draft> {
     let mut scan = top.map("scan", keys::SCAN);
     let log_diff = scan.bool("logDiff").unwrap_or(false);
     let lists = [ignore, settings::path_globs(&mut scan, "unrelated"), settings::path_globs(&mut scan, "only")];
-    let [ignore, unrelated, only] = lists.map(|list| {
-        Globs::new(list)
-            .map_err(|why| problems.at(0, format!("A list of globs {why}. Shorten it.")))
-            .unwrap_or_default()
-    });
+    let [ignore, unrelated, only] = lists.map(|list| compile(list, problems));
 
-    let (mut entries, whole) = entries::read(document.get("stacks"), repo, problems);
+    let mut entries = Entries::read(document.get("stacks"), repo, problems);
     if root_modules {
-        let declared = |dir: &str| entries.iter().any(|entry| entry.tool.is_some() && entry.matches_dir(dir));
-        let found = adapters::root_modules(repo, &|dir| !declared(dir));
+        let suggestions = adapters::root_modules(repo, &|dir| !entries.declares_stack_in(dir));
+        let discovered = Entries::read(Some(&init::entries(&suggestions)), repo, problems);
         // They go first, so that what the user wrote is laid over them.
-        entries.splice(0..0, entries::read(Some(&init::entries(&found)), repo, problems).0);
+        entries.list.splice(0..0, discovered.list);
     }
-    let assembly = Assembly::new(repo, &entries, whole, &defaults, &ignore, problems);
+    let assembly = Assembly::new(repo, &entries, &defaults, &ignore, problems);
     Some(Draft {
         assembly,
         defaults,
@@ -199,6 +196,10 @@ fn draft(repo: &Repo, problems: &mut Problems) -> Option<Draft> {
         show_values,
         log_diff,
     })
+}
+
+fn compile(globs: Vec<String>, problems: &mut Problems) -> Globs {
+    Globs::new(globs).map_err(|why| problems.at(0, BadField::GlobList(why))).unwrap_or_default()
 }
 
 /// The workflow files that mention Sluiceway.
@@ -213,13 +214,4 @@ pub fn workflows(repo: &Repo) -> impl Iterator<Item = String> {
 fn global_files(repo: &Repo) -> BTreeSet<String> {
     let configs = FILE_NAMES.iter().flat_map(|name| [Some((*name).to_owned()), repo.real(name)]).flatten();
     workflows(repo).chain(configs).collect()
-}
-
-fn no_stacks(assembly: &Assembly) -> &'static str {
-    if assembly.ignored.is_empty() {
-        "No stack was found. Run `sluiceway init`, or declare one: `stacks: [{path: infra, tool: opentofu}]`. \
-         A Pulumi project needs a `Pulumi.<stack>.yaml`. In a workflow, check the repository out first."
-    } else {
-        "`ignore` matches every stack. Narrow it."
-    }
 }

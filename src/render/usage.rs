@@ -58,10 +58,17 @@ pub enum WrongCall {
     CheckoutNotMerged,
     #[error("No stack has the id `{id}`. `sluiceway check` lists them.{suggestion}")]
     UnknownStack { id: StackId, suggestion: String },
+    #[error("`{root}` cannot be read: {cause}. Check the repository out there first.")]
+    NoCheckout { root: String, cause: std::io::Error },
+    #[error(
+        "No root module with a backend or a lock file, no Terragrunt unit and no Pulumi stack was found here. \
+         Run this at the repository's root, or declare a stack in `sluiceway.yaml`: `stacks: [{{path: infra, tool: opentofu}}]`."
+    )]
+    NothingToInit,
     #[error("`{0}` is not a tool.")]
     UnknownTool(String),
     #[error("`{file}` {why}. Give the file that the tool's JSON was saved to, or `-` for stdin.")]
-    UnreadablePlan { file: String, why: String },
+    UnreadablePlan { file: String, why: super::config::files::ReadError },
     #[error("The changes since `{reference}` cannot be listed: {why}. Give a branch or a commit that git has fetched.")]
     UnknownReference { reference: String, why: GitFault },
 }
@@ -147,6 +154,8 @@ pub enum SystemFault {
     Stdout,
     #[error("The result file `{0}` could not be written")]
     ResultFile(String),
+    #[error("`{0}` could not be written")]
+    NewFile(String),
     #[error("The job summary could not be written")]
     Summary,
     #[error("The step's outputs could not be written")]

@@ -17,6 +17,7 @@ use crate::{
         failure::Failure,
         path,
     },
+    render::config::stacks::TERRAGRUNT_IS_A_WRAPPER,
     repo::Repo,
 };
 
@@ -38,7 +39,7 @@ impl Adapter for OpenTofu {
     }
 
     fn instead_of_tool(&self, word: &str) -> Option<&'static str> {
-        word.eq_ignore_ascii_case("terragrunt").then_some(" For Terragrunt, add `options: {wrapper: terragrunt}`.")
+        word.eq_ignore_ascii_case("terragrunt").then_some(TERRAGRUNT_IS_A_WRAPPER)
     }
 
     fn loads_by_itself(&self, dir: &str, file: &str) -> bool {

@@ -7,7 +7,11 @@ use crate::{
         yaml::Node,
     },
     core::path,
-    render::config::did_you_mean,
+    render::config::{
+        did_you_mean,
+        stacks::{BadRootModule, FileRole},
+        syntax::Mapping,
+    },
     repo::Repo,
 };
 
@@ -43,35 +47,27 @@ pub fn is_wrapped(options: Option<&Node>) -> bool {
 
 impl Options {
     pub fn read(repo: &Repo, dir: &str, node: Option<&Node>, problems: &mut Problems) -> Self {
-        let mut fields = Fields::new(node, "`options`", &[KEYS], problems);
+        let mut fields = Fields::new(node, Mapping::Under("options"), &[KEYS], problems);
         let (workspace, var_files, backend) =
             (fields.text("workspace"), fields.texts("varFiles"), fields.texts("backendConfig"));
         let own_init = fields.bool("ownInit").unwrap_or(false) || !backend.is_empty();
         let terragrunt = fields.choice("wrapper", WRAPPERS).is_some();
         if !backend.is_empty() && terragrunt {
             let line = node.map_or(0, |node| node.line);
-            problems.at(line, "Terragrunt sets up the backend itself. Remove `backendConfig`, and use `remote_state`.");
+            problems.at(line, BadRootModule::BackendUnderTerragrunt);
         }
-        let fits = |c: char| c.is_ascii_alphanumeric() || "-_.~$&+:=@".contains(c);
-        if let Some(name) = workspace.as_ref().filter(|name| name.text.starts_with('-') || !name.text.chars().all(fits))
-        {
-            problems.at(
-                name.line,
-                format!(
-                    "`{}` cannot be a workspace's name. Use letters, digits, `_` and, after the start, `-`.",
-                    name.text
-                ),
-            );
+        if let Some(name) = workspace.as_ref().filter(|name| !is_workspace_name(&name.text)) {
+            problems.at(name.line, BadRootModule::WorkspaceName(&name.text));
         }
-        let mut file = |what: &str, item: &Located| existing_file(repo, dir, what, item, problems);
+        let mut file = |role, item: &Located| existing_file(repo, dir, role, item, problems);
         Self {
             workspace: workspace.map(|name| name.text),
-            var_files: var_files.iter().filter_map(|item| file("var file", item)).collect(),
+            var_files: var_files.iter().filter_map(|item| file(FileRole::Variables, item)).collect(),
             backend: backend
                 .iter()
                 .filter_map(|item| match item.text.contains('=') {
                     true => Some(Backend::Pair(item.text.clone())),
-                    false => file("backend file", item).map(Backend::File),
+                    false => file(FileRole::Backend, item).map(Backend::File),
                 })
                 .collect(),
             own_init,
@@ -86,15 +82,18 @@ impl Options {
     }
 }
 
-fn existing_file(repo: &Repo, dir: &str, what: &str, item: &Located, problems: &mut Problems) -> Option<String> {
-    let problem = match path::join(dir, &item.text).filter(|file| repo.real(file).is_some()) {
+fn is_workspace_name(name: &str) -> bool {
+    !name.starts_with('-') && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.~$&+:=@".contains(c))
+}
+
+fn existing_file(repo: &Repo, dir: &str, role: FileRole, item: &Located, problems: &mut Problems) -> Option<String> {
+    match path::join(dir, &item.text).filter(|file| repo.real(file).is_some()) {
         Some(file) if repo.is_file(&file) => return Some(file),
         Some(file) => {
-            let near = did_you_mean(path::name(&file), repo.names_in(path::parent(&file)));
-            format!("The {what} `{file}` does not exist. Write its path from the stack's directory, `{dir}`.{near}")
+            let suggestion = did_you_mean(path::name(&file), repo.names_in(path::parent(&file)));
+            problems.at(item.line, BadRootModule::NoFile { role, file: &file, dir, suggestion });
         }
-        None => format!("The {what} `{}` leaves the repository. Write its path from the stack's directory.", item.text),
-    };
-    problems.at(item.line, problem);
+        None => problems.at(item.line, BadRootModule::FileOutside(role, &item.text)),
+    }
     None
 }

@@ -5,6 +5,8 @@ use crate::{
     adapters::{Found, Survey, follow_links},
     config::{problem::Problems, yaml},
     core::{limits, path, stack::Reads},
+    exec::program::Requirement,
+    render::config::{files::BadFile, stacks::Warning},
     repo::Repo,
 };
 
@@ -13,105 +15,138 @@ const EXTENSIONS: [&str; 3] = [".json", ".yaml", ".yml"];
 
 pub struct Projects<'a>(pub &'a Repo);
 
+/// A directory with a project file.
+struct Project<'a> {
+    repo: &'a Repo,
+    dir: &'a str,
+    file: String,
+    extension: &'static str,
+    /// Where its stacks' files lie.
+    stack_dir: String,
+    main: Option<String>,
+    requirements: Vec<Requirement>,
+}
+
+/// The keys of a project file that matter here.
 #[derive(Default)]
-struct Project {
+struct Keys {
     stack_dir: Option<String>,
     main: Option<String>,
     runtime: Option<String>,
 }
 
+/// A problem on a line of a project file. Line 0 is the file as a whole.
+struct Problem(usize, BadFile);
+
 impl Survey for Projects<'_> {
     fn discover(&mut self, problems: &mut Problems) -> Vec<(String, Found)> {
-        self.0.dirs().flat_map(|dir| stacks(self.0, dir, problems)).collect()
+        let mut found = Vec::new();
+        for dir in self.0.dirs() {
+            let Some(extension) =
+                EXTENSIONS.into_iter().find(|extension| self.0.is_file(&project_file(dir, extension)))
+            else {
+                continue;
+            };
+            match Project::read(self.0, dir, extension) {
+                Ok(project) => found.extend(project.stacks(problems)),
+                Err(Problem(line, cause)) => problems.in_file(&project_file(dir, extension), line, cause),
+            }
+        }
+        found
     }
 }
 
-fn stacks(repo: &Repo, dir: &str, problems: &mut Problems) -> Vec<(String, Found)> {
-    let project_file = |extension| path::child(dir, &format!("Pulumi{extension}"));
-    let Some(extension) = EXTENSIONS.into_iter().find(|extension| repo.is_file(&project_file(*extension))) else {
-        return Vec::new();
-    };
-    let file = project_file(extension);
-    let text = repo
-        .read(&file, limits::YAML_BYTES)
-        .map_err(|why| (0, format!("The file {why}. Save it as UTF-8, within 1 MiB.")));
-    let project = match text.clone().and_then(|text| Project::parse(&text, extension)) {
-        Ok(project) => project,
-        // Where the stack files must lie beside it, their previews fail with the tool's own error, and no other stack stops.
-        Err(_) if text.is_ok_and(|text| !text.contains("stackConfigDir")) => Project::default(),
-        Err((line, message)) => {
-            problems.in_file(&file, line, message);
-            return Vec::new();
-        }
-    };
-    let Some(stack_dir) = path::join(dir, project.stack_dir.as_deref().unwrap_or(path::ROOT)) else {
-        problems.in_file(
-            &file,
-            0,
-            "`stackConfigDir` leaves the repository, so its stacks cannot be found. Point it at a directory inside.",
-        );
-        return Vec::new();
-    };
+fn project_file(dir: &str, extension: &str) -> String {
+    path::child(dir, &format!("Pulumi{extension}"))
+}
 
-    let name_of = |file: &str, extension: &str| Some(file.strip_prefix("Pulumi.")?.strip_suffix(extension)?.to_owned());
-    let names: Vec<String> = repo.names_in(&stack_dir).filter_map(|file| name_of(file, extension)).collect();
-    let is_stack = |name: &&String| {
-        is_stack_name(name)
-            && !name.strip_suffix(".deploy").is_some_and(|stack| names.iter().any(|other| other == stack))
-    };
-    let strays = repo
-        .names_in(&stack_dir)
-        .filter(|file| EXTENSIONS.iter().any(|other| *other != extension && name_of(file, other).is_some()));
-    problems.warnings.extend(strays.map(|stray| {
-        format!("Pulumi passes over `{}`, whose extension is not that of `{file}`.", path::child(&stack_dir, stray))
-    }));
-    if names.is_empty() {
-        problems
-            .warnings
-            .insert(format!("`{file}` has no `Pulumi.<stack>{extension}` in `{stack_dir}`, so it gives no stack."));
-    }
-    let needs = driver::requirements(repo, dir, project.runtime.as_deref());
-
-    let found = names.iter().filter(is_stack).map(|name| {
-        let own = path::child(&stack_dir, &format!("Pulumi.{name}{extension}"));
-        let mut reads = Reads {
-            nested: true,
-            private: [own.clone()].into(),
-            paths: [own, file.clone()].into(),
-            ..Reads::default()
+impl<'a> Project<'a> {
+    fn read(repo: &'a Repo, dir: &'a str, extension: &'static str) -> Result<Self, Problem> {
+        let file = project_file(dir, extension);
+        let text = repo.read(&file, limits::YAML_BYTES).map_err(|why| Problem(0, BadFile::Unreadable(why)))?;
+        let keys = match Keys::parse(&text, extension) {
+            Ok(keys) => keys,
+            // Its stacks can still be found, so their previews fail with the tool's own error, and no other stack stops.
+            Err(_) if !text.contains("stackConfigDir") => Keys::default(),
+            Err(problem) => return Err(problem),
         };
-        reads.paths.extend(needs.iter().filter_map(|need| need.pin.as_ref()?.file.clone()));
-        // `main` may be a file, whose neighbours it imports.
-        let main = project.main.as_ref().and_then(|main| path::join(dir, main)).filter(|main| !path::within(main, dir));
-        reads.modules.extend(main.map(|main| if repo.is_file(&main) { path::parent(&main).to_owned() } else { main }));
-        follow_links(repo, dir, &mut reads);
-        let driver = driver::for_stack(name, needs.clone());
-        let found = Found {
-            path: dir.to_owned(),
+        let stack_dir = path::join(dir, keys.stack_dir.as_deref().unwrap_or(path::ROOT));
+        let stack_dir = stack_dir.ok_or(Problem(0, BadFile::StackFilesOutside))?;
+        let requirements = driver::requirements(repo, dir, keys.runtime.as_deref());
+        Ok(Self { repo, dir, file, extension, stack_dir, main: keys.main, requirements })
+    }
+
+    fn stacks(&self, problems: &mut Problems) -> Vec<(String, Found)> {
+        let names: Vec<&str> = self.names_with(self.extension).collect();
+        self.warn(&names, problems);
+        // `Pulumi.<stack>.deploy.yaml` holds the settings of Pulumi's own deployments.
+        let is_deploy_settings = |name: &str| name.strip_suffix(".deploy").is_some_and(|stack| names.contains(&stack));
+        let stacks = names.iter().filter(|name| is_stack_name(name) && !is_deploy_settings(name));
+        stacks.map(|name| ((*name).to_owned(), self.stack(name))).collect()
+    }
+
+    /// The names in the stack files that have this extension.
+    fn names_with(&self, extension: &'static str) -> impl Iterator<Item = &'a str> + use<'a> {
+        let files = self.repo.names_in(&self.stack_dir);
+        files.filter_map(move |file| file.strip_prefix("Pulumi.")?.strip_suffix(extension))
+    }
+
+    fn stack_file(&self, name: &str, extension: &str) -> String {
+        path::child(&self.stack_dir, &format!("Pulumi.{name}{extension}"))
+    }
+
+    fn warn(&self, names: &[&str], problems: &mut Problems) {
+        let project = &self.file;
+        for other in EXTENSIONS.into_iter().filter(|other| *other != self.extension) {
+            for name in self.names_with(other) {
+                problems.warn(Warning::OtherExtension { file: &self.stack_file(name, other), project });
+            }
+        }
+        if names.is_empty() {
+            problems.warn(Warning::NoStackFile { project, extension: self.extension, dir: &self.stack_dir });
+        }
+    }
+
+    fn stack(&self, name: &str) -> Found {
+        let own = self.stack_file(name, self.extension);
+        let paths = [own.clone(), self.file.clone()].into();
+        let mut reads = Reads { nested: true, private: [own].into(), paths, ..Reads::default() };
+        reads.paths.extend(self.requirements.iter().filter_map(|needed| needed.pin.as_ref()?.file.clone()));
+        reads.modules.extend(self.code_elsewhere());
+        follow_links(self.repo, self.dir, &mut reads);
+        Found {
+            path: self.dir.to_owned(),
             tool: super::NAME,
             reads,
-            needs: Vec::new(),
+            depends_on_dirs: Vec::new(),
             state: None,
             warning: None,
-            driver,
-        };
-        (name.clone(), found)
-    });
-    found.collect()
+            driver: driver::for_stack(name, self.requirements.clone()),
+        }
+    }
+
+    /// The directory of `main`, if that lies outside the project. It may be a file, which imports its neighbours.
+    fn code_elsewhere(&self) -> Option<String> {
+        let main = path::join(self.dir, self.main.as_ref()?).filter(|main| !path::within(main, self.dir))?;
+        Some(if self.repo.is_file(&main) { path::parent(&main).to_owned() } else { main })
+    }
 }
 
 fn is_stack_name(name: &str) -> bool {
     (1..=100).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
 }
 
-impl Project {
-    fn parse(text: &str, extension: &str) -> Result<Self, (usize, String)> {
-        // Written again without white space, JSON is safe to read as YAML.
-        let compact = (extension == ".json").then(|| serde_json::from_str::<serde_json::Value>(text)).transpose();
-        let compact =
-            compact.map_err(|error| (error.line(), "This is not valid JSON. Correct the syntax.".to_owned()))?;
-        let root = yaml::parse(compact.map(|json| json.to_string()).as_deref().unwrap_or(text))
-            .map_err(|error| (error.line, error.message))?;
+impl Keys {
+    fn parse(text: &str, extension: &str) -> Result<Self, Problem> {
+        let root = if extension == ".json" {
+            let json: serde_json::Value =
+                serde_json::from_str(text).map_err(|error| Problem(error.line(), BadFile::Json))?;
+            // Written again without white space, JSON is safe to read as YAML.
+            yaml::parse(&json.to_string())
+        } else {
+            yaml::parse(text)
+        };
+        let root = root.map_err(|error| Problem(error.line, BadFile::Yaml(error.cause)))?;
         let text_of = |key| root.get(key)?.text().filter(|text| !text.is_empty()).map(str::to_owned);
         Ok(Self {
             stack_dir: text_of("stackConfigDir").or_else(|| text_of("config")),

@@ -8,15 +8,21 @@ const DELIMITERS: [char; 3] = ['.', '[', ']'];
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Pattern(String);
 
+#[derive(Debug)]
+pub enum BadPattern {
+    TooLong,
+    DoubleStar,
+    NoName,
+}
+
 impl Pattern {
-    /// The error follows the words "the pattern …".
-    pub fn new(text: &str) -> Result<Self, String> {
+    pub fn new(text: &str) -> Result<Self, BadPattern> {
         if text.len() > limits::PATTERN_BYTES {
-            Err(format!("is longer than {} bytes", limits::PATTERN_BYTES))
+            Err(BadPattern::TooLong)
         } else if text.contains("**") {
-            Err("has `**`, which could match a value that nobody meant".to_owned())
+            Err(BadPattern::DoubleStar)
         } else if !text.split(DELIMITERS).any(is_name) {
-            Err("names no property".to_owned())
+            Err(BadPattern::NoName)
         } else {
             Ok(Self(text.to_owned()))
         }

@@ -6,7 +6,11 @@ use std::{
 };
 
 use super::Stack;
-use crate::core::{globs::Globs, ids::StackId, path};
+use crate::core::{
+    globs::{BadGlob, Globs},
+    ids::StackId,
+    path,
+};
 
 /// How a change left one file.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -78,8 +82,8 @@ impl Changed {
     }
 }
 
-/// The stacks, indexed by what they read.
-#[derive(Debug)]
+/// The stacks, indexed by what they read. A number in it is a position in `ids`.
+#[derive(Debug, Default)]
 pub struct Index {
     ids: Vec<StackId>,
     scan: Scan,
@@ -98,20 +102,8 @@ pub struct Index {
 
 impl Index {
     /// Give it ignored stacks too: their files are not files that nobody claims.
-    pub fn new<'a>(stacks: impl IntoIterator<Item = &'a Stack>, scan: Scan) -> Result<Self, String> {
-        let mut index = Self {
-            ids: Vec::new(),
-            scan,
-            paths: BTreeMap::new(),
-            modules: BTreeMap::new(),
-            prefixes: BTreeMap::new(),
-            directories: BTreeMap::new(),
-            private: HashMap::new(),
-            nested: Vec::new(),
-            opaque: Vec::new(),
-            inputs: Globs::default(),
-            input_owners: Vec::new(),
-        };
+    pub fn new<'a>(stacks: impl IntoIterator<Item = &'a Stack>, scan: Scan) -> Result<Self, BadGlob> {
+        let mut index = Self { scan, ..Self::default() };
         let mut inputs = BTreeMap::new();
         for (number, stack) in stacks.into_iter().enumerate() {
             let add =
@@ -153,9 +145,7 @@ impl Index {
                 keep_plainest(&mut everyone, Claim::Unclaimed(file.clone()));
             }
             for number in named {
-                let own =
-                    path::upwards(file).any(|dir| self.directories.get(dir).is_some_and(|all| all.contains(&number)));
-                let claim = if own { Claim::Directory } else { Claim::Named };
+                let claim = if self.lies_in_directory_of(file, number) { Claim::Directory } else { Claim::Named };
                 keep_plainest(&mut best[number], claim(file.clone()));
             }
             for number in holding {
@@ -171,6 +161,10 @@ impl Index {
             Some((id.clone(), claim))
         });
         claimed.collect()
+    }
+
+    fn lies_in_directory_of(&self, file: &str, number: usize) -> bool {
+        path::upwards(file).any(|dir| self.directories.get(dir).is_some_and(|stacks| stacks.contains(&number)))
     }
 
     fn is_related(&self, file: &str) -> bool {

@@ -39,7 +39,7 @@ pub struct Shard {
 }
 
 impl Shard {
-    /// Neighbours stay together, so that the stacks of one directory mostly share one prepare step.
+    /// Neighbours stay together, so that the stacks of one directory mostly share one init.
     pub fn share<T>(self, all: &[T]) -> &[T] {
         let edge = |index: usize| (all.len() * index).div_ceil(self.total);
         &all[edge(self.index - 1)..edge(self.index)]

@@ -13,7 +13,7 @@ use crate::core::path;
 /// Starts a path that is given from the repository's root.
 const FROM_ROOT: &str = "\0";
 /// Bounds the work on locals that refer to each other.
-const MOST_STEPS: usize = 200;
+const MOST_EXPRESSIONS: usize = 200;
 const MOST_BYTES: usize = 4096;
 
 /// The start of a text, and whether that is all of it.
@@ -94,21 +94,21 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn known(&self, expression: &Expression) -> StaticText {
-        self.step(expression, &mut { MOST_STEPS })
+        self.evaluate(expression, &mut { MOST_EXPRESSIONS })
     }
 
     pub fn known_template<'e>(&self, elements: impl Iterator<Item = &'e Element>) -> StaticText {
-        self.template(elements, &mut { MOST_STEPS })
+        self.template(elements, &mut { MOST_EXPRESSIONS })
     }
 
-    fn step(&self, expression: &Expression, steps: &mut usize) -> StaticText {
-        let Some(left) = steps.checked_sub(1) else { return StaticText::default() };
-        *steps = left;
+    fn evaluate(&self, expression: &Expression, budget: &mut usize) -> StaticText {
+        let Some(left) = budget.checked_sub(1) else { return StaticText::default() };
+        *budget = left;
         match expression {
             Expression::String(text) => StaticText::text(text),
-            Expression::StringTemplate(template) => self.template(template.iter(), steps),
-            Expression::Parenthesis(inner) => self.step(inner.inner(), steps),
-            Expression::FuncCall(call) => self.call(call, steps).unwrap_or_default(),
+            Expression::StringTemplate(template) => self.template(template.iter(), budget),
+            Expression::Parenthesis(inner) => self.evaluate(inner.inner(), budget),
+            Expression::FuncCall(call) => self.call(call, budget).unwrap_or_default(),
             Expression::Traversal(traversal) => {
                 let attributes = traversal.operators.iter().map(|operator| match operator.value() {
                     TraversalOperator::GetAttr(name) => Some(name.as_str()),
@@ -117,7 +117,7 @@ impl<'a> Evaluator<'a> {
                 let root = traversal.expr.as_variable().map(|name| name.as_str());
                 let names: Option<Vec<&str>> = std::iter::once(root).chain(attributes).collect();
                 match names.as_deref() {
-                    Some(["local", name]) => self.locals.get(name).map(|local| self.step(local, steps)),
+                    Some(["local", name]) => self.locals.get(name).map(|local| self.evaluate(local, budget)),
                     Some(names) => self.language.variable(names),
                     None => None,
                 }
@@ -127,25 +127,25 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn template<'e>(&self, elements: impl Iterator<Item = &'e Element>, steps: &mut usize) -> StaticText {
+    fn template<'e>(&self, elements: impl Iterator<Item = &'e Element>, budget: &mut usize) -> StaticText {
         elements.fold(StaticText::text(""), |known, element| {
             known.then(|| match element {
                 Element::Literal(text) => StaticText::text(text),
-                Element::Interpolation(inner) => self.step(&inner.expr, steps),
+                Element::Interpolation(inner) => self.evaluate(&inner.expr, budget),
                 Element::Directive(_) => StaticText::default(),
             })
         })
     }
 
-    fn call(&self, call: &FuncCall, steps: &mut usize) -> Option<StaticText> {
+    fn call(&self, call: &FuncCall, budget: &mut usize) -> Option<StaticText> {
         let name = call.name.name.as_str();
         if let ("join", Some(Expression::Array(items))) = (name, call.args.get(1)) {
-            let glue = self.step(call.args.get(0)?, steps);
-            let mut parts = items.iter().map(|item| self.step(item, steps));
+            let glue = self.evaluate(call.args.get(0)?, budget);
+            let mut parts = items.iter().map(|item| self.evaluate(item, budget));
             let first = parts.next()?;
             return Some(parts.fold(first, |known, part| known.then(|| glue.clone()).then(|| part)));
         }
-        let args: Vec<StaticText> = call.args.iter().map(|arg| self.step(arg, steps)).collect();
+        let args: Vec<StaticText> = call.args.iter().map(|arg| self.evaluate(arg, budget)).collect();
         match (name, args.as_slice()) {
             ("abspath" | "pathexpand" | "tostring", [only]) => Some(only.clone()),
             ("dirname", [only]) if only.whole => Some(StaticText::text(&format!("{}/..", only.text))),

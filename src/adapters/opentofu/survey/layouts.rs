@@ -13,6 +13,7 @@ use crate::{
     },
     core::{limits, path},
     exec::program::Program,
+    render::config::setup::{Doubt, TERRAFORM_UNPINNED},
     repo::Repo,
 };
 
@@ -30,67 +31,108 @@ pub fn unit(repo: &Repo, dir: &str) -> Suggestion {
     Suggestion { options: vec![("wrapper", vec!["terragrunt".to_owned()])], ..plain(repo, dir) }
 }
 
+/// One entry for each group of environments whose files are named alike.
 pub fn root_module(repo: &Repo, dir: &str, module: &Module) -> Vec<Suggestion> {
     let files = nearby_files(repo, dir);
-    let (mut vars, mut backends) = (variants(&files, var_name), variants(&files, backend_name));
-    let shared_vars = take_shared(&mut vars, |name| SHARED.contains(&name) && !backends.contains_key(name));
-    // One backend file that belongs to no environment serves them all.
-    let lone = backends.len() == 1;
-    let shared_backend = take_shared(&mut backends, |name| lone && !vars.contains_key(name));
+    let layout = Layout::of(&files);
+    let by_workspace = layout.is_by_workspace(module);
+    let mut doubts = layout.doubts(module);
 
-    let names: Vec<&String> = if backends.is_empty() { vars.keys() } else { backends.keys() }.collect();
-    let backend_varies = !backends.is_empty() || module.backend.as_ref().is_some_and(|backend| backend.reads_variables);
-    let by_workspace = !names.is_empty() && !backend_varies && (names.len() > 1 || module.uses_workspace);
-    let mut notes = Vec::new();
-    if by_workspace {
-        notes.push(
-            "each var file is taken to have a workspace of its name. Check that against `workspace list`".to_owned(),
-        );
-    } else if module.uses_workspace {
-        notes.push("the code reads the workspace's name, and the files do not say which ones exist. Add `each` and `options.workspace`".to_owned());
-    }
-    for name in vars.keys().filter(|name| !names.contains(name)) {
-        notes.push(format!("the var file of `{name}` has no backend file, so it got no stack"));
-    }
-    let empty_backend =
-        module.backend.as_ref().is_some_and(|backend| backend.settings.is_empty() && backend.kind != "local");
-    if empty_backend && backends.is_empty() && shared_backend.is_empty() {
-        notes.push("the backend block is empty. Add `options.backendConfig`".to_owned());
-    }
-
-    let mut groups: BTreeMap<[Vec<String>; 2], Vec<String>> = BTreeMap::new();
-    for name in names.iter().map(Some).chain(names.is_empty().then_some(None)) {
-        let with = |shared: &[String], own: &Variants| -> Vec<String> {
-            shared.iter().chain(name.and_then(|name| own.get(*name)).into_iter().flatten()).cloned().collect()
-        };
-        let lists = [with(&shared_vars, &vars), with(&shared_backend, &backends)];
-        let unset = unset_variables(
-            repo,
-            dir,
-            module,
-            lists[0].iter().map(|file| file.replace("{name}", name.map_or("", |name| name))),
-        );
-        if !unset.is_empty() {
-            let whose = name.map(|name| format!(" for `{name}`")).unwrap_or_default();
-            notes.push(format!(
-                "no file sets `{}`{whose}. Set `TF_VAR_<name>` in the workflow or in the entry's `env`",
-                unset.join("`, `")
-            ));
+    let mut groups: BTreeMap<EnvironmentFiles, Vec<String>> = BTreeMap::new();
+    for name in layout.stack_names() {
+        let own = layout.files_of(name);
+        let var_files = own.var_files.iter().map(|file| file.replace("{name}", name.unwrap_or_default()));
+        let variables = unset_variables(repo, dir, module, var_files);
+        if !variables.is_empty() {
+            doubts.push(Doubt::UnsetVariables { variables, stack_name: name.map(str::to_owned) });
         }
-        groups.entry(lists).or_default().extend(name.map(|name| (*name).clone()));
+        groups.entry(own).or_default().extend(name.map(str::to_owned));
     }
+
     let plain = plain(repo, dir);
-    let suggestions = groups.into_iter().map(|([var_files, backend], names)| {
+    let mut suggestions = Vec::new();
+    for (EnvironmentFiles { var_files, backend }, names) in groups {
         let pattern = backend.iter().chain(&var_files).find(|pattern| stands_for(pattern, &names, &files));
-        let each = pattern.map_or(names, |pattern| vec![pattern.clone()]);
-        let workspace = by_workspace.then(|| "{name}".to_owned()).into_iter().collect();
-        let options = [("workspace", workspace), ("varFiles", var_files), ("backendConfig", backend)];
-        let mut suggestion = plain.clone();
-        suggestion.undecided.extend(notes.drain(..).map(|note| format!("`{dir}`: {note}.")));
-        let options = options.into_iter().filter(|(_, values)| !values.is_empty()).collect();
-        Suggestion { names: each, options, ..suggestion }
-    });
-    suggestions.collect()
+        let names = pattern.map_or(names, |pattern| vec![pattern.clone()]);
+        let workspace = if by_workspace { vec!["{name}".to_owned()] } else { Vec::new() };
+        let mut options = vec![("workspace", workspace), ("varFiles", var_files), ("backendConfig", backend)];
+        options.retain(|(_, values)| !values.is_empty());
+        let mut suggestion = Suggestion { names, options, ..plain.clone() };
+        suggestion.undecided.extend(doubts.drain(..).map(|doubt| doubt.about(dir)));
+        suggestions.push(suggestion);
+    }
+    suggestions
+}
+
+/// The var files and backend files near a root module, sorted into environments.
+struct Layout {
+    vars: Variants,
+    backends: Variants,
+    shared: EnvironmentFiles,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct EnvironmentFiles {
+    var_files: Vec<String>,
+    backend: Vec<String>,
+}
+
+impl Layout {
+    fn of(files: &[String]) -> Self {
+        let (mut vars, mut backends) = (variants(files, var_name), variants(files, backend_name));
+        let var_files = take_shared(&mut vars, |name| SHARED.contains(&name) && !backends.contains_key(name));
+        // One backend file that belongs to no environment serves them all.
+        let is_lone = backends.len() == 1;
+        let backend = take_shared(&mut backends, |name| is_lone && !vars.contains_key(name));
+        Self { vars, backends, shared: EnvironmentFiles { var_files, backend } }
+    }
+
+    /// Where there are backend files, they say which environments exist.
+    fn environments(&self) -> &Variants {
+        if self.backends.is_empty() { &self.vars } else { &self.backends }
+    }
+
+    /// Without environments there is one stack, and it has no name.
+    fn stack_names(&self) -> Vec<Option<&str>> {
+        let names: Vec<Option<&str>> = self.environments().keys().map(|name| Some(name.as_str())).collect();
+        if names.is_empty() { vec![None] } else { names }
+    }
+
+    fn files_of(&self, name: Option<&str>) -> EnvironmentFiles {
+        let own = |variants: &Variants| name.and_then(|name| variants.get(name)).cloned().unwrap_or_default();
+        EnvironmentFiles {
+            var_files: [self.shared.var_files.clone(), own(&self.vars)].concat(),
+            backend: [self.shared.backend.clone(), own(&self.backends)].concat(),
+        }
+    }
+
+    /// Environments with one backend can only be kept apart by workspaces.
+    fn is_by_workspace(&self, module: &Module) -> bool {
+        let backend_varies =
+            !self.backends.is_empty() || module.backend.as_ref().is_some_and(|backend| backend.reads_variables);
+        match self.environments().len() {
+            0 => false,
+            1 => !backend_varies && module.uses_workspace,
+            _ => !backend_varies,
+        }
+    }
+
+    fn doubts(&self, module: &Module) -> Vec<Doubt> {
+        let mut doubts = Vec::new();
+        if self.is_by_workspace(module) {
+            doubts.push(Doubt::WorkspacePerVarFile);
+        } else if module.uses_workspace {
+            doubts.push(Doubt::UnknownWorkspaces);
+        }
+        let without_stack = self.vars.keys().filter(|name| !self.environments().contains_key(*name));
+        doubts.extend(without_stack.cloned().map(Doubt::VarFileWithoutBackend));
+        let has_empty_block =
+            module.backend.as_ref().is_some_and(|backend| backend.settings.is_empty() && backend.kind != "local");
+        if has_empty_block && self.backends.is_empty() && self.shared.backend.is_empty() {
+            doubts.push(Doubt::EmptyBackend);
+        }
+        doubts
+    }
 }
 
 fn plain(repo: &Repo, dir: &str) -> Suggestion {
@@ -102,9 +144,7 @@ fn plain(repo: &Repo, dir: &str) -> Suggestion {
         || locked_by("registry.opentofu.org")
         || pinned(&programs::TOFU);
     let terraform = !opentofu && (locked_by("registry.terraform.io") || pinned(&programs::TERRAFORM));
-    let unpinned = (terraform && !pinned(&programs::TERRAFORM)).then(|| {
-        "Terraform is not in the image. Name its version in `.terraform-version` or in the `tools` input.".to_owned()
-    });
+    let unpinned = (terraform && !pinned(&programs::TERRAFORM)).then(|| TERRAFORM_UNPINNED.to_owned());
     Suggestion {
         path: dir.to_owned(),
         tool: if terraform { TERRAFORM } else { OPENTOFU },

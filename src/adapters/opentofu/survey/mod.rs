@@ -28,7 +28,10 @@ use crate::{
     adapters::{Found, Suggestion, Survey, Tool, follow_links},
     config::{problem::Problems, yaml::Node},
     core::{path, stack::Reads},
-    render::config::did_you_mean,
+    render::config::{
+        did_you_mean,
+        stacks::{BadRootModule, Warning},
+    },
     repo::Repo,
 };
 
@@ -60,33 +63,28 @@ impl<'a> Files<'a> {
             for base in BTreeSet::from([root, stack_dir]) {
                 add_files(&module.files, base, reads);
             }
-            reads.opaque = reads.opaque.take().or_else(|| module.opaque.clone());
+            reads.opaque = reads.opaque.take().or_else(|| module.opaque.as_ref().map(ToString::to_string));
             reads_variables |= module.init_reads_variables;
         }
         reads_variables
     }
 
-    fn missing(&self, dir: &str, wrapped: bool) -> Option<String> {
+    /// What the directory lacks to be the stack of an entry with these options.
+    fn missing<'d>(&self, dir: &'d str, options: Option<&Node>) -> Option<BadRootModule<'d>> {
         if !self.repo.is_dir(dir) {
-            let near = did_you_mean(dir, self.repo.dirs());
-            Some(format!(
-                "The directory `{dir}` does not exist. Correct `path`, or remove the entry if the stack is gone.{near}"
-            ))
-        } else if wrapped && !self.repo.is_file(&path::child(dir, terragrunt::FILE)) {
-            Some(format!("`{dir}` has no `terragrunt.hcl`. Point `path` at a unit, or remove `wrapper`."))
-        } else if !wrapped && !module::has_sources(self.repo, dir) {
-            Some(format!(
-                "`{dir}` has no `.tf` or `.tofu` file. Point `path` at a root module, or remove the entry if the stack is gone."
-            ))
+            Some(BadRootModule::NoDirectory { dir, suggestion: did_you_mean(dir, self.repo.dirs()) })
+        } else if options::is_wrapped(options) {
+            (!self.repo.is_file(&path::child(dir, terragrunt::FILE))).then_some(BadRootModule::NoUnit(dir))
         } else {
-            None
+            (!module::has_sources(self.repo, dir)).then_some(BadRootModule::NoSources(dir))
         }
     }
 }
 
 fn add_files(files: &BTreeSet<StaticText>, dir: &str, reads: &mut Reads) {
     for known in files {
-        if known.whole { &mut reads.paths } else { &mut reads.prefixes }.extend(known.resolve(dir));
+        let list = if known.whole { &mut reads.paths } else { &mut reads.prefixes };
+        list.extend(known.resolve(dir));
     }
 }
 
@@ -120,7 +118,7 @@ impl Survey for Files<'_> {
         problems: &mut Problems,
     ) -> Option<Found> {
         let mut options = Options::read(self.repo, dir, node, problems);
-        if let Some(problem) = self.missing(dir, options::is_wrapped(node)) {
+        if let Some(problem) = self.missing(dir, node) {
             problems.at(line, problem);
             return None;
         }
@@ -133,7 +131,7 @@ impl Survey for Files<'_> {
             self.add_modules(dir, source, &mut reads);
         }
         add_files(&unit.files, dir, &mut reads);
-        reads.opaque = reads.opaque.or(unit.opaque);
+        reads.opaque = reads.opaque.or(unit.opaque.as_ref().map(ToString::to_string));
 
         let wrapper: Box<dyn Wrapper> =
             if options.terragrunt { Box::new(Terragrunt { source: unit.kind_of_source }) } else { Box::new(Bare) };
@@ -146,15 +144,13 @@ impl Survey for Files<'_> {
         follow_links(self.repo, dir, &mut reads);
 
         let module = self.module(dir);
-        let warning = module.backend.as_ref().filter(|backend| backend.kind == "cloud").map(|_| {
-            format!("`{dir}` has a `cloud` block. A workspace that is connected to a repository cannot save a plan, so its previews will fail: make it CLI-driven.")
-        });
-
+        let has_cloud_block = module.backend.as_ref().is_some_and(|backend| backend.kind == "cloud");
+        let warning = has_cloud_block.then(|| Warning::CloudBlock(dir).to_string());
         Some(Found {
             path: dir.to_owned(),
             tool: tool.name,
             reads,
-            needs: unit.needs,
+            depends_on_dirs: unit.dependencies,
             state: Some(state_key(dir, &module, &options)),
             warning,
             driver,

@@ -17,6 +17,7 @@ use super::{
 };
 use crate::{
     core::{limits, path},
+    render::config::files::{BadSource, Opaque},
     repo::Repo,
 };
 
@@ -27,7 +28,7 @@ pub struct Module {
     /// Paths that it reads, some from the directory that the tool runs in.
     pub files: BTreeSet<StaticText>,
     /// Why the above may be incomplete.
-    pub opaque: Option<String>,
+    pub opaque: Option<Opaque>,
     pub backend: Option<Backend>,
     /// Its init reads variables, so stacks with different var files cannot share one.
     pub init_reads_variables: bool,
@@ -64,24 +65,31 @@ pub fn has_sources(repo: &Repo, dir: &str) -> bool {
     repo.names_in(dir).any(is_source)
 }
 
+enum Source {
+    Native(Body),
+    Json(Value),
+}
+
+fn parse(repo: &Repo, file: &str) -> Result<Source, BadSource> {
+    let text = repo.read(file, limits::SOURCE_BYTES)?;
+    if file.ends_with(".json") {
+        serde_json::from_str(&text).map(Source::Json).map_err(|error| BadSource::Syntax(error.line()))
+    } else {
+        syntax::parse_body(&text).map(Source::Native)
+    }
+}
+
 impl Module {
     pub fn read(repo: &Repo, dir: &str) -> Self {
         let mut module = Self::default();
         let (mut bodies, mut documents) = (Vec::new(), Vec::new());
         for file in repo.names_in(dir).filter(|name| is_source(name)).map(|name| path::child(dir, name)) {
-            let parsed = repo.read(&file, limits::SOURCE_BYTES).map_err(|why| why.to_string()).and_then(|text| {
-                if file.ends_with(".json") {
-                    documents.push(
-                        serde_json::from_str(&text)
-                            .map_err(|error| format!("has a syntax error on line {}", error.line()))?,
-                    );
-                } else {
-                    bodies.push(syntax::parse_body(&text)?);
+            match parse(repo, &file) {
+                Ok(Source::Native(body)) => bodies.push(body),
+                Ok(Source::Json(document)) => documents.push(document),
+                Err(why) => {
+                    module.opaque.get_or_insert(Opaque::Source(file, why));
                 }
-                Ok(())
-            });
-            if let Err(why) = parsed {
-                module.opaque.get_or_insert(format!("`{file}` {why}"));
             }
         }
         let language = InModule(dir);
@@ -129,7 +137,7 @@ impl Module {
         if source.may_be_local() && source.whole {
             self.calls.extend(source.resolve(dir));
         } else if source.may_be_local() {
-            self.opaque.get_or_insert(format!("a module in `{dir}` has a computed source"));
+            self.opaque.get_or_insert(Opaque::ModuleSource(dir.to_owned()));
         }
     }
 

@@ -2,19 +2,17 @@
 
 use hcl_edit::{structure::Body, template::Template};
 
-use crate::core::limits;
+use crate::render::config::files::BadSource;
 
-/// The error follows a file's name. The parser's own message may quote the file.
-pub fn parse_body(text: &str) -> Result<Body, String> {
+/// The parser's own message may quote the file, so only its kind and its line are kept.
+pub fn parse_body(text: &str) -> Result<Body, BadSource> {
     hcl_edit::parser::parse_body(text).map_err(|error| {
-        let cause = match error.message() {
-            said if said.contains("nesting depth") => format!("nests deeper than {} levels", limits::SOURCE_DEPTH),
-            said if said.contains("chained binary operators") => {
-                format!("chains more than {} operators", limits::SOURCE_OPERATORS)
-            }
-            _ => "has a syntax error".to_owned(),
-        };
-        format!("{cause} on line {}", error.location().line())
+        let line = error.location().line();
+        match error.message() {
+            said if said.contains("nesting depth") => BadSource::TooDeep(line),
+            said if said.contains("chained binary operators") => BadSource::TooManyOperators(line),
+            _ => BadSource::Syntax(line),
+        }
     })
 }
 

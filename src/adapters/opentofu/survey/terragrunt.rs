@@ -12,6 +12,7 @@ use super::{
 use crate::{
     adapters::opentofu::driver::wrapper::UnitSource,
     core::{limits, path},
+    render::config::files::{BadSource, Opaque},
     repo::Repo,
 };
 
@@ -23,9 +24,9 @@ pub struct Unit {
     pub source: Option<String>,
     pub kind_of_source: UnitSource,
     /// The directories of the units that it depends on.
-    pub needs: Vec<String>,
+    pub dependencies: Vec<String>,
     pub files: BTreeSet<StaticText>,
-    pub opaque: Option<String>,
+    pub opaque: Option<Opaque>,
 }
 
 /// The place of one file in a unit's configuration.
@@ -46,9 +47,9 @@ pub fn is_unit(repo: &Repo, dir: &str) -> bool {
     repo.is_file(&file) && (module::has_sources(repo, dir) || !above_others() || includes())
 }
 
-fn parse(repo: &Repo, file: &str) -> Result<Body, String> {
-    let text = repo.read(file, limits::SOURCE_BYTES).map_err(|why| why.to_string());
-    text.and_then(|text| syntax::parse_body(&text)).map_err(|why| format!("`{file}` {why}"))
+fn parse(repo: &Repo, file: &str) -> Result<Body, Opaque> {
+    let text = repo.read(file, limits::SOURCE_BYTES).map_err(BadSource::from);
+    text.and_then(|text| syntax::parse_body(&text)).map_err(|why| Opaque::Source(file.to_owned(), why))
 }
 
 impl Unit {
@@ -68,7 +69,7 @@ impl Unit {
         unit
     }
 
-    fn add_all(&mut self, repo: &Repo, dir: &str) -> Result<(), String> {
+    fn add_all(&mut self, repo: &Repo, dir: &str) -> Result<(), Opaque> {
         let own = parse(repo, &path::child(dir, FILE))?;
         let none = HashMap::new();
         let early = InUnit { repo, unit: dir, parent: dir, exposed: &none };
@@ -76,7 +77,7 @@ impl Unit {
         for include in blocks(&own, "include") {
             let known = attribute(include, "path").map(|path| Evaluator::new(&early, [&own]).known(path));
             let Some(file) = known.filter(|known| known.whole).and_then(|known| known.resolve(dir)) else {
-                self.opaque = Some(format!("an `include` in `{dir}` has a computed path"));
+                self.opaque = Some(Opaque::Include(dir.to_owned()));
                 continue;
             };
             self.files.insert(StaticText::repo_path(&file));
@@ -108,7 +109,7 @@ impl Unit {
             let plain_folder = source.whole && !source.text.contains([':', '?']);
             self.source = source.resolve(dir).filter(|_| source.whole && (source.may_be_local() || plain_folder));
             if source.may_be_local() && !source.whole {
-                self.opaque = Some(format!("the unit `{dir}` has a computed source"));
+                self.opaque = Some(Opaque::UnitSource(dir.to_owned()));
             }
         }
         let arguments = blocks(body, "terraform").flat_map(|block| blocks(&block.body, "extra_arguments"));
@@ -126,12 +127,9 @@ impl Unit {
         let listed = blocks(body, "dependencies").filter_map(|block| attribute(block, "paths")).flat_map(items);
         for known in single.chain(listed).map(|path| evaluator.known(path)) {
             match known.resolve(dir).filter(|_| known.whole) {
-                Some(need) if need.ends_with(".hcl") => self.needs.push(path::parent(&need).to_owned()),
-                Some(need) => self.needs.push(need),
-                None => {
-                    self.opaque =
-                        Some(format!("a dependency of `{dir}` has a computed path, so name it in `dependsOn`"))
-                }
+                Some(unit) if unit.ends_with(".hcl") => self.dependencies.push(path::parent(&unit).to_owned()),
+                Some(unit) => self.dependencies.push(unit),
+                None => self.opaque = Some(Opaque::Dependency(dir.to_owned())),
             }
         }
     }
