@@ -132,9 +132,15 @@ proptest! {
 
     #[test]
     fn any_yaml_is_read_or_refused_with_a_line(text in soup(&["stacks:", "\n", "  ", "- ", "path: ", "a", "&x ", "*x", "<<: ", "[", "]", "{", "}", ",", "? ", ": ", "\"", "|", "!", "---", "\t", "tool: tofu", "each: ", "{name}"])) {
-        prop_assert!(yaml::parse(&text).err().is_none_or(|error| !error.message.is_empty()));
-        let project = open(dir_with(&[("sluiceway.yaml", &*text), ("a/main.tf", "")]).path());
-        prop_assert!(project.err().is_none_or(|problems| problems.starts_with("sluiceway.yaml")));
+        let problems = open(dir_with(&[("sluiceway.yaml", &*text), ("a/main.tf", "")]).path()).err();
+        prop_assert!(problems.as_ref().is_none_or(|problems| problems.starts_with("sluiceway.yaml")));
+        if let Err(error) = yaml::parse(&text) {
+            // The parser may notice only at the end of the file, which is on the line after the last.
+            let lines = text.split(['\n', '\r']).count();
+            prop_assert!((1..=lines + 1).contains(&error.line), "line {} of {}", error.line, lines);
+            let named = format!("sluiceway.yaml:{}: ", error.line);
+            prop_assert!(problems.is_some_and(|problems| problems.starts_with(&named)));
+        }
     }
 
     #[test]
