@@ -13,9 +13,12 @@ pub mod config;
 pub mod core;
 pub mod engine;
 pub mod error;
-pub mod exec;
+mod exec;
 pub mod github;
 pub mod log;
 pub mod project;
 pub mod render;
-pub mod repo;
+mod repo;
+mod start;
+
+pub use start::main;

@@ -1,7 +1,7 @@
 //! One adapter per family of tools. A new one is a folder here and a line in [`ALL`].
 
 mod compare;
-pub mod driver;
+pub(crate) mod driver;
 mod json;
 mod opentofu;
 mod pulumi;

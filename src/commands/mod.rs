@@ -3,10 +3,10 @@
 pub mod check;
 pub mod deploy;
 pub mod drift;
-pub mod init;
+pub(crate) mod init;
 pub mod preview;
 pub mod review;
 mod run;
-pub mod shards;
+pub(crate) mod shards;
 
 pub use run::{BranchRun, Layout, Run, RunResult};

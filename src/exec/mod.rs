@@ -1,11 +1,11 @@
 //! Child processes with their environment, the programs and their versions, and this process's duties towards them.
 
-pub mod child;
-pub mod env;
-pub mod git;
-pub mod options;
-pub mod ownership;
-pub mod program;
-pub mod session;
-pub mod signals;
+pub(crate) mod child;
+pub(crate) mod env;
+pub(crate) mod git;
+pub(crate) mod options;
+pub(crate) mod ownership;
+pub(crate) mod program;
+pub(crate) mod session;
+pub(crate) mod signals;
 mod transcript;

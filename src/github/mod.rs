@@ -8,7 +8,7 @@ mod files;
 mod graphql;
 mod issues;
 mod marks;
-pub mod payload;
+pub(crate) mod payload;
 mod pulls;
 mod transport;
 

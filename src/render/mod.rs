@@ -2,18 +2,18 @@
 
 mod budget;
 mod caution;
-pub mod config;
+pub(crate) mod config;
 pub mod escape;
-pub mod failures;
+pub(crate) mod failures;
 pub mod github;
 pub mod report;
 pub mod result;
 pub mod review;
 mod rows;
-pub mod run;
-pub mod terminal;
-pub mod usage;
-pub mod words;
+pub(crate) mod run;
+pub(crate) mod terminal;
+pub(crate) mod usage;
+pub(crate) mod words;
 
 use crate::core::limits;
 

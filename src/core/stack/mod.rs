@@ -1,8 +1,8 @@
 //! A stack, as the config and discovery leave it.
 
-pub mod catalog;
+pub(crate) mod catalog;
 pub mod claims;
-pub mod dependencies;
+pub(crate) mod dependencies;
 pub mod scope;
 
 use std::{

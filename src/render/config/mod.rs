@@ -1,9 +1,9 @@
 //! What is wrong with the files that users write, and what `init` and `check` say of them.
 
-pub mod files;
-pub mod setup;
-pub mod stacks;
-pub mod syntax;
+pub(crate) mod files;
+pub(crate) mod setup;
+pub(crate) mod stacks;
+pub(crate) mod syntax;
 
 /// " Did you mean `x`?", or nothing.
 pub fn did_you_mean<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> String {

@@ -1,9 +1,9 @@
 //! Why a stack failed, and what to do about it.
 
-pub mod opentofu;
-pub mod output;
-pub mod pulumi;
-pub mod tools;
+pub(crate) mod opentofu;
+pub(crate) mod output;
+pub(crate) mod pulumi;
+pub(crate) mod tools;
 
 use crate::core::failure::Reason;
 

@@ -4,7 +4,7 @@ mod commands;
 mod messages;
 mod plan;
 mod variables;
-pub mod wrapper;
+pub(crate) mod wrapper;
 
 use std::{path::Path, rc::Rc};
 
