@@ -23,3 +23,4 @@ mod packaging;
 mod properties;
 mod recordings;
 mod simulation;
+mod structure;
