@@ -29,6 +29,13 @@ pub enum Priority {
     Keys,
 }
 
+/// Whether a diff stands open when the page is first shown.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fold {
+    OpenIfShort,
+    Closed,
+}
+
 #[derive(Debug, Clone, Copy, Default)]
 struct Missing {
     changes: usize,
@@ -76,25 +83,25 @@ impl Page {
     }
 
     /// A stack's diff behind a `<details>`. `title` is HTML, and `tail` Markdown.
-    pub fn diff(&mut self, outcome: &Outcome, title: &str, tail: &str, may_open: bool) {
+    pub fn diff(&mut self, outcome: &Outcome, title: &str, tail: &str, fold: Fold) {
         let Some(diff) = outcome.preview.as_ref().map(|preview| &preview.diff).filter(|diff| !diff.is_empty()) else {
             return;
         };
         let counts = diff.counts();
-        let detail = |destroys, others, keys| Detail { destroys, others, keys };
+        let only_destroys = |destroys| Detail { destroys, others: false, keys: 0 };
+        let all_changes = |keys| Detail { destroys: usize::MAX, others: true, keys };
         let counted = match counts.destroys() {
-            0 => vec![(Priority::Counted, detail(0, false, 0))],
+            0 => vec![(Priority::Counted, only_destroys(0))],
             _ => vec![
-                (Priority::CountedDestroys, detail(0, false, 0)),
-                (Priority::SomeDestroys, detail(100, false, 0)),
-                (Priority::AllDestroys, detail(usize::MAX, false, 0)),
+                (Priority::CountedDestroys, only_destroys(0)),
+                (Priority::SomeDestroys, only_destroys(100)),
+                (Priority::AllDestroys, only_destroys(usize::MAX)),
             ],
         };
-        let listed =
-            [(Priority::Listed, detail(usize::MAX, true, 0)), (Priority::Keys, detail(usize::MAX, true, MOST_KEYS))];
+        let listed = [(Priority::Listed, all_changes(0)), (Priority::Keys, all_changes(MOST_KEYS))];
         let forms = counted.into_iter().chain(listed).map(|(priority, detail)| {
             let rows = rows(diff, detail);
-            let open = if may_open && rows.text.lines().count() <= OPEN_LINES { " open" } else { "" };
+            let open = if fold == Fold::OpenIfShort && rows.text.lines().count() <= OPEN_LINES { " open" } else { "" };
             let block = escape::fence("diff", &rows.text);
             let text = format!(
                 "<details{open}><summary>{title} {}</summary>\n\n{block}{tail}\n</details>\n\n",

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::{
     Byline, Medium,
-    budget::{Page, Priority},
+    budget::{Fold, Page, Priority},
     caution::caution,
     escape,
     words::{self, Markup, subject},
@@ -136,7 +136,8 @@ impl Report<'_> {
                 escape::fence("text", &format!("{}\n", escape::visible(&line)))
             ),
         );
-        page.diff(outcome, &format!("{} now:", escape::html_code(&outcome.id)), "", of <= OPEN_STACKS);
+        let fold = if of <= OPEN_STACKS { Fold::OpenIfShort } else { Fold::Closed };
+        page.diff(outcome, &format!("{} now:", escape::html_code(&outcome.id)), "", fold);
     }
 
     /// A stack behind one that this report does not cover would have no other way forward.

@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use super::{
     Byline, Medium,
-    budget::{Page, Priority},
+    budget::{Fold, Page, Priority},
     caution::caution,
     escape,
     words::{Markup, Number, subject},
@@ -71,42 +71,47 @@ impl Notes {
     }
 }
 
+/// The outcomes that a reviewer must look at.
+struct Notable<'a> {
+    /// Those that destroy the most come first.
+    pending: Vec<&'a Outcome>,
+    failed: Vec<&'a Outcome>,
+    waiting: Vec<&'a Outcome>,
+}
+
+impl Notable<'_> {
+    fn is_empty(&self) -> bool {
+        self.pending.is_empty() && self.failed.is_empty() && self.waiting.is_empty()
+    }
+}
+
 impl Previews<'_> {
     pub fn render(&self, medium: Medium) -> String {
-        let mut pending = self.in_state(State::Pending);
-        pending.sort_by_cached_key(|outcome| Reverse(outcome.destroys()));
-        let (failed, waiting) = (self.in_state(State::Failed), self.in_state(State::Waiting));
-        let all_well = pending.is_empty() && failed.is_empty() && waiting.is_empty();
-
+        let notable = self.notable();
         let mut page = Page::default();
-        if !all_well {
-            page.text(
-                Priority::Always,
-                format!(
-                    "### {}: {}\n\n",
-                    self.byline.name(),
-                    self.headline(pending.len(), failed.len(), waiting.len())
-                ),
-            );
+        if !notable.is_empty() {
+            page.text(Priority::Always, format!("### {}: {}\n\n", self.byline.name(), self.headline(&notable)));
         }
-        if let Some(caution) = caution(&pending) {
+        if let Some(caution) = caution(&notable.pending) {
             page.text(Priority::Always, caution);
         }
-        self.add_failures(&mut page, &failed);
+        self.add_failures(&mut page, &notable.failed);
         for warning in self.notes.warnings(MARKUP) {
             page.text(Priority::Warning, format!("> [!WARNING]\n> {warning}\n\n"));
         }
-        add_table(&mut page, &pending);
-        let notes = self.notes(&pending, &waiting, all_well);
+        add_table(&mut page, &notable.pending);
+        let notes = [self.notes_on_stacks(&notable), self.notes_on_the_run(&notable)].concat();
         if !notes.is_empty() {
             page.text(Priority::Warning, notes.iter().map(|note| format!("- {note}\n")).collect::<String>() + "\n");
         }
-        for (index, outcome) in pending.iter().enumerate() {
-            let code = outcome.preview.as_ref().map(|preview| format!("Code `{}`\n", preview.code)).unwrap_or_default();
-            let may_open = index < OPEN_STACKS && (pending.len() <= OPEN_STACKS || outcome.destroys() > 0);
-            page.diff(outcome, &escape::html_code(&outcome.id), &code, may_open);
-        }
-        page.render(medium, &self.footer(all_well, !pending.is_empty()))
+        add_diffs(&mut page, &notable.pending);
+        page.render(medium, &self.footer(&notable))
+    }
+
+    fn notable(&self) -> Notable<'_> {
+        let mut pending = self.in_state(State::Pending);
+        pending.sort_by_cached_key(|outcome| Reverse(outcome.destroys()));
+        Notable { pending, failed: self.in_state(State::Failed), waiting: self.in_state(State::Waiting) }
     }
 
     fn in_state(&self, state: State) -> Vec<&Outcome> {
@@ -117,7 +122,8 @@ impl Previews<'_> {
         self.for_merge && self.notes.other_branch.is_none()
     }
 
-    fn headline(&self, pending: usize, failed: usize, waiting: usize) -> String {
+    fn headline(&self, notable: &Notable<'_>) -> String {
+        let (pending, failed, waiting) = (notable.pending.len(), notable.failed.len(), notable.waiting.len());
         let changes = match self.deploys() {
             true => format!("{} when this merges", subject(pending, "stack", ["changes", "change"])),
             false => format!("{} changes", subject(pending, "stack", ["has", "have"])),
@@ -148,58 +154,84 @@ impl Previews<'_> {
         }
     }
 
-    fn notes(&self, pending: &[&Outcome], waiting: &[&Outcome], all_well: bool) -> Vec<String> {
-        let mut notes = Vec::new();
-        let mut about = |ids: Vec<&str>, [one, many]: [&str; 2], rest: &str| {
-            if !ids.is_empty() {
-                notes.push(format!("{} {} {rest}", MARKUP.names(&ids), if ids.len() == 1 { one } else { many }));
-            }
-        };
-        let stack = |outcome: &Outcome| self.catalog?.get(&outcome.id);
-        let ids = |from: &[&Outcome], test: &dyn Fn(&Outcome, &Stack) -> bool| -> Vec<&str> {
-            from.iter()
-                .filter_map(|outcome| stack(outcome).filter(|stack| test(outcome, stack)))
-                .map(|stack| stack.id.as_str())
-                .collect()
-        };
-        about(
-            ids(waiting, &|_, _| true),
-            ["waits", "wait"],
-            "for a dependency to deploy, and cannot be previewed before. After the merge, a command deploys what waited.",
-        );
-        let in_sync = self.in_state(State::InSync);
-        about(
-            ids(&in_sync, &|outcome, stack| outcome.changes_outputs() && stack.settings.deploy_in_sync),
-            ["changes", "change"],
-            "only outputs, which `deployInSync` deploys.",
-        );
-        about(
-            ids(&in_sync, &|outcome, stack| outcome.changes_outputs() && !stack.settings.deploy_in_sync),
-            ["changes", "change"],
-            "only outputs, and those will not be deployed. Set `deployInSync` to deploy them.",
-        );
+    /// One sentence about those of the outcomes that pass the test, if any does.
+    fn about(
+        &self,
+        outcomes: &[&Outcome],
+        test: impl Fn(&Outcome, &Stack) -> bool,
+        verbs: [&str; 2],
+        rest: &str,
+    ) -> Option<String> {
+        let catalog = self.catalog?;
+        let passes = |outcome: &&&Outcome| catalog.get(&outcome.id).is_some_and(|stack| test(outcome, stack));
+        let ids: Vec<&StackId> = outcomes.iter().filter(passes).map(|outcome| &outcome.id).collect();
+        (!ids.is_empty()).then(|| format!("{} {} {rest}", MARKUP.names(&ids), Number::of(ids.len()).pick(verbs)))
+    }
+
+    fn notes_on_stacks(&self, notable: &Notable<'_>) -> Vec<String> {
+        let mut only_outputs = self.in_state(State::InSync);
+        only_outputs.retain(|outcome| outcome.changes_outputs());
+        let mut notes = vec![
+            self.about(
+                &notable.waiting,
+                |_, _| true,
+                ["waits", "wait"],
+                "for a dependency to deploy, and cannot be previewed before. After the merge, a command deploys what waited.",
+            ),
+            self.about(
+                &only_outputs,
+                |_, stack| stack.settings.deploy_in_sync,
+                ["changes", "change"],
+                "only outputs, which `deployInSync` deploys.",
+            ),
+            self.about(
+                &only_outputs,
+                |_, stack| !stack.settings.deploy_in_sync,
+                ["changes", "change"],
+                "only outputs, and those will not be deployed. Set `deployInSync` to deploy them.",
+            ),
+        ];
         if self.deploys() {
-            let is_held = |outcome: &Outcome, stack: &Stack| match stack.settings.deploy {
-                Policy::OnMerge => false,
-                Policy::UnlessDestroy => outcome.destroys() > 0,
-                Policy::OnRequest => true,
-            };
-            about(
-                ids(pending, &is_held),
+            notes.extend(self.notes_on_the_merge(&notable.pending));
+        }
+        notes.into_iter().flatten().collect()
+    }
+
+    fn notes_on_the_merge(&self, pending: &[&Outcome]) -> [Option<String>; 3] {
+        let is_held = |outcome: &Outcome, stack: &Stack| match stack.settings.deploy {
+            Policy::OnMerge => false,
+            Policy::UnlessDestroy => outcome.destroys() > 0,
+            Policy::OnRequest => true,
+        };
+        let needs_approval = |_: &Outcome, stack: &Stack| stack.settings.require_approval;
+        let follows_a_change = |_: &Outcome, stack: &Stack| {
+            stack.settings.depends_on.iter().any(|id| pending.iter().any(|other| other.id == *id))
+        };
+        [
+            self.about(
+                pending,
+                is_held,
                 ["is", "are"],
                 "held after the merge, until somebody confirms with a command.",
-            );
-            about(
-                ids(pending, &|_, stack| stack.settings.require_approval),
+            ),
+            self.about(
+                pending,
+                needs_approval,
                 ["needs", "need"],
                 "an approval that is given after this diff appeared.",
-            );
-            let follows = |_: &Outcome, stack: &Stack| {
-                stack.settings.depends_on.iter().any(|id| pending.iter().any(|other| other.id == *id))
-            };
-            about(ids(pending, &follows), ["has", "have"], "a dependency that deploys first, so the diff may move.");
-        }
-        if all_well {
+            ),
+            self.about(
+                pending,
+                follows_a_change,
+                ["has", "have"],
+                "a dependency that deploys first, so the diff may move.",
+            ),
+        ]
+    }
+
+    fn notes_on_the_run(&self, notable: &Notable<'_>) -> Vec<String> {
+        let mut notes = Vec::new();
+        if notable.is_empty() {
             return notes;
         }
         notes.extend(self.notes.other_branch.as_ref().map(|branch| {
@@ -209,7 +241,7 @@ impl Previews<'_> {
             )
         }));
         notes.extend(self.reasons());
-        if self.notes.values_uncovered && !pending.is_empty() {
+        if self.notes.values_uncovered && !notable.pending.is_empty() {
             notes.push("Values are not covered: in a public repository they could be guessed from a fingerprint. Set the `fingerprint-key` input to cover them.".to_owned());
         }
         if self.notes.dependabot && (!self.notes.keyed || self.outcomes.iter().any(|outcome| outcome.failure.is_some()))
@@ -235,9 +267,9 @@ impl Previews<'_> {
         said.take(MOST_REASONS).collect()
     }
 
-    fn footer(&self, all_well: bool, any_pending: bool) -> String {
+    fn footer(&self, notable: &Notable<'_>) -> String {
         let in_sync = self.in_state(State::InSync).len();
-        let status = match (all_well, in_sync) {
+        let status = match (notable.is_empty(), in_sync) {
             (true, 0) => format!("**{}:** no stack is affected. ", self.byline.name()),
             (true, _) => format!(
                 "**{}:** no changes. {} in sync. ",
@@ -248,12 +280,22 @@ impl Previews<'_> {
             (false, _) => format!("{} in sync. ", subject(in_sync, "stack", ["is", "are"])),
         };
         let at = self.commit.map(|commit| format!("Previewed at {}.", commit.short())).unwrap_or_default();
-        let promise = if any_pending && self.deploys() {
+        let promise = if !notable.pending.is_empty() && self.deploys() {
             " On merge, a stack deploys only if its diff is unchanged."
         } else {
             ""
         };
         format!("{}{}\n", format!("{status}{at}{promise}").trim_end(), self.byline.link("Run"))
+    }
+}
+
+/// Of many stacks, only the first few that destroy something stand open.
+fn add_diffs(page: &mut Page, pending: &[&Outcome]) {
+    for (index, outcome) in pending.iter().enumerate() {
+        let code = outcome.preview.as_ref().map(|preview| format!("Code `{}`\n", preview.code)).unwrap_or_default();
+        let stands_out = pending.len() <= OPEN_STACKS || outcome.destroys() > 0;
+        let fold = if index < OPEN_STACKS && stands_out { Fold::OpenIfShort } else { Fold::Closed };
+        page.diff(outcome, &escape::html_code(&outcome.id), &code, fold);
     }
 }
 
