@@ -107,7 +107,7 @@ impl StepResult {
         let of_outcome = if self.shard.is_some() { StackResult::for_shard } else { StackResult::new };
         let listed = self.listed.iter().map(|(id, tool)| StackResult::listed(id, tool));
         let result = ResultFile {
-            version: result::VERSION,
+            version: if self.shard.is_some() { result::SHARD_VERSION } else { result::VERSION },
             mode: self.kind,
             commit: Some(job.commit.clone()),
             shard: self.shard.clone(),

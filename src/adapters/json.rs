@@ -193,3 +193,12 @@ pub enum Segment<'a> {
     Key(Cow<'a, str>),
     Index(usize),
 }
+
+impl Segment<'_> {
+    pub fn as_key(&self) -> Option<&str> {
+        match self {
+            Self::Key(key) => Some(key),
+            Self::Index(_) => None,
+        }
+    }
+}

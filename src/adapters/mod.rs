@@ -5,6 +5,7 @@ pub(crate) mod driver;
 mod json;
 mod opentofu;
 mod pulumi;
+mod sides;
 
 use std::{collections::HashSet, rc::Rc};
 

@@ -12,12 +12,12 @@ use crate::{
     adapters,
     commands::{check::Check, init},
     core::{
-        diff::{fingerprint::FingerprintMode, preview::Preview, values::ValueRules},
+        diff::{preview::Preview, values::ValueRules},
         failure::Failure,
         gate::outcome::Outcome,
         ids::StackId,
         limits,
-        stack::scope::Scope,
+        stack::{Settings, scope::Scope},
     },
     error::Error,
     exec::session::captured_text,
@@ -102,12 +102,8 @@ fn read(file: &Path) -> Result<Vec<u8>, ReadError> {
 fn rules_for(stack_id: &StackId) -> Result<ValueRules, Error> {
     let root = root()?;
     if !FILE_NAMES.iter().any(|name| root.join(name).exists()) {
-        return Ok(ValueRules { show: Vec::new(), ignore: Vec::new(), fingerprint_mode: fingerprint_mode() });
+        return Ok(ValueRules::new(Vec::new(), &Settings::default(), fingerprint_mode()));
     }
     let (show, settings) = project::value_settings(&project::open_repo(&root)?, stack_id).map_err(Error::Config)?;
-    Ok(ValueRules {
-        show,
-        ignore: settings.ignore_values,
-        fingerprint_mode: if settings.value_fingerprint { fingerprint_mode() } else { FingerprintMode::Off },
-    })
+    Ok(ValueRules::new(show, &settings, fingerprint_mode()))
 }

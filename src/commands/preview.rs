@@ -93,8 +93,8 @@ pub(super) fn announce(run: &Run<'_>, outcome: &Outcome, index: usize, total: us
 /// A preview that fails while a dependency has changes is waiting for them. The `unseen` stacks count as changing.
 fn mark_waiting(catalog: &Catalog, outcomes: &mut [Outcome], unseen: &[&StackId]) {
     let will_deploy = |outcome: &&Outcome| {
-        let deploys_in_sync = catalog.get(&outcome.id).is_some_and(|stack| stack.settings.deploy_in_sync);
-        outcome.has_changes() || (outcome.changes_outputs() && deploys_in_sync)
+        let deploys_outputs = catalog.get(&outcome.id).is_some_and(|stack| stack.settings.deploys_outputs());
+        outcome.has_changes() || (outcome.changes_outputs() && deploys_outputs)
     };
     let changing = outcomes.iter().filter(will_deploy).map(|outcome| &outcome.id);
     let behind = catalog.graph.dependents(changing.chain(unseen.iter().copied()));

@@ -72,7 +72,7 @@ impl Shards {
         let info = file.shard.ok_or(BadShard::NotOfAShard)?;
         let shard: Shard = info.shard.parse().map_err(|()| BadShard::NoShardName)?;
         let inputs = SharedInputs { total: shard.total, kind: file.mode, key_id: info.key_id };
-        if file.version != result::VERSION {
+        if file.version != result::SHARD_VERSION {
             return Err(BadShard::OtherVersion);
         }
         if info.scope != scope.name || info.head != *head {

@@ -28,7 +28,7 @@ pub fn apply_defaults(fields: &mut Fields<'_, '_>, settings: &mut Settings) {
 /// Applies an entry. Gives its dependencies, which can be checked only once all stacks are known.
 pub fn apply_entry(fields: &mut Fields<'_, '_>, settings: &mut Settings) -> Vec<Located> {
     apply_defaults(fields, settings);
-    set(&mut settings.deploy_in_sync, fields.bool("deployInSync"));
+    set(&mut settings.deploy_in_sync, fields.bool("deployInSync").map(Some));
     set(&mut settings.environment, fields.text("environment").map(|name| name.text));
     set(&mut settings.preview_timeout, fields.minutes("previewTimeout").map(Some));
     settings.inputs.extend(path_globs(fields, "inputs"));

@@ -111,10 +111,8 @@ impl<'a> Toolbox<'a> {
     }
 
     fn rules(&self, stack: &Stack) -> PreviewRules {
-        let fingerprint_mode =
-            if stack.settings.value_fingerprint { self.fingerprint_mode.clone() } else { FingerprintMode::Off };
-        let (show, ignore) = (self.project.show_values.clone(), stack.settings.ignore_values.clone());
-        PreviewRules { values: ValueRules { show, ignore, fingerprint_mode }, log_diff: self.project.log_diff }
+        let values = ValueRules::new(self.project.show_values.clone(), &stack.settings, self.fingerprint_mode.clone());
+        PreviewRules { values, log_diff: self.project.log_diff }
     }
 }
 

@@ -108,7 +108,9 @@ impl Assembly {
             }
             lists.push(all);
         }
+        let depended_on: BTreeSet<StackId> = lists.iter().flatten().cloned().collect();
         for (stack, list) in self.stacks.iter_mut().zip(lists) {
+            stack.settings.has_dependents = depended_on.contains(&stack.id);
             stack.settings.depends_on = list.into_iter().collect();
         }
     }

@@ -79,7 +79,9 @@ pub fn open_repo(root: &Path) -> Result<Repo, Error> {
 pub fn value_settings(repo: &Repo, stack_id: &StackId) -> Result<(Vec<Pattern>, Settings), Vec<Problem>> {
     let mut problems = Problems::new(file_name(repo));
     match draft(repo, &mut problems) {
-        Some(draft) if problems.is_empty() => {
+        Some(mut draft) if problems.is_empty() => {
+            // A wrong dependency is for `check` to report. Here it only matters whether the stack has dependents.
+            draft.assembly.link(&mut Problems::new(""));
             let stack = draft.assembly.stacks.into_iter().find(|stack| stack.id == *stack_id);
             Ok((draft.show_values, stack.map_or(draft.defaults, |stack| stack.settings)))
         }

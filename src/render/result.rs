@@ -18,6 +18,8 @@ use crate::core::{
 };
 
 pub const VERSION: u32 = 1;
+/// A shard's file holds digests for the review record, and those differ between versions of the fingerprint.
+pub const SHARD_VERSION: u32 = 2;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -89,7 +91,11 @@ pub struct StackResult<'a> {
     pull_requests: Vec<PullNumber>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tool_version: Option<String>,
-    /// Only a shard has these, for the review record.
+    /// Only a shard has these three, for the review record.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sum: Option<Digest>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    first_fingerprint: Option<Digest>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     objects: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -103,8 +109,8 @@ impl<'a> StackResult<'a> {
 
     /// A shard also passes on the digests that the review record needs.
     pub fn for_shard(outcome: &'a Outcome) -> Self {
-        let objects = outcome.preview.as_ref().map(|preview| preview.objects.clone());
-        Self { objects: objects.unwrap_or_default(), ..Self::new(outcome) }
+        let Some(Preview { sum, first_fingerprint, objects, .. }) = &outcome.preview else { return Self::new(outcome) };
+        Self { sum: *sum, first_fingerprint: *first_fingerprint, objects: objects.clone(), ..Self::new(outcome) }
     }
 
     pub fn new(outcome: &'a Outcome) -> Self {
@@ -127,6 +133,8 @@ impl<'a> StackResult<'a> {
             carried: outcome.carried,
             pull_requests: outcome.pulls.clone(),
             tool_version: preview.and_then(|preview| preview.tool_version.clone()),
+            sum: None,
+            first_fingerprint: None,
             objects: BTreeMap::new(),
             seconds: (!outcome.took.is_zero()).then(|| (outcome.took.as_secs_f64() * 10.0).round() / 10.0),
         }
@@ -147,6 +155,8 @@ impl<'a> StackResult<'a> {
                 Ok(Preview {
                     diff,
                     code,
+                    sum: self.sum,
+                    first_fingerprint: self.first_fingerprint,
                     objects: self.objects,
                     outputs_changed: self.outputs_changed,
                     tool_version: self.tool_version,

@@ -180,13 +180,19 @@ impl Previews<'_> {
             ),
             self.about(
                 &only_outputs,
-                |_, stack| stack.settings.deploy_in_sync,
+                |_, stack| stack.settings.deploys_in_sync(),
                 ["changes", "change"],
                 "only outputs, which `deployInSync` deploys.",
             ),
             self.about(
                 &only_outputs,
-                |_, stack| !stack.settings.deploy_in_sync,
+                |_, stack| stack.settings.deploys_outputs() && !stack.settings.deploys_in_sync(),
+                ["changes", "change"],
+                "only outputs. Those deploy, since another stack may read them.",
+            ),
+            self.about(
+                &only_outputs,
+                |_, stack| !stack.settings.deploys_outputs() && !stack.settings.deploys_in_sync(),
                 ["changes", "change"],
                 "only outputs, and those will not be deployed. Set `deployInSync` to deploy them.",
             ),

@@ -12,7 +12,7 @@ use sluiceway::core::{
     state::State,
 };
 
-use crate::helpers::{change, preview};
+use crate::helpers::{change, preview, pull_at};
 
 /// `none` is an empty diff, `a` and `b` are creates, `d` is a delete, and `A` is `a` with other values.
 fn diff(word: &str) -> Preview {
@@ -30,7 +30,7 @@ fn verdict(fresh: &str, evidence: &str, flags: &str) -> String {
     let record = |word: &&str| {
         Record::new(
             &Scope::default(),
-            &"h".into(),
+            &pull_at("h"),
             None,
             &[Outcome::previewed(&"s".into(), Ok(diff(word.trim_start_matches('~'))))],
             None,
@@ -44,7 +44,7 @@ fn verdict(fresh: &str, evidence: &str, flags: &str) -> String {
             "push" => Err(Gap::NoPullRequest),
             "fork" => Err(Gap::Fork),
             "waiting" => Err(Gap::Waiting),
-            _ => Ok(Reviewed { code: entry.code().unwrap(), entry, key_id: None }),
+            _ => Ok(Reviewed { shown: record.shown(entry).unwrap(), entry }),
         };
         Evidence { source: Source::Pull(PullNumber(index as u64)), direct: !word.starts_with('~'), review }
     });
@@ -54,7 +54,7 @@ fn verdict(fresh: &str, evidence: &str, flags: &str) -> String {
     let typed = flags.split(' ').find_map(|flag| flag.strip_prefix("confirm="));
     let base = "base".into();
     let facts = Facts {
-        settings: &Settings { deploy, deploy_in_sync: has("deployInSync"), ..Settings::default() },
+        settings: &Settings { deploy, deploy_in_sync: has("deployInSync").then_some(true), ..Settings::default() },
         fresh: &diff(fresh),
         key_id: None,
         evidence: &evidence.collect::<Vec<_>>(),

@@ -15,7 +15,7 @@ use sluiceway::{
 
 use crate::{
     docs::read,
-    helpers::{fold, keyed, rules},
+    helpers::{fold, keyed, pull_at, rules},
 };
 
 pub fn stored(file: &str) -> String {
@@ -48,7 +48,7 @@ fn version_1_of_the_record_and_the_result_file_open_whole() {
     assert_eq!(json!(file), original);
     let outcomes: Vec<_> = file.stacks.into_iter().map(|stack| stack.into_preview().unwrap()).collect();
     assert_eq!(json!(StackResult::for_shard(&outcomes[0])), original["stacks"][0]);
-    let again = Record::new(&scope(), &record.head, record.key_id, &outcomes, None, 9999);
+    let again = Record::new(&scope(), &pull_at(record.head.as_str()), record.key_id, &outcomes, None, 9999);
     for (old, new) in record.stacks.iter().zip(&again.stacks) {
         assert_eq!((old.code(), &old.rows), (new.code(), &new.rows));
     }
@@ -90,14 +90,11 @@ fn version_1_of_the_marks_and_the_drift_issue_open_whole() {
 
 /// The expected codes come from a second implementation, written from `docs/formats.md`.
 #[test]
-fn the_fingerprint_keeps_its_encoding() {
-    let code = |fingerprint_mode| {
-        fold("opentofu", "s", &stored("plan-v1.json"), &rules(fingerprint_mode, &[], &[]))
-            .unwrap()
-            .code
-            .fingerprint
-            .unwrap()
-            .to_string()
+fn both_versions_of_the_fingerprint_keep_their_encoding() {
+    let both = |mode| {
+        let preview = fold("opentofu", "s", &stored("plan-v1.json"), &rules(mode, &[], &[])).unwrap();
+        [preview.first_fingerprint, preview.code.fingerprint].map(|fingerprint| fingerprint.unwrap().to_string())
     };
-    assert_eq!([code(FingerprintMode::Unkeyed), code(keyed())], ["d3f9a10b28abded8", "7355e7daaa1b5d39"]);
+    assert_eq!(both(FingerprintMode::Unkeyed), ["d3f9a10b28abded8", "d14075c636685bea"]);
+    assert_eq!(both(keyed()), ["7355e7daaa1b5d39", "f65d035026df2fe9"]);
 }

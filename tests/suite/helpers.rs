@@ -20,7 +20,8 @@ use sluiceway::{
         },
         failure::Failure,
         gate::outcome::Outcome,
-        ids::StackId,
+        ids::{PullNumber, StackId},
+        review::Pull,
     },
     error::Error,
     project::Project,
@@ -60,7 +61,7 @@ pub fn ids(project: &Project) -> Vec<&str> {
 
 pub fn rules(fingerprint_mode: FingerprintMode, show: &[&str], ignore: &[&str]) -> ValueRules {
     let patterns = |texts: &[&str]| texts.iter().map(|text| Pattern::new(text).unwrap()).collect();
-    ValueRules { show: patterns(show), ignore: patterns(ignore), fingerprint_mode }
+    ValueRules { show: patterns(show), ignore: patterns(ignore), fingerprint_mode, covers_outputs: false }
 }
 
 pub fn keyed() -> FingerprintMode {
@@ -88,6 +89,20 @@ pub fn change(type_name: &str, name: &str, op: Op) -> Change {
 
 pub fn preview(id: &str, changes: Vec<Change>) -> Preview {
     Preview::new(&StackId::new(id, None), Folded { changes, ..Folded::default() }, &FingerprintMode::Unkeyed).unwrap()
+}
+
+/// An open pull request for `main`.
+pub fn pull_at(head: &str) -> Pull {
+    Pull {
+        number: PullNumber(1),
+        author: None,
+        head: head.into(),
+        target: "main".to_owned(),
+        from_fork: false,
+        open: true,
+        merged_at: None,
+        merge_commit: None,
+    }
 }
 
 pub fn previewed(id: &str, changes: Vec<Change>) -> Outcome {

@@ -10,6 +10,7 @@ mod commands;
 mod config;
 mod decision;
 mod docs;
+mod fingerprints;
 mod folds;
 mod formats;
 mod fuzz;

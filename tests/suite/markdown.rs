@@ -25,7 +25,7 @@ use sluiceway::{
     },
 };
 
-use crate::helpers::{change, previewed, seeded};
+use crate::helpers::{change, previewed, pull_at, seeded};
 
 fn hostile() -> impl Strategy<Value = String> {
     let pieces = [
@@ -176,7 +176,7 @@ proptest! {
         let line = escape::log_line(&name);
         prop_assert!(!line.contains(['\n', '\r']) && !line.contains("##[") && !line.trim_start().starts_with("::"));
         prop_assert!(!escape::command_property(&name).contains([':', ',', '\n', '\r']));
-        let record = Record::new(&Scope::default(), &"h".into(), None, &[previewed(&name, vec![change(&name, &name, Op::Create)])], None, 9999);
+        let record = Record::new(&Scope::default(), &pull_at("h"), None, &[previewed(&name, vec![change(&name, &name, Op::Create)])], None, 9999);
         prop_assert_eq!(record.encode().matches('>').count(), 1);
         prop_assert_eq!(Record::decode(&record.encode(), &Scope::default()), Ok(record));
     }
@@ -206,7 +206,7 @@ pub fn large(stacks: usize, each: usize, destroying: usize) -> Vec<Outcome> {
 
 fn comment(outcomes: &[Outcome]) -> (String, String) {
     let scope = Scope::default();
-    let marker = Record::new(&scope, &"a".repeat(40).as_str().into(), None, outcomes, None, 16 * 1024).encode();
+    let marker = Record::new(&scope, &pull_at(&"a".repeat(40)), None, outcomes, None, 16 * 1024).encode();
     let record = Record::decode(&marker, &scope).unwrap();
     assert!(outcomes.iter().all(
         |outcome| record.entry(&outcome.id).unwrap().code() == outcome.preview.as_ref().map(|preview| preview.code)

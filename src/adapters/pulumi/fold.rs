@@ -1,18 +1,19 @@
 //! From `pulumi preview --json` to changes.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::paths::{self, Secrets};
 use crate::{
     adapters::{
-        compare::{Sides, ValueComparer},
-        json::{self, BadJson, Json, Text},
+        compare::ValueComparer,
+        json::{self, BadJson, Json, Segment, Shape, Text},
+        sides::Sides,
     },
     core::{
         diff::{
-            Change, Effect, Key, Keys, Op, Tracking,
+            Change, Effect, Key, Keys, Op, Tracking, code,
             fingerprint::ObjectValues,
             preview::{Folded, Refresh},
             values::{self, ValueRules},
@@ -59,6 +60,8 @@ struct State<'a> {
     import_id: Option<Json<'a>>,
     inputs: Option<Json<'a>>,
     outputs: Option<Json<'a>>,
+    /// For each input, the URNs of the resources that it comes from.
+    property_dependencies: Option<Json<'a>>,
     retain_on_delete: Option<bool>,
 }
 
@@ -158,6 +161,12 @@ impl<'s, 'a> Resource<'s, 'a> {
                 }
             }
         };
+        if let Some(step) = self.change {
+            step.add_unknown_inputs(&mut comparer)?;
+            if matches!(op, Some(Op::Delete | Op::Replace(_))) {
+                comparer.destroyed_id(Sides { new: step.before().id, ..Sides::default() })?;
+            }
+        }
         let adopted = self.import.and_then(|step| step.after().import_id.or(step.after().id));
         if let Some(id) = adopted.or_else(|| self.change?.after().import_id) {
             comparer.imported(id)?;
@@ -187,6 +196,20 @@ impl<'a> Step<'a> {
 
     fn after(&self) -> State<'a> {
         self.new_state.unwrap_or_default()
+    }
+
+    /// All unknown values look alike, so the resources that they come from tell them apart.
+    fn add_unknown_inputs(&self, comparer: &mut ValueComparer<'_, 'a>) -> Result<(), BadJson> {
+        let State { inputs: Some(inputs), property_dependencies: Some(sources), .. } = self.after() else {
+            return Ok(());
+        };
+        let (Shape::Map(inputs), sources) = (inputs.open()?, sources.open()?) else { return Ok(()) };
+        for (name, _) in inputs.into_iter().filter(|(_, value)| value.raw().contains(paths::UNKNOWN)) {
+            let urns = sources.get(&Segment::Key(name.clone())).map(Json::parse::<Option<BTreeSet<String>>>);
+            let urns = urns.transpose()?.flatten().unwrap_or_default();
+            comparer.unknown_property(name, code::hash_text(&serde_json::json!(urns).to_string()))?;
+        }
+        Ok(())
     }
 
     /// A provider that gives no detailed diff names only the properties at the top.

@@ -1,8 +1,9 @@
 //! Property paths as Pulumi prints them, and where they must be cut.
 
 use crate::adapters::{
-    compare::{check_depth, push_bare},
+    compare::push_bare,
     json::{BadJson, Json, Segment, Shape},
+    sides::check_depth,
 };
 
 /// What stands for every secret in a preview.

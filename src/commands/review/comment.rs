@@ -78,7 +78,7 @@ fn hidden_record(
     let trusted = existing.filter(|comment| !comment.edited_by_other);
     let earlier_record = trusted.and_then(|comment| Record::decode(&comment.body, run.scope).ok());
     let earlier = earlier_record.as_ref().zip(trusted.map(|comment| comment.written_at));
-    let marker = Record::new(run.scope, &pull.head, run.key_id, outcomes, earlier, RECORD_ROOM).encode();
+    let marker = Record::new(run.scope, pull, run.key_id, outcomes, earlier, RECORD_ROOM).encode();
     if marker.len() + LEAST_ROOM > limits::COMMENT_BYTES {
         return Err(RunFault::TooManyCodes(outcomes.len()));
     }

@@ -1,6 +1,6 @@
 //! The diff hash, and a stack's code: that hash with the value fingerprint.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, iter::Sum, ops::Add, str::FromStr};
 
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use sha2::{Digest as _, Sha256};
@@ -8,7 +8,7 @@ use sha2::{Digest as _, Sha256};
 use super::{Change, Diff};
 
 /// Sixteen lower-case hex digits.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
 pub struct Digest([u8; 8]);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
@@ -26,16 +26,28 @@ impl Digest {
         Self(std::array::from_fn(|index| bytes[index]))
     }
 
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
     /// Half of the digits: enough to tell rows apart, where nothing is decided by it.
     pub fn brief(self) -> String {
         hex::encode(&self.0[..4])
     }
 }
 
-impl Code {
-    /// Whether a person who typed this code accepts `fresh`. A bare hash accepts any values.
-    pub fn confirms(self, fresh: Self) -> bool {
-        self.hash == fresh.hash && (self.fingerprint.is_none() || self.fingerprint == fresh.fingerprint)
+/// Digests add up as numbers of 64 bits, and a carry out of those is dropped.
+impl Add for Digest {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self(u64::from_be_bytes(self.0).wrapping_add(u64::from_be_bytes(other.0)).to_be_bytes())
+    }
+}
+
+impl Sum for Digest {
+    fn sum<I: Iterator<Item = Self>>(terms: I) -> Self {
+        terms.fold(Self::default(), Add::add)
     }
 }
 

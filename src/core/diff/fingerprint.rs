@@ -1,4 +1,7 @@
-//! The value fingerprint. Its encoding is stored data: `docs/formats.md` describes it.
+//! The value fingerprint. Its encodings are stored data: `docs/formats.md` describes them.
+//!
+//! Version 2 is a sum with one term for each change, so that the fingerprints of several diffs add up.
+//! Version 1 is computed beside it, to be compared with what the first release stored.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +9,10 @@ use hmac::{Hmac, KeyInit, Mac};
 use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest as _, Sha256};
 
-use super::code::Digest;
+use super::{
+    Change, Diff,
+    code::{self, Digest},
+};
 
 /// How much of the values a fingerprint covers.
 #[derive(Debug, Clone)]
@@ -19,13 +25,18 @@ pub enum FingerprintMode {
     Keyed(SecretString),
 }
 
-/// Which side of a change a value is on.
+/// The part that a value plays in a change.
 #[derive(Debug, Clone, Copy)]
-#[repr(u8)]
 pub enum Side {
-    Old = b'-',
-    New = b'+',
-    Imported = b'i',
+    Old,
+    New,
+    Imported,
+    /// The old value of an attribute that the provider only computes anew. Version 2 leaves it out.
+    Recomputed,
+    /// What tells a destroyed object from any other. Version 1 lacks it.
+    Destroyed,
+    /// A value that is known only after the deploy, with a digest of the code behind it. Version 1 lacks it.
+    Unknown,
 }
 
 /// The end of a path into a value.
@@ -36,73 +47,142 @@ pub enum Leaf<'a> {
     Literal(&'a str),
 }
 
-/// The values of one object. The adapter adds them in a fixed order.
+/// The values of one object or output. The adapter adds them in a fixed order.
 #[derive(Default)]
-pub struct ObjectValues(Option<Sha256>);
+pub struct ObjectValues {
+    version_1: Option<Sha256>,
+    version_2: Sha256,
+}
 
-/// The values of all objects of a diff, by address.
+/// The values of a whole diff.
 #[derive(Debug, Default)]
-pub struct Values(BTreeMap<String, [u8; 32]>);
+pub struct Values {
+    /// By address.
+    objects: BTreeMap<String, ObjectDigests>,
+    /// By name. Only the changed outputs that the fingerprint covers are here.
+    outputs: BTreeMap<String, [u8; 32]>,
+}
+
+#[derive(Debug)]
+struct ObjectDigests {
+    version_1: Option<[u8; 32]>,
+    version_2: [u8; 32],
+}
 
 impl FingerprintMode {
     /// Tells keys apart without giving them away.
     pub fn key_id(&self) -> Option<Digest> {
-        matches!(self, Self::Keyed(_)).then(|| self.seal(b"sluiceway key id 1", &[]))
+        matches!(self, Self::Keyed(_)).then(|| self.seal(&[b"sluiceway key id 1"]))
     }
 
-    fn seal(&self, label: &[u8], digest: &[u8]) -> Digest {
+    pub fn is_on(&self) -> bool {
+        !matches!(self, Self::Off)
+    }
+
+    fn seal(&self, parts: &[&[u8]]) -> Digest {
+        let message = parts.concat();
         Digest::from_start(match self {
             Self::Keyed(key) => {
                 let mac = Hmac::<Sha256>::new_from_slice(key.expose_secret().as_bytes());
-                let mac = mac.expect("HMAC takes a key of any length");
-                mac.chain_update(label).chain_update(digest).finalize().into_bytes().into()
+                mac.expect("HMAC takes a key of any length").chain_update(message).finalize().into_bytes().into()
             }
-            _ => Sha256::new().chain_update(label).chain_update(digest).finalize().into(),
+            _ => Sha256::digest(message).into(),
         })
+    }
+}
+
+impl Side {
+    /// The bytes that stand for it in version 1 and in version 2, where the version covers it.
+    fn bytes(self) -> (Option<u8>, Option<u8>) {
+        match self {
+            Self::Old => (Some(b'-'), Some(b'-')),
+            Self::New => (Some(b'+'), Some(b'+')),
+            Self::Imported => (Some(b'i'), Some(b'i')),
+            Self::Recomputed => (Some(b'-'), None),
+            Self::Destroyed => (None, Some(b'd')),
+            Self::Unknown => (None, Some(b'?')),
+        }
     }
 }
 
 impl ObjectValues {
     pub fn add(&mut self, side: Side, path: &str, leaf: Leaf<'_>) {
-        let (kind, text) = match leaf {
-            Leaf::Text(text) => (b's', text),
-            Leaf::Literal(text) => (b'l', text),
-        };
-        let hasher = self.0.get_or_insert_default();
-        hasher.update([side as u8, kind]);
-        add_text(hasher, path);
-        add_text(hasher, text);
+        let (in_version_1, in_version_2) = side.bytes();
+        if let Some(side) = in_version_1 {
+            add_leaf(self.version_1.get_or_insert_default(), side, path, leaf);
+        }
+        if let Some(side) = in_version_2 {
+            add_leaf(&mut self.version_2, side, path, leaf);
+        }
+    }
+
+    fn finish(self) -> ObjectDigests {
+        ObjectDigests {
+            version_1: self.version_1.map(|hasher| hasher.finalize().into()),
+            version_2: self.version_2.finalize().into(),
+        }
     }
 }
 
 impl Values {
     pub fn insert(&mut self, address: &str, object: ObjectValues) {
-        if let Some(hasher) = object.0 {
-            self.0.insert(address.to_owned(), hasher.finalize().into());
-        }
+        self.objects.insert(address.to_owned(), object.finish());
     }
 
-    pub fn fingerprint(&self, fingerprint_mode: &FingerprintMode) -> Option<Digest> {
-        if matches!(fingerprint_mode, FingerprintMode::Off) {
+    pub fn insert_output(&mut self, name: &str, output: ObjectValues) {
+        self.outputs.insert(name.to_owned(), output.finish().version_2);
+    }
+
+    /// Adds up the changes, the drift and the outputs. There is no sum where a deploy would change nothing.
+    pub fn sum(&self, diff: &Diff, mode: &FingerprintMode) -> Option<Digest> {
+        if diff.is_empty() && self.outputs.is_empty() {
+            return None;
+        }
+        let changes = diff.changes().iter().map(|change| self.term(change, mode));
+        let drift =
+            diff.drift().iter().map(|drift| mode.seal(&[b"sluiceway drift 2", code::hash_change(drift).bytes()]));
+        let outputs =
+            self.outputs.iter().map(|(name, values)| mode.seal(&[b"sluiceway output 2", values, name.as_bytes()]));
+        Some(changes.chain(drift).chain(outputs).sum())
+    }
+
+    fn term(&self, change: &Change, mode: &FingerprintMode) -> Digest {
+        let values = match self.objects.get(&change.address) {
+            Some(object) => object.version_2,
+            None => ObjectValues::default().finish().version_2,
+        };
+        mode.seal(&[b"sluiceway change 2", code::hash_change(change).bytes(), &values])
+    }
+
+    /// A short digest for each object, but only under a key: one object's values are too easy to guess.
+    pub fn by_object(&self, diff: &Diff, mode: &FingerprintMode) -> BTreeMap<String, String> {
+        let keyed = diff.changes().iter().filter(|_| matches!(mode, FingerprintMode::Keyed(_)));
+        keyed.map(|change| (change.address.clone(), self.term(change, mode).brief())).collect()
+    }
+
+    pub fn version_1(&self, diff: &Diff, mode: &FingerprintMode) -> Option<Digest> {
+        if !mode.is_on() || diff.is_empty() {
             return None;
         }
         let mut hasher = Sha256::new();
-        for (address, digest) in &self.0 {
-            add_text(&mut hasher, address);
-            hasher.update(digest);
+        for (address, object) in &self.objects {
+            if let Some(digest) = object.version_1 {
+                add_text(&mut hasher, address);
+                hasher.update(digest);
+            }
         }
-        Some(fingerprint_mode.seal(b"sluiceway values 1", &hasher.finalize()))
+        Some(mode.seal(&[b"sluiceway values 1", &hasher.finalize()]))
     }
+}
 
-    /// A digest for each object, but only under a key: one object's values are too easy to guess.
-    pub fn by_object(self, fingerprint_mode: &FingerprintMode) -> BTreeMap<String, String> {
-        let keyed = self.0.into_iter().filter(|_| matches!(fingerprint_mode, FingerprintMode::Keyed(_)));
-        let sealed = keyed.map(|(address, digest)| {
-            let label = format!("sluiceway object 1 {address}");
-            (address, fingerprint_mode.seal(label.as_bytes(), &digest).brief())
-        });
-        sealed.collect()
-    }
+fn add_leaf(hasher: &mut Sha256, side: u8, path: &str, leaf: Leaf<'_>) {
+    let (kind, text) = match leaf {
+        Leaf::Text(text) => (b's', text),
+        Leaf::Literal(text) => (b'l', text),
+    };
+    hasher.update([side, kind]);
+    add_text(hasher, path);
+    add_text(hasher, text);
 }
 
 fn add_text(hasher: &mut Sha256, text: &str) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{
     Change, Diff, RepeatedAddress,
-    code::{self, Code},
+    code::{self, Code, Digest},
     fingerprint::{FingerprintMode, Values},
 };
 use crate::core::ids::StackId;
@@ -63,6 +63,10 @@ pub struct Folded {
 pub struct Preview {
     pub diff: Diff,
     pub code: Code,
+    /// The sum over the changes. It is the fingerprint where there is one, and else covers no value.
+    pub sum: Option<Digest>,
+    /// The fingerprint that the first release gives the same diff.
+    pub first_fingerprint: Option<Digest>,
     /// With a key, a digest of each object's values, by address.
     pub objects: BTreeMap<String, String>,
     pub outputs_changed: bool,
@@ -70,19 +74,28 @@ pub struct Preview {
 }
 
 impl Preview {
-    pub fn new(
-        stack_id: &StackId,
-        folded: Folded,
-        fingerprint_mode: &FingerprintMode,
-    ) -> Result<Self, RepeatedAddress> {
+    pub fn new(stack_id: &StackId, folded: Folded, mode: &FingerprintMode) -> Result<Self, RepeatedAddress> {
         let diff = Diff::new(stack_id, folded.changes, folded.drift)?;
-        let fingerprint = folded.values.fingerprint(fingerprint_mode).filter(|_| !diff.is_empty());
+        let sum = folded.values.sum(&diff, mode);
         Ok(Self {
-            code: Code { hash: code::hash(&diff), fingerprint },
-            diff,
-            objects: folded.values.by_object(fingerprint_mode),
+            code: Code { hash: code::hash(&diff), fingerprint: sum.filter(|_| mode.is_on()) },
+            sum,
+            first_fingerprint: folded.values.version_1(&diff, mode),
+            objects: folded.values.by_object(&diff, mode),
             outputs_changed: folded.outputs_changed,
             tool_version: None,
+            diff,
         })
+    }
+
+    /// The code that the first release gives the same diff.
+    pub fn first_code(&self) -> Code {
+        Code { hash: self.code.hash, fingerprint: self.first_fingerprint }
+    }
+
+    /// Whether a person who typed this code accepts the diff. A bare hash accepts any values.
+    pub fn is_confirmed_by(&self, typed: Code) -> bool {
+        let is_bare_hash = typed == Code { hash: self.code.hash, fingerprint: None };
+        is_bare_hash || typed == self.code || typed == self.first_code()
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use aho_corasick::AhoCorasick;
 
 use super::{Change, fingerprint::FingerprintMode, pattern::Pattern};
-use crate::core::text;
+use crate::core::{stack::Settings, text};
 
 const SHOWN_CHARACTERS: usize = 40;
 /// A shorter secret is part of too many honest values to hide them all.
@@ -17,6 +17,20 @@ pub struct ValueRules {
     /// Paths that the fingerprint leaves out, with all below them.
     pub ignore: Vec<Pattern>,
     pub fingerprint_mode: FingerprintMode,
+    /// Changed outputs join the fingerprint.
+    pub covers_outputs: bool,
+}
+
+impl ValueRules {
+    /// The rules for a stack with these settings, in a run that has this mode.
+    pub fn new(show: Vec<Pattern>, settings: &Settings, mode: FingerprintMode) -> Self {
+        Self {
+            show,
+            ignore: settings.ignore_values.clone(),
+            fingerprint_mode: if settings.value_fingerprint { mode } else { FingerprintMode::Off },
+            covers_outputs: settings.deploys_outputs(),
+        }
+    }
 }
 
 /// Takes out each shown value that equals or holds a secret, and shortens the rest.

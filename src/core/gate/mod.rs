@@ -60,7 +60,7 @@ pub enum Verdict {
 pub fn decide(facts: &Facts<'_>) -> Verdict {
     let empty = facts.fresh.diff.is_empty();
     let accepted = match facts.confirmed {
-        Some(code) if code.confirms(facts.fresh.code) => Ok(()),
+        Some(code) if facts.fresh.is_confirmed_by(code) => Ok(()),
         Some(code) => Err(Cause::NotConfirmed(code)),
         None => reviewed(facts),
     };
@@ -85,7 +85,7 @@ fn wants_empty_deploy(facts: &Facts<'_>, accepted: bool) -> bool {
     }
     // After an earlier run the diff is empty because the reviewed changes are live, which is no refusal.
     let claimed = facts.evidence.iter().any(|evidence| evidence.direct);
-    facts.settings.deploy_in_sync && (accepted || (claimed && !facts.resumed))
+    facts.settings.deploys_in_sync() && (accepted || (claimed && !facts.resumed))
 }
 
 /// Passes if the fresh code is that of a review which no unreviewed direct claim follows.
@@ -93,22 +93,23 @@ fn reviewed(facts: &Facts<'_>) -> Result<(), Cause> {
     let all = facts.evidence;
     let after_gap = all.iter().rposition(|one| one.direct && one.review.is_err()).map_or(0, |index| index + 1);
     let standing: Vec<(&Evidence<'_>, Reviewed<'_>)> =
-        all[after_gap..].iter().filter_map(|one| Some((one, one.review.ok()?))).collect();
-    if standing.iter().any(|(_, review)| review.code == facts.fresh.code) {
+        all[after_gap..].iter().filter_map(|one| Some((one, one.review.clone().ok()?))).collect();
+    if standing.iter().any(|(_, review)| review.shown.is_of(facts.fresh)) {
         return Ok(());
     }
 
     // Beside a review that counts, a claim that is not direct needs none of its own.
     let any_review = all.iter().any(|one| one.review.is_ok());
-    let gaps = all.iter().filter(|one| one.direct || !any_review).filter_map(|one| Some((one, one.review.err()?)));
+    let gaps =
+        all.iter().filter(|one| one.direct || !any_review).filter_map(|one| Some((one, *one.review.as_ref().err()?)));
     let worst = gaps.max_by_key(|(one, gap)| (!gap.is_excused(), one.direct));
     if let Some((one, gap)) = worst.filter(|(_, gap)| gap.is_excused()) {
         return Err(Cause::Unreviewable(one.source.clone(), gap));
     }
     let showed_changes = |review: &Reviewed<'_>| review.entry.state == State::Pending;
-    let closest = standing
-        .iter()
-        .max_by_key(|(one, review)| (review.code.hash == facts.fresh.code.hash, showed_changes(review), one.direct));
+    let closest = standing.iter().max_by_key(|(one, review)| {
+        (review.shown.code.hash == facts.fresh.code.hash, showed_changes(review), one.direct)
+    });
     match (closest, worst, facts.deployed_dependency) {
         (None, Some((one, gap)), _) => Err(Cause::Unreviewed(one.source.clone(), gap)),
         (Some((_, review)), None, Some(id)) if !showed_changes(review) => Err(Cause::DependencyDeployed(id.clone())),

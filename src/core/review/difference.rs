@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Reviewed, record::Row};
+use super::{Reviewed, record::Row, shown::Version};
 use crate::core::{
     diff::{code::Digest, preview::Preview},
     state::State,
@@ -26,9 +26,10 @@ pub enum Difference {
 }
 
 pub fn between(reviewed: &Reviewed<'_>, fresh: &Preview, key_id: Option<Digest>) -> Difference {
-    let same_hash = reviewed.code.hash == fresh.code.hash;
-    let comparable =
-        reviewed.key_id == key_id && reviewed.code.fingerprint.is_some() == fresh.code.fingerprint.is_some();
+    let (shown, fresh_code) = (&reviewed.shown, reviewed.shown.code_of(fresh));
+    let same_hash = shown.code.hash == fresh_code.hash;
+    let comparable = shown.key_id == key_id && shown.code.fingerprint.is_some() == fresh_code.fingerprint.is_some();
+    let rows_compare = comparable && shown.version == Version::Second;
     if same_hash && !comparable {
         return Difference::Key;
     }
@@ -43,7 +44,7 @@ pub fn between(reviewed: &Reviewed<'_>, fresh: &Preview, key_id: Option<Digest>)
     for row in fresh.diff.changes().iter().map(|change| Row::new(change, fresh)) {
         match old.remove(row.at.as_str()) {
             None => added.push(row),
-            Some(was) if was.shape != row.shape || (comparable && was.values != row.values) => changed.push(row),
+            Some(was) if was.shape != row.shape || (rows_compare && was.values != row.values) => changed.push(row),
             Some(_) => {}
         }
     }

@@ -2,49 +2,16 @@
 
 pub mod difference;
 pub mod drift_issue;
+mod pull;
 pub mod record;
+pub mod shown;
 
 use jiff::Timestamp;
+pub use pull::{Approval, Comment, Pull};
 use record::{BadRecord, Entry, Record};
+use shown::Shown;
 
-use super::{
-    diff::code::{Code, Digest},
-    ids::{CommitId, PullNumber, StackId},
-    stack::scope::Scope,
-    state::State,
-};
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Pull {
-    pub number: PullNumber,
-    pub author: Option<String>,
-    pub head: CommitId,
-    /// The branch that it is for; for a stacked pull request, the trunk.
-    pub target: String,
-    pub from_fork: bool,
-    pub open: bool,
-    pub merged_at: Option<Timestamp>,
-    pub merge_commit: Option<CommitId>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Comment {
-    pub id: u64,
-    pub url: String,
-    pub body: String,
-    /// The token's own identity wrote it.
-    pub ours: bool,
-    /// Somebody else made the last edit.
-    pub edited_by_other: bool,
-    pub written_at: Timestamp,
-}
-
-/// An approval that still stands.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Approval {
-    pub by: String,
-    pub at: Timestamp,
-}
+use super::{ids::StackId, stack::scope::Scope, state::State};
 
 /// Why a change has no review that counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -72,17 +39,10 @@ pub struct Review {
 }
 
 /// One stack's part of a review that counts.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub struct Reviewed<'a> {
-    pub code: Code,
+    pub shown: Shown,
     pub entry: &'a Entry,
-    pub key_id: Option<Digest>,
-}
-
-impl Pull {
-    pub fn is_by(&self, login: &str) -> bool {
-        self.author.as_ref().is_some_and(|author| author.eq_ignore_ascii_case(login))
-    }
 }
 
 impl Gap {
@@ -120,11 +80,15 @@ impl Review {
     /// `approvals` are those of people with write access other than the author, where the stack needs one.
     pub fn stack(&self, id: &StackId, approvals: Option<&[Approval]>) -> Result<Reviewed<'_>, Gap> {
         let entry = self.record.entry(id).ok_or(Gap::NotPreviewed)?;
-        let code = entry.code().ok_or(if entry.state == State::Waiting { Gap::Waiting } else { Gap::PreviewFailed })?;
+        let shown = self.record.shown(entry).ok_or(if entry.state == State::Waiting {
+            Gap::Waiting
+        } else {
+            Gap::PreviewFailed
+        })?;
         let since = entry.since.unwrap_or(self.written_at);
         if approvals.is_some_and(|all| !all.iter().any(|approval| approval.at > since)) {
             return Err(Gap::NotApproved);
         }
-        Ok(Reviewed { code, entry, key_id: self.record.key_id })
+        Ok(Reviewed { shown, entry })
     }
 }

@@ -3,6 +3,10 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::{
+    pull::Pull,
+    shown::{Shown, Version},
+};
 use crate::core::{
     diff::{
         Change, Diff,
@@ -16,7 +20,6 @@ use crate::core::{
 };
 
 pub const KIND: &str = "review";
-const VERSION: &str = "v1";
 /// The most rows that one stack may have. Each figure is tried in turn until the record fits.
 const ROWS_PER_STACK: [usize; 5] = [512, 128, 32, 8, 2];
 
@@ -31,8 +34,14 @@ pub struct PreviewedStack<'a> {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
+    /// It stands before the data, in the marker.
+    #[serde(skip)]
+    pub version: Version,
     pub scope: String,
     pub head: CommitId,
+    /// The branch that the pull request was for. Version 1 does not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key_id: Option<Digest>,
     /// Sorted by id.
@@ -47,6 +56,9 @@ pub struct Entry {
     /// Left out where it is that of an empty diff: see [`Entry::code`].
     #[serde(default, rename = "code", skip_serializing_if = "Option::is_none")]
     stored_code: Option<Code>,
+    /// Left out where it is the code's fingerprint.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    sum: Option<Digest>,
     /// When it got this code, by GitHub's clock. `None` is when this record was written.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub since: Option<Timestamp>,
@@ -97,16 +109,18 @@ impl Entry {
             id: stack.id.clone(),
             state: stack.state,
             stored_code: None,
+            sum: None,
             since: None,
             tool_version: None,
             rows: None,
         };
         let Some(preview) = stack.preview else { return entry };
         entry.stored_code = (preview.code != empty_code(stack.id)).then_some(preview.code);
+        entry.sum = preview.sum.filter(|_| preview.code.fingerprint.is_none());
         entry.tool_version = preview.tool_version.clone();
         if let Some((record, written_at)) = earlier
             && let Some(old) = record.entry(stack.id)
-            && old.code() == Some(preview.code)
+            && record.shown(old).is_some_and(|shown| shown.is_of(preview))
         {
             entry.since = Some(old.since.unwrap_or(written_at));
         }
@@ -136,7 +150,7 @@ impl Record {
     /// `earlier` is the record that this one replaces, with the time of its writing.
     pub fn new<'a>(
         scope: &Scope,
-        head: &CommitId,
+        pull: &Pull,
         key_id: Option<Digest>,
         previewed: impl IntoIterator<Item = impl Into<PreviewedStack<'a>>>,
         earlier: Option<(&Self, Timestamp)>,
@@ -144,9 +158,13 @@ impl Record {
     ) -> Self {
         let mut previewed: Vec<PreviewedStack<'_>> = previewed.into_iter().map(Into::into).collect();
         previewed.sort_by_key(|stack| stack.id);
+        // Somebody who approved a change for another branch has not approved its deploy.
+        let earlier = earlier.filter(|(record, _)| record.target.as_ref().is_none_or(|target| *target == pull.target));
         let with_rows = |most_rows: usize| Self {
             scope: scope.name.clone(),
-            head: head.clone(),
+            version: Version::Second,
+            head: pull.head.clone(),
+            target: Some(pull.target.clone()),
             key_id,
             stacks: previewed.iter().map(|stack| Entry::new(stack, earlier, most_rows)).collect(),
         };
@@ -159,21 +177,36 @@ impl Record {
         found.ok().map(|index| &self.stacks[index])
     }
 
+    /// What the reviewer was shown of one of the record's stacks.
+    pub fn shown(&self, entry: &Entry) -> Option<Shown> {
+        Some(Shown {
+            code: entry.code()?,
+            sum_without_values: entry.sum,
+            version: self.version,
+            key_id: self.key_id,
+            had_changes: entry.state == State::Pending,
+            tool_version: entry.tool_version.clone(),
+        })
+    }
+
     /// The hidden marker.
     pub fn encode(&self) -> String {
         let scope = Scope { name: self.scope.clone(), ..Scope::default() };
-        format!("{}{VERSION} {} -->", scope.marker(KIND), packed::pack(self))
+        let version = if self.version == Version::First { 1 } else { 2 };
+        format!("{}v{version} {} -->", scope.marker(KIND), packed::pack(self))
     }
 
     /// Reads the record at byte 0 of a comment.
     pub fn decode(body: &str, scope: &Scope) -> Result<Self, BadRecord> {
         let inside = body.strip_prefix(&scope.marker(KIND)).and_then(|rest| rest.split_once(" -->"));
         let (version, data) = inside.and_then(|(inside, _)| inside.split_once(' ')).ok_or(BadRecord::Damaged)?;
-        if version != VERSION {
-            let numbered = version.strip_prefix('v').is_some_and(|number| number.parse::<u32>().is_ok());
-            return Err(if numbered { BadRecord::Newer } else { BadRecord::Damaged });
-        }
-        let record: Self = packed::unpack(data).ok_or(BadRecord::Damaged)?;
+        let version = match version.strip_prefix('v').and_then(|number| number.parse::<u32>().ok()) {
+            Some(1) => Version::First,
+            Some(2) => Version::Second,
+            Some(_) => return Err(BadRecord::Newer),
+            None => return Err(BadRecord::Damaged),
+        };
+        let record = Self { version, ..packed::unpack(data).ok_or(BadRecord::Damaged)? };
         let sorted = record.stacks.windows(2).all(|pair| pair[0].id < pair[1].id);
         if sorted && record.scope == scope.name { Ok(record) } else { Err(BadRecord::Damaged) }
     }

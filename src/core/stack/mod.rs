@@ -34,7 +34,10 @@ pub struct Settings {
     pub preview_timeout: Option<Duration>,
     pub ignore_values: Vec<Pattern>,
     pub env: BTreeMap<String, String>,
-    pub deploy_in_sync: bool,
+    /// Another stack depends on it.
+    pub has_dependents: bool,
+    /// Saying `false` is not the same as saying nothing: see [`Settings::deploys_outputs`].
+    pub deploy_in_sync: Option<bool>,
     pub value_fingerprint: bool,
     pub refresh: Refresh,
     pub deploy: Policy,
@@ -66,6 +69,18 @@ pub struct Reads {
     pub opaque: Option<String>,
 }
 
+impl Settings {
+    /// Whether every reviewed change that claims it deploys, even with an empty diff.
+    pub fn deploys_in_sync(&self) -> bool {
+        self.deploy_in_sync == Some(true)
+    }
+
+    /// Whether a change to its outputs is reviewed and deployed like any other, because another stack may read them.
+    pub fn deploys_outputs(&self) -> bool {
+        self.has_dependents && self.deploy_in_sync != Some(false)
+    }
+}
+
 impl Default for Settings {
     fn default() -> Self {
         Self {
@@ -75,7 +90,8 @@ impl Default for Settings {
             preview_timeout: None,
             ignore_values: Vec::new(),
             env: BTreeMap::new(),
-            deploy_in_sync: false,
+            has_dependents: false,
+            deploy_in_sync: None,
             value_fingerprint: true,
             refresh: Refresh::Off,
             deploy: Policy::OnMerge,

@@ -174,7 +174,7 @@ fn a_record_that_somebody_edited_is_no_review_until_a_preview_rewrites_it() {
 fn of_several_records_the_newest_counts() {
     let world = empty_stacks(&["app"]);
     let pull = world.reviewed(&[set("app", 1)]);
-    world.github.state().comment(pull, BOT, "<!-- sluiceway:review v2 AAAA -->\n");
+    world.github.state().comment(pull, BOT, "<!-- sluiceway:review v3 AAAA -->\n");
     is_unreviewed(&world, pull, "A newer Sluiceway wrote the review of #1");
 }
 

@@ -1,10 +1,13 @@
 //! From `show -json` of a plan to changes.
 
+mod address;
+mod configuration;
 mod resource;
 mod secrets;
 
 use std::collections::BTreeMap;
 
+use configuration::Configuration;
 use resource::{Delta, Resource, push_key};
 use serde::{Deserialize, de::IgnoredAny};
 
@@ -37,6 +40,7 @@ struct Plan<'a> {
     resource_drift: Option<Vec<Json<'a>>>,
     #[serde(borrow)]
     output_changes: Option<BTreeMap<String, Delta<'a>>>,
+    configuration: Option<Json<'a>>,
     action_invocations: Option<Vec<IgnoredAny>>,
     deferred_changes: Option<Vec<IgnoredAny>>,
     /// Only a state has this at its top.
@@ -49,9 +53,10 @@ pub fn fold(document: &str, rules: &ValueRules, refresh: Refresh) -> Result<Fold
             .ok_or(Unreadable::NotOnePlan)?;
     check(&plan)?;
 
+    let configuration = Configuration::read(plan.configuration.filter(|_| rules.fingerprint_mode.is_on()))?;
     let mut folded = Folded::default();
     for resource in plan.resource_changes.iter().flatten() {
-        if let Some((change, values)) = change(&resource.parse()?, rules)? {
+        if let Some((change, values)) = change(&resource.parse()?, rules, &configuration)? {
             folded.values.insert(&change.address, values);
             folded.changes.push(change);
         }
@@ -59,7 +64,15 @@ pub fn fold(document: &str, rules: &ValueRules, refresh: Refresh) -> Result<Fold
     for resource in plan.resource_drift.iter().flatten().filter(|_| refresh.is_on()) {
         folded.drift.extend(drift(&resource.parse()?, rules)?);
     }
-    folded.outputs_changed = plan.output_changes.iter().flatten().any(|(_, output)| output.actions() != ["no-op"]);
+    for (name, output) in plan.output_changes.iter().flatten().filter(|(_, output)| output.actions() != ["no-op"]) {
+        folded.outputs_changed = true;
+        if rules.covers_outputs {
+            let code = configuration.of_output(name);
+            let mut comparer = ValueComparer::new(rules, push_key).with_code(&code);
+            comparer.output(name, output.sides())?;
+            folded.values.insert_output(name, comparer.values);
+        }
+    }
     if folded.changes.iter().flat_map(Change::keys).any(|key| key.shown.is_some()) {
         values::finish_shown(&mut folded.changes, &secrets::marked_text(document)?);
     }
@@ -81,12 +94,17 @@ fn check(plan: &Plan<'_>) -> Result<(), Failure> {
     }
 }
 
-fn change(resource: &Resource<'_>, rules: &ValueRules) -> Result<Option<(Change, ObjectValues)>, Failure> {
+fn change(
+    resource: &Resource<'_>,
+    rules: &ValueRules,
+    configuration: &Configuration,
+) -> Result<Option<(Change, ObjectValues)>, Failure> {
     if !resource.is_managed() {
         return Ok(None);
     }
     let (delta, actions) = (&resource.change, resource.change.actions());
-    let mut comparer = ValueComparer::new(rules, push_key);
+    let code = configuration.of_resource(&resource.address.0);
+    let mut comparer = ValueComparer::new(rules, push_key).with_code(&code);
     let op = match actions.as_slice() {
         ["read"] => return Ok(None),
         ["no-op"] | ["forget"] => None,
@@ -107,6 +125,9 @@ fn change(resource: &Resource<'_>, rules: &ValueRules) -> Result<Option<(Change,
         }
         _ => return Err(Reason::UnknownStep.into()),
     };
+    if actions.contains(&"delete") {
+        comparer.destroyed(delta.sides())?;
+    }
     if let Some(identity) = delta.importing {
         comparer.imported(identity)?;
     }

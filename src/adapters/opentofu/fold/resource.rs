@@ -4,8 +4,9 @@ use serde::Deserialize;
 
 use crate::{
     adapters::{
-        compare::{Mask, Sides, push_bare, push_segment},
+        compare::{push_bare, push_segment},
         json::{BadJson, Json, Segment, Shape, Text},
+        sides::{Mask, Sides},
     },
     core::diff::{Change, Effect, Key},
 };
@@ -13,7 +14,7 @@ use crate::{
 #[derive(Deserialize)]
 pub struct Resource<'a> {
     #[serde(borrow)]
-    address: Text<'a>,
+    pub address: Text<'a>,
     #[serde(borrow)]
     previous_address: Option<Text<'a>>,
     #[serde(borrow)]

@@ -6,8 +6,8 @@ use serde::Deserialize;
 
 use super::resource::{Delta, Resource};
 use crate::adapters::{
-    compare::{Mask, collect_marked},
     json::{self, BadJson, Json},
+    sides::{Mask, collect_marked},
 };
 
 #[derive(Deserialize)]

@@ -1,0 +1,149 @@
+//! The old and the new value at one place in an object, with the marks that say what is unknown or sensitive.
+
+use std::{borrow::Cow, collections::HashSet};
+
+use super::json::{BadJson, Json, Segment, Shape};
+use crate::core::limits;
+
+/// A tree of flags beside a value. `true` covers all below it.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Mask<'a>(Option<Json<'a>>);
+
+enum OpenMask<'a> {
+    Whole(Mask<'a>),
+    Parts(Shape<'a>),
+}
+
+/// Both sides of one place in an object.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Sides<'a> {
+    pub old: Option<Json<'a>>,
+    pub new: Option<Json<'a>>,
+    pub unknown: Mask<'a>,
+    /// The marks of the old side and of the new.
+    pub sensitive: [Mask<'a>; 2],
+}
+
+impl<'a> Mask<'a> {
+    pub fn new(json: Option<Json<'a>>) -> Self {
+        Self(json.filter(|json| json.holds_true()))
+    }
+
+    pub fn is_set(self) -> bool {
+        self.0.is_some_and(|json| !json.is_container())
+    }
+
+    pub fn any(self) -> bool {
+        self.0.is_some()
+    }
+
+    pub fn at(self, segment: &Segment<'_>) -> Result<Self, BadJson> {
+        Ok(self.open()?.at(segment))
+    }
+
+    fn open(self) -> Result<OpenMask<'a>, BadJson> {
+        match self.0 {
+            Some(json) if json.is_container() => json.open().map(OpenMask::Parts),
+            _ => Ok(OpenMask::Whole(self)),
+        }
+    }
+}
+
+impl<'a> OpenMask<'a> {
+    fn at(&self, segment: &Segment<'_>) -> Mask<'a> {
+        match self {
+            Self::Whole(mask) => *mask,
+            Self::Parts(shape) => Mask::new(shape.get(segment)),
+        }
+    }
+}
+
+impl<'a> Sides<'a> {
+    /// The old value in the place of the new one, where the walk over leaves looks for it.
+    pub fn only_old(self) -> Self {
+        Self { old: None, new: self.old, unknown: Mask::default(), ..self }
+    }
+
+    pub fn is_sensitive(&self) -> bool {
+        self.sensitive.iter().any(|mask| mask.is_set())
+    }
+
+    /// Whether both sides are objects, or both lists.
+    pub fn are_alike(&self) -> bool {
+        let opener =
+            |side: Option<Json<'_>>| side.filter(|json| json.is_container()).map(|json| json.raw().as_bytes()[0]);
+        opener(self.old).is_some() && opener(self.old) == opener(self.new)
+    }
+
+    /// The places one level down: those of either side and of the unknown flags, in order.
+    pub fn children(&self) -> Result<Vec<(Segment<'a>, Self)>, BadJson> {
+        let [old, new] = [self.old, self.new].map(|side| side.map(Json::open).transpose());
+        let (old, new, unknown) = (old?, new?, self.unknown.open()?);
+        let sensitive = [self.sensitive[0].open()?, self.sensitive[1].open()?];
+        let flagged = if let OpenMask::Parts(shape) = &unknown { Some(shape) } else { None };
+        let mut segments: Vec<Segment<'a>> = old.iter().chain(&new).chain(flagged).flat_map(Shape::segments).collect();
+        segments.sort();
+        segments.dedup();
+        let places = segments.into_iter().map(|segment| {
+            let sides = Self {
+                old: old.as_ref().and_then(|shape| shape.get(&segment)),
+                new: new.as_ref().and_then(|shape| shape.get(&segment)),
+                unknown: unknown.at(&segment),
+                sensitive: [sensitive[0].at(&segment), sensitive[1].at(&segment)],
+            };
+            (segment, sides)
+        });
+        Ok(places.collect())
+    }
+
+    pub fn is_untouched(&self) -> bool {
+        !self.unknown.any() && self.old.map(Json::raw) == self.new.map(Json::raw)
+    }
+
+    pub fn differ(&self, depth: usize) -> Result<bool, BadJson> {
+        check_depth(depth)?;
+        if self.is_untouched() {
+            return Ok(false);
+        }
+        let (Some(old), Some(new), false) = (self.old, self.new, self.unknown.any()) else { return Ok(true) };
+        if self.are_alike() {
+            let children = self.children()?;
+            return children.iter().try_fold(false, |found, (_, child)| Ok(found || child.differ(depth + 1)?));
+        }
+        Ok(match (old.open()?, new.open()?) {
+            (Shape::Text(old), Shape::Text(new)) | (Shape::Literal(old), Shape::Literal(new)) => old != new,
+            _ => true,
+        })
+    }
+}
+
+/// Adds the text of every scalar and every key under a mark.
+pub fn collect_marked(value: Json<'_>, mask: Mask<'_>, into: &mut HashSet<String>) -> Result<(), BadJson> {
+    let mut open = vec![(Sides { new: Some(value), sensitive: [mask; 2], ..Sides::default() }, 0)];
+    while let Some((sides, depth)) = open.pop() {
+        check_depth(depth)?;
+        let Some(value) = sides.new.filter(|_| sides.sensitive[0].any()) else { continue };
+        if !value.is_container() {
+            into.extend(display(value)?.filter(|text| !text.is_empty() && value.raw() != "null").map(Cow::into_owned));
+        }
+        for (segment, child) in sides.children()? {
+            if let (Segment::Key(key), true) = (segment, sides.is_sensitive()) {
+                into.insert(key.into_owned());
+            }
+            open.push((child, depth + 1));
+        }
+    }
+    Ok(())
+}
+
+pub fn display(scalar: Json<'_>) -> Result<Option<Cow<'_, str>>, BadJson> {
+    Ok(match scalar.open()? {
+        Shape::Text(text) => Some(text),
+        Shape::Literal(_) => Some(scalar.raw().into()),
+        Shape::List(_) | Shape::Map(_) => None,
+    })
+}
+
+pub fn check_depth(depth: usize) -> Result<(), BadJson> {
+    if depth > limits::VALUE_DEPTH { Err(BadJson::TooDeep) } else { Ok(()) }
+}

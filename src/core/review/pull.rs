@@ -1,0 +1,43 @@
+//! What GitHub says of a pull request.
+
+use jiff::Timestamp;
+
+use crate::core::ids::{CommitId, PullNumber};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Pull {
+    pub number: PullNumber,
+    pub author: Option<String>,
+    pub head: CommitId,
+    /// The branch that it is for; for a stacked pull request, the trunk.
+    pub target: String,
+    pub from_fork: bool,
+    pub open: bool,
+    pub merged_at: Option<Timestamp>,
+    pub merge_commit: Option<CommitId>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Comment {
+    pub id: u64,
+    pub url: String,
+    pub body: String,
+    /// The token's own identity wrote it.
+    pub ours: bool,
+    /// Somebody else made the last edit.
+    pub edited_by_other: bool,
+    pub written_at: Timestamp,
+}
+
+/// An approval that still stands.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Approval {
+    pub by: String,
+    pub at: Timestamp,
+}
+
+impl Pull {
+    pub fn is_by(&self, login: &str) -> bool {
+        self.author.as_ref().is_some_and(|author| author.eq_ignore_ascii_case(login))
+    }
+}
