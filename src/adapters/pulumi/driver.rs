@@ -88,6 +88,7 @@ fn call(session: &Session<'_>, args: &[&str]) -> Call {
     call.args.extend(args.iter().chain(&["--non-interactive", "--color", "never"]).map(OsString::from));
     call.env.set("PULUMI_SKIP_UPDATE_CHECK", "true");
     call.env.remove("PULUMI_ENABLE_STREAMING_JSON_PREVIEW");
+    call.env.remove("PULUMI_OPTION_JSON");
     call.env.remove("PULUMI_OPTION_SHOW_SECRETS");
     call
 }
@@ -96,6 +97,12 @@ async fn run(session: &Session<'_>, call: &Call) -> Result<(), Failure> {
     let mut messages = Messages::new(session);
     let ended = session.run(call, &mut |_, line| messages.line(line)).await?;
     if ended.succeeded() { Ok(()) } else { Err(messages.failure(ended.code)) }
+}
+
+/// Adds the advice unless the failure has better.
+fn with_advice(mut failure: Failure, advice: Fault) -> Failure {
+    failure.detail.get_or_insert(advice.to_string());
+    failure
 }
 
 #[async_trait(?Send)]
@@ -114,10 +121,7 @@ impl Driver for StackDriver {
         if !session.options().install_dependencies {
             return Ok(());
         }
-        run(session, &call(session, &["install"])).await.map_err(|mut failure| {
-            failure.detail.get_or_insert(Fault::InstallFailed.to_string());
-            failure
-        })
+        run(session, &call(session, &["install"])).await.map_err(|failure| with_advice(failure, Fault::InstallFailed))
     }
 
     async fn preview<'d>(
@@ -150,6 +154,13 @@ impl Driver for StackDriver {
 impl Plan for Update<'_> {
     async fn deploy(&self, session: &Session<'_>) -> Result<(), Failure> {
         let args = ["up", "--yes", "--skip-preview", "--suppress-outputs"];
-        run(session, &self.driver.on_stack(session, &args, self.refresh)).await
+        let call = self.driver.on_stack(session, &args, self.refresh);
+        let mut messages = Messages::new(session);
+        let ended = session.run(&call, &mut |_, line| messages.line(line)).await?;
+        match (ended.succeeded(), messages.confirms_update()) {
+            (true, true) => Ok(()),
+            (true, false) => Err(with_advice(messages.failure(ended.code), Fault::UnconfirmedUpdate)),
+            (false, _) => Err(messages.failure(ended.code)),
+        }
     }
 }

@@ -28,11 +28,13 @@ pub struct Messages<'a> {
     fault: Option<Fault>,
     /// The innermost frame of a stack trace that is in the repository.
     location: Option<Location>,
+    saw_summary: bool,
+    stack_failed: bool,
 }
 
 impl<'a> Messages<'a> {
     pub fn new(session: &'a Session<'a>) -> Self {
-        Self { session, fault: None, location: None }
+        Self { session, fault: None, location: None, saw_summary: false, stack_failed: false }
     }
 
     pub fn line(&mut self, line: &str) {
@@ -42,12 +44,19 @@ impl<'a> Messages<'a> {
         if self.fault.is_none() {
             self.fault = KNOWN.iter().find(|(phrase, _)| line.contains(phrase)).map(|(_, fault)| *fault);
         }
+        self.saw_summary |= line.starts_with("Duration: ");
+        self.stack_failed |= marks_the_stack_as_failed(line);
         // Python's innermost frame comes last, and Node's first.
         if let Some(location) = self.python_frame(line.trim()) {
             self.location = Some(location);
         } else if self.location.is_none() {
             self.location = self.node_frame(line.trim());
         }
+    }
+
+    /// Whether Pulumi itself said that the update is complete. It prints its summary after a failed one too.
+    pub fn confirms_update(&self) -> bool {
+        self.saw_summary && !self.stack_failed
     }
 
     pub fn failure(self, code: Option<i32>) -> Failure {
@@ -74,4 +83,10 @@ impl<'a> Messages<'a> {
     fn locate(&self, file: &str, from_line_number: &str) -> Option<Location> {
         self.session.location(file, from_line_number.split([',', ':']).next()?.parse().ok()?)
     }
+}
+
+/// The stack's own row ends as `pulumi:pulumi:Stack <name> **failed**`, or with a verb as in `**creating failed**`.
+fn marks_the_stack_as_failed(line: &str) -> bool {
+    let Some((_, row)) = line.split_once("pulumi:pulumi:Stack ") else { return false };
+    row.split_whitespace().nth(1).is_some_and(|status| status.starts_with("**"))
 }

@@ -32,6 +32,10 @@ pub enum Fault<'a> {
         "Terragrunt reported success, but the apply was skipped or failed. Look for an `exclude` block, or `ignore` in an `errors` block."
     )]
     TerragruntSkippedApply,
+    #[error(
+        "The exit status was 0, but the tool did not say that the apply is complete. A wrapper around it may hide its status; the job log has its words."
+    )]
+    UnconfirmedApply,
     #[error("The plan invokes an action, which a diff cannot show. Run this change by hand, or remove the trigger.")]
     InvokesAction,
 }
@@ -43,7 +47,7 @@ impl From<Fault<'_>> for Failure {
             Fault::StalePlan => Reason::StalePlan,
             Fault::CannotSavePlan => Reason::NoSavedPlan,
             Fault::CannotDecrypt => Reason::CannotDecrypt,
-            Fault::MissingVariable | Fault::TerragruntSkippedApply => Reason::ToolError,
+            Fault::MissingVariable | Fault::TerragruntSkippedApply | Fault::UnconfirmedApply => Reason::ToolError,
             Fault::FlagForAllCommands | Fault::SharedDataDirectory => Reason::Environment,
             Fault::NoWorkspace(_) => Reason::NoSuchStack,
             Fault::InvokesAction => Reason::UnknownStep,

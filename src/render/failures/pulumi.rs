@@ -24,6 +24,10 @@ pub enum Fault {
         "`pulumi install` failed. Correct the project's files, or install its dependencies yourself and set `pulumi-install: false`."
     )]
     InstallFailed,
+    #[error(
+        "The exit status was 0, but Pulumi did not say that the update is complete. A wrapper around it may hide its status; the job log has its words."
+    )]
+    UnconfirmedUpdate,
 }
 
 impl From<Fault> for Failure {
@@ -33,7 +37,7 @@ impl From<Fault> for Failure {
             Fault::WrongPassphrase | Fault::NoPassphrase => Reason::CannotDecrypt,
             Fault::Locked | Fault::OtherUpdate => Reason::Locked,
             Fault::NoBackend => Reason::Environment,
-            Fault::Protected | Fault::Crashed | Fault::InstallFailed => Reason::ToolError,
+            Fault::Protected | Fault::Crashed | Fault::InstallFailed | Fault::UnconfirmedUpdate => Reason::ToolError,
         };
         Self::new(reason, fault.to_string())
     }

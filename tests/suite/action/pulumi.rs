@@ -149,3 +149,16 @@ fn an_old_version_and_the_newer_exit_statuses_are_understood() {
         .run()
         .fails_with(".:dev", "no-such-stack");
 }
+
+#[test]
+fn an_update_that_failed_or_never_ran_is_not_deployed_although_a_wrapper_exits_with_0() {
+    let world = world("thing('a', size=1)");
+    let pull = world.propose(&[program("thing('a', size=2)")]);
+    offline(world.on_pull(pull)).run().expect(0);
+    world.wrap("pulumi", "[ \"$1$SKIP\" = up1 ] && exit; \"$real\" \"$@\"; status=$?; [ \"$1\" = up ] || exit $status");
+    let job = offline(world.merge(pull));
+    for ran in [job.clone().env("LAB_FAIL", "update").run(), job.clone().env("SKIP", "1").rerun()] {
+        ran.fails_with("p:dev", "tool-error").logs("did not say that the update is complete");
+    }
+    assert_eq!(cloud(&world), [1]);
+}

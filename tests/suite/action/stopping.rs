@@ -87,3 +87,19 @@ fn a_plan_that_went_stale_is_not_applied_or_made_again() {
     assert_eq!(fs::read_to_string(world.path("state/calls")).unwrap(), "version\ninit\nplan\nshow\napply\n");
     assert!(world.value("app").is_null());
 }
+
+#[test]
+fn an_apply_that_crashed_or_failed_is_not_deployed_although_a_wrapper_exits_with_0() {
+    let crash = "kill -KILL $PPID";
+    for (program, tool) in [("tofu", "opentofu"), ("terraform", "terraform")] {
+        for command in [crash, "false"] {
+            let world = empty_stacks(&["app"]);
+            world.link("terraform", &crate::support::tools::installed("terraform-1.14/bin/terraform"));
+            world.push(&[file("sluiceway.yaml", format!("stacks: [{{path: app, tool: {tool}}}]"))]);
+            let job = world.merge(world.reviewed(&[file("app/x.tf", running("x", command, ""))]));
+            world.wrap(program, "\"$real\" \"$@\"; status=$?; [ \"$1\" = apply ] || exit $status");
+            job.run().fails_with("app", "tool-error").logs("did not say that the apply is complete");
+            assert_eq!(world.deploys(), [["app", "sluiceway", "failure"]]);
+        }
+    }
+}

@@ -45,8 +45,11 @@ pub struct Messages<'a> {
     pub no_workspace: bool,
     /// The variables for which an apply was given other values than its plan holds.
     pub mismatched: BTreeSet<String>,
+    /// An apply has begun to change an object.
+    began_changes: bool,
     /// An apply said that it had run to its end.
-    pub applied: bool,
+    saw_completion: bool,
+    saw_error: bool,
     saw_summary: bool,
     /// Something that only `show` can tell about.
     saw_change: bool,
@@ -100,7 +103,9 @@ impl<'a> Messages<'a> {
             rejected_flag: false,
             no_workspace: false,
             mismatched: BTreeSet::new(),
-            applied: false,
+            began_changes: false,
+            saw_completion: false,
+            saw_error: false,
             saw_summary: false,
             saw_change: false,
         }
@@ -109,6 +114,11 @@ impl<'a> Messages<'a> {
     /// Whether the log alone shows that the plan is empty.
     pub fn shows_nothing(&self) -> bool {
         self.saw_summary && !self.saw_change
+    }
+
+    /// Whether the tool itself said that the apply is complete. A wrapper can hide the exit status.
+    pub fn confirms_apply(&self) -> bool {
+        self.saw_completion && !self.saw_error
     }
 
     fn line(&mut self, stream: Stream, line: &str) {
@@ -122,12 +132,20 @@ impl<'a> Messages<'a> {
 
     pub fn failure(&self) -> Failure {
         let failure = match self.fault {
+            // These two promise that nothing was applied. Later on, they are the words of something that a provisioner ran.
+            Some(Fault::Locked | Fault::StalePlan) if self.began_changes => Reason::ToolError.into(),
             Some(fault) => fault.into(),
             None if self.rejected_flag && self.session.has_env("TF_CLI_ARGS") => Fault::FlagForAllCommands.into(),
             None => Failure::from(Reason::ToolError),
         };
         let location = self.error_line.as_ref().and_then(|(file, line)| self.session.location(file, *line));
         Failure { location, ..failure }
+    }
+
+    /// Why an apply that exited with 0 is not complete. `hidden` is what to say if the tool named no cause.
+    pub fn failure_behind_success(&self, hidden: Fault<'_>) -> Failure {
+        let failure = self.failure();
+        if failure.detail.is_some() { failure } else { Failure { location: failure.location, ..hidden.into() } }
     }
 
     fn message(&mut self, message: Message) {
@@ -141,7 +159,7 @@ impl<'a> Messages<'a> {
             }
             "change_summary" => {
                 self.saw_summary = true;
-                self.applied |= message.changes["operation"] != "plan";
+                self.saw_completion |= message.changes["operation"] != "plan";
                 let mut counts = message.changes.as_object().into_iter().flatten();
                 self.saw_change |= counts.any(|(_, count)| count.as_u64().is_some_and(|count| count > 0));
                 self.session.note(&message.text);
@@ -149,7 +167,10 @@ impl<'a> Messages<'a> {
             "log" | "state_lock_acquire" | "provision_progress" | "provision_start" | "provision_errored" => {
                 self.session.note(&message.text)
             }
-            "apply_start" => self.note_progress(&message.hook, Progress::Started),
+            "apply_start" => {
+                self.began_changes = true;
+                self.note_progress(&message.hook, Progress::Started);
+            }
             "apply_progress" => self.note_progress(&message.hook, Progress::Running),
             "apply_complete" => self.note_progress(&message.hook, Progress::Done),
             "apply_errored" => self.note_progress(&message.hook, Progress::Failed),
@@ -176,6 +197,7 @@ impl<'a> Messages<'a> {
         without_values(diagnostic).lines().for_each(|line| self.session.note(format!("  {line}")));
         if diagnostic.severity == "error" {
             self.saw_change = true;
+            self.saw_error = true;
             self.keep_first_error_line(file_and_line);
             self.recognise(&format!("{}: {}", diagnostic.summary, diagnostic.detail));
             if diagnostic.summary == MISMATCH {
@@ -191,6 +213,8 @@ impl<'a> Messages<'a> {
             return;
         }
         self.session.note(line);
+        // A remote run prints text even under `-json`.
+        self.saw_completion |= line.starts_with("Apply complete!");
         self.rejected_flag |= REJECTED_FLAG.iter().any(|phrase| line.contains(phrase));
         self.no_workspace |= line.contains("Currently selected workspace") && line.contains("does not exist");
         self.in_error = (self.in_error || text.starts_with("Error: ")) && !text.starts_with("Warning: ");

@@ -92,9 +92,9 @@ impl Plan for SavedPlan<'_> {
         if !ended.succeeded() {
             return Err(messages.failure());
         }
-        match self.commands.wrapper.unconfirmed_apply() {
-            Some(fault) if !messages.applied => Err(fault.into()),
-            _ => Ok(()),
+        if !messages.confirms_apply() {
+            return Err(messages.failure_behind_success(self.commands.wrapper.unconfirmed_apply()));
         }
+        Ok(())
     }
 }

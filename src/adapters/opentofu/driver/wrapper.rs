@@ -43,7 +43,7 @@ pub trait Wrapper {
     fn access_when_apart(&self, session: &Session<'_>) -> Access;
 
     /// What it means if an apply exits with 0, but the tool has not said that it is complete.
-    fn unconfirmed_apply(&self) -> Option<Fault<'static>>;
+    fn unconfirmed_apply(&self) -> Fault<'static>;
 }
 
 /// The tool on its own.
@@ -93,8 +93,8 @@ impl Wrapper for Bare {
         Access::Shared
     }
 
-    fn unconfirmed_apply(&self) -> Option<Fault<'static>> {
-        None
+    fn unconfirmed_apply(&self) -> Fault<'static> {
+        Fault::UnconfirmedApply
     }
 }
 
@@ -142,7 +142,7 @@ impl Wrapper for Terragrunt {
         if before_1_0 && self.source == UnitSource::OwnDirectory { Access::Exclusive } else { Access::Shared }
     }
 
-    fn unconfirmed_apply(&self) -> Option<Fault<'static>> {
-        Some(Fault::TerragruntSkippedApply)
+    fn unconfirmed_apply(&self) -> Fault<'static> {
+        Fault::TerragruntSkippedApply
     }
 }
