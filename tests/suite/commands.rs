@@ -59,8 +59,17 @@ fn one_wrong_line_refuses_the_comment() {
         "/sluiceway deploy 0123456789abcdef",
         "/sluiceway deploy 0123456789abcde net",
         "/sluiceway repair 0123456789abcdef- net",
+        "/sluiceway deplyo 0123456789abcdef net",
+        "/sluiceway deplyo net",
     ] {
         assert_eq!(read(&format!("{LINE}\n{wrong}")), Err(BadCommand::Malformed(2)), "{wrong}");
     }
     assert_eq!(read(&format!("{LINE}\n{}", LINE.replace("01", "11"))), Err(BadCommand::Repeated(2)));
+}
+
+#[test]
+fn a_code_with_a_mistyped_or_missing_verb_is_refused_on_its_own_too() {
+    for line in ["/sluiceway deplyo 0123456789abcdef net", "/sluiceway 0123456789abcdef net"] {
+        assert_eq!(read(line), Err(BadCommand::Malformed(1)), "{line}");
+    }
 }

@@ -71,8 +71,17 @@ pub fn parse(body: &str) -> Result<Vec<Command>, BadCommand> {
     }
     let body = body.replace("\r\n", "\n").replace('\r', "\n");
     let mut commands: Vec<Command> = Vec::new();
+    let mut first_remark = None;
     for (number, line) in spoken_lines(&body) {
-        let Some(command) = parse_line(number, line)? else { continue };
+        let command = match read_line(line) {
+            Line::Command(command) => command,
+            Line::Malformed => return Err(BadCommand::Malformed(number)),
+            Line::Remark => {
+                first_remark.get_or_insert(number);
+                continue;
+            }
+            Line::Other => continue,
+        };
         let for_same_stack = commands.iter().find(|earlier| earlier.target().stack_id == command.target().stack_id);
         match for_same_stack {
             Some(earlier) if *earlier == command => {}
@@ -81,22 +90,35 @@ pub fn parse(body: &str) -> Result<Vec<Command>, BadCommand> {
             None => commands.push(command),
         }
     }
-    Ok(commands)
+    match first_remark {
+        // Among commands, it is more likely a slip than a remark.
+        Some(number) if !commands.is_empty() => Err(BadCommand::Malformed(number)),
+        _ => Ok(commands),
+    }
 }
 
-/// Gives `None` for a line that is not meant as a command.
-fn parse_line(number: usize, line: &str) -> Result<Option<Command>, BadCommand> {
+enum Line {
+    Command(Command),
+    /// It has a verb without a code and a stack, or those without a verb.
+    Malformed,
+    /// It starts as a command does, and has nothing else of one.
+    Remark,
+    Other,
+}
+
+fn read_line(line: &str) -> Line {
     let (prefix, rest) = word(unwrapped(line));
     if !prefix.eq_ignore_ascii_case(PREFIX) {
-        return Ok(None);
+        return Line::Other;
     }
     let (verb, arguments) = word(rest);
-    let target = || parse_target(arguments).ok_or(BadCommand::Malformed(number));
-    Ok(match verb.to_ascii_lowercase().as_str() {
-        "deploy" => Some(Command::Deploy(target()?)),
-        "repair" => Some(Command::Repair(target()?)),
-        _ => None,
-    })
+    match (verb.to_ascii_lowercase().as_str(), parse_target(arguments)) {
+        ("deploy", Some(target)) => Line::Command(Command::Deploy(target)),
+        ("repair", Some(target)) => Line::Command(Command::Repair(target)),
+        ("deploy" | "repair", None) => Line::Malformed,
+        _ if rest.split_whitespace().any(|word| word.parse::<Code>().is_ok()) => Line::Malformed,
+        _ => Line::Remark,
+    }
 }
 
 fn parse_target(arguments: &str) -> Option<Target> {
