@@ -1,6 +1,9 @@
 //! The real GitHub, for one repository.
 
-use std::{cell::RefCell, collections::HashMap};
+use std::{
+    cell::{Cell, RefCell},
+    collections::HashMap,
+};
 
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -26,6 +29,8 @@ pub struct Client {
     pub(super) prefetched: RefCell<HashMap<PullNumber, Prefetched>>,
     /// Whether a login has write access, for each that was asked about.
     pub(super) writers: RefCell<HashMap<String, bool>>,
+    /// GitHub has failed to compare two commits.
+    pub(super) comparisons_fail: Cell<bool>,
 }
 
 /// What a batch gave of a pull request. A part is missing where one page did not hold it.
@@ -44,6 +49,7 @@ impl Client {
             run_url,
             prefetched: RefCell::default(),
             writers: RefCell::default(),
+            comparisons_fail: Cell::default(),
         }
     }
 

@@ -10,10 +10,15 @@ use super::{
     Result,
     client::{Client, optional},
     files::{ChangedFiles, ListedFile},
-    transport::{encoded, encoded_path},
+    transport::{Answer, encoded, encoded_path},
 };
 use crate::{
-    core::{ids::CommitId, ledger::history::Commit, stack::claims::Changed, text},
+    core::{
+        ids::CommitId,
+        ledger::history::{Ancestry, Commit, Divergence},
+        stack::claims::Changed,
+        text,
+    },
     render::github::Task,
 };
 
@@ -29,6 +34,9 @@ pub trait Commits {
 
     /// The files that differ between an ancestor and its descendant.
     async fn changed(&self, base: &CommitId, head: &CommitId) -> Result<Changed>;
+
+    /// Every file, symlink and submodule of a commit, if GitHub can list them all.
+    async fn files_at(&self, commit: &CommitId) -> Result<Option<Vec<String>>>;
 
     async fn first_parent(&self, commit: &CommitId) -> Result<Option<CommitId>>;
 
@@ -55,6 +63,8 @@ pub struct Comparison {
     pub cut: bool,
     /// GitHub lists only the first 300 of these.
     pub changed: Changed,
+    /// The old and the new name of each file that is known to be renamed.
+    pub renames: Vec<(String, String)>,
 }
 
 #[derive(Deserialize)]
@@ -100,10 +110,12 @@ struct Content {
 #[async_trait(?Send)]
 impl Commits for Client {
     async fn compare(&self, base: &CommitId, head: Revision<'_>) -> Result<Comparison> {
-        let first = match self.comparison_page(base, head, 1).await {
+        let first = match self.first_page(base, head).await {
+            Ok(Some(first)) => first,
+            Ok(None) => return self.compare_by_listing(base, head).await,
             // Either commit is gone, or they share no history.
             Err(error) if error.status() == Some(404) => return Ok(Comparison::default()),
-            other => other?,
+            Err(error) => return Err(error),
         };
         let mut commits = first.commits;
         for page in 2..=MOST_PAGES {
@@ -116,23 +128,28 @@ impl Commits for Client {
             }
             commits.extend(more);
         }
+        let files = listed(first.files);
         Ok(Comparison {
             related: true,
             descends: matches!(first.status.as_str(), "ahead" | "identical"),
             cut: commits.len() < first.total_commits,
             commits: commits.into_iter().map(Into::into).collect(),
-            changed: changed_in(first.files),
+            changed: files.changed(),
+            renames: files.renames(),
         })
     }
 
     async fn changed(&self, base: &CommitId, head: &CommitId) -> Result<Changed> {
-        let page = optional(self.comparison_page(base, Revision::Commit(head), 1).await)?;
-        let listed = changed_in(page.and_then(|page| page.files));
+        let page = optional(self.first_page(base, Revision::Commit(head)).await)?.flatten();
+        let listed = listed(page.and_then(|page| page.files)).changed();
         if !listed.incomplete {
             return Ok(listed);
         }
-        let (Some(old), Some(new)) = (self.tree(base).await?, self.tree(head).await?) else { return Ok(listed) };
-        Ok(Changed::of(old.symmetric_difference(&new).map(|entry| &entry.path)))
+        Ok(self.changed_by_trees(base, head).await?.unwrap_or(listed))
+    }
+
+    async fn files_at(&self, commit: &CommitId) -> Result<Option<Vec<String>>> {
+        Ok(self.tree(commit).await?.map(|tree| tree.into_iter().map(|entry| entry.path).collect()))
     }
 
     async fn first_parent(&self, commit: &CommitId) -> Result<Option<CommitId>> {
@@ -151,6 +168,59 @@ impl Commits for Client {
 }
 
 impl Client {
+    /// Gives nothing where GitHub cannot make the comparison, as over a very large commit.
+    /// It takes long to say so, and so it is not asked again in this run.
+    async fn first_page(&self, base: &CommitId, head: Revision<'_>) -> Result<Option<ComparisonPage>> {
+        if self.comparisons_fail.get() {
+            return Ok(None);
+        }
+        match self.comparison_page(base, head, 1).await {
+            Err(error) if matches!(error.status(), Some(422 | 500..)) => {
+                self.comparisons_fail.set(true);
+                Ok(None)
+            }
+            other => other.map(Some),
+        }
+    }
+
+    /// Makes the comparison from the lists of both sides' commits and from their trees.
+    async fn compare_by_listing(&self, base: &CommitId, head: Revision<'_>) -> Result<Comparison> {
+        let (mut of_base, mut of_head) = (Ancestry::default(), Ancestry::default());
+        for page in 1..=MOST_PAGES {
+            for (ancestry, revision) in [(&mut of_base, Revision::Commit(base)), (&mut of_head, head)] {
+                if !ancestry.is_whole {
+                    let Some(listed) = self.commits_page(revision, page).await? else {
+                        return Ok(Comparison::default());
+                    };
+                    ancestry.add(listed.value.into_iter().map(Into::into));
+                    ancestry.is_whole = !listed.has_next;
+                }
+            }
+            if let Some(Divergence { fork_point, tip, commits }) = of_head.since(&of_base) {
+                let changed = self.changed_by_trees(&fork_point, &tip).await?.unwrap_or_else(Changed::unknown);
+                let descends = of_head.holds(base);
+                return Ok(Comparison { related: true, descends, commits, changed, ..Comparison::default() });
+            }
+            if of_base.is_whole && of_head.is_whole {
+                return Ok(Comparison::default());
+            }
+        }
+        Ok(Comparison { related: true, cut: true, changed: Changed::unknown(), ..Comparison::default() })
+    }
+
+    async fn commits_page(&self, of: Revision<'_>, page: usize) -> Result<Option<Answer<Vec<RestCommit>>>> {
+        let call = self.call(Task::ListCommits, READ, &format!("commits?sha={}", of.encoded()));
+        optional(self.transport.page(&call, page).await)
+    }
+
+    async fn changed_by_trees(&self, base: &CommitId, head: &CommitId) -> Result<Option<Changed>> {
+        if base == head {
+            return Ok(Some(Changed::default()));
+        }
+        let (Some(old), Some(new)) = (self.tree(base).await?, self.tree(head).await?) else { return Ok(None) };
+        Ok(Some(Changed::of(old.symmetric_difference(&new).map(|entry| &entry.path))))
+    }
+
     async fn comparison_page(&self, base: &CommitId, head: Revision<'_>, page: usize) -> Result<ComparisonPage> {
         let route = format!("compare/{}...{}", encoded_path(base.as_str()), head.encoded());
         Ok(self.transport.page(&self.call(Task::Compare, READ, &route), page).await?.value)
@@ -183,6 +253,9 @@ impl From<RestCommit> for Commit {
     }
 }
 
-fn changed_in(files: Option<Vec<ListedFile>>) -> Changed {
-    files.map_or_else(Changed::unknown, |files| ChangedFiles::listed(files, MOST_FILES).changed())
+fn listed(files: Option<Vec<ListedFile>>) -> ChangedFiles {
+    match files {
+        Some(files) => ChangedFiles::listed(files, MOST_FILES),
+        None => ChangedFiles { changes: Vec::new(), incomplete: true },
+    }
 }

@@ -30,6 +30,8 @@ pub enum Task {
     Compare,
     #[error("list the files of a commit")]
     ListTree,
+    #[error("list commits")]
+    ListCommits,
     #[error("read a commit")]
     ReadCommit,
     #[error("read the earlier config")]

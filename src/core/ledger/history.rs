@@ -60,3 +60,52 @@ impl History {
         all
     }
 }
+
+/// A commit and as many of its ancestors as have been listed.
+#[derive(Debug, Default)]
+pub struct Ancestry {
+    /// Newest first, so the commit itself is at the start.
+    commits: Vec<Commit>,
+    index_of: HashMap<CommitId, usize>,
+    /// No ancestor is missing.
+    pub is_whole: bool,
+}
+
+/// What one line of history has that another has not.
+#[derive(Debug)]
+pub struct Divergence {
+    /// The newest commit that both have.
+    pub fork_point: CommitId,
+    pub tip: CommitId,
+    /// Oldest first.
+    pub commits: Vec<Commit>,
+}
+
+impl Ancestry {
+    pub fn add(&mut self, older: impl IntoIterator<Item = Commit>) {
+        for commit in older {
+            self.index_of.insert(commit.id.clone(), self.commits.len());
+            self.commits.push(commit);
+        }
+    }
+
+    pub fn holds(&self, commit: &CommitId) -> bool {
+        self.index_of.contains_key(commit)
+    }
+
+    /// Gives nothing until enough is listed that the first parents of this line lead into the other.
+    pub fn since(&self, other: &Self) -> Option<Divergence> {
+        let tip = self.commits.first()?;
+        let first_parent = |commit: &&Commit| self.commits.get(*self.index_of.get(commit.parents.first()?)?);
+        std::iter::successors(Some(tip), first_parent)
+            .take(self.commits.len())
+            .find(|commit| other.holds(&commit.id))?;
+        let (shared, own): (Vec<&Commit>, Vec<&Commit>) =
+            self.commits.iter().partition(|commit| other.holds(&commit.id));
+        // The listed part of the other line may end before ours does, so only what leads down from the tip counts.
+        let own: Vec<Commit> = own.into_iter().rev().cloned().collect();
+        let reached = History::new(&tip.id, &own);
+        let commits = own.iter().filter(|commit| reached.contains(&commit.id)).cloned().collect();
+        Some(Divergence { fork_point: shared.first()?.id.clone(), tip: tip.id.clone(), commits })
+    }
+}

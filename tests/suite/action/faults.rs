@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::{assert_has, empty_stacks, set};
 use crate::support::{
-    github::Fault,
+    github::{Fault, state::Method},
     net::{Front, Proxy},
     tools::write,
 };
@@ -136,4 +136,20 @@ fn a_branch_that_lags_is_asked_for_again_and_one_that_is_not_found_is_red() {
     );
     job.run().ends(0, "app=deployed");
     assert_eq!(world.value("app"), 1);
+}
+
+#[test]
+fn where_github_cannot_compare_commits_their_lists_and_trees_are_read() {
+    for status in [422, 500] {
+        let world = empty_stacks(&["a", "b", "c"]);
+        let late = world.merge(world.reviewed(&[set("a", 1)]));
+        late.run().ends(0, "a=deployed");
+        world.merge_by(world.reviewed(&[set("a", 2)]), Method::Merge);
+        world.push(&[set("c", 1)]);
+        let job = world.merge(world.reviewed(&[set("b", 1)]));
+        world.github.trap("GET /compare", 0, ALWAYS, Fault::Refuse(status, &[]));
+        job.run().ends(1, "a=deployed, b=deployed, c=unreviewed");
+        late.rerun().ends(0, "a=superseded");
+        assert!(world.value("a") == 2 && world.value("b") == 1 && world.objects("c").is_empty());
+    }
 }

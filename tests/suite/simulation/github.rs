@@ -231,7 +231,7 @@ impl Commits for Hub<'_> {
             } else {
                 changed(&world, from.min(to), to)
             };
-            Comparison { related: true, descends: from <= to, commits, cut: false, changed }
+            Comparison { related: true, descends: from <= to, commits, changed, ..Comparison::default() }
         })
         .await
     }
@@ -243,6 +243,10 @@ impl Commits for Hub<'_> {
             if world.lacks(hidden) { Changed::default() } else { changed(&world, from, to) }
         })
         .await
+    }
+
+    async fn files_at(&self, _: &CommitId) -> Result<Option<Vec<String>>> {
+        unreachable!("every checkout is whole")
     }
 
     async fn first_parent(&self, commit: &CommitId) -> Result<Option<CommitId>> {

@@ -12,6 +12,11 @@ use super::{
 pub fn route(state: &mut State, exchange: &Exchange, parts: &[&str]) -> Option<Reply> {
     Some(match parts {
         _ if exchange.method != "GET" => return None,
+        ["commits"] => {
+            let listed = state.git.attempt(&["rev-list", "--parents", "--date-order", &exchange.query["sha"]]).ok()?;
+            let lines = listed.lines().map(|line| line.split(' ').map(str::to_owned).collect::<Vec<_>>());
+            exchange.page(lines.collect(), |line| commit(&line))
+        }
         ["commits", sha, "pulls"] => {
             let reply = exchange.page(state.linked(sha), |pull| shapes::pull(state, pull));
             state.lag = state.lag.saturating_sub(1);
