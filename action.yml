@@ -11,6 +11,8 @@ inputs:
   mode:
     description: One of auto, preview, deploy, check, drift and report. With auto, the event decides.
     default: auto
+  path:
+    description: Where the repository is checked out, from the workspace. By default, the workspace itself.
   deploy-branch:
     description: The branch whose merges deploy. By default, the repository's default branch.
   stacks:

@@ -8,6 +8,8 @@ inputs:
   mode:
     description: One of auto, preview, deploy, check, drift and report. With auto, the event decides.
     default: auto
+  path:
+    description: Where the repository is checked out, from the workspace. By default, the workspace itself.
   deploy-branch:
     description: The branch whose merges deploy. By default, the repository's default branch.
   stacks:
@@ -70,6 +72,7 @@ runs:
       env:
         INPUT_GITHUB-TOKEN: ${{ inputs.github-token }}
         INPUT_MODE: ${{ inputs.mode }}
+        INPUT_PATH: ${{ inputs.path }}
         INPUT_DEPLOY-BRANCH: ${{ inputs.deploy-branch }}
         INPUT_STACKS: ${{ inputs.stacks }}
         INPUT_SCOPE: ${{ inputs.scope }}

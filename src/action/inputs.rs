@@ -44,6 +44,8 @@ pub enum Mode {
 pub struct Inputs {
     pub token: Option<SecretString>,
     pub mode: Mode,
+    /// The checkout, from the workspace.
+    pub path: PathBuf,
     pub deploy_branch: Option<String>,
     pub scope: Scope,
     pub key: Option<SecretString>,
@@ -69,6 +71,7 @@ impl Inputs {
         let inputs = Self {
             token: reader.text("github-token").map(Into::into),
             mode: reader.mode().unwrap_or(Mode::Auto),
+            path: reader.text("path").unwrap_or_default().replace('\\', "/").into(),
             deploy_branch: reader.text("deploy-branch").map(|name| name.trim_start_matches("refs/heads/").to_owned()),
             scope: reader.scope(),
             key: reader.text("fingerprint-key").map(Into::into),

@@ -18,6 +18,8 @@ use crate::{
 
 pub struct Job {
     pub workspace: PathBuf,
+    /// The root of the repository.
+    pub checkout: PathBuf,
     pub event: Event,
     /// The commit in `GITHUB_SHA`.
     pub event_commit: CommitId,
@@ -29,17 +31,19 @@ pub struct Job {
 }
 
 impl Job {
-    pub fn from_env() -> Result<Self, WrongCall> {
+    pub fn from_env(inputs: &Inputs) -> Result<Self, WrongCall> {
         let event = read_event()?;
         let workspace = PathBuf::from(required("GITHUB_WORKSPACE")?);
+        let checkout = workspace.join(&inputs.path);
         let event_commit = CommitId::from(required("GITHUB_SHA")?.as_str());
         let is_repeated = variable("GITHUB_RUN_ATTEMPT").is_some_and(|attempt| attempt != "1");
         Ok(Self {
-            commit: checked_out(&workspace).unwrap_or_else(|| event_commit.clone()),
+            commit: checked_out(&checkout).unwrap_or_else(|| event_commit.clone()),
             run_url: run_url(),
             attempt: if is_repeated { Attempt::Repeated } else { Attempt::First },
             actor: variable("GITHUB_ACTOR").or_else(|| event.sender.clone()).unwrap_or_default(),
             workspace,
+            checkout,
             event,
             event_commit,
         })
@@ -92,11 +96,8 @@ fn read_event() -> Result<Event, WrongCall> {
     event.map_err(|why| WrongCall::Payload { file, why })
 }
 
-fn checked_out(workspace: &Path) -> Option<CommitId> {
-    if !workspace.join(".git").exists() {
-        return None;
-    }
-    Git::at(workspace).head()
+fn checked_out(checkout: &Path) -> Option<CommitId> {
+    checkout.join(".git").exists().then(|| Git::at(checkout).head())?
 }
 
 fn run_url() -> Option<String> {

@@ -1,5 +1,6 @@
 //! Sluiceway as a workflow step: the event and the inputs choose a command, and its result becomes outputs.
 
+mod checkout;
 pub mod event;
 pub mod inputs;
 mod job;
@@ -21,9 +22,9 @@ use crate::{
 /// Gives the exit status.
 pub async fn run(log: &Log) -> Result<u8, Error> {
     let stop = signals::stop_token().map_err(|error| Error::system(SystemFault::Signals, error))?;
-    let job = Job::from_env()?;
-    let _hand_back = HandBack::new(job.mounts());
     let inputs = Inputs::read(|name| std::env::var(format!("INPUT_{}", name.to_ascii_uppercase())).ok())?;
+    let job = Job::from_env(&inputs)?;
+    let _hand_back = HandBack::new(job.mounts());
     let result = match Task::choose(&job, &inputs)? {
         Task::Nothing(why) => {
             log.say(&why);

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use tokio_util::sync::CancellationToken;
 
 use super::{
+    checkout,
     inputs::{Inputs, Mode},
     job::Job,
     outputs::StepResult,
@@ -40,6 +41,14 @@ pub async fn work(
     stop: CancellationToken,
 ) -> Result<StepResult, Error> {
     let project = open(job, inputs)?;
+    let (github, branch) = (job.client(inputs, stop.clone())?, job.deploy_branch(inputs)?);
+    match checkout::config_left_out(job, &project.repo, &github).await {
+        Ok(None) => {}
+        Ok(Some(file)) => return Err(WrongCall::CheckoutLacksConfig(file).into()),
+        Err(error) => {
+            return Ok(StepResult { result: RunResult::failed(error.into()), ..StepResult::empty(work.kind()) });
+        }
+    }
     let head = if let Work::Review(open) = &work { open.pull.head.clone() } else { job.commit.clone() };
     let previewer = previewer(job, inputs, &head);
     let fingerprint_mode = fingerprint_mode(job, inputs);
@@ -50,14 +59,13 @@ pub async fn work(
     let run = Run {
         project: &project,
         scope: &inputs.scope,
-        engine: &Toolbox::new(&project, inputs.options.clone(), fingerprint_mode, log, stop.clone()),
+        engine: &Toolbox::new(&project, inputs.options.clone(), fingerprint_mode, log, stop),
         log,
         byline: &Byline { scope: inputs.scope.name.clone(), run_url: job.run_url.clone() },
         concurrency: inputs.concurrency,
         key_id,
         dry_run: inputs.dry_run,
     };
-    let (github, branch) = (job.client(inputs, stop)?, job.deploy_branch(inputs)?);
     let kind = work.kind();
     let result =
         call(BranchRun { run: &run, github: &github, branch: &branch, commit: &job.commit }, job, work, previewer)
@@ -98,7 +106,7 @@ async fn call(branch_run: BranchRun<'_>, job: &Job, work: Work, previewer: Previ
 }
 
 fn open(job: &Job, inputs: &Inputs) -> Result<Project, Error> {
-    let project = Project::open(&job.workspace)?;
+    let project = Project::load(checkout::open(job)?).map_err(Error::Config)?;
     if project.catalog.within(&inputs.scope).next().is_none() {
         return Err(WrongCall::EmptyScope.into());
     }

@@ -54,6 +54,12 @@ impl Git {
         Ok(Since { base, changes: tracked.chain(added).collect() })
     }
 
+    /// Those of the files that the commit has, whether or not they are checked out.
+    pub fn tracked(&self, files: &[&str]) -> Option<Vec<String>> {
+        let listed = self.ask(&[&["ls-tree", "--name-only", "HEAD", "--"], files].concat()).ok()?;
+        Some(listed.lines().map(str::to_owned).collect())
+    }
+
     pub fn text_at(&self, commit: &str, file: &str) -> Option<String> {
         self.ask(&["show", &format!("{commit}:./{file}")]).ok()
     }

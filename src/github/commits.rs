@@ -160,7 +160,7 @@ impl Commits for Client {
 
     async fn text_at(&self, commit: &CommitId, file: &str) -> Result<Option<String>> {
         let route = format!("contents/{}?ref={}", encoded_path(file), encoded(commit.as_str()));
-        let found = optional(self.transport.get(&self.call(Task::ReadEarlierConfig, READ, &route)).await)?;
+        let found = optional(self.transport.get(&self.call(Task::ReadConfig, READ, &route)).await)?;
         let Some(Content { content }) = found else { return Ok(None) };
         let Ok(bytes) = STANDARD.decode(content.replace('\n', "")) else { return Ok(None) };
         Ok(text::decode(&bytes).map(Into::into))

@@ -34,8 +34,8 @@ pub enum Task {
     ListCommits,
     #[error("read a commit")]
     ReadCommit,
-    #[error("read the earlier config")]
-    ReadEarlierConfig,
+    #[error("read the config of a commit")]
+    ReadConfig,
     #[error("read the marks of earlier runs")]
     ReadMarks,
     #[error("write the {0} mark")]

@@ -56,6 +56,12 @@ pub enum WrongCall {
     CheckoutNotPushed { checkout: CommitId, pushed: CommitId },
     #[error("The checkout is not the commit that this pull request's merge made. Deploy on `push` instead.")]
     CheckoutNotMerged,
+    #[error("The root of the checkout is `{0}`, from the workspace. Set the `path` input to that.")]
+    CheckoutElsewhere(String),
+    #[error(
+        "The commit has `{0}`, but the checkout lacks it, so its rules would not hold. Add it to the sparse checkout, or set the `path` input to the repository's root."
+    )]
+    CheckoutLacksConfig(String),
     #[error("No stack has the id `{id}`. `sluiceway check` lists them.{suggestion}")]
     UnknownStack { id: StackId, suggestion: String },
     #[error("`{root}` cannot be read: {cause}. Check the repository out there first.")]

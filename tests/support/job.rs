@@ -31,6 +31,8 @@ pub struct Job<'a> {
     env: BTreeMap<String, String>,
     files: Vec<(String, String)>,
     binary: Option<PathBuf>,
+    /// Shell commands that reshape the checkout before the step.
+    earlier_steps: Vec<String>,
 }
 
 pub struct Running<'a> {
@@ -71,7 +73,15 @@ impl<'a> Job<'a> {
             ("INPUT_GITHUB-TOKEN", TOKEN),
         ];
         let env = runner.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
-        Self { world, commit: commit.to_owned(), payload, env, files: Vec::new(), binary: None }
+        Self {
+            world,
+            commit: commit.to_owned(),
+            payload,
+            env,
+            files: Vec::new(),
+            binary: None,
+            earlier_steps: Vec::new(),
+        }
     }
 
     pub fn env(mut self, name: &str, value: &str) -> Self {
@@ -86,6 +96,12 @@ impl<'a> Job<'a> {
     /// A file that an earlier step put into the workspace.
     pub fn file(mut self, name: &str, text: &str) -> Self {
         self.files.push((name.to_owned(), text.to_owned()));
+        self
+    }
+
+    /// A shell command that runs in the workspace after the checkout.
+    pub fn after(mut self, command: &str) -> Self {
+        self.earlier_steps.push(command.to_owned());
         self
     }
 
@@ -108,6 +124,9 @@ impl<'a> Job<'a> {
         let world = self.world;
         let workspace = world.checkout(&self.commit);
         super::git::lay_out(&workspace, &self.files);
+        for step in &self.earlier_steps {
+            assert!(Command::new("bash").args(["-ec", step]).current_dir(&workspace).status().unwrap().success());
+        }
         let temp = workspace.with_extension("temp");
         write(&temp.join("workflow/event.json"), self.payload.to_string());
         ["output", "summary", "env"].iter().for_each(|name| write(&temp.join("file_commands").join(name), ""));
