@@ -1,6 +1,7 @@
 name: Infrastructure
 on:
   pull_request:
+    types: [opened, synchronize, reopened, edited]
   push:
     branches: [main]
   issue_comment:
@@ -9,7 +10,8 @@ permissions: {}
 
 jobs:
   preview:
-    if: github.event_name == 'pull_request'
+    # Of all edits, only a new base needs a new preview.
+    if: github.event_name == 'pull_request' && (github.event.action != 'edited' || github.event.changes.base)
     runs-on: ubuntu-latest
     permissions:
       contents: read

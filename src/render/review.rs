@@ -41,6 +41,27 @@ pub struct Notes {
     pub values_uncovered: bool,
     pub dependabot: bool,
     pub keyed: bool,
+    pub stale: Option<StaleBase>,
+}
+
+/// The pull request's base has commits that the checkout lacks, and they change these previewed stacks.
+#[derive(Debug, Clone)]
+pub struct StaleBase {
+    pub branch: String,
+    pub tip: CommitId,
+    pub stacks: Vec<StackId>,
+}
+
+impl StaleBase {
+    pub fn warning(&self, markup: Markup) -> String {
+        format!(
+            "This preview has a stale base: {} is at {} by now, and has changed {} since. The diff may show those changes undone. \
+             Update the pull request's branch for a true one; running the job again keeps the old base.",
+            markup.name(&self.branch),
+            self.tip.short(),
+            markup.names(&self.stacks)
+        )
+    }
 }
 
 pub struct Previews<'a> {
@@ -67,7 +88,8 @@ impl Notes {
         let undeclared = (!self.undeclared.is_empty()).then(|| {
             format!("No entry in `sluiceway.yaml` declares the root module in {}, so it is not previewed and never deploys.", markup.names(&self.undeclared))
         });
-        removed.into_iter().chain(undeclared).collect()
+        let stale = self.stale.as_ref().map(|stale| stale.warning(markup));
+        stale.into_iter().chain(removed).chain(undeclared).collect()
     }
 }
 

@@ -24,6 +24,8 @@ pub enum Progress<'a> {
     NewerCommit,
     #[error("The pull request is closed, so the comment stays as it is.")]
     PullClosed,
+    #[error("The comment has a review of this very commit, so it stays as it is.")]
+    EarlierReviewStays,
     #[error("Checking the stacks of the drift issue again.")]
     RecheckingDrift,
     #[error("The command names no stack of this scope.")]

@@ -1,22 +1,26 @@
 //! Writes the review comment of an open pull request.
 
+use jiff::Timestamp;
+
 use crate::{
     commands::{BranchRun, Run},
     core::{
         gate::outcome::Outcome,
         limits,
         review::{
-            self, Comment, Pull,
+            self, Pull,
             record::{self, Record},
         },
         stack::claims::Claim,
         state::State,
     },
-    github::Thread,
+    github::{Revision, Thread},
+    log::Level,
     render::{
         Medium,
-        review::{Notes, Previews},
+        review::{Notes, Previews, StaleBase},
         run::{Progress, RunFault},
+        words::Markup,
     },
 };
 
@@ -30,7 +34,7 @@ pub async fn write(
     branch_run: BranchRun<'_>,
     pull: &Pull,
     outcomes: &[Outcome],
-    notes: &Notes,
+    notes: &mut Notes,
 ) -> Result<Option<String>, RunFault> {
     let BranchRun { run, github, .. } = branch_run;
     let skip = |why: Progress<'_>| {
@@ -46,7 +50,21 @@ pub async fn write(
     if existing.is_none() && !is_worth_saying(outcomes, notes) {
         return skip(Progress::NothingToComment);
     }
-    let marker = hidden_record(run, pull, outcomes, existing)?;
+    // Our write makes us the last editor, so nothing of another's edit may pass through it.
+    let trusted = existing.filter(|comment| !comment.edited_by_other);
+    let earlier_record = trusted.and_then(|comment| Record::decode(&comment.body, run.scope).ok());
+    let of_same_change = earlier_record.as_ref().filter(|record| record.is_of(pull));
+    if of_same_change.is_some() || outcomes.iter().any(Outcome::has_changes) {
+        notes.stale = stale_base(branch_run, pull, outcomes).await?;
+    }
+    if let Some(stale) = &notes.stale {
+        run.log.annotate(Level::Warning, stale.warning(Markup::Plain), None);
+        if of_same_change.is_some_and(|record| would_spoil(record, outcomes, stale)) {
+            return skip(Progress::EarlierReviewStays);
+        }
+    }
+    let earlier = earlier_record.as_ref().zip(trusted.map(|comment| comment.written_at));
+    let marker = hidden_record(run, pull, outcomes, earlier)?;
     let previews = Previews {
         outcomes,
         catalog: Some(run.catalog()),
@@ -68,16 +86,36 @@ pub async fn write(
     Ok(Some(github.write_comment(thread, existing.map(|comment| comment.id), &body).await?))
 }
 
+/// The previewed stacks that the pull request's base has changed since the checkout was made from it.
+/// A job that runs again keeps its old test merge, whose diff would undo what has deployed since.
+async fn stale_base(
+    branch_run: BranchRun<'_>,
+    pull: &Pull,
+    outcomes: &[Outcome],
+) -> Result<Option<StaleBase>, RunFault> {
+    let BranchRun { run, github, commit, .. } = branch_run;
+    let missing = github.compare(commit, Revision::TipOf(&pull.target)).await?;
+    let Some(tip) = missing.commits.last() else { return Ok(None) };
+    let claims = run.catalog().claims(&missing.changed, run.scope);
+    let ids = outcomes.iter().map(|outcome| &outcome.id);
+    let stacks: Vec<_> = ids.filter(|id| claims.get(*id).is_some_and(Claim::is_direct)).cloned().collect();
+    Ok((!stacks.is_empty()).then(|| StaleBase { branch: pull.target.clone(), tip: tip.id.clone(), stacks }))
+}
+
+/// Whether the record has a diff for a stale stack that the new preview would replace with another.
+fn would_spoil(record: &Record, outcomes: &[Outcome], stale: &StaleBase) -> bool {
+    outcomes.iter().filter(|outcome| stale.stacks.contains(&outcome.id)).any(|outcome| {
+        let shown = record.entry(&outcome.id).and_then(|entry| record.shown(entry));
+        shown.is_some_and(|shown| outcome.preview.as_ref().is_none_or(|preview| !shown.is_of(preview)))
+    })
+}
+
 fn hidden_record(
     run: &Run<'_>,
     pull: &Pull,
     outcomes: &[Outcome],
-    existing: Option<&Comment>,
+    earlier: Option<(&Record, Timestamp)>,
 ) -> Result<String, RunFault> {
-    // Our write makes us the last editor, so nothing of another's edit may pass through it.
-    let trusted = existing.filter(|comment| !comment.edited_by_other);
-    let earlier_record = trusted.and_then(|comment| Record::decode(&comment.body, run.scope).ok());
-    let earlier = earlier_record.as_ref().zip(trusted.map(|comment| comment.written_at));
     let marker = Record::new(run.scope, pull, run.key_id, outcomes, earlier, RECORD_ROOM).encode();
     if marker.len() + LEAST_ROOM > limits::COMMENT_BYTES {
         return Err(RunFault::TooManyCodes(outcomes.len()));

@@ -56,7 +56,7 @@ pub async fn run(run: &Run<'_>, subject: Subject<'_>, named: &BTreeSet<&StackId>
 
     match pull {
         Some((branch_run, OpenPull { pull, .. })) if writes_comment => {
-            result.note_write(comment::write(branch_run, pull, &result.outcomes, &notes).await);
+            result.note_write(comment::write(branch_run, pull, &result.outcomes, &mut notes).await);
             RunResult { layout: Layout::Review(notes, pull.head.clone()), ..result }
         }
         _ => RunResult { layout: Layout::Previews(notes), ..result },

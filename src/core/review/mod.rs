@@ -68,7 +68,7 @@ impl Review {
         let record = Record::decode(&comment.body, scope).map_err(Gap::Unreadable)?;
         if record.head != pull.head {
             Err(Gap::OtherCommit)
-        } else if pull.target != deploy_branch {
+        } else if pull.target != deploy_branch || !record.is_for(deploy_branch) {
             Err(Gap::OtherBranch)
         } else if pull.merged_at.is_none_or(|merged| comment.written_at > merged) {
             Err(Gap::AfterMerge)

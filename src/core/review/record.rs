@@ -20,6 +20,8 @@ use crate::core::{
 };
 
 pub const KIND: &str = "review";
+/// Version 1 does not store the branch. Only these words in its comment say that it was not the deploy branch.
+const FIRST_RELEASE_OTHER_BRANCH: &str = ", not the deploy branch, so its merge deploys nothing.";
 /// The most rows that one stack may have. Each figure is tried in turn until the record fits.
 const ROWS_PER_STACK: [usize; 5] = [512, 128, 32, 8, 2];
 
@@ -39,7 +41,7 @@ pub struct Record {
     pub version: Version,
     pub scope: String,
     pub head: CommitId,
-    /// The branch that the pull request was for. Version 1 does not say.
+    /// The branch that the pull request was for. Version 1 does not name it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub target: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -159,7 +161,7 @@ impl Record {
         let mut previewed: Vec<PreviewedStack<'_>> = previewed.into_iter().map(Into::into).collect();
         previewed.sort_by_key(|stack| stack.id);
         // Somebody who approved a change for another branch has not approved its deploy.
-        let earlier = earlier.filter(|(record, _)| record.target.as_ref().is_none_or(|target| *target == pull.target));
+        let earlier = earlier.filter(|(record, _)| record.is_for(&pull.target));
         let with_rows = |most_rows: usize| Self {
             scope: scope.name.clone(),
             version: Version::Second,
@@ -170,6 +172,15 @@ impl Record {
         };
         let mut attempts = ROWS_PER_STACK.into_iter().map(with_rows);
         attempts.find(|record| record.encode().len() <= room).unwrap_or_else(|| with_rows(0))
+    }
+
+    pub fn is_for(&self, branch: &str) -> bool {
+        self.target.as_ref().is_none_or(|target| target == branch)
+    }
+
+    /// Whether it was made of the pull request as that is now.
+    pub fn is_of(&self, pull: &Pull) -> bool {
+        self.head == pull.head && self.is_for(&pull.target)
     }
 
     pub fn entry(&self, id: &StackId) -> Option<&Entry> {
@@ -206,7 +217,10 @@ impl Record {
             Some(_) => return Err(BadRecord::Newer),
             None => return Err(BadRecord::Damaged),
         };
-        let record = Self { version, ..packed::unpack(data).ok_or(BadRecord::Damaged)? };
+        let mut record = Self { version, ..packed::unpack(data).ok_or(BadRecord::Damaged)? };
+        if version == Version::First && body.contains(FIRST_RELEASE_OTHER_BRANCH) {
+            record.target = Some(String::new());
+        }
         let sorted = record.stacks.windows(2).all(|pair| pair[0].id < pair[1].id);
         if sorted && record.scope == scope.name { Ok(record) } else { Err(BadRecord::Damaged) }
     }

@@ -136,3 +136,28 @@ fn a_new_branch_previews_every_stack_and_the_result_file_goes_where_it_is_told()
     assert_eq!(ran.outputs["result-file"], absolute.to_str().unwrap());
     assert!(world.objects("a").is_empty());
 }
+
+#[test]
+fn a_review_that_promised_no_deploy_does_not_count_once_the_base_is_changed() {
+    for previewed_again in [false, true] {
+        let world = empty_stacks(&["app"]);
+        let base = world.tip();
+        world.github.state().git.set_branch("topic", &base);
+        let pull = world.propose(&[set("app", 1)]);
+        world.github.state().pull(pull).base = "topic".to_owned();
+        world.on_pull(pull).run().expect(0);
+        assert_has(&world.said(pull, "review"), "its merge deploys nothing");
+
+        world.github.state().pull(pull).base = "main".to_owned();
+        if previewed_again {
+            let mut edited = world.on_pull(pull);
+            edited.payload["action"] = "edited".into();
+            edited.run().expect(0);
+            world.merge(pull).run().ends(0, "app=deployed");
+        } else {
+            world.merge(pull).run().ends(1, "app=unreviewed").logs("for another branch");
+            assert!(world.objects("app").is_empty());
+            world.confirm(pull).run().ends(0, "app=deployed");
+        }
+    }
+}

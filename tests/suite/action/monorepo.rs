@@ -43,7 +43,7 @@ fn a_small_pull_request_takes_at_most_6_requests_at_any_number_of_stacks() {
         .on_pull(world.propose(&[extra("s/7", "a"), extra("s/70", "a")]))
         .run()
         .ends(0, "s/7=pending, s/70=pending");
-    assert_eq!(ran.requests.len(), 4);
+    assert_eq!(ran.requests.len(), 5);
 }
 
 #[test]

@@ -217,3 +217,32 @@ fn dependabot_is_told_that_it_has_secrets_of_its_own() {
     assert_has(&world.said(pull, "review"), "reads `CLOUD_TOKEN`, which is unset or empty");
     assert_has(&world.said(pull, "review"), "Dependabot has secrets of its own");
 }
+
+#[test]
+fn a_preview_that_runs_again_on_its_old_test_merge_keeps_the_good_review_and_names_the_stale_base() {
+    let world = empty_stacks(&["app"]);
+    let pull = world.propose(&[super::extra("app", "mine")]);
+    let old = world.on_pull(pull);
+    old.run().ends(0, "app=pending");
+    let good = world.said(pull, "review");
+    world.merge(world.reviewed(&[super::extra("app", "theirs")])).run().ends(0, "app=deployed");
+
+    let again = old.rerun().ends(0, "app=pending").logs("::warning::This preview has a stale base: `main` is at");
+    assert_has(&again.summary, "stale base");
+    assert_eq!(world.said(pull, "review"), good);
+    world.merge(pull).run().ends(0, "app=deployed");
+    assert_eq!(world.objects("app").len(), 2);
+}
+
+#[test]
+fn a_first_review_on_a_stale_base_says_so() {
+    let world = empty_stacks(&["app", "other"]);
+    let pull = world.propose(&[super::extra("app", "mine")]);
+    let late = world.on_pull(pull);
+    world.push(&[set("other", 1)]);
+    assert!(!late.run().expect(0).log.contains("stale"));
+    world.github.state().comments.clear();
+    world.push(&[super::extra("app", "theirs")]);
+    late.run().expect(0);
+    assert_has(&world.said(pull, "review"), "and has changed `app` since");
+}
