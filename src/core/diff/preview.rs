@@ -95,6 +95,10 @@ impl Preview {
 
     /// Whether a person who typed this code accepts the diff. A bare hash accepts any values.
     pub fn is_confirmed_by(&self, typed: Code) -> bool {
+        // The line for drift alone has no fingerprint, so it says nothing of outputs that have changed since.
+        if self.diff.is_empty() && !self.diff.drift().is_empty() {
+            return typed == self.code;
+        }
         let is_bare_hash = typed == Code { hash: self.code.hash, fingerprint: None };
         is_bare_hash || typed == self.code || typed == self.first_code()
     }
