@@ -41,7 +41,6 @@ pub struct PushEvent {
     pub reference: String,
     /// A new branch has no commit before the push.
     pub before: Option<CommitId>,
-    pub forced: bool,
     pub deleted: bool,
 }
 
@@ -71,7 +70,6 @@ struct Payload {
     #[serde(rename = "ref")]
     reference: Option<String>,
     before: Option<CommitId>,
-    forced: bool,
     deleted: bool,
     issue: Option<Issue>,
     comment: Option<Comment>,
@@ -133,7 +131,6 @@ impl Payload {
         Ok(PushEvent {
             reference: self.reference.ok_or(BadPayload::NoRef)?,
             before: self.before.filter(CommitId::is_real),
-            forced: self.forced,
             deleted: self.deleted,
         })
     }

@@ -9,8 +9,11 @@ use super::{
     inputs::Inputs,
 };
 use crate::{
-    commands::deploy::Attempt,
-    core::ids::CommitId,
+    commands::deploy::{Attempt, DeployJob},
+    core::{
+        diff::code,
+        ids::{CommitId, JobId},
+    },
     exec::git::Git,
     github::{Client, Endpoint, Transport},
     render::usage::{BadPayload, WrongCall},
@@ -26,7 +29,7 @@ pub struct Job {
     /// What is checked out. A checkout without git is taken to be the event's commit.
     pub commit: CommitId,
     pub run_url: Option<String>,
-    pub attempt: Attempt,
+    attempt: Attempt,
     pub actor: String,
 }
 
@@ -64,6 +67,17 @@ impl Job {
             }
             None => Err(WrongCall::NoDeployBranch),
         }
+    }
+
+    /// A workflow run has one event, so its id and that event tell a job from any other that deploys this scope.
+    pub fn for_deploys(&self) -> DeployJob {
+        let event = match &self.event.trigger {
+            Trigger::NewComment(posted) => posted.id.to_string(),
+            Trigger::Dispatch => "dispatch".to_owned(),
+            _ => "push".to_owned(),
+        };
+        let name = format!("{} {event} {}", variable("GITHUB_RUN_ID").unwrap_or_default(), self.event_commit);
+        DeployJob { id: JobId::new(code::hash_text(&name).to_string()), attempt: self.attempt }
     }
 
     pub fn is_dependabots(&self) -> bool {

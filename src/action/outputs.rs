@@ -13,12 +13,7 @@ use super::{
 };
 use crate::{
     commands::RunResult,
-    core::{
-        diff::preview::Refresh,
-        gate::{command::Command, outcome::Outcome},
-        ids::StackId,
-        state::State,
-    },
+    core::{gate::outcome::Outcome, ids::StackId, state::State},
     error::Error,
     log::{Level, Log, random_token},
     render::{
@@ -92,12 +87,11 @@ impl StepResult {
     }
 
     fn annotate_stack(&self, outcome: &Outcome, log: &Log) {
-        let code = if self.kind == RunKind::Deploy { outcome.way_forward() } else { None };
-        let command = code.map(|code| Command::deploying(&outcome.id, code, Refresh::Off));
+        let command = outcome.way_forward().filter(|_| self.kind == RunKind::Deploy);
         let Some(text) = usage::annotation(outcome, command) else { return };
         let level = match outcome.state {
             _ if outcome.is_fault() => Level::Error,
-            State::Superseded => Level::Notice,
+            State::Superseded | State::InSync => Level::Notice,
             _ => Level::Warning,
         };
         log.annotate(level, text, outcome.failure.as_ref().and_then(|failure| failure.location.as_ref()));

@@ -99,8 +99,8 @@ async fn call(branch_run: BranchRun<'_>, job: &Job, work: Work, previewer: Previ
         Work::PreviewAll => review::run(run, Subject::Checkout, none_named, previewer).await,
         Work::Review(open) => review::run(run, Subject::Pull(branch_run, &open), none_named, previewer).await,
         Work::Drift => drift::run(run, Some(branch_run), none_named, previewer).await,
-        Work::Merge(push) => merge::run(branch_run, &push, job.attempt).await,
-        Work::Confirm(confirmation) => confirm::run(branch_run, &confirmation).await,
+        Work::Merge(push) => merge::run(branch_run, &push, &job.for_deploys()).await,
+        Work::Confirm(confirmation) => confirm::run(branch_run, &confirmation, &job.for_deploys()).await,
         Work::Refuse(origin, why) => confirm::refuse(branch_run, origin, why).await,
     }
 }

@@ -129,7 +129,7 @@ fn for_push(job: &Job, inputs: &Inputs, push: &PushEvent) -> Result<Task, WrongC
     if job.commit != job.event_commit {
         return Err(WrongCall::CheckoutNotPushed { checkout: job.commit.clone(), pushed: job.event_commit.clone() });
     }
-    Ok(Task::Work(Work::Merge(Push::Commits { before: push.before.clone(), forced: push.forced })))
+    Ok(Task::Work(Work::Merge(Push::Commits { before: push.before.clone() })))
 }
 
 fn for_dispatch(job: &Job, inputs: &Inputs) -> Result<Task, WrongCall> {

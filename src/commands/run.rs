@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use crate::{
     core::{
-        diff::{code::Digest, preview::Refresh},
+        diff::code::Digest,
         gate::outcome::Outcome,
         ids::CommitId,
         stack::{Stack, catalog::Catalog, scope::Scope},
     },
     engine::Engine,
-    github::{Comparison, GitHub, MarkSeries, Revision},
+    github::{self, Comparison, GitHub, MarkSeries, Revision},
     log::Log,
     project::Project,
     render::{
@@ -92,8 +92,8 @@ impl<'a> BranchRun<'a> {
     }
 
     /// How our commit stands to an earlier one.
-    pub async fn compare_since(&self, base: &CommitId) -> Result<Comparison, RunFault> {
-        Ok(self.github.compare(base, Revision::Commit(self.commit)).await?)
+    pub async fn compare_since(&self, base: &CommitId) -> github::Result<Comparison> {
+        self.github.compare(base, Revision::Commit(self.commit)).await
     }
 
     pub fn series(&self) -> MarkSeries<'a> {
@@ -142,7 +142,7 @@ impl RunResult {
             Layout::Review(notes, head) => {
                 Previews { commit: Some(head), for_merge: true, ..previews(notes) }.render(medium)
             }
-            Layout::Drift => report(Confirm::Here(Refresh::On)).drift(medium),
+            Layout::Drift => report(Confirm::Here).drift(medium),
             Layout::Deploy => report(Confirm::Elsewhere).deploy(medium),
         }
     }

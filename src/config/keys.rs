@@ -29,6 +29,7 @@ pub const DEFAULTS: &[Field] = &[
     field("refresh", Kind::Bool, "Read the real objects in every preview, so that drift joins the hash."),
     field("deploy", Kind::Choice(POLICIES), "When a reviewed change deploys without a command."),
     field("requireApproval", Kind::Bool, "A review counts only once somebody else has approved that very diff."),
+    field("combineReviews", Kind::Bool, "Also deploy a diff that is exactly the sum of several reviews."),
     field("drift", Kind::Map(&[DRIFT]), "The scheduled drift check."),
 ];
 

@@ -20,6 +20,7 @@ pub fn apply_defaults(fields: &mut Fields<'_, '_>, settings: &mut Settings) {
     set(&mut settings.value_fingerprint, fields.bool("valueFingerprint"));
     set(&mut settings.refresh, fields.bool("refresh").map(Refresh::from));
     set(&mut settings.require_approval, fields.bool("requireApproval"));
+    set(&mut settings.combine_reviews, fields.bool("combineReviews"));
     set(&mut settings.drift, fields.map("drift", keys::DRIFT).bool("enabled"));
     let policy = fields.choice("deploy", keys::POLICIES);
     set(&mut settings.deploy, policy.map(|index| [Policy::OnMerge, Policy::UnlessDestroy, Policy::OnRequest][index]));

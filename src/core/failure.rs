@@ -22,6 +22,15 @@ pub enum Reason {
     Github,
     MissingShard,
     Refused,
+    InDoubt,
+    NotCheckedOut,
+}
+
+impl Reason {
+    /// Whether a deploy that failed for this reason has left everything as it was.
+    pub fn precedes_any_change(self) -> bool {
+        matches!(self, Self::Locked | Self::StalePlan | Self::ToolMissing)
+    }
 }
 
 /// A failure in our own words. The tool's can hold secrets, so they stay in the job log.

@@ -25,6 +25,22 @@ pub struct PullNumber(pub u64);
 #[serde(transparent)]
 pub struct MarkId(pub u64);
 
+/// A workflow job. All its attempts have the same id.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct JobId(String);
+
+impl JobId {
+    pub fn new(name: impl Into<String>) -> Self {
+        Self(name.into())
+    }
+
+    /// It stands for a job that cannot be named, and is the id of none.
+    pub fn unknown() -> Self {
+        Self::new("?")
+    }
+}
+
 impl StackId {
     /// The id of a stack in a directory of the repository.
     pub fn new(dir: &str, name: Option<&str>) -> Self {
@@ -49,6 +65,14 @@ impl StackId {
 
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+
+    pub fn directory(&self) -> &str {
+        self.0.split_once(':').map_or(&self.0, |(dir, _)| dir)
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        self.0.split_once(':').map(|(_, name)| name)
     }
 }
 

@@ -23,6 +23,10 @@ pub const VALUE_DEPTH: usize = 128;
 /// A review record, unpacked.
 pub const RECORD_BYTES: usize = 8 * MIB;
 
+/// With `combineReviews`, so many reviews may add up to a diff and so many of the last deploys.
+pub const COMBINED_REVIEWS: usize = 8;
+pub const COMBINED_DEPLOYS: usize = 3;
+
 /// A comment that holds commands.
 pub const COMMAND_BYTES: usize = 256 * 1024;
 pub const COMMANDS: usize = 200;

@@ -36,5 +36,8 @@ pub struct Planned<'s> {
 /// The deploy of just what a preview showed. Dropping it removes the saved plan, which holds every value.
 #[async_trait(?Send)]
 pub trait PendingDeploy {
+    /// Waits until nothing of this run keeps the tool from starting. From then on, nothing will.
+    async fn wait_for_turn(&mut self);
+
     async fn run(self: Box<Self>) -> Result<(), Failure>;
 }

@@ -8,7 +8,7 @@ use std::{
 
 use async_trait::async_trait;
 use futures::future::Either;
-use tokio::sync::RwLock;
+use tokio::sync::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -43,6 +43,8 @@ pub struct Toolbox<'a> {
     pipelines: RefCell<HashMap<StackId, Result<Rc<Pipeline<'a>>, Failure>>>,
     inits: RefCell<HashMap<InitKey, Result<(), Failure>>>,
 }
+
+type Turn<'t> = Either<RwLockWriteGuard<'t, Installer>, RwLockReadGuard<'t, Installer>>;
 
 impl<'a> Toolbox<'a> {
     pub fn new(
@@ -103,7 +105,7 @@ impl<'a> Toolbox<'a> {
     }
 
     /// Waits until the stack's tool may run. It may do so until the value is dropped.
-    async fn turn(&self, pipeline: &Pipeline<'_>) -> impl Sized + use<'_> {
+    async fn turn(&self, pipeline: &Pipeline<'_>) -> Turn<'_> {
         match pipeline.init.access {
             Access::Exclusive => Either::Left(self.installer.write().await),
             Access::Shared => Either::Right(self.installer.read().await),
@@ -141,7 +143,7 @@ impl Engine for Toolbox<'_> {
         self.finish_init(stack, &pipeline).await?;
         let _turn = self.turn(&pipeline).await;
         let (preview, plan) = pipeline.preview(self.subject(stack), request, &self.rules(stack)).await?;
-        Ok(Planned { preview, deploy: Box::new(Deploy { toolbox: self, stack, pipeline, plan }) })
+        Ok(Planned { preview, deploy: Box::new(Deploy { toolbox: self, stack, pipeline, plan, turn: None }) })
     }
 
     fn is_cancelled(&self) -> bool {
@@ -180,12 +182,19 @@ struct Deploy<'s, 'a> {
     stack: &'s Stack,
     pipeline: Rc<Pipeline<'a>>,
     plan: Box<dyn Plan + 'a>,
+    turn: Option<Turn<'s>>,
 }
 
 #[async_trait(?Send)]
 impl PendingDeploy for Deploy<'_, '_> {
-    async fn run(self: Box<Self>) -> Result<(), Failure> {
-        let _turn = self.toolbox.turn(&self.pipeline).await;
+    async fn wait_for_turn(&mut self) {
+        if self.turn.is_none() {
+            self.turn = Some(self.toolbox.turn(&self.pipeline).await);
+        }
+    }
+
+    async fn run(mut self: Box<Self>) -> Result<(), Failure> {
+        self.wait_for_turn().await;
         self.pipeline.deploy(self.toolbox.subject(self.stack), self.plan.as_ref()).await
     }
 }

@@ -25,7 +25,6 @@ use crate::{
 
 const WRITE: &str = "deployments: write";
 const DEPLOY_TASK: &str = "sluiceway-deploy";
-pub(super) const MOST_PAGES: usize = 30;
 const DESCRIPTION_CHARACTERS: usize = 140;
 
 #[async_trait(?Send)]
@@ -105,12 +104,20 @@ impl Deployment {
 
 impl Client {
     /// Gives them newest first.
-    pub(super) async fn list_deployments(&self, filter: &str, pages: usize) -> Result<Answer<Vec<Deployment>>> {
+    pub(super) async fn list_deployments(&self, filter: &str) -> Result<Vec<Deployment>> {
         let call = self.call(Task::ReadMarks, WRITE, &format!("deployments?{filter}"));
-        let mut listed: Answer<Vec<Deployment>> = self.transport.list(&call, pages).await?;
+        let mut listed: Vec<Deployment> = self.transport.list(&call, usize::MAX).await?.value;
+        listed.sort_by_key(|deployment| Reverse(deployment.id));
+        Ok(listed)
+    }
+
+    /// Gives them newest first, and the newest on page 1.
+    pub(super) async fn page_of_deployments(&self, filter: &str, page: usize) -> Result<Answer<Vec<Deployment>>> {
+        let call = self.call(Task::ReadMarks, WRITE, &format!("deployments?{filter}"));
+        let mut listed: Answer<Vec<Deployment>> = self.transport.page(&call, page).await?;
         // The order is not documented. If it is not newest first, the newest may be on any page.
         if listed.has_next && !listed.value.is_sorted_by_key(|deployment| Reverse(deployment.id)) {
-            listed = self.transport.list(&call, usize::MAX).await?;
+            return Ok(Answer { value: self.list_deployments(filter).await?, has_next: false });
         }
         listed.value.sort_by_key(|deployment| Reverse(deployment.id));
         Ok(listed)
@@ -131,13 +138,13 @@ impl Client {
         request["required_contexts"] = json!([]);
         let filter = format!("sha={commit}&task={}", encoded(request["task"].as_str().unwrap_or_default()));
         let find_created = async || {
-            let listed = self.list_deployments(&filter, MOST_PAGES).await?;
-            Ok(listed.value.into_iter().find(|deployment| deployment.payload()["nonce"] == nonce))
+            let listed = self.list_deployments(&filter).await?;
+            Ok(listed.into_iter().find(|deployment| deployment.payload()["nonce"] == nonce))
         };
         self.transport.post(&self.call(task, WRITE, "deployments"), &request, find_created).await
     }
 
-    pub(super) async fn list_statuses(&self, id: u64) -> Result<Vec<Status>> {
+    async fn list_statuses(&self, id: u64) -> Result<Vec<Status>> {
         let call = self.call(Task::ReadStatus, WRITE, &format!("deployments/{id}/statuses"));
         Ok(self.transport.list(&call, 1).await?.value)
     }

@@ -1,6 +1,6 @@
 //! The marks of deploy runs, which are deployments in an environment of their own.
 
-use std::collections::HashSet;
+use std::ops::RangeInclusive;
 
 use async_trait::async_trait;
 use serde_json::json;
@@ -8,13 +8,13 @@ use serde_json::json;
 use super::{
     Result,
     client::Client,
-    deployments::{Deployment, Ending, MOST_PAGES},
+    deployments::{Deployment, Ending},
     transport::encoded,
 };
 use crate::{
     core::{
         ids::{CommitId, MarkId},
-        ledger::mark::{Body, Mark},
+        ledger::mark::{Body, Entry, Mark, Stage},
         stack::scope::Scope,
     },
     render::github::{Description, Task},
@@ -25,17 +25,16 @@ const ENVIRONMENT: &str = "sluiceway-marks";
 
 #[async_trait(?Send)]
 pub trait Marks {
-    async fn marks(&self, series: MarkSeries<'_>, depth: Depth) -> Result<MarkList>;
+    /// The first page has the newest marks.
+    async fn marks(&self, series: MarkSeries<'_>, page: usize) -> Result<MarkPage>;
 
-    /// The newest finished mark of each scope on a commit.
-    async fn finished_marks_on(&self, commit: &CommitId, branch: &str) -> Result<Vec<Mark>>;
+    /// The marks of all scopes on a commit, newest first, each with the name of its scope.
+    async fn marks_on(&self, commit: &CommitId, branch: &str) -> Result<Vec<(String, Mark)>>;
 
-    async fn write_mark(&self, series: MarkSeries<'_>, commit: &CommitId, body: Body) -> Result<Mark>;
+    async fn write_mark(&self, series: MarkSeries<'_>, commit: &CommitId, entry: Entry) -> Result<Mark>;
 
-    /// Says that the mark's run deploys no more.
+    /// Gives a run's last mark a status, so that GitHub does not show the environment as waiting for a deploy.
     async fn end_mark(&self, id: MarkId) -> Result<()>;
-
-    async fn has_ended(&self, id: MarkId) -> Result<bool>;
 }
 
 /// The marks of one scope on one deploy branch.
@@ -45,60 +44,58 @@ pub struct MarkSeries<'a> {
     pub branch: &'a str,
 }
 
-/// How far back a list of marks reaches.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Depth {
-    NewestPage,
-    AsFarAsPossible,
-}
-
-pub struct MarkList {
-    pub newest_first: Vec<Mark>,
+pub struct MarkPage {
+    pub marks: Vec<Mark>,
+    /// The ids that the page spans, those of other deploy branches among them. An empty page has none.
+    pub ids: Option<RangeInclusive<MarkId>>,
     pub has_older: bool,
 }
 
 #[async_trait(?Send)]
 impl Marks for Client {
-    async fn marks(&self, series: MarkSeries<'_>, depth: Depth) -> Result<MarkList> {
-        let pages = if depth == Depth::NewestPage { 1 } else { MOST_PAGES };
-        let listed = self.list_deployments(&format!("task={}", encoded(&series.scope.label(TASK))), pages).await?;
-        let marks = listed.value.iter().filter_map(|deployment| as_mark(deployment, series.branch));
-        Ok(MarkList { newest_first: marks.collect(), has_older: listed.has_next })
+    async fn marks(&self, series: MarkSeries<'_>, page: usize) -> Result<MarkPage> {
+        let listed = self.page_of_deployments(&format!("task={}", encoded(&series.scope.label(TASK))), page).await?;
+        let (newest, oldest) = (listed.value.first(), listed.value.last());
+        Ok(MarkPage {
+            marks: listed.value.iter().filter_map(|deployment| as_mark(deployment, series.branch)).collect(),
+            ids: oldest.zip(newest).map(|(oldest, newest)| MarkId(oldest.id)..=MarkId(newest.id)),
+            has_older: listed.has_next,
+        })
     }
 
-    async fn finished_marks_on(&self, commit: &CommitId, branch: &str) -> Result<Vec<Mark>> {
-        let listed = self.list_deployments(&format!("sha={commit}&environment={ENVIRONMENT}"), MOST_PAGES).await?;
-        let (mut finished, mut scopes_seen) = (Vec::new(), HashSet::new());
-        for deployment in &listed.value {
-            if let Some(mark) = as_mark(deployment, branch)
-                && mark.finished().is_some()
-                && scopes_seen.insert(&deployment.task)
-            {
-                finished.push(mark);
-            }
-        }
-        Ok(finished)
+    async fn marks_on(&self, commit: &CommitId, branch: &str) -> Result<Vec<(String, Mark)>> {
+        let listed = self.list_deployments(&format!("sha={commit}&environment={ENVIRONMENT}")).await?;
+        let with_scope = |deployment: &Deployment| {
+            let scope = deployment.task.strip_prefix(TASK)?.trim_start_matches(':');
+            Some((scope.to_owned(), as_mark(deployment, branch)?))
+        };
+        Ok(listed.iter().filter_map(with_scope).collect())
     }
 
-    async fn write_mark(&self, series: MarkSeries<'_>, commit: &CommitId, body: Body) -> Result<Mark> {
-        let word = if matches!(body, Body::Started(_)) { "started" } else { "finished" };
+    async fn write_mark(&self, series: MarkSeries<'_>, commit: &CommitId, entry: Entry) -> Result<Mark> {
+        let word = match entry.stage {
+            Stage::Started => "started",
+            Stage::Deploying => "deploying",
+            Stage::Finished => "finished",
+        };
         let request = json!({
             "task": series.scope.label(TASK),
             "environment": ENVIRONMENT,
             "production_environment": false,
             "description": Description::Mark(word).to_string(),
-            "payload": body.to_payload(series.branch),
+            "payload": entry.to_payload(series.branch),
         });
         let made = self.create_deployment(Task::WriteMark(word), commit, request).await?;
-        Ok(Mark { id: MarkId(made.id), commit: commit.clone(), created_at: made.created_at, body })
+        Ok(Mark {
+            id: MarkId(made.id),
+            commit: commit.clone(),
+            created_at: made.created_at,
+            body: Body::Entry(entry.into()),
+        })
     }
 
     async fn end_mark(&self, id: MarkId) -> Result<()> {
         self.create_status(id.0, Ending::Inactive, Description::RunEnded).await
-    }
-
-    async fn has_ended(&self, id: MarkId) -> Result<bool> {
-        Ok(!self.list_statuses(id.0).await?.is_empty())
     }
 }
 

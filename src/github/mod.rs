@@ -18,7 +18,7 @@ pub use commits::{Commits, Comparison, Revision};
 pub use deployments::{DeploymentId, Deployments, Ending};
 pub use files::ChangedFiles;
 pub use issues::{Issue, IssueState, Issues};
-pub use marks::{Depth, MarkList, MarkSeries, Marks};
+pub use marks::{MarkPage, MarkSeries, Marks};
 pub use pulls::Pulls;
 pub use transport::{Endpoint, Transport};
 

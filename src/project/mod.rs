@@ -122,11 +122,14 @@ impl Project {
         }
     }
 
+    pub fn ignores(&self, id: &StackId) -> bool {
+        self.ignored.iter().any(|stack| stack.id == *id)
+    }
+
     /// The ids of stacks that `earlier` had and that are gone now. Its config need not be right.
     pub fn removed_since(&self, earlier: &Repo) -> Vec<StackId> {
         let stacks = draft(earlier, &mut Problems::new("")).map(|draft| draft.assembly.stacks).unwrap_or_default();
-        let is_gone =
-            |id: &StackId| self.catalog.get(id).is_none() && !self.ignored.iter().any(|stack| stack.id == *id);
+        let is_gone = |id: &StackId| self.catalog.get(id).is_none() && !self.ignores(id);
         stacks.into_iter().map(|stack| stack.id).filter(is_gone).collect()
     }
 

@@ -109,7 +109,7 @@ pub enum BadEndpoint {
 /// The description of a deployment or of its status.
 #[derive(Debug, thiserror::Error)]
 pub enum Description<'a> {
-    #[error("Sluiceway {0} a run")]
+    #[error("A run of Sluiceway: {0}")]
     Mark(&'static str),
     #[error("The run has ended")]
     RunEnded,

@@ -10,7 +10,7 @@ use super::{
     words::{self, Markup, subject},
 };
 use crate::core::{
-    diff::{code::Code, preview::Refresh},
+    diff::preview::Refresh,
     gate::{
         command::Command,
         outcome::{Cause, Outcome},
@@ -28,7 +28,7 @@ const OPEN_STACKS: usize = 3;
 /// Where the reader of a report can confirm a code.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Confirm {
-    Here(Refresh),
+    Here,
     Elsewhere,
 }
 
@@ -86,7 +86,8 @@ impl Report<'_> {
                 Some(0) => ("is behind the code", "It has merged changes that never deployed.".to_owned()),
                 Some(number) => ("has drifted", format!("{} changed outside the code.", count(number, "object"))),
             };
-            self.add_stack(&mut page, outcome, &format!("{} {title}", escape::code(&outcome.id)), &why, open.len());
+            let refreshed = Outcome { refresh: Refresh::On, ..(*outcome).clone() };
+            self.add_stack(&mut page, &refreshed, &format!("{} {title}", escape::code(&outcome.id)), &why, open.len());
         }
         page.render(medium, &self.footer("Checked at"))
     }
@@ -111,28 +112,23 @@ impl Report<'_> {
 
     fn add_stack(&self, page: &mut Page, outcome: &Outcome, title: &str, why: &str, of: usize) {
         let log = if outcome.state == State::Failed { self.byline.link("Job log") } else { String::new() };
-        let code = self.offered(outcome);
-        let next = match (&outcome.cause, code) {
-            (Some(Cause::Blocked { .. }), None) => {
-                " It follows once that is confirmed here, or when this job runs again."
-            }
-            _ => "",
-        };
-        let caution = caution(&[outcome]).filter(|_| code.is_some()).unwrap_or_default();
+        let line = self.offered(outcome);
+        let is_behind_a_line = matches!(outcome.cause, Some(Cause::Blocked { .. })) && line.is_none();
+        let next = if is_behind_a_line { " It goes on by itself once that has." } else { "" };
+        let caution = caution(&[outcome]).filter(|_| line.is_some()).unwrap_or_default();
         let lead = format!("#### {title}\n\n{why}{next}{log}\n\n{}{caution}", differences(outcome));
-        let Some(code) = code else { return page.text(Priority::Warning, lead) };
-        let (refresh, how) = match self.confirm {
-            Confirm::Here(refresh) => (refresh, "somebody with write access posts this here"),
-            Confirm::Elsewhere => (
-                Refresh::Off,
-                "post this on a merged pull request, or give the code and the stack to a `workflow_dispatch` run",
-            ),
+        let Some(line) = line.as_ref().map(Command::to_string) else { return page.text(Priority::Warning, lead) };
+        let how = match self.confirm {
+            Confirm::Here => "somebody with write access posts this here",
+            Confirm::Elsewhere => {
+                "post this on a merged pull request, or give the code and the stack to a `workflow_dispatch` run"
+            }
         };
-        let line = Command::deploying(&outcome.id, code, refresh).to_string();
+        let what = if outcome.has_changes() { "the diff below" } else { "it as it is" };
         page.text(
             Priority::Warning,
             format!(
-                "{lead}To deploy the diff below, {how}:\n\n{}\n",
+                "{lead}To deploy {what}, {how}:\n\n{}\n",
                 escape::fence("text", &format!("{}\n", escape::visible(&line)))
             ),
         );
@@ -141,11 +137,9 @@ impl Report<'_> {
     }
 
     /// A stack behind one that this report does not cover would have no other way forward.
-    fn offered(&self, outcome: &Outcome) -> Option<Code> {
+    fn offered(&self, outcome: &Outcome) -> Option<Command> {
         match &outcome.cause {
-            Some(Cause::Blocked { by, .. }) if self.outcomes.iter().all(|other| other.id != *by) => {
-                Some(outcome.preview.as_ref()?.code)
-            }
+            Some(Cause::Blocked { by, .. }) if self.outcomes.iter().all(|other| other.id != *by) => outcome.line(),
             _ => outcome.way_forward(),
         }
     }
@@ -184,6 +178,7 @@ fn badge(outcome: &Outcome) -> String {
 fn verdict(outcome: &Outcome) -> String {
     match outcome.state {
         State::Failed | State::Moved | State::Deployed => outcome.state.word().to_owned(),
+        State::InSync => "is in sync".to_owned(),
         state => format!("is {}", state.word()),
     }
 }

@@ -3,7 +3,7 @@
 use crate::core::{
     failure::{Failure, Reason},
     gate::command::BadCommand,
-    ids::CommitId,
+    ids::{CommitId, StackId},
     limits,
     stack::scope::Shard,
     text::count,
@@ -32,14 +32,16 @@ pub enum Progress<'a> {
     OtherScope,
     #[error("The commits do not tell what changed since the last run, so every stack is previewed.")]
     RangeUnknown,
-    #[error("The last run finished at {}.", .0.short())]
+    #[error("The accounts were last brought up to {}.", .0.short())]
     RangeFrom(&'a CommitId),
-    #[error("No earlier run has left a finished mark, so this one covers only the commits that were pushed.")]
+    #[error("No earlier run has left a mark, so this one covers its push and the recent merges that have a review.")]
     FirstRun,
     #[error(
         "This commit is no longer on the deploy branch, so nothing deploys. The run of the forced push covers every stack."
     )]
     CommitDropped,
+    #[error("`{0}` is no longer a stack, so nothing is owed for it.")]
+    StackGone(&'a StackId),
 }
 
 /// A fault of the run as a whole.
@@ -55,6 +57,10 @@ pub enum RunFault {
     DriftOffBranch(String),
     #[error("The codes of {0} stacks do not fit in one comment. Split them over steps with `stacks` and `scope`.")]
     TooManyCodes(usize),
+    #[error(
+        "Too many other runs are starting at this moment. Run this job again, and give the workflow a `concurrency`."
+    )]
+    TooManyRuns,
     #[error("Nothing was deployed. {0}")]
     BeforeDeploy(Box<Self>),
     #[error("{}", bad_command(.0))]
@@ -113,7 +119,9 @@ pub enum Refusal {
         .0.short()
     )]
     Behind(CommitId),
-    #[error("The stack says `requireApproval`, so somebody other than the pull request's author must confirm.")]
+    #[error(
+        "The stack says `requireApproval`, so somebody other than the pull request's author must confirm. An author may only where another person's change is owed too, and each of their own was approved."
+    )]
     OwnChange,
 }
 
@@ -133,6 +141,24 @@ impl From<RunFault> for Failure {
 /// The failure of a stack that no shard previewed.
 pub fn missing_shard() -> Failure {
     Failure::new(Reason::MissingShard, "Run the failed jobs again.")
+}
+
+/// The failure of a stack whose refreshed preview shows more than its plain one.
+pub fn in_doubt() -> Failure {
+    let detail = "An earlier deploy failed or never reported, and a provider can record a value that the cloud refused. A refresh shows what is left to do.";
+    Failure::new(Reason::InDoubt, detail)
+}
+
+pub fn not_checked_out() -> Failure {
+    let detail = "A merged change to it has not deployed, and stays owed. Check out the stack's files in this job, with its submodules, and run it again.";
+    Failure::new(Reason::NotCheckedOut, detail)
+}
+
+pub fn kept_overtaken() -> Failure {
+    Failure::new(
+        Reason::StalePlan,
+        "Other runs kept deploying it or its dependencies, and nothing was applied. Run this job again.",
+    )
 }
 
 fn bad_command(bad: &BadCommand) -> String {

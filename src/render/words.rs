@@ -2,7 +2,7 @@
 
 use super::{escape, failures};
 use crate::core::{
-    diff::Counts,
+    diff::{Counts, preview::Refresh},
     failure::Failure,
     gate::outcome::{Cause, Moved, Outcome, Source},
     review::{Gap, difference::Difference, record::BadRecord},
@@ -69,10 +69,15 @@ impl Markup {
             _ => self.failure(failure),
         });
         let overlap = outcome.overlapped.as_ref().map(|commit| {
-            format!("A run of the later commit {} began meanwhile and may have previewed it before this deploy. Run that job again.", commit.short())
+            format!("A run of the later commit {} began meanwhile and may have previewed it before this deploy. The next run previews it again.", commit.short())
         });
-        let carried = (outcome.carried && outcome.state == State::Pending)
-            .then(|| "An earlier merge left changes that have not deployed.".to_owned());
+        let carried = (outcome.carried && outcome.state == State::Pending).then(|| match outcome.refresh {
+            Refresh::Off => "An earlier merge left changes that have not deployed.".to_owned(),
+            Refresh::On => {
+                "An earlier deploy failed or never reported, and a refresh shows changes that the state hides."
+                    .to_owned()
+            }
+        });
         failed.or_else(|| Some(self.cause(outcome.cause.as_ref()?, outcome))).or(overlap).or(carried)
     }
 
@@ -94,6 +99,14 @@ impl Markup {
                 format!("Its code is not {} now.{}", self.name(&code.to_string()), if same_hash { hint } else { "" })
             }
             Cause::OnRequest => "It matches its review, and says `deploy: on-request`.".to_owned(),
+            Cause::OutputsUnreviewed => {
+                "Only its outputs change. Another stack may read them, and no review that counts showed this change."
+                    .to_owned()
+            }
+            Cause::OutputsLeft => "Only its outputs change, and those have not reached the state.".to_owned(),
+            Cause::Leftover => {
+                "It has changes although every merge has deployed, as after two runs that overlapped.".to_owned()
+            }
             Cause::Destroys => {
                 "It matches its review, but destroys an object and says `deploy: unless-destroy`.".to_owned()
             }
@@ -118,6 +131,9 @@ impl Markup {
                 " {} changed it too.",
                 capital(&listed(moved.others.iter().take(MOST_NAMES).map(source).collect()))
             );
+        }
+        if moved.adds_up {
+            text += " It is exactly what its reviews showed together, less what has just deployed. With `combineReviews: true` such a diff deploys.";
         }
         if let Some((was, now)) =
             moved.tool_was.as_ref().zip(outcome.preview.as_ref().and_then(|preview| preview.tool_version.as_ref()))
@@ -180,11 +196,17 @@ fn lack(from: &Source, gap: Gap) -> String {
             format!("a newer Sluiceway wrote the review of {from}. Use one version for previews and deploys.")
         }
         Gap::OtherCommit => format!("the review of {from} is of an older commit than the one that was merged."),
-        Gap::OtherBranch => format!("{from} was for another branch than the deploy branch."),
+        Gap::OtherBranch => format!("the review of {from} was for another branch than the deploy branch."),
         Gap::AfterMerge => format!("the review comment of {from} was written after the merge."),
         Gap::NotPreviewed => format!("the review of {from} did not preview it."),
         Gap::PreviewFailed => format!("its preview failed on {from}."),
         Gap::Waiting => format!("it could not be previewed on {from} before its dependency had deployed."),
+        Gap::Spent => {
+            format!("an earlier deploy has already begun with the review of {from}, and a review counts once.")
+        }
+        Gap::LeftByFirstRelease | Gap::HeldByFirstRelease => {
+            format!("{from} was left undeployed before Sluiceway was upgraded.")
+        }
         Gap::NotApproved => format!(
             "it says `requireApproval`, and nobody with write access other than the author approved {from} after this diff appeared."
         ),

@@ -1,30 +1,50 @@
 //! The gate's decision, as a table.
 
 use sluiceway::core::{
-    diff::{Op, code::Code, preview::Preview},
+    diff::{
+        Op,
+        code::Code,
+        fingerprint::{FingerprintMode, Leaf, ObjectValues, Side},
+        preview::{Folded, Preview},
+    },
     gate::{
         Blocker, Evidence, Facts, Verdict, decide,
         outcome::{Cause, Outcome, Source},
     },
     ids::PullNumber,
-    review::{Gap, Reviewed, record::Record},
+    review::{Gap, record::Record, shown::Shown},
     stack::{Policy, Settings, scope::Scope},
     state::State,
 };
 
-use crate::helpers::{change, preview, pull_at};
+use crate::helpers::{change, preview_of, pull_at};
 
-/// `none` is an empty diff, `a` and `b` are creates, `d` is a delete, and `A` is `a` with other values.
+/// Each letter is a change: `d` is a delete, `o` an output that others read, `r` a drifted object, `A` is `a` with other
+/// values, and any other a create. `none` is an empty diff.
 fn diff(word: &str) -> Preview {
-    let op = if word == "d" { Op::Delete } else { Op::Create };
-    let mut made = preview("s", if word == "none" { Vec::new() } else { vec![change("t", &word.to_lowercase(), op)] });
-    if word == "A" {
-        made.code.fingerprint = Some("0000000000000000".parse().unwrap());
+    let mut folded = Folded::default();
+    for letter in word.chars().filter(|_| word != "none") {
+        let change =
+            change("t", &letter.to_lowercase().to_string(), if letter == 'd' { Op::Delete } else { Op::Create });
+        let mut values = ObjectValues::default();
+        values.add(Side::New, "v", Leaf::Text(&letter.to_string()));
+        match letter {
+            'o' => {
+                folded.outputs_changed = true;
+                folded.values.insert_output("o", values);
+            }
+            'r' => folded.drift.push(change),
+            _ => {
+                folded.values.insert(&change.address, values);
+                folded.changes.push(change);
+            }
+        }
     }
-    made
+    preview_of("s", folded, &FingerprintMode::Unkeyed)
 }
 
-/// The evidence is, oldest first, the diffs that were reviewed or the gaps; `~` before one makes its claim not direct.
+/// The evidence is, oldest first, the diffs that were reviewed or the gaps.
+/// `~` before one makes its claim not direct, and `!` says that its review is spent.
 fn verdict(fresh: &str, evidence: &str, flags: &str) -> String {
     let words: Vec<&str> = evidence.split_whitespace().collect();
     let record = |word: &&str| {
@@ -32,21 +52,25 @@ fn verdict(fresh: &str, evidence: &str, flags: &str) -> String {
             &Scope::default(),
             &pull_at("h"),
             None,
-            &[Outcome::previewed(&"s".into(), Ok(diff(word.trim_start_matches('~'))))],
+            &[Outcome::previewed(
+                &"s".into(),
+                Ok(diff(word.trim_start_matches(['~', '!']).trim_end_matches("waiting"))),
+            )],
             None,
             9999,
         )
     };
-    let records: Vec<Record> = words.iter().map(record).collect();
-    let evidence = words.iter().zip(&records).enumerate().map(|(index, (word, record))| {
-        let entry = record.entry(&"s".into()).unwrap();
+    let shown = |record: Record| record.shown(record.entry(&"s".into()).unwrap()).unwrap();
+    let reviews: Vec<Shown> = words.iter().map(record).map(shown).collect();
+    let evidence = words.iter().zip(&reviews).enumerate().map(|(index, (word, shown))| {
         let review = match word.trim_start_matches('~') {
             "push" => Err(Gap::NoPullRequest),
             "fork" => Err(Gap::Fork),
             "waiting" => Err(Gap::Waiting),
-            _ => Ok(Reviewed { shown: record.shown(entry).unwrap(), entry }),
+            _ => Ok(shown),
         };
-        Evidence { source: Source::Pull(PullNumber(index as u64)), direct: !word.starts_with('~'), review }
+        let (direct, spent) = (!word.starts_with('~'), word.starts_with('!'));
+        Evidence { source: Source::Pull(PullNumber(index as u64)), direct, review, spent }
     });
     let has = |flag: &str| flags.split(' ').any(|word| word == flag);
     let policies = [("on-request", Policy::OnRequest), ("unless-destroy", Policy::UnlessDestroy)];
@@ -54,7 +78,13 @@ fn verdict(fresh: &str, evidence: &str, flags: &str) -> String {
     let typed = flags.split(' ').find_map(|flag| flag.strip_prefix("confirm="));
     let base = "base".into();
     let facts = Facts {
-        settings: &Settings { deploy, deploy_in_sync: has("deployInSync").then_some(true), ..Settings::default() },
+        settings: &Settings {
+            deploy,
+            combine_reviews: has("combine"),
+            has_dependents: has("read"),
+            deploy_in_sync: has("deployInSync").then_some(true),
+            ..Settings::default()
+        },
         fresh: &diff(fresh),
         key_id: None,
         evidence: &evidence.collect::<Vec<_>>(),
@@ -63,7 +93,8 @@ fn verdict(fresh: &str, evidence: &str, flags: &str) -> String {
             .map(|code| if has("bare") { Code { fingerprint: None, ..code } } else { code }),
         blocker: has("blocker").then(|| Blocker { id: "base".into(), excused: false }),
         deployed_dependency: has("dependency").then_some(&base),
-        resumed: has("resumed"),
+        settled: has("settled"),
+        deploys: &flags.split(' ').filter_map(|flag| diff(flag.strip_prefix("after=")?).sum).collect::<Vec<_>>(),
     };
     let verdict = decide(&facts);
     let is_held = matches!(&verdict, Verdict::Stop(cause) if cause.state() == State::Held);
@@ -75,6 +106,10 @@ fn verdict(fresh: &str, evidence: &str, flags: &str) -> String {
         Verdict::Stop(Cause::DependencyDeployed(id)) if id == "base" => "held: dependency",
         Verdict::Stop(Cause::OnRequest) => "held: on-request",
         Verdict::Stop(Cause::Destroys) => "held: destroys",
+        Verdict::Stop(Cause::OutputsUnreviewed) => "held: outputs",
+        Verdict::Stop(Cause::Leftover) => "held: leftover",
+        Verdict::Stop(Cause::OutputsLeft) => "in-sync: outputs",
+        Verdict::Stop(Cause::Moved(moved)) if moved.adds_up => "moved: adds up",
         Verdict::Stop(cause) => cause.state().word(),
     };
     assert_eq!(word.starts_with("held"), is_held);
@@ -118,7 +153,17 @@ fn the_first_state_that_fits() {
         ("none", "push", "deployInSync", "unreviewed"),
         ("none", "~push", "deployInSync", "in-sync"),
         ("none", "a", "deployInSync", "moved"),
-        ("none", "a", "deployInSync resumed", "in-sync"),
+        ("none", "a", "deployInSync settled", "in-sync"),
+        ("none", "!a", "deployInSync", "in-sync"),
+        ("a", "!a", "", "unreviewed"),
+        ("a", "!a a", "", "deploy"),
+        ("a", "", "", "held: leftover"),
+        ("o", "o", "read", "deploy"),
+        ("o", "o", "read on-request", "held: on-request"),
+        ("o", "none", "read", "held: outputs"),
+        ("o", "push", "read", "held: outputs"),
+        ("ao", "a", "read", "moved"),
+        ("o", "o", "", "in-sync: outputs"),
         ("d", "", "confirm=d on-request", "deploy"),
         ("a", "", "confirm=b", "moved"),
         ("A", "", "confirm=a", "moved"),
@@ -126,6 +171,36 @@ fn the_first_state_that_fits() {
         ("b", "", "confirm=a bare", "moved"),
         ("none", "", "confirm=none", "deploy"),
         ("none", "", "confirm=a", "in-sync"),
+    ] {
+        assert_eq!(verdict(fresh, evidence, flags), expected, "fresh {fresh}, evidence [{evidence}], flags [{flags}]");
+    }
+}
+
+#[test]
+fn reviews_add_up_only_whole_once_and_with_the_very_last_deploys() {
+    for (fresh, evidence, flags, expected) in [
+        ("ab", "a b", "combine", "deploy"),
+        ("ab", "a b", "", "moved: adds up"),
+        ("ab", "a c b", "combine", "deploy"),
+        ("Ab", "a b", "combine", "moved"),
+        ("abc", "a b", "combine", "moved"),
+        ("abc", "ab bc", "combine", "moved"),
+        ("ab", "a push b", "combine", "moved"),
+        ("ab", "!a b", "combine", "moved"),
+        ("ab", "a b", "combine on-request", "held: on-request"),
+        ("b", "ab", "combine", "moved"),
+        ("b", "ab", "combine after=a", "deploy"),
+        ("b", "ab", "after=a", "moved: adds up"),
+        ("b", "ab", "combine after=a after=c", "deploy"),
+        ("b", "ab", "combine after=c after=a", "moved"),
+        ("b", "abce", "combine after=e after=c after=a", "deploy"),
+        ("b", "abcef", "combine after=f after=e after=c after=a", "moved"),
+        ("d", "ad", "combine", "moved"),
+        ("d", "ad", "combine after=a", "deploy"),
+        ("ad", "a d", "combine", "moved"),
+        ("abr", "ar b", "combine", "moved"),
+        ("abcefghi", "a b c e f g h i", "combine", "deploy"),
+        ("abcefghij", "a b c e f g h i j", "combine", "moved"),
     ] {
         assert_eq!(verdict(fresh, evidence, flags), expected, "fresh {fresh}, evidence [{evidence}], flags [{flags}]");
     }

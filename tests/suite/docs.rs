@@ -86,10 +86,7 @@ fn the_reference_tables_list_just_what_exists() {
     assert_eq!(first_column("docs/interface.md", "Input"), keys(&action["inputs"]));
     assert_eq!(first_column("docs/interface.md", "Output"), keys(&action["outputs"]));
     assert_eq!(first_column("docs/troubleshooting.md", "Reason"), variants::<Reason>());
-    assert_eq!(
-        &variants::<State>() - &first_column("docs/gate.md", "State"),
-        ["pending", "waiting"].map(str::to_owned).into()
-    );
+    assert_eq!(first_column("docs/gate.md", "State"), variants::<State>());
 
     let interface = read("docs/interface.md");
     for command in Cli::command().get_subcommands() {
@@ -112,6 +109,7 @@ fn the_limits_are_those_of_the_code() {
         format!("| {} MiB; {VALUE_DEPTH} levels", DOCUMENT_BYTES / MIB),
         format!("| {} MiB unpacked", RECORD_BYTES / MIB),
         format!("| {COMMAND_BYTES} bytes; {COMMANDS} commands"),
+        format!("newest {COMBINED_REVIEWS} reviews; the last {COMBINED_DEPLOYS} deploys"),
         format!("holds {COMMENT_BYTES} bytes"),
     ] {
         assert!(page.contains(&text), "{text}");

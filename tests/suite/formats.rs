@@ -5,7 +5,12 @@ use sluiceway::{
     core::{
         diff::fingerprint::FingerprintMode,
         ids::{MarkId, PullNumber, StackId},
-        ledger::mark::{Body, Finished, Open, Started},
+        ledger::{
+            event::Event,
+            first_release::{self, Finished, Open, Started},
+            mark::{self, Body, Entry, Mark, Stage},
+        },
+        packed,
         review::{drift_issue, record::Record},
         stack::scope::Scope,
         state::State,
@@ -67,25 +72,53 @@ fn version_1_of_the_marks_and_the_drift_issue_open_whole() {
         covers: vec!["**".to_owned()],
         deployed: names(&["app"]),
     };
-    assert_eq!(
-        bodies[0],
-        Body::Started(Started {
-            from: Some("a".repeat(40).as_str().into()),
-            stacks: Some(names(&["app", "db", "net"]))
-        })
-    );
-    assert_eq!(bodies[1..], [Body::Finished(finished.clone()), Body::Finished(finished.clone())]);
-
-    let long = Body::Finished(Finished { deployed: vec!["a-long-name".into(); 5000], ..finished });
-    assert!(long.to_payload("main").to_string().len() < 2000);
-    assert_eq!(Body::from_payload(&long.to_payload("main"), "main"), Some(long));
+    let started = Started { from: Some("a".repeat(40).as_str().into()), stacks: names(&["app", "db", "net"]) };
+    let finished = first_release::Body::Finished(finished);
+    assert_eq!(bodies, [first_release::Body::Started(started), finished.clone(), finished].map(Body::FirstRelease));
     assert_eq!(Body::from_payload(&payloads[1], "staging"), None);
-    assert_eq!(
-        Body::from_payload(&json!({"version": 2, "branch": "main", "mark": "finished"}), "main"),
-        Some(Body::Started(Started::default()))
-    );
 
     assert_eq!(drift_issue::listed(&stored("drift-v1.md"), &scope()), Some(names(&["app", "db:prod"])));
+}
+
+/// The marks that can be read among the payloads, with ids from 11 on.
+pub fn as_marks(payloads: &[Value]) -> Vec<Mark> {
+    let bodies = payloads.iter().filter_map(|payload| Body::from_payload(payload, "main"));
+    let mark = |(body, id)| Mark { id: MarkId(id), commit: "b".into(), created_at: Default::default(), body };
+    bodies.zip(11..).map(mark).collect()
+}
+
+#[test]
+fn version_2_of_the_marks_opens_whole_and_folds_into_the_same_accounts() {
+    let payloads: Vec<Value> = serde_json::from_str(&stored("marks-v2.json")).unwrap();
+    let marks = as_marks(&payloads);
+    for (mark, payload) in marks.iter().zip(&payloads) {
+        assert_eq!(mark.entry().unwrap().to_payload("main"), *payload);
+    }
+    let ledger = mark::fold(&marks, MarkId(13));
+    assert_eq!(Vec::from_iter(ledger.open_at(2).map(|(id, _)| id.as_str())), ["app", "db"]);
+    let [app, db, net] = ["app", "db", "net"].map(|id| ledger.account(&id.into()));
+    assert_eq!((app.left, app.owed_at(2)[0].number()), (Some(State::Moved), Some(PullNumber(7))));
+    assert!(db.is_in_doubt() && db.owed_at(2)[0].spent_by.is_some());
+    assert_eq!(json!(net.last_deploys()), json!(["d14075c636685bea", "d3f9a10b28abded8"]));
+}
+
+#[test]
+fn a_long_mark_is_packed_and_one_of_a_later_version_is_unreadable() {
+    let events = vec![Event::Recheck { stacks: vec!["a-long-name".into(); 5000] }];
+    let long = Entry { stage: Stage::Finished, position: 1, covers: Vec::new(), snapshot: None, events };
+    let payload = long.to_payload("main");
+    assert!(payload.to_string().len() < 2000);
+    assert_eq!(Body::from_payload(&payload, "main"), Some(Body::Entry(long.into())));
+    assert_eq!(Body::from_payload(&json!({"version": 3, "branch": "main"}), "main"), Some(Body::Unreadable));
+}
+
+#[test]
+fn version_2_of_the_record_opens_whole() {
+    let text = stored("review-v2.md");
+    let record = Record::decode(&text, &scope()).unwrap();
+    assert_eq!(json!(record), packed::unpack::<Value>(text.split(' ').nth(3).unwrap()).unwrap());
+    let sums = record.stacks.iter().map(|entry| record.shown(entry).unwrap().sum());
+    assert_eq!(json!(Vec::from_iter(sums)), json!(["d14075c636685bea", "d3f9a10b28abded8"]));
 }
 
 /// The expected codes come from a second implementation, written from `docs/formats.md`.

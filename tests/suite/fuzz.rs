@@ -7,11 +7,19 @@ use proptest::{prelude::*, sample::Index};
 use serde_json::{Value, json};
 use sluiceway::{
     config::yaml,
-    core::{diff::pattern::Pattern, gate::command, globs::Globs, ledger::mark::Body, packed, review::record::Record},
+    core::{
+        diff::pattern::Pattern,
+        gate::command,
+        globs::Globs,
+        ids::MarkId,
+        ledger::mark::{self, Body},
+        packed,
+        review::record::Record,
+    },
 };
 
 use crate::{
-    formats::{scope, stored},
+    formats::{as_marks, scope, stored},
     helpers::{dir_with, fold, keyed, open, rules, seeded},
     recordings::scenarios,
 };
@@ -95,7 +103,8 @@ proptest! {
     fn a_damaged_record_or_mark_is_read_or_refused(changes in mutations(), at: Index, noise: char) {
         let (body, scope) = (stored("review-v1.md"), scope());
         let mut record: Value = packed::unpack(body.split(' ').nth(3).unwrap()).unwrap();
-        let mut marks: Value = serde_json::from_str(&stored("marks-v1.json")).unwrap();
+        let versions = ["marks-v1.json", "marks-v2.json"].map(|file| serde_json::from_str::<Vec<Value>>(&stored(file)));
+        let mut marks = Value::from(versions.map(Result::unwrap).concat());
         for (way, value) in changes {
             mutate(&mut record, &way, value.clone());
             mutate(&mut marks, &way, value);
@@ -107,8 +116,10 @@ proptest! {
                 prop_assert_eq!(Record::decode(&record.encode(), &scope), Ok(record));
             }
         }
-        for body in marks.as_array().unwrap().iter().filter_map(|payload| Body::from_payload(payload, "main")) {
-            prop_assert_eq!(Body::from_payload(&body.to_payload("main"), "main"), Some(body));
+        let marks = as_marks(marks.as_array().unwrap());
+        mark::fold(&marks, MarkId(u64::MAX));
+        for (mark, entry) in marks.iter().filter_map(|mark| Some((mark, mark.entry()?))) {
+            prop_assert_eq!(Body::from_payload(&entry.to_payload("main"), "main"), Some(mark.body.clone()));
         }
     }
 

@@ -87,8 +87,12 @@ pub fn change(type_name: &str, name: &str, op: Op) -> Change {
     }
 }
 
+pub fn preview_of(id: &str, folded: Folded, mode: &FingerprintMode) -> Preview {
+    Preview::new(&StackId::new(id, None), folded, mode).unwrap()
+}
+
 pub fn preview(id: &str, changes: Vec<Change>) -> Preview {
-    Preview::new(&StackId::new(id, None), Folded { changes, ..Folded::default() }, &FingerprintMode::Unkeyed).unwrap()
+    preview_of(id, Folded { changes, ..Folded::default() }, &FingerprintMode::Unkeyed)
 }
 
 /// An open pull request for `main`.

@@ -4,7 +4,7 @@ use comrak::{Arena, Options, nodes::NodeValue, parse_document};
 use proptest::prelude::*;
 use sluiceway::{
     core::{
-        diff::{Change, Effect, Key, Keys, Op, Shown, Tracking, preview::Refresh},
+        diff::{Change, Effect, Key, Keys, Op, Shown, Tracking},
         failure::{Failure, Location, Reason},
         gate::{
             command,
@@ -100,6 +100,7 @@ fn texts(name: &str) -> Vec<String> {
         difference,
         others: Vec::new(),
         tool_was: None,
+        adds_up: true,
     })));
     let blocked =
         pending.clone().stopped(Cause::Blocked { by: StackId::new(&format!("{name}x"), None), excused: false });
@@ -115,7 +116,7 @@ fn texts(name: &str) -> Vec<String> {
     let report = Report {
         outcomes: vec![&moved, &blocked, &failed],
         commit: &"abc".into(),
-        confirm: Confirm::Here(Refresh::Off),
+        confirm: Confirm::Here,
         byline: &byline,
     };
     let previews = Previews {
@@ -277,7 +278,7 @@ fn a_report_of_500_refusals_fits_and_its_summary_has_every_line_to_copy() {
     let report = Report {
         outcomes: held.iter().collect(),
         commit: &"abc".into(),
-        confirm: Confirm::Here(Refresh::Off),
+        confirm: Confirm::Here,
         byline: &Byline::default(),
     };
     assert!(report.deploy(Medium::Comment(100)).len() <= limits::COMMENT_BYTES - 100);

@@ -3,25 +3,24 @@
 use std::collections::BTreeSet;
 
 use super::{
-    Attempt,
-    item::{Role, RolloutItem},
-    landed::{self, Landed},
-    ledger::Ledger,
-    range::Range,
-    rollout::Rollout,
+    DeployJob,
+    arrival::{self, Arrival, Occasion, Standpoint},
+    journal::Journal,
+    pass::Warrant,
+    reports,
+    rollout::{Role, RolledOut, Rollout},
 };
 use crate::{
     commands::{BranchRun, Layout, RunResult, drift},
     core::{
         failure::Failure,
         gate::{
+            authors,
             command::{BadCommand, Command},
-            outcome::{Outcome, Source},
+            outcome::Outcome,
         },
         ids::{PullNumber, StackId},
-        ledger::mark::{Mark, Open, Started},
-        review::Pull,
-        stack::Stack,
+        stack::{Stack, claims::Claims},
         state::State,
     },
     github::{self, Thread},
@@ -52,13 +51,13 @@ pub enum Origin {
     Dispatch,
 }
 
-enum Admission {
-    OnPull(Pull),
-    WithoutPull,
-    Refused(Refusal),
+impl Origin {
+    fn pull(self) -> Option<PullNumber> {
+        if let Self::Comment { thread: Thread::Pull(number), .. } = self { Some(number) } else { None }
+    }
 }
 
-pub async fn run(branch_run: BranchRun<'_>, confirmation: &Confirmation) -> RunResult {
+pub async fn run(branch_run: BranchRun<'_>, confirmation: &Confirmation, job: &DeployJob) -> RunResult {
     let run = branch_run.run;
     let with_stacks =
         confirmation.commands.iter().map(|command| (command, run.catalog().find(&command.target().stack_id)));
@@ -69,15 +68,14 @@ pub async fn run(branch_run: BranchRun<'_>, confirmation: &Confirmation) -> RunR
         return RunResult::default();
     }
     let mut result =
-        carry_out(branch_run, confirmation, &ours).await.unwrap_or_else(|fault| fail_all(&ours, fault.into()));
+        carry_out(branch_run, confirmation, job, &ours).await.unwrap_or_else(|fault| fail_all(&ours, fault.into()));
     result.outcomes.sort_by(|a, b| a.id.cmp(&b.id));
     result.layout = Layout::Deploy;
 
-    let all_repair = ours.iter().all(|(command, _)| matches!(command, Command::Repair(_)));
     let report = Report {
         outcomes: result.outcomes.iter().collect(),
         commit: branch_run.commit,
-        confirm: Confirm::Here(all_repair.into()),
+        confirm: Confirm::Here,
         byline: run.byline,
     };
     result.note_write(answer(branch_run, confirmation.origin, |room| report.deploy(room)).await);
@@ -122,149 +120,140 @@ fn fail_all(commands: &[(&Command, Option<&Stack>)], failure: Failure) -> RunRes
 async fn carry_out<'a>(
     branch_run: BranchRun<'a>,
     confirmation: &Confirmation,
+    job: &DeployJob,
     commands: &[(&Command, Option<&'a Stack>)],
 ) -> Result<RunResult, RunFault> {
-    let pull = match admit(branch_run, confirmation).await? {
-        Admission::OnPull(pull) => Some(pull),
-        Admission::WithoutPull => None,
-        Admission::Refused(why) => return Ok(fail_all(commands, why.into())),
-    };
-    let ledger = Ledger::open(branch_run, Attempt::First).await?;
-    if ledger.is_orphaned() {
-        return Ok(fail_all(commands, Refusal::OffBranch(branch_run.branch.to_owned()).into()));
+    if let Some(why) = objection_to_all(branch_run, confirmation).await? {
+        return Ok(fail_all(commands, why.into()));
     }
-    ledger.yield_to_tip().await?;
-    let open: Vec<Open> =
-        ledger.not_later().iter().find_map(Mark::finished).map(|finished| finished.open.clone()).unwrap_or_default();
-
+    let occasion = Occasion { job, push: None };
+    let journal = occasion.open_journal(branch_run).await?;
+    let standpoint = match standpoint_of(branch_run, arrival::find(&journal, occasion).await?) {
+        Ok(standpoint) => standpoint,
+        Err(why) => return Ok(fail_all(commands, why.into())),
+    };
+    let changed_since = claims_since(branch_run, &standpoint).await?;
     let (mut refusals, mut accepted) = (Vec::new(), Vec::new());
     for &(command, stack) in commands {
-        match objection(&ledger, confirmation, pull.as_ref(), &open, command, stack).await? {
-            Some(why) => refusals.push(failed(command, why.into())),
-            None => accepted.extend(stack.map(|stack| (command, stack))),
+        match admit(&journal, &standpoint, &changed_since, &confirmation.by, command, stack) {
+            Ok(stack) => accepted.push((stack, warrant(command, confirmation.origin))),
+            Err(why) => refusals.push(failed(command, why.into())),
         }
     }
     if accepted.is_empty() {
         return Ok(RunResult::new(refusals, Layout::Deploy));
     }
-
-    let behind = branch_run.run.catalog().graph.dependents(accepted.iter().map(|(_, stack)| &stack.id));
-    let landed =
-        match pull.as_ref().filter(|_| !behind.is_empty()).and_then(|pull| Some((pull, pull.merge_commit.as_ref()?))) {
-            Some((pull, merge_commit)) => {
-                landed::find(branch_run, &Range::since(branch_run, merge_commit).await?, Some(pull)).await?
-            }
-            None => Vec::new(),
-        };
-    let mut rollout = Rollout::new(&ledger);
-    rollout.resumed = true;
-    let pulls: Vec<PullNumber> = pull.iter().map(|pull| pull.number).collect();
-    for (command, stack) in accepted {
-        rollout.add(RolloutItem {
-            stack,
-            role: Role::Confirmed { code: command.target().code, refresh: command.refresh() },
-            pulls: pulls.clone(),
-        });
-    }
-    let followers = behind.into_iter().filter(|id| refusals.iter().all(|refused| refused.id != **id));
-    add_followers(branch_run, &mut rollout, followers.collect(), &landed, &pulls, &open);
-    rollout.add_dependents(branch_run).await?;
-
-    let started = match branch_run.run.dry_run {
-        true => None,
-        false => Some(ledger.start(Started { from: None, stacks: Some(rollout.deployable()) }).await?),
+    let standpoint = match standpoint_of(branch_run, arrival::start(&journal, occasion, standpoint).await?) {
+        Ok(standpoint) => standpoint,
+        Err(why) => return Ok(fail_all(commands, why.into())),
     };
-    let (mut outcomes, faults) = rollout.run().await;
-    if let Some(started) = started {
-        ledger.end(&started).await;
+
+    let mut rollout = Rollout::new(&journal, &standpoint, occasion).await?;
+    accepted.iter().for_each(|(stack, warrant)| rollout.add(stack, Role::Own(*warrant)));
+    let confirmed: Vec<&StackId> = accepted.iter().map(|(stack, _)| &stack.id).collect();
+    add_followers(&mut rollout, &journal, &standpoint, &confirmed, &refusals);
+    let RolledOut { mut stacks, faults } = rollout.run().await;
+    reports::explain_moves(branch_run, &standpoint, &mut stacks).await;
+    stacks.retain(|passed| refusals.iter().all(|refused| refused.id != passed.outcome.id));
+    if !branch_run.run.dry_run {
+        reports::follow_up(branch_run, confirmation.origin.pull().as_slice(), &stacks).await;
     }
-    outcomes.retain(|outcome| {
-        (!outcome.carried || outcome.state.is_open()) && refusals.iter().all(|refused| refused.id != outcome.id)
-    });
-    outcomes.append(&mut refusals);
-    Ok(RunResult { outcomes, faults, ..RunResult::default() })
+    stacks.retain(|passed| !passed.outcome.carried || passed.outcome.state.is_open());
+    Ok(RunResult { outcomes: [reports::outcomes(stacks), refusals].concat(), faults, ..RunResult::default() })
 }
 
-/// The pull request's stacks behind the confirmed ones go by their reviews. Their other dependencies may still block them.
+fn standpoint_of(branch_run: BranchRun<'_>, arrival: Arrival) -> Result<Standpoint, Refusal> {
+    match arrival {
+        Arrival::At(standpoint) => Ok(standpoint),
+        Arrival::Dropped(_) => Err(Refusal::OffBranch(branch_run.branch.to_owned())),
+        Arrival::Overtaken(by) => Err(Refusal::Behind(by)),
+    }
+}
+
+fn warrant(command: &Command, origin: Origin) -> Warrant {
+    match origin {
+        Origin::Comment { .. } => Warrant::Confirmed(command.target().code, command.refresh()),
+        Origin::Dispatch => Warrant::Dispatched(command.target().code),
+    }
+}
+
+/// The stacks behind the confirmed ones go on by their reviews, if they are still owed.
+/// Their other open dependencies are looked at, because those may still block them.
 fn add_followers<'a>(
-    branch_run: BranchRun<'a>,
     rollout: &mut Rollout<'a>,
-    behind: BTreeSet<&StackId>,
-    landed: &'a [Landed],
-    pulls: &[PullNumber],
-    open: &[Open],
+    journal: &Journal<'a>,
+    standpoint: &Standpoint,
+    confirmed: &[&StackId],
+    refusals: &[Outcome],
 ) {
-    let catalog = branch_run.run.catalog();
-    let own = landed.iter().find(|one| matches!(one.source, Source::Pull(number) if pulls.contains(&number)));
-    let followers: Vec<&Stack> = behind
-        .into_iter()
-        .filter(|id| own.is_some_and(|own| own.claims.contains_key(*id)))
-        .filter_map(|id| catalog.get(id))
-        .collect();
-    followers.iter().for_each(|stack| rollout.add(RolloutItem::claimed(stack, landed)));
-    let needed = followers
-        .iter()
-        .flat_map(|stack| catalog.graph.dependencies(&stack.id))
-        .filter(|id| branch_run.run.scope.holds(id));
-    for stack in needed.filter_map(|id| catalog.get(id)) {
-        let excused = open.iter().find(|open| open.id == stack.id).is_none_or(Open::is_excused);
-        rollout.add(RolloutItem { stack, role: Role::Carried { excused }, pulls: Vec::new() });
+    let (run, ledger) = (journal.branch_run.run, journal.ledger());
+    let graph = &run.catalog().graph;
+    let open_stacks = |ids: BTreeSet<&StackId>| -> Vec<&'a Stack> {
+        let open =
+            ids.into_iter().filter(|id| run.scope.holds(id) && ledger.account(id).is_open_at(standpoint.position));
+        open.filter_map(|id| run.catalog().get(id)).collect()
+    };
+    let followers = open_stacks(graph.dependents(confirmed.iter().copied()));
+    for stack in &followers {
+        let was_refused = refusals.iter().any(|refused| refused.id == stack.id);
+        rollout.add(stack, if was_refused { Role::Carried(Warrant::OnlyLook) } else { Role::Own(Warrant::Reviews) });
+    }
+    for stack in open_stacks(followers.iter().flat_map(|stack| graph.dependencies(&stack.id)).collect()) {
+        rollout.add(stack, Role::Carried(Warrant::OnlyLook));
     }
 }
 
-/// Whether the person may give commands where they did.
-async fn admit(branch_run: BranchRun<'_>, confirmation: &Confirmation) -> Result<Admission, RunFault> {
+/// Why the person may not give commands where they did.
+async fn objection_to_all(branch_run: BranchRun<'_>, confirmation: &Confirmation) -> Result<Option<Refusal>, RunFault> {
     // GitHub lets only people with write access start a `workflow_dispatch`.
-    let Origin::Comment { thread, on_drift_issue, .. } = confirmation.origin else { return Ok(Admission::WithoutPull) };
+    let Origin::Comment { thread, on_drift_issue, .. } = confirmation.origin else { return Ok(None) };
     if !branch_run.github.can_write(&confirmation.by).await? {
-        return Ok(Admission::Refused(Refusal::NoWriteAccess));
+        return Ok(Some(Refusal::NoWriteAccess));
     }
     let pull = match thread {
-        Thread::Issue(_) if on_drift_issue => return Ok(Admission::WithoutPull),
-        Thread::Issue(_) => return Ok(Admission::Refused(Refusal::OtherIssue)),
+        Thread::Issue(_) => return Ok((!on_drift_issue).then_some(Refusal::OtherIssue)),
         Thread::Pull(number) => branch_run.github.pull(number).await?,
     };
     if pull.merged_at.is_none() {
-        return Ok(Admission::Refused(Refusal::NotMerged));
+        return Ok(Some(Refusal::NotMerged));
     }
     let is_on_branch = match &pull.merge_commit {
         _ if pull.target == branch_run.branch => true,
         Some(merge_commit) => branch_run.compare_since(merge_commit).await?.descends,
         None => false,
     };
-    Ok(if is_on_branch {
-        Admission::OnPull(pull)
-    } else {
-        Admission::Refused(Refusal::OtherBranch(branch_run.branch.to_owned()))
-    })
+    Ok((!is_on_branch).then(|| Refusal::OtherBranch(branch_run.branch.to_owned())))
 }
 
-/// Why one command of an admitted comment is refused all the same.
-async fn objection(
-    ledger: &Ledger<'_>,
-    confirmation: &Confirmation,
-    pull: Option<&Pull>,
-    open: &[Open],
+/// The stacks that the branch has changed since the checkout. A person confirms only what is not out of date.
+async fn claims_since(branch_run: BranchRun<'_>, standpoint: &Standpoint) -> github::Result<Claims> {
+    let Some(tip) = &standpoint.tip else { return Ok(Claims::new()) };
+    let changed = branch_run.github.changed(branch_run.commit, tip).await?;
+    Ok(branch_run.run.catalog().claims(&changed, branch_run.run.scope))
+}
+
+/// Gives the command's stack, unless that one command is refused.
+fn admit<'s>(
+    journal: &Journal<'_>,
+    standpoint: &Standpoint,
+    changed_since: &Claims,
+    person: &str,
     command: &Command,
-    stack: Option<&Stack>,
-) -> Result<Option<Refusal>, RunFault> {
-    let branch_run = ledger.branch_run;
+    stack: Option<&'s Stack>,
+) -> Result<&'s Stack, Refusal> {
+    let (ledger, position) = (journal.ledger(), standpoint.position);
     let Some(stack) = stack else {
-        let suggestion = did_you_mean(&command.target().stack_id, branch_run.run.catalog().ids());
-        return Ok(Some(Refusal::UnknownStack { suggestion }));
+        let suggestion = did_you_mean(&command.target().stack_id, journal.branch_run.run.catalog().ids());
+        return Err(Refusal::UnknownStack { suggestion });
     };
-    if let Some(by) = ledger.superseding(&stack.id) {
-        return Ok(Some(Refusal::Behind(by)));
+    let newer = standpoint.tip.as_ref().filter(|_| changed_since.contains_key(&stack.id));
+    if let Some(by) = newer.or(ledger.superseding(&stack.id, position)) {
+        return Err(Refusal::Behind(by.clone()));
     }
-    if stack.settings.require_approval {
-        // The author could otherwise confirm from another pull request, or by `workflow_dispatch`.
-        let mut is_author = pull.is_some_and(|pull| pull.is_by(&confirmation.by));
-        for number in open.iter().filter(|open| open.id == stack.id).flat_map(|open| &open.pulls) {
-            is_author = is_author || branch_run.github.pull(*number).await?.is_by(&confirmation.by);
-        }
-        if is_author {
-            return Ok(Some(Refusal::OwnChange));
-        }
+    if stack.settings.require_approval
+        && !authors::may_confirm(person, &ledger.account(&stack.id).proposals_at(position))
+    {
+        return Err(Refusal::OwnChange);
     }
-    Ok(None)
+    Ok(stack)
 }

@@ -1,214 +1,259 @@
-//! What landed in a range: each pull request with its review, and the commits that came without one.
+//! What the stacks owe for a range: each pull request with its review, and the commits that came without one.
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
-    time::Duration,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::range::Range;
+use super::{links::Links, range::Range};
 use crate::{
     commands::BranchRun,
     core::{
-        gate::{Evidence, outcome::Source},
         ids::{CommitId, PullNumber, StackId},
-        ledger::history::{Commit, History},
-        review::{Approval, Gap, Pull, Review},
-        stack::claims::{Changed, Claim},
-        state::State,
+        ledger::{
+            event::{OwedByStack, Position},
+            owed::{Owed, Proposal},
+        },
+        path,
+        review::{Approval, Gap, Pull, Review, record::Record},
+        stack::claims::{Changed, Claims},
     },
-    github::Thread,
-    render::run::RunFault,
+    github::{self, Revision, Thread},
 };
 
-/// GitHub links a commit to its pull request some seconds after the merge.
-const PAUSES: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(2), Duration::from_secs(3)];
-const MOST_RETRIED: usize = 100;
-/// More stretches of commits without a pull request than this are taken as one.
-const MOST_STRETCHES: usize = 10;
+/// Of so many pull requests in a range, it is asked whether the branch renamed their files.
+const MOST_ASKED_FOR_RENAMES: usize = 10;
 
+#[derive(Default)]
 pub struct Landed {
-    pub source: Source,
-    /// The stacks that it claims, and whether directly.
-    pub claims: BTreeMap<StackId, bool>,
-    review: Result<Review, Gap>,
+    pub owed: OwedByStack,
+    /// Before this position, some change cannot be tied to its commit.
+    pub floor: Option<Position>,
+    /// The records have more than an account keeps, for the report of a refusal.
+    pub records: BTreeMap<PullNumber, Record>,
+}
+
+/// One pull request, or some commits without one.
+struct Change {
+    /// What it makes each stack owe, but for the stack's own part of the review.
+    template: Owed,
+    changed: Changed,
+    review: Result<Reviewed, Gap>,
+}
+
+struct Reviewed {
+    review: Review,
+    /// The stacks that were changed again after the review. It does not count for them.
+    outdated: Claims,
+    /// Those of people with write access other than the author.
     approvals: Vec<Approval>,
 }
 
-impl Landed {
-    pub fn evidence(&self, stack_id: &StackId, needs_approval: bool) -> Option<Evidence<'_>> {
-        let direct = *self.claims.get(stack_id)?;
-        let approvals = needs_approval.then_some(self.approvals.as_slice());
-        let review = self.review.as_ref().map_err(|gap| *gap).and_then(|review| review.stack(stack_id, approvals));
-        Some(Evidence { source: self.source.clone(), direct, review })
-    }
-
-    /// Whether its review showed that the stack changes, or could not show it.
-    pub fn showed(&self, stack_id: &StackId) -> bool {
-        let entry = self.review.as_ref().ok().and_then(|review| review.record.entry(stack_id));
-        entry.is_some_and(|entry| entry.state != State::InSync)
-    }
-
-    /// Whether it claims the stack directly with no review, so that an earlier run may have reported a refusal.
-    pub fn lacks_review(&self, stack_id: &StackId) -> bool {
-        self.review.is_err() && self.claims.get(stack_id) == Some(&true)
-    }
-
-    fn unreviewed(branch_run: BranchRun<'_>, commit: &CommitId, changed: &Changed, gap: Gap) -> Self {
-        Self {
-            source: Source::Commit(commit.to_owned()),
-            claims: claims(branch_run, changed),
-            review: Err(gap),
-            approvals: Vec::new(),
-        }
-    }
-}
-
-fn claims(branch_run: BranchRun<'_>, changed: &Changed) -> BTreeMap<StackId, bool> {
-    let claims = branch_run.run.catalog().claims(changed, branch_run.run.scope);
-    claims.into_iter().map(|(id, claim)| (id, Claim::is_direct(&claim))).collect()
-}
-
-/// Oldest first. `known` is a pull request that the event names.
-pub async fn find(branch_run: BranchRun<'_>, range: &Range, known: Option<&Pull>) -> Result<Vec<Landed>, RunFault> {
+/// `known` is a pull request that the event names. `absent` are stacks that are owed, and that the checkout lacks.
+pub async fn read(
+    branch_run: BranchRun<'_>,
+    range: &Range,
+    known: Option<&Pull>,
+    absent: &BTreeSet<StackId>,
+) -> github::Result<Landed> {
     let links = Links::find(branch_run, &range.history, known).await?;
     branch_run.github.prefetch(&links.pulls.keys().copied().collect::<Vec<_>>()).await?;
-    let mut ordered: Vec<(usize, Landed)> = Vec::new();
-    let mut explained = Changed::default();
-    let mut explain = |changed: &Changed| {
-        explained.files.extend(changed.files.iter().cloned());
-        explained.incomplete |= changed.incomplete;
-    };
-    for (position, pull) in links.pulls.values() {
-        let changed = branch_run.github.files(pull.number).await?.changed();
-        explain(&changed);
-        ordered.push((*position, reviewed(branch_run, pull, &changed).await?));
+    let mut changes = Vec::new();
+    for (index, pull) in links.pulls.values() {
+        changes.push(Change::of_pull(branch_run, range, *index, pull).await?);
     }
     for (first, last) in links.stretches() {
+        changes.push(Change::of_commits(branch_run, range, first, last).await?);
+    }
+    if !unexplained(range, &changes).is_empty() {
+        follow_renames(branch_run, range, &links, &mut changes).await?;
+    }
+    // A merge commit that was made by hand can change files that its pull request does not list.
+    let rest = Changed::of(unexplained(range, &changes));
+    if !rest.files.is_empty() {
+        changes.push(Change::unreviewed(range.start() + 1, range.end.position, &range.end.commit, rest));
+    }
+    changes.sort_by_key(|change| change.template.position);
+
+    let mut absent = absent.clone();
+    absent.extend(changes.iter().flat_map(|change| change.promised(branch_run)).filter(|id| is_absent(branch_run, id)));
+    let mut landed = Landed::default();
+    for mut change in changes {
+        let claims = change.claims(branch_run, &absent);
+        change.add_approvals(branch_run, &claims).await?;
+        landed.add(change, claims);
+    }
+    if range.after.is_none() || range.is_cut {
+        landed.floor = Some(range.end.position);
+    }
+    Ok(landed)
+}
+
+/// Whether the stack is of this scope, and neither in the checkout nor ignored.
+pub fn is_absent(branch_run: BranchRun<'_>, id: &StackId) -> bool {
+    let run = branch_run.run;
+    run.scope.holds(id) && run.catalog().get(id).is_none() && !run.project.ignores(id)
+}
+
+impl Landed {
+    fn add(&mut self, change: Change, claims: BTreeMap<StackId, bool>) {
+        for (id, direct) in claims {
+            let owed = change.owed_by(&id, direct);
+            self.owed.entry(id).or_default().push(owed);
+        }
+        if change.template.first_position.is_some() {
+            self.floor = self.floor.max(Some(change.template.position));
+        }
+        if let (Some(number), Ok(reviewed)) = (change.template.number(), change.review) {
+            self.records.insert(number, reviewed.review.record);
+        }
+    }
+
+    /// Makes every stack of the scope owe a preview, because the commits do not tell what changed.
+    pub fn claim_everything(&mut self, branch_run: BranchRun<'_>, range: &Range, gap: Gap) {
+        let owed = Owed {
+            first_position: Some(Position::MIN),
+            ..Owed::unreviewed(range.end.position, &range.end.commit, gap)
+        };
+        for stack in branch_run.run.stacks() {
+            self.owed.entry(stack.id.clone()).or_default().push(owed.clone());
+        }
+        self.floor = Some(range.end.position);
+    }
+}
+
+impl Change {
+    async fn of_pull(branch_run: BranchRun<'_>, range: &Range, index: usize, pull: &Pull) -> github::Result<Self> {
+        let BranchRun { run, github, branch, .. } = branch_run;
+        let changed = github.files(pull.number).await?.changed();
+        let comments = github.comments(Thread::Pull(pull.number)).await?;
+        let review = match Review::of(pull, &comments, run.scope, branch) {
+            Ok(review) => Reviewed::new(branch_run, pull, review).await?,
+            Err(gap) => Err(gap),
+        };
+        let template = Owed {
+            pull: Some(Proposal { number: pull.number, author: pull.author.clone(), approved: false }),
+            ..Owed::unreviewed(range.position(index), &range.history.mainline()[index].id, Gap::NoComment)
+        };
+        Ok(Self { template, changed, review })
+    }
+
+    async fn of_commits(branch_run: BranchRun<'_>, range: &Range, first: usize, last: usize) -> github::Result<Self> {
         let mainline = range.history.mainline();
         let changed = match mainline[first].parents.first() {
             Some(parent) => branch_run.github.changed(parent, &mainline[last].id).await?,
             None => Changed::unknown(),
         };
-        explain(&changed);
-        ordered.push((last, Landed::unreviewed(branch_run, &mainline[last].id, &changed, Gap::NoPullRequest)));
+        Ok(Self::unreviewed(range.position(first), range.position(last), &mainline[last].id, changed))
     }
-    ordered.sort_by_key(|(position, _)| *position);
 
-    let mut all: Vec<Landed> = Vec::new();
-    if let Some(gap) = range.everything {
-        let mut every = Landed::unreviewed(branch_run, branch_run.commit, &Changed::unknown(), gap);
-        every.claims.values_mut().for_each(|direct| *direct = false);
-        all.push(every);
-    }
-    all.extend(ordered.into_iter().map(|(_, landed)| landed));
-    // A merge commit that was made by hand can change files that its pull request does not list.
-    let rest = Changed::of(range.changed.files.difference(&explained.files));
-    if !rest.files.is_empty() && !explained.incomplete {
-        all.push(Landed::unreviewed(branch_run, branch_run.commit, &rest, Gap::NoPullRequest));
-    }
-    Ok(all)
-}
-
-async fn reviewed(branch_run: BranchRun<'_>, pull: &Pull, changed: &Changed) -> Result<Landed, RunFault> {
-    let comments = branch_run.github.comments(Thread::Pull(pull.number)).await?;
-    let review = Review::of(pull, &comments, branch_run.run.scope, branch_run.branch);
-    let mut claims = claims(branch_run, changed);
-    // What the review said would change is never passed over, even if the files no longer claim it.
-    for entry in review.iter().flat_map(|review| &review.record.stacks) {
-        if entry.state != State::InSync
-            && branch_run.run.catalog().get(&entry.id).is_some()
-            && branch_run.run.scope.holds(&entry.id)
-        {
-            claims.entry(entry.id.clone()).or_insert(false);
-        }
-    }
-    let mut approvals = Vec::new();
-    if review.is_ok()
-        && claims.keys().filter_map(|id| branch_run.run.catalog().get(id)).any(|stack| stack.settings.require_approval)
-    {
-        for approval in branch_run.github.approvals(pull.number).await? {
-            if !pull.is_by(&approval.by) && branch_run.github.can_write(&approval.by).await? {
-                approvals.push(approval);
-            }
-        }
-    }
-    Ok(Landed { source: Source::Pull(pull.number), claims, review, approvals })
-}
-
-/// Which pull request brought which commit.
-struct Links<'a> {
-    history: &'a History,
-    branch: &'a str,
-    /// By number, with the position in the mainline at which each landed.
-    pulls: BTreeMap<PullNumber, (usize, Pull)>,
-    linked: HashSet<CommitId>,
-    /// Pull requests for other branches, by their merge commits.
-    elsewhere: BTreeMap<CommitId, Pull>,
-}
-
-impl<'a> Links<'a> {
-    async fn find(branch_run: BranchRun<'a>, history: &'a History, known: Option<&Pull>) -> Result<Self, RunFault> {
-        let mut links = Self {
-            history,
-            branch: branch_run.branch,
-            pulls: BTreeMap::new(),
-            linked: HashSet::new(),
-            elsewhere: BTreeMap::new(),
+    fn unreviewed(first: Position, last: Position, commit: &CommitId, changed: Changed) -> Self {
+        let template = Owed {
+            first_position: (first < last).then_some(first),
+            ..Owed::unreviewed(last, commit, Gap::NoPullRequest)
         };
-        links.add_merged(known.cloned());
-        links.add(branch_run.github.pulls_of(&history.commits()).await?);
-        let mut pauses = PAUSES.into_iter();
-        while !links.unlinked().is_empty() {
-            links.add_merged(branch_run.github.closed_pulls(branch_run.branch).await?);
-            links.adopt_others(branch_run).await?;
-            let open: Vec<CommitId> =
-                links.unlinked().iter().rev().take(MOST_RETRIED).map(|(_, commit)| commit.id.clone()).collect();
-            let Some(pause) = pauses.next().filter(|_| !open.is_empty()) else { break };
-            tokio::time::sleep(pause).await;
-            links.add(branch_run.github.pulls_of(&open).await?);
-        }
-        Ok(links)
+        Self { template, changed, review: Err(Gap::NoPullRequest) }
     }
 
-    fn add_merged(&mut self, pulls: impl IntoIterator<Item = Pull>) {
-        self.add(pulls.into_iter().filter_map(|pull| Some((pull.merge_commit.clone()?, pull))).collect());
+    /// The stacks of this scope for which its review showed changes, or a failure.
+    fn promised(&self, branch_run: BranchRun<'_>) -> Vec<StackId> {
+        let Ok(Reviewed { review: Review { record, .. }, .. }) = &self.review else { return Vec::new() };
+        let entries =
+            record.stacks.iter().filter(|entry| record.shown(entry).is_none_or(|shown| shown.promised_a_deploy()));
+        entries.map(|entry| entry.id.clone()).filter(|id| branch_run.run.scope.holds(id)).collect()
     }
 
-    fn add(&mut self, found: Vec<(CommitId, Pull)>) {
-        for (commit, pull) in found.into_iter().filter(|(_, pull)| pull.merged_at.is_some()) {
-            let merge_commit = pull.merge_commit.clone().unwrap_or_else(|| commit.clone());
-            let Some(position) = self.history.position_of(&merge_commit) else { continue };
-            if pull.target == self.branch {
-                self.linked.extend([commit, merge_commit]);
-                self.pulls.insert(pull.number, (position, pull));
-            } else {
-                self.elsewhere.insert(merge_commit, pull);
+    /// The stacks that it claims, and whether directly.
+    fn claims(&self, branch_run: BranchRun<'_>, absent: &BTreeSet<StackId>) -> BTreeMap<StackId, bool> {
+        let run = branch_run.run;
+        let by_files = run.catalog().claims(&self.changed, run.scope);
+        let mut claims: BTreeMap<StackId, bool> =
+            by_files.into_iter().map(|(id, claim)| (id, claim.is_direct())).collect();
+        // Of a stack that the checkout lacks, only the directory is known.
+        for id in absent {
+            if self.changed.incomplete || self.changed.files.iter().any(|file| path::within(file, id.directory())) {
+                claims.insert(id.clone(), true);
             }
         }
+        // What the review said would change is never passed over, even if the files no longer claim it.
+        for id in self.promised(branch_run).into_iter().filter(|id| !run.project.ignores(id)) {
+            claims.entry(id).or_insert(false);
+        }
+        claims
     }
 
-    /// A commit that is the merge of a pull request for another branch is either stacked, which only the
-    /// pull request itself tells, or was pushed here from that branch.
-    async fn adopt_others(&mut self, branch_run: BranchRun<'_>) -> Result<(), RunFault> {
-        for (position, commit) in self.unlinked().into_iter().rev().take(MOST_RETRIED) {
-            if let Some(pull) = self.elsewhere.remove(&commit.id) {
-                self.pulls.insert(pull.number, (position, branch_run.github.pull(pull.number).await?));
-                self.linked.insert(commit.id.clone());
+    async fn add_approvals(
+        &mut self,
+        branch_run: BranchRun<'_>,
+        claims: &BTreeMap<StackId, bool>,
+    ) -> github::Result<()> {
+        let BranchRun { run, github, .. } = branch_run;
+        let (Ok(reviewed), Some(pull)) = (&mut self.review, &self.template.pull) else { return Ok(()) };
+        // An absent stack may turn out to need one.
+        if claims.keys().any(|id| run.catalog().get(id).is_none_or(|stack| stack.settings.require_approval)) {
+            for approval in github.approvals(pull.number).await? {
+                if !pull.is_by(&approval.by) && github.can_write(&approval.by).await? {
+                    reviewed.approvals.push(approval);
+                }
             }
         }
         Ok(())
     }
 
-    fn unlinked(&self) -> Vec<(usize, &'a Commit)> {
-        self.history.mainline().iter().enumerate().filter(|(_, commit)| !self.linked.contains(&commit.id)).collect()
+    fn owed_by(&self, id: &StackId, direct: bool) -> Owed {
+        let mut owed = Owed { direct, ..self.template.clone() };
+        owed.review = match &self.review {
+            Ok(reviewed) if reviewed.outdated.contains_key(id) => Err(Gap::OtherCommit),
+            Ok(reviewed) => reviewed.review.stack(id),
+            Err(gap) => Err(*gap),
+        };
+        if let (Ok(reviewed), Some(pull), Ok(_)) = (&self.review, &mut owed.pull, &owed.review) {
+            pull.approved = reviewed.review.is_approved(id, &reviewed.approvals);
+        }
+        owed
     }
+}
 
-    /// The first and last position of each stretch without a pull request.
-    fn stretches(&self) -> Vec<(usize, usize)> {
-        let mainline: BTreeSet<usize> = self.unlinked().into_iter().map(|(position, _)| position).collect();
-        let mainline: Vec<usize> = mainline.into_iter().collect();
-        let runs: Vec<&[usize]> = mainline.chunk_by(|a, b| a + 1 == *b).collect();
-        let runs = if runs.len() > MOST_STRETCHES { vec![mainline.as_slice()] } else { runs };
-        runs.into_iter().filter_map(|run| Some((*run.first()?, *run.last()?))).collect()
+impl Reviewed {
+    /// A review of an earlier commit of the pull request counts for the stacks that the later commits do not claim.
+    async fn new(branch_run: BranchRun<'_>, pull: &Pull, review: Review) -> github::Result<Result<Self, Gap>> {
+        let BranchRun { run, github, .. } = branch_run;
+        let mut outdated = Claims::new();
+        if review.record.head != pull.head {
+            let since = github.compare(&review.record.head, Revision::Commit(&pull.head)).await?;
+            if !since.descends {
+                return Ok(Err(Gap::OtherCommit));
+            }
+            outdated = run.catalog().claims(&since.changed, run.scope);
+        }
+        Ok(Ok(Self { review, outdated, approvals: Vec::new() }))
     }
+}
+
+/// The files that differ over the range, and that none of its changes accounts for.
+fn unexplained<'r>(range: &'r Range, changes: &[Change]) -> Vec<&'r String> {
+    if changes.iter().any(|change| change.changed.incomplete) {
+        return Vec::new();
+    }
+    let explained: BTreeSet<&String> = changes.iter().flat_map(|change| &change.changed.files).collect();
+    range.changed.files.iter().filter(|file| !explained.contains(file)).collect()
+}
+
+/// A pull request lists a file under its old name if the branch renamed it meanwhile. Its merge changes the new one.
+async fn follow_renames(
+    branch_run: BranchRun<'_>,
+    range: &Range,
+    links: &Links<'_>,
+    changes: &mut [Change],
+) -> github::Result<()> {
+    let lists_a_vanished_file = |change: &&mut Change| !change.changed.files.is_subset(&range.changed.files);
+    for change in changes.iter_mut().filter(lists_a_vanished_file).take(MOST_ASKED_FOR_RENAMES) {
+        let Some((index, pull)) = change.template.number().and_then(|number| links.pulls.get(&number)) else {
+            continue;
+        };
+        let Some(base) = range.history.mainline()[*index].parents.first() else { continue };
+        for (old, new) in branch_run.github.compare(&pull.head, Revision::Commit(base)).await?.renames {
+            if change.changed.files.contains(&old) {
+                change.changed.files.insert(new);
+            }
+        }
+    }
+    Ok(())
 }

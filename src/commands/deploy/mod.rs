@@ -1,29 +1,48 @@
-//! Deploys: after a merge by the reviews, or on a person's word.
+//! Deploys. A push, a command and a dispatch all read the accounts, take stacks through one gate, and write back.
 
+mod absent;
+mod arrival;
 pub mod confirm;
-mod dependency;
-mod item;
+mod first_run;
+mod journal;
 mod landed;
-mod ledger;
+mod links;
 pub mod merge;
+mod pass;
 mod range;
+mod reports;
 mod rollout;
+mod scopes;
+mod terminal;
 
-use item::{Role, RolloutItem};
-pub use ledger::Attempt;
-pub use range::Push;
-use rollout::Rollout;
+pub use terminal::by_code;
 
-use super::{Layout, Run, RunResult};
 use crate::core::{
-    diff::{code::Code, preview::Refresh},
-    stack::Stack,
+    ids::{CommitId, JobId},
+    review::Pull,
 };
 
-/// Deploys one stack if its fresh code is the given one. It asks nothing of GitHub, and leaves nothing there.
-pub async fn by_code(run: &Run<'_>, stack: &Stack, code: Code, refresh: Refresh) -> RunResult {
-    let mut rollout = Rollout::alone(run);
-    rollout.add(RolloutItem { stack, role: Role::Confirmed { code, refresh }, pulls: Vec::new() });
-    let (outcomes, faults) = rollout.run().await;
-    RunResult { faults, ..RunResult::new(outcomes, Layout::Deploy) }
+/// The workflow job that deploys.
+#[derive(Debug, Clone)]
+pub struct DeployJob {
+    /// It is the same in every attempt.
+    pub id: JobId,
+    pub attempt: Attempt,
+}
+
+/// Whether somebody has run this job again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Attempt {
+    First,
+    Repeated,
+}
+
+/// What the event says came in.
+#[derive(Debug, Clone)]
+pub enum Push {
+    /// A new branch has no commit `before` it.
+    Commits {
+        before: Option<CommitId>,
+    },
+    Merged(Pull),
 }

@@ -2,8 +2,12 @@
 
 use std::time::Duration;
 
+use super::command::Command;
 use crate::core::{
-    diff::{code::Code, preview::Preview},
+    diff::{
+        code::Code,
+        preview::{Preview, Refresh},
+    },
     failure::Failure,
     ids::{CommitId, PullNumber, StackId},
     review::{Gap, difference::Difference, record::PreviewedStack},
@@ -35,16 +39,24 @@ pub enum Cause {
     NotConfirmed(Code),
     OnRequest,
     Destroys,
+    /// Only outputs change, another stack may read them, and no review showed that.
+    OutputsUnreviewed,
+    /// Only outputs change, and the stack is in sync all the same.
+    OutputsLeft,
+    /// It has changes although it owes none, as after two runs that overlapped.
+    Leftover,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Moved {
     pub review: Source,
     pub difference: Difference,
-    /// Other changes in the range that claim the stack directly.
+    /// Other changes that are owed, and claim the stack directly.
     pub others: Vec<Source>,
     /// The tool's version at the review, if it is another now.
     pub tool_was: Option<String>,
+    /// With `combineReviews` the diff would have deployed.
+    pub adds_up: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -52,9 +64,11 @@ pub struct Outcome {
     pub id: StackId,
     pub state: State,
     pub preview: Option<Preview>,
+    /// The preview had a refresh beyond what the stack itself asks for, so only `repair` gets its code.
+    pub refresh: Refresh,
     pub failure: Option<Failure>,
     pub cause: Option<Cause>,
-    /// An earlier run left it; this one only looked.
+    /// An earlier run left it, and nothing has happened to it in this one.
     pub carried: bool,
     /// The merged pull requests that it belongs to.
     pub pulls: Vec<PullNumber>,
@@ -68,7 +82,13 @@ impl Cause {
         match self {
             Self::Superseded(_) => State::Superseded,
             Self::Blocked { .. } => State::Blocked,
-            Self::Unreviewable(..) | Self::DependencyDeployed(_) | Self::OnRequest | Self::Destroys => State::Held,
+            Self::Unreviewable(..)
+            | Self::DependencyDeployed(_)
+            | Self::OnRequest
+            | Self::Destroys
+            | Self::OutputsUnreviewed
+            | Self::Leftover => State::Held,
+            Self::OutputsLeft => State::InSync,
             Self::Unreviewed(..) => State::Unreviewed,
             Self::Moved(_) | Self::NotConfirmed(_) => State::Moved,
         }
@@ -81,6 +101,7 @@ impl Outcome {
             id: id.clone(),
             state,
             preview: None,
+            refresh: Refresh::Off,
             failure: None,
             cause: None,
             carried: false,
@@ -131,10 +152,24 @@ impl Outcome {
         self.preview.as_ref().map_or(0, |preview| preview.diff.counts().destroys())
     }
 
-    /// The code that a person can confirm to move this stack on.
-    pub fn way_forward(&self) -> Option<Code> {
-        let offered = self.state.is_open() && self.state != State::Blocked;
-        self.preview.as_ref().filter(|_| offered).map(|preview| preview.code)
+    /// The line that deploys its diff as it is.
+    pub fn line(&self) -> Option<Command> {
+        Some(Command::deploying(&self.id, self.preview.as_ref()?.code, self.refresh))
+    }
+
+    /// The line that a person can post to move this stack on.
+    pub fn way_forward(&self) -> Option<Command> {
+        let is_offered =
+            (self.state.is_open() && self.state != State::Blocked) || self.cause == Some(Cause::OutputsLeft);
+        self.line().filter(|_| is_offered)
+    }
+
+    /// A carried stack was refused in its own run. Later runs only say that it still has changes.
+    pub fn as_reported(&self) -> Self {
+        match self.carried && self.state.is_open() && self.preview.is_some() {
+            true => Self { state: State::Pending, cause: None, failure: None, ..self.clone() },
+            false => self.clone(),
+        }
     }
 }
 

@@ -1,19 +1,22 @@
-//! The marks that a deploy run leaves on its commit. Stored data: see `docs/formats.md`.
+//! A mark: the events that a run has stored on its commit, and now and then the ledger so far.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
+use super::{
+    Ledger,
+    event::{Event, Position},
+    first_release,
+};
 use crate::core::{
-    ids::{CommitId, MarkId, PullNumber, StackId},
+    ids::{CommitId, MarkId},
     packed,
-    state::State,
 };
 
-const VERSION: u32 = 1;
+const VERSION: u64 = 2;
 /// GitHub states no limit for a payload, so a long one is packed.
-const PLAIN_BYTES: usize = 16 * 1024;
-/// A job's token dies after a day, so no run lasts longer.
-const LONGEST_RUN: SignedDuration = SignedDuration::from_hours(24);
+const PLAIN_BYTES: usize = 4 * 1024;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Mark {
@@ -23,124 +26,105 @@ pub struct Mark {
     pub body: Body,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "mark", rename_all = "camelCase")]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Body {
-    Started(Started),
-    Finished(Finished),
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Started {
-    /// The commit after which the run's range begins. A confirmed deploy has no range.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub from: Option<CommitId>,
-    /// The stacks that the run may deploy. `None`, in a mark that cannot be read, is any.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub stacks: Option<Vec<StackId>>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Finished {
-    /// The id of the run's started mark.
-    pub started: MarkId,
-    /// Stacks that failed, or have changes that did not deploy.
-    pub open: Vec<Open>,
-    /// Stacks that this run cannot vouch for, since another run has a hand in them. The next run previews them.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub recheck: Vec<Open>,
-    /// For other scopes: the globs of this one, and what it deployed.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub covers: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub deployed: Vec<StackId>,
+    Entry(Box<Entry>),
+    FirstRelease(first_release::Body),
+    /// It is damaged, or a later release wrote it.
+    Unreadable,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Open {
-    pub id: StackId,
-    pub state: State,
+#[serde(rename_all = "camelCase")]
+pub struct Entry {
+    #[serde(rename = "mark")]
+    pub stage: Stage,
+    pub position: Position,
+    /// The globs of the run's scope, by which other scopes find the ledger of a dependency.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub pulls: Vec<PullNumber>,
+    pub covers: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub snapshot: Option<Snapshot>,
+    pub events: Vec<Event>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Payload {
-    version: u32,
-    branch: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    packed: Option<String>,
-    #[serde(flatten)]
-    body: Body,
+/// When in its run a mark was written.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Stage {
+    Started,
+    Deploying,
+    Finished,
+}
+
+/// The ledger after the marks up to one id. With it, nobody needs to read those.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub through: MarkId,
+    pub ledger: Ledger,
+}
+
+impl Entry {
+    pub fn to_payload(&self, branch: &str) -> Value {
+        let mut payload = json!(self);
+        if payload.to_string().len() > PLAIN_BYTES {
+            payload = json!({"mark": self.stage, "packed": packed::pack(self)});
+        }
+        payload["version"] = json!(VERSION);
+        payload["branch"] = json!(branch);
+        payload
+    }
 }
 
 impl Body {
-    pub fn to_payload(&self, branch: &str) -> serde_json::Value {
-        let payload =
-            |packed, body| serde_json::json!(Payload { version: VERSION, branch: branch.to_owned(), packed, body });
-        let plain = payload(None, self.clone());
-        if plain.to_string().len() <= PLAIN_BYTES {
-            return plain;
+    /// Gives `None` for the mark of another deploy branch.
+    pub fn from_payload(payload: &Value, branch: &str) -> Option<Self> {
+        if payload["branch"].as_str().is_some_and(|other| other != branch) {
+            return None;
         }
-        let kind = match self {
-            Self::Started(_) => Self::Started(Started::default()),
-            Self::Finished(_) => Self::Finished(Finished::default()),
-        };
-        payload(Some(packed::pack(self)), kind)
-    }
-
-    /// `None` for the mark of another deploy branch. One that cannot be read still says that a run
-    /// began, which is the safe reading: it supersedes earlier runs and ends no range.
-    pub fn from_payload(payload: &serde_json::Value, branch: &str) -> Option<Self> {
-        let body = match Payload::deserialize(payload) {
-            Ok(payload) if payload.branch != branch => return None,
-            Ok(Payload { version: VERSION, packed: Some(text), .. }) => packed::unpack(&text),
-            Ok(Payload { version: VERSION, body, .. }) => Some(body),
+        let body = match payload["version"].as_u64() {
+            Some(1) => read(payload).map(Self::FirstRelease),
+            Some(VERSION) => read(payload).map(Self::Entry),
             _ => None,
         };
-        Some(body.unwrap_or_else(|| Self::Started(Started::default())))
+        Some(body.unwrap_or(Self::Unreadable))
     }
 }
 
-impl Open {
-    /// Whether a stack behind this one is blocked through nobody's fault.
-    /// One that is blocked itself passes the question on to what blocks it.
-    pub fn is_excused(&self) -> bool {
-        matches!(self.state, State::Held | State::Blocked)
-    }
-}
-
-impl Started {
-    pub fn may_deploy(&self, stack_id: &StackId) -> bool {
-        self.stacks.as_ref().is_none_or(|ids| ids.contains(stack_id))
+fn read<T: serde::de::DeserializeOwned>(payload: &Value) -> Option<T> {
+    match payload["packed"].as_str() {
+        Some(text) => packed::unpack(text),
+        None => T::deserialize(payload).ok(),
     }
 }
 
 impl Mark {
-    pub fn started(&self) -> Option<&Started> {
-        match &self.body {
-            Body::Started(started) => Some(started),
-            Body::Finished(_) => None,
-        }
+    pub fn entry(&self) -> Option<&Entry> {
+        if let Body::Entry(entry) = &self.body { Some(entry) } else { None }
     }
 
-    pub fn finished(&self) -> Option<&Finished> {
+    fn apply_to(&self, ledger: &mut Ledger) {
+        let mut apply = |event: &Event| ledger.apply(event, self.created_at);
         match &self.body {
-            Body::Finished(finished) => Some(finished),
-            Body::Started(_) => None,
+            Body::Entry(entry) => entry.events.iter().for_each(apply),
+            Body::FirstRelease(body) => body.events().iter().for_each(apply),
+            Body::Unreadable => apply(&Event::Unreadable),
         }
     }
+}
 
-    /// The runs on other commits that began before this mark's, and have left no finished mark since.
-    pub fn unfinished_before<'a>(&self, marks: &'a [Mark]) -> Vec<&'a Mark> {
-        let has_finished =
-            |run: &Mark| marks.iter().filter_map(Mark::finished).any(|finished| finished.started == run.id);
-        let earlier =
-            marks.iter().filter(|run| run.id < self.id && run.commit != self.commit && run.started().is_some());
-        earlier
-            .filter(|run| self.created_at.duration_since(run.created_at) < LONGEST_RUN && !has_finished(run))
-            .collect()
+/// The snapshot that reaches furthest.
+pub fn best_snapshot(marks: &[Mark]) -> Option<&Snapshot> {
+    marks.iter().filter_map(|mark| mark.entry()?.snapshot.as_ref()).max_by_key(|snapshot| snapshot.through)
+}
+
+/// The ledger after the marks up to this id. They are sorted by id, and reach back to the best snapshot.
+/// Without a snapshot the ledger has not been opened yet, and is empty.
+pub fn fold(marks: &[Mark], through: MarkId) -> Ledger {
+    let Some(snapshot) = best_snapshot(marks) else { return Ledger::default() };
+    let mut ledger = snapshot.ledger.clone();
+    for mark in marks.iter().filter(|mark| mark.id > snapshot.through && mark.id <= through) {
+        mark.apply_to(&mut ledger);
     }
+    ledger
 }

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::{Reviewed, record::Row, shown::Version};
-use crate::core::{
-    diff::{code::Digest, preview::Preview},
-    state::State,
+use super::{
+    record::Row,
+    shown::{Shown, Version},
 };
+use crate::core::diff::{code::Digest, preview::Preview};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Difference {
@@ -25,18 +25,19 @@ pub enum Difference {
     Values(Vec<Row>),
 }
 
-pub fn between(reviewed: &Reviewed<'_>, fresh: &Preview, key_id: Option<Digest>) -> Difference {
-    let (shown, fresh_code) = (&reviewed.shown, reviewed.shown.code_of(fresh));
+/// `rows` are those of the review, where they are at hand.
+pub fn between(shown: &Shown, rows: Option<&[Row]>, fresh: &Preview, key_id: Option<Digest>) -> Difference {
+    let fresh_code = shown.code_of(fresh);
     let same_hash = shown.code.hash == fresh_code.hash;
     let comparable = shown.key_id == key_id && shown.code.fingerprint.is_some() == fresh_code.fingerprint.is_some();
     let rows_compare = comparable && shown.version == Version::Second;
     if same_hash && !comparable {
         return Difference::Key;
     }
-    if reviewed.entry.state == State::InSync {
+    if !shown.had_changes {
         return Difference::WasInSync;
     }
-    let Some(rows) = &reviewed.entry.rows else {
+    let Some(rows) = rows else {
         return if same_hash { Difference::Values(Vec::new()) } else { Difference::Unlisted };
     };
     let mut old: BTreeMap<&str, &Row> = rows.iter().map(|row| (row.at.as_str(), row)).collect();

@@ -8,13 +8,15 @@ pub mod shown;
 
 use jiff::Timestamp;
 pub use pull::{Approval, Comment, Pull};
-use record::{BadRecord, Entry, Record};
+use record::{BadRecord, Record};
+use serde::{Deserialize, Serialize};
 use shown::Shown;
 
 use super::{ids::StackId, stack::scope::Scope, state::State};
 
 /// Why a change has no review that counts.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Gap {
     NoPullRequest,
     ForcedPush,
@@ -29,26 +31,24 @@ pub enum Gap {
     PreviewFailed,
     Waiting,
     NotApproved,
+    /// An apply has begun with the review.
+    Spent,
+    /// The first release did not deploy the change, and its marks do not say whether a review still counts.
+    LeftByFirstRelease,
+    HeldByFirstRelease,
 }
 
-/// A record that counts.
+/// A record that counts, if it is of the code that was merged.
 #[derive(Debug, Clone)]
 pub struct Review {
     pub record: Record,
     written_at: Timestamp,
 }
 
-/// One stack's part of a review that counts.
-#[derive(Debug, Clone)]
-pub struct Reviewed<'a> {
-    pub shown: Shown,
-    pub entry: &'a Entry,
-}
-
 impl Gap {
     /// Nobody could have reviewed it, so nobody did wrong.
     pub fn is_excused(self) -> bool {
-        matches!(self, Self::Fork | Self::Waiting)
+        matches!(self, Self::Fork | Self::Waiting | Self::HeldByFirstRelease)
     }
 }
 
@@ -66,9 +66,7 @@ impl Review {
             return Err(Gap::Edited);
         }
         let record = Record::decode(&comment.body, scope).map_err(Gap::Unreadable)?;
-        if record.head != pull.head {
-            Err(Gap::OtherCommit)
-        } else if pull.target != deploy_branch || !record.is_for(deploy_branch) {
+        if pull.target != deploy_branch || !record.is_for(deploy_branch) {
             Err(Gap::OtherBranch)
         } else if pull.merged_at.is_none_or(|merged| comment.written_at > merged) {
             Err(Gap::AfterMerge)
@@ -77,18 +75,14 @@ impl Review {
         }
     }
 
-    /// `approvals` are those of people with write access other than the author, where the stack needs one.
-    pub fn stack(&self, id: &StackId, approvals: Option<&[Approval]>) -> Result<Reviewed<'_>, Gap> {
+    pub fn stack(&self, id: &StackId) -> Result<Shown, Gap> {
         let entry = self.record.entry(id).ok_or(Gap::NotPreviewed)?;
-        let shown = self.record.shown(entry).ok_or(if entry.state == State::Waiting {
-            Gap::Waiting
-        } else {
-            Gap::PreviewFailed
-        })?;
-        let since = entry.since.unwrap_or(self.written_at);
-        if approvals.is_some_and(|all| !all.iter().any(|approval| approval.at > since)) {
-            return Err(Gap::NotApproved);
-        }
-        Ok(Reviewed { shown, entry })
+        self.record.shown(entry).ok_or(if entry.state == State::Waiting { Gap::Waiting } else { Gap::PreviewFailed })
+    }
+
+    /// Whether one of the approvals came after the stack got its diff.
+    pub fn is_approved(&self, id: &StackId, approvals: &[Approval]) -> bool {
+        let since = self.record.entry(id).and_then(|entry| entry.since).unwrap_or(self.written_at);
+        approvals.iter().any(|approval| approval.at > since)
     }
 }

@@ -35,9 +35,3 @@ pub struct Approval {
     pub by: String,
     pub at: Timestamp,
 }
-
-impl Pull {
-    pub fn is_by(&self, login: &str) -> bool {
-        self.author.as_ref().is_some_and(|author| author.eq_ignore_ascii_case(login))
-    }
-}

@@ -76,6 +76,10 @@ impl DependencyGraph {
         reach(&self.needs, [id])
     }
 
+    pub fn direct_dependents(&self, id: &StackId) -> &[StackId] {
+        self.needed_by.get(id).map_or(&[], Vec::as_slice)
+    }
+
     /// All that depends on any of the stacks, directly or not.
     pub fn dependents<'a>(&self, ids: impl IntoIterator<Item = &'a StackId>) -> BTreeSet<&StackId> {
         reach(&self.needed_by, ids)

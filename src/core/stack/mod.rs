@@ -42,6 +42,7 @@ pub struct Settings {
     pub refresh: Refresh,
     pub deploy: Policy,
     pub require_approval: bool,
+    pub combine_reviews: bool,
     pub drift: bool,
 }
 
@@ -96,6 +97,7 @@ impl Default for Settings {
             refresh: Refresh::Off,
             deploy: Policy::OnMerge,
             require_approval: false,
+            combine_reviews: false,
             drift: true,
         }
     }

@@ -26,6 +26,8 @@ pub fn headline(reason: Reason) -> &'static str {
         Reason::Cancelled => "The job was cancelled",
         Reason::Github => "GitHub could not be read or written, so the tool did not deploy",
         Reason::MissingShard => "Its shard gave no result",
+        Reason::InDoubt => "The state hides changes",
+        Reason::NotCheckedOut => "The checkout lacks the stack",
         Reason::Refused => "The command is refused",
     }
 }

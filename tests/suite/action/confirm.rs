@@ -17,7 +17,7 @@ fn held(more: &str) -> (World, u64, String) {
 }
 
 #[test]
-fn the_line_from_the_report_deploys_a_held_stack_and_leaves_a_started_mark() {
+fn the_line_from_the_report_deploys_a_held_stack_and_leaves_its_marks() {
     let (world, pull, line) = held("");
     let job = world.say(pull, "author", &format!("Checked with the team.\r\n`{line}`"));
     job.run().ends(0, "app=deployed");
@@ -25,7 +25,7 @@ fn the_line_from_the_report_deploys_a_held_stack_and_leaves_a_started_mark() {
     assert_has(&world.said(pull, "answer"), "1 stack deployed");
     assert_eq!(
         world.marks().iter().map(|mark| mark["mark"].as_str().unwrap()).collect::<Vec<_>>(),
-        ["started", "finished", "started"]
+        ["started", "finished", "started", "deploying", "finished"]
     );
     job.rerun().ends(0, "app=in-sync");
     assert_eq!((world.comments(pull, "answer").len(), world.deploys().len()), (1, 1));
@@ -145,4 +145,16 @@ fn a_forks_change_is_held_and_several_lines_confirm_it() {
     assert!(world.objects("a").is_empty());
     world.confirm(pull).run().ends(0, "a=deployed, b=deployed");
     assert_eq!((world.value("a"), world.value("b")), (1.into(), 1.into()));
+}
+
+#[test]
+fn an_older_job_that_runs_again_does_not_let_the_author_confirm() {
+    let world = empty_stacks(&["app, requireApproval: true", "other"]);
+    let older = world.merge(world.reviewed(&[set("other", 1)]));
+    older.run().ends(0, "other=deployed");
+    let code = world.merge(world.reviewed(&[set("app", 1)])).run().ends(1, "app=unreviewed").code("app");
+    older.rerun().expect(0);
+    let dispatch = world.on("workflow_dispatch").input("stack", "app").input("hash", &code);
+    dispatch.env("GITHUB_ACTOR", "author").run().fails_with("app", "refused");
+    assert!(world.objects("app").is_empty());
 }

@@ -72,14 +72,14 @@ fn a_stack_waits_for_its_dependency_and_is_held_whenever_that_moves_it() {
     assert_has(&world.said(pull, "review"), "`app` waits for a dependency");
     world.merge(pull).run().ends(0, "app=held, base=deployed");
     world.confirm(pull).run().ends(0, "app=deployed");
-    world.merge(world.propose(&[file("README.md", "")])).run().ends(0, "app=in-sync");
+    world.merge(world.propose(&[file("README.md", "")])).run().ends(0, "");
 
     let pull = world.reviewed(&[publish("base", 2)]);
     let job = world.merge(pull);
     job.run().ends(0, "app=held, base=deployed").logs("It changes only because `base` deployed");
     job.rerun().ends(0, "app=held, base=in-sync");
     assert_eq!(world.value("app"), 1);
-    assert_eq!(world.marks().last().unwrap()["open"][0]["id"], "app", "a second attempt must not forget it");
+    world.merge(world.propose(&[file("NOTES.md", "")])).run().ends(0, "app=pending");
 }
 
 #[test]
@@ -122,13 +122,13 @@ fn later_runs_carry_a_stack_that_a_confirmed_deploy_moved() {
     let pull = world.reviewed(&[publish("base", 1)]);
     world.merge(pull).run().ends(0, "base=held");
     world.confirm(pull).run().ends(0, "app=in-sync, base=deployed");
-    world.merge(world.reviewed(&read_from("app", "base"))).run().ends(0, "app=deployed, base=in-sync");
+    world.merge(world.reviewed(&read_from("app", "base"))).run().ends(0, "app=deployed");
 
     let pull = world.reviewed(&[publish("base", 2)]);
     world.merge(pull).run().ends(0, "base=held");
     world.confirm(pull).run().ends(0, "app=held, base=deployed");
     let next = |text| world.merge(world.propose(&[file("README.md", text)])).run();
-    next("one").ends(0, "app=pending, base=in-sync").logs("/sluiceway deploy");
+    next("one").ends(0, "app=pending").logs("/sluiceway deploy");
     next("two").ends(0, "app=pending");
     assert_eq!(world.value("app"), 1);
 }

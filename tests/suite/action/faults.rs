@@ -59,8 +59,8 @@ fn a_post_with_no_clear_answer_is_looked_up_and_never_doubled() {
     let pull = world.reviewed(&[set("app", 1)]);
     world.merge(pull).run().ends(0, "app=deployed");
     let state = world.github.state();
-    assert_eq!((state.comments.len(), state.deployments.len()), (2, 3));
-    assert!(state.deployments.iter().all(|deployment| deployment.statuses.len() == 1));
+    assert_eq!((state.comments.len(), state.deployments.len()), (2, 4));
+    assert!(state.deployments.iter().all(|deployment| deployment.statuses.len() <= 1));
 }
 
 #[test]

@@ -18,14 +18,11 @@ fn started(entries: &[&str]) -> World {
 }
 
 #[test]
-fn a_run_leaves_a_started_and_a_finished_mark_with_what_did_not_deploy() {
+fn a_run_marks_its_start_each_apply_and_its_end() {
     let world = empty_stacks(&["a", "b, deploy: on-request"]);
     world.merge(world.reviewed(&[set("a", 1), set("b", 1)])).run().ends(0, "a=deployed, b=held");
-    let marks = world.marks();
-    assert_eq!(
-        json!([marks[0]["mark"], marks[1]["mark"], marks[1]["open"]]),
-        json!(["started", "finished", [{"id": "b", "state": "held", "pulls": [1]}]])
-    );
+    let stages: Vec<_> = world.marks().iter().map(|mark| mark["mark"].clone()).collect();
+    assert_eq!(json!(stages), json!(["started", "deploying", "finished"]));
     assert!(world.objects("b").is_empty());
 }
 

@@ -208,8 +208,7 @@ fn a_failed_preview_or_another_scopes_record_is_no_review() {
 #[test]
 fn a_direct_push_is_refused_and_gets_its_line_in_the_summary() {
     let world = empty_stacks(&["app"]);
-    let ran =
-        world.push(&[set("app", 1)]).run().ends(1, "app=unreviewed").logs("No earlier run has left a finished mark");
+    let ran = world.push(&[set("app", 1)]).run().ends(1, "app=unreviewed").logs("No earlier run has left a mark");
     assert_has(&ran.summary, &format!("/sluiceway deploy {} app", ran.code("app")));
     assert!(world.objects("app").is_empty());
 }
@@ -276,4 +275,17 @@ fn an_approval_counts_only_from_another_writer_after_the_diff_appeared_and_while
     story(&["maintainer APPROVED", "push 2", "push 1"], 1, "unreviewed");
     story(&["maintainer APPROVED", "maintainer CHANGES_REQUESTED"], 1, "unreviewed");
     story(&["author APPROVED", "reader APPROVED", "stranger APPROVED", "maintainer DISMISSED"], 1, "unreviewed");
+}
+
+#[test]
+fn an_approval_no_longer_counts_once_a_reference_points_at_another_new_object() {
+    let world = empty_stacks(&["app, requireApproval: true"]);
+    let pointing_at = |name: &str| set("app", format!("terraform_data.{name}.id"));
+    let pull = world.propose(&[extra("app", "private"), extra("app", "public"), pointing_at("private")]);
+    let approved = world.on_pull(pull).run();
+    world.github.state().review(pull, "maintainer", "APPROVED");
+    world.amend(pull, &[pointing_at("public")]);
+    assert_eq!(world.on_pull(pull).run().stack("app")["hash"], approved.stack("app")["hash"]);
+    world.merge(pull).run().ends(1, "app=unreviewed");
+    assert!(world.objects("app").is_empty());
 }

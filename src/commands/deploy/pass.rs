@@ -1,0 +1,345 @@
+//! One stack's way through the gate: its account, a fresh preview, the decision, the deploy, and the account again.
+
+use std::{cell::RefCell, time::Duration};
+
+use tokio::time::Instant;
+
+use super::{arrival::Standpoint, journal::Journal, scopes};
+use crate::{
+    commands::{BranchRun, Run, preview},
+    core::{
+        diff::{
+            code::Code,
+            preview::{Preview, PreviewRequest, Purpose, Refresh},
+        },
+        failure::{Failure, Reason},
+        gate::{
+            self, Blocker, Evidence, Facts, Verdict, doubt,
+            outcome::{Cause, Outcome},
+        },
+        ids::{CommitId, JobId},
+        ledger::{
+            account::Account,
+            event::{Applied, MovedBy, Seen, StackEvent},
+            mark::Stage,
+            owed::{self, Owed},
+        },
+        stack::{Policy, Stack},
+        state::State,
+    },
+    engine::{PendingDeploy, Planned},
+    github::{self, Ending},
+    render::run::{self, RunFault},
+};
+
+/// If opening a deployment took longer than this, the last look is no longer "just before".
+const STALE_LOOK: Duration = Duration::from_secs(2);
+/// So often a stack is previewed while other runs keep changing its account.
+const MOST_TRIES: usize = 3;
+
+/// What a run may do with a stack.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Warrant {
+    /// It deploys by the reviews in its account.
+    Reviews,
+    Confirmed(Code, Refresh),
+    /// A dispatch has no verb, so its code may be that of a repair.
+    Dispatched(Code),
+    OnlyLook,
+}
+
+/// A stack's outcome, with what the reports need to know of its account.
+pub struct Passed {
+    pub outcome: Outcome,
+    pub owed: Vec<Owed>,
+    /// How an earlier run had left it.
+    pub was: Option<State>,
+    /// The gate let it through, whatever came of the deploy.
+    pub got_through: bool,
+}
+
+pub struct Pass<'a> {
+    pub journal: &'a Journal<'a>,
+    pub standpoint: &'a Standpoint,
+    pub job: &'a JobId,
+    pub stack: &'a Stack,
+    pub blocker: Option<Blocker>,
+    /// GitHub's faults that change no outcome.
+    pub faults: &'a RefCell<Vec<RunFault>>,
+}
+
+/// How one preview and what followed from it ended.
+enum Round {
+    Decided(Outcome),
+    /// The gate let it through.
+    Tried(Outcome),
+    /// Another run changed the stack's account after the preview.
+    Overtaken,
+}
+
+/// Why the tool did not deploy a plan that the gate let through.
+enum NotDeployed {
+    Superseded(CommitId),
+    Overtaken,
+    Failed(Failure),
+}
+
+impl From<github::Error> for NotDeployed {
+    fn from(error: github::Error) -> Self {
+        Self::Failed(RunFault::from(error).into())
+    }
+}
+
+impl Passed {
+    pub fn of_changes(outcome: Outcome, owed: Vec<Owed>) -> Self {
+        let pulls = owed::responsible(&owed).iter().map(|pull| pull.number).collect();
+        Self { outcome: Outcome { pulls, ..outcome }, owed, was: None, got_through: false }
+    }
+}
+
+impl Pass<'_> {
+    pub async fn run(&self, warrant: Warrant) -> Passed {
+        let account = self.account();
+        let (owed, was, moved_by) = (self.changes(&account), account.left, account.moved_by);
+        let (outcome, got_through) = self.go_through(warrant).await;
+        let mut passed = Passed { was, got_through, ..Passed::of_changes(outcome, owed) };
+        // A stack that has changes of its own in this run is not the dependency's news.
+        if passed.owed.iter().all(|change| change.position <= self.standpoint.own_after || !change.is_close()) {
+            passed.outcome.pulls.extend(moved_by.iter().flat_map(|moved| &moved.pulls).map(|pull| pull.number));
+            passed.outcome.pulls.sort();
+            passed.outcome.pulls.dedup();
+        }
+        passed
+    }
+
+    async fn go_through(&self, mut warrant: Warrant) -> (Outcome, bool) {
+        let id = &self.stack.id;
+        for _ in 0..MOST_TRIES {
+            if let Some(by) = self.superseding() {
+                return (Outcome::superseded(id, by), false);
+            }
+            let seen = self.seen();
+            match self.round(warrant, seen).await {
+                Round::Decided(outcome) => {
+                    let outcome = self.conclude(outcome, seen).await;
+                    match warrant {
+                        Warrant::Dispatched(code) if is_repaired_by(&outcome, code) => {
+                            warrant = Warrant::Confirmed(code, Refresh::On);
+                        }
+                        _ => return (outcome, false),
+                    }
+                }
+                Round::Tried(outcome) => return (self.conclude(outcome, self.seen()).await, true),
+                Round::Overtaken => {}
+            }
+        }
+        (self.conclude(Outcome::previewed(id, Err(run::kept_overtaken())), self.seen()).await, true)
+    }
+
+    async fn round(&self, warrant: Warrant, seen: Seen) -> Round {
+        let (run, stack, account) = (self.run_itself(), self.stack, self.account());
+        let changes = self.changes(&account);
+        let evidence: Vec<Evidence<'_>> =
+            changes.iter().map(|change| Evidence::of(change, &stack.settings, self.job)).collect();
+        let (confirmed, refresh) = match warrant {
+            Warrant::Confirmed(code, refresh) => (Some(code), refresh),
+            Warrant::Dispatched(code) => (Some(code), Refresh::Off),
+            Warrant::Reviews | Warrant::OnlyLook => (None, Refresh::Off),
+        };
+        let has_usable_review =
+            stack.settings.deploy != Policy::OnRequest && gate::counting(&evidence).any(|(one, _)| !one.spent);
+        let may_deploy = confirmed.is_some() || (warrant == Warrant::Reviews && has_usable_review);
+        let purpose = if may_deploy && !run.dry_run { Purpose::Deploy } else { Purpose::Look };
+        let Planned { preview: fresh, deploy } = match self.preview(purpose, refresh).await {
+            Ok(planned) => planned,
+            Err(failure) => return Round::Decided(self.failed_preview(failure)),
+        };
+        let verdict = gate::decide(&Facts {
+            settings: &stack.settings,
+            fresh: &fresh,
+            key_id: run.key_id,
+            evidence: &evidence,
+            settled: account.owed_at(seen.position).is_empty(),
+            deploys: &account.last_deploys(),
+            confirmed,
+            blocker: self.blocker.clone(),
+            deployed_dependency: account.moved_by.as_ref().map(|moved| &moved.dependency),
+        });
+        let applied = Applied::Deployed { sum: fresh.sum, refreshed: refresh.or(stack.settings.refresh).is_on() };
+        let (code, outcome) = (fresh.code, Outcome { refresh, ..Outcome::previewed(&stack.id, Ok(fresh)) });
+        match verdict {
+            Verdict::InSync => Round::Decided(outcome),
+            Verdict::Stop(cause) => Round::Decided(outcome.stopped(cause)),
+            Verdict::Deploy if !may_deploy => Round::Decided(Outcome { state: State::Pending, ..outcome }),
+            Verdict::Deploy if run.dry_run => Round::Tried(Outcome { state: State::Rehearsed, ..outcome }),
+            Verdict::Deploy => match self.deploy(deploy, seen, code, applied).await {
+                Ok(()) => Round::Tried(Outcome { state: State::Deployed, ..outcome }),
+                Err(NotDeployed::Superseded(by)) => Round::Tried(outcome.stopped(Cause::Superseded(by))),
+                Err(NotDeployed::Failed(failure)) => Round::Tried(outcome.failed(failure)),
+                Err(NotDeployed::Overtaken) => Round::Overtaken,
+            },
+        }
+    }
+
+    /// Behind a dependency that nobody is at fault for, a preview may fail for want of what that will bring.
+    fn failed_preview(&self, failure: Failure) -> Outcome {
+        let mut outcome = Outcome::previewed(&self.stack.id, Err(failure));
+        if self.blocker.as_ref().is_some_and(|blocker| blocker.excused) {
+            preview::wait_if_it_helps(&mut outcome);
+        }
+        outcome
+    }
+
+    /// Announces the apply, looks whether another run was first, and only then lets the tool go.
+    async fn deploy(
+        &self,
+        mut deploy: Box<dyn PendingDeploy + '_>,
+        seen: Seen,
+        code: Code,
+        success: Applied,
+    ) -> Result<(), NotDeployed> {
+        let BranchRun { run, github, commit, .. } = self.journal.branch_run;
+        deploy.wait_for_turn().await;
+        if run.engine.is_cancelled() {
+            return Err(NotDeployed::Failed(Reason::Cancelled.into()));
+        }
+        let pulls = self.account().proposals_at(seen.position);
+        self.record(StackEvent::Began { job: self.job.clone(), seen });
+        let mut deployment = None;
+        let may_go = async {
+            self.journal.write(Stage::Deploying, seen.position).await?;
+            self.last_look().await?;
+            let looked = Instant::now();
+            deployment = Some(github.open_deployment(run.scope, commit, self.stack, code).await?);
+            if looked.elapsed() > STALE_LOOK { self.last_look().await } else { Ok(()) }
+        };
+        let (result, applied, ending) = match may_go.await {
+            Err(kept_back) => (Err(kept_back), Applied::KeptBack, Ending::Inactive),
+            Ok(()) => match deploy.run().await {
+                Ok(()) => (Ok(()), success, Ending::Success),
+                Err(failure) if failure.reason.precedes_any_change() => {
+                    (Err(NotDeployed::Failed(failure)), Applied::KeptBack, Ending::Failure)
+                }
+                Err(failure) => (Err(NotDeployed::Failed(failure)), Applied::Failed, Ending::Failure),
+            },
+        };
+        self.record(StackEvent::Ended { job: self.job.clone(), result: applied });
+        if applied != Applied::KeptBack {
+            scopes::move_dependents(
+                self.journal,
+                &MovedBy { dependency: self.stack.id.clone(), position: seen.position, pulls },
+            );
+        }
+        if let Some(id) = deployment
+            && let Err(error) = github.close_deployment(id, &self.stack.id, ending).await
+        {
+            self.faults.borrow_mut().push(error.into());
+        }
+        result
+    }
+
+    async fn last_look(&self) -> Result<(), NotDeployed> {
+        self.journal.look().await?;
+        match self.superseding() {
+            Some(by) => Err(NotDeployed::Superseded(by)),
+            None if self.account().is_applied_by(self.job) => Ok(()),
+            None => Err(NotDeployed::Overtaken),
+        }
+    }
+
+    /// Resolves any doubt about the state, and tells the account how the stack is left.
+    async fn conclude(&self, outcome: Outcome, seen: Seen) -> Outcome {
+        let has_looked = outcome.preview.is_some() && !matches!(outcome.state, State::Superseded | State::Rehearsed);
+        let can_examine = has_looked && !self.run_itself().engine.is_cancelled();
+        let outcome = match self.account().is_in_doubt() {
+            true if can_examine => self.examine(outcome, seen).await,
+            true if outcome.state == State::InSync => outcome.failed(Reason::Cancelled.into()),
+            _ => outcome,
+        };
+        match outcome.state {
+            State::InSync => self.record(StackEvent::InSync { seen }),
+            state if state.is_open() => self.record(StackEvent::Left { seen, state }),
+            _ => {}
+        }
+        outcome
+    }
+
+    /// Compares a plain preview with a refreshed one. If that shows more, it becomes the stack's diff, to be repaired.
+    async fn examine(&self, mut outcome: Outcome, seen: Seen) -> Outcome {
+        let previews = async {
+            // After an apply, the preview that it began with is out of date.
+            let is_current =
+                outcome.refresh == Refresh::Off && !matches!(outcome.state, State::Deployed | State::Failed);
+            let plain = match outcome.preview.clone().filter(|_| is_current) {
+                Some(plain) => plain,
+                None => self.look(Refresh::Off).await?,
+            };
+            let always_refreshes = self.stack.settings.refresh.is_on();
+            let refreshed = if always_refreshes { None } else { Some(self.look(Refresh::On).await?) };
+            Ok((refreshed.filter(|refreshed| doubt::hides_something(&plain.diff, &refreshed.diff)), plain))
+        };
+        match previews.await {
+            Ok((Some(refreshed), _)) => {
+                let failure = outcome.failure.take().unwrap_or_else(run::in_doubt);
+                Outcome { preview: Some(refreshed), refresh: Refresh::On, cause: None, ..outcome.failed(failure) }
+            }
+            Ok((None, plain)) => {
+                self.record(StackEvent::Cleared { seen });
+                match outcome.state {
+                    State::Failed => Outcome { preview: Some(plain), refresh: Refresh::Off, ..outcome },
+                    _ => outcome,
+                }
+            }
+            Err(failure) if outcome.state == State::InSync => {
+                Outcome { preview: None, cause: None, ..outcome.failed(failure) }
+            }
+            Err(_) if outcome.state == State::Failed => Outcome { preview: None, ..outcome },
+            Err(_) => outcome,
+        }
+    }
+
+    async fn preview(&self, purpose: Purpose, refresh: Refresh) -> Result<Planned<'_>, Failure> {
+        let request = PreviewRequest { purpose, refresh: refresh.or(self.stack.settings.refresh) };
+        self.run_itself().engine.preview(self.stack, request).await
+    }
+
+    async fn look(&self, refresh: Refresh) -> Result<Preview, Failure> {
+        Ok(self.preview(Purpose::Look, refresh).await?.preview)
+    }
+
+    /// What the stack owes. If that is nothing, it is what the run's own push once made it owe: the job that deployed
+    /// those changes may do so again, and no other.
+    fn changes(&self, account: &Account) -> Vec<Owed> {
+        let owed = account.owed_at(self.standpoint.position);
+        if !owed.is_empty() {
+            return owed;
+        }
+        let spent_by = Some(account.last_deployed_by().cloned().unwrap_or_else(JobId::unknown));
+        let settled = self.standpoint.own_push.get(&self.stack.id).into_iter().flatten();
+        settled.map(|change| Owed { spent_by: spent_by.clone(), ..change.clone() }).collect()
+    }
+
+    fn run_itself(&self) -> &Run<'_> {
+        self.journal.branch_run.run
+    }
+
+    fn account(&self) -> Account {
+        self.journal.ledger().account(&self.stack.id).clone()
+    }
+
+    fn seen(&self) -> Seen {
+        Seen { position: self.standpoint.position, revision: self.journal.ledger().account(&self.stack.id).revision }
+    }
+
+    fn superseding(&self) -> Option<CommitId> {
+        self.journal.ledger().superseding(&self.stack.id, self.standpoint.position).cloned()
+    }
+
+    fn record(&self, event: StackEvent) {
+        self.journal.record(event.of(&self.stack.id));
+    }
+}
+
+fn is_repaired_by(outcome: &Outcome, code: Code) -> bool {
+    outcome.refresh.is_on() && outcome.preview.as_ref().is_some_and(|preview| preview.is_confirmed_by(code))
+}
