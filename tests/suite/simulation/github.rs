@@ -1,6 +1,6 @@
 //! GitHub in memory, as one run sees it. Any call can be slow, fail, or act and then fail.
 
-use std::cell::{Cell, RefCell, RefMut};
+use std::cell::{RefCell, RefMut};
 
 use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
@@ -10,7 +10,7 @@ use sluiceway::{
         ids::{CommitId, MarkId, PullNumber, StackId},
         ledger::{
             history::Commit,
-            mark::{Body, Mark},
+            mark::{Body, Entry, Mark},
         },
         review::{Approval, Comment, Pull, record::Record},
         stack::{
@@ -20,19 +20,22 @@ use sluiceway::{
         },
     },
     github::{
-        ChangedFiles, Comments, Commits, Comparison, DeploymentId, Deployments, Depth, Ending, Error, Issue,
-        IssueState, Issues, MarkList, MarkSeries, Marks, Pulls, Result, Revision, Thread,
+        ChangedFiles, Comments, Commits, Comparison, DeploymentId, Deployments, Ending, Error, Issue, IssueState,
+        Issues, MarkPage, MarkSeries, Marks, Pulls, Result, Revision, Thread,
     },
     render::github::{Task, Trouble},
 };
 
 use super::{
+    stacks::{SLOTS, STACKS, file},
     tool::Tool,
-    world::{Rule, STACKS, Shown, World, delay},
+    world::{Rule, Shown, World, delay},
 };
 
 /// A commit is linked to its pull request this long after the merge.
 const LAG: SignedDuration = SignedDuration::from_secs(4);
+/// Pages are short, so that every history has several.
+const MARKS_PER_PAGE: usize = 7;
 
 /// Who writes the review comment.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -46,59 +49,82 @@ pub enum Writer {
 
 pub struct Hub<'a> {
     pub tool: &'a Tool<'a>,
+    pub scope: &'a Scope,
     pub writer: Writer,
     /// The head that a preview run is of.
     pub head: usize,
-    pub own_mark: Cell<MarkId>,
+    pub own_marks: RefCell<Vec<MarkId>>,
 }
 
 pub fn name(commit: usize) -> CommitId {
     format!("c{commit}").as_str().into()
 }
 
+pub fn head_name(pull: usize, head: usize) -> CommitId {
+    format!("h{pull}.{head}").as_str().into()
+}
+
 fn number(commit: &CommitId) -> usize {
     commit.as_str()[1..].parse().unwrap()
 }
 
-fn file(stack: usize, slot: usize) -> String {
-    format!("{}/{slot}", STACKS[stack])
+/// The pull request and the push that a head's name stands for.
+fn as_head(commit: &CommitId) -> Option<(usize, usize)> {
+    let (pull, head) = commit.as_str().strip_prefix('h')?.split_once('.')?;
+    Some((pull.parse().unwrap(), head.parse().unwrap()))
 }
 
 fn changed(world: &World, base: usize, head: usize) -> Changed {
+    if world.lacks(Rule::NoLaterUnreviewedCommit) {
+        return Changed::default();
+    }
     let [old, new] = [base, head].map(|commit| world.commits[commit].tree);
-    Changed::of((0..STACKS.len()).flat_map(|stack| {
-        (0..2).filter(move |slot| old[stack][*slot] != new[stack][*slot]).map(move |slot| file(stack, slot))
-    }))
+    let places = (0..STACKS.len()).flat_map(|stack| (0..SLOTS).map(move |slot| (stack, slot)));
+    Changed::of(
+        places.filter(|(stack, slot)| old[*stack][*slot] != new[*stack][*slot]).map(|(stack, slot)| file(stack, slot)),
+    )
+}
+
+fn compare(world: &World, base: usize, head: usize) -> Comparison {
+    let mut own: Vec<usize> = world.line(head).take_while(|at| !world.descends(base, *at)).collect();
+    own.reverse();
+    let fork_point = own.first().map_or(head, |first| world.commits[*first].parent.unwrap());
+    let commits =
+        own.iter().map(|at| Commit { id: name(*at), parents: vec![name(world.commits[*at].parent.unwrap())] });
+    Comparison {
+        related: true,
+        descends: fork_point == base,
+        commits: commits.collect(),
+        changed: changed(world, fork_point, head),
+        ..Comparison::default()
+    }
+}
+
+fn compare_heads(world: &World, (pull, from): (usize, usize), to: usize) -> Comparison {
+    let later = world.pulls[pull].pushes[from + 1..=to].iter().flatten();
+    let changed = Changed::of(later.filter(|_| !world.lacks(Rule::MergedHead)).map(|edit| file(edit.stack, edit.slot)));
+    Comparison { related: true, descends: true, changed, ..Comparison::default() }
 }
 
 pub fn pull(world: &World, index: usize) -> Pull {
     let pull = &world.pulls[index];
-    let recorded = || {
-        pull.comments
-            .iter()
-            .find_map(|comment| Record::decode(&comment.body, &Scope::default()).ok())
-            .map(|record| record.head)
-    };
+    let merged_at =
+        |commit: usize| if world.lacks(Rule::BeforeMerge) { Timestamp::MAX } else { world.commits[commit].at };
     Pull {
         number: PullNumber(index as u64),
-        author: Some("author".to_owned()),
-        head: (pull.merged.is_some() && world.lacks(Rule::MergedHead))
-            .then(recorded)
-            .flatten()
-            .unwrap_or_else(|| format!("h{}", pull.head).as_str().into()),
+        author: (!world.lacks(Rule::NotTheAuthor)).then(|| pull.author.to_owned()),
+        head: head_name(index, pull.head()),
         target: "main".to_owned(),
-        from_fork: false,
+        from_fork: pull.from_fork,
         open: pull.merged.is_none(),
-        merged_at: pull
-            .merged
-            .map(|commit| if world.lacks(Rule::BeforeMerge) { Timestamp::MAX } else { world.commits[commit].at }),
+        merged_at: pull.merged.map(merged_at),
         merge_commit: pull.merged.map(name),
     }
 }
 
 impl Hub<'_> {
     async fn call<T>(&self, act: impl FnOnce(RefMut<'_, World>) -> T) -> Result<T> {
-        let world: &RefCell<World> = self.tool.world;
+        let world = self.tool.world;
         delay(world, 300).await;
         let fails = world.borrow_mut().fails();
         let acts = world.borrow_mut().random.bool();
@@ -106,21 +132,22 @@ impl Hub<'_> {
         answer.filter(|_| !fails).ok_or(Error { task: Task::Compare, trouble: Trouble::Silent(30) })
     }
 
+    /// Notes what the scope's review comment now shows.
     fn show(&self, world: &mut World, index: usize) {
         let now = world.now();
         let pull = &mut world.pulls[index];
-        let since = |stack: &usize, diff| {
-            pull.shown
-                .as_ref()
-                .and_then(|shown| shown.diffs.get(stack))
-                .filter(|(old, _)| *old == diff)
-                .map_or(now, |(_, since)| *since)
-        };
-        let diffs =
-            self.tool.plans.borrow().iter().map(|(stack, (diff, _))| (*stack, (*diff, since(stack, *diff)))).collect();
-        if pull.merged.is_none() && self.writer != Writer::Forger {
-            pull.shown = (self.writer == Writer::Us).then_some(Shown { head: self.head, diffs });
+        if pull.merged.is_some() {
+            return;
         }
+        let earlier = pull.shown.clone();
+        pull.shown.retain(|stack, _| !self.scope.holds(STACKS[*stack]));
+        for (stack, _, diff) in self.tool.previews.borrow().iter().filter(|_| self.writer == Writer::Us) {
+            let since = earlier.get(stack).filter(|old| old.diff == *diff).map_or(now, |old| old.since);
+            pull.shown
+                .insert(*stack, Shown { head: self.head, diff: *diff, since, spent_by: None, covers_outputs: true });
+        }
+        let shown: Vec<_> = pull.shown.iter().map(|(stack, shown)| (STACKS[*stack], shown.diff)).collect();
+        world.tell(format!("#{index} shows {shown:?}"));
     }
 }
 
@@ -131,25 +158,19 @@ impl Pulls for Hub<'_> {
     }
 
     async fn files(&self, number: PullNumber) -> Result<ChangedFiles> {
-        let listed = |world: &World| {
-            world.pulls[number.0 as usize]
-                .edits
-                .iter()
-                .map(|(stack, slot, _)| FileChange::Modified(file(*stack, *slot)))
-                .collect()
-        };
-        self.call(|world| ChangedFiles { changes: listed(&world), incomplete: false }).await
+        self.call(|world| {
+            let edits = world.pulls[number.0 as usize].edits();
+            let changes = edits.iter().map(|edit| FileChange::Modified(file(edit.stack, edit.slot))).collect();
+            ChangedFiles { changes, incomplete: false }
+        })
+        .await
     }
 
     async fn approvals(&self, number: PullNumber) -> Result<Vec<Approval>> {
-        let blind = |approval: Approval| Approval { at: Timestamp::MAX, ..approval };
         self.call(|world| {
-            world.pulls[number.0 as usize]
-                .approval
-                .clone()
-                .map(|one| if world.lacks(Rule::Approval) { blind(one) } else { one })
-                .into_iter()
-                .collect()
+            let mut approval = world.pulls[number.0 as usize].approval.clone();
+            approval.iter_mut().filter(|_| world.lacks(Rule::Approval)).for_each(|blind| blind.at = Timestamp::MAX);
+            Vec::from_iter(approval)
         })
         .await
     }
@@ -172,7 +193,8 @@ impl Pulls for Hub<'_> {
 
     async fn closed_pulls(&self, _: &str) -> Result<Vec<Pull>> {
         self.call(|world| {
-            world.commits.iter().rev().take(2).filter_map(|commit| Some(pull(&world, commit.pull?))).collect()
+            let most = if world.lacks(Rule::ReachBack) { 1 } else { 100 };
+            world.commits.iter().rev().filter_map(|commit| Some(pull(&world, commit.pull?))).take(most).collect()
         })
         .await
     }
@@ -197,21 +219,13 @@ impl Comments for Hub<'_> {
             let (index, written_at, new_id) = (thread.number() as usize, world.now(), world.next_id());
             let comments = &mut world.pulls[index].comments;
             let id = replacing.filter(|_| self.writer != Writer::Forger).unwrap_or(new_id);
-            let is_review = body.starts_with("<!-- sluiceway:review");
             let ours = self.writer == Writer::Us || id != new_id;
-            let is_newest = !comments
-                .iter()
-                .any(|other| other.id > id && other.ours && other.body.starts_with("<!-- sluiceway:review"));
+            let is_review = |body: &str| Record::decode(body, self.scope).is_ok();
+            let is_newest = !comments.iter().any(|other| other.id > id && other.ours && is_review(&other.body));
             comments.retain(|comment| comment.id != id);
-            comments.push(Comment {
-                id,
-                url: String::new(),
-                body: body.to_owned(),
-                ours,
-                edited_by_other: self.writer == Writer::Editor,
-                written_at,
-            });
-            if is_review && ours && is_newest {
+            let edited_by_other = self.writer == Writer::Editor;
+            comments.push(Comment { id, url: String::new(), body: body.to_owned(), ours, edited_by_other, written_at });
+            if ours && is_newest && is_review(body) {
                 self.show(&mut world, index);
             }
             String::new()
@@ -223,26 +237,16 @@ impl Comments for Hub<'_> {
 #[async_trait(?Send)]
 impl Commits for Hub<'_> {
     async fn compare(&self, base: &CommitId, head: Revision<'_>) -> Result<Comparison> {
-        self.call(|world| {
-            let (from, to) = (number(base), if let Revision::Commit(head) = head { number(head) } else { world.tip() });
-            let commits = (from + 1..=to).map(|at| Commit { id: name(at), parents: vec![name(at - 1)] }).collect();
-            let changed = if world.lacks(Rule::NoLaterUnreviewedCommit) {
-                Changed::default()
-            } else {
-                changed(&world, from.min(to), to)
-            };
-            Comparison { related: true, descends: from <= to, commits, changed, ..Comparison::default() }
+        self.call(|world| match (as_head(base), head) {
+            (Some(from), Revision::Commit(head)) => compare_heads(&world, from, as_head(head).unwrap().1),
+            (_, Revision::Commit(head)) => compare(&world, number(base), number(head)),
+            (_, Revision::TipOf(_)) => compare(&world, number(base), world.tip),
         })
         .await
     }
 
     async fn changed(&self, base: &CommitId, head: &CommitId) -> Result<Changed> {
-        self.call(|world| {
-            let (from, to) = (number(base), number(head));
-            let hidden = if to > self.tool.commit { Rule::Superseded } else { Rule::NoLaterUnreviewedCommit };
-            if world.lacks(hidden) { Changed::default() } else { changed(&world, from, to) }
-        })
-        .await
+        Ok(self.compare(base, Revision::Commit(head)).await?.changed)
     }
 
     async fn files_at(&self, _: &CommitId) -> Result<Option<Vec<String>>> {
@@ -250,7 +254,7 @@ impl Commits for Hub<'_> {
     }
 
     async fn first_parent(&self, commit: &CommitId) -> Result<Option<CommitId>> {
-        self.call(|_| number(commit).checked_sub(1).map(name)).await
+        self.call(|world| world.commits[number(commit)].parent.map(name)).await
     }
 
     async fn text_at(&self, _: &CommitId, _: &str) -> Result<Option<String>> {
@@ -260,49 +264,45 @@ impl Commits for Hub<'_> {
 
 #[async_trait(?Send)]
 impl Marks for Hub<'_> {
-    async fn marks(&self, _: MarkSeries<'_>, _: Depth) -> Result<MarkList> {
-        let seen = |world: &World, mark: &Mark| {
-            let mut mark = mark.clone();
-            match (&mut mark.body, world.without) {
-                (_, Some(Rule::LastLook)) if mark.id > self.own_mark.get() => return None,
-                // As if the run before this one had finished, with what the last real one carried.
-                (Body::Finished(_), Some(Rule::RangeFromMark)) if number(&mark.commit) < self.tool.commit => {
-                    mark.commit = name(self.tool.commit - 1)
-                }
-                (Body::Finished(finished), Some(Rule::CarriedList)) => finished.open.clear(),
-                (Body::Finished(finished), Some(Rule::Recheck)) => finished.recheck.clear(),
-                _ => {}
-            }
-            Some(mark)
-        };
-        self.call(|world| MarkList {
-            newest_first: world.marks.iter().rev().filter_map(|mark| seen(&world, mark)).collect(),
-            has_older: false,
+    async fn marks(&self, series: MarkSeries<'_>, page: usize) -> Result<MarkPage> {
+        self.call(|world| {
+            let is_hidden = |mark: &Mark| {
+                let own = self.own_marks.borrow();
+                world.lacks(Rule::LastLook)
+                    && own.first().is_some_and(|first| mark.id > *first)
+                    && !own.contains(&mark.id)
+            };
+            let of_series =
+                world.marks.iter().rev().filter(|(scope, mark)| *scope == series.scope.name && !is_hidden(mark));
+            let mut from_page = of_series.map(|(_, mark)| mark).skip((page - 1) * MARKS_PER_PAGE);
+            let marks: Vec<Mark> = from_page.by_ref().take(MARKS_PER_PAGE).cloned().collect();
+            let ids = marks.last().zip(marks.first()).map(|(oldest, newest)| oldest.id..=newest.id);
+            MarkPage { marks, ids, has_older: from_page.next().is_some() }
         })
         .await
     }
 
-    async fn finished_marks_on(&self, _: &CommitId, _: &str) -> Result<Vec<Mark>> {
-        unreachable!("there is one scope")
+    async fn marks_on(&self, commit: &CommitId, _: &str) -> Result<Vec<(String, Mark)>> {
+        self.call(|world| world.marks.iter().rev().filter(|(_, mark)| mark.commit == *commit).cloned().collect()).await
     }
 
-    async fn write_mark(&self, _: MarkSeries<'_>, commit: &CommitId, body: Body) -> Result<Mark> {
+    async fn write_mark(&self, series: MarkSeries<'_>, commit: &CommitId, entry: Entry) -> Result<Mark> {
         self.call(|mut world| {
+            // It is read back from its stored form, so that nothing passes that the form does not keep.
+            let body = Body::from_payload(&entry.to_payload("main"), "main").unwrap();
             let mark = Mark { id: MarkId(world.next_id()), commit: commit.clone(), created_at: world.now(), body };
-            self.own_mark.set(self.own_mark.get().min(mark.id));
-            world.tell(format!("mark {} on {commit}: {:?}", mark.id.0, mark.body));
-            world.marks.push(mark.clone());
+            if world.is_watched {
+                world.tell(format!("job {} marks {commit}: {}", self.tool.job, serde_json::json!(entry.events)));
+            }
+            self.own_marks.borrow_mut().push(mark.id);
+            world.marks.push((series.scope.name.clone(), mark.clone()));
             mark
         })
         .await
     }
 
-    async fn has_ended(&self, id: MarkId) -> Result<bool> {
-        self.call(|world| world.closed.contains(&id.0)).await
-    }
-
-    async fn end_mark(&self, id: MarkId) -> Result<()> {
-        self.call(|mut world| world.closed.push(id.0)).await
+    async fn end_mark(&self, _: MarkId) -> Result<()> {
+        self.call(|_| ()).await
     }
 }
 
@@ -312,23 +312,23 @@ impl Deployments for Hub<'_> {
         self.call(|mut world| DeploymentId(world.next_id())).await
     }
 
-    async fn close_deployment(&self, id: DeploymentId, _: &StackId, _: Ending) -> Result<()> {
-        self.call(|mut world| world.closed.push(id.0)).await
+    async fn close_deployment(&self, _: DeploymentId, _: &StackId, _: Ending) -> Result<()> {
+        self.call(|_| ()).await
     }
 }
 
+/// The drift issue is not part of the simulation.
 #[async_trait(?Send)]
 impl Issues for Hub<'_> {
     async fn find_issue(&self, _: &str) -> Result<Option<Issue>> {
-        self.call(|world| world.issue.clone()).await
+        unreachable!("no history checks for drift")
     }
 
-    async fn create_issue(&self, _: &str, _: &str, body: &str) -> Result<Issue> {
-        self.update_issue(0, body, IssueState::Open).await
+    async fn create_issue(&self, _: &str, _: &str, _: &str) -> Result<Issue> {
+        unreachable!("no history checks for drift")
     }
 
-    async fn update_issue(&self, number: u64, body: &str, state: IssueState) -> Result<Issue> {
-        let issue = Issue { number, url: String::new(), body: Some(body.to_owned()), state };
-        self.call(|mut world| world.issue.insert(issue).clone()).await
+    async fn update_issue(&self, _: u64, _: &str, _: IssueState) -> Result<Issue> {
+        unreachable!("no history checks for drift")
     }
 }

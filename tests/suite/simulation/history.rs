@@ -1,336 +1,247 @@
-//! One random history: what people do, and the runs that this starts or fails to.
+//! One random history: what people do, and the jobs that this starts or fails to.
 
-use std::{
-    cell::{Cell, RefCell},
-    collections::BTreeSet,
-    rc::Rc,
-    time::Duration,
-};
+use std::time::Duration;
 
-use sluiceway::{
-    commands::{
-        BranchRun, Run, RunResult,
-        deploy::{Attempt, Push, confirm, merge},
-        drift,
-        preview::Previewer,
-        review::{self, OpenPull, Subject},
-    },
-    core::{
-        diff::preview::Refresh,
-        gate::command::Command,
-        ids::{MarkId, PullNumber},
-        ledger::mark::{Body, Finished, Mark},
-        review::{Approval, drift_issue},
-        stack::scope::Scope,
-    },
-    github::Thread,
-    log::{Log, Style},
-    project::Project,
-    render::Byline,
-};
-use tokio::task::{JoinSet, LocalSet};
+use sluiceway::commands::deploy::Attempt;
 
 use super::{
-    github::{Hub, Writer, name},
-    tool::{Tool, index},
-    world::{APPROVED, Commit, ON_REQUEST, Pull, Rule, STACKS, Tree, TrueDiff, World, delay},
+    ending, first_release,
+    github::Writer,
+    jobs::{Job, Kind},
+    runner::{Fate, Runner, on_a_paused_clock},
+    stacks::{APP, Edit, GUARDED, MANUAL, MID, NET, OUTPUT_SLOT, STACKS},
+    world::{Rule, Setup, World},
 };
-use crate::helpers::{dir_with, open};
 
-const CONFIG: &str = "stacks:
-  - {tool: opentofu, path: a}
-  - {tool: opentofu, path: b, dependsOn: a}
-  - {tool: opentofu, path: c, requireApproval: true}
-  - {tool: opentofu, path: d, deploy: on-request}";
+const AUTHORS: [&str; 2] = ["ann", "bob"];
+/// Few slots are used, so that changes collide.
+const USED_SLOTS: usize = 3;
 
-thread_local! {
-    static PROJECT: Rc<Project> = {
-        let mut files = STACKS.map(|id| (format!("{id}/main.tf"), "")).to_vec();
-        files.push(("sluiceway.yaml".to_owned(), CONFIG));
-        open(dir_with(&files).path()).unwrap().into()
-    };
+pub struct Played {
+    pub events: Vec<&'static str>,
+    pub broken: Vec<&'static str>,
+    pub story: Vec<String>,
 }
 
-#[derive(Debug)]
-enum Job {
-    Preview { pull: usize, head: usize, tree: Tree, writer: Writer },
-    Push { before: usize },
-    Drift,
-    Command { pull: usize, by: &'static str, command: Command, diff: TrueDiff },
-}
-
-struct Play {
-    world: Rc<RefCell<World>>,
+struct Team {
+    runner: Runner,
     random: fastrand::Rng,
-    runs: JoinSet<()>,
-    /// The pushes so far, as the commits before and after.
-    pushes: Vec<(usize, usize)>,
-    /// The stack that most changes of this history are about, so that they collide.
+    /// The jobs so far, which somebody may run again.
+    jobs: Vec<Job>,
+    /// The stack that most changes of this history are about.
     hot: usize,
 }
 
-/// Gives what happened, or the whole story if an invariant broke.
-pub fn play(seed: u64, without: Option<Rule>) -> Result<Vec<&'static str>, String> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
-    LocalSet::new().block_on(&runtime, async {
-        let mut world = World::new(seed, without);
-        let first = Mark {
-            id: MarkId(world.next_id()),
-            commit: name(0),
-            created_at: world.now(),
-            body: Body::Finished(Finished::default()),
-        };
-        world.marks.push(first);
-        let mut random = world.random.fork();
-        let hot = [0, 0, 1, 1, APPROVED, ON_REQUEST][random.usize(..6)];
-        let mut play =
-            Play { world: Rc::new(RefCell::new(world)), random, runs: JoinSet::new(), pushes: Vec::new(), hot };
-        for _ in 0..play.random.usize(6..22) {
-            play.act();
-            let pause = [500, 5_000, 15_000, 40_000][play.random.usize(..4)];
-            tokio::time::sleep(Duration::from_millis(play.random.u64(1..pause))).await;
+pub fn play(seed: u64, without: Option<Rule>) -> Played {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let setup = Setup {
+        without,
+        combine_reviews: random.bool(),
+        two_scopes: random.u8(..4) == 0,
+        no_saved_plan: random.u8(..4) == 0,
+        restless: random.u8(..6) == 0,
+        queued: random.bool(),
+        faults: [0, 0, 1, 4][random.usize(..4)],
+        failing_applies: [0, 5, 20][random.usize(..3)],
+        stalls: 4,
+        slowness: 1,
+    };
+    on_a_paused_clock(async {
+        let mut world = World::new(setup, random.fork());
+        if !setup.two_scopes && random.u8(..6) == 0 {
+            first_release::begin(&mut world).await;
         }
-        while let Some(ended) = play.runs.join_next().await {
-            ended.unwrap();
+        let hot = [NET, NET, MID, MANUAL, APP, GUARDED][random.usize(..6)];
+        let mut team = Team { runner: Runner::new(world), random, jobs: Vec::new(), hot };
+        for _ in 0..team.random.usize(6..24) {
+            team.act();
+            let longest = [500, 5_000, 15_000, 40_000][team.random.usize(..4)];
+            tokio::time::sleep(Duration::from_millis(team.random.u64(1..longest))).await;
         }
-        last_run(&play.world).await;
-        let world = play.world.borrow();
-        if world.broken { Err(world.story.join("\n")) } else { Ok(world.events.clone()) }
+        team.runner.wait_for_all().await;
+        ending::check(&mut team.runner).await;
+        let world = &mut *team.runner.world.borrow_mut();
+        let take = std::mem::take;
+        Played {
+            events: take(&mut world.events),
+            broken: take(&mut world.broken),
+            story: std::mem::take(&mut world.story),
+        }
     })
 }
 
-/// A push that changes no stack, with nothing in its way.
-async fn last_run(world: &RefCell<World>) {
-    world.borrow_mut().faults = 0;
-    let commit = land(&mut world.borrow_mut(), &[], None);
-    let result = perform(world, commit, Job::Push { before: commit - 1 }).await;
-    perform(world, commit, Job::Drift).await;
-    let mut world = world.borrow_mut();
-    let body = world.issue.clone().and_then(|issue| issue.body).unwrap_or_default();
-    let in_drift_issue = drift_issue::listed(&body, &Scope::default()).unwrap_or_default();
-    for (stack, id) in STACKS.iter().enumerate() {
-        let reported = result.outcomes.iter().any(|outcome| outcome.id == *id && outcome.state.is_open());
-        let differs = world.states[stack].objects != world.commits[commit].tree[stack];
-        if differs != in_drift_issue.contains(&(*id).into()) {
-            world.violate(format!("the drift issue is wrong about {id}"));
-        }
-        if differs && !reported {
-            world.violate(format!("{id} is not deployed, and the last run does not say so"));
-        }
-    }
-}
-
-fn land(world: &mut World, edits: &[(usize, usize, u8)], pull: Option<usize>) -> usize {
-    let commit = Commit { tree: world.with_edits(edits), pull, at: world.now() };
-    world.tell(format!("c{} lands {edits:?} by {pull:?}", world.commits.len()));
-    world.commits.push(commit);
-    world.tip()
-}
-
-impl Play {
+impl Team {
     fn act(&mut self) {
-        let open: Vec<usize> = self
-            .world
+        let world = self.runner.world.clone();
+        let open = world
             .borrow()
             .pulls
             .iter()
             .enumerate()
             .filter(|(_, pull)| pull.merged.is_none())
             .map(|(index, _)| index)
-            .collect();
-        let (pull, tip) = (self.random.choice(open), self.world.borrow().tip());
-        match (self.random.u8(..20), pull) {
-            // Most people wait for the preview.
-            (0..=7, Some(pull)) if self.world.borrow().pulls[pull].shown.is_none() && self.random.u8(..4) > 0 => {}
-            (0..=7, Some(pull)) => self.merge(pull),
-            (8, Some(pull)) => {
-                // A push that changes no file is as likely as one that does.
-                let edits = if self.random.bool() { self.edits() } else { Vec::new() };
-                let amended = &mut self.world.borrow_mut().pulls[pull];
-                amended.head += 1;
-                amended.edits.extend(edits);
-            }
-            (9, Some(pull)) => {
+            .collect::<Vec<_>>();
+        let has_marks = self.has_marks();
+        match (self.random.u8(..32), self.random.choice(open)) {
+            (0..=11, Some(pull)) => self.maybe_merge(pull),
+            (12, Some(pull)) => self.amend(pull),
+            (13, Some(pull)) => {
                 let writer = [Writer::Forger, Writer::Editor, Writer::Us][self.random.usize(..3)];
                 self.preview(pull, writer);
             }
-            (10, Some(pull)) => self.approve(pull),
-            (11, _) => {
+            (14, Some(pull)) => world.borrow_mut().approve(pull),
+            (15, _) if has_marks => {
                 let edits = self.edits();
-                land(&mut self.world.borrow_mut(), &edits, None);
+                world.borrow_mut().land(&edits, None);
                 self.push();
             }
-            (12 | 13, _) if !self.pushes.is_empty() => {
-                let recent = self.pushes.len().saturating_sub(3);
-                let (before, commit) = self.pushes[self.random.usize(recent..self.pushes.len())];
-                self.start(commit, Job::Push { before });
-            }
-            (14 | 15, _) => self.command(),
-            _ => {
-                let edits = if tip > 0 && self.random.u8(..5) < 2 { self.revert(tip) } else { self.edits() };
-                self.world.borrow_mut().pulls.push(Pull { edits, ..Pull::default() });
-                let pull = self.world.borrow().pulls.len() - 1;
-                self.preview(pull, Writer::Us);
-            }
+            (16, _) if has_marks && self.random.bool() => self.force_push(),
+            (17..=19, _) => self.run_again(),
+            (20..=23, _) => self.command(),
+            (24, _) if self.random.bool() => self.roll_back_by_hand(),
+            _ => self.propose(),
         }
     }
 
-    fn edits(&mut self) -> Vec<(usize, usize, u8)> {
-        let random = &mut self.random;
-        (0..random.usize(1..3))
-            .map(|_| (if random.u8(..3) > 0 { self.hot } else { random.usize(..4) }, random.usize(..2), random.u8(..3)))
-            .collect()
+    /// Before the first mark, nothing tells a run of changes that came without a review.
+    fn has_marks(&self) -> bool {
+        let world = self.runner.world.borrow();
+        world.setup.scopes().iter().all(|scope| world.marks.iter().any(|(name, _)| *name == scope.name))
     }
 
-    fn revert(&self, commit: usize) -> Vec<(usize, usize, u8)> {
-        let [old, new] = [commit - 1, commit].map(|at| self.world.borrow().commits[at].tree);
-        (0..4)
-            .flat_map(|stack| {
-                (0..2)
-                    .filter(move |slot| old[stack][*slot] != new[stack][*slot])
-                    .map(move |slot| (stack, slot, old[stack][slot]))
-            })
-            .collect()
+    fn edits(&mut self) -> Vec<Edit> {
+        let (random, hot) = (&mut self.random, self.hot);
+        let edit = |_| {
+            let stack = if random.u8(..5) < 3 { hot } else { random.usize(..STACKS.len()) };
+            Edit { stack, slot: random.usize(..USED_SLOTS), value: random.u8(..3) }
+        };
+        let mut edits: Vec<Edit> = (0..2).map(edit).collect();
+        edits.truncate(self.random.usize(1..3));
+        if self.random.u8(..12) == 0 {
+            edits.extend([NET, APP].map(|stack| Edit { stack, slot: OUTPUT_SLOT, value: self.random.u8(1..3) }));
+        }
+        edits
+    }
+
+    /// The edits that undo the newest commit.
+    fn revert(&self) -> Vec<Edit> {
+        let world = self.runner.world.borrow();
+        let tip = &world.commits[world.tip];
+        let old = world.commits[tip.parent.unwrap_or(0)].tree;
+        let places = (0..STACKS.len()).flat_map(|stack| (0..USED_SLOTS).map(move |slot| (stack, slot)));
+        let edits = places.map(|(stack, slot)| Edit { stack, slot, value: old[stack][slot] });
+        edits.filter(|edit| tip.tree[edit.stack][edit.slot] != edit.value).collect()
+    }
+
+    fn propose(&mut self) {
+        let edits = if self.random.u8(..4) == 0 { self.revert() } else { self.edits() };
+        let pull = self.runner.world.borrow_mut().propose(AUTHORS[self.random.usize(..2)], edits);
+        if self.random.u8(..12) == 0 {
+            let pull = &mut self.runner.world.borrow_mut().pulls[pull];
+            (pull.from_fork, pull.author) = (true, "outsider");
+        }
+        self.preview(pull, Writer::Us);
+    }
+
+    fn amend(&mut self, pull: usize) {
+        // A push that changes no stack is as likely as one that does.
+        let edits = if self.random.bool() { self.edits() } else { Vec::new() };
+        self.runner.world.borrow_mut().tell(format!("#{pull} gets {edits:?}"));
+        self.runner.world.borrow_mut().pulls[pull].pushes.push(edits);
+        if self.random.bool() {
+            self.preview(pull, Writer::Us);
+        }
     }
 
     fn preview(&mut self, pull: usize, writer: Writer) {
-        let world = self.world.borrow();
-        let (tip, job) = (
-            world.tip(),
-            Job::Preview {
-                pull,
-                head: world.pulls[pull].head,
-                tree: world.with_edits(&world.pulls[pull].edits),
-                writer,
-            },
-        );
-        drop(world);
-        self.start(tip, job);
-    }
-
-    fn approve(&self, pull: usize) {
-        let mut world = self.world.borrow_mut();
-        world.pulls[pull].approval = Some(Approval { by: "maintainer".to_owned(), at: world.now() });
-    }
-
-    fn merge(&mut self, pull: usize) {
-        if self.random.bool() {
-            self.approve(pull);
+        if !self.runner.world.borrow().pulls[pull].from_fork {
+            self.start(self.runner.preview(pull, writer));
         }
-        let mut world = self.world.borrow_mut();
-        let edits = world.pulls[pull].edits.clone();
-        world.pulls[pull].merged = Some(land(&mut world, &edits, Some(pull)));
-        drop(world);
-        // A queue lands several in one push.
-        if self.random.u8(..8) > 0 {
+    }
+
+    fn maybe_merge(&mut self, pull: usize) {
+        let (world, has_marks) = (self.runner.world.clone(), self.has_marks());
+        let is_reviewed = {
+            let pull = &world.borrow().pulls[pull];
+            pull.edits().iter().all(|edit| pull.shown.contains_key(&edit.stack))
+        };
+        // Most people wait for the preview.
+        if !is_reviewed && (!has_marks || self.random.u8(..3) > 0) {
+            return;
+        }
+        if self.random.u8(..3) > 0 {
+            world.borrow_mut().approve(pull);
+        }
+        world.borrow_mut().merge(pull);
+        // A merge queue lands several in one push.
+        if self.random.u8(..6) > 0 {
             self.push();
         }
     }
 
-    fn push(&mut self) {
-        let (before, commit) = (self.pushes.last().map_or(0, |(_, after)| *after), self.world.borrow().tip());
-        self.pushes.push((before, commit));
-        let dropped = self.random.u8(..7) == 0;
-        if !dropped {
-            self.start(commit, Job::Push { before });
+    fn force_push(&mut self) {
+        let (dropped, edits) = (self.random.usize(1..3), self.edits());
+        {
+            let world = &mut *self.runner.world.borrow_mut();
+            let Some(kept) = world.line(world.tip).nth(dropped) else { return };
+            world.tell(format!("the branch is forced back to c{kept}"));
+            world.events.push("forced");
+            world.tip = kept;
+            if self.random.bool() {
+                world.land(&edits, None);
+            }
         }
+        self.push();
+    }
+
+    fn push(&mut self) {
+        let job = self.runner.push();
+        // GitHub drops some queued runs.
+        if self.random.u8(..7) > 0 {
+            self.start(job);
+        }
+    }
+
+    /// GitHub runs a job again only once it has ended.
+    fn run_again(&mut self) {
+        let recent = &self.jobs[self.jobs.len().saturating_sub(5)..];
+        let Some(job) = self.random.choice(recent).filter(|job| !self.runner.is_running(job)).cloned() else { return };
+        self.start(Job { attempt: Attempt::Repeated, ..job });
     }
 
     fn command(&mut self) {
-        let world = self.world.borrow();
-        let offer = self.random.choice(&world.offered[world.offered.len().saturating_sub(2)..]).copied();
-        let (Some((stack, code, diff)), Some(pull), tip) =
-            (offer, world.commits.iter().rev().find_map(|commit| commit.pull), world.tip())
-        else {
-            return;
+        let job = {
+            let world = &mut *self.runner.world.borrow_mut();
+            let Some(offer) = self.random.choice(&world.offers[world.offers.len().saturating_sub(3)..]).cloned() else {
+                return;
+            };
+            let by = ["ann", "bob", "cat", "cat", "outsider"][self.random.usize(..5)];
+            let merged: Vec<usize> = world.commits.iter().filter_map(|commit| commit.pull).collect();
+            let by_dispatch = by != "outsider" && !offer.line.refresh().is_on() && self.random.u8(..4) == 0;
+            let Some(pull) = self.random.choice(merged) else { return };
+            Job::at_the_tip(world, Kind::Command { pull: (!by_dispatch).then_some(pull), by, offer })
         };
-        drop(world);
-        let by = if self.random.u8(..5) == 0 { "outsider" } else { "maintainer" };
-        self.start(
-            tip,
-            Job::Command { pull, by, command: Command::deploying(&STACKS[stack].into(), code, Refresh::Off), diff },
-        );
+        self.start(job);
     }
 
-    /// A run starts late now and then, and one in eight crashes if it lasts long enough.
-    fn start(&mut self, commit: usize, job: Job) {
-        let lifetime = Duration::from_millis(if self.random.u8(..8) == 0 {
-            self.random.u64(..15_000)
-        } else {
-            u64::from(u32::MAX)
-        });
-        let world = self.world.clone();
-        self.runs.spawn_local(async move {
-            delay(&world, 1000).await;
-            if tokio::time::timeout(lifetime, perform(&world, commit, job)).await.is_err() {
-                world.borrow_mut().events.push("crashed");
-                world.borrow_mut().tell(format!("a run of c{commit} crashes"));
-            }
-        });
+    fn roll_back_by_hand(&mut self) {
+        let world = &mut *self.runner.world.borrow_mut();
+        let state = &mut world.states[self.hot];
+        let Some(Some(last)) = state.applies.last().copied().filter(|_| !state.locked) else { return };
+        for (slot, (old, _)) in (0..USED_SLOTS).filter_map(|slot| Some((slot, last.objects[slot]?))) {
+            (state.recorded[slot], state.real[slot]) = (old, old);
+        }
+        (state.tampered, state.serial) = (true, state.serial + 1);
+        world.tell(format!("{} is rolled back by hand", STACKS[self.hot]));
     }
-}
 
-async fn perform(world: &RefCell<World>, commit: usize, job: Job) -> RunResult {
-    world.borrow_mut().tell(format!("a run of c{commit} starts: {job:?}"));
-    let (tree, head, writer) = match job {
-        Job::Preview { tree, head, writer, .. } => (tree, head, writer),
-        _ => (world.borrow().commits[commit].tree, 0, Writer::Us),
-    };
-    let confirmed = match &job {
-        Job::Command { by: "maintainer", command, diff, .. } => Some((index(&command.target().stack_id), *diff)),
-        _ => None,
-    };
-    let tool = Tool { world, tree, commit, confirmed, plans: RefCell::default() };
-    let hub = Hub { tool: &tool, writer, head, own_mark: Cell::new(MarkId(u64::MAX)) };
-    let (scope, log, byline, commit_name) =
-        (Scope::default(), Log::new(Style::Silent), Byline::default(), name(commit));
-    let run = Run {
-        project: &PROJECT.with(Rc::clone),
-        scope: &scope,
-        engine: &tool,
-        log: &log,
-        byline: &byline,
-        concurrency: 2,
-        key_id: None,
-        dry_run: false,
-    };
-    let branch_run = BranchRun { run: &run, github: &hub, branch: "main", commit: &commit_name };
-    let result = match job {
-        Job::Preview { pull, .. } => {
-            let pull = sluiceway::core::review::Pull {
-                head: format!("h{head}").as_str().into(),
-                ..super::github::pull(&world.borrow(), pull)
-            };
-            let open = OpenPull {
-                pull,
-                base_commit: name(commit),
-                changed_files: None,
-                in_public_repository: false,
-                by_dependabot: false,
-            };
-            return review::run(&run, Subject::Pull(branch_run, &open), &BTreeSet::new(), Previewer::ThisRun).await;
-        }
-        Job::Drift => return drift::run(&run, Some(branch_run), &BTreeSet::new(), Previewer::ThisRun).await,
-        Job::Push { before } => {
-            merge::run(branch_run, &Push::Commits { before: Some(name(before)), forced: false }, Attempt::First).await
-        }
-        Job::Command { pull, by, command, .. } => {
-            let thread = Thread::Pull(PullNumber(pull as u64));
-            let origin = confirm::Origin::Comment { thread, id: 0, on_drift_issue: false };
-            confirm::run(branch_run, &confirm::Confirmation { commands: vec![command], by: by.to_owned(), origin })
-                .await
-        }
-    };
-    let mut world = world.borrow_mut();
-    for outcome in &result.outcomes {
-        let stack = index(&outcome.id);
-        world
-            .events
-            .extend(std::iter::once(outcome.state.word()).chain(outcome.overlapped.as_ref().map(|_| "overlapped")));
-        world.offered.extend(outcome.way_forward().map(|code| (stack, code, tool.plans.borrow()[&stack].0)));
+    fn start(&mut self, job: Job) {
+        let fate = match self.random.u8(..14) {
+            0 => Fate::Crashes(self.random.u64(..15_000)),
+            1 => Fate::IsCancelled(self.random.u64(..15_000)),
+            _ => Fate::Finishes,
+        };
+        self.jobs.push(job.clone());
+        self.runner.start(job, fate);
     }
-    let states: Vec<String> =
-        result.outcomes.iter().map(|outcome| format!("{}={}", outcome.id, outcome.state.word())).collect();
-    world.tell(format!("a run of c{commit} ends: {states:?} {:?}", result.faults));
-    result
 }

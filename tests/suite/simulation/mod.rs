@@ -1,65 +1,115 @@
-//! Random histories through the real review, gate and deploy logic, over an in-memory tool and GitHub.
+//! Random histories through the real review, gate and deploy commands, over an in-memory tool and GitHub.
 //!
-//! Two things must hold. Every deploy is of a diff that was reviewed or confirmed, and never replaces newer code.
-//! And once a last run has finished, every stack is as the branch has it, or that run reports it as not deployed.
+//! Three things must hold:
+//! - Safety: every apply is of a diff that was reviewed or confirmed, and never replaces newer code.
+//! - Nothing is lost: after one clean run, every stack that differs from the tip has a working line in its summary.
+//! - No dead end: posting the offered lines brings every stack to the tip.
+//!
+//! `scripts/simulate` plays many more histories. `SIMULATED_HISTORY=<number>` plays one, and prints it.
 
+mod ending;
+mod first_release;
 mod github;
 mod history;
+mod jobs;
+mod refusals;
+mod runner;
+mod safety;
+mod stacks;
 mod tool;
 mod world;
 
 use std::collections::BTreeMap;
 
-use history::play;
 use world::Rule;
 
-const HISTORIES: u64 = 10_000;
-
-#[test]
-fn no_history_deploys_wrongly_or_loses_a_deploy() {
-    let total = std::env::var("SIMULATED_HISTORIES").map_or(HISTORIES, |number| number.parse().unwrap());
-    let threads = std::thread::available_parallelism().unwrap().get();
-    let mut seen: BTreeMap<&str, usize> = BTreeMap::new();
-    std::thread::scope(|scope| {
-        let share = |first: usize| {
-            let played = (first as u64..total)
-                .step_by(threads)
-                .map(|seed| play(seed, None).unwrap_or_else(|story| panic!("history {seed}:\n{story}")));
-            played.flatten().collect::<Vec<_>>()
-        };
-        let workers: Vec<_> = (0..threads).map(|first| scope.spawn(move || share(first))).collect();
-        workers
-            .into_iter()
-            .flat_map(|worker| worker.join().unwrap())
-            .for_each(|event| *seen.entry(event).or_default() += 1);
-    });
-    println!("{seen:?}");
-    // Refusing everything would satisfy both invariants.
-    for event in [
-        "deployed",
-        "confirmed",
-        "moved",
-        "unreviewed",
-        "held",
-        "blocked",
-        "superseded",
-        "failed",
-        "pending",
-        "crashed",
-        "overlapped",
-    ] {
-        assert!(seen.get(event).is_some_and(|times| *times >= 20), "too few histories reach {event}: {seen:?}");
-    }
-    assert!(seen["deployed"] as u64 >= total / 2);
+fn number_in(variable: &str) -> Option<u64> {
+    std::env::var(variable).ok().map(|number| number.parse().unwrap())
 }
 
-/// A rule is taken out by hiding from the real code the one fact that the rule reads.
+fn histories() -> u64 {
+    number_in("SIMULATED_HISTORIES").unwrap_or(10_000)
+}
+
+/// Plays each seed below `total` on one of the machine's cores, and adds up what each core's share has counted.
+fn count(total: u64, play: impl Fn(u64, &mut BTreeMap<&'static str, usize>) + Sync) -> BTreeMap<&'static str, usize> {
+    let threads = std::thread::available_parallelism().unwrap().get();
+    let share = |first: usize| {
+        let mut counts = BTreeMap::new();
+        (first as u64..total).step_by(threads).for_each(|seed| play(seed, &mut counts));
+        counts
+    };
+    let mut all = BTreeMap::new();
+    std::thread::scope(|scope| {
+        let workers: Vec<_> = (0..threads).map(|first| scope.spawn(move || share(first))).collect();
+        for (what, times) in workers.into_iter().flat_map(|worker| worker.join().unwrap()) {
+            *all.entry(what).or_default() += times;
+        }
+    });
+    all
+}
+
+#[test]
+fn no_history_deploys_wrongly_loses_a_change_or_ends_in_a_dead_end() {
+    if let Some(seed) = number_in("SIMULATED_HISTORY") {
+        let played = history::play(seed, None);
+        println!("{}", played.story.join("\n"));
+        return assert_eq!(played.broken, [""; 0]);
+    }
+    let seen = count(histories(), |seed, seen| {
+        let mut played = history::play(seed, None);
+        played.broken.dedup();
+        for invariant in played.broken {
+            println!("history {seed} breaks: {invariant}");
+            *seen.entry(invariant).or_default() += 1;
+        }
+        played.events.into_iter().for_each(|event| *seen.entry(event).or_default() += 1);
+    });
+    println!("{} histories: {seen:?}", histories());
+    for invariant in ["safety", "nothing is lost", "no dead end"] {
+        assert_eq!(seen.get(invariant), None, "some histories break: {invariant}");
+    }
+    // Refusing everything would keep all three.
+    let states = ["deployed", "moved", "unreviewed", "held", "blocked", "waiting", "superseded", "failed", "pending"];
+    let events = ["confirmed", "combined", "repair line", "crashed", "cancelled", "forced", "raced", "upgraded"];
+    for event in states.iter().chain(&events) {
+        assert!(seen.get(event).is_some_and(|times| *times >= 5), "too few histories reach {event}: {seen:?}");
+    }
+    assert!(seen["deployed"] - seen["confirmed"] >= histories() as usize / 2);
+}
+
 #[test]
 fn without_any_one_rule_some_history_goes_wrong() {
     for rule in Rule::ALL {
-        let failing = (0..HISTORIES).find(|seed| play(*seed, Some(rule)).is_err());
+        let failing = (0..10_000).find(|seed| !history::play(*seed, Some(rule)).broken.is_empty());
         let seed = failing.unwrap_or_else(|| panic!("no history needs {rule:?}"));
-        assert!(play(seed, None).is_ok());
+        assert_eq!(history::play(seed, None).broken, [""; 0]);
         println!("{rule:?}: history {seed}");
+    }
+}
+
+/// The percentage of merges that are refused.
+fn refused(combine_reviews: bool, batch_seconds: u64) -> f64 {
+    let counts = count(histories() / 100, |seed, counts| {
+        let tally = refusals::play(seed, combine_reviews, batch_seconds);
+        for (what, times) in [("merges", tally.merges), ("overlapping", tally.overlapping), ("refused", tally.refused)]
+        {
+            *counts.entry(what).or_default() += times;
+        }
+    });
+    let share = |what| 100.0 * counts[what] as f64 / counts["merges"] as f64;
+    println!(
+        "combineReviews: {combine_reviews}, batches of {batch_seconds} s: of {} merges, {:.1}% overlap another and {:.2}% are refused",
+        counts["merges"],
+        share("overlapping"),
+        share("refused")
+    );
+    share("refused")
+}
+
+#[test]
+fn combined_reviews_refuse_fewer_independent_changes() {
+    for batch_seconds in [0, 5 * 60] {
+        assert!(refused(false, batch_seconds) > 3.0 * refused(true, batch_seconds));
     }
 }

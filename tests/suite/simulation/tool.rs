@@ -1,14 +1,15 @@
-//! A tool with a saved plan that goes stale. It checks each deploy against the truth.
+//! A tool in memory, as one run sees it. Its applies take time, fail half-way, and record what the cloud refused.
 
-use std::{cell::RefCell, collections::BTreeMap};
+use std::cell::{Cell, RefCell};
 
 use async_trait::async_trait;
 use sluiceway::{
     core::{
         diff::{
             Key, Keys, Op,
+            code::Code,
             fingerprint::{FingerprintMode, Leaf, ObjectValues, Side},
-            preview::{Folded, Preview, PreviewRequest, Purpose},
+            preview::{Folded, Preview, PreviewRequest, Purpose, Refresh},
         },
         failure::{Failure, Reason},
         stack::Stack,
@@ -16,100 +17,189 @@ use sluiceway::{
     engine::{Engine, PendingDeploy, Planned},
 };
 
-use super::world::{ON_REQUEST, Rule, STACKS, Tree, TrueDiff, World, delay, diff};
-use crate::helpers::change;
+use super::{
+    safety,
+    stacks::{Diff, Part, SLOTS, STACKS, Tree, index},
+    world::{Offer, Rule, World, delay},
+};
+use crate::helpers::{change, preview_of};
 
 pub struct Tool<'a> {
     pub world: &'a RefCell<World>,
     pub tree: Tree,
     pub commit: usize,
-    /// What a person with write access confirmed for this run.
-    pub confirmed: Option<(usize, TrueDiff)>,
-    /// The last plan of each stack, with the serial of the state that it read.
-    pub plans: RefCell<BTreeMap<usize, (TrueDiff, u32)>>,
+    pub job: u64,
+    /// Who posted a line for this run, and which.
+    pub confirmed: Option<(&'static str, Offer)>,
+    /// Every preview of this run, with its stack.
+    pub previews: RefCell<Vec<(usize, Code, Diff)>>,
+    pub cancelled: &'a Cell<bool>,
 }
 
-pub fn index(id: &str) -> usize {
-    STACKS.iter().position(|stack| *stack == id).unwrap()
+/// The diff as an adapter would fold it.
+pub fn fold(world: &World, stack: usize, diff: Diff) -> Preview {
+    let mut folded = Folded::default();
+    let update = || Op::Update(Keys::new(vec![Key::changed("v")]));
+    let values = |sides: &[(Side, u8)]| {
+        let mut values = ObjectValues::default();
+        for (side, value) in sides.iter().filter(|_| !world.lacks(Rule::SameValues)) {
+            values.add(*side, "v", Leaf::Literal(&value.to_string()));
+        }
+        values
+    };
+    for part in diff.parts() {
+        match part {
+            Part::Object(slot, old, new) => {
+                let op = match (old, new) {
+                    (0, _) => Op::Create,
+                    (_, 0) => Op::Delete,
+                    _ => update(),
+                };
+                let change = change("t", &slot.to_string(), op);
+                folded.values.insert(&change.address, values(&[(Side::Old, old), (Side::New, new)]));
+                folded.changes.push(change);
+            }
+            Part::Drift(slot) => folded.drift.push(change("t", &slot.to_string(), update())),
+            Part::Output(_) if world.lacks(Rule::Outputs) => {}
+            Part::Output(value) => {
+                folded.outputs_changed = true;
+                folded.values.insert_output("o", values(&[(Side::New, value)]));
+            }
+            Part::Restless => folded.changes.push(change("t", "restless", update())),
+        }
+    }
+    preview_of(STACKS[stack], folded, &FingerprintMode::Unkeyed)
+}
+
+/// The diff that a preview would find now.
+pub fn plan(world: &World, stack: usize, tree: &Tree, refresh: Refresh) -> Option<Diff> {
+    let state = &world.states[stack];
+    world.diff(stack, tree, if refresh.is_on() && !world.lacks(Rule::Doubt) { state.real } else { state.recorded })
+}
+
+impl Tool<'_> {
+    async fn work(&self, usual_ms: u64) {
+        let slowness = self.world.borrow().setup.slowness;
+        delay(self.world, usual_ms * slowness).await;
+    }
 }
 
 #[async_trait(?Send)]
 impl Engine for Tool<'_> {
     async fn prepare(&self, _: &[&Stack], _: Purpose) {
-        delay(self.world, 3000).await;
+        self.work(3000).await;
     }
 
-    async fn preview<'s>(&'s self, stack: &'s Stack, _: PreviewRequest) -> Result<Planned<'s>, Failure> {
-        delay(self.world, 3000).await;
-        let (mut world, at) = (self.world.borrow_mut(), index(&stack.id));
-        if world.fails() {
-            return Err(Reason::ToolError.into());
+    async fn preview<'s>(&'s self, stack: &'s Stack, request: PreviewRequest) -> Result<Planned<'s>, Failure> {
+        self.work(3000).await;
+        let (mut world, stack) = (self.world.borrow_mut(), index(&stack.id));
+        if self.is_cancelled() {
+            return Err(Reason::Cancelled.into());
         }
-        let planned = diff(world.states[at].objects, self.tree[at]);
-        self.plans.borrow_mut().insert(at, (planned, world.states[at].serial));
-        let mut folded = Folded::default();
-        for (slot, (old, new)) in planned.iter().enumerate().filter_map(|(slot, sides)| Some((slot, (*sides)?))) {
-            let op = match (old, new) {
-                (0, _) => Op::Create,
-                (_, 0) => Op::Delete,
-                _ => Op::Update(Keys::new(vec![Key::changed("v")])),
-            };
-            let (change, mut values) = (change("t", &slot.to_string(), op), ObjectValues::default());
-            values.add(Side::Old, "v", Leaf::Literal(&old.to_string()));
-            values.add(Side::New, "v", Leaf::Literal(&new.to_string()));
-            folded.values.insert(&change.address, values);
-            folded.changes.push(change);
-        }
-        let blind = world.lacks(Rule::SameValues) || world.lacks(Rule::SameHash);
-        let mut preview =
-            Preview::new(&stack.id, folded, if blind { &FingerprintMode::Off } else { &FingerprintMode::Unkeyed })?;
-        if world.lacks(Rule::SameHash) && !preview.diff.is_empty() {
-            // The values alone, so that only which objects change goes unseen.
-            let values: std::collections::BTreeSet<_> = planned.iter().flatten().collect();
-            preview.code.hash = sluiceway::core::diff::code::hash_text(&format!("{values:?}"));
-        }
-        Ok(Planned { preview, deploy: Box::new(SavedPlan { tool: self, stack }) })
+        let diff =
+            plan(&world, stack, &self.tree, request.refresh).filter(|_| !world.fails()).ok_or(Reason::ToolError)?;
+        let preview = fold(&world, stack, diff);
+        self.previews.borrow_mut().push((stack, preview.code, diff));
+        let (serial, is_behind) =
+            (world.states[stack].serial, safety::would_replace_newer_code(&world, self.commit, stack));
+        let apply = Apply { tool: self, stack, diff, refresh: request.refresh, serial, is_behind };
+        Ok(Planned { preview, deploy: Box::new(apply) })
     }
 
     fn is_cancelled(&self) -> bool {
-        false
+        self.cancelled.get()
     }
 }
 
-struct SavedPlan<'a> {
+struct Apply<'a> {
     tool: &'a Tool<'a>,
-    stack: &'a Stack,
+    stack: usize,
+    diff: Diff,
+    refresh: Refresh,
+    /// The serial of the state that the preview read, and whether newer code had been deployed by then.
+    serial: u32,
+    is_behind: bool,
+}
+
+/// The state's lock, which a crash frees too.
+struct Lock<'a>(&'a RefCell<World>, usize);
+
+impl Drop for Lock<'_> {
+    fn drop(&mut self) {
+        self.0.borrow_mut().states[self.1].locked = false;
+    }
 }
 
 #[async_trait(?Send)]
-impl PendingDeploy for SavedPlan<'_> {
+impl PendingDeploy for Apply<'_> {
+    async fn wait_for_turn(&mut self) {
+        self.tool.work(500).await;
+    }
+
     async fn run(self: Box<Self>) -> Result<(), Failure> {
-        self.tool.deploy(self.stack).await
+        self.tool.work(1000).await;
+        let diff = self.begin()?;
+        let _lock = Lock(self.tool.world, self.stack);
+        for (slot, (_, new)) in (0..SLOTS).filter_map(|slot| Some((slot, diff.objects[slot]?))) {
+            // The provider records the value before the cloud has taken it.
+            self.change(|state| state.recorded[slot] = new);
+            self.tool.work(2000).await;
+            self.maybe_fail()?;
+            self.change(|state| state.real[slot] = new);
+        }
+        self.change(|state| state.output = diff.output.unwrap_or(state.output));
+        self.tool.work(1000).await;
+        self.maybe_fail()?;
+        self.change(|state| *state.applies.last_mut().unwrap() = Some(self.diff));
+        Ok(())
     }
 }
 
-impl Tool<'_> {
-    async fn deploy(&self, stack: &Stack) -> Result<(), Failure> {
-        delay(self.world, 5000).await;
-        let (mut world, at) = (self.world.borrow_mut(), index(&stack.id));
-        let ((planned, serial), state) = (self.plans.borrow()[&at], world.states[at]);
-        if state.serial != serial {
-            return Err(Reason::StalePlan.into());
+impl Apply<'_> {
+    /// Takes the lock, checks the apply against the truth, and gives what it will really do.
+    fn begin(&self) -> Result<Diff, Failure> {
+        let (world, tool, stack) = (&mut *self.tool.world.borrow_mut(), self.tool, self.stack);
+        let is_stale = world.states[stack].serial != self.serial;
+        if world.states[stack].locked {
+            return Err(Reason::Locked.into());
         }
-        world.tell(format!("{} deploys {planned:?} at c{}", stack.id, self.commit));
-        if self.confirmed == Some((at, planned)) {
-            world.events.push("confirmed");
-        } else if at == ON_REQUEST || !world.was_reviewed(at, self.commit, planned) {
-            world.violate("nobody reviewed or confirmed that".to_owned());
+        let diff = match world.setup.no_saved_plan {
+            true => plan(world, stack, &tool.tree, self.refresh).ok_or(Reason::ToolError)?,
+            false if is_stale => return Err(Reason::StalePlan.into()),
+            false => self.diff,
+        };
+        if is_stale || diff != self.diff {
+            world.events.push("raced");
         }
-        if state.commit > self.commit && world.commits[state.commit].tree[at] != self.tree[at] {
-            world.violate(format!("that replaces the newer code of c{}", state.commit));
+        world.tell(format!("job {} applies {diff:?} to {} at c{}", tool.job, STACKS[stack], tool.commit));
+        safety::check(world, tool, stack, self.diff);
+        if self.is_behind {
+            world.violate("safety", "that replaces newer code".to_owned());
         }
-        let fails = world.fails();
-        let state = &mut world.states[at];
-        let done = if fails { 1 } else { 2 };
-        state.objects[..done].copy_from_slice(&self.tree[at][..done]);
-        (state.serial, state.commit) = (serial + 1, state.commit.max(self.commit));
-        if fails { Err(Reason::ToolError.into()) } else { Ok(()) }
+        let state = &mut world.states[stack];
+        if self.refresh.is_on() {
+            state.recorded = state.real;
+        }
+        (state.locked, state.commit, state.serial) = (true, tool.commit, state.serial + 1);
+        state.applies.push(None);
+        Ok(diff)
+    }
+
+    fn change(&self, edit: impl FnOnce(&mut super::stacks::State)) {
+        let state = &mut self.tool.world.borrow_mut().states[self.stack];
+        edit(state);
+        state.serial += 1;
+    }
+
+    fn maybe_fail(&self) -> Result<(), Failure> {
+        let world = &mut *self.tool.world.borrow_mut();
+        if self.tool.is_cancelled() {
+            Err(Reason::Cancelled.into())
+        } else if world.random.u8(..100) < world.setup.failing_applies {
+            world.tell(format!("the apply of {} fails", STACKS[self.stack]));
+            Err(Reason::ToolError.into())
+        } else {
+            Ok(())
+        }
     }
 }

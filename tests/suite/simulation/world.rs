@@ -1,28 +1,23 @@
 //! What is true in a simulated history, kept apart from anything that the code under test believes.
 
-use std::{cell::RefCell, collections::BTreeMap, time::Duration};
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use jiff::Timestamp;
-use sluiceway::{
-    core::{
-        ledger::mark::Mark,
-        review::{Approval, Comment},
-    },
-    github::Issue,
+use sluiceway::core::{
+    gate::command::Command,
+    ids::PullNumber,
+    ledger::mark::Mark,
+    review::{Approval, Comment},
 };
 use tokio::time::Instant;
 
-/// `b` depends on `a`, `c` needs an approval, and `d` deploys only on request.
-pub const STACKS: [&str; 4] = ["a", "b", "c", "d"];
-pub const APPROVED: usize = 2;
-pub const ON_REQUEST: usize = 3;
+use super::stacks::{Diff, Edit, STACKS, State, Tree};
 
-/// A stack has two objects. Each has a small value, and 0 is absent.
-pub type Objects = [u8; 2];
-pub type Tree = [Objects; 4];
-/// For each object that differs, its old and new value.
-pub type TrueDiff = [Option<(u8, u8)>; 2];
-
+/// A rule is taken out by hiding from the real code the one fact that the rule reads.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Rule {
     OurComment,
@@ -30,15 +25,15 @@ pub enum Rule {
     MergedHead,
     BeforeMerge,
     Approval,
-    SameHash,
     SameValues,
     NoLaterUnreviewedCommit,
     WriteAccess,
-    RangeFromMark,
-    CarriedList,
-    Superseded,
+    NotTheAuthor,
+    SpentOnce,
+    Doubt,
+    Outputs,
     LastLook,
-    Recheck,
+    ReachBack,
 }
 
 impl Rule {
@@ -48,19 +43,42 @@ impl Rule {
         Self::MergedHead,
         Self::BeforeMerge,
         Self::Approval,
-        Self::SameHash,
         Self::SameValues,
         Self::NoLaterUnreviewedCommit,
         Self::WriteAccess,
-        Self::RangeFromMark,
-        Self::CarriedList,
-        Self::Superseded,
+        Self::NotTheAuthor,
+        Self::SpentOnce,
+        Self::Doubt,
+        Self::Outputs,
         Self::LastLook,
-        Self::Recheck,
+        Self::ReachBack,
     ];
 }
 
+/// What stays the same through one history.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Setup {
+    pub without: Option<Rule>,
+    pub combine_reviews: bool,
+    pub two_scopes: bool,
+    /// The tool deploys what it finds at that moment, as Pulumi does.
+    pub no_saved_plan: bool,
+    /// The on-request stack has a change that never goes away.
+    pub restless: bool,
+    /// The workflow's `concurrency` lets one deploy job run at a time.
+    pub queued: bool,
+    /// Of a hundred calls, so many fail.
+    pub faults: u8,
+    /// Of a hundred applies, so many fail.
+    pub failing_applies: u8,
+    /// Of a hundred waits, so many are very long.
+    pub stalls: u8,
+    /// The tool takes this many times as long as usual.
+    pub slowness: u64,
+}
+
 pub struct Commit {
+    pub parent: Option<usize>,
     pub tree: Tree,
     pub pull: Option<usize>,
     pub at: Timestamp,
@@ -68,81 +86,105 @@ pub struct Commit {
 
 #[derive(Default)]
 pub struct Pull {
-    /// A stack, an object and its new value.
-    pub edits: Vec<(usize, usize, u8)>,
-    pub head: usize,
+    pub author: &'static str,
+    /// The edits of each push. The last push is the head.
+    pub pushes: Vec<Vec<Edit>>,
+    pub from_fork: bool,
     pub comments: Vec<Comment>,
     pub approval: Option<Approval>,
     pub merged: Option<usize>,
-    /// What our own comment really showed when it was merged, or shows now.
-    pub shown: Option<Shown>,
+    /// By stack, what our own comment really showed when it was merged, or shows now.
+    pub shown: BTreeMap<usize, Shown>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 pub struct Shown {
     pub head: usize,
-    /// Each previewed stack's diff, and since when the comment has shown it.
-    pub diffs: BTreeMap<usize, (TrueDiff, Timestamp)>,
+    pub diff: Diff,
+    /// Since when the comment has shown this diff.
+    pub since: Timestamp,
+    /// The job that began an apply with it.
+    pub spent_by: Option<u64>,
+    /// The code of the first release says nothing of outputs.
+    pub covers_outputs: bool,
 }
 
-#[derive(Default, Clone, Copy)]
-pub struct State {
-    pub objects: Objects,
-    pub serial: u32,
-    /// The commit that was deployed last.
-    pub commit: usize,
+impl Shown {
+    pub fn is_of(&self, diff: Diff) -> bool {
+        let as_shown = Diff { output: self.diff.output, ..diff };
+        self.diff == if self.covers_outputs || !diff.changes_objects() { diff } else { as_shown }
+    }
+}
+
+/// A line that somebody was offered, with the diff that stood beside it.
+#[derive(Debug, Clone)]
+pub struct Offer {
+    pub line: Command,
+    pub stack: usize,
+    pub diff: Diff,
 }
 
 pub struct World {
+    pub setup: Setup,
     pub random: fastrand::Rng,
-    pub without: Option<Rule>,
-    /// Of a hundred calls, so many fail.
-    pub faults: u8,
     pub commits: Vec<Commit>,
+    pub tip: usize,
     pub pulls: Vec<Pull>,
-    pub marks: Vec<Mark>,
-    pub closed: Vec<u64>,
-    pub issue: Option<Issue>,
-    pub states: [State; 4],
-    /// The diffs behind the codes that reports have offered.
-    pub offered: Vec<(usize, sluiceway::core::diff::code::Code, TrueDiff)>,
+    /// Oldest first, each with its scope.
+    pub marks: Vec<(String, Mark)>,
+    pub states: [State; STACKS.len()],
+    pub offers: Vec<Offer>,
+    /// The pull requests whose own merge did not deploy them.
+    pub refused: BTreeSet<PullNumber>,
     pub story: Vec<String>,
     pub events: Vec<&'static str>,
-    pub broken: bool,
+    /// The invariants that broke.
+    pub broken: Vec<&'static str>,
+    /// Somebody will read the story, so it has every mark.
+    pub is_watched: bool,
     last_id: u64,
     began: Instant,
-}
-
-pub fn diff(from: Objects, to: Objects) -> TrueDiff {
-    std::array::from_fn(|slot| (from[slot] != to[slot]).then_some((from[slot], to[slot])))
 }
 
 /// Things take a moment as a rule, and sometimes very long.
 pub async fn delay(world: &RefCell<World>, usual_ms: u64) {
     let time = {
-        let random = &mut world.borrow_mut().random;
-        if random.u8(..25) == 0 { random.u64(..40_000) } else { random.u64(1..usual_ms) }
+        let world = &mut *world.borrow_mut();
+        if world.random.u8(..100) < world.setup.stalls {
+            world.random.u64(..40_000)
+        } else {
+            world.random.u64(1..usual_ms)
+        }
     };
     tokio::time::sleep(Duration::from_millis(time)).await;
 }
 
+impl Pull {
+    pub fn head(&self) -> usize {
+        self.pushes.len() - 1
+    }
+
+    pub fn edits(&self) -> Vec<Edit> {
+        self.pushes.concat()
+    }
+}
+
 impl World {
-    pub fn new(seed: u64, without: Option<Rule>) -> Self {
-        let mut random = fastrand::Rng::with_seed(seed);
+    pub fn new(setup: Setup, random: fastrand::Rng) -> Self {
         Self {
-            faults: [0, 0, 1, 5][random.usize(..4)],
+            setup,
             random,
-            without,
-            commits: vec![Commit { tree: Tree::default(), pull: None, at: Timestamp::UNIX_EPOCH }],
+            commits: vec![Commit { parent: None, tree: Tree::default(), pull: None, at: Timestamp::UNIX_EPOCH }],
+            tip: 0,
             pulls: Vec::new(),
             marks: Vec::new(),
-            closed: Vec::new(),
-            issue: None,
             states: Default::default(),
-            offered: Vec::new(),
-            story: Vec::new(),
+            offers: Vec::new(),
+            refused: BTreeSet::new(),
+            story: vec![format!("{setup:?}")],
             events: Vec::new(),
-            broken: false,
+            broken: Vec::new(),
+            is_watched: std::env::var_os("SIMULATED_HISTORY").is_some(),
             last_id: 0,
             began: Instant::now(),
         }
@@ -158,56 +200,59 @@ impl World {
     }
 
     pub fn fails(&mut self) -> bool {
-        self.random.u8(..100) < self.faults
+        self.random.u8(..100) < self.setup.faults
     }
 
     pub fn lacks(&self, rule: Rule) -> bool {
-        self.without == Some(rule)
-    }
-
-    pub fn tip(&self) -> usize {
-        self.commits.len() - 1
+        self.setup.without == Some(rule)
     }
 
     pub fn tell(&mut self, line: String) {
         self.story.push(format!("{:>7}ms {line}", self.began.elapsed().as_millis()));
     }
 
-    pub fn violate(&mut self, what: String) {
-        self.broken = true;
-        self.tell(format!("WRONG: {what}"));
+    pub fn violate(&mut self, invariant: &'static str, what: String) {
+        self.broken.push(invariant);
+        self.tell(format!("WRONG ({invariant}): {what}"));
     }
 
-    pub fn with_edits(&self, edits: &[(usize, usize, u8)]) -> Tree {
-        let mut tree = self.commits[self.tip()].tree;
-        edits.iter().for_each(|(stack, slot, value)| tree[*stack][*slot] = *value);
+    /// The commit and its ancestors, newest first.
+    pub fn line(&self, commit: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(commit), |at| self.commits[*at].parent)
+    }
+
+    pub fn descends(&self, commit: usize, ancestor: usize) -> bool {
+        self.line(commit).any(|at| at == ancestor)
+    }
+
+    pub fn with_edits(&self, base: usize, edits: &[Edit]) -> Tree {
+        let mut tree = self.commits[base].tree;
+        edits.iter().for_each(|edit| tree[edit.stack][edit.slot] = edit.value);
         tree
     }
 
-    /// Whether a merged pull request showed this diff, and nothing unreviewed has changed the stack since.
-    pub fn was_reviewed(&self, stack: usize, commit: usize, deployed: TrueDiff) -> bool {
-        for at in (1..=commit).rev() {
-            let pull = self.commits[at].pull.map(|number| &self.pulls[number]);
-            let review = pull.and_then(|pull| {
-                let (shown, since) = pull.shown.as_ref().filter(|shown| shown.head == pull.head)?.diffs.get(&stack)?;
-                (stack != APPROVED || pull.approval.as_ref().is_some_and(|approval| approval.at > *since))
-                    .then_some(*shown)
-            });
-            match review {
-                Some(shown) if shown == deployed => return true,
-                Some(_) => {}
-                None if self.changed_for_good(stack, at, commit) => return false,
-                None => {}
-            }
-        }
-        false
+    /// Puts a commit on the branch.
+    pub fn land(&mut self, edits: &[Edit], pull: Option<usize>) -> usize {
+        let commit = Commit { parent: Some(self.tip), tree: self.with_edits(self.tip, edits), pull, at: self.now() };
+        self.tell(format!("c{} lands on c{} with {edits:?}, by {pull:?}", self.commits.len(), self.tip));
+        self.tip = self.commits.len();
+        self.commits.push(commit);
+        self.tip
     }
 
-    /// Direct pushes in a row that undo each other change nothing.
-    fn changed_for_good(&self, stack: usize, at: usize, last: usize) -> bool {
-        let is_direct = |index: &usize| self.commits[*index].pull.is_none();
-        let first = (1..=at).rev().take_while(is_direct).last().unwrap_or(at);
-        let end = (at..=last).take_while(is_direct).last().unwrap_or(at);
-        self.commits[first - 1].tree[stack] != self.commits[end].tree[stack]
+    pub fn merge(&mut self, pull: usize) {
+        self.pulls[pull].merged = Some(self.land(&self.pulls[pull].edits(), Some(pull)));
+    }
+
+    /// Opens a pull request.
+    pub fn propose(&mut self, author: &'static str, edits: Vec<Edit>) -> usize {
+        self.tell(format!("{author} opens #{} with {edits:?}", self.pulls.len()));
+        self.pulls.push(Pull { author, pushes: vec![edits], ..Pull::default() });
+        self.pulls.len() - 1
+    }
+
+    pub fn approve(&mut self, pull: usize) {
+        self.tell(format!("#{pull} is approved"));
+        self.pulls[pull].approval = Some(Approval { by: "cat".to_owned(), at: self.now() });
     }
 }

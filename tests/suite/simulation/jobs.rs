@@ -1,0 +1,179 @@
+//! One job of the workflow, through the real commands.
+
+use std::{
+    cell::{Cell, RefCell},
+    collections::BTreeSet,
+};
+
+use sluiceway::{
+    commands::{
+        BranchRun, Run, RunResult,
+        deploy::{Attempt, DeployJob, Push, confirm, merge},
+        preview::Previewer,
+        review::{self, OpenPull, Subject},
+    },
+    core::{
+        gate::command,
+        ids::{JobId, PullNumber},
+        review::Pull,
+        stack::scope::Scope,
+        state::State,
+    },
+    github::Thread,
+    log::{Log, Style},
+    render::{Byline, Medium},
+};
+
+use super::{
+    github::{self, Hub, Writer, head_name, name},
+    stacks::{Tree, index},
+    tool::Tool,
+    world::{Offer, Rule, World},
+};
+
+#[derive(Debug, Clone)]
+pub struct Job {
+    /// A second attempt has the number of the first.
+    pub number: u64,
+    pub attempt: Attempt,
+    pub commit: usize,
+    pub kind: Kind,
+}
+
+#[derive(Debug, Clone)]
+pub enum Kind {
+    Preview {
+        pull: usize,
+        head: usize,
+        writer: Writer,
+    },
+    Push {
+        before: usize,
+    },
+    /// Without a pull request, it is a dispatch.
+    Command {
+        pull: Option<usize>,
+        by: &'static str,
+        offer: Offer,
+    },
+}
+
+/// What the people who read a job's summary learn.
+#[derive(Debug, Default)]
+pub struct Seen {
+    pub offers: Vec<Offer>,
+    pub states: Vec<(usize, State)>,
+}
+
+impl Job {
+    pub fn at_the_tip(world: &mut World, kind: Kind) -> Self {
+        Self { number: world.next_id(), attempt: Attempt::First, commit: world.tip, kind }
+    }
+
+    /// Runs the step of each scope in turn.
+    pub async fn run(&self, world: &RefCell<World>, cancelled: &Cell<bool>) -> Seen {
+        let (mut seen, scopes) = (Seen::default(), world.borrow().setup.scopes());
+        for scope in scopes.iter() {
+            if !cancelled.get() {
+                self.step(world, scope, cancelled, &mut seen).await;
+            }
+        }
+        seen
+    }
+
+    fn tree(&self, world: &World) -> Tree {
+        match self.kind {
+            Kind::Preview { pull, head, .. } => {
+                world.with_edits(self.commit, &world.pulls[pull].pushes[..=head].concat())
+            }
+            _ => world.commits[self.commit].tree,
+        }
+    }
+
+    async fn step(&self, world: &RefCell<World>, scope: &Scope, cancelled: &Cell<bool>, seen: &mut Seen) {
+        world.borrow_mut().tell(format!("[{}] {self:?} starts", scope.name));
+        let (tree, project) = (self.tree(&world.borrow()), world.borrow().setup.project());
+        let confirmed =
+            if let Kind::Command { by, offer, .. } = &self.kind { Some((*by, offer.clone())) } else { None };
+        let tool = Tool {
+            world,
+            tree,
+            commit: self.commit,
+            job: self.number,
+            confirmed,
+            previews: RefCell::default(),
+            cancelled,
+        };
+        let (head, writer) =
+            if let Kind::Preview { head, writer, .. } = self.kind { (head, writer) } else { (0, Writer::Us) };
+        let hub = Hub { tool: &tool, scope, writer, head, own_marks: RefCell::default() };
+        let (log, byline, commit) = (Log::new(Style::Silent), Byline::default(), name(self.commit));
+        let run = Run {
+            project: &project,
+            scope,
+            engine: &tool,
+            log: &log,
+            byline: &byline,
+            concurrency: 2,
+            key_id: None,
+            dry_run: false,
+        };
+        let result = self.call(world, BranchRun { run: &run, github: &hub, branch: "main", commit: &commit }).await;
+        if !matches!(self.kind, Kind::Preview { .. }) {
+            self.read(&result, &result.markdown(&run, Some(&commit), Medium::Summary), &tool, seen);
+        }
+    }
+
+    async fn call(&self, world: &RefCell<World>, branch_run: BranchRun<'_>) -> RunResult {
+        let number = if world.borrow().lacks(Rule::SpentOnce) { 0 } else { self.number };
+        let job = DeployJob { id: JobId::new(number.to_string()), attempt: self.attempt };
+        match &self.kind {
+            Kind::Preview { pull, head, .. } => {
+                let open = OpenPull {
+                    pull: Pull { head: head_name(*pull, *head), ..github::pull(&world.borrow(), *pull) },
+                    base_commit: name(self.commit),
+                    changed_files: None,
+                    in_public_repository: false,
+                    by_dependabot: false,
+                };
+                review::run(branch_run.run, Subject::Pull(branch_run, &open), &BTreeSet::new(), Previewer::ThisRun)
+                    .await
+            }
+            Kind::Push { before } => merge::run(branch_run, &Push::Commits { before: Some(name(*before)) }, &job).await,
+            Kind::Command { pull, by, offer } => {
+                let on_pull = |pull| confirm::Origin::Comment {
+                    thread: Thread::Pull(PullNumber(pull as u64)),
+                    id: self.number,
+                    on_drift_issue: false,
+                };
+                let (commands, origin) = (vec![offer.line.clone()], pull.map_or(confirm::Origin::Dispatch, on_pull));
+                confirm::run(branch_run, &confirm::Confirmation { commands, by: (*by).to_owned(), origin }, &job).await
+            }
+        }
+    }
+
+    /// Takes the lines from the text that people read, as they would.
+    fn read(&self, result: &RunResult, summary: &str, tool: &Tool<'_>, seen: &mut Seen) {
+        let world = &mut *tool.world.borrow_mut();
+        for line in summary.lines().filter(|line| line.starts_with("/sluiceway ")) {
+            let line = command::parse(line).unwrap().remove(0);
+            let (stack, previews) = (index(&line.target().stack_id), tool.previews.borrow());
+            let (.., diff) =
+                *previews.iter().rfind(|(of, code, _)| (*of, *code) == (stack, line.target().code)).unwrap();
+            world.events.extend(line.refresh().is_on().then_some("repair line"));
+            world.offers.push(Offer { line: line.clone(), stack, diff });
+            seen.offers.push(Offer { line, stack, diff });
+        }
+        for outcome in &result.outcomes {
+            world.events.push(outcome.state.word());
+            if matches!(self.kind, Kind::Push { .. }) && outcome.state.is_open() && !outcome.carried {
+                world.refused.extend(&outcome.pulls);
+            }
+            seen.states.push((index(&outcome.id), outcome.state));
+        }
+        let states: Vec<String> =
+            result.outcomes.iter().map(|outcome| format!("{}={}", outcome.id, outcome.state.word())).collect();
+        let faults: Vec<String> = result.faults.iter().map(ToString::to_string).collect();
+        world.tell(format!("job {} ends: {states:?} {faults:?}", self.number));
+    }
+}
