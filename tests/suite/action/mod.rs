@@ -1,8 +1,10 @@
 //! The real binary as a workflow step, with the real tools. Each test ends by reading what is really deployed.
 
+mod accounts;
 mod checkouts;
 mod confirm;
 mod dependencies;
+mod doubt;
 mod drift;
 mod events;
 mod faults;
@@ -10,6 +12,7 @@ mod marks;
 mod merges;
 mod monorepo;
 mod opentofu;
+mod overlaps;
 mod previews;
 mod pulumi;
 mod stopping;

@@ -1,0 +1,79 @@
+//! After an apply that failed or never reported, the state may hold what the cloud refused.
+
+use std::fs;
+
+use nix::sys::signal::Signal;
+
+use super::{assert_has, empty_stacks, file, set};
+use crate::support::{
+    tools::write,
+    world::{World, lines_to_copy, pause},
+};
+
+fn keeping(text: &str) -> (String, String) {
+    let code =
+        format!("resource \"local_file\" \"f\" {{\n  filename = \"@STATE@/kept.txt\"\n  content = \"{text}\"\n}}");
+    file("net/f.tf", code)
+}
+
+/// No provider here records a value that its cloud refuses. So with `REFUSE` set, a script takes the real file back
+/// after the real apply, and then does `ending`.
+fn with_a_refusing_cloud(ending: &str) -> World {
+    let world = empty_stacks(&["net", "app, dependsOn: net"]).with_providers();
+    world.merge(world.reviewed(&[keeping("CANARY-old")])).run().ends(0, "app=in-sync, net=deployed");
+    let refuse = format!("\"$real\" \"$@\" >/dev/null; printf CANARY-old >@STATE@/kept.txt; {ending}");
+    world.wrap(
+        "tofu",
+        &format!("if [ \"$1\" = apply ] && [ -n \"$REFUSE\" ]; then {refuse}; fi; exec \"$real\" \"$@\""),
+    );
+    world
+}
+
+fn kept(world: &World) -> String {
+    fs::read_to_string(world.path("state/kept.txt")).unwrap()
+}
+
+#[test]
+fn a_failed_apply_that_saved_its_value_stays_red_until_it_is_repaired() {
+    let world = with_a_refusing_cloud("exit 1");
+    let pull = world.reviewed(&[keeping("CANARY-new"), set("app", 1)]);
+    let job = world.merge(pull);
+    job.clone().env("REFUSE", "1").run().ends(1, "app=blocked, net=failed");
+    let line = lines_to_copy(&world.said(pull, "report"));
+    assert!(line.starts_with("/sluiceway repair "), "{line}");
+
+    job.rerun().ends(1, "app=blocked, net=failed").fails_with("net", "in-doubt");
+    assert_eq!(lines_to_copy(&world.said(pull, "report")), line);
+    assert_eq!(kept(&world), "CANARY-old");
+
+    world.say(pull, "maintainer", &line).run().ends(0, "app=deployed, net=deployed");
+    assert_eq!(kept(&world), "CANARY-new");
+    world.merge(world.propose(&[file("README.md", "")])).run().ends(0, "");
+}
+
+#[test]
+fn after_an_apply_that_never_reported_the_next_run_offers_the_repair_and_a_dispatch_takes_it() {
+    let world = with_a_refusing_cloud(&format!("{}; exit 1", pause("apply")));
+    let mut crashing = world.merge(world.reviewed(&[keeping("CANARY-new")])).env("REFUSE", "1").start();
+    crashing.until("apply.waits");
+    crashing.signal(Signal::SIGKILL);
+    write(&world.path("state/apply.go"), "");
+    assert_eq!(crashing.finish().status, None);
+
+    let ran = world.merge(world.propose(&[file("README.md", "")])).run().fails_with("net", "in-doubt");
+    assert_has(&ran.summary, &format!("/sluiceway repair {} net", ran.code("net")));
+    world.on("workflow_dispatch").input("stack", "net").input("hash", &ran.code("net")).run().expect(0);
+    assert_eq!(kept(&world), "CANARY-new");
+}
+
+#[test]
+fn a_refused_repair_is_answered_with_a_repair_line() {
+    let world = with_a_refusing_cloud("exit 1");
+    let pull = world.reviewed(&[keeping("CANARY-new")]);
+    world.merge(pull).env("REFUSE", "1").run().expect(1);
+    world.say(pull, "maintainer", "/sluiceway repair 0123456789abcdef net").run().expect(1);
+    let line = lines_to_copy(&world.said(pull, "answer"));
+    assert!(line.starts_with("/sluiceway repair "), "{line}");
+    world.say(pull, "maintainer", &line).run().expect(0);
+    assert_eq!(kept(&world), "CANARY-new");
+}
