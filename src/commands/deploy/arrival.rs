@@ -7,6 +7,7 @@ use super::{
     journal::{Journal, Reach},
     landed::{self, Landed},
     range::Range,
+    scopes,
 };
 use crate::{
     commands::BranchRun,
@@ -213,6 +214,10 @@ pub async fn start(
 ) -> Result<Arrival, RunFault> {
     for _ in 0..MOST_TRIES {
         let push = occasion.push.map(|_| standpoint.position);
+        if occasion.job.attempt == Attempt::Repeated {
+            // The start gives up on the applies of the job's earlier attempt, so it is the last chance to act on them.
+            scopes::move_behind_unreported_applies(journal);
+        }
         journal.record(Event::Started { job: occasion.job.id.clone(), push });
         if journal.branch_run.run.dry_run {
             return Ok(Arrival::At(standpoint));

@@ -20,10 +20,7 @@ use crate::{
         diff::preview::Purpose,
         gate::Blocker,
         ids::StackId,
-        ledger::{
-            event::{Event, MovedBy},
-            mark::Stage,
-        },
+        ledger::{event::Event, mark::Stage},
         stack::Stack,
         state::State,
     },
@@ -72,16 +69,7 @@ impl<'a> Rollout<'a> {
         if journal.ledger().is_unsure {
             journal.record(Event::Recheck { stacks: run.stacks().map(|stack| stack.id.clone()).collect() });
         }
-        // An apply that has not reported may have changed outputs all the same.
-        for stack in run.stacks().filter(|stack| stack.settings.has_dependents) {
-            let unreported = journal.ledger().account(&stack.id).unreported_apply();
-            if let Some(position) = unreported {
-                scopes::move_dependents(
-                    journal,
-                    &MovedBy { dependency: stack.id.clone(), position, pulls: Vec::new() },
-                );
-            }
-        }
+        scopes::move_behind_unreported_applies(journal);
         let blockers = scopes::consult(journal, standpoint.position).await?.into();
         let (roles, deployed, faults) = Default::default();
         Ok(Self { journal, standpoint, occasion, roles, blockers, deployed, faults })
@@ -166,9 +154,12 @@ impl<'a> Rollout<'a> {
         let mut passed = pass.run(warrant).await;
         let outcome = &mut passed.outcome;
         outcome.took = began.elapsed();
-        if outcome.state == State::Deployed {
+        // An apply can succeed, and the stack still fail for what its state hides.
+        let is_last_deploy = self.journal.ledger().account(&stack.id).last_deployed_by() == Some(pass.job);
+        if outcome.state == State::Deployed || (passed.got_through && is_last_deploy) {
             self.deployed.borrow_mut().insert(stack.id.clone());
-        } else if outcome.state.is_open() || outcome.state == State::Superseded {
+        }
+        if outcome.state.is_open() || outcome.state == State::Superseded {
             // One that is blocked itself passes the question of fault on to what blocks it.
             let excused = !outcome.is_fault() || outcome.state == State::Blocked;
             self.blockers.borrow_mut().insert(stack.id.clone(), Blocker { id: stack.id.clone(), excused });

@@ -60,6 +60,16 @@ pub fn move_dependents(journal: &Journal<'_>, moved_by: &MovedBy) {
     }
 }
 
+/// An apply that has not reported may have changed outputs all the same.
+pub fn move_behind_unreported_applies(journal: &Journal<'_>) {
+    for stack in journal.branch_run.run.stacks().filter(|stack| stack.settings.has_dependents) {
+        let unreported = journal.ledger().account(&stack.id).unreported_apply();
+        if let Some(position) = unreported {
+            move_dependents(journal, &MovedBy { dependency: stack.id.clone(), position, pulls: Vec::new() });
+        }
+    }
+}
+
 fn foreign_dependencies<'a>(journal: &Journal<'a>) -> BTreeSet<&'a StackId> {
     let run = journal.branch_run.run;
     run.stacks().flat_map(|stack| &stack.settings.depends_on).filter(|id| !run.scope.holds(id)).collect()

@@ -135,10 +135,10 @@ impl Hub<'_> {
     /// Notes what the scope's review comment now shows.
     fn show(&self, world: &mut World, index: usize) {
         let now = world.now();
-        let pull = &mut world.pulls[index];
-        if pull.merged.is_some() {
+        if world.pulls[index].merged.is_some_and(|commit| world.commits[commit].at < now) {
             return;
         }
+        let pull = &mut world.pulls[index];
         let earlier = pull.shown.clone();
         pull.shown.retain(|stack, _| !self.scope.holds(STACKS[*stack]));
         for (stack, _, diff) in self.tool.previews.borrow().iter().filter(|_| self.writer == Writer::Us) {

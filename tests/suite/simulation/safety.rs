@@ -35,6 +35,16 @@ pub fn would_replace_newer_code(world: &World, commit: usize, stack: usize) -> b
 
 fn reviews_that_allow(world: &mut World, tool: &Tool<'_>, stack: usize, diff: Diff) -> Option<Vec<usize>> {
     let mut counting = counting_reviews(world, tool.commit, stack);
+    // Of two reviews that showed the same, nothing says which one another job has used.
+    let unspent_twin = world.pulls.iter().position(|pull| {
+        pull.merged.is_some()
+            && pull.shown.get(&stack).is_some_and(|shown| shown.is_of(diff) && shown.spent_by.is_none())
+    });
+    if let Some(twin) =
+        unspent_twin.filter(|_| counting.iter().any(|(_, shown)| shown.is_of(diff) && shown.spent_by.is_some()))
+    {
+        return Some(vec![twin]);
+    }
     counting.retain(|(_, shown)| shown.spent_by.is_none_or(|job| job == tool.job));
     if let Some((pull, _)) = counting.iter().rfind(|(_, shown)| shown.is_of(diff)) {
         return Some(vec![*pull]);
