@@ -139,6 +139,7 @@ impl<F: Fn(&str) -> Option<String>> Reader<F> {
             lock_timeout: self.parsed("lock-timeout", Expected::Minutes, minutes).unwrap_or(defaults.lock_timeout),
             install_dependencies: self.flag("pulumi-install").unwrap_or(defaults.install_dependencies),
             packages: self.parsed("tools", Expected::Packages, packages).unwrap_or_default(),
+            ..defaults
         }
     }
 

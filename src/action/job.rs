@@ -14,7 +14,7 @@ use crate::{
         diff::code,
         ids::{CommitId, JobId},
     },
-    exec::git::Git,
+    exec::{git::Git, options::ToolOptions},
     github::{Client, Endpoint, Transport},
     render::usage::{BadPayload, WrongCall},
 };
@@ -78,6 +78,12 @@ impl Job {
         };
         let name = format!("{} {event} {}", variable("GITHUB_RUN_ID").unwrap_or_default(), self.event_commit);
         DeployJob { id: JobId::new(code::hash_text(&name).to_string()), attempt: self.attempt }
+    }
+
+    /// The token of an Enterprise Server means nothing on github.com, and must not be sent there.
+    pub fn tool_options(&self, inputs: &Inputs) -> ToolOptions {
+        let is_on_github_com = variable("GITHUB_SERVER_URL").as_deref() == Some("https://github.com");
+        ToolOptions { installer_token: inputs.token.clone().filter(|_| is_on_github_com), ..inputs.options.clone() }
     }
 
     pub fn is_dependabots(&self) -> bool {

@@ -59,7 +59,7 @@ pub async fn work(
     let run = Run {
         project: &project,
         scope: &inputs.scope,
-        engine: &Toolbox::new(&project, inputs.options.clone(), fingerprint_mode, log, stop),
+        engine: &Toolbox::new(&project, job.tool_options(inputs), fingerprint_mode, log, stop),
         log,
         byline: &Byline { scope: inputs.scope.name.clone(), run_url: job.run_url.clone() },
         concurrency: inputs.concurrency,

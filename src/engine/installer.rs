@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, path::PathBuf};
 
+use secrecy::ExposeSecret;
 use semver::Version;
 
 use crate::{
@@ -16,6 +17,8 @@ use crate::{
 };
 
 const KEPT_OUTPUT_BYTES: usize = 65_536;
+/// Where `mise` looks for a token.
+const TOKEN_VARIABLES: [&str; 3] = ["MISE_GITHUB_TOKEN", "GITHUB_API_TOKEN", "GITHUB_TOKEN"];
 
 /// Remembers every answer, so that each program is asked and each package installed once.
 pub struct Installer {
@@ -178,9 +181,13 @@ async fn run_mise(session: &Session<'_>, package: &str, origin: &Origin) -> Resu
     let mise = async |verb| {
         // A repository's own `mise.toml` can run hooks, and is not ours to trust.
         let mut call =
-            Call { dir: session.scratch()?.to_owned(), ..session.call_at(program.clone(), &[verb, package]) };
+            Call { dir: session.scratch_dir()?.to_owned(), ..session.call_at(program.clone(), &[verb, package]) };
         call.env.set("MISE_NO_CONFIG", "1");
         call.env.set("MISE_YES", "1");
+        let has_own_token = TOKEN_VARIABLES.iter().any(|name| session.has_env(name));
+        if let Some(token) = session.options().installer_token.as_ref().filter(|_| !has_own_token) {
+            call.env.set(TOKEN_VARIABLES[0], token.expose_secret());
+        }
         answer(session, &call).await
     };
     let mut dirs = Vec::new();

@@ -2,10 +2,6 @@
 
 use std::{cell::RefCell, ffi::OsString, io, path::PathBuf, process::Stdio, time::Duration};
 
-use nix::{
-    sys::signal::{Signal, killpg},
-    unistd::Pid,
-};
 use tokio::{
     io::{AsyncRead, AsyncReadExt},
     process::{Child, Command},
@@ -13,7 +9,8 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::env::Env;
+pub use super::group::Stopped;
+use super::{env::Env, group::Group};
 use crate::{core::limits, render::escape};
 
 const KILL_AFTER: Duration = Duration::from_secs(5);
@@ -30,6 +27,8 @@ pub struct Call {
     /// A deploy has none, and is never killed.
     pub deadline: Option<Instant>,
     pub stdout: Stdout,
+    /// The names of the programs that do the work. A wrapper that is interrupted can end before they do.
+    pub workers: Vec<&'static str>,
 }
 
 /// What becomes of a child's standard output.
@@ -45,12 +44,6 @@ pub enum Stdout {
 pub enum Stream {
     Out,
     Err,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Stopped {
-    Cancelled,
-    TimedOut,
 }
 
 #[derive(Debug, Default)]
@@ -76,7 +69,7 @@ pub async fn run(call: &Call, stop: &CancellationToken, on_line: &mut dyn FnMut(
     let (Some(id), Some(out), Some(err)) = (child.id(), child.stdout.take(), child.stderr.take()) else {
         return Err(io::Error::other("the child has no pipes"));
     };
-    let mut group = Group { id: Pid::from_raw(id.cast_signed()), stopped: None };
+    let mut group = Group::led_by(id);
 
     let on_line = RefCell::new(on_line);
     let mut stdout = Vec::new();
@@ -88,7 +81,7 @@ pub async fn run(call: &Call, stop: &CancellationToken, on_line: &mut dyn FnMut(
     };
     let read_err = read_lines(err, |line| on_line.borrow_mut()(Stream::Err, line));
     let reading = futures::future::join(read_out, read_err);
-    let code = wait(&mut child, &mut group, reading, call.deadline, stop).await?;
+    let code = wait(&mut child, &mut group, reading, call, stop).await?;
 
     if group.stopped == Some(Stopped::TimedOut) {
         group.kill();
@@ -110,43 +103,17 @@ fn spawn(call: &Call) -> io::Result<Child> {
         .spawn()
 }
 
-/// The child and all the processes that it has started.
-struct Group {
-    id: Pid,
-    /// Why we interrupted it, if we did.
-    stopped: Option<Stopped>,
-}
-
-impl Group {
-    /// Only the first call sends a signal, because a second SIGINT makes a tool quit without saving its state.
-    fn interrupt(&mut self, why: Stopped) {
-        if self.stopped.is_none() {
-            self.stopped = Some(why);
-            let _ = killpg(self.id, Signal::SIGINT);
-        }
-    }
-
-    fn kill(&self) {
-        let _ = killpg(self.id, Signal::SIGKILL);
-    }
-
-    /// An interrupted wrapper can end before the tool under it, which a closed pipe would kill.
-    fn is_still_stopping(&self) -> bool {
-        self.stopped.is_some() && killpg(self.id, None).is_ok()
-    }
-}
-
 /// Waits until the child has exited and its output has been read, and gives its exit status.
 async fn wait(
     child: &mut Child,
     group: &mut Group,
     reading: impl Future,
-    mut deadline: Option<Instant>,
+    call: &Call,
     stop: &CancellationToken,
 ) -> io::Result<Option<i32>> {
     let mut reading = std::pin::pin!(reading);
     let (mut code, mut exited, mut drained) = (None, false, false);
-    let (mut kill_at, mut stop_reading_at) = (None, None);
+    let (mut deadline, mut kill_at, mut stop_reading_at) = (call.deadline, None, None);
     while !(exited && drained) {
         tokio::select! {
             biased;
@@ -167,7 +134,8 @@ async fn wait(
                 kill_at = None;
             }
             () = until(stop_reading_at) => {
-                if !group.is_still_stopping() {
+                // A closed pipe would kill a tool that is still saving its state.
+                if group.stopped.is_none() || !group.runs_one_of(&call.workers) {
                     break;
                 }
                 stop_reading_at = Some(Instant::now() + LINGER);

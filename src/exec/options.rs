@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use secrecy::SecretString;
+
 #[derive(Debug, Clone)]
 pub struct ToolOptions {
     pub preview_timeout: Duration,
@@ -9,6 +11,8 @@ pub struct ToolOptions {
     pub install_dependencies: bool,
     /// Packages to install, as `name` or `name@version`.
     pub packages: Vec<String>,
+    /// A token for github.com, where most packages are looked up. Without one, its limit is shared with strangers.
+    pub installer_token: Option<SecretString>,
 }
 
 impl Default for ToolOptions {
@@ -18,6 +22,7 @@ impl Default for ToolOptions {
             lock_timeout: Duration::from_mins(5),
             install_dependencies: true,
             packages: Vec::new(),
+            installer_token: None,
         }
     }
 }

@@ -5,8 +5,6 @@ use std::{
     cell::{OnceCell, RefCell},
     ffi::OsString,
     fmt::Display,
-    fs::Permissions,
-    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -21,6 +19,7 @@ use super::{
     env::Env,
     options::ToolOptions,
     program::{Installed, Program},
+    scratch::Scratch,
     transcript::Transcript,
 };
 use crate::{
@@ -36,6 +35,8 @@ use crate::{
 };
 
 const LINE_CHARACTERS: usize = 4000;
+/// A shell gives this exit status for a child that SIGKILL has ended.
+const KILLED: i32 = 137;
 
 /// What all sessions of a run share.
 pub struct Shared<'a> {
@@ -43,7 +44,7 @@ pub struct Shared<'a> {
     pub options: ToolOptions,
     pub log: &'a Log,
     pub stop: CancellationToken,
-    pub scratch: OnceCell<TempDir>,
+    pub scratch: OnceCell<Scratch>,
 }
 
 pub struct Session<'a> {
@@ -79,6 +80,11 @@ impl<'a> Session<'a> {
         self.shared.repo.root()
     }
 
+    /// The stack's directory.
+    pub fn dir(&self) -> PathBuf {
+        self.root().join(&self.stack.path)
+    }
+
     pub fn options(&self) -> &ToolOptions {
         &self.shared.options
     }
@@ -105,8 +111,15 @@ impl<'a> Session<'a> {
     }
 
     pub fn call_at(&self, program: PathBuf, args: &[&str]) -> Call {
-        let (args, dir) = (args.iter().map(OsString::from).collect(), self.root().join(&self.stack.path));
-        Call { program, args, dir, env: self.env.clone(), deadline: self.deadline, stdout: Stdout::Lines }
+        Call {
+            program,
+            args: args.iter().map(OsString::from).collect(),
+            dir: self.dir(),
+            env: self.env.clone(),
+            deadline: self.deadline,
+            stdout: Stdout::Lines,
+            workers: self.programs.iter().map(|installed| installed.name).collect(),
+        }
     }
 
     /// An error if the program did not run to its own end. Its exit status is the caller's to judge.
@@ -120,6 +133,7 @@ impl<'a> Session<'a> {
             Some(Stopped::Cancelled) if self.deadline.is_none() && ended.code == Some(0) => Ok(ended),
             Some(Stopped::Cancelled) => Err(Reason::Cancelled.into()),
             Some(Stopped::TimedOut) => Err(ToolFault::TimedOut(self.time_limit()).into()),
+            None if ended.code.is_none_or(|code| code == KILLED) => Err(ToolFault::Killed.into()),
             None => Ok(ended),
         }
     }
@@ -149,25 +163,25 @@ impl<'a> Session<'a> {
 
     /// A new directory that only we can read, outside the workspace.
     pub fn private_dir(&self) -> Result<TempDir, Failure> {
-        let outside = |dir: &PathBuf| dir.canonicalize().is_ok_and(|dir| !dir.starts_with(self.root()));
-        let parent = [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()].into_iter().find(outside);
-        let made = parent.ok_or(std::io::ErrorKind::NotFound.into()).and_then(|parent| {
-            tempfile::Builder::new()
-                .prefix("sluiceway-")
-                .permissions(Permissions::from_mode(0o700))
-                .tempdir_in(std::path::absolute(parent)?)
-        });
-        made.map_err(|error| ToolFault::NoTemporaryDirectory(error.kind()).into())
+        self.scratch()?.new_dir().map_err(no_directory)
     }
 
     /// A private directory that lasts until the run ends.
-    pub fn scratch(&self) -> Result<&Path, Failure> {
-        if let Some(dir) = self.shared.scratch.get() {
-            return Ok(dir.path());
-        }
-        let dir = self.private_dir()?;
-        Ok(self.shared.scratch.get_or_init(|| dir).path())
+    pub fn scratch_dir(&self) -> Result<&Path, Failure> {
+        Ok(self.scratch()?.path())
     }
+
+    fn scratch(&self) -> Result<&Scratch, Failure> {
+        if let Some(scratch) = self.shared.scratch.get() {
+            return Ok(scratch);
+        }
+        let scratch = Scratch::outside(self.root()).map_err(no_directory)?;
+        Ok(self.shared.scratch.get_or_init(|| scratch))
+    }
+}
+
+fn no_directory(error: std::io::Error) -> Failure {
+    ToolFault::NoTemporaryDirectory(error.kind()).into()
 }
 
 /// A tool's whole output as text.

@@ -1,12 +1,12 @@
 //! Cancelled jobs, time limits, held locks and stale plans.
 
-use std::fs;
+use std::{fs, process::Command};
 
 use nix::sys::signal::Signal;
 
 use super::{empty_stacks, extra, file, set};
 use crate::support::{
-    tools::write,
+    tools::{on_path, write},
     world::{pause, running},
 };
 
@@ -35,13 +35,59 @@ fn a_cancelled_deploy_gets_one_sigint_keeps_its_state_and_frees_its_lock() {
 fn the_output_of_a_tool_that_outlives_its_interrupted_wrapper_is_read_to_the_end() {
     let world = empty_stacks(&["app"]);
     let job = world.merge(world.reviewed(&[set("app", 1)]));
-    let tool = "trap '' INT; touch @STATE@/apply.waits; sleep 3; echo still here && touch @STATE@/ended";
-    world.wrap("tofu", &format!("if [ \"$1\" = apply ]; then sh -c \"{tool}\" & wait; fi; exec \"$real\" \"$@\""));
+    // The real tool cannot be made slow to stop, so a shell under a name like its own stands in.
+    assert!(Command::new("cp").arg(on_path("sh")).arg(world.path("state/tofu-bin")).status().unwrap().success());
+    let tool = "trap '' INT; touch @STATE@/apply.waits; sleep 3; echo still here >&2 && touch @STATE@/ended";
+    let wrapper = format!("@STATE@/tofu-bin -c \"{tool}\" & wait");
+    world.wrap("tofu", &format!("if [ \"$1\" = apply ]; then {wrapper}; fi; exec \"$real\" \"$@\""));
     let mut running = job.start();
     running.until("apply.waits");
     running.signal(Signal::SIGTERM);
     running.finish().fails_with("app", "cancelled").logs("still here");
     assert!(world.path("state/ended").exists());
+}
+
+#[test]
+fn a_wrappers_background_child_does_not_keep_a_cancelled_job_alive() {
+    let world = empty_stacks(&["app"]);
+    let job = world.merge(world.reviewed(&[file("app/slow.tf", running("slow", &pause("slow"), ""))]));
+    let daemon = format!("({}; touch @STATE@/daemon.ended) &", pause("daemon"));
+    world.wrap("tofu", &format!("if [ \"$1\" = apply ]; then {daemon} fi; exec \"$real\" \"$@\""));
+    let mut running = job.start();
+    running.until("slow.waits");
+    running.signal(Signal::SIGINT);
+    running.finish().fails_with("app", "cancelled");
+    assert!(!world.path("state/daemon.ended").exists());
+    ["daemon", "slow"].iter().for_each(|name| write(&world.path(&format!("state/{name}.go")), ""));
+}
+
+#[test]
+fn the_next_run_removes_the_plan_of_one_that_was_killed_but_not_of_one_that_runs() {
+    let world = empty_stacks(&["app"]);
+    let (pull, temp) = (world.propose(&[set("app", 1)]), world.path("state/tmp"));
+    fs::create_dir(&temp).unwrap();
+    world.wrap("tofu", &format!("if [ \"$1$SLOW\" = show1 ]; then {}; fi; exec \"$real\" \"$@\"", pause("show")));
+    let job = world.on_pull(pull).env("TMPDIR", temp.to_str().unwrap());
+    let left = || fs::read_dir(&temp).unwrap().flatten().filter(|entry| entry.path().is_dir()).count();
+    let mut doomed = job.clone().env("SLOW", "1").start();
+    doomed.until("show.waits");
+    job.run().expect(0);
+    assert_eq!(left(), 1);
+    doomed.signal(Signal::SIGKILL);
+    doomed.finish();
+    job.run().expect(0);
+    assert_eq!(left(), 0);
+    write(&world.path("state/show.go"), "");
+}
+
+#[test]
+fn a_tool_that_a_signal_killed_is_reported_so_and_never_waits() {
+    for ending in ["kill -KILL $$", "sh -c 'kill -KILL $$'; exit"] {
+        let world = empty_stacks(&["net", "app, dependsOn: net"]);
+        world.wrap("tofu", &format!("case $1$PWD in plan*app) {ending};; esac; exec \"$real\" \"$@\""));
+        let ran = world.on_pull(world.propose(&[set("net", 1), set("app", 1)])).run();
+        ran.ends(1, "app=failed, net=pending").fails_with("app", "killed").logs("ran out of memory");
+    }
 }
 
 #[test]

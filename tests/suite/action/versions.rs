@@ -82,3 +82,14 @@ fn a_failed_install_is_a_clear_error_and_never_another_version() {
     world.unlink("mise");
     world.on("workflow_dispatch").run().fails_with("old", "tool-missing");
 }
+
+#[test]
+fn only_mise_gets_the_token_and_only_on_github_com() {
+    let world = world(&[file(".terraform-version", "1.5.7")]);
+    world.wrap("mise", "echo \"${MISE_GITHUB_TOKEN:-none}\" >@STATE@/token; exec \"$real\" \"$@\"");
+    let token = || std::fs::read_to_string(world.path("state/token")).unwrap();
+    let pull = world.reviewed(&[file("old/x.tf", running("x", "[ -z \"$MISE_GITHUB_TOKEN\" ]", ""))]);
+    assert_eq!(token().trim(), "none");
+    world.merge(pull).env("GITHUB_SERVER_URL", "https://github.com").run().ends(0, "old=deployed");
+    assert_eq!(token().trim(), crate::support::github::TOKEN);
+}
