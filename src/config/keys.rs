@@ -44,6 +44,7 @@ pub const ENTRY: &[Field] = &[
     field("inputs", Kind::Texts, "Globs, from the repository's root, over more files that the stack reads."),
     field("dependsOn", Kind::Texts, "Ids of the stacks that deploy before this one."),
     field("environment", Kind::Text, "The GitHub environment of the stack's deployments."),
+    field("organization", Kind::Text, "The Pulumi Cloud organisation that the stack belongs to."),
     field("previewTimeout", Kind::Minutes, "Minutes that a preview of the stack may take."),
     field("ignoreValues", Kind::Texts, "Patterns over the property paths that the fingerprint leaves out."),
     field("env", Kind::TextMap, "Variables for the stack's tool. `${NAME}` reads one of the job's."),

@@ -19,6 +19,7 @@ use crate::{
 pub fn apply_defaults(fields: &mut Fields<'_, '_>, settings: &mut Settings) {
     set(&mut settings.value_fingerprint, fields.bool("valueFingerprint"));
     set(&mut settings.refresh, fields.bool("refresh").map(Refresh::from));
+    settings.refresh_is_chosen |= fields.node("refresh").is_some();
     set(&mut settings.require_approval, fields.bool("requireApproval"));
     set(&mut settings.combine_reviews, fields.bool("combineReviews"));
     set(&mut settings.drift, fields.map("drift", keys::DRIFT).bool("enabled"));
@@ -31,6 +32,7 @@ pub fn apply_entry(fields: &mut Fields<'_, '_>, settings: &mut Settings) -> Vec<
     apply_defaults(fields, settings);
     set(&mut settings.deploy_in_sync, fields.bool("deployInSync").map(Some));
     set(&mut settings.environment, fields.text("environment").map(|name| name.text));
+    set(&mut settings.organization, fields.text("organization").map(|name| Some(name.text)));
     set(&mut settings.preview_timeout, fields.minutes("previewTimeout").map(Some));
     settings.inputs.extend(path_globs(fields, "inputs"));
     settings.ignore_values.extend(patterns(fields, "ignoreValues"));

@@ -1,11 +1,13 @@
 //! Finds projects and their stacks from the files alone.
 
-use super::driver;
+use super::{
+    driver::{self, Programs},
+    packages::Runtime,
+};
 use crate::{
     adapters::{Found, Survey, follow_links},
     config::{problem::Problems, yaml},
     core::{limits, path, stack::Reads},
-    exec::program::Requirement,
     render::config::{files::BadFile, stacks::Warning},
     repo::Repo,
 };
@@ -24,7 +26,7 @@ struct Project<'a> {
     /// Where its stacks' files lie.
     stack_dir: String,
     main: Option<String>,
-    requirements: Vec<Requirement>,
+    programs: Programs,
 }
 
 /// The keys of a project file that matter here.
@@ -32,7 +34,7 @@ struct Project<'a> {
 struct Keys {
     stack_dir: Option<String>,
     main: Option<String>,
-    runtime: Option<String>,
+    runtime: Runtime,
 }
 
 /// A problem on a line of a project file. Line 0 is the file as a whole.
@@ -72,8 +74,8 @@ impl<'a> Project<'a> {
         };
         let stack_dir = path::join(dir, keys.stack_dir.as_deref().unwrap_or(path::ROOT));
         let stack_dir = stack_dir.ok_or(Problem(0, BadFile::StackFilesOutside))?;
-        let requirements = driver::requirements(repo, dir, keys.runtime.as_deref());
-        Ok(Self { repo, dir, file, extension, stack_dir, main: keys.main, requirements })
+        let programs = Programs::of(repo, dir, &keys.runtime);
+        Ok(Self { repo, dir, file, extension, stack_dir, main: keys.main, programs })
     }
 
     fn stacks(&self, problems: &mut Problems) -> Vec<(String, Found)> {
@@ -111,7 +113,7 @@ impl<'a> Project<'a> {
         let own = self.stack_file(name, self.extension);
         let paths = [own.clone(), self.file.clone()].into();
         let mut reads = Reads { nested: true, private: [own].into(), paths, ..Reads::default() };
-        reads.paths.extend(self.requirements.iter().filter_map(|needed| needed.pin.as_ref()?.file.clone()));
+        reads.paths.extend(self.programs.requirements.iter().filter_map(|needed| needed.pin.as_ref()?.file.clone()));
         reads.modules.extend(self.code_elsewhere());
         follow_links(self.repo, self.dir, &mut reads);
         Found {
@@ -121,7 +123,8 @@ impl<'a> Project<'a> {
             depends_on_dirs: Vec::new(),
             state: None,
             warning: None,
-            driver: driver::for_stack(name, self.requirements.clone()),
+            needs_refresh: Vec::new(),
+            driver: driver::for_stack(name, self.programs.clone()),
         }
     }
 
@@ -148,10 +151,16 @@ impl Keys {
         };
         let root = root.map_err(|error| Problem(error.line, BadFile::Yaml(error.cause)))?;
         let text_of = |key| root.get(key)?.text().filter(|text| !text.is_empty()).map(str::to_owned);
+        let below_runtime = |keys: &[&str]| {
+            Some(keys.iter().try_fold(root.get("runtime")?, |node, key| node.get(key))?.text()?.to_owned())
+        };
         Ok(Self {
             stack_dir: text_of("stackConfigDir").or_else(|| text_of("config")),
             main: text_of("main"),
-            runtime: text_of("runtime").or_else(|| Some(root.get("runtime")?.get("name")?.text()?.to_owned())),
+            runtime: Runtime {
+                name: text_of("runtime").or_else(|| below_runtime(&["name"])).unwrap_or_default(),
+                manager: ["packagemanager", "toolchain"].into_iter().find_map(|key| below_runtime(&["options", key])),
+            },
         })
     }
 }

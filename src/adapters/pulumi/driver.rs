@@ -5,7 +5,7 @@ use std::{ffi::OsString, rc::Rc};
 use async_trait::async_trait;
 use semver::Version;
 
-use super::{fold::Document, messages::Messages};
+use super::{document::Document, fold, messages::Messages, names::Candidates, packages::Runtime};
 use crate::{
     adapters::driver::{Access, Company, Driver, Init, InitKey, Plan, Serves, Timing},
     core::{
@@ -20,7 +20,7 @@ use crate::{
         program::{Program, Requirement},
         session::{Session, captured_text},
     },
-    render::failures::pulumi::Fault,
+    render::failures::{pulumi::Fault, tools::ToolFault},
     repo::Repo,
 };
 
@@ -34,40 +34,32 @@ static PULUMI: Program = Program {
     floor: Some(Version::new(3, 125, 0)),
     optional: false,
 };
-static NODE: Program = runtime("node", &["node", "nodejs"]);
-static PYTHON: Program = runtime("python3", &["python"]);
 
-const fn runtime(name: &'static str, packages: &'static [&'static str]) -> Program {
-    Program {
-        name,
-        packages,
-        version_file: None,
-        version_args: &["--version"],
-        version_key: "",
-        version_spoilers: &[],
-        floor: None,
-        optional: true,
+/// The programs of one project.
+#[derive(Clone)]
+pub struct Programs {
+    /// Pulumi, then the project's language and its package manager, which matter only where the repository pins them.
+    pub requirements: Vec<Requirement>,
+    package_manager: Option<&'static Program>,
+}
+
+impl Programs {
+    pub fn of(repo: &Repo, dir: &str, runtime: &Runtime) -> Self {
+        let package_manager = runtime.package_manager(repo, dir);
+        let mut programs: Vec<_> = [Some(&PULUMI), runtime.language(), package_manager].into_iter().flatten().collect();
+        programs.dedup_by_key(|program| program.name);
+        Self { requirements: programs.into_iter().map(|program| program.pinned(repo, dir)).collect(), package_manager }
     }
 }
 
-/// Pulumi, then the project's language if the repository pins it.
-pub fn requirements(repo: &Repo, dir: &str, runtime: Option<&str>) -> Vec<Requirement> {
-    let language = match runtime {
-        Some("nodejs") => Some(&NODE),
-        Some("python") => Some(&PYTHON),
-        _ => None,
-    };
-    [&PULUMI].into_iter().chain(language).map(|program| program.pinned(repo, dir)).collect()
-}
-
 /// The driver of the stack with this name.
-pub fn for_stack(name: &str, requirements: Vec<Requirement>) -> Rc<dyn Driver> {
-    Rc::new(StackDriver { name: name.to_owned(), requirements })
+pub fn for_stack(name: &str, programs: Programs) -> Rc<dyn Driver> {
+    Rc::new(StackDriver { name: name.to_owned(), programs })
 }
 
 struct StackDriver {
     name: String,
-    requirements: Vec<Requirement>,
+    programs: Programs,
 }
 
 /// Pulumi saves no plan, so all that a preview leaves is the way in which it was made.
@@ -79,7 +71,29 @@ struct Update<'d> {
 impl StackDriver {
     /// The flag is always given, since a project's own `refresh` option would otherwise decide.
     fn on_stack(&self, session: &Session<'_>, args: &[&str], refresh: Refresh) -> Call {
-        call(session, &[args, &[&format!("--refresh={}", refresh.is_on()), "--stack", &self.name]].concat())
+        let stack = match &session.stack.settings.organization {
+            Some(organization) => format!("{organization}/{}", self.name),
+            None => self.name.clone(),
+        };
+        call(session, &[args, &[&format!("--refresh={}", refresh.is_on()), "--stack", &stack]].concat())
+    }
+
+    /// Gives the text of a preview that succeeded, and the names in it that a provider may have made up.
+    async fn run_preview(&self, session: &Session<'_>, refresh: Refresh) -> Result<(Vec<u8>, Candidates), Failure> {
+        let call = Call { stdout: Stdout::Document, ..self.on_stack(session, &["preview", "--json"], refresh) };
+        let mut messages = Messages::new(session);
+        let ended = session.run(&call, &mut |_, line| messages.line(line)).await?;
+        let text = captured_text(&ended.stdout)?;
+        let document = Document::find(&text);
+        // Only the errors go to the log. The rest of the document holds values, and all that the program printed.
+        let errors: Vec<&str> = document.iter().flat_map(Document::errors).collect();
+        errors.iter().flat_map(|error| error.lines()).for_each(|line| messages.line(line));
+        // A crashed program prints a well-formed document that looks in sync.
+        if !ended.succeeded() || !errors.is_empty() {
+            return Err(messages.failure(ended.code));
+        }
+        let names = Candidates::of(&document?)?;
+        Ok((ended.stdout, names))
     }
 }
 
@@ -108,7 +122,7 @@ fn with_advice(mut failure: Failure, advice: Fault) -> Failure {
 #[async_trait(?Send)]
 impl Driver for StackDriver {
     fn requirements(&self) -> &[Requirement] {
-        &self.requirements
+        &self.programs.requirements
     }
 
     fn describe_init(&self, session: &Session<'_>) -> Init {
@@ -121,6 +135,11 @@ impl Driver for StackDriver {
         if !session.options().install_dependencies {
             return Ok(());
         }
+        // Without it, Pulumi would fall back on npm, and pass over the lock file.
+        if let Some(missing) = self.programs.package_manager.filter(|manager| session.env.find(manager.name).is_none())
+        {
+            return Err(ToolFault::NoPackageManager(missing.name).into());
+        }
         run(session, &call(session, &["install"])).await.map_err(|failure| with_advice(failure, Fault::InstallFailed))
     }
 
@@ -130,19 +149,12 @@ impl Driver for StackDriver {
         request: PreviewRequest,
         rules: &ValueRules,
     ) -> Result<(Folded, Box<dyn Plan + 'd>), Failure> {
-        let call = Call { stdout: Stdout::Document, ..self.on_stack(session, &["preview", "--json"], request.refresh) };
-        let mut messages = Messages::new(session);
-        let ended = session.run(&call, &mut |_, line| messages.line(line)).await?;
-        let text = captured_text(&ended.stdout)?;
-        let document = Document::find(&text);
-        // Only the errors go to the log. The rest of the document holds values, and all that the program printed.
-        let errors: Vec<&str> = document.iter().flat_map(Document::errors).collect();
-        errors.iter().flat_map(|error| error.lines()).for_each(|line| messages.line(line));
-        // A crashed program prints a well-formed document that looks in sync.
-        if !ended.succeeded() || !errors.is_empty() {
-            return Err(messages.failure(ended.code));
-        }
-        Ok((document?.fold(rules, request.refresh)?, Box::new(Update { driver: self, refresh: request.refresh })))
+        let PreviewRequest { refresh, .. } = request;
+        let (output, names) = self.run_preview(session, refresh).await?;
+        let second =
+            if names.need_a_second_preview() { Some(self.run_preview(session, refresh).await?.1) } else { None };
+        let folded = fold::fold(&captured_text(&output)?, second.as_ref(), rules, refresh)?;
+        Ok((folded, Box::new(Update { driver: self, refresh })))
     }
 
     async fn tool_diff(&self, session: &Session<'_>, refresh: Refresh) -> Result<(), Failure> {

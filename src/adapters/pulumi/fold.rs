@@ -1,14 +1,19 @@
 //! From `pulumi preview --json` to changes.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, HashSet},
+};
 
-use serde::{Deserialize, de::IgnoredAny};
-
-use super::paths::{self, Secrets};
+use super::{
+    document::{Document, State, Step, type_and_name},
+    names::Candidates,
+    paths::{self, Secrets},
+};
 use crate::{
     adapters::{
         compare::ValueComparer,
-        json::{self, BadJson, Json, Segment, Shape, Text},
+        json::{BadJson, Json, Shape},
         sides::Sides,
     },
     core::{
@@ -23,48 +28,6 @@ use crate::{
     render::failures::output::Unreadable,
 };
 
-#[derive(Deserialize)]
-pub struct Document<'a> {
-    #[serde(borrow)]
-    steps: Option<Vec<Step<'a>>>,
-    diagnostics: Option<Vec<Diagnostic>>,
-}
-
-#[derive(Deserialize)]
-struct Diagnostic {
-    #[serde(default)]
-    message: String,
-    #[serde(default)]
-    severity: String,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Step<'a> {
-    #[serde(borrow)]
-    op: Text<'a>,
-    urn: Text<'a>,
-    old_state: Option<State<'a>>,
-    new_state: Option<State<'a>>,
-    detailed_diff: Option<BTreeMap<String, IgnoredAny>>,
-    diff_reasons: Option<Vec<String>>,
-    replace_reasons: Option<Vec<String>>,
-}
-
-#[derive(Deserialize, Default, Clone, Copy)]
-#[serde(rename_all = "camelCase")]
-struct State<'a> {
-    #[serde(borrow)]
-    id: Option<Json<'a>>,
-    #[serde(rename = "importID")]
-    import_id: Option<Json<'a>>,
-    inputs: Option<Json<'a>>,
-    outputs: Option<Json<'a>>,
-    /// For each input, the URNs of the resources that it comes from.
-    property_dependencies: Option<Json<'a>>,
-    retain_on_delete: Option<bool>,
-}
-
 /// The steps at one URN, by their part.
 #[derive(Default)]
 struct Resource<'s, 'a> {
@@ -74,18 +37,17 @@ struct Resource<'s, 'a> {
     same: Option<&'s Step<'a>>,
 }
 
+/// `second` are the names in another preview of the same code, if there is one.
+pub fn fold(text: &str, second: Option<&Candidates>, rules: &ValueRules, refresh: Refresh) -> Result<Folded, Failure> {
+    let document = Document::find(text)?;
+    match Candidates::of(&document)?.mask(text, second) {
+        Cow::Borrowed(_) => document.fold(rules, refresh),
+        Cow::Owned(masked) => Document::find(&masked)?.fold(rules, refresh),
+    }
+}
+
 impl<'a> Document<'a> {
-    pub fn find(text: &'a str) -> Result<Self, Failure> {
-        json::document(text, |document: &Self| document.steps.is_some() || document.diagnostics.is_some())
-            .ok_or(Unreadable::NotOnePreview.into())
-    }
-
-    pub fn errors(&self) -> impl Iterator<Item = &str> {
-        let errors = self.diagnostics.iter().flatten().filter(|diagnostic| diagnostic.severity == "error");
-        errors.map(|diagnostic| diagnostic.message.as_str())
-    }
-
-    pub fn fold(&self, rules: &ValueRules, refresh: Refresh) -> Result<Folded, Failure> {
+    fn fold(&self, rules: &ValueRules, refresh: Refresh) -> Result<Folded, Failure> {
         if self.errors().next().is_some() {
             return Err(Reason::ToolError.into());
         }
@@ -123,7 +85,7 @@ impl<'s, 'a> Resource<'s, 'a> {
             }
             "import" => self.import.replace(step),
             "create" | "update" | "replace" | "delete" => {
-                // Later versions print the refresh of a drifted object as an update or a delete, before its repair.
+                // Only `pulumi refresh` prints a drifted object as an update or a delete. Read so, it comes before its repair.
                 if refresh.is_on() && self.refresh.is_none() {
                     self.refresh = self.change.take_if(|first| matches!(&*first.op.0, "update" | "delete"));
                 }
@@ -190,24 +152,13 @@ impl<'s, 'a> Resource<'s, 'a> {
 }
 
 impl<'a> Step<'a> {
-    fn before(&self) -> State<'a> {
-        self.old_state.unwrap_or_default()
-    }
-
-    fn after(&self) -> State<'a> {
-        self.new_state.unwrap_or_default()
-    }
-
     /// All unknown values look alike, so the resources that they come from tell them apart.
     fn add_unknown_inputs(&self, comparer: &mut ValueComparer<'_, 'a>) -> Result<(), BadJson> {
-        let State { inputs: Some(inputs), property_dependencies: Some(sources), .. } = self.after() else {
-            return Ok(());
-        };
-        let (Shape::Map(inputs), sources) = (inputs.open()?, sources.open()?) else { return Ok(()) };
+        let State { inputs: Some(inputs), property_dependencies: Some(_), .. } = self.after() else { return Ok(()) };
+        let Shape::Map(inputs) = inputs.open()? else { return Ok(()) };
         for (name, _) in inputs.into_iter().filter(|(_, value)| value.raw().contains(paths::UNKNOWN)) {
-            let urns = sources.get(&Segment::Key(name.clone())).map(Json::parse::<Option<BTreeSet<String>>>);
-            let urns = urns.transpose()?.flatten().unwrap_or_default();
-            comparer.unknown_property(name, code::hash_text(&serde_json::json!(urns).to_string()))?;
+            let urns = serde_json::json!(self.sources_of(&name)?);
+            comparer.unknown_property(name, code::hash_text(&urns.to_string()))?;
         }
         Ok(())
     }
@@ -248,10 +199,7 @@ fn secrets<'a>(properties: impl IntoIterator<Item = Option<Json<'a>>>) -> Result
     Ok(secrets)
 }
 
-/// A URN is `urn:pulumi:<stack>::<project>::<parent types$type>::<name>`, and the name may hold anything.
 fn change(urn: &str, effect: Effect) -> Result<Change, Failure> {
-    let fields: Vec<&str> = urn.splitn(4, "::").collect();
-    let [_, _, types, name] = fields[..] else { return Err(Unreadable::ShortUrn.into()) };
-    let type_name = types.rsplit('$').next().unwrap_or(types);
+    let (type_name, name) = type_and_name(urn).ok_or(Unreadable::ShortUrn)?;
     Ok(Change { address: urn.to_owned(), type_name: type_name.to_owned(), name: name.to_owned(), effect })
 }

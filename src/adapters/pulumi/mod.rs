@@ -1,9 +1,12 @@
 //! Pulumi. Its stacks are found from their files, and it has no saved plan.
 
 mod discovery;
+mod document;
 mod driver;
 mod fold;
 mod messages;
+mod names;
+mod packages;
 mod paths;
 
 use super::{Adapter, Survey, Tool};
@@ -32,6 +35,6 @@ impl Adapter for Pulumi {
     }
 
     fn fold(&self, document: &str, rules: &ValueRules, refresh: Refresh) -> Result<Folded, Failure> {
-        fold::Document::find(document)?.fold(rules, refresh)
+        fold::fold(document, None, rules, refresh)
     }
 }

@@ -4,7 +4,9 @@ use crate::core::failure::{Failure, Reason};
 
 #[derive(Debug, Clone, Copy, thiserror::Error)]
 pub enum Fault {
-    #[error("Its file is here, but the backend does not hold it. Run `pulumi stack init`, or check the backend's URL.")]
+    #[error(
+        "Its file is here, but the backend does not hold it. If it belongs to an organisation, name that as `organization` in its entry. Else check the backend's URL, and only for a new stack run `pulumi stack init`."
+    )]
     NoSuchStack,
     #[error("`PULUMI_CONFIG_PASSPHRASE` is not this stack's passphrase. Correct the secret.")]
     WrongPassphrase,

@@ -81,7 +81,7 @@ fn a_missing_stack_a_wrong_passphrase_a_crash_and_a_lock_each_fail_with_their_fi
         .run()
         .ends(1, "p:nope=failed")
         .fails_with("p:nope", "no-such-stack")
-        .logs("Run `pulumi stack init`");
+        .logs("name that as `organization`");
 
     let pull = world.propose(&[program("thing('a', size=1)\nraise RuntimeError('CANARY-1')")]);
     offline(world.on_pull(pull))
@@ -161,4 +161,69 @@ fn an_update_that_failed_or_never_ran_is_not_deployed_although_a_wrapper_exits_w
         ran.fails_with("p:dev", "tool-error").logs("did not say that the update is complete");
     }
     assert_eq!(cloud(&world), [1]);
+}
+
+/// Three resources whose provider makes up their names, and one that holds the name of the one in `$POINTS_AT`.
+const NAMED: &str =
+    "made = {kind: pulumi.CustomResource(f'lab:index:{kind}', 'Jobs', {'size': 1, 'name': None, 'metadata': None})
+    for kind in os.environ['KINDS'].split()}
+thing('policy', size=2, text=made[os.environ['POINTS_AT']].name.apply(lambda name: f'arn:lab:{name}/*'))";
+
+#[test]
+fn names_that_a_provider_makes_up_do_not_move_the_diff() {
+    let world = world("");
+    let pull = world.propose(&[program(NAMED)]);
+    world.wrap("pulumi", "echo $1 >>@STATE@/calls; exec \"$real\" \"$@\"");
+    let previews = || fs::read_to_string(world.path("state/calls")).unwrap().matches("preview").count();
+    let with =
+        |job, kinds, target| offline(job).env("LAB_KNOWS_OUTPUTS", "1").env("KINDS", kinds).env("POINTS_AT", target);
+
+    let marked = [(); 2].map(|()| with(world.on_pull(pull), "Bridged Kube", "Bridged").run().code("p:dev"));
+    assert_eq!((&marked[0], previews()), (&marked[1], 2), "a name that is marked needs no second preview");
+
+    with(world.on_pull(pull), "Bridged Native Kube", "Native").run().ends(0, "p:dev=pending");
+    let job = world.merge(pull);
+    with(job.clone(), "Bridged Native Kube", "Bridged").run().ends(1, "p:dev=moved");
+    with(job, "Bridged Native Kube", "Native").rerun().ends(0, "p:dev=deployed");
+    assert_eq!(cloud(&world), [1, 1, 1, 2]);
+}
+
+#[test]
+fn a_name_that_the_program_chose_stays_covered_although_it_looks_made_up() {
+    let world = world("");
+    let body =
+        "pulumi.CustomResource('lab:index:' + os.environ['KIND'], 'jobs', {'size': 1, 'name': os.environ['NAME']})";
+    let pull = world.propose(&[program(body)]);
+    for kind in ["Bridged", "Native"] {
+        let code = |name| offline(world.on_pull(pull)).env("KIND", kind).env("NAME", name).run().code("p:dev");
+        assert_ne!(code("jobs-1a2b3c4"), code("jobs-5d6e7f8"));
+    }
+}
+
+#[test]
+fn an_entry_names_the_organisation_of_its_stack() {
+    let world = world("thing('a', size=1)");
+    let of = |name: &str| file("sluiceway.yaml", format!("stacks: [{{path: p, organization: {name}}}]"));
+    // The file backend has just the one organisation.
+    offline(world.on_pull(world.propose(&[of("acme")]))).run().ends(1, "p:dev=failed");
+    let pull = world.propose(&[of("organization"), program("thing('a', size=2)")]);
+    offline(world.on_pull(pull)).run().ends(0, "p:dev=pending");
+    offline(world.merge(pull)).run().ends(0, "p:dev=deployed");
+}
+
+#[test]
+fn a_missing_package_manager_is_named_before_anything_is_installed_without_it() {
+    for (project, lock, manager) in [
+        ("runtime: nodejs", "p/pnpm-lock.yaml", "pnpm"),
+        ("runtime: nodejs", "yarn.lock", "yarn"),
+        ("runtime: nodejs", "p/bun.lock", "bun"),
+        ("runtime: {name: nodejs, options: {packagemanager: pnpm}}", "p/package-lock.json", "pnpm"),
+        ("runtime: python", "uv.lock", "uv"),
+        ("runtime: {name: python, options: {toolchain: poetry}}", "p/pyproject.toml", "poetry"),
+    ] {
+        let files =
+            [file("p/Pulumi.yaml", format!("name: p\n{project}")), file("p/Pulumi.dev.yaml", ""), file(lock, "")];
+        let ran = World::new(&files).with_pulumi().on("workflow_dispatch").run();
+        ran.fails_with("p:dev", "tool-missing").logs(&format!("managed with `{manager}`"));
+    }
 }
