@@ -12,21 +12,20 @@ use walkdir::{DirEntry, WalkDir};
 use crate::core::{limits::MIB, path, stack::claims::FileChange, text};
 pub use crate::render::config::files::ReadError;
 
-const SKIPPED: [&str; 13] = [
+const SKIPPED: [&str; 8] = [
     ".git",
     "node_modules",
-    ".venv",
-    "venv",
-    "site-packages",
     "__pycache__",
-    ".tox",
-    ".cache",
     ".terraform",
     ".terragrunt-cache",
     ".external_modules",
     ".pulumi",
     ".sluiceway",
 ];
+/// People give these names to directories of their own too, so they are skipped only if the root's `.gitignore` has them.
+const SKIPPED_IF_IGNORED: [&str; 5] = [".venv", "venv", "site-packages", ".tox", ".cache"];
+/// By one of these, a virtual environment or a cache is known under any name.
+const SIGNS: [&str; 3] = ["pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"];
 const MOST_LINKS: usize = 40;
 
 #[derive(Debug, Clone)]
@@ -46,7 +45,8 @@ impl Repo {
         let mut repo =
             Self { root: root.clone(), dirs: BTreeMap::new(), links: BTreeMap::new(), overlay: BTreeMap::new() };
         repo.dirs.insert(path::ROOT.to_owned(), BTreeSet::new());
-        for entry in WalkDir::new(&root).min_depth(1).into_iter().filter_entry(|entry| !is_skipped(entry)) {
+        let skipped = skipped_names(&root);
+        for entry in WalkDir::new(&root).min_depth(1).into_iter().filter_entry(|entry| !is_skipped(entry, &skipped)) {
             let entry = match entry {
                 Ok(entry) => entry,
                 // A checkout is readable. What is not was left by something else, such as a database's volume.
@@ -190,7 +190,13 @@ fn below<'a, T>(map: &'a BTreeMap<String, T>, dir: &str) -> impl Iterator<Item =
     map.range(start.clone()..).map(|(key, _)| key.as_str()).take_while(move |key| key.starts_with(&start))
 }
 
-fn is_skipped(entry: &DirEntry) -> bool {
-    let is_environment = || ["pyvenv.cfg", "conda-meta"].iter().any(|sign| entry.path().join(sign).exists());
-    entry.file_type().is_dir() && (SKIPPED.iter().any(|name| entry.file_name() == *name) || is_environment())
+fn skipped_names(root: &Path) -> Vec<&'static str> {
+    let ignored = fs::read_to_string(root.join(".gitignore")).unwrap_or_default();
+    let is_ignored = |name: &&str| ignored.lines().any(|line| line.trim().trim_matches(['/', '*']) == *name);
+    SKIPPED.into_iter().chain(SKIPPED_IF_IGNORED.into_iter().filter(is_ignored)).collect()
+}
+
+fn is_skipped(entry: &DirEntry, names: &[&str]) -> bool {
+    let has_a_sign = || SIGNS.iter().any(|sign| entry.path().join(sign).exists());
+    entry.file_type().is_dir() && (names.iter().any(|name| entry.file_name() == *name) || has_a_sign())
 }

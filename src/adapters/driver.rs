@@ -25,6 +25,11 @@ pub trait Driver {
 
     async fn init(&self, session: &Session<'_>, company: Company) -> Result<(), Failure>;
 
+    /// After a preview that lacked a provider: an init for this one stack. From then on, its tool runs alone.
+    async fn init_for_itself(&self, _session: &Session<'_>) -> Result<(), Failure> {
+        Ok(())
+    }
+
     async fn preview<'d>(
         &'d self,
         session: &Session<'_>,

@@ -99,6 +99,7 @@ pub struct Found {
     pub state: Option<String>,
     /// Something about it that works, but probably not as meant.
     pub warning: Option<String>,
+    pub needs_refresh: Vec<String>,
     pub driver: Rc<dyn Driver>,
 }
 
@@ -109,6 +110,8 @@ pub struct Suggestion {
     /// The entry's `each`.
     pub names: Vec<String>,
     pub options: Vec<(&'static str, Vec<String>)>,
+    /// The entry should say `refresh: true`.
+    pub needs_refresh: bool,
     /// What the files do not tell.
     pub undecided: Vec<String>,
 }

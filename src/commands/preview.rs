@@ -98,8 +98,14 @@ fn mark_waiting(catalog: &Catalog, outcomes: &mut [Outcome], unseen: &[&StackId]
     };
     let changing = outcomes.iter().filter(will_deploy).map(|outcome| &outcome.id);
     let behind = catalog.graph.dependents(changing.chain(unseen.iter().copied()));
-    for outcome in outcomes.iter_mut().filter(|outcome| behind.contains(&outcome.id)) {
-        wait_if_it_helps(outcome);
+    for outcome in outcomes {
+        if behind.contains(&outcome.id) {
+            wait_if_it_helps(outcome);
+        }
+        // The deploy job may write the first state, so the merge is the way on.
+        if outcome.failure.as_ref().is_some_and(|failure| failure.reason == Reason::NoStateYet) {
+            outcome.state = State::Waiting;
+        }
     }
 }
 

@@ -24,6 +24,10 @@ pub enum Reason {
     Refused,
     InDoubt,
     NotCheckedOut,
+    Killed,
+    MissingProvider,
+    NoStateYet,
+    Excluded,
 }
 
 impl Reason {

@@ -15,6 +15,7 @@ pub enum State {
     Deployed,
     Rehearsed,
     Superseded,
+    Skipped,
     InSync,
 }
 
@@ -31,12 +32,13 @@ impl State {
             Self::Deployed => "deployed",
             Self::Rehearsed => "rehearsed",
             Self::Superseded => "superseded",
+            Self::Skipped => "skipped",
             Self::InSync => "in-sync",
         }
     }
 
     /// It failed, or has changes that did not deploy and that no later run has taken over.
     pub fn is_open(self) -> bool {
-        !matches!(self, Self::Deployed | Self::Rehearsed | Self::Superseded | Self::InSync)
+        !matches!(self, Self::Deployed | Self::Rehearsed | Self::Superseded | Self::Skipped | Self::InSync)
     }
 }

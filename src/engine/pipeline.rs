@@ -2,9 +2,11 @@
 //!
 //! Each stage is one function here, in that order. When a stage may run, and beside what, is for the toolbox to say.
 
+use std::cell::Cell;
+
 use super::installer::Installer;
 use crate::{
-    adapters::driver::{Company, Driver, Init, InitKey, Plan, Serves},
+    adapters::driver::{Access, Company, Driver, Init, InitKey, Plan, Serves},
     core::{
         diff::{
             preview::{Preview, PreviewRequest},
@@ -28,6 +30,7 @@ pub struct Pipeline<'a> {
     env: Env,
     programs: Vec<Installed>,
     pub init: Init,
+    pub access: Cell<Access>,
 }
 
 /// What a run wants of a stack's preview, beyond the request.
@@ -57,13 +60,22 @@ impl<'a> Pipeline<'a> {
         show_if_any(subject, &session, Title::Install(&subject.stack.id), &result);
         result?;
         let init = driver.describe_init(&session);
-        Ok(Self { driver, env: session.env, programs: session.programs, init })
+        Ok(Self { driver, env: session.env, programs: session.programs, access: init.access.into(), init })
     }
 
     pub async fn init(&self, subject: Subject<'_>, company: Company) -> Result<(), Failure> {
         let session = self.session(subject);
         let result = self.driver.init(&session, company).await;
         show_if_any(subject, &session, title(&self.init.key), &result);
+        result
+    }
+
+    pub async fn init_for_itself(&self, subject: Subject<'_>) -> Result<(), Failure> {
+        self.access.set(Access::Exclusive);
+        let session = self.session(subject);
+        let result = self.driver.init_for_itself(&session).await;
+        let key = InitKey { serves: Serves::Stack(subject.stack.id.clone()), ..self.init.key };
+        show_if_any(subject, &session, title(&key), &result);
         result
     }
 

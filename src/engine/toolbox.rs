@@ -42,6 +42,8 @@ pub struct Toolbox<'a> {
     installer: RwLock<Installer>,
     pipelines: RefCell<HashMap<StackId, Result<Rc<Pipeline<'a>>, Failure>>>,
     inits: RefCell<HashMap<InitKey, Result<(), Failure>>>,
+    /// An init that waits for dependencies gets what it would have got at the start.
+    companies: RefCell<HashMap<InitKey, Company>>,
 }
 
 type Turn<'t> = Either<RwLockWriteGuard<'t, Installer>, RwLockReadGuard<'t, Installer>>;
@@ -62,6 +64,7 @@ impl<'a> Toolbox<'a> {
             installer: RwLock::new(Installer::new(project.drivers.values().flat_map(|driver| driver.requirements()))),
             pipelines: RefCell::default(),
             inits: RefCell::default(),
+            companies: RefCell::default(),
         }
     }
 
@@ -86,10 +89,11 @@ impl<'a> Toolbox<'a> {
     }
 
     /// The caller holds the lock for writing.
-    async fn init_once(&self, stack: &Stack, pipeline: &Pipeline<'_>, company: Company) -> Result<(), Failure> {
+    async fn init_once(&self, stack: &Stack, pipeline: &Pipeline<'_>) -> Result<(), Failure> {
         if let Some(result) = self.result_of(&pipeline.init.key) {
             return result;
         }
+        let company = self.companies.borrow()[&pipeline.init.key];
         let result = pipeline.init(self.subject(stack), company).await;
         self.inits.borrow_mut().insert(pipeline.init.key.clone(), result.clone());
         result
@@ -101,12 +105,12 @@ impl<'a> Toolbox<'a> {
             return result;
         }
         let _alone = self.installer.write().await;
-        self.init_once(stack, pipeline, Company { serves_one_stack: false, other_directories: false }).await
+        self.init_once(stack, pipeline).await
     }
 
     /// Waits until the stack's tool may run. It may do so until the value is dropped.
     async fn turn(&self, pipeline: &Pipeline<'_>) -> Turn<'_> {
-        match pipeline.init.access {
+        match pipeline.access.get() {
             Access::Exclusive => Either::Left(self.installer.write().await),
             Access::Shared => Either::Right(self.installer.read().await),
         }
@@ -129,11 +133,12 @@ impl Engine for Toolbox<'_> {
         ready.sort_by(|(a, _), (b, _)| a.path.cmp(&b.path));
         let census = Census::new(stacks, ready.iter().map(|(_, pipeline)| &pipeline.init.key));
         for (stack, pipeline) in &ready {
+            self.companies.borrow_mut().insert(pipeline.init.key.clone(), census.company(stack, &pipeline.init.key));
             let reads_dependencies =
                 pipeline.init.timing == Timing::AfterDependencies && !stack.settings.depends_on.is_empty();
             if purpose == Purpose::Look || !reads_dependencies {
                 // A failure is kept for the stack's preview.
-                let _ = self.init_once(stack, pipeline, census.company(stack, &pipeline.init.key)).await;
+                let _ = self.init_once(stack, pipeline).await;
             }
         }
     }
@@ -141,8 +146,16 @@ impl Engine for Toolbox<'_> {
     async fn preview<'s>(&'s self, stack: &'s Stack, request: PreviewRequest) -> Result<Planned<'s>, Failure> {
         let pipeline = self.pipeline(stack)?;
         self.finish_init(stack, &pipeline).await?;
-        let _turn = self.turn(&pipeline).await;
-        let (preview, plan) = pipeline.preview(self.subject(stack), request, &self.rules(stack)).await?;
+        let (subject, rules) = (self.subject(stack), self.rules(stack));
+        let turn = self.turn(&pipeline).await;
+        let mut result = pipeline.preview(subject, request, &rules).await;
+        drop(turn);
+        if result.as_ref().is_err_and(|failure| failure.reason == Reason::MissingProvider) {
+            let _alone = self.installer.write().await;
+            pipeline.init_for_itself(subject).await?;
+            result = pipeline.preview(subject, request, &rules).await;
+        }
+        let (preview, plan) = result?;
         Ok(Planned { preview, deploy: Box::new(Deploy { toolbox: self, stack, pipeline, plan, turn: None }) })
     }
 

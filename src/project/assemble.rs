@@ -64,8 +64,9 @@ impl Assembly {
     }
 
     fn add(&mut self, id: StackId, candidate: Candidate, settings: Settings, ignore: &Globs, problems: &mut Problems) {
-        let Found { path, tool, reads, depends_on_dirs, state, warning, driver } = candidate.found;
-        let stack = Stack { id: id.clone(), path, name: candidate.name, tool: tool.to_owned(), settings, reads };
+        let Found { path, tool, reads, depends_on_dirs, state, warning, needs_refresh, driver } = candidate.found;
+        let stack =
+            Stack { id: id.clone(), path, name: candidate.name, tool: tool.to_owned(), settings, reads, needs_refresh };
         if ignore.matches_id(&id) {
             self.ignored.push(stack);
             return;
@@ -141,6 +142,9 @@ impl Assembly {
             problems.warn(Warning::SharedState(ids));
         }
         for stack in &self.stacks {
+            if !stack.lacks_refresh_for().is_empty() {
+                problems.warn(Warning::NeedsRefresh { dir: &stack.path, types: stack.lacks_refresh_for() });
+            }
             if let Some(why) = &stack.reads.opaque {
                 problems.warn(Warning::Opaque { stack: &stack.id, why });
             }

@@ -87,8 +87,10 @@ impl Grouping<'_> {
     /// The suggestions that the glob would declare. Gives nothing if it would declare any other stack too.
     fn members(&mut self, glob: &globs::Globs, like: &Suggestion) -> Option<Vec<usize>> {
         let (survey, options) = (self.surveys.of(adapters::tool(like.tool)?), options_node(like));
-        let is_alike =
-            |other: &Suggestion| (other.tool, &other.names, &other.options) == (like.tool, &like.names, &like.options);
+        let is_alike = |other: &Suggestion| {
+            (other.tool, &other.names, &other.options, other.needs_refresh)
+                == (like.tool, &like.names, &like.options, like.needs_refresh)
+        };
         let mut members = Vec::new();
         for dir in self.repo.dirs().filter(|dir| *dir != path::ROOT && glob.matches(dir)) {
             if survey.holds_stack(dir, options.as_ref()) {
@@ -129,6 +131,9 @@ fn entry(path: &str, suggestion: &Suggestion) -> String {
     let mut text = format!("  - path: {}\n    tool: {}\n", quoted(path), suggestion.tool);
     if !suggestion.names.is_empty() {
         text += &format!("    each: {}\n", one_or_list(&suggestion.names));
+    }
+    if suggestion.needs_refresh {
+        text += "    refresh: true\n";
     }
     if !suggestion.options.is_empty() {
         text += "    options:\n";

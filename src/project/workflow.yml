@@ -2,6 +2,7 @@ name: Infrastructure
 on:
   pull_request:
     types: [opened, synchronize, reopened, edited]
+  merge_group:
   push:
     branches: [main]
   issue_comment:
@@ -11,7 +12,9 @@ permissions: {}
 jobs:
   preview:
     # Of all edits, only a new base needs a new preview.
-    if: github.event_name == 'pull_request' && (github.event.action != 'edited' || github.event.changes.base)
+    if: >-
+      github.event_name == 'merge_group' ||
+      (github.event_name == 'pull_request' && (github.event.action != 'edited' || github.event.changes.base))
     runs-on: ubuntu-latest
     permissions:
       contents: read

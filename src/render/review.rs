@@ -1,6 +1,9 @@
 //! The review comment: what a merge would do.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use super::{
     Byline, Medium,
@@ -11,7 +14,7 @@ use super::{
 };
 use crate::core::{
     diff::{Counts, preview::Preview},
-    failure::Failure,
+    failure::{Failure, Reason},
     gate::outcome::Outcome,
     ids::{CommitId, StackId},
     stack::{
@@ -195,8 +198,20 @@ impl Previews<'_> {
         only_outputs.retain(|outcome| outcome.changes_outputs());
         let mut notes = vec![
             self.about(
-                &notable.waiting,
+                &self.in_state(State::Skipped),
                 |_, _| true,
+                ["is", "are"],
+                "left out by an `exclude` block, and will not deploy.",
+            ),
+            self.about(
+                &notable.waiting,
+                |outcome, _| lacks_a_state(outcome),
+                ["has", "have"],
+                "no state yet, and this job may not write the empty one that the backend needs for a preview. After the merge, the report has the diff and a line that deploys it.",
+            ),
+            self.about(
+                &notable.waiting,
+                |outcome, _| !lacks_a_state(outcome),
                 ["waits", "wait"],
                 "for a dependency to deploy, and cannot be previewed before. After the merge, a command deploys what waited.",
             ),
@@ -219,10 +234,25 @@ impl Previews<'_> {
                 "only outputs, and those will not be deployed. Set `deployInSync` to deploy them.",
             ),
         ];
+        notes.extend(self.notes_on_refreshing());
         if self.deploys() {
             notes.extend(self.notes_on_the_merge(&notable.pending));
         }
         notes.into_iter().flatten().collect()
+    }
+
+    /// One note for each set of types that only a refresh keeps right.
+    fn notes_on_refreshing(&self) -> Vec<Option<String>> {
+        let previewed: Vec<&Outcome> = self.outcomes.iter().filter(|outcome| outcome.preview.is_some()).collect();
+        let stacks = previewed.iter().filter_map(|outcome| self.catalog?.get(&outcome.id));
+        let sets: BTreeSet<&[String]> =
+            stacks.map(Stack::lacks_refresh_for).filter(|types| !types.is_empty()).collect();
+        let note = |types: &[String]| {
+            let rest =
+                format!("{}, which a preview gets wrong without a refresh. Set `refresh: true`.", MARKUP.names(types));
+            self.about(&previewed, |_, stack| stack.lacks_refresh_for() == types, ["has", "have"], &rest)
+        };
+        sets.into_iter().map(note).collect()
     }
 
     fn notes_on_the_merge(&self, pending: &[&Outcome]) -> [Option<String>; 3] {
@@ -298,6 +328,7 @@ impl Previews<'_> {
     fn footer(&self, notable: &Notable<'_>) -> String {
         let in_sync = self.in_state(State::InSync).len();
         let status = match (notable.is_empty(), in_sync) {
+            (true, 0) if !self.outcomes.is_empty() => format!("**{}:** no changes. ", self.byline.name()),
             (true, 0) => format!("**{}:** no stack is affected. ", self.byline.name()),
             (true, _) => format!(
                 "**{}:** no changes. {} in sync. ",
@@ -315,6 +346,10 @@ impl Previews<'_> {
         };
         format!("{}{}\n", format!("{status}{at}{promise}").trim_end(), self.byline.link("Run"))
     }
+}
+
+fn lacks_a_state(outcome: &Outcome) -> bool {
+    outcome.failure.as_ref().is_some_and(|failure| failure.reason == Reason::NoStateYet)
 }
 
 /// Of many stacks, only the first few that destroy something stand open.

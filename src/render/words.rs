@@ -3,7 +3,7 @@
 use super::{escape, failures};
 use crate::core::{
     diff::{Counts, preview::Refresh},
-    failure::Failure,
+    failure::{Failure, Reason},
     gate::outcome::{Cause, Moved, Outcome, Source},
     review::{Gap, difference::Difference, record::BadRecord},
     stack::claims::Claim,
@@ -65,7 +65,9 @@ impl Markup {
     /// Why the outcome is what it is, where that takes a sentence.
     pub fn why(self, outcome: &Outcome) -> Option<String> {
         let failed = outcome.failure.as_ref().map(|failure| match outcome.state {
-            State::Waiting => "It cannot be previewed until a stack that it depends on has deployed.".to_owned(),
+            State::Waiting if failure.reason != Reason::NoStateYet => {
+                "It cannot be previewed until a stack that it depends on has deployed.".to_owned()
+            }
             _ => self.failure(failure),
         });
         let overlap = outcome.overlapped.as_ref().map(|commit| {
@@ -200,7 +202,9 @@ fn lack(from: &Source, gap: Gap) -> String {
         Gap::AfterMerge => format!("the review comment of {from} was written after the merge."),
         Gap::NotPreviewed => format!("the review of {from} did not preview it."),
         Gap::PreviewFailed => format!("its preview failed on {from}."),
-        Gap::Waiting => format!("it could not be previewed on {from} before its dependency had deployed."),
+        Gap::Waiting => {
+            format!("it could not be previewed on {from}, for want of a dependency's deploy or of a first state.")
+        }
         Gap::Spent => {
             format!("an earlier deploy has already begun with the review of {from}, and a review counts once.")
         }

@@ -272,3 +272,11 @@ fn check_warns_of_what_works_but_is_probably_not_meant() {
     `forgotten` looks like a root module, but no entry declares it, so it never deploys.
     ");
 }
+
+#[test]
+fn a_directory_that_is_only_named_like_an_environment_or_a_cache_holds_stacks() {
+    let mut files = vec![("sluiceway.yaml", "stacks: [{path: '**/net', tool: opentofu}]"), (".gitignore", "/.tox/\n")];
+    files.extend(["venv/net/a.tf", "a/.cache/net/a.tf", ".tox/net/a.tf", "b/venv/net/a.tf"].map(|file| (file, "")));
+    files.push(("b/venv/pyvenv.cfg", ""));
+    assert_eq!(ids(&open(dir_with(&files).path()).unwrap()), ["a/.cache/net", "venv/net"]);
+}

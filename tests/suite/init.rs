@@ -186,3 +186,10 @@ fn it_overwrites_nothing_and_writes_nothing_where_it_finds_nothing() {
     assert!(sluiceway(bare.path(), &["init"]).expect(2).err.contains("declare a stack"));
     assert_eq!(fs::read_dir(bare.path()).unwrap().count(), 1);
 }
+
+#[test]
+fn a_stack_with_a_type_that_needs_a_refresh_gets_one() {
+    let call = format!("{S3}module \"m\" {{\n  source = \"../m\"\n}}");
+    let said = init(&[("a/main.tf", &call), ("b/main.tf", S3), ("m/main.tf", "resource \"time_rotating\" \"t\" {}")]);
+    assert!(said.contains("a  (opentofu, refresh)") && said.contains("b  (opentofu)"), "{said}");
+}

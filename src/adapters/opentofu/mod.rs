@@ -23,6 +23,7 @@ use crate::{
 
 const OPENTOFU: &str = "opentofu";
 const TERRAFORM: &str = "terraform";
+const LOCK_FILE: &str = ".terraform.lock.hcl";
 
 pub struct OpenTofu;
 

@@ -32,6 +32,8 @@ pub struct Options {
     pub var_files: Vec<String>,
     pub backend: Vec<Backend>,
     pub own_init: bool,
+    /// The backend has no default workspace, as one that finds its workspaces by tags or by a prefix.
+    pub init_in_workspace: bool,
     pub terragrunt: bool,
 }
 
@@ -71,6 +73,7 @@ impl Options {
                 })
                 .collect(),
             own_init,
+            init_in_workspace: false,
             terragrunt,
         }
     }

@@ -258,6 +258,7 @@ impl Pass<'_> {
         };
         match outcome.state {
             State::InSync => self.record(StackEvent::InSync { seen }),
+            State::Skipped => self.record(StackEvent::Removed { position: seen.position }),
             state if state.is_open() => self.record(StackEvent::Left { seen, state }),
             _ => {}
         }

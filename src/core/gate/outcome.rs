@@ -8,7 +8,7 @@ use crate::core::{
         code::Code,
         preview::{Preview, Refresh},
     },
-    failure::Failure,
+    failure::{Failure, Reason},
     ids::{CommitId, PullNumber, StackId},
     review::{Gap, difference::Difference, record::PreviewedStack},
     state::State,
@@ -117,7 +117,10 @@ impl Outcome {
                 let state = if preview.diff.is_empty() { State::InSync } else { State::Pending };
                 Self { preview: Some(preview), ..Self::bare(id, state) }
             }
-            Err(failure) => Self { failure: Some(failure), ..Self::bare(id, State::Failed) },
+            Err(failure) => {
+                let state = if failure.reason == Reason::Excluded { State::Skipped } else { State::Failed };
+                Self { failure: Some(failure), ..Self::bare(id, state) }
+            }
         }
     }
 
@@ -161,7 +164,10 @@ impl Outcome {
     pub fn way_forward(&self) -> Option<Command> {
         let is_offered =
             (self.state.is_open() && self.state != State::Blocked) || self.cause == Some(Cause::OutputsLeft);
-        self.line().filter(|_| is_offered)
+        // Such a line would have no fingerprint, and accept whatever the outputs are by the time it is posted.
+        let failed_with_nothing_left =
+            self.state == State::Failed && !self.refresh.is_on() && !self.has_changes() && !self.changes_outputs();
+        self.line().filter(|_| is_offered && !failed_with_nothing_left)
     }
 
     /// A carried stack was refused in its own run. Later runs only say that it still has changes.

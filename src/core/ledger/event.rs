@@ -108,7 +108,7 @@ pub enum StackEvent {
         state: State,
     },
     DependencyDeployed(MovedBy),
-    /// The stack no longer exists.
+    /// The stack no longer exists, or its own config leaves it out.
     Removed {
         position: Position,
     },

@@ -23,6 +23,15 @@ pub struct Stack {
     pub tool: String,
     pub settings: Settings,
     pub reads: Reads,
+    /// The types among its objects that a preview gets wrong without a refresh.
+    pub needs_refresh: Vec<String>,
+}
+
+impl Stack {
+    /// Those types, unless the config has decided on a refresh, for or against.
+    pub fn lacks_refresh_for(&self) -> &[String] {
+        if self.settings.refresh_is_chosen { &[] } else { &self.needs_refresh }
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -31,6 +40,8 @@ pub struct Settings {
     pub inputs: Vec<String>,
     pub depends_on: Vec<StackId>,
     pub environment: String,
+    /// Whom the stack belongs to in its backend, if not the one who is logged in.
+    pub organization: Option<String>,
     pub preview_timeout: Option<Duration>,
     pub ignore_values: Vec<Pattern>,
     pub env: BTreeMap<String, String>,
@@ -40,6 +51,7 @@ pub struct Settings {
     pub deploy_in_sync: Option<bool>,
     pub value_fingerprint: bool,
     pub refresh: Refresh,
+    pub refresh_is_chosen: bool,
     pub deploy: Policy,
     pub require_approval: bool,
     pub combine_reviews: bool,
@@ -88,6 +100,7 @@ impl Default for Settings {
             inputs: Vec::new(),
             depends_on: Vec::new(),
             environment: "sluiceway".to_owned(),
+            organization: None,
             preview_timeout: None,
             ignore_values: Vec::new(),
             env: BTreeMap::new(),
@@ -95,6 +108,7 @@ impl Default for Settings {
             deploy_in_sync: None,
             value_fingerprint: true,
             refresh: Refresh::Off,
+            refresh_is_chosen: false,
             deploy: Policy::OnMerge,
             require_approval: false,
             combine_reviews: false,

@@ -110,6 +110,11 @@ pub enum Warning<'a> {
         "`{0}` has a `cloud` block. A workspace that is connected to a repository cannot save a plan, so its previews will fail: make it CLI-driven."
     )]
     CloudBlock(&'a str),
+    #[error(
+        "`{dir}` has {}, which a preview gets wrong without a refresh: a file can be missing on a fresh checkout, and a time never comes. Set `refresh: true`, or `false` to accept that.",
+        ticked(.types, " and ")
+    )]
+    NeedsRefresh { dir: &'a str, types: &'a [String] },
     #[error("Pulumi passes over `{file}`, whose extension is not that of `{project}`.")]
     OtherExtension { file: &'a str, project: &'a str },
     #[error("`{project}` has no `Pulumi.<stack>{extension}` in `{dir}`, so it gives no stack.")]

@@ -28,6 +28,10 @@ pub fn headline(reason: Reason) -> &'static str {
         Reason::MissingShard => "Its shard gave no result",
         Reason::InDoubt => "The state hides changes",
         Reason::NotCheckedOut => "The checkout lacks the stack",
+        Reason::Killed => "A signal killed the tool",
+        Reason::MissingProvider => "A provider is not installed",
+        Reason::NoStateYet => "The stack has no state yet, and this job may not write one",
+        Reason::Excluded => "Its own config leaves the stack out",
         Reason::Refused => "The command is refused",
     }
 }

@@ -38,6 +38,22 @@ pub enum Fault<'a> {
     UnconfirmedApply,
     #[error("The plan invokes an action, which a diff cannot show. Run this change by hand, or remove the trigger.")]
     InvokesAction,
+    #[error("{}", super::tools::ToolFault::Killed)]
+    Killed,
+    #[error(
+        "The state or the code needs it, and `init` did not bring it. Commit a lock file that fits, or check `TF_CLI_ARGS_init`."
+    )]
+    MissingProvider,
+    #[error(
+        "Its backend creates an empty state even for a preview. Merge the change, and the report has the diff and a line that deploys it. Or let this job write that state."
+    )]
+    NoStateYet,
+    #[error("An `exclude` block of Terragrunt skips it, so it is neither previewed nor deployed.")]
+    Excluded,
+    #[error(
+        "Reading the plan of a remote run takes admin rights on its workspace. Give the job's token those, or set the execution mode to local."
+    )]
+    RemotePlanUnreadable,
 }
 
 impl From<Fault<'_>> for Failure {
@@ -45,11 +61,15 @@ impl From<Fault<'_>> for Failure {
         let reason = match fault {
             Fault::Locked => Reason::Locked,
             Fault::StalePlan => Reason::StalePlan,
-            Fault::CannotSavePlan => Reason::NoSavedPlan,
+            Fault::CannotSavePlan | Fault::RemotePlanUnreadable => Reason::NoSavedPlan,
             Fault::CannotDecrypt => Reason::CannotDecrypt,
             Fault::MissingVariable | Fault::TerragruntSkippedApply | Fault::UnconfirmedApply => Reason::ToolError,
             Fault::FlagForAllCommands | Fault::SharedDataDirectory => Reason::Environment,
             Fault::NoWorkspace(_) => Reason::NoSuchStack,
+            Fault::Killed => Reason::Killed,
+            Fault::MissingProvider => Reason::MissingProvider,
+            Fault::NoStateYet => Reason::NoStateYet,
+            Fault::Excluded => Reason::Excluded,
             Fault::InvokesAction => Reason::UnknownStep,
         };
         Self::new(reason, fault.to_string())
@@ -63,6 +83,8 @@ pub enum Note<'a> {
     ShowAgain,
     #[error("Nothing was applied, so `apply` runs again with the values that the plan holds.")]
     ApplyAgain,
+    #[error("Text that is not JSON may hold values, so it is left out. `scan.logDiff` prints the tool's own diff.")]
+    TextLeftOut,
     #[error("{address}: {action} {progress}{}", after(*.seconds))]
     Applying { address: &'a str, action: &'a str, progress: Progress, seconds: Option<u64> },
 }

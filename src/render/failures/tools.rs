@@ -39,6 +39,12 @@ pub enum ToolFault<'a> {
     NotStarted { program: String, cause: io::ErrorKind },
     #[error("The limit is {:#}. Raise `previewTimeout`, or the `preview-timeout` input.", signed(*.0))]
     TimedOut(Duration),
+    #[error("Most likely the runner ran out of memory. Lower `concurrency`, or use a larger runner.")]
+    Killed,
+    #[error(
+        "The project is managed with `{0}`, which is not installed. Add `{0}` to the `tools` input, or install the packages yourself and set `pulumi-install: false`."
+    )]
+    NoPackageManager(&'a str),
     #[error("`{name}` in the stack's `env` reads `{unset}`, which is unset or empty. Set it in the workflow.")]
     UnsetVariable { name: &'a str, unset: String },
     #[error("No temporary directory could be made: {0}. Check `TMPDIR`.")]
@@ -50,10 +56,12 @@ impl From<ToolFault<'_>> for Failure {
         let reason = match fault {
             ToolFault::NotInstalled { .. }
             | ToolFault::NoInstaller { .. }
+            | ToolFault::NoPackageManager(_)
             | ToolFault::NotStarted { cause: io::ErrorKind::NotFound, .. } => Reason::ToolMissing,
             ToolFault::NotStarted { .. } => Reason::ToolError,
             ToolFault::InstallFailed { .. } | ToolFault::NotInPackage { .. } => Reason::InstallFailed,
             ToolFault::TooOld { .. } => Reason::ToolTooOld,
+            ToolFault::Killed => Reason::Killed,
             ToolFault::TimedOut(_) => Reason::Timeout,
             ToolFault::UnsetVariable { .. } | ToolFault::NoTemporaryDirectory(_) => Reason::Environment,
         };

@@ -1,6 +1,7 @@
 //! The real binary as a workflow step, with the real tools. Each test ends by reading what is really deployed.
 
 mod accounts;
+mod backends;
 mod checkouts;
 mod confirm;
 mod dependencies;

@@ -76,3 +76,18 @@ fn a_value_that_only_the_plan_was_given_is_deployed() {
         assert_eq!(world.value("app")["a"][0], "CANARY-${1}");
     }
 }
+
+/// No build of 1.15 can be installed offline, so a script claims that version and notes the arguments.
+#[test]
+fn terraform_1_15_gets_the_var_files_at_init_and_show_too() {
+    let world = terraform("1.14");
+    let version = "if [ $1 = version ]; then echo '{\"terraform_version\": \"1.15.0\"}'; exit; fi";
+    let note = "case \"$*\" in *-var-file*) echo $1 >>@STATE@/with-var-files;; esac";
+    world.wrap(
+        "terraform",
+        &format!("{version}; {note}; [ $1 = show ] && set -- show -json \"${{@: -1}}\"; exec \"$real\" \"$@\""),
+    );
+    world.merge(world.reviewed(&[file("app/prod.tfvars", "v = 1")])).run().ends(0, "app=deployed");
+    let commands = std::fs::read_to_string(world.path("state/with-var-files")).unwrap();
+    assert!(commands.ends_with("init\nplan\nshow\napply\n"), "{commands}");
+}

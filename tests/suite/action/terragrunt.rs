@@ -1,6 +1,6 @@
 //! Terragrunt's units, with the oldest and the newest version that we test.
 
-use super::file;
+use super::{assert_has, extra, file};
 use crate::support::{
     tools::installed,
     world::{World, holding, running},
@@ -154,12 +154,57 @@ fn an_apply_that_terragrunt_skips_or_whose_error_it_ignores_is_not_deployed() {
 }
 
 #[test]
-fn a_plan_that_terragrunt_skips_or_whose_error_it_ignores_is_not_in_sync() {
+fn a_plan_whose_error_terragrunt_ignores_is_not_in_sync() {
     let world = lone_unit("terragrunt");
     let failing = [file("app/terragrunt.hcl", IGNORE_ERRORS), file("app/x.tf", "locals { x = tonumber(\"x\") }")];
-    for files in [&[exclude("plan")][..], &[exclude("all")], &failing] {
-        world.on_pull(world.propose(files)).run().ends(1, "app=failed");
+    world.on_pull(world.propose(&failing)).run().ends(1, "app=failed");
+}
+
+#[test]
+fn a_unit_that_excludes_itself_is_left_out_with_a_note() {
+    for action in ["plan", "all"] {
+        let world = lone_unit("terragrunt");
+        let pull = world.propose(&[exclude(action)]);
+        world.on_pull(pull).run().ends(0, "app=skipped");
+        assert_has(&world.said(pull, "review"), "`app` is left out by an `exclude` block");
+        world.merge(pull).run().ends(0, "app=skipped");
+        world.merge(world.propose(&[file("README.md", "")])).run().ends(0, "");
+        assert!(world.objects("app").is_empty());
     }
+}
+
+#[test]
+fn neither_source_lines_nor_their_values_reach_the_log_behind_terragrunts_prefix() {
+    let generated = r#"generate "x" {
+          path      = "x.tf"
+          if_exists = "overwrite"
+          contents  = "locals { x = \"${get_env("SECRET")}\" + }"
+        }"#;
+    let own = "locals {\n  x = get_env(\"SECRET\")\n  y = \"CANARY-2\"\n}\ninputs = { v = tonumber(\"${local.x}${local.y}\") }";
+    for package in ["terragrunt-old", "terragrunt"] {
+        for (unit, error) in [(generated, "Error: Invalid expression"), (own, "Error: Invalid function argument")] {
+            let world = lone_unit(package);
+            let job = world.on_pull(world.propose(&[file("app/terragrunt.hcl", unit)])).env("SECRET", "CANARY-1");
+            let ran = job.run().fails_with("app", "tool-error").logs(error);
+            assert!(!ran.log.contains("CANARY-"), "{}", ran.log);
+        }
+    }
+}
+
+#[test]
+fn an_init_that_waits_for_a_dependency_gets_its_var_files() {
+    let entries = "[{path: net, tool: opentofu}, {path: app, tool: opentofu, dependsOn: net, options: {wrapper: terragrunt, varFiles: v.tfvars}}]";
+    let by_variable = "variable \"place\" {}\nterraform {\n  backend \"local\" {\n    path = \"@STATE@/${var.place}.tfstate\"\n  }\n}";
+    let world = World::new(&[
+        file("sluiceway.yaml", format!("stacks: {entries}")),
+        file("net/main.tf", holding("net", "1")),
+        file("app/main.tf", by_variable),
+        file("app/v.tfvars", "place = \"app\""),
+        file("app/terragrunt.hcl", ""),
+    ]);
+    link_terragrunt(&world, "terragrunt");
+    world.merge(world.reviewed(&[extra("app", "x")])).run().ends(0, "app=deployed");
+    assert_eq!(world.objects("app").len(), 1);
 }
 
 #[test]

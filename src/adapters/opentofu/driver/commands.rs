@@ -4,7 +4,10 @@ use std::{ffi::OsString, path::Path};
 
 use semver::Version;
 
-use super::wrapper::{DATA_DIR, Phase, Wrapper};
+use super::{
+    locks::Locks,
+    wrapper::{Phase, Wrapper},
+};
 use crate::{
     adapters::{
         driver::Company,
@@ -13,12 +16,9 @@ use crate::{
             programs::TOFU,
         },
     },
-    core::{
-        diff::{
-            code,
-            preview::{PreviewRequest, Purpose, Refresh},
-        },
-        failure::Failure,
+    core::diff::{
+        code,
+        preview::{PreviewRequest, Purpose, Refresh},
     },
     exec::{
         child::{Call, Stdout},
@@ -27,12 +27,14 @@ use crate::{
     },
 };
 
+pub const DATA_DIR: &str = "TF_DATA_DIR";
 pub const WORKSPACE: &str = "TF_WORKSPACE";
 
 pub struct Commands {
     pub tool: &'static Program,
     pub options: Options,
     pub wrapper: Box<dyn Wrapper>,
+    pub locks: Locks,
 }
 
 impl Commands {
@@ -45,84 +47,98 @@ impl Commands {
         self.is_set_apart(session) || session.stack.settings.env.contains_key(DATA_DIR)
     }
 
-    pub fn init(&self, session: &Session<'_>, company: Company) -> Result<Call, Failure> {
-        let mut call = self.call(session, Phase::Init, &["init", "-input=false", "-no-color"])?;
+    pub fn init(&self, session: &Session<'_>, company: Company) -> Call {
+        let mut call = self.call(session, Phase::Init, &["init", "-input=false", "-no-color"]);
         call.args.extend(self.options.backend.iter().map(|item| match item {
             Backend::File(file) => flag("-backend-config", &session.root().join(file)),
             Backend::Pair(pair) => format!("-backend-config={pair}").into(),
         }));
-        if company.serves_one_stack && self.is_opentofu() {
+        if company.serves_one_stack && self.reads_variables_early(session) {
             self.add_var_files(session, &mut call);
         }
-        Ok(call)
+        call
     }
 
-    pub fn new_workspace(&self, session: &Session<'_>, workspace: &str) -> Result<Call, Failure> {
-        self.call(session, Phase::AfterInit, &["workspace", "new", "-lock=false", workspace])
+    pub fn new_workspace(&self, session: &Session<'_>, workspace: &str) -> Call {
+        let mut call = self.call(session, Phase::AfterInit, &["workspace", "new", "-lock=false"]);
+        if self.is_opentofu() {
+            self.add_var_files(session, &mut call);
+        }
+        call.args.push(workspace.into());
+        call
     }
 
-    pub fn plan(&self, session: &Session<'_>, request: PreviewRequest, file: &Path) -> Result<Call, Failure> {
+    pub fn plan(&self, session: &Session<'_>, request: PreviewRequest, file: &Path) -> Call {
         let lock = match request.purpose {
             Purpose::Deploy => lock_timeout(session),
             Purpose::Look => "-lock=false".to_owned(),
         };
         let args =
             ["plan", "-input=false", "-no-color", &refresh(request.refresh), "-json", "-detailed-exitcode", &lock];
-        let mut call = self.call(session, Phase::AfterInit, &args)?;
+        let mut call = self.call(session, Phase::AfterInit, &args);
         call.args.push(flag("-out", file));
         self.add_var_files(session, &mut call);
-        Ok(call)
+        call
     }
 
     /// A plan that prints the tool's own diff, and saves nothing.
-    pub fn plan_for_people(&self, session: &Session<'_>, wanted: Refresh) -> Result<Call, Failure> {
+    pub fn plan_for_people(&self, session: &Session<'_>, wanted: Refresh) -> Call {
         let args = ["plan", "-input=false", "-no-color", &refresh(wanted), "-lock=false"];
-        let mut call = self.call(session, Phase::AfterInit, &args)?;
+        let mut call = self.call(session, Phase::AfterInit, &args);
         self.add_var_files(session, &mut call);
-        Ok(call)
+        call
     }
 
-    pub fn show(&self, session: &Session<'_>, file: &Path) -> Result<Call, Failure> {
-        let mut call = self.call(session, Phase::AfterInit, &["show", "-json", "-no-color"])?;
-        if self.is_opentofu() {
+    pub fn show(&self, session: &Session<'_>, file: &Path) -> Call {
+        let mut call = self.call(session, Phase::AfterInit, &["show", "-json", "-no-color"]);
+        if self.reads_variables_early(session) {
             self.add_var_files(session, &mut call);
         }
         call.args.push(file.into());
-        Ok(Call { stdout: Stdout::Document, ..call })
+        Call { stdout: Stdout::Document, ..call }
     }
 
     /// `last_var_file` overrides the stack's own.
-    pub fn apply(&self, session: &Session<'_>, file: &Path, last_var_file: Option<&Path>) -> Result<Call, Failure> {
+    pub fn apply(&self, session: &Session<'_>, file: &Path, last_var_file: Option<&Path>) -> Call {
         let args = ["apply", "-input=false", "-no-color", "-json", &lock_timeout(session)];
-        let mut call = self.call(session, Phase::AfterInit, &args)?;
+        let mut call = self.call(session, Phase::AfterInit, &args);
         // Terraform refused variables beside a saved plan until ephemeral ones needed them.
         if self.is_opentofu() || session.version(self.tool).is_none_or(|version| *version >= Version::new(1, 10, 0)) {
             self.add_var_files(session, &mut call);
         }
         call.args.extend(last_var_file.map(|file| flag("-var-file", file)));
         call.args.push(file.into());
-        Ok(call)
+        call
     }
 
     fn is_opentofu(&self) -> bool {
         self.tool.name == TOFU.name
     }
 
-    fn call(&self, session: &Session<'_>, phase: Phase, args: &[&str]) -> Result<Call, Failure> {
+    /// Whether `init` and `show` take var files.
+    fn reads_variables_early(&self, session: &Session<'_>) -> bool {
+        self.is_opentofu()
+            || session.version(self.tool).is_some_and(|version| (version.major, version.minor) >= (1, 15))
+    }
+
+    fn call(&self, session: &Session<'_>, phase: Phase, args: &[&str]) -> Call {
         let mut call = self.wrapper.call(session, self.tool, phase);
         call.args.extend(args.iter().map(OsString::from));
         if !session.has_env("TF_IN_AUTOMATION") {
             call.env.set("TF_IN_AUTOMATION", "1");
         }
         if let Some(workspace) = &self.options.workspace
-            && self.wrapper.needs_workspace(phase)
+            && (self.wrapper.needs_workspace(phase) || self.options.init_in_workspace)
         {
             call.env.set(WORKSPACE, workspace);
         }
         if self.is_set_apart(session) {
-            self.wrapper.set_apart(session, &mut call, &code::hash_text(&session.stack.id).to_string())?;
+            // The path gets into a fetched module's `path.module`, so it is relative and the same in every run.
+            let own = code::hash_text(&session.stack.id).to_string();
+            call.env.set(DATA_DIR, Path::new(".terraform").join(&own));
+            self.wrapper.set_apart(&mut call, &own);
         }
-        Ok(call)
+        call
     }
 
     fn add_var_files(&self, session: &Session<'_>, call: &mut Call) {

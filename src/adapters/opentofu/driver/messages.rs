@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::text::{self, Filter};
 use crate::{
     core::failure::{Failure, Reason},
     exec::{
@@ -27,7 +28,25 @@ const KNOWN: &[(&str, Fault<'_>)] = &[
     ("is encrypted and requires", Fault::CannotDecrypt),
     ("state file is encrypted", Fault::CannotDecrypt),
     ("No value for required variable", Fault::MissingVariable),
+    ("signal: killed", Fault::Killed),
+    ("Failed to load plugin schemas", Fault::MissingProvider),
+    ("Inconsistent dependency lock file", Fault::MissingProvider),
+    ("unavailable provider", Fault::MissingProvider),
+    ("Missing required provider", Fault::MissingProvider),
+    ("couldn't read unredacted JSON plan data", Fault::RemotePlanUnreadable),
 ];
+/// A backend that finds no state takes the lock and writes an empty one, whatever the command and its flags.
+const FIRST_STATE: [&str; 5] = [
+    "failed to lock s3 state",
+    "failed to lock azure state",
+    ".tflock\" failed",
+    "failed to upload state",
+    "Failed to upload state",
+];
+const DENIED: [&str; 4] = ["403", "AccessDenied", "AuthorizationPermissionMismatch", "AuthorizationFailure"];
+/// Of the text that a remote run prints in the place of JSON, only lines that start so are known to hold no value.
+const HARMLESS_STARTS: [&str; 7] =
+    ["Running plan in", "Running apply in", "https://", "Plan: ", "No changes.", "Apply complete!", "Warning: "];
 /// Some commands name a flag that they reject, and others only print their usage.
 const REJECTED_FLAG: [&str; 2] = ["flag provided but not defined", " [global options] "];
 /// OpenTofu's apply refuses a variable in these words, before it has changed anything.
@@ -40,7 +59,15 @@ pub struct Messages<'a> {
     fault: Option<Fault<'static>>,
     /// The file and line of the first error.
     error_line: Option<(String, u64)>,
+    filter: Filter,
+    /// The command was told to print JSON, so text on its standard output is a plan for people, with values.
+    expects_json: bool,
+    left_text_out: bool,
     in_error: bool,
+    wrote_state: bool,
+    was_denied: bool,
+    /// Terragrunt did not run the tool.
+    pub was_excluded: bool,
     pub rejected_flag: bool,
     pub no_workspace: bool,
     /// The variables for which an apply was given other values than its plan holds.
@@ -88,18 +115,24 @@ struct Diagnostic {
 
 /// Runs a command, and gives how it ended and what it said.
 pub async fn watch<'s>(session: &'s Session<'s>, call: &Call) -> Result<(Ended, Messages<'s>), Failure> {
-    let mut messages = Messages::new(session);
+    let mut messages = Messages::new(session, call);
     let ended = session.run(call, &mut |stream, line| messages.line(stream, line)).await?;
     Ok((ended, messages))
 }
 
 impl<'a> Messages<'a> {
-    fn new(session: &'a Session<'a>) -> Self {
+    fn new(session: &'a Session<'a>, call: &Call) -> Self {
         Self {
             session,
             fault: None,
             error_line: None,
+            filter: Filter::default(),
+            expects_json: call.args.iter().any(|arg| arg == "-json"),
+            left_text_out: false,
             in_error: false,
+            wrote_state: false,
+            was_denied: false,
+            was_excluded: false,
             rejected_flag: false,
             no_workspace: false,
             mismatched: BTreeSet::new(),
@@ -126,7 +159,7 @@ impl<'a> Messages<'a> {
             Ok(message) if stream == Stream::Out => self.message(message),
             // A message that was cut, or that a wrapper echoed, can hold outputs.
             _ if line.contains("@level") || (stream == Stream::Out && line.starts_with('{')) => self.saw_change = true,
-            _ => self.plain(line),
+            _ => self.plain(stream, line),
         }
     }
 
@@ -134,6 +167,9 @@ impl<'a> Messages<'a> {
         let failure = match self.fault {
             // These two promise that nothing was applied. Later on, they are the words of something that a provisioner ran.
             Some(Fault::Locked | Fault::StalePlan) if self.began_changes => Reason::ToolError.into(),
+            None if self.wrote_state && self.was_denied && !self.saw_summary && !self.began_changes => {
+                Fault::NoStateYet.into()
+            }
             Some(fault) => fault.into(),
             None if self.rejected_flag && self.session.has_env("TF_CLI_ARGS") => Fault::FlagForAllCommands.into(),
             None => Failure::from(Reason::ToolError),
@@ -207,17 +243,24 @@ impl<'a> Messages<'a> {
     }
 
     /// Init, `show` and wrappers print text. A quoted source line or a value of it is left out.
-    fn plain(&mut self, line: &str) {
+    fn plain(&mut self, stream: Stream, line: &str) {
+        let Some(line) = &self.filter.pass(line) else { return };
         let text = line.trim_start();
-        if text.is_empty() || quotes_source(line) || quotes_value(line) {
+        self.in_error = (self.in_error || line.starts_with("Error: ")) && !line.starts_with("Warning: ");
+        let is_harmless = self.in_error || HARMLESS_STARTS.iter().any(|start| line.starts_with(start));
+        if self.expects_json && stream == Stream::Out && !is_harmless {
+            if !std::mem::replace(&mut self.left_text_out, true) {
+                self.session.note(Note::TextLeftOut);
+            }
             return;
         }
         self.session.note(line);
+        self.was_excluded |= line.contains("due to exclude block");
         // A remote run prints text even under `-json`.
         self.saw_completion |= line.starts_with("Apply complete!");
         self.rejected_flag |= REJECTED_FLAG.iter().any(|phrase| line.contains(phrase));
-        self.no_workspace |= line.contains("Currently selected workspace") && line.contains("does not exist");
-        self.in_error = (self.in_error || text.starts_with("Error: ")) && !text.starts_with("Warning: ");
+        self.no_workspace |= (line.contains("Currently selected workspace") && line.contains("does not exist"))
+            || line.contains("Invalid workspace selection");
         if self.in_error {
             self.keep_first_error_line(file_and_line_in(text));
         }
@@ -231,23 +274,12 @@ impl<'a> Messages<'a> {
     }
 
     fn recognise(&mut self, text: &str) {
+        self.wrote_state |= FIRST_STATE.iter().any(|phrase| text.contains(phrase));
+        self.was_denied |= DENIED.iter().any(|phrase| text.contains(phrase));
         if self.fault.is_none() {
             self.fault = KNOWN.iter().find(|(phrase, _)| text.contains(phrase)).map(|(_, fault)| *fault);
         }
     }
-}
-
-/// The tool quotes a source line as `  12: name = "x"`.
-fn quotes_source(line: &str) -> bool {
-    let text = line.trim_start();
-    let after_number = text.trim_start_matches(|c: char| c.is_ascii_digit());
-    let has_number = after_number.len() < text.len();
-    line.starts_with(' ') && has_number && (after_number.starts_with(": ") || after_number == ":")
-}
-
-/// Below a source line, the tool lists the values of its expressions behind a bar.
-fn quotes_value(line: &str) -> bool {
-    line.starts_with("    ") && line.trim_start().starts_with(['│', '├'])
 }
 
 /// Reads `on main.tf line 12, in …`.
@@ -262,10 +294,7 @@ fn without_values(diagnostic: &Diagnostic) -> String {
         diagnostic.snippet["values"].as_array().into_iter().flatten().filter_map(|value| value["statement"].as_str());
     let quoted = statements.filter_map(|statement| statement.strip_prefix("is \"")?.strip_suffix('"'));
     let compared = ["before", "after"].into_iter().filter_map(|side| diagnostic.difference[side].as_str());
-    let mut detail = quoted
-        .chain(compared)
-        .filter(|value| value.len() > 3)
-        .fold(diagnostic.detail.clone(), |detail, value| detail.replace(value, "(value)"));
+    let mut detail = text::hide(&diagnostic.detail, quoted.chain(compared));
     if diagnostic.summary == "Duplicate object key" {
         // This one quotes the key even when it is sensitive.
         if let (Some(start), Some(end)) = (detail.find('"'), detail.rfind('"')) {

@@ -1,18 +1,20 @@
 //! Runs the tool for one stack.
 
 mod commands;
+mod locks;
 mod messages;
 mod plan;
+mod text;
 mod variables;
 pub(crate) mod wrapper;
 
 use std::{path::Path, rc::Rc};
 
 use async_trait::async_trait;
-use commands::{Commands, WORKSPACE};
+use commands::{Commands, DATA_DIR, WORKSPACE};
 use messages::watch;
 use plan::SavedPlan;
-use wrapper::{DATA_DIR, Wrapper};
+use wrapper::Wrapper;
 
 use super::options::Options;
 use crate::{
@@ -44,7 +46,7 @@ pub fn for_stack(
     let mut programs = vec![tool, wrapper.outermost(tool)];
     programs.dedup_by_key(|program| program.name);
     let requirements = programs.into_iter().map(|program| program.pinned(repo, dir)).collect();
-    Rc::new(StackDriver { commands: Commands { tool, options, wrapper }, requirements })
+    Rc::new(StackDriver { commands: Commands { tool, options, wrapper, locks: Default::default() }, requirements })
 }
 
 struct StackDriver {
@@ -55,7 +57,7 @@ struct StackDriver {
 impl StackDriver {
     /// A plan makes a workspace that does not exist, but an init that is given one refuses it.
     async fn init_in_new_workspace(&self, session: &Session<'_>, init: &Call, workspace: &str) -> Result<(), Failure> {
-        for mut call in [init.clone(), self.commands.new_workspace(session, workspace)?] {
+        for mut call in [init.clone(), self.commands.new_workspace(session, workspace)] {
             call.env.remove(WORKSPACE);
             let (ended, _) = watch(session, &call).await?;
             if !ended.succeeded() {
@@ -75,7 +77,8 @@ impl Driver for StackDriver {
     }
 
     fn describe_init(&self, session: &Session<'_>) -> Init {
-        let Commands { tool, wrapper, .. } = &self.commands;
+        let Commands { tool, wrapper, locks, .. } = &self.commands;
+        locks.note_committed(session);
         let serves = match self.commands.has_own_init(session) {
             true => Serves::Stack(session.stack.id.clone()),
             false => Serves::Directory(session.stack.path.clone()),
@@ -92,7 +95,10 @@ impl Driver for StackDriver {
     }
 
     async fn init(&self, session: &Session<'_>, company: Company) -> Result<(), Failure> {
-        let call = self.commands.init(session, company)?;
+        let call = self.commands.init(session, company);
+        if self.commands.is_set_apart(session) {
+            forget_backend(&call);
+        }
         if company.other_directories && !self.commands.has_own_init(session) && has_foreign_data_dir(&call) {
             return Err(Fault::SharedDataDirectory.into());
         }
@@ -101,9 +107,23 @@ impl Driver for StackDriver {
             return Ok(());
         }
         match &self.commands.options.workspace {
+            Some(workspace) if messages.no_workspace && self.commands.options.init_in_workspace => {
+                Err(Fault::NoWorkspace(workspace).into())
+            }
             Some(workspace) if messages.no_workspace => self.init_in_new_workspace(session, &call, workspace).await,
             _ => Err(messages.failure()),
         }
+    }
+
+    async fn init_for_itself(&self, session: &Session<'_>) -> Result<(), Failure> {
+        let mut call = self.commands.init(session, Company { serves_one_stack: true, other_directories: false });
+        if let Some(workspace) = &self.commands.options.workspace {
+            call.env.set(WORKSPACE, workspace);
+        }
+        let swap = self.commands.locks.use_committed(session);
+        let (ended, messages) = watch(session, &call).await?;
+        self.commands.locks.keep_as_own(swap);
+        if ended.succeeded() { Ok(()) } else { Err(messages.failure()) }
     }
 
     async fn preview<'d>(
@@ -117,7 +137,7 @@ impl Driver for StackDriver {
     }
 
     async fn tool_diff(&self, session: &Session<'_>, refresh: Refresh) -> Result<(), Failure> {
-        let call = self.commands.plan_for_people(session, refresh)?;
+        let (call, _locks) = (self.commands.plan_for_people(session, refresh), self.commands.locks.use_own(session));
         session.run(&call, &mut |_, line| session.note(line)).await.map(drop)
     }
 }
@@ -125,4 +145,11 @@ impl Driver for StackDriver {
 /// Whether the job names a data directory outside the stack's own, which other directories then use too.
 fn has_foreign_data_dir(call: &Call) -> bool {
     call.env.get(DATA_DIR).map(Path::new).is_some_and(|dir| dir.is_absolute() || dir.starts_with(".."))
+}
+
+/// Our data directories outlast a run at a terminal, and an init refuses another backend than it finds noted there.
+fn forget_backend(init: &Call) {
+    if let Some(data_dir) = init.env.get(DATA_DIR) {
+        let _ = std::fs::remove_file(init.dir.join(data_dir).join("terraform.tfstate"));
+    }
 }

@@ -19,7 +19,7 @@ use crate::{
         failure::Failure,
     },
     exec::session::{Session, captured_text},
-    render::failures::opentofu::Note,
+    render::failures::opentofu::{Fault, Note},
 };
 
 /// The file holds every value, so it lies in a private directory that goes when this is dropped.
@@ -36,8 +36,10 @@ impl<'d> SavedPlan<'d> {
         rules: &ValueRules,
     ) -> Result<(Folded, Self), Failure> {
         let plan = Self { commands, dir: session.private_dir()? };
-        let (ended, messages) = watch(session, &commands.plan(session, request, &plan.file())?).await?;
+        let _locks = commands.locks.use_own(session);
+        let (ended, messages) = watch(session, &commands.plan(session, request, &plan.file())).await?;
         let may_have_changes = match ended.code {
+            Some(0) if messages.was_excluded => return Err(Fault::Excluded.into()),
             // A wrapper may turn 2 into 0, so the exit status alone does not show an empty plan.
             Some(0) => !messages.shows_nothing(),
             Some(2) if plan.file().exists() => true,
@@ -55,7 +57,7 @@ impl<'d> SavedPlan<'d> {
     }
 
     async fn show(&self, session: &Session<'_>) -> Result<Vec<u8>, Failure> {
-        let mut call = self.commands.show(session, &self.file())?;
+        let mut call = self.commands.show(session, &self.file());
         loop {
             let (ended, messages) = watch(session, &call).await?;
             if ended.succeeded() {
@@ -81,13 +83,14 @@ impl<'d> SavedPlan<'d> {
 #[async_trait(?Send)]
 impl Plan for SavedPlan<'_> {
     async fn deploy(&self, session: &Session<'_>) -> Result<(), Failure> {
+        let _locks = self.commands.locks.use_own(session);
         let apply = |last_var_file: Option<&Path>| self.commands.apply(session, &self.file(), last_var_file);
-        let (mut ended, mut messages) = watch(session, &apply(None)?).await?;
+        let (mut ended, mut messages) = watch(session, &apply(None)).await?;
         if !messages.mismatched.is_empty()
             && let Some(var_file) = self.write_variables(session, &messages.mismatched).await
         {
             session.note(Note::ApplyAgain);
-            (ended, messages) = watch(session, &apply(Some(&var_file))?).await?;
+            (ended, messages) = watch(session, &apply(Some(&var_file))).await?;
         }
         if !ended.succeeded() {
             return Err(messages.failure());

@@ -1,18 +1,15 @@
 //! What stands between us and the tool: nothing, or Terragrunt.
 
-use std::{ffi::OsString, path::Path};
+use std::ffi::OsString;
 
 use crate::{
     adapters::{
         driver::{Access, Timing},
         opentofu::{options::Options, programs::TERRAGRUNT},
     },
-    core::failure::Failure,
     exec::{child::Call, program::Program, session::Session},
     render::failures::opentofu::Fault,
 };
-
-pub const DATA_DIR: &str = "TF_DATA_DIR";
 
 /// The two kinds of command, which a wrapper runs differently.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,8 +31,8 @@ pub trait Wrapper {
     /// Whether the stack's settings can make its init differ from that of another stack in its directory.
     fn init_varies(&self, session: &Session<'_>, options: &Options) -> bool;
 
-    /// Keeps what the call leaves on disk apart from what other stacks leave, under the name `own`.
-    fn set_apart(&self, session: &Session<'_>, call: &mut Call, own: &str) -> Result<(), Failure>;
+    /// Keeps what the wrapper leaves on disk apart from what it leaves for other stacks, under the name `own`.
+    fn set_apart(&self, _call: &mut Call, _own: &str) {}
 
     fn init_timing(&self) -> Timing;
 
@@ -80,11 +77,6 @@ impl Wrapper for Bare {
         ["TF_CLI_ARGS_init", "TF_ENCRYPTION"].iter().any(|name| session.stack.settings.env.contains_key(*name))
     }
 
-    fn set_apart(&self, session: &Session<'_>, call: &mut Call, own: &str) -> Result<(), Failure> {
-        call.env.set(DATA_DIR, session.scratch()?.join(own));
-        Ok(())
-    }
-
     fn init_timing(&self) -> Timing {
         Timing::AtTheStart
     }
@@ -124,12 +116,9 @@ impl Wrapper for Terragrunt {
         !session.stack.settings.env.is_empty() || options.workspace.is_some() || !options.var_files.is_empty()
     }
 
-    fn set_apart(&self, _: &Session<'_>, call: &mut Call, own: &str) -> Result<(), Failure> {
+    fn set_apart(&self, call: &mut Call, own: &str) {
         let cache = call.dir.join(call.env.get("TG_DOWNLOAD_DIR").unwrap_or(".terragrunt-cache".as_ref()));
         call.env.set("TG_DOWNLOAD_DIR", cache.join(own));
-        // The path is relative because the unit's dependencies inherit it.
-        call.env.set(DATA_DIR, Path::new(".terraform").join(own));
-        Ok(())
     }
 
     fn init_timing(&self) -> Timing {

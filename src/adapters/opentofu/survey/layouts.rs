@@ -9,7 +9,7 @@ use super::{
 use crate::{
     adapters::{
         Suggestion,
-        opentofu::{OPENTOFU, TERRAFORM, is_automatic, programs},
+        opentofu::{LOCK_FILE, OPENTOFU, TERRAFORM, is_automatic, programs},
     },
     core::{limits, path},
     exec::program::Program,
@@ -17,7 +17,6 @@ use crate::{
     repo::Repo,
 };
 
-pub const LOCK_FILE: &str = ".terraform.lock.hcl";
 /// Var files of these names hold what all environments share.
 const SHARED: [&str; 6] = ["common", "shared", "global", "globals", "defaults", "base"];
 const SAMPLES: [&str; 3] = ["example", "sample", "template"];
@@ -150,6 +149,7 @@ fn plain(repo: &Repo, dir: &str) -> Suggestion {
         tool: if terraform { TERRAFORM } else { OPENTOFU },
         names: Vec::new(),
         options: Vec::new(),
+        needs_refresh: false,
         undecided: unpinned.into_iter().collect(),
     }
 }

@@ -16,6 +16,7 @@ use module::Module;
 use terragrunt::Unit;
 
 use super::{
+    LOCK_FILE,
     driver::{
         self,
         wrapper::{Bare, Terragrunt, Wrapper},
@@ -34,6 +35,10 @@ use crate::{
     },
     repo::Repo,
 };
+
+/// Each of these learns only from a refresh that its file is missing, or that its time has come.
+const NEED_A_REFRESH: [&str; 5] =
+    ["archive_file", "local_file", "local_sensitive_file", "template_dir", "time_rotating"];
 
 pub struct Files<'a> {
     repo: &'a Repo,
@@ -67,6 +72,14 @@ impl<'a> Files<'a> {
             reads_variables |= module.init_reads_variables;
         }
         reads_variables
+    }
+
+    /// The types that need a refresh, among those of the stack's own module and all that it calls.
+    fn needs_refresh(&mut self, dir: &str, reads: &Reads) -> Vec<String> {
+        let modules: Vec<Rc<Module>> =
+            reads.modules.iter().map(String::as_str).chain([dir]).map(|dir| self.module(dir)).collect();
+        let is_used = |name: &&str| modules.iter().any(|module| module.resource_types.contains(*name));
+        NEED_A_REFRESH.into_iter().filter(is_used).map(str::to_owned).collect()
     }
 
     /// What the directory lacks to be the stack of an entry with these options.
@@ -124,7 +137,11 @@ impl Survey for Files<'_> {
         }
         let mut reads = Reads::default();
         let reads_variables = self.add_modules(dir, dir, &mut reads);
-        options.own_init |= reads_variables;
+        let module = self.module(dir);
+        let has_backend =
+            |kinds: &[&str]| module.backend.as_ref().is_some_and(|backend| kinds.contains(&&*backend.kind));
+        options.init_in_workspace = options.workspace.is_some() && has_backend(&["cloud", "remote"]);
+        options.own_init |= reads_variables || options.init_in_workspace;
 
         let unit = if options.terragrunt { Unit::read(self.repo, dir) } else { Unit::default() };
         if let Some(source) = &unit.source {
@@ -143,12 +160,11 @@ impl Survey for Files<'_> {
         );
         follow_links(self.repo, dir, &mut reads);
 
-        let module = self.module(dir);
-        let has_cloud_block = module.backend.as_ref().is_some_and(|backend| backend.kind == "cloud");
-        let warning = has_cloud_block.then(|| Warning::CloudBlock(dir).to_string());
+        let warning = has_backend(&["cloud"]).then(|| Warning::CloudBlock(dir).to_string());
         Some(Found {
             path: dir.to_owned(),
             tool: tool.name,
+            needs_refresh: self.needs_refresh(dir, &reads),
             reads,
             depends_on_dirs: unit.dependencies,
             state: Some(state_key(dir, &module, &options)),
@@ -166,11 +182,18 @@ impl Survey for Files<'_> {
                 found.push(layouts::unit(repo, dir));
             } else if module::has_sources(repo, dir) {
                 let module = self.module(dir);
-                let likely = module.backend.is_some() || repo.is_file(&path::child(dir, layouts::LOCK_FILE));
+                let likely = module.backend.is_some() || repo.is_file(&path::child(dir, LOCK_FILE));
                 if likely && !used_as_module.get_or_insert_with(|| self.used_as_module()).contains(dir) {
                     found.extend(layouts::root_module(repo, dir, &module));
                 }
             }
+        }
+        for suggestion in &mut found {
+            let (dir, mut reads) = (suggestion.path.as_str(), Reads::default());
+            let source =
+                repo.is_file(&path::child(dir, terragrunt::FILE)).then(|| Unit::read(repo, dir).source).flatten();
+            self.add_modules(dir, source.as_deref().unwrap_or(dir), &mut reads);
+            suggestion.needs_refresh = !self.needs_refresh(dir, &reads).is_empty();
         }
         found
     }

@@ -34,6 +34,7 @@ pub struct Module {
     pub init_reads_variables: bool,
     pub uses_workspace: bool,
     pub required_variables: BTreeSet<String>,
+    pub resource_types: BTreeSet<String>,
 }
 
 #[derive(Debug, Default)]
@@ -128,6 +129,8 @@ impl Module {
                 self.backend = Some(Backend { kind: kind.to_owned(), settings, reads_variables });
             }
         }
+        self.resource_types.extend(blocks(body, "resource").map(|resource| label(resource).to_owned()));
+        self.init_reads_variables |= blocks(body, "variable").any(|variable| attribute(variable, "const").is_some());
         let required = blocks(body, "variable").filter(|variable| attribute(variable, "default").is_none());
         self.required_variables.extend(required.map(|variable| label(variable).to_owned()));
         self.uses_workspace |= References::of(|all| all.visit_body(body)).contains("workspace");
@@ -160,6 +163,7 @@ impl Module {
             }
             self.init_reads_variables |= settings.to_string().contains("${");
         }
+        self.resource_types.extend(members(document, "resource").flat_map(labelled).map(|(name, _)| name.to_owned()));
         let mut open = vec![document];
         while let Some(value) = open.pop() {
             match value {
