@@ -28,8 +28,7 @@ jobs:
     needs: checks
     strategy:
       matrix:
-        # The oldest Linux images, so that the binaries run with an older glibc too.
-        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-15, macos-15-intel]
+        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel]
     runs-on: ${{ matrix.runner }}
     permissions:
       contents: read
@@ -37,10 +36,16 @@ jobs:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - run: |
-          rustup toolchain install 1.95.0 --profile minimal
-          cargo +1.95.0 build --release --locked
-          scripts/release archive target/release/sluiceway dist
+      - run: rustup toolchain install 1.95.0 --profile minimal
+      - if: runner.os == 'macOS'
+        run: cargo +1.95.0 build --release --locked
+      - name: Build against glibc 2.28, so that the binary runs on older systems too
+        if: runner.os == 'Linux'
+        run: |
+          docker run --rm --user "$(id -u):$(id -g)" --volume "$PWD:/src" --workdir /src \
+            --volume "$(rustc +1.95.0 --print sysroot):/rust:ro" --env CARGO_HOME=/src/target/cargo \
+            --env RUSTC=/rust/bin/rustc "quay.io/pypa/manylinux_2_28_$(uname -m)" /rust/bin/cargo build --release --locked
+      - run: scripts/release archive target/release/sluiceway dist
       - uses: actions/upload-artifact@v6
         with:
           name: binary-${{ matrix.runner }}

@@ -21,11 +21,12 @@ use support::{
 use wiremock::{Mock, MockServer, ResponseTemplate, matchers::any};
 
 fn main() {
-    let checks: [(&str, fn()); 4] = [
+    let checks: [(&str, fn()); 5] = [
         (
             "git works for a tool, orphans are reaped, and a job's own PATH hides no program",
             the_container_is_a_sound_host,
         ),
+        ("each package manager installs a project by its lock file", package_managers_work),
         ("a cancel reaches the tool, which keeps its state", a_cancel_reaches_the_tool),
         ("a private module comes over HTTPS, and only with its token", modules_over_https),
         ("a private module comes over SSH, and only from a known host", modules_over_ssh),
@@ -54,6 +55,23 @@ fn the_container_is_a_sound_host() {
     world.merge(pull).env("PATH", "/host/bin").run().ends(0, "app=deployed");
     assert_eq!(fs::read_to_string(world.path("state/head")).unwrap().trim(), world.tip());
     assert_eq!(fs::read_to_string(world.path("state/first")).unwrap().trim(), "sluiceway");
+}
+
+/// Each makes a lock file for a project without dependencies, and installs by it, which needs no network.
+fn package_managers_work() {
+    let node = "echo '{\"name\": \"p\", \"version\": \"1.0.0\"}' >package.json";
+    let python = "printf '[project]\\nname = \"p\"\\nversion = \"1\"\\nrequires-python = \">=3.9\"\\n' >pyproject.toml";
+    let commands = [
+        format!("{node} && yarn install --offline && test -f yarn.lock"),
+        format!("{node} && pnpm install --offline && test -f pnpm-lock.yaml"),
+        format!("{python} && uv sync --offline && test -f uv.lock"),
+        format!("{python} && poetry install --no-root && test -f poetry.lock"),
+    ];
+    let probe = |(index, command)| {
+        running(&format!("p{index}"), &format!("cd $(mktemp -d) && export HOME=$PWD && {command}"), "")
+    };
+    let (world, code) = (world(), commands.into_iter().enumerate().map(probe).collect::<String>());
+    world.merge(world.reviewed(&[("app/probe.tf", code)])).run().ends(0, "app=deployed");
 }
 
 fn a_cancel_reaches_the_tool() {
