@@ -68,6 +68,10 @@ pub async fn open(
     if let Some((mark, finished)) = last {
         let end = Point { position: reached.position, commit: mark.commit.clone() };
         carry_over(branch_run, finished, end, &mut landed).await?;
+        if was_forced {
+            let earlier = landed.owed.values_mut().flatten().filter(|change| change.position <= reached.position);
+            earlier.for_each(|change| change.review = Err(Gap::ForcedPush));
+        }
         then.extend(finished.unsettled().map(|open| left_as_it_was(open, range.end.position)));
         then.extend(
             finished
