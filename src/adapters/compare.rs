@@ -4,6 +4,7 @@ use std::{borrow::Cow, fmt::Write};
 
 use super::{
     json::{BadJson, Json, Segment, Shape},
+    marked::Marked,
     sides::{Sides, check_depth, display},
 };
 use crate::core::diff::{
@@ -30,11 +31,26 @@ enum Coverage {
     Ignored,
 }
 
+/// How a fold reads a tool's output.
+#[derive(Clone, Copy)]
+pub enum Reading<'r> {
+    /// A copy of a sensitive map is sensitive, and in drift null equals empty.
+    Current(&'r Marked<'r>),
+    /// Without those two rules, so that a hash of the first release can still be compared.
+    FirstRelease,
+}
+
 /// The comparison of one object.
 pub struct ValueComparer<'r, 'a> {
     rules: &'r ValueRules,
     notation: Notation,
     expressions: Option<&'r dyn Expressions>,
+    reading: Reading<'r>,
+    ignores_blanks: bool,
+    /// A change between null and empty was left out.
+    pub skipped_a_blank: bool,
+    /// The length of the path where it first met a sensitive mark. The rest of it is a secret.
+    secret_from: Option<usize>,
     /// Where the comparison is, in the tool's notation and as segments.
     path: String,
     segments: Vec<Segment<'a>>,
@@ -43,9 +59,27 @@ pub struct ValueComparer<'r, 'a> {
 }
 
 impl<'r, 'a> ValueComparer<'r, 'a> {
-    pub fn new(rules: &'r ValueRules, notation: Notation) -> Self {
+    pub fn new(rules: &'r ValueRules, notation: Notation, reading: Reading<'r>) -> Self {
         let (path, segments, keys, values) = Default::default();
-        Self { rules, notation, expressions: None, path, segments, keys, values }
+        let (expressions, secret_from, ignores_blanks, skipped_a_blank) = Default::default();
+        Self {
+            rules,
+            notation,
+            expressions,
+            reading,
+            ignores_blanks,
+            skipped_a_blank,
+            secret_from,
+            path,
+            segments,
+            keys,
+            values,
+        }
+    }
+
+    /// A refresh turns many a null into an empty list, map or text, which is no change to the real object.
+    pub fn for_drift(self) -> Self {
+        Self { ignores_blanks: matches!(self.reading, Reading::Current(_)), ..self }
     }
 
     pub fn with_code(self, expressions: &'r dyn Expressions) -> Self {
@@ -119,9 +153,16 @@ impl<'r, 'a> ValueComparer<'r, 'a> {
         sides: Sides<'a>,
         mut visit: impl FnMut(&mut Self, Sides<'a>) -> Result<(), BadJson>,
     ) -> Result<(), BadJson> {
+        let above = self.secret_from;
+        self.secret_from = above.or(sides.is_sensitive().then_some(self.path.len()));
         for (segment, child) in sides.children()? {
+            let child = match self.reading {
+                Reading::Current(marked) if !child.is_untouched() => marked.with_copies(child),
+                _ => child,
+            };
             self.below(segment, |this| visit(this, child))?;
         }
+        self.secret_from = above;
         Ok(())
     }
 
@@ -134,6 +175,10 @@ impl<'r, 'a> ValueComparer<'r, 'a> {
         if sides.is_untouched() {
             return Ok(());
         }
+        if self.ignores_blanks && sides.are_blank() {
+            self.skipped_a_blank = true;
+            return Ok(());
+        }
         let coverage = if any_matches(&self.rules.ignore, &self.path) { Coverage::Ignored } else { above };
         let hidden = sides.is_sensitive() || sides.unknown.is_set();
         if !hidden && sides.are_alike() {
@@ -143,8 +188,8 @@ impl<'r, 'a> ValueComparer<'r, 'a> {
             return Ok(());
         }
         // A mark that does not fit its value's shape still hides it.
-        let marked = sides.unknown.any() || sides.sensitive.iter().any(|mask| mask.any());
-        let shown = if !marked && any_matches(&self.rules.show, &self.path) { shown(sides)? } else { None };
+        let shown =
+            if !sides.has_marks() && any_matches(&self.rules.listed.show, &self.path) { shown(sides)? } else { None };
         self.keys.push(Key { shown, ..Key::changed(&self.path) });
         if coverage == Coverage::Covered {
             let is_only_recomputed = sides.unknown.is_set() && self.code_here().is_none();
@@ -179,6 +224,13 @@ impl<'r, 'a> ValueComparer<'r, 'a> {
         depth > 0 && any_matches(&self.rules.ignore, &self.path)
     }
 
+    fn add_leaf(&mut self, side: Side, leaf: Leaf<'_>) {
+        self.values.add(side, &self.path, leaf);
+        if matches!(side, Side::New) {
+            self.values.note_path(&self.path[..self.secret_from.unwrap_or(self.path.len())], leaf);
+        }
+    }
+
     /// Walks `sides.new`, whichever side it holds.
     fn add_leaves(&mut self, side: Side, sides: Sides<'a>, depth: usize) -> Result<(), BadJson> {
         check_depth(depth)?;
@@ -192,13 +244,13 @@ impl<'r, 'a> ValueComparer<'r, 'a> {
             return Ok(());
         }
         if let Some(empty) = value.as_empty_container() {
-            self.values.add(side, &self.path, Leaf::Literal(empty));
+            self.add_leaf(side, Leaf::Literal(empty));
         } else if value.is_container() {
             self.each_child(sides, |this, child| this.add_leaves(side, child, depth + 1))?;
         } else {
             match value.open()? {
-                Shape::Text(text) => self.values.add(side, &self.path, Leaf::Text(&text)),
-                Shape::Literal(text) => self.values.add(side, &self.path, Leaf::Literal(&text)),
+                Shape::Text(text) => self.add_leaf(side, Leaf::Text(&text)),
+                Shape::Literal(text) => self.add_leaf(side, Leaf::Literal(&text)),
                 Shape::List(_) | Shape::Map(_) => {}
             }
         }

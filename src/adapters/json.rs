@@ -73,6 +73,21 @@ pub fn document<'a, T: Deserialize<'a>>(text: &'a str, is_it: impl Fn(&T) -> boo
 }
 
 impl<'a> Json<'a> {
+    pub const TRUE: Self = Self(RawValue::TRUE);
+
+    pub fn of(raw: &'a RawValue) -> Self {
+        Self(raw)
+    }
+
+    pub fn is_null(self) -> bool {
+        self.raw() == "null"
+    }
+
+    /// Whether it is null, or an empty list, map or text.
+    pub fn is_blank(self) -> bool {
+        self.is_null() || self.raw() == "\"\"" || self.as_empty_container().is_some()
+    }
+
     pub fn raw(self) -> &'a str {
         self.0.get()
     }

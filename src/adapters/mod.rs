@@ -1,13 +1,18 @@
 //! One adapter per family of tools. A new one is a folder here and a line in [`ALL`].
 
 mod compare;
+mod describe;
 pub(crate) mod driver;
 mod json;
+mod marked;
 mod opentofu;
 mod pulumi;
 mod sides;
 
-use std::{collections::HashSet, rc::Rc};
+use std::{
+    collections::{BTreeMap, HashSet},
+    rc::Rc,
+};
 
 use driver::Driver;
 
@@ -53,6 +58,16 @@ pub trait Adapter: Sync {
         false
     }
 
+    /// Whether the file pins the versions of providers.
+    fn pins_providers(&self, _file: &str) -> bool {
+        false
+    }
+
+    /// The providers that such a file pins, with their versions.
+    fn pinned_providers(&self, _text: &str) -> BTreeMap<String, String> {
+        BTreeMap::new()
+    }
+
     fn survey<'a>(&self, repo: &'a Repo) -> Box<dyn Survey + 'a>;
 
     /// Turns the tool's saved output into changes. No error quotes the document.
@@ -82,6 +97,9 @@ pub trait Survey {
     ) -> Option<Found> {
         None
     }
+
+    /// The values that a reviewer needs, for the providers that the repository uses.
+    fn worth_showing(&mut self) -> Vec<&'static WorthShowing>;
 
     /// Entries for the directories that look like stacks.
     fn root_modules(&mut self, _wanted: &dyn Fn(&str) -> bool) -> Vec<Suggestion> {
@@ -114,6 +132,14 @@ pub struct Suggestion {
     pub needs_refresh: bool,
     /// What the files do not tell.
     pub undecided: Vec<String>,
+}
+
+/// An item for `showInFull`.
+#[derive(Debug)]
+pub struct WorthShowing {
+    pub about: &'static str,
+    pub type_name: &'static str,
+    pub paths: &'static [&'static str],
 }
 
 impl Tool {
@@ -153,6 +179,10 @@ impl<'a> Surveys<'a> {
 
     pub fn of(&mut self, tool: &Tool) -> &mut (dyn Survey + 'a) {
         self.0[position(tool)].as_mut()
+    }
+
+    pub fn worth_showing(&mut self) -> Vec<&'static WorthShowing> {
+        self.0.iter_mut().flat_map(|survey| survey.worth_showing()).collect()
     }
 
     pub fn discover(&mut self, problems: &mut Problems) -> Vec<(String, Found)> {

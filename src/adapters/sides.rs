@@ -1,6 +1,6 @@
 //! The old and the new value at one place in an object, with the marks that say what is unknown or sensitive.
 
-use std::{borrow::Cow, collections::HashSet};
+use std::borrow::Cow;
 
 use super::json::{BadJson, Json, Segment, Shape};
 use crate::core::limits;
@@ -25,6 +25,8 @@ pub struct Sides<'a> {
 }
 
 impl<'a> Mask<'a> {
+    pub const ALL: Self = Self(Some(Json::TRUE));
+
     pub fn new(json: Option<Json<'a>>) -> Self {
         Self(json.filter(|json| json.holds_true()))
     }
@@ -66,6 +68,16 @@ impl<'a> Sides<'a> {
 
     pub fn is_sensitive(&self) -> bool {
         self.sensitive.iter().any(|mask| mask.is_set())
+    }
+
+    /// Whether anything at or below this place is sensitive or unknown.
+    pub fn has_marks(&self) -> bool {
+        self.unknown.any() || self.sensitive.iter().any(|mask| mask.any())
+    }
+
+    /// Whether both sides are absent, null or empty.
+    pub fn are_blank(&self) -> bool {
+        !self.unknown.any() && self.old.into_iter().chain(self.new).all(Json::is_blank)
     }
 
     /// Whether both sides are objects, or both lists.
@@ -115,25 +127,6 @@ impl<'a> Sides<'a> {
             _ => true,
         })
     }
-}
-
-/// Adds the text of every scalar and every key under a mark.
-pub fn collect_marked(value: Json<'_>, mask: Mask<'_>, into: &mut HashSet<String>) -> Result<(), BadJson> {
-    let mut open = vec![(Sides { new: Some(value), sensitive: [mask; 2], ..Sides::default() }, 0)];
-    while let Some((sides, depth)) = open.pop() {
-        check_depth(depth)?;
-        let Some(value) = sides.new.filter(|_| sides.sensitive[0].any()) else { continue };
-        if !value.is_container() {
-            into.extend(display(value)?.filter(|text| !text.is_empty() && value.raw() != "null").map(Cow::into_owned));
-        }
-        for (segment, child) in sides.children()? {
-            if let (Segment::Key(key), true) = (segment, sides.is_sensitive()) {
-                into.insert(key.into_owned());
-            }
-            open.push((child, depth + 1));
-        }
-    }
-    Ok(())
 }
 
 pub fn display(scalar: Json<'_>) -> Result<Option<Cow<'_, str>>, BadJson> {

@@ -24,6 +24,8 @@ pub enum Kind {
     Text,
     /// A list, or one text for a list of one.
     Texts,
+    /// The same, where an item may also be a mapping with these keys.
+    TextsOr(&'static [Field]),
     Minutes,
     Choice(&'static [&'static str]),
     TextMap,
@@ -85,13 +87,26 @@ impl<'a, 'p> Fields<'a, 'p> {
         self.scalar(key, self.node(key)?)
     }
 
-    pub fn texts(&mut self, key: &str) -> Vec<Located> {
-        let items = match self.node(key) {
+    /// A list's items, or one value for a list of one.
+    pub fn items(&self, key: &str) -> &'a [Node] {
+        match self.node(key) {
             Some(Node { value: Value::List(items), .. }) => items.as_slice(),
             Some(one) => std::slice::from_ref(one),
             None => &[],
-        };
-        items.iter().filter_map(|item| self.scalar(key, item)).collect()
+        }
+    }
+
+    pub fn texts(&mut self, key: &str) -> Vec<Located> {
+        self.items(key).iter().filter_map(|item| self.scalar(key, item)).collect()
+    }
+
+    /// The fields of an item of `key`, if that is a mapping. Each of the table's keys must be there.
+    pub fn item_with(&mut self, key: &str, item: &'a Node, table: &[Field]) -> Option<Fields<'a, '_>> {
+        let Value::Map(_) = item.value else { return None };
+        for missing in table.iter().filter(|field| item.get(field.key).is_none()) {
+            self.problems.at(item.line, BadField::ItemLacks { key, missing: missing.key });
+        }
+        Some(Fields::new(Some(item), Mapping::Under(key), &[table], self.problems))
     }
 
     pub fn bool(&mut self, key: &str) -> Option<bool> {
@@ -136,7 +151,7 @@ impl<'a, 'p> Fields<'a, 'p> {
         value
     }
 
-    fn scalar(&mut self, key: &str, node: &Node) -> Option<Located> {
+    pub fn scalar(&mut self, key: &str, node: &Node) -> Option<Located> {
         let problem = match node.text().map(str::trim) {
             None if node.value != Value::Null => BadField::NoText(key),
             None | Some("") => BadField::Empty(key),

@@ -12,8 +12,19 @@ pub const TOP: &[Field] = &[
     field("stacks", Kind::List(&[ENTRY, DEFAULTS]), "Entries that declare stacks or add settings to them."),
 ];
 
-pub const DASHBOARD: &[Field] =
-    &[field("showValues", Kind::Texts, "Patterns over the property paths whose old and new value may be shown.")];
+pub const DASHBOARD: &[Field] = &[
+    field("showValues", Kind::Texts, "Patterns over the property paths whose old and new value may be shown."),
+    field(
+        "showInFull",
+        Kind::TextsOr(IN_FULL),
+        "The paths below which all values may be shown, also inside JSON or YAML text.",
+    ),
+];
+
+pub const IN_FULL: &[Field] = &[
+    field("type", Kind::Text, "The types of the objects that it is for. A `*` stands for any text."),
+    field("paths", Kind::Texts, "Patterns over property paths."),
+];
 
 pub const SCAN: &[Field] = &[
     field("unrelated", Kind::Texts, "Globs over files that no stack reads."),

@@ -6,7 +6,11 @@ use super::{
 };
 use crate::{
     core::{
-        diff::{pattern::Pattern, preview::Refresh},
+        diff::{
+            pattern::Pattern,
+            preview::Refresh,
+            values::{InFull, Listed},
+        },
         globs::{self, BadGlob},
         ids::StackId,
         path,
@@ -46,15 +50,27 @@ pub fn apply_entry(fields: &mut Fields<'_, '_>, settings: &mut Settings) -> Vec<
     fields.texts("dependsOn").into_iter().map(tidy).collect()
 }
 
-pub fn patterns(fields: &mut Fields<'_, '_>, key: &str) -> Vec<Pattern> {
-    let mut found = Vec::new();
-    for Located { line, text } in fields.texts(key) {
-        match Pattern::new(&text) {
-            Ok(pattern) => found.push(pattern),
-            Err(why) => fields.problems.at(line, BadField::Pattern(key, why)),
+/// The `dashboard` keys that list values.
+pub fn listed_values(dashboard: &mut Fields<'_, '_>) -> Listed {
+    const KEY: &str = "showInFull";
+    let mut in_full = Vec::new();
+    for item in dashboard.items(KEY) {
+        if let Some(mut typed) = dashboard.item_with(KEY, item, keys::IN_FULL) {
+            let paths = patterns(&mut typed, "paths");
+            in_full.extend(typed.text("type").map(|name| InFull { type_name: name.text, paths }));
+        } else if let Some(text) = dashboard.scalar(KEY, item) {
+            in_full.push(InFull { type_name: "*".to_owned(), paths: Vec::from_iter(pattern(dashboard, KEY, &text)) });
         }
     }
-    found
+    Listed { show: patterns(dashboard, "showValues"), in_full }
+}
+
+fn patterns(fields: &mut Fields<'_, '_>, key: &str) -> Vec<Pattern> {
+    fields.texts(key).iter().filter_map(|text| pattern(fields, key, text)).collect()
+}
+
+fn pattern(fields: &mut Fields<'_, '_>, key: &str, Located { line, text }: &Located) -> Option<Pattern> {
+    Pattern::new(text).map_err(|why| fields.problems.at(*line, BadField::Pattern(key, why))).ok()
 }
 
 /// Globs over files. A leading `/` is the repository's root, as in `.gitignore`.

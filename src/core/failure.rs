@@ -46,8 +46,17 @@ pub struct Failure {
     pub location: Option<Location>,
 }
 
+/// A warning about a stack, in our own words.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Notice {
+    /// Names stand between backticks.
+    pub text: String,
+    #[serde(flatten)]
+    pub location: Option<Location>,
+}
+
 /// A line of a file in the repository.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Location {
     pub file: String,
     pub line: u64,

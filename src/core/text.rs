@@ -1,6 +1,6 @@
 //! Text as editors and shells save it, and as people mistype it.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, cmp::Ordering};
 
 /// Reads UTF-8, or UTF-16 with a byte order mark, which Windows PowerShell writes when it redirects.
 /// The text comes without the mark, and UTF-8 is not copied. Malformed input gives `None`.
@@ -50,4 +50,13 @@ pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
 /// `1 stack`, `2 stacks`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The order in which `[2]` comes before `[10]`.
+pub fn natural_order(a: &str, b: &str) -> Ordering {
+    fn runs(text: &str) -> impl Iterator<Item = (usize, &[u8])> {
+        let runs = text.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
+        runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { usize::MAX }, run))
+    }
+    runs(a).cmp(runs(b))
 }

@@ -117,7 +117,7 @@ impl<'a> Toolbox<'a> {
     }
 
     fn rules(&self, stack: &Stack) -> PreviewRules {
-        let values = ValueRules::new(self.project.show_values.clone(), &stack.settings, self.fingerprint_mode.clone());
+        let values = ValueRules::new(self.project.listed.clone(), &stack.settings, self.fingerprint_mode.clone());
         PreviewRules { values, log_diff: self.project.log_diff }
     }
 }

@@ -161,6 +161,11 @@ impl<'a> Session<'a> {
         file.filter(|file| self.shared.repo.is_file(file)).map(|file| Location { file, line })
     }
 
+    /// A file of the repository.
+    pub fn read(&self, file: &str) -> Option<String> {
+        self.shared.repo.read(file, limits::SOURCE_BYTES).ok()
+    }
+
     /// A new directory that only we can read, outside the workspace.
     pub fn private_dir(&self) -> Result<TempDir, Failure> {
         self.scratch()?.new_dir().map_err(no_directory)

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    adapters::{self, Suggestion, Surveys},
+    adapters::{self, Suggestion, Surveys, WorthShowing},
     config::yaml::{Node, Value},
     core::{globs, path, stack::Stack},
+    render::config::setup::SHOWN_VALUES,
     repo::Repo,
 };
 
@@ -109,6 +110,16 @@ fn widening_globs(dir: &str) -> Vec<String> {
     }
     let deep = path::upwards(dir).skip(1).map(|above| path::child(above, "**/*"));
     std::iter::once(path::child(path::parent(dir), "*")).chain(deep).collect()
+}
+
+/// The `dashboard.showInFull` key, if the repository uses a provider that we have a list for.
+pub fn dashboard_text(repo: &Repo) -> String {
+    let item = |item: &WorthShowing| {
+        let paths: Vec<String> = item.paths.iter().map(|path| quoted(path)).collect();
+        format!("    # {}\n    - {{ type: {}, paths: [{}] }}\n", item.about, quoted(item.type_name), paths.join(", "))
+    };
+    let items: String = Surveys::new(repo).worth_showing().into_iter().map(item).collect();
+    if items.is_empty() { items } else { format!("dashboard:\n  # {SHOWN_VALUES}\n  showInFull:\n{items}") }
 }
 
 /// The `scan.only` key: the top directories that stacks live in or read from.

@@ -25,7 +25,7 @@ use crate::{
         yaml::{self, Node, Value},
     },
     core::{
-        diff::pattern::Pattern,
+        diff::values::Listed,
         globs::Globs,
         ids::StackId,
         limits, path,
@@ -56,7 +56,7 @@ pub struct Project {
     pub catalog: Catalog,
     pub drivers: BTreeMap<StackId, Rc<dyn Driver>>,
     pub ignored: Vec<Stack>,
-    pub show_values: Vec<Pattern>,
+    pub listed: Listed,
     pub log_diff: bool,
     /// Things that work, but probably not as meant.
     pub warnings: Vec<String>,
@@ -67,7 +67,7 @@ struct Draft {
     assembly: Assembly,
     defaults: Settings,
     scan: Scan,
-    show_values: Vec<Pattern>,
+    listed: Listed,
     log_diff: bool,
 }
 
@@ -75,15 +75,15 @@ pub fn open_repo(root: &Path) -> Result<Repo, Error> {
     Repo::open(root).map_err(|cause| WrongCall::NoCheckout { root: root.display().to_string(), cause }.into())
 }
 
-/// The `showValues` patterns, and the settings of a stack or else the defaults. It needs no stack to exist.
-pub fn value_settings(repo: &Repo, stack_id: &StackId) -> Result<(Vec<Pattern>, Settings), Vec<Problem>> {
+/// The paths whose values may be shown, and the settings of a stack or else the defaults. It needs no stack to exist.
+pub fn value_settings(repo: &Repo, stack_id: &StackId) -> Result<(Listed, Settings), Vec<Problem>> {
     let mut problems = Problems::new(file_name(repo));
     match draft(repo, &mut problems) {
         Some(mut draft) if problems.is_empty() => {
             // A wrong dependency is for `check` to report. Here it only matters whether the stack has dependents.
             draft.assembly.link(&mut Problems::new(""));
             let stack = draft.assembly.stacks.into_iter().find(|stack| stack.id == *stack_id);
-            Ok((draft.show_values, stack.map_or(draft.defaults, |stack| stack.settings)))
+            Ok((draft.listed, stack.map_or(draft.defaults, |stack| stack.settings)))
         }
         _ => Err(problems.into_list()),
     }
@@ -96,7 +96,7 @@ impl Project {
 
     pub fn load(repo: Repo) -> Result<Self, Vec<Problem>> {
         let mut problems = Problems::new(file_name(&repo));
-        let Some(Draft { mut assembly, scan, show_values, log_diff, .. }) = draft(&repo, &mut problems) else {
+        let Some(Draft { mut assembly, scan, listed, log_diff, .. }) = draft(&repo, &mut problems) else {
             return Err(problems.into_list());
         };
         assembly.link(&mut problems);
@@ -115,7 +115,7 @@ impl Project {
                 drivers: assembly.drivers,
                 ignored: assembly.ignored,
                 repo,
-                show_values,
+                listed,
                 log_diff,
             }),
             _ => Err(problems.into_list()),
@@ -178,7 +178,7 @@ fn draft(repo: &Repo, problems: &mut Problems) -> Option<Draft> {
     let mut top = Fields::new(Some(&document), Mapping::Top, &[keys::TOP, keys::DEFAULTS], problems);
     let mut defaults = Settings::default();
     settings::apply_defaults(&mut top, &mut defaults);
-    let show_values = settings::patterns(&mut top.map("dashboard", keys::DASHBOARD), "showValues");
+    let listed = settings::listed_values(&mut top.map("dashboard", keys::DASHBOARD));
     let root_modules = top.map("discovery", keys::DISCOVERY).bool("rootModules").unwrap_or(false);
     let ignore = settings::id_globs(&mut top, "ignore");
     let mut scan = top.map("scan", keys::SCAN);
@@ -194,13 +194,7 @@ fn draft(repo: &Repo, problems: &mut Problems) -> Option<Draft> {
         entries.list.splice(0..0, discovered.list);
     }
     let assembly = Assembly::new(repo, &entries, &defaults, &ignore, problems);
-    Some(Draft {
-        assembly,
-        defaults,
-        scan: Scan { unrelated, only, global: global_files(repo) },
-        show_values,
-        log_diff,
-    })
+    Some(Draft { assembly, defaults, scan: Scan { unrelated, only, global: global_files(repo) }, listed, log_diff })
 }
 
 fn compile(globs: Vec<String>, problems: &mut Problems) -> Globs {

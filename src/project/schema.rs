@@ -33,6 +33,11 @@ fn of_kind(kind: &Kind) -> Value {
         Kind::Bool => json!({"type": "boolean"}),
         Kind::Text => scalar,
         Kind::Texts => json!({"anyOf": [scalar, {"type": ["array", "null"], "items": scalar}]}),
+        Kind::TextsOr(table) => {
+            let mut mapping = object(&[table]);
+            mapping["required"] = table.iter().map(|field| field.key).collect();
+            json!({"anyOf": [scalar, mapping, {"type": "array", "items": {"anyOf": [scalar, mapping]}}]})
+        }
         Kind::Minutes => json!({"type": "number", "exclusiveMinimum": 0}),
         Kind::Choice(choices) => json!({"enum": choices}),
         Kind::TextMap => json!({"type": "object", "additionalProperties": scalar}),

@@ -18,6 +18,7 @@ jobs:
     runs-on: ubuntu-latest
     permissions:
       contents: read
+      deployments: read
       pull-requests: write
     concurrency:
       group: sluiceway-preview-${{ github.ref }}

@@ -6,6 +6,8 @@ mod options;
 mod programs;
 mod survey;
 
+use std::collections::BTreeMap;
+
 use super::{Adapter, Survey, Tool};
 use crate::{
     config::fields::Field,
@@ -45,6 +47,20 @@ impl Adapter for OpenTofu {
 
     fn loads_by_itself(&self, dir: &str, file: &str) -> bool {
         path::parent(file) == dir && is_automatic(path::name(file))
+    }
+
+    fn pins_providers(&self, file: &str) -> bool {
+        path::name(file) == LOCK_FILE
+    }
+
+    /// The tool writes the file itself, always with the version on the line after the provider.
+    fn pinned_providers(&self, text: &str) -> BTreeMap<String, String> {
+        let quoted = |line: &str, key: &str| Some(line.trim().strip_prefix(key)?.split('"').nth(1)?.to_owned());
+        let pairs = text.lines().zip(text.lines().skip(1));
+        let pinned = pairs.filter_map(|(first, second)| quoted(first, "provider ").zip(quoted(second, "version ")));
+        pinned
+            .map(|(source, version)| (source.split_once('/').map_or(&*source, |(_, name)| name).to_owned(), version))
+            .collect()
     }
 
     fn survey<'a>(&self, repo: &'a Repo) -> Box<dyn Survey + 'a> {

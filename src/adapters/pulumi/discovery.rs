@@ -1,11 +1,14 @@
 //! Finds projects and their stacks from the files alone.
 
+use std::collections::BTreeSet;
+
 use super::{
     driver::{self, Programs},
     packages::Runtime,
+    worth_showing,
 };
 use crate::{
-    adapters::{Found, Survey, follow_links},
+    adapters::{Found, Survey, WorthShowing, follow_links},
     config::{problem::Problems, yaml},
     core::{limits, path, stack::Reads},
     render::config::{files::BadFile, stacks::Warning},
@@ -55,6 +58,14 @@ impl Survey for Projects<'_> {
             }
         }
         found
+    }
+
+    fn worth_showing(&mut self) -> Vec<&'static WorthShowing> {
+        let is_project = |dir: &&str| EXTENSIONS.iter().any(|extension| self.0.is_file(&project_file(dir, extension)));
+        worth_showing::for_projects(
+            self.0,
+            self.0.dirs().filter(is_project).flat_map(path::upwards).collect::<BTreeSet<_>>().into_iter(),
+        )
     }
 }
 

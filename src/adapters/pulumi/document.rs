@@ -24,6 +24,7 @@ struct Diagnostic {
     message: String,
     #[serde(default)]
     severity: String,
+    urn: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -51,6 +52,8 @@ pub struct State<'a> {
     /// For each input, the URNs of the resources that it comes from.
     pub property_dependencies: Option<Json<'a>>,
     pub retain_on_delete: Option<bool>,
+    /// The URN of its provider, and that provider's id.
+    pub provider: Option<Json<'a>>,
 }
 
 impl<'a> Document<'a> {
@@ -62,6 +65,12 @@ impl<'a> Document<'a> {
     pub fn errors(&self) -> impl Iterator<Item = &str> {
         let errors = self.diagnostics.iter().flatten().filter(|diagnostic| diagnostic.severity == "error");
         errors.map(|diagnostic| diagnostic.message.as_str())
+    }
+
+    /// The warnings that are about a resource, each with its URN. The others are about plugins, or a program's own.
+    pub fn warnings(&self) -> impl Iterator<Item = (&str, &str)> {
+        let warnings = self.diagnostics.iter().flatten().filter(|diagnostic| diagnostic.severity == "warning");
+        warnings.filter_map(|warning| Some((warning.urn.as_deref()?, warning.message.as_str())))
     }
 
     pub fn steps(&self) -> impl Iterator<Item = &Step<'a>> {

@@ -8,17 +8,21 @@ use std::{
 use super::{
     document::{Document, State, Step, type_and_name},
     names::Candidates,
+    notices,
     paths::{self, Secrets},
 };
 use crate::{
     adapters::{
-        compare::ValueComparer,
+        compare::{Reading, ValueComparer},
+        describe::{Describer, Dialect},
         json::{BadJson, Json, Shape},
+        marked::Marked,
         sides::Sides,
     },
     core::{
         diff::{
             Change, Effect, Key, Keys, Op, Tracking, code,
+            details::{Described, Details},
             fingerprint::ObjectValues,
             preview::{Folded, Refresh},
             values::{self, ValueRules},
@@ -56,18 +60,31 @@ impl<'a> Document<'a> {
         for step in steps {
             resources.entry(&step.urn.0).or_default().add(step, refresh)?;
         }
-        let mut folded = Folded::default();
+        let marked = Marked::of_texts([paths::SECRET, paths::UNKNOWN]);
+        let (mut folded, mut described) = (Folded::default(), Described::default());
+        let mut first_drift = Vec::new();
         for (urn, resource) in resources {
-            if let Some((effect, values)) = resource.effect(rules)? {
+            if let Some((effect, values)) = resource.effect(rules, &marked)? {
                 folded.values.insert(urn, values);
-                folded.changes.push(change(urn, effect)?);
+                let mut change = change(urn, effect)?;
+                values::finish_shown(&mut change, |text| marked.is_in(text));
+                let (details, digest) = resource.describe(&change, rules, &marked)?;
+                described.push(&mut folded.changes, change, details, digest);
             }
-            if let Some(op) = resource.drift(rules)?.filter(|_| refresh.is_on()) {
-                folded.drift.push(change(urn, Effect::Real(op, None))?);
+            for (reading, drift) in
+                [(Reading::Current(&marked), &mut folded.drift), (Reading::FirstRelease, &mut first_drift)]
+            {
+                if let Some(op) = resource.drift(rules, reading)?.filter(|_| refresh.is_on()) {
+                    drift.push(change(urn, Effect::Real(op, None))?);
+                }
             }
         }
-        values::finish_shown(&mut folded.changes, &HashSet::from([paths::SECRET, paths::UNKNOWN].map(str::to_owned)));
-        Ok(folded)
+        described.mark_odd_ones(&mut folded.changes);
+        if first_drift != folded.drift {
+            let (changes, values) = (folded.changes.clone(), folded.values.clone());
+            folded.first_release = Some(Folded { changes, values, drift: first_drift, ..Folded::default() }.into());
+        }
+        Ok(Folded { notices: notices::of(self), ..folded })
     }
 }
 
@@ -100,8 +117,21 @@ impl<'s, 'a> Resource<'s, 'a> {
         Ok(())
     }
 
-    fn effect(&self, rules: &ValueRules) -> Result<Option<(Effect, ObjectValues)>, BadJson> {
-        let mut comparer = ValueComparer::new(rules, paths::push_key);
+    fn describe(&self, change: &Change, rules: &ValueRules, marked: &Marked<'_>) -> Result<(Details, u64), BadJson> {
+        let Some(step) = self.change else { return Ok(Default::default()) };
+        let secrets = secrets([step.before().inputs, step.after().inputs, step.before().outputs])?;
+        let dialect = Dialect {
+            notation: paths::push_key,
+            is_unknown: |value| value.raw().trim_matches('"') == paths::UNKNOWN,
+            is_secret: &|path, value| secrets.covers(path) || value.raw().trim_matches('"') == paths::SECRET,
+            expressions: None,
+        };
+        let sides = Sides { old: step.before().inputs, new: step.after().inputs, ..Sides::default() };
+        Describer::new(change, dialect, marked, &rules.listed.in_full).of_change(sides)
+    }
+
+    fn effect(&self, rules: &ValueRules, marked: &Marked<'_>) -> Result<Option<(Effect, ObjectValues)>, BadJson> {
+        let mut comparer = ValueComparer::new(rules, paths::push_key, Reading::Current(marked));
         let mut tracking = self.import.map(|_| Tracking::Import);
         let op = match self.change {
             None => None,
@@ -137,12 +167,12 @@ impl<'s, 'a> Resource<'s, 'a> {
     }
 
     /// A refresh step holds the object as it was recorded, and the step after it the object as it is.
-    fn drift(&self, rules: &ValueRules) -> Result<Option<Op>, BadJson> {
+    fn drift(&self, rules: &ValueRules, reading: Reading<'_>) -> Result<Option<Op>, BadJson> {
         let (Some(refresh), Some(next)) = (self.refresh, self.change.or(self.same)) else { return Ok(None) };
         if next.op.0 == "create" {
             return Ok(Some(Op::Delete));
         }
-        let mut comparer = ValueComparer::new(rules, paths::push_key);
+        let mut comparer = ValueComparer::new(rules, paths::push_key, reading).for_drift();
         comparer.changed(Sides { old: refresh.before().outputs, new: next.before().outputs, ..Sides::default() })?;
         let secrets =
             secrets([refresh.before().inputs, refresh.before().outputs, next.before().inputs, next.before().outputs])?;
@@ -201,5 +231,11 @@ fn secrets<'a>(properties: impl IntoIterator<Item = Option<Json<'a>>>) -> Result
 
 fn change(urn: &str, effect: Effect) -> Result<Change, Failure> {
     let (type_name, name) = type_and_name(urn).ok_or(Unreadable::ShortUrn)?;
-    Ok(Change { address: urn.to_owned(), type_name: type_name.to_owned(), name: name.to_owned(), effect })
+    Ok(Change {
+        address: urn.to_owned(),
+        type_name: type_name.to_owned(),
+        name: name.to_owned(),
+        effect,
+        details: None,
+    })
 }

@@ -3,7 +3,7 @@
 use crate::{
     core::failure::{Failure, Location, Reason},
     exec::session::Session,
-    render::failures::pulumi::Fault,
+    render::failures::{pulumi::Fault, tools::HeldLock},
 };
 
 /// The exit status for a missing stack, since 3.227.
@@ -30,11 +30,12 @@ pub struct Messages<'a> {
     location: Option<Location>,
     saw_summary: bool,
     stack_failed: bool,
+    lock: Option<HeldLock>,
 }
 
 impl<'a> Messages<'a> {
     pub fn new(session: &'a Session<'a>) -> Self {
-        Self { session, fault: None, location: None, saw_summary: false, stack_failed: false }
+        Self { session, fault: None, location: None, saw_summary: false, stack_failed: false, lock: None }
     }
 
     pub fn line(&mut self, line: &str) {
@@ -44,6 +45,7 @@ impl<'a> Messages<'a> {
         if self.fault.is_none() {
             self.fault = KNOWN.iter().find(|(phrase, _)| line.contains(phrase)).map(|(_, fault)| *fault);
         }
+        self.lock = self.lock.take().or_else(|| held_lock(line));
         self.saw_summary |= line.starts_with("Duration: ");
         self.stack_failed |= marks_the_stack_as_failed(line);
         // Python's innermost frame comes last, and Node's first.
@@ -65,7 +67,7 @@ impl<'a> Messages<'a> {
             None if code == Some(NO_SUCH_STACK) => Fault::NoSuchStack.into(),
             None => Failure::from(Reason::ToolError),
         };
-        Failure { location: self.location, ..failure }
+        Failure { location: self.location, ..HeldLock::added_to(failure, self.lock.as_ref()) }
     }
 
     /// Reads `File "main.py", line 3, in …`.
@@ -89,4 +91,12 @@ impl<'a> Messages<'a> {
 fn marks_the_stack_as_failed(line: &str) -> bool {
     let Some((_, row)) = line.split_once("pulumi:pulumi:Stack ") else { return false };
     row.split_whitespace().nth(1).is_some_and(|status| status.starts_with("**"))
+}
+
+/// Reads `<url>/<id>.json: created by <user>@<host> (pid <number>) at <time>`.
+fn held_lock(line: &str) -> Option<HeldLock> {
+    let (file, rest) = line.split_once(".json: created by ")?;
+    let (who, rest) = rest.split_once(" (pid ")?;
+    let since = rest.split_once(" at ").and_then(|(_, time)| time.trim().parse().ok());
+    Some(HeldLock::new(file.rsplit('/').next()?, Some(who), since))
 }

@@ -6,8 +6,10 @@ mod driver;
 mod fold;
 mod messages;
 mod names;
+mod notices;
 mod packages;
 mod paths;
+mod worth_showing;
 
 use super::{Adapter, Survey, Tool};
 use crate::{

@@ -93,6 +93,13 @@ impl fmt::Display for Digest {
     }
 }
 
+impl Code {
+    /// The first half, which accepts any values.
+    pub fn without_values(self) -> Self {
+        Self { fingerprint: None, ..self }
+    }
+}
+
 impl fmt::Display for Code {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.fingerprint {

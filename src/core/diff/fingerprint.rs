@@ -3,7 +3,10 @@
 //! Version 2 is a sum with one term for each change, so that the fingerprints of several diffs add up.
 //! Version 1 is computed beside it, to be compared with what the first release stored.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::BTreeMap,
+    hash::{DefaultHasher, Hash, Hasher},
+};
 
 use hmac::{Hmac, KeyInit, Mac};
 use secrecy::{ExposeSecret, SecretString};
@@ -40,7 +43,7 @@ pub enum Side {
 }
 
 /// The end of a path into a value.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Hash)]
 pub enum Leaf<'a> {
     Text(&'a str),
     /// A number in its canonical form, `true`, `false`, `null`, `[]` or `{}`.
@@ -52,18 +55,39 @@ pub enum Leaf<'a> {
 pub struct ObjectValues {
     version_1: Option<Sha256>,
     version_2: Sha256,
+    by_path: Vec<(String, u64)>,
 }
 
 /// The values of a whole diff.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Values {
     /// By address.
     objects: BTreeMap<String, ObjectDigests>,
     /// By name. Only the changed outputs that the fingerprint covers are here.
     outputs: BTreeMap<String, [u8; 32]>,
+    pub by_path: PathDigests,
 }
 
-#[derive(Debug)]
+/// For each path, a weak digest of the new values there, over all objects. It never leaves memory.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct PathDigests(BTreeMap<String, u64>);
+
+impl PathDigests {
+    /// The paths at which another preview of the same code has other values.
+    pub fn differing(&self, other: &Self) -> Vec<String> {
+        let differs = |(path, digest): &(&String, &u64)| other.0.get(*path) != Some(digest);
+        self.0.iter().filter(differs).map(|(path, _)| path.clone()).collect()
+    }
+
+    fn add(&mut self, object: &mut ObjectValues) {
+        for (path, digest) in object.by_path.drain(..) {
+            let sum = self.0.entry(path).or_default();
+            *sum = sum.wrapping_add(digest);
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
 struct ObjectDigests {
     version_1: Option<[u8; 32]>,
     version_2: [u8; 32],
@@ -116,6 +140,13 @@ impl ObjectValues {
         }
     }
 
+    /// Notes a new value under a path that people may see.
+    pub fn note_path(&mut self, path: &str, leaf: Leaf<'_>) {
+        let mut hasher = DefaultHasher::new();
+        leaf.hash(&mut hasher);
+        self.by_path.push((path.to_owned(), hasher.finish()));
+    }
+
     fn finish(self) -> ObjectDigests {
         ObjectDigests {
             version_1: self.version_1.map(|hasher| hasher.finalize().into()),
@@ -125,11 +156,13 @@ impl ObjectValues {
 }
 
 impl Values {
-    pub fn insert(&mut self, address: &str, object: ObjectValues) {
+    pub fn insert(&mut self, address: &str, mut object: ObjectValues) {
+        self.by_path.add(&mut object);
         self.objects.insert(address.to_owned(), object.finish());
     }
 
-    pub fn insert_output(&mut self, name: &str, output: ObjectValues) {
+    pub fn insert_output(&mut self, name: &str, mut output: ObjectValues) {
+        self.by_path.add(&mut output);
         self.outputs.insert(name.to_owned(), output.finish().version_2);
     }
 

@@ -1,13 +1,15 @@
 //! What a deploy would do to a stack: to each real object, and to the tool's record of it.
 
 pub mod code;
+pub mod details;
 pub mod fingerprint;
 pub mod pattern;
 pub mod preview;
 pub mod values;
 
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::Arc};
 
+use details::Details;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::ids::StackId;
@@ -19,6 +21,7 @@ pub struct Change {
     pub type_name: String,
     pub name: String,
     pub effect: Effect,
+    pub details: Option<Arc<Details>>,
 }
 
 /// An op, a tracking or both, but never neither.
@@ -207,6 +210,7 @@ impl Change {
             tracking: self.tracking().map(|tracking| tracking.word().into()),
             type_name: self.type_name.as_str().into(),
             values: Vec::new(),
+            details: None,
         }
     }
 }
@@ -232,6 +236,11 @@ impl Diff {
 
     pub fn changes(&self) -> &[Change] {
         &self.changes
+    }
+
+    pub fn change_at(&self, address: &str) -> Option<&Change> {
+        let found = self.changes.binary_search_by(|change| change.address.as_str().cmp(address));
+        found.ok().map(|index| &self.changes[index])
     }
 
     /// What changed outside the code. It does not make a diff non-empty: only `changes` deploy.
@@ -275,6 +284,8 @@ struct Wire<'a> {
     type_name: Cow<'a, str>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     values: Vec<WireValue>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    details: Option<Cow<'a, Details>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -292,7 +303,8 @@ impl Serialize for Change {
             let Shown { old, new } = *key.shown.clone()?;
             Some(WireValue { path: key.path.clone(), old, new })
         });
-        Wire { values: values.collect(), ..self.hashed() }.serialize(serializer)
+        Wire { values: values.collect(), details: self.details.as_deref().map(Cow::Borrowed), ..self.hashed() }
+            .serialize(serializer)
     }
 }
 
@@ -325,6 +337,7 @@ impl<'de> Deserialize<'de> for Change {
             address: wire.address.into_owned(),
             type_name: wire.type_name.into_owned(),
             name: wire.name.into_owned(),
+            details: wire.details.map(|details| details.into_owned().into()),
             effect: Effect::new(op, tracking).ok_or_else(|| de::Error::custom("a change that changes nothing"))?,
         })
     }

@@ -43,7 +43,7 @@ fn is_name(part: &str) -> bool {
     part.contains(char::is_alphabetic) || (part.starts_with('"') && part.contains(char::is_alphanumeric))
 }
 
-fn wildcard(pattern: &str, text: &str) -> bool {
+pub(super) fn wildcard(pattern: &str, text: &str) -> bool {
     let Some((first, rest)) = pattern.split_once('*') else {
         return pattern == text;
     };

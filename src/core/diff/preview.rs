@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use super::{
     Change, Diff, RepeatedAddress,
     code::{self, Code, Digest},
-    fingerprint::{FingerprintMode, Values},
+    details::ChangedOutput,
+    fingerprint::{FingerprintMode, PathDigests, Values},
 };
-use crate::core::ids::StackId;
+use crate::core::{failure::Notice, ids::StackId};
 
 /// Whether a preview reads the real objects, or compares the code with the state alone.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -56,7 +57,10 @@ pub struct Folded {
     pub changes: Vec<Change>,
     pub drift: Vec<Change>,
     pub values: Values,
-    pub outputs_changed: bool,
+    pub changed_outputs: Vec<ChangedOutput>,
+    pub notices: Vec<Notice>,
+    /// What the first release makes of the same output, where its changes or its drift are others.
+    pub first_release: Option<Box<Self>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -65,11 +69,13 @@ pub struct Preview {
     pub code: Code,
     /// The sum over the changes. It is the fingerprint where there is one, and else covers no value.
     pub sum: Option<Digest>,
-    /// The fingerprint that the first release gives the same diff.
-    pub first_fingerprint: Option<Digest>,
+    /// The code that the first release gives the same output.
+    pub first_code: Code,
     /// With a key, a digest of each object's values, by address.
     pub objects: BTreeMap<String, String>,
-    pub outputs_changed: bool,
+    pub by_path: PathDigests,
+    pub changed_outputs: Vec<ChangedOutput>,
+    pub notices: Vec<Notice>,
     pub tool_version: Option<String>,
 }
 
@@ -77,20 +83,26 @@ impl Preview {
     pub fn new(stack_id: &StackId, folded: Folded, mode: &FingerprintMode) -> Result<Self, RepeatedAddress> {
         let diff = Diff::new(stack_id, folded.changes, folded.drift)?;
         let sum = folded.values.sum(&diff, mode);
+        let code = Code { hash: code::hash(&diff), fingerprint: sum.filter(|_| mode.is_on()) };
+        let first_code = match folded.first_release {
+            Some(first) => Self::new(stack_id, *first, mode)?.first_code,
+            None => Code { hash: code.hash, fingerprint: folded.values.version_1(&diff, mode) },
+        };
         Ok(Self {
-            code: Code { hash: code::hash(&diff), fingerprint: sum.filter(|_| mode.is_on()) },
+            code,
             sum,
-            first_fingerprint: folded.values.version_1(&diff, mode),
+            first_code,
             objects: folded.values.by_object(&diff, mode),
-            outputs_changed: folded.outputs_changed,
+            by_path: folded.values.by_path,
+            changed_outputs: folded.changed_outputs,
+            notices: folded.notices,
             tool_version: None,
             diff,
         })
     }
 
-    /// The code that the first release gives the same diff.
-    pub fn first_code(&self) -> Code {
-        Code { hash: self.code.hash, fingerprint: self.first_fingerprint }
+    pub fn changes_outputs(&self) -> bool {
+        !self.changed_outputs.is_empty()
     }
 
     /// Whether a person who typed this code accepts the diff. A bare hash accepts any values.
@@ -99,7 +111,6 @@ impl Preview {
         if self.diff.is_empty() && !self.diff.drift().is_empty() {
             return typed == self.code;
         }
-        let is_bare_hash = typed == Code { hash: self.code.hash, fingerprint: None };
-        is_bare_hash || typed == self.code || typed == self.first_code()
+        [self.code, self.first_code].iter().any(|code| typed == *code || typed == code.without_values())
     }
 }

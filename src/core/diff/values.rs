@@ -1,19 +1,38 @@
 //! What a fold may do with property values: fingerprint them, and show the few that the config lists.
 
-use std::collections::HashSet;
-
-use aho_corasick::AhoCorasick;
-
-use super::{Change, fingerprint::FingerprintMode, pattern::Pattern};
+use super::{
+    Change,
+    fingerprint::FingerprintMode,
+    pattern::{self, Pattern},
+};
 use crate::core::{stack::Settings, text};
 
 const SHOWN_CHARACTERS: usize = 40;
-/// A shorter secret is part of too many honest values to hide them all.
-const SEARCHED_SECRET_BYTES: usize = 6;
+
+/// The paths whose values the config lets people see.
+#[derive(Debug, Clone, Default)]
+pub struct Listed {
+    pub show: Vec<Pattern>,
+    pub in_full: Vec<InFull>,
+}
+
+/// An item of `showInFull`.
+#[derive(Debug, Clone)]
+pub struct InFull {
+    /// A `*` in it stands for any text.
+    pub type_name: String,
+    pub paths: Vec<Pattern>,
+}
+
+impl InFull {
+    pub fn is_for(&self, type_name: &str) -> bool {
+        pattern::wildcard(&self.type_name, type_name)
+    }
+}
 
 #[derive(Debug, Clone)]
 pub struct ValueRules {
-    pub show: Vec<Pattern>,
+    pub listed: Listed,
     /// Paths that the fingerprint leaves out, with all below them.
     pub ignore: Vec<Pattern>,
     pub fingerprint_mode: FingerprintMode,
@@ -23,9 +42,9 @@ pub struct ValueRules {
 
 impl ValueRules {
     /// The rules for a stack with these settings, in a run that has this mode.
-    pub fn new(show: Vec<Pattern>, settings: &Settings, mode: FingerprintMode) -> Self {
+    pub fn new(listed: Listed, settings: &Settings, mode: FingerprintMode) -> Self {
         Self {
-            show,
+            listed,
             ignore: settings.ignore_values.clone(),
             fingerprint_mode: if settings.value_fingerprint { mode } else { FingerprintMode::Off },
             covers_outputs: settings.deploys_outputs(),
@@ -34,12 +53,9 @@ impl ValueRules {
 }
 
 /// Takes out each shown value that equals or holds a secret, and shortens the rest.
-pub fn finish_shown(changes: &mut [Change], secrets: &HashSet<String>) {
-    let finder = AhoCorasick::new(secrets.iter().filter(|secret| secret.len() >= SEARCHED_SECRET_BYTES));
-    let is_secret =
-        |value: &String| secrets.contains(value) || finder.as_ref().map_or(true, |finder| finder.is_match(value));
-    for slot in changes.iter_mut().flat_map(Change::shown_mut) {
-        slot.take_if(|shown| shown.old.iter().chain(&shown.new).any(is_secret));
+pub fn finish_shown(change: &mut Change, is_secret: impl Fn(&str) -> bool) {
+    for slot in change.shown_mut() {
+        slot.take_if(|shown| shown.old.iter().chain(&shown.new).any(|value| is_secret(value)));
         if let Some(shown) = slot {
             for value in shown.old.iter_mut().chain(&mut shown.new) {
                 *value = text::shorten(value, SHOWN_CHARACTERS).into_owned();

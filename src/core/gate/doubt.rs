@@ -5,12 +5,8 @@ use crate::core::diff::{Diff, code};
 /// Whether the refreshed diff shows something that the plain one hides. That is a change which the plain diff lacks,
 /// or drift of an object that either diff changes. Drift that no deploy would act on hides nothing.
 pub fn hides_something(plain: &Diff, refreshed: &Diff) -> bool {
-    let in_plain = |address: &str| {
-        let found = plain.changes().binary_search_by(|change| change.address.as_str().cmp(address));
-        found.ok().map(|index| &plain.changes()[index])
-    };
     let has_more_changes = refreshed.changes().iter().any(|change| {
-        in_plain(&change.address).is_none_or(|same| code::hash_change(same) != code::hash_change(change))
+        plain.change_at(&change.address).is_none_or(|same| code::hash_change(same) != code::hash_change(change))
     });
-    has_more_changes || refreshed.drift().iter().any(|drift| in_plain(&drift.address).is_some())
+    has_more_changes || refreshed.drift().iter().any(|drift| plain.change_at(&drift.address).is_some())
 }

@@ -97,7 +97,7 @@ pub fn decide(facts: &Facts<'_>) -> Verdict {
         None => Err(facts.refusal()),
     };
     if facts.fresh.diff.is_empty() && !facts.needs_empty_deploy(&accepted) {
-        return if facts.fresh.outputs_changed { Verdict::Stop(Cause::OutputsLeft) } else { Verdict::InSync };
+        return if facts.fresh.changes_outputs() { Verdict::Stop(Cause::OutputsLeft) } else { Verdict::InSync };
     }
     if let Some(Blocker { id, excused }) = facts.blocker.clone() {
         return Verdict::Stop(Cause::Blocked { by: id, excused });
@@ -131,7 +131,7 @@ impl Facts<'_> {
 
     /// Whether no object changes, but an output that another stack may read.
     fn owes_only_outputs(&self) -> bool {
-        self.fresh.diff.is_empty() && self.fresh.outputs_changed && self.settings.deploys_outputs()
+        self.fresh.diff.is_empty() && self.fresh.changes_outputs() && self.settings.deploys_outputs()
     }
 
     fn needs_empty_deploy(&self, accepted: &Result<(), Cause>) -> bool {

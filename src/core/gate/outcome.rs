@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::command::Command;
 use crate::core::{
     diff::{
+        Change,
         code::Code,
         preview::{Preview, Refresh},
     },
@@ -68,6 +69,10 @@ pub struct Outcome {
     pub refresh: Refresh,
     pub failure: Option<Failure>,
     pub cause: Option<Cause>,
+    /// The changes that a deploy made before it failed. The preview is then what is left.
+    pub applied: Vec<Change>,
+    /// Only values differ from the expected ones, and at these paths they differ even between two previews.
+    pub unsteady_paths: Vec<String>,
     /// An earlier run left it, and nothing has happened to it in this one.
     pub carried: bool,
     /// The merged pull requests that it belongs to.
@@ -104,6 +109,8 @@ impl Outcome {
             refresh: Refresh::Off,
             failure: None,
             cause: None,
+            applied: Vec::new(),
+            unsteady_paths: Vec::new(),
             carried: false,
             pulls: Vec::new(),
             overlapped: None,
@@ -136,6 +143,24 @@ impl Outcome {
         Self { state: State::Failed, failure: Some(failure), ..self }
     }
 
+    /// After a deploy of its preview that failed, puts what is `left` in that preview's place.
+    /// `plain` is without a refresh, like the preview. What it no longer has, the state has taken.
+    pub fn with_rest(self, plain: &Preview, left: Preview) -> Self {
+        let is_in = |preview: &Preview, change: &Change| preview.diff.change_at(&change.address).is_some();
+        let tried = self.preview.iter().flat_map(|tried| tried.diff.changes());
+        let applied = tried.filter(|change| !is_in(plain, change) && !is_in(&left, change)).cloned().collect();
+        Self { applied, preview: Some(left), ..self }
+    }
+
+    /// Whether its changes are the expected ones, and only their values are not.
+    pub fn differs_only_in_values(&self) -> bool {
+        match (&self.cause, &self.preview) {
+            (Some(Cause::Moved(moved)), _) => matches!(moved.difference, Difference::Values(_)),
+            (Some(Cause::NotConfirmed(typed)), Some(fresh)) => typed.hash == fresh.code.hash && self.has_changes(),
+            _ => false,
+        }
+    }
+
     /// Whether it turns the run red.
     pub fn is_fault(&self) -> bool {
         let excused = matches!(self.cause, Some(Cause::Blocked { excused: true, .. }));
@@ -144,7 +169,7 @@ impl Outcome {
     }
 
     pub fn changes_outputs(&self) -> bool {
-        self.preview.as_ref().is_some_and(|preview| preview.outputs_changed)
+        self.preview.as_ref().is_some_and(Preview::changes_outputs)
     }
 
     pub fn has_changes(&self) -> bool {

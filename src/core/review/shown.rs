@@ -42,7 +42,7 @@ impl Shown {
     /// The preview's code, in the version of this review.
     pub fn code_of(&self, preview: &Preview) -> Code {
         match self.version {
-            Version::First => preview.first_code(),
+            Version::First => preview.first_code,
             Version::Second => preview.code,
         }
     }

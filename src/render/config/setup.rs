@@ -55,6 +55,8 @@ impl Doubt {
     }
 }
 
+pub const SHOWN_VALUES: &str = "Whoever can read a pull request sees these values. All others stay out of the comment.";
+
 pub const TERRAFORM_UNPINNED: &str =
     "Terraform is not in the image. Name its version in `.terraform-version` or in the `tools` input.";
 

@@ -63,6 +63,8 @@ pub enum BadField<'a> {
     UnknownKey { key: &'a str, mapping: Mapping<'a>, known: &'a [&'a str] },
     #[error("Write {mapping} as `key: value` pairs. The keys are {}.", ticked(.known, ", "))]
     NoMapping { mapping: Mapping<'a>, known: &'a [&'a str] },
+    #[error("This item of `{key}` has no `{missing}`. Add it. If the item is meant as text, put it in quotes.")]
+    ItemLacks { key: &'a str, missing: &'a str },
     #[error("`{0}` is set twice. Keep one.")]
     Repeated(&'a str),
     #[error("`{0}` must be {1}.")]

@@ -4,9 +4,7 @@ use crate::core::failure::{Failure, Reason};
 
 #[derive(Debug, Clone, Copy, thiserror::Error)]
 pub enum Fault<'a> {
-    #[error(
-        "Another run holds it. Run this job again once that has ended; if nothing runs, free the lock with `force-unlock`."
-    )]
+    #[error("Run this job again once the other run has ended; if nothing runs, free the lock with `force-unlock`.")]
     Locked,
     #[error("The state changed between the preview and the deploy, and nothing was applied. Run this job again.")]
     StalePlan,
@@ -54,6 +52,62 @@ pub enum Fault<'a> {
         "Reading the plan of a remote run takes admin rights on its workspace. Give the job's token those, or set the execution mode to local."
     )]
     RemotePlanUnreadable,
+    #[error(transparent)]
+    Mistake(Mistake),
+}
+
+/// A well-known error in a stack's code or in its setup.
+#[derive(Debug, Clone, Copy, thiserror::Error)]
+pub enum Mistake {
+    #[error(
+        "An expression reads an attribute that its object does not have. Check the spelling, and the version of the provider or module."
+    )]
+    UnknownAttribute,
+    #[error(
+        "A block has an argument or a nested block that it does not take. Check the spelling, and the version of the provider or module."
+    )]
+    UnknownArgument,
+    #[error("A block lacks an argument that it needs.")]
+    MissingArgument,
+    #[error("An expression refers to a variable, a local, a resource or a module that is not declared.")]
+    Undeclared,
+    #[error("A variable has a value that its type or its validation rejects.")]
+    InvalidVariable,
+    #[error("A precondition or a postcondition does not hold.")]
+    Condition,
+    #[error("A `count` or a `for_each` has a value that it cannot take, or one that is known only after a deploy.")]
+    UnknownCount,
+    #[error("The change destroys an object that says `prevent_destroy`.")]
+    PreventDestroy,
+    #[error("Objects depend on each other in a circle.")]
+    Cycle,
+    #[error(
+        "A provider does not have a checksum that the lock file lists. Run `providers lock -platform=linux_amd64`, and commit the file."
+    )]
+    Checksum,
+    #[error(
+        "No provider could be had that fits both the code and the lock file. Check the network, or run `init -upgrade` and commit the lock file."
+    )]
+    ProviderVersion,
+    #[error("The tool's version is not one that `required_version` allows. Pin one that is.")]
+    ToolVersion,
+    #[error("A provider or the backend found no credentials. Log in before this step.")]
+    Credentials,
+}
+
+/// A warning of the tool's.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum Warning {
+    #[error("The assertion of a `check` block fails.")]
+    CheckFailed,
+    #[error("A var file sets a variable that is not declared, so its value has no effect. Check the spelling.")]
+    UndeclaredVariable,
+    #[error("The code uses something that is deprecated.")]
+    Deprecated,
+    #[error("The plan has `-target` or `-exclude`, so it may leave changes out.")]
+    Targeted,
+    #[error("The tool has a warning, which is in the job log.")]
+    Other,
 }
 
 impl From<Fault<'_>> for Failure {
@@ -63,7 +117,9 @@ impl From<Fault<'_>> for Failure {
             Fault::StalePlan => Reason::StalePlan,
             Fault::CannotSavePlan | Fault::RemotePlanUnreadable => Reason::NoSavedPlan,
             Fault::CannotDecrypt => Reason::CannotDecrypt,
-            Fault::MissingVariable | Fault::TerragruntSkippedApply | Fault::UnconfirmedApply => Reason::ToolError,
+            Fault::Mistake(_) | Fault::MissingVariable | Fault::TerragruntSkippedApply | Fault::UnconfirmedApply => {
+                Reason::ToolError
+            }
             Fault::FlagForAllCommands | Fault::SharedDataDirectory => Reason::Environment,
             Fault::NoWorkspace(_) => Reason::NoSuchStack,
             Fault::Killed => Reason::Killed,

@@ -44,3 +44,11 @@ impl From<Fault> for Failure {
         Self::new(reason, fault.to_string())
     }
 }
+
+#[derive(Debug, thiserror::Error)]
+pub enum Warning<'a> {
+    #[error("`{0}` uses something that its provider has deprecated. `scan.logDiff` prints the provider's words.")]
+    Deprecated(&'a str),
+    #[error("Pulumi has a warning about `{0}` `{1}`. `scan.logDiff` prints it.")]
+    Other(&'a str, &'a str),
+}

@@ -2,12 +2,13 @@
 
 use std::{io, time::Duration};
 
+use jiff::{SignedDuration, Timestamp};
 use semver::Version;
 
 use crate::core::{
     failure::{Failure, Reason},
     ids::StackId,
-    text::count,
+    text::{self, count},
 };
 
 /// Where a version or a package was asked for.
@@ -69,6 +70,51 @@ impl From<ToolFault<'_>> for Failure {
     }
 }
 
+/// A lock on a state, as its backend describes it.
+#[derive(Debug, Clone)]
+pub struct HeldLock {
+    pub id: String,
+    holder: Option<String>,
+    since: Option<Timestamp>,
+}
+
+impl HeldLock {
+    pub fn new(id: &str, holder: Option<&str>, since: Option<Timestamp>) -> Self {
+        Self { id: id.to_owned(), holder: holder.filter(|who| !who.is_empty()).map(str::to_owned), since }
+    }
+
+    /// Puts what is known of the lock before the advice of a failure that it caused.
+    pub fn added_to(failure: Failure, lock: Option<&Self>) -> Failure {
+        let Some(Self { id, holder, since }) = lock.filter(|_| failure.reason == Reason::Locked) else {
+            return failure;
+        };
+        let name = |text: &str| text::shorten(&text.replace('`', "'"), 100).into_owned();
+        let holder = holder.as_ref().map(|holder| format!(" by `{}`", name(holder))).unwrap_or_default();
+        let age =
+            since.map(|since| format!(" {} ago", age(Timestamp::now().duration_since(since)))).unwrap_or_default();
+        let advice = failure.detail.unwrap_or_default();
+        Failure::new(Reason::Locked, format!("The lock `{}` was taken{holder}{age}. {advice}", name(id)))
+    }
+}
+
+fn age(time: SignedDuration) -> String {
+    match usize::try_from(time.as_mins()).unwrap_or_default() {
+        minutes @ ..120 => count(minutes, "minute"),
+        minutes @ ..2880 => count(minutes / 60, "hour"),
+        minutes => count(minutes / 1440, "day"),
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "The provider `{provider}` goes from `{old}` to `{new}`. Without a refresh, some updates may be only its bookkeeping."
+)]
+pub struct NewProviderVersion<'a> {
+    pub provider: &'a str,
+    pub old: &'a str,
+    pub new: &'a str,
+}
+
 /// The title of a group of a tool's lines in the log.
 #[derive(Debug, thiserror::Error)]
 pub enum Title<'a> {
@@ -96,6 +142,6 @@ fn raise(pinned_in: &Option<Origin>) -> String {
     }
 }
 
-fn signed(limit: Duration) -> jiff::SignedDuration {
+fn signed(limit: Duration) -> SignedDuration {
     limit.try_into().unwrap_or_default()
 }

@@ -5,36 +5,22 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::text::{self, Filter};
+use super::{
+    diagnostics,
+    text::{self, Filter},
+};
 use crate::{
-    core::failure::{Failure, Reason},
+    core::failure::{Failure, Location, Notice, Reason},
     exec::{
         child::{Call, Ended, Stream},
         session::Session,
     },
-    render::failures::opentofu::{Fault, Note, Progress},
+    render::failures::{
+        opentofu::{Fault, Note, Progress},
+        tools::HeldLock,
+    },
 };
 
-/// Errors that we have advice for, by a phrase of the tool's.
-const KNOWN: &[(&str, Fault<'_>)] = &[
-    ("Error acquiring the state lock", Fault::Locked),
-    ("Saved plan is stale", Fault::StalePlan),
-    ("Saved plan does not match the given state", Fault::StalePlan),
-    ("Saving a generated plan is currently not supported", Fault::CannotSavePlan),
-    ("Saved plans not allowed", Fault::CannotSavePlan),
-    ("does not support saving", Fault::CannotSavePlan),
-    ("Apply not allowed for workspaces with a VCS connection", Fault::CannotSavePlan),
-    ("decryption failed", Fault::CannotDecrypt),
-    ("is encrypted and requires", Fault::CannotDecrypt),
-    ("state file is encrypted", Fault::CannotDecrypt),
-    ("No value for required variable", Fault::MissingVariable),
-    ("signal: killed", Fault::Killed),
-    ("Failed to load plugin schemas", Fault::MissingProvider),
-    ("Inconsistent dependency lock file", Fault::MissingProvider),
-    ("unavailable provider", Fault::MissingProvider),
-    ("Missing required provider", Fault::MissingProvider),
-    ("couldn't read unredacted JSON plan data", Fault::RemotePlanUnreadable),
-];
 /// A backend that finds no state takes the lock and writes an empty one, whatever the command and its flags.
 const FIRST_STATE: [&str; 5] = [
     "failed to lock s3 state",
@@ -59,6 +45,8 @@ pub struct Messages<'a> {
     fault: Option<Fault<'static>>,
     /// The file and line of the first error.
     error_line: Option<(String, u64)>,
+    pub notices: BTreeSet<Notice>,
+    lock: Option<HeldLock>,
     filter: Filter,
     /// The command was told to print JSON, so text on its standard output is a plan for people, with values.
     expects_json: bool,
@@ -126,6 +114,8 @@ impl<'a> Messages<'a> {
             session,
             fault: None,
             error_line: None,
+            notices: BTreeSet::new(),
+            lock: None,
             filter: Filter::default(),
             expects_json: call.args.iter().any(|arg| arg == "-json"),
             left_text_out: false,
@@ -175,7 +165,7 @@ impl<'a> Messages<'a> {
             None => Failure::from(Reason::ToolError),
         };
         let location = self.error_line.as_ref().and_then(|(file, line)| self.session.location(file, *line));
-        Failure { location, ..failure }
+        Failure { location, ..HeldLock::added_to(failure, self.lock.as_ref()) }
     }
 
     /// Why an apply that exited with 0 is not complete. `hidden` is what to say if the tool named no cause.
@@ -231,7 +221,15 @@ impl<'a> Messages<'a> {
         let at = file_and_line.map(|(file, line)| format!(" ({file}:{line})")).unwrap_or_default();
         self.session.note(format!("{}: {}{at}", diagnostic.severity, diagnostic.summary));
         without_values(diagnostic).lines().for_each(|line| self.session.note(format!("  {line}")));
+        if diagnostic.severity == "warning"
+            && let Some(warning) = diagnostics::warning(&diagnostic.summary)
+        {
+            let in_code = file_and_line.and_then(|(file, line)| self.session.location(file, line));
+            let location = in_code.or_else(|| self.line_in_var_file(&diagnostic.detail));
+            self.notices.insert(Notice { text: warning.to_string(), location });
+        }
         if diagnostic.severity == "error" {
+            self.lock = self.lock.take().or_else(|| diagnostics::held_lock(&diagnostic.detail));
             self.saw_change = true;
             self.saw_error = true;
             self.keep_first_error_line(file_and_line);
@@ -240,6 +238,16 @@ impl<'a> Messages<'a> {
                 self.mismatched.extend(diagnostic.detail.split('"').nth(1).map(str::to_owned));
             }
         }
+    }
+
+    /// The warning about an undeclared variable names its file, but no line.
+    fn line_in_var_file(&self, detail: &str) -> Option<Location> {
+        let (name, file) = diagnostics::undeclared_variable(detail)?;
+        let file = self.session.location(file, 1)?.file;
+        let sets_it =
+            |line: &str| line.split(['=', ':']).next().is_some_and(|key| key.trim().trim_matches('"') == name);
+        let index = self.session.read(&file)?.lines().position(sets_it).unwrap_or_default();
+        Some(Location { file, line: index as u64 + 1 })
     }
 
     /// Init, `show` and wrappers print text. A quoted source line or a value of it is left out.
@@ -277,7 +285,7 @@ impl<'a> Messages<'a> {
         self.wrote_state |= FIRST_STATE.iter().any(|phrase| text.contains(phrase));
         self.was_denied |= DENIED.iter().any(|phrase| text.contains(phrase));
         if self.fault.is_none() {
-            self.fault = KNOWN.iter().find(|(phrase, _)| text.contains(phrase)).map(|(_, fault)| *fault);
+            self.fault = diagnostics::known_error(text);
         }
     }
 }

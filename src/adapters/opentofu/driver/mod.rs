@@ -1,6 +1,7 @@
 //! Runs the tool for one stack.
 
 mod commands;
+mod diagnostics;
 mod locks;
 mod messages;
 mod plan;

@@ -45,11 +45,11 @@ impl<'d> SavedPlan<'d> {
             Some(2) if plan.file().exists() => true,
             _ => return Err(messages.failure()),
         };
-        if !may_have_changes {
-            return Ok((Folded::default(), plan));
-        }
-        let document = plan.show(session).await?;
-        Ok((fold::fold(&captured_text(&document)?, rules, request.refresh)?, plan))
+        let folded = match may_have_changes {
+            true => fold::fold(&captured_text(&plan.show(session).await?)?, rules, request.refresh)?,
+            false => Folded::default(),
+        };
+        Ok((Folded { notices: messages.notices.into_iter().collect(), ..folded }, plan))
     }
 
     fn file(&self) -> PathBuf {

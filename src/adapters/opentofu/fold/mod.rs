@@ -13,12 +13,14 @@ use serde::{Deserialize, de::IgnoredAny};
 
 use crate::{
     adapters::{
-        compare::ValueComparer,
+        compare::{Expressions, Reading, ValueComparer},
+        describe::{Describer, Dialect, is_within},
         json::{self, BadJson, Json, Text},
     },
     core::{
         diff::{
             Change, Effect, Key, Keys, Op, Tracking,
+            details::{ChangedOutput, Described, Details, Mark},
             fingerprint::ObjectValues,
             preview::{Folded, Refresh},
             values::{self, ValueRules},
@@ -47,34 +49,31 @@ struct Plan<'a> {
     values: Option<IgnoredAny>,
 }
 
+/// One pass over a plan.
+struct Pass<'p> {
+    rules: &'p ValueRules,
+    configuration: &'p Configuration<'p>,
+    reading: Reading<'p>,
+    folded: Folded,
+    described: Described,
+    skipped_a_blank: bool,
+}
+
 pub fn fold(document: &str, rules: &ValueRules, refresh: Refresh) -> Result<Folded, Failure> {
     let plan: Plan<'_> =
         json::document(document, |plan: &Plan<'_>| plan.format_version.is_some() && plan.values.is_none())
             .ok_or(Unreadable::NotOnePlan)?;
     check(&plan)?;
-
-    let configuration = Configuration::read(plan.configuration.filter(|_| rules.fingerprint_mode.is_on()))?;
-    let mut folded = Folded::default();
-    for resource in plan.resource_changes.iter().flatten() {
-        if let Some((change, values)) = change(&resource.parse()?, rules, &configuration)? {
-            folded.values.insert(&change.address, values);
-            folded.changes.push(change);
-        }
-    }
-    for resource in plan.resource_drift.iter().flatten().filter(|_| refresh.is_on()) {
-        folded.drift.extend(drift(&resource.parse()?, rules)?);
-    }
-    for (name, output) in plan.output_changes.iter().flatten().filter(|(_, output)| output.actions() != ["no-op"]) {
-        folded.outputs_changed = true;
-        if rules.covers_outputs {
-            let code = configuration.of_output(name);
-            let mut comparer = ValueComparer::new(rules, push_key).with_code(&code);
-            comparer.output(name, output.sides())?;
-            folded.values.insert_output(name, comparer.values);
-        }
-    }
-    if folded.changes.iter().flat_map(Change::keys).any(|key| key.shown.is_some()) {
-        values::finish_shown(&mut folded.changes, &secrets::marked_text(document)?);
+    let (configuration, marked) = (Configuration::read(plan.configuration)?, secrets::marked(document)?);
+    let pass = |reading| {
+        let (folded, described) = Default::default();
+        Pass { rules, configuration: &configuration, reading, folded, described, skipped_a_blank: false }
+            .over(&plan, refresh)
+    };
+    let Pass { mut folded, described, skipped_a_blank, .. } = pass(Reading::Current(&marked))?;
+    described.mark_odd_ones(&mut folded.changes);
+    if skipped_a_blank || marked.found_a_copy.get() {
+        folded.first_release = Some(pass(Reading::FirstRelease)?.folded.into());
     }
     Ok(folded)
 }
@@ -94,64 +93,146 @@ fn check(plan: &Plan<'_>) -> Result<(), Failure> {
     }
 }
 
-fn change(
-    resource: &Resource<'_>,
-    rules: &ValueRules,
-    configuration: &Configuration,
-) -> Result<Option<(Change, ObjectValues)>, Failure> {
-    if !resource.is_managed() {
-        return Ok(None);
-    }
-    let (delta, actions) = (&resource.change, resource.change.actions());
-    let code = configuration.of_resource(&resource.address.0);
-    let mut comparer = ValueComparer::new(rules, push_key).with_code(&code);
-    let op = match actions.as_slice() {
-        ["read"] => return Ok(None),
-        ["no-op"] | ["forget"] => None,
-        ["delete"] => Some(Op::Delete),
-        ["create"] | ["forget", "create"] | ["create", "forget"] => {
-            comparer.created(delta.sides())?;
-            Some(Op::Create)
+impl Pass<'_> {
+    fn over(mut self, plan: &Plan<'_>, refresh: Refresh) -> Result<Self, Failure> {
+        for resource in plan.resource_changes.iter().flatten() {
+            self.add_change(&resource.parse()?)?;
         }
-        ["update"] => {
-            comparer.changed(delta.sides())?;
-            Some(Op::Update(Keys::new(std::mem::take(&mut comparer.keys))))
+        for resource in plan.resource_drift.iter().flatten().filter(|_| refresh.is_on()) {
+            self.add_drift(&resource.parse()?)?;
         }
-        ["delete", "create"] | ["create", "delete"] => {
-            comparer.changed(delta.sides())?;
-            let mut keys = std::mem::take(&mut comparer.keys);
-            keys.extend(delta.replace_keys()?);
-            Some(Op::Replace(Keys::new(keys)))
+        for (name, output) in plan.output_changes.iter().flatten() {
+            self.add_output(name, output)?;
         }
-        _ => return Err(Reason::UnknownStep.into()),
-    };
-    if actions.contains(&"delete") {
-        comparer.destroyed(delta.sides())?;
+        Ok(self)
     }
-    if let Some(identity) = delta.importing {
-        comparer.imported(identity)?;
+
+    fn add_change(&mut self, resource: &Resource<'_>) -> Result<(), Failure> {
+        let code = self.configuration.of_resource(&resource.address.0);
+        let Some((mut change, values)) = self.change(resource, &code)? else { return Ok(()) };
+        self.folded.values.insert(&change.address, values);
+        let Reading::Current(marked) = self.reading else {
+            self.folded.changes.push(change);
+            return Ok(());
+        };
+        values::finish_shown(&mut change, |text| marked.is_in(text));
+        let describer = Describer::new(&change, dialect(Some(&code)), marked, &self.rules.listed.in_full);
+        let (mut details, digest) = describer.of_change(resource.change.sides())?;
+        quieten_mirrored_tags(&mut details);
+        self.described.push(&mut self.folded.changes, change, details, digest);
+        Ok(())
     }
-    let tracking = if actions.contains(&"forget") {
-        Some(Tracking::Forget)
-    } else if delta.importing.is_some() {
-        Some(Tracking::Import)
-    } else {
-        resource.moved_from().map(|from| Tracking::Move { from })
-    };
-    Ok(Effect::new(op, tracking).map(|effect| (resource.with(effect), comparer.values)))
+
+    fn change(
+        &self,
+        resource: &Resource<'_>,
+        code: &dyn Expressions,
+    ) -> Result<Option<(Change, ObjectValues)>, Failure> {
+        if !resource.is_managed() {
+            return Ok(None);
+        }
+        let (delta, actions) = (&resource.change, resource.change.actions());
+        let mut comparer = ValueComparer::new(self.rules, push_key, self.reading).with_code(code);
+        let op = match actions.as_slice() {
+            ["read"] => return Ok(None),
+            ["no-op"] | ["forget"] => None,
+            ["delete"] => Some(Op::Delete),
+            ["create"] | ["forget", "create"] | ["create", "forget"] => {
+                comparer.created(delta.sides())?;
+                Some(Op::Create)
+            }
+            ["update"] => {
+                comparer.changed(delta.sides())?;
+                Some(Op::Update(Keys::new(std::mem::take(&mut comparer.keys))))
+            }
+            ["delete", "create"] | ["create", "delete"] => {
+                comparer.changed(delta.sides())?;
+                let mut keys = std::mem::take(&mut comparer.keys);
+                // A path that forces the replace must not lead into a copy of a sensitive map.
+                let cut = |forcing: Key| match keys.iter().find(|key| is_within(&forcing.path, &key.path)) {
+                    Some(above) if self.hid_a_copy() => Key::forcing(&above.path),
+                    _ => forcing,
+                };
+                let forcing: Vec<Key> = delta.replace_keys()?.into_iter().map(cut).collect();
+                keys.extend(forcing);
+                Some(Op::Replace(Keys::new(keys)))
+            }
+            _ => return Err(Reason::UnknownStep.into()),
+        };
+        if actions.contains(&"delete") {
+            comparer.destroyed(delta.sides())?;
+        }
+        if let Some(identity) = delta.importing {
+            comparer.imported(identity)?;
+        }
+        let tracking = if actions.contains(&"forget") {
+            Some(Tracking::Forget)
+        } else if delta.importing.is_some() {
+            Some(Tracking::Import)
+        } else {
+            resource.moved_from().map(|from| Tracking::Move { from })
+        };
+        Ok(Effect::new(op, tracking).map(|effect| (resource.with(effect), comparer.values)))
+    }
+
+    fn hid_a_copy(&self) -> bool {
+        matches!(self.reading, Reading::Current(marked) if marked.found_a_copy.get())
+    }
+
+    fn add_drift(&mut self, resource: &Resource<'_>) -> Result<(), BadJson> {
+        let op = match resource.change.actions().as_slice() {
+            _ if !resource.is_managed() => None,
+            ["delete"] => Some(Op::Delete),
+            ["update"] => {
+                let mut comparer = ValueComparer::new(self.rules, push_key, self.reading).for_drift();
+                comparer.changed(resource.change.sides())?;
+                self.skipped_a_blank |= comparer.skipped_a_blank;
+                let keys: Vec<Key> = comparer.keys.into_iter().map(|key| Key::changed(key.path)).collect();
+                (!keys.is_empty()).then(|| Op::Update(Keys::new(keys)))
+            }
+            _ => None,
+        };
+        let Some(mut change) = Effect::new(op, None).map(|effect| resource.with(effect)) else { return Ok(()) };
+        if let Reading::Current(marked) = self.reading {
+            let details = Describer::new(&change, dialect(None), marked, &[]).of_drift(resource.change.sides())?;
+            change.details = (!details.is_empty()).then(|| details.into());
+        }
+        self.folded.drift.push(change);
+        Ok(())
+    }
+
+    fn add_output(&mut self, name: &str, output: &Delta<'_>) -> Result<(), BadJson> {
+        let mark = match output.actions()[..] {
+            ["no-op"] => return Ok(()),
+            ["create"] => Mark::Added,
+            ["delete"] => Mark::Removed,
+            _ => Mark::Changed,
+        };
+        self.folded.changed_outputs.push(ChangedOutput { name: name.to_owned(), mark });
+        if self.rules.covers_outputs {
+            let code = self.configuration.of_output(name);
+            let mut comparer = ValueComparer::new(self.rules, push_key, self.reading).with_code(&code);
+            comparer.output(name, output.sides())?;
+            self.folded.values.insert_output(name, comparer.values);
+        }
+        Ok(())
+    }
 }
 
-fn drift(resource: &Resource<'_>, rules: &ValueRules) -> Result<Option<Change>, BadJson> {
-    let op = match resource.change.actions().as_slice() {
-        _ if !resource.is_managed() => None,
-        ["delete"] => Some(Op::Delete),
-        ["update"] => {
-            let mut comparer = ValueComparer::new(rules, push_key);
-            comparer.changed(resource.change.sides())?;
-            let keys: Vec<Key> = comparer.keys.into_iter().map(|key| Key::changed(key.path)).collect();
-            (!keys.is_empty()).then(|| Op::Update(Keys::new(keys)))
-        }
-        _ => None,
+/// A plan has its marks beside the values, never in them.
+fn dialect(expressions: Option<&dyn Expressions>) -> Dialect<'_> {
+    Dialect { notation: push_key, is_unknown: |_| false, is_secret: &|_, _| false, expressions }
+}
+
+/// The aws provider repeats each change of `tags` in `tags_all`.
+fn quieten_mirrored_tags(details: &mut Details) {
+    let below = |attribute: &'static str| -> Vec<(&str, Mark)> {
+        let lines = details.lines.iter().filter(|line| is_within(&line.path, attribute));
+        lines.map(|line| (&line.path[attribute.len()..], line.mark)).collect()
     };
-    Ok(Effect::new(op, None).map(|effect| resource.with(effect)))
+    let mirror = below("tags_all");
+    if !mirror.is_empty() && mirror == below("tags") {
+        details.lines.retain(|line| !is_within(&line.path, "tags_all"));
+        details.recomputed.push("tags_all".to_owned());
+    }
 }

@@ -68,6 +68,7 @@ impl Resource<'_> {
             type_name: type_name.to_owned(),
             name: without_type(after_module).or_else(searched).unwrap_or_else(|| address.to_owned()),
             effect,
+            details: None,
         };
         if let Some(Text(key)) = self.deposed.as_ref().filter(|key| !key.0.is_empty()) {
             change.address += &format!(" deposed {key}");

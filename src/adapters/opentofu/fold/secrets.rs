@@ -1,13 +1,14 @@
-//! All text that a plan marks sensitive anywhere. A resource can copy it to a place without a mark.
+//! Finds all that a plan marks sensitive.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
 use super::resource::{Delta, Resource};
 use crate::adapters::{
     json::{self, BadJson, Json},
-    sides::{Mask, collect_marked},
+    marked::Marked,
+    sides::Mask,
 };
 
 #[derive(Deserialize)]
@@ -59,19 +60,17 @@ struct Flagged<'a> {
     sensitive: Option<Json<'a>>,
 }
 
-pub fn marked_text(document: &str) -> Result<HashSet<String>, BadJson> {
-    let plan: Plan<'_> =
+pub fn marked<'a>(document: &'a str) -> Result<Marked<'a>, BadJson> {
+    let plan: Plan<'a> =
         json::document(document, |plan: &Plan<'_>| plan.format_version.is_some()).ok_or(BadJson::Malformed)?;
-    let mut found = HashSet::new();
-    let mut add =
-        |value: Option<Json<'_>>, mask: Mask<'_>| value.map_or(Ok(()), |value| collect_marked(value, mask, &mut found));
-
-    let mut add_delta = |delta: &Delta<'_>| {
+    let mut found = Marked::default();
+    let mut add = |value: Option<Json<'a>>, mask: Mask<'a>| found.add(value, mask);
+    let mut add_delta = |delta: &Delta<'a>| {
         let sides = delta.sides();
         add(sides.old, sides.sensitive[0]).and(add(sides.new, sides.sensitive[1]))
     };
     for resource in plan.resource_changes.iter().chain(&plan.resource_drift).flatten() {
-        add_delta(&resource.parse::<Resource<'_>>()?.change)?;
+        add_delta(&resource.parse::<Resource<'a>>()?.change)?;
     }
     plan.output_changes.iter().flatten().try_for_each(|(_, output)| add_delta(output))?;
 
@@ -83,7 +82,7 @@ pub fn marked_text(document: &str) -> Result<HashSet<String>, BadJson> {
     // A data source that was read while planning is only in the prior state.
     for tree in plan.planned_values.into_iter().chain(plan.prior_state.and_then(|state| state.values)) {
         tree.outputs.iter().flatten().try_for_each(|(_, output)| add(output.value, Mask::new(output.sensitive)))?;
-        let mut modules: Vec<Module<'_>> = tree.root_module.into_iter().collect();
+        let mut modules: Vec<Module<'a>> = tree.root_module.into_iter().collect();
         while let Some(module) = modules.pop() {
             module
                 .resources

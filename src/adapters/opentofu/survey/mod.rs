@@ -5,6 +5,7 @@ mod layouts;
 mod module;
 mod syntax;
 mod terragrunt;
+mod worth_showing;
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -16,7 +17,7 @@ use module::Module;
 use terragrunt::Unit;
 
 use super::{
-    LOCK_FILE,
+    LOCK_FILE, OpenTofu,
     driver::{
         self,
         wrapper::{Bare, Terragrunt, Wrapper},
@@ -26,9 +27,9 @@ use super::{
     programs,
 };
 use crate::{
-    adapters::{Found, Suggestion, Survey, Tool, follow_links},
+    adapters::{Adapter, Found, Suggestion, Survey, Tool, WorthShowing, follow_links},
     config::{problem::Problems, yaml::Node},
-    core::{path, stack::Reads},
+    core::{limits, path, stack::Reads},
     render::config::{
         did_you_mean,
         stacks::{BadRootModule, Warning},
@@ -171,6 +172,18 @@ impl Survey for Files<'_> {
             warning,
             driver,
         })
+    }
+
+    /// A fetched module hides its types, but the lock file still names their provider.
+    fn worth_showing(&mut self) -> Vec<&'static WorthShowing> {
+        let (repo, mut providers) = (self.repo, BTreeSet::new());
+        let provider_of = |type_name: &str| type_name.split('_').next().unwrap_or_default().to_owned();
+        for dir in repo.dirs() {
+            providers.extend(self.module(dir).resource_types.iter().map(|name| provider_of(name)));
+            let lock = repo.read(&path::child(dir, LOCK_FILE), limits::SOURCE_BYTES).unwrap_or_default();
+            providers.extend(OpenTofu.pinned_providers(&lock).keys().map(|source| path::name(source).to_owned()));
+        }
+        worth_showing::ALL.iter().filter(|item| providers.contains(&provider_of(item.type_name))).collect()
     }
 
     fn root_modules(&mut self, wanted: &dyn Fn(&str) -> bool) -> Vec<Suggestion> {

@@ -1,0 +1,233 @@
+//! Describes one object's change for people: lists by their contents, and values only where the config lists them.
+
+mod lists;
+mod text;
+mod values;
+
+use std::hash::{DefaultHasher, Hasher};
+
+use super::{
+    compare::{Expressions, Notation, push_segment},
+    json::{BadJson, Json, Segment},
+    marked::Marked,
+    sides::{Sides, check_depth},
+};
+use crate::core::diff::{
+    Change, Key, Op,
+    details::{Details, Line, Mark},
+    pattern::Pattern,
+    values::InFull,
+};
+
+const MOST_LINES: usize = 200;
+
+/// How a tool writes paths, and what stands in its values for those that it does not give.
+#[derive(Clone, Copy)]
+pub struct Dialect<'r> {
+    pub notation: Notation,
+    pub is_unknown: fn(Json<'_>) -> bool,
+    pub is_secret: &'r dyn Fn(&str, Json<'_>) -> bool,
+    /// Without it, no attribute is taken for one that is only recomputed.
+    pub expressions: Option<&'r dyn Expressions>,
+}
+
+pub struct Describer<'r> {
+    dialect: Dialect<'r>,
+    marked: &'r Marked<'r>,
+    change: &'r Change,
+    /// The patterns of `showInFull` that apply to this type.
+    in_full: Vec<&'r Pattern>,
+    details: Details,
+    /// Over the values that the change sets, less the sensitive ones.
+    digest: DefaultHasher,
+}
+
+#[derive(Clone, Default)]
+struct Place {
+    path: String,
+    /// It differs from the path below a list whose elements have shifted.
+    old_path: String,
+    depth: usize,
+    is_in_full: bool,
+    /// Null and empty count as equal here.
+    ignores_blanks: bool,
+}
+
+impl<'r> Describer<'r> {
+    pub fn new(change: &'r Change, dialect: Dialect<'r>, marked: &'r Marked<'r>, in_full: &'r [InFull]) -> Self {
+        let in_full = in_full.iter().filter(|item| item.is_for(&change.type_name)).flat_map(|item| &item.paths);
+        Self {
+            dialect,
+            marked,
+            change,
+            in_full: in_full.collect(),
+            details: Details::default(),
+            digest: DefaultHasher::new(),
+        }
+    }
+
+    /// Gives the details, and a digest of the values that the change sets.
+    pub fn of_change(mut self, object: Sides<'_>) -> Result<(Details, u64), BadJson> {
+        let root = Place::default();
+        match self.change.op() {
+            Some(Op::Update(_) | Op::Replace(_)) => self.compare_object(&root, object)?,
+            Some(Op::Create) => self.show_whole(&root, Sides { old: None, ..object }, Mark::Added)?,
+            Some(Op::Delete) => self.show_whole(&root, object.only_old(), Mark::Removed)?,
+            None => {}
+        }
+        Ok((self.details, self.digest.finish()))
+    }
+
+    pub fn of_drift(mut self, object: Sides<'_>) -> Result<Details, BadJson> {
+        if matches!(self.change.op(), Some(Op::Update(_))) {
+            self.compare_object(&Place { ignores_blanks: true, ..Place::default() }, object)?;
+        }
+        Ok(self.details)
+    }
+
+    fn compare_object(&mut self, root: &Place, object: Sides<'_>) -> Result<(), BadJson> {
+        for (segment, attribute) in object.children()?.into_iter().filter(|(_, sides)| !sides.is_untouched()) {
+            let place = self.below(root, &segment, &segment);
+            // The tool has the last word on what changes.
+            let keys = self.change.keys();
+            if !keys.is_empty() && !keys.iter().any(|key| is_within(&key.path, &place.path)) {
+                continue;
+            }
+            let has_no_code = |code: &dyn Expressions| code.behind(std::slice::from_ref(&segment)).is_none();
+            if attribute.unknown.is_set() && self.dialect.expressions.is_some_and(has_no_code) {
+                self.details.recomputed.push(place.path);
+            } else {
+                self.compare(&place, attribute)?;
+            }
+        }
+        self.add_keys_without_a_line();
+        Ok(())
+    }
+
+    fn compare(&mut self, place: &Place, sides: Sides<'_>) -> Result<(), BadJson> {
+        check_depth(place.depth)?;
+        if sides.is_untouched() || (place.ignores_blanks && sides.are_blank()) {
+            return Ok(());
+        }
+        let sides = self.marked.with_copies(sides);
+        let [old, new] = [sides.old, sides.new].map(|side| side.filter(|value| !value.is_null()));
+        let is_list = |value: Json<'_>| value.raw().starts_with('[');
+        let is_map = |value: Json<'_>| value.raw().starts_with('{');
+        if self.is_unknown(sides) {
+            self.push(Line::new(&place.path, Mark::Unknown));
+        } else if !sides.differ(place.depth)? {
+            // Only the spelling differs.
+        } else if self.is_secret(place, sides) {
+            self.push(Line::new(&place.path, mark_of(old, new)));
+        } else if new.is_some_and(is_list) && old.is_none_or(is_list) || old.is_some_and(is_list) && new.is_none() {
+            self.compare_lists(place, sides)?;
+        } else if sides.are_alike()
+            || (place.depth == 1 && old.or(new).is_some() && old.into_iter().chain(new).all(is_map))
+        {
+            for (segment, child) in sides.children()?.into_iter().filter(|(_, child)| !child.is_untouched()) {
+                self.compare(&self.below(place, &segment, &segment), child)?;
+            }
+        } else {
+            self.note_value(sides);
+            self.compare_values(place, sides, mark_of(old, new))?;
+        }
+        Ok(())
+    }
+
+    fn compare_lists(&mut self, place: &Place, sides: Sides<'_>) -> Result<(), BadJson> {
+        let matched = lists::match_elements(sides)?;
+        let (added, removed) = (matched.added.len(), matched.removed.len());
+        if added + removed > 0 {
+            self.push(Line { added, removed, ..Line::new(&place.path, Mark::Elements) });
+        }
+        if matched.is_reordered {
+            self.push(Line::new(&place.path, Mark::Reordered));
+        }
+        let element = |this: &Self, old, new| Place {
+            ignores_blanks: true,
+            ..this.below(place, &Segment::Index(old), &Segment::Index(new))
+        };
+        for (index, sides) in matched.removed {
+            self.show_whole(&element(self, index, index), sides, Mark::Removed)?;
+        }
+        for (index, sides) in matched.added {
+            self.note_value(sides);
+            self.show_whole(&element(self, index, index), sides, Mark::Added)?;
+        }
+        for ([old, new], sides) in matched.changed {
+            self.compare(&element(self, old, new), sides)?;
+        }
+        Ok(())
+    }
+
+    /// The tool can know of a change that its values do not show, as between two secrets.
+    fn add_keys_without_a_line(&mut self) {
+        let Details { lines, recomputed, more, .. } = &mut self.details;
+        let touches = |line: &Line, key: &Key| {
+            let list = outermost_list(&key.path).filter(|list| is_within(&line.path, list));
+            list.is_some() || is_within(&line.path, &key.path) || is_within(&key.path, &line.path)
+        };
+        let mut missing = Vec::new();
+        for key in self.change.keys() {
+            let forces_replace = key.forces_replace && self.change.destroys();
+            let mut own = lines.iter_mut().filter(|line| touches(line, key)).peekable();
+            let is_quiet = !forces_replace && (*more > 0 || recomputed.iter().any(|path| is_within(&key.path, path)));
+            if own.peek().is_none() && !is_quiet {
+                missing.push(Line { forces_replace, ..Line::new(&key.path, Mark::Changed) });
+            }
+            own.for_each(|line| line.forces_replace |= forces_replace);
+        }
+        missing.into_iter().for_each(|line| self.push(line));
+    }
+
+    fn below(&self, place: &Place, old: &Segment<'_>, new: &Segment<'_>) -> Place {
+        let mut below = Place { depth: place.depth + 1, ..place.clone() };
+        push_segment(&mut below.path, new, self.dialect.notation);
+        push_segment(&mut below.old_path, old, self.dialect.notation);
+        below.is_in_full |= self.in_full.iter().any(|pattern| pattern.matches(&below.path));
+        below
+    }
+
+    fn is_unknown(&self, sides: Sides<'_>) -> bool {
+        sides.unknown.is_set() || sides.new.is_some_and(self.dialect.is_unknown)
+    }
+
+    fn is_secret(&self, place: &Place, sides: Sides<'_>) -> bool {
+        let [old, new] = [(&place.old_path, sides.old), (&place.path, sides.new)]
+            .map(|(path, side)| side.is_some_and(|value| (self.dialect.is_secret)(path, value)));
+        sides.is_sensitive() || old || new
+    }
+
+    fn note_value(&mut self, sides: Sides<'_>) {
+        if let Some(value) = sides.new.filter(|value| !sides.has_marks() && !self.marked.is_in(value.raw())) {
+            self.digest.write(value.raw().as_bytes());
+        }
+    }
+
+    fn push(&mut self, line: Line) {
+        if self.details.lines.len() < MOST_LINES {
+            self.details.lines.push(line);
+        } else {
+            self.details.more += 1;
+        }
+    }
+}
+
+fn mark_of(old: Option<Json<'_>>, new: Option<Json<'_>>) -> Mark {
+    match (old, new) {
+        (None, Some(_)) => Mark::Added,
+        (Some(_), None) => Mark::Removed,
+        _ => Mark::Changed,
+    }
+}
+
+/// Whether the path is the other, or lies below it.
+pub fn is_within(path: &str, other: &str) -> bool {
+    path.strip_prefix(other).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+}
+
+/// The path up to its first index.
+fn outermost_list(path: &str) -> Option<&str> {
+    let is_index = |at: &usize| path[at + 1..].starts_with(|c: char| c.is_ascii_digit());
+    Some(&path[..path.match_indices('[').map(|(at, _)| at).find(is_index)?])
+}
