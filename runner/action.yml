@@ -32,7 +32,7 @@ inputs:
   stack:
     description: On workflow_dispatch, the id of a stack to deploy.
   hash:
-    description: On workflow_dispatch, the code that the stack must have.
+    description: On workflow_dispatch, the hash that the stack must have.
   shard:
     description: This matrix job's share of a preview or a drift check, such as 2/8.
   shard-results:

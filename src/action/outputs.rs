@@ -1,7 +1,7 @@
 //! How a step ends: annotations, the result file, the job summary, outputs and the exit status.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs::{self, OpenOptions},
     io::{self, BufWriter, Write},
     path::Path,
@@ -80,6 +80,10 @@ impl StepResult {
         }
         for outcome in &self.result.outcomes {
             self.annotate_stack(outcome, log);
+        }
+        let previews = self.result.outcomes.iter().filter_map(|outcome| outcome.preview.as_ref());
+        for notice in previews.flat_map(|preview| &preview.notices).collect::<BTreeSet<_>>() {
+            log.annotate(Level::Warning, &notice.text, notice.location.as_ref());
         }
         if job.is_dependabots() && self.result.is_fault() {
             log.annotate(Level::Notice, usage::DEPENDABOT, None);

@@ -21,7 +21,10 @@ use crate::{
         review::{self, Subject},
         shards::Shards,
     },
-    core::{diff::fingerprint::FingerprintMode, ids::CommitId},
+    core::{
+        diff::{fingerprint::FingerprintMode, preview::Refresh},
+        ids::CommitId,
+    },
     engine::Toolbox,
     error::Error,
     log::{Level, Log},
@@ -96,8 +99,10 @@ pub fn check(job: &Job, inputs: &Inputs, log: &Log) -> Result<StepResult, Error>
 async fn call(branch_run: BranchRun<'_>, job: &Job, work: Work, previewer: Previewer) -> RunResult {
     let (run, none_named) = (branch_run.run, &BTreeSet::new());
     match work {
-        Work::PreviewAll => review::run(run, Subject::Checkout, none_named, previewer).await,
-        Work::Review(open) => review::run(run, Subject::Pull(branch_run, &open), none_named, previewer).await,
+        Work::PreviewAll => review::run(run, Subject::Checkout, none_named, previewer, Refresh::Off).await,
+        Work::Review(open) => {
+            review::run(run, Subject::Pull(branch_run, &open), none_named, previewer, Refresh::Off).await
+        }
         Work::Drift => drift::run(run, Some(branch_run), none_named, previewer).await,
         Work::Merge(push) => merge::run(branch_run, &push, &job.for_deploys()).await,
         Work::Confirm(confirmation) => confirm::run(branch_run, &confirmation, &job.for_deploys()).await,

@@ -38,8 +38,17 @@ pub enum Command {
         /// Only the stacks claimed by changes since this git ref, uncommitted ones included
         #[arg(long, value_name = "REF")]
         since: Option<String>,
+        /// Read the real objects first
+        #[arg(long)]
+        refresh: bool,
     },
-    /// Deploy a stack if its code is the given one
+    /// The tools' word for `preview`, which gets a hint
+    #[command(hide = true)]
+    Plan(Anything),
+    /// The tools' words for `deploy`, which get a hint
+    #[command(hide = true, alias = "up")]
+    Apply(Anything),
+    /// Deploy a stack if its hash is the given one
     Deploy(Deploy),
     /// Preview with a refresh, to find what changed outside the code
     Drift {
@@ -55,8 +64,17 @@ pub enum Command {
 }
 
 #[derive(Debug, Args)]
+pub struct Anything {
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    words: Vec<String>,
+}
+
+#[derive(Debug, Args)]
 pub struct Select {
-    /// A stack's id. May be given more than once
+    /// The ids of the stacks [default: all]
+    #[arg(value_name = "STACK", value_parser = stack_id)]
+    pub named: Vec<StackId>,
+    /// The same as STACK. May be given more than once
     #[arg(long = "stack", value_name = "ID", value_parser = stack_id)]
     pub stacks: Vec<StackId>,
     /// Previews at once [default: the cores, 2 to 8, as memory allows]
@@ -71,10 +89,10 @@ pub struct Deploy {
     /// The stack's id
     #[arg(long, value_name = "ID", value_parser = stack_id)]
     pub stack: StackId,
-    /// The stack's code. Its first half alone accepts the values as they are
-    #[arg(long, value_name = "CODE")]
+    /// The stack's hash. Its first half alone accepts the values as they are
+    #[arg(long, value_name = "HASH")]
     pub hash: Code,
-    /// Read the real objects first, for a code from `sluiceway drift`
+    /// Read the real objects first, for a hash from `sluiceway drift` or `preview --refresh`
     #[arg(long)]
     pub refresh: bool,
     #[command(flatten)]

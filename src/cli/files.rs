@@ -102,8 +102,8 @@ fn read(file: &Path) -> Result<Vec<u8>, ReadError> {
 fn rules_for(stack_id: &StackId) -> Result<ValueRules, Error> {
     let root = root()?;
     if !FILE_NAMES.iter().any(|name| root.join(name).exists()) {
-        return Ok(ValueRules::new(Vec::new(), &Settings::default(), fingerprint_mode()));
+        return Ok(ValueRules::new(Default::default(), &Settings::default(), fingerprint_mode()));
     }
-    let (show, settings) = project::value_settings(&project::open_repo(&root)?, stack_id).map_err(Error::Config)?;
-    Ok(ValueRules::new(show, &settings, fingerprint_mode()))
+    let (listed, settings) = project::value_settings(&project::open_repo(&root)?, stack_id).map_err(Error::Config)?;
+    Ok(ValueRules::new(listed, &settings, fingerprint_mode()))
 }

@@ -20,7 +20,7 @@ use crate::{
     exec::env::KEY_VARIABLE,
     log::Log,
     project::{FILE_NAMES, schema},
-    render::usage::SystemFault,
+    render::usage::{SystemFault, WrongCall},
 };
 
 /// Gives the exit status.
@@ -29,7 +29,11 @@ pub async fn run(cli: Cli, log: &Log) -> Result<u8, Error> {
         Command::Check { format } => files::check(format, log),
         Command::Init => files::init(),
         Command::Diff(args) => files::diff(&args),
-        Command::Preview { select, since } => stacks::preview(&select, since.as_deref(), log).await,
+        Command::Preview { select, since, refresh } => {
+            stacks::preview(&select, since.as_deref(), refresh.into(), log).await
+        }
+        Command::Plan(_) => Err(WrongCall::PlanIsPreview.into()),
+        Command::Apply(_) => Err(WrongCall::ApplyIsDeploy.into()),
         Command::Drift { select } => stacks::drift(&select, log).await,
         Command::Deploy(args) => stacks::deploy(&args, log).await,
         Command::Schema => print_text(&format!("{:#}\n", schema::schema())).map(|()| 0),

@@ -13,6 +13,7 @@ use crate::{
         review::{self, Change, Subject},
     },
     core::{
+        diff::preview::Refresh,
         ids::StackId,
         stack::{Stack, scope::Scope},
     },
@@ -30,13 +31,13 @@ use crate::{
     },
 };
 
-pub async fn preview(select: &Select, since: Option<&str>, log: &Log) -> Result<u8, Error> {
+pub async fn preview(select: &Select, since: Option<&str>, refresh: Refresh, log: &Log) -> Result<u8, Error> {
     run_and_print(RunKind::Preview, &select.common, select.concurrency, log, async |run| {
         let subject = match since {
             Some(reference) => Subject::Local(Change::since(run.project, reference)?),
             None => Subject::Checkout,
         };
-        Ok(review::run(run, subject, &named(run, select)?, Previewer::ThisRun).await)
+        Ok(review::run(run, subject, &named(run, select)?, Previewer::ThisRun, refresh).await)
     })
     .await
 }
@@ -107,7 +108,7 @@ fn print(run: &Run<'_>, format: Format, kind: RunKind, result: &RunResult) -> Re
 }
 
 fn named<'a>(run: &Run<'a>, select: &Select) -> Result<BTreeSet<&'a StackId>, WrongCall> {
-    select.stacks.iter().map(|id| Ok(&find(run, id)?.id)).collect()
+    select.named.iter().chain(&select.stacks).map(|id| Ok(&find(run, id)?.id)).collect()
 }
 
 fn find<'a>(run: &Run<'a>, id: &StackId) -> Result<&'a Stack, WrongCall> {

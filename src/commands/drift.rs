@@ -74,7 +74,8 @@ async fn write_issue(branch_run: BranchRun<'_>, outcomes: &[Outcome]) -> Result<
     let open: Vec<&StackId> =
         outcomes.iter().filter(|outcome| outcome.state.is_open()).map(|outcome| &outcome.id).collect();
     let marker = drift_issue::marker(run.scope, &open);
-    let report = Report { outcomes: outcomes.iter().collect(), commit, confirm: Confirm::Here, byline: run.byline };
+    let report =
+        Report { pulls: &[], outcomes: outcomes.iter().collect(), commit, confirm: Confirm::Here, byline: run.byline };
     let body = format!("{marker}\n{}", report.drift(Medium::Comment(marker.len())));
 
     // A stack that could not be checked opens no issue, but keeps one open.

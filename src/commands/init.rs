@@ -44,7 +44,7 @@ fn write_config(repo: &Repo, undecided: &mut BTreeSet<String>) -> Result<InitLin
         let only_lacks_stacks = suggestions.is_empty() && problems.iter().all(|problem| problem.line.is_none());
         if only_lacks_stacks { WrongCall::NothingToInit.into() } else { Error::Config(problems) }
     })?;
-    let text = init::scan_text(project.catalog.stacks()) + &stacks_key;
+    let text = init::dashboard_text(repo) + &init::scan_text(project.catalog.stacks()) + &stacks_key;
     let stacks = project.catalog.stacks().len();
     undecided.extend(suggestions.into_iter().flat_map(|suggestion| suggestion.undecided).chain(project.warnings));
     if text.is_empty() {

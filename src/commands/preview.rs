@@ -84,6 +84,16 @@ async fn one(run: &Run<'_>, stack: &Stack, refresh: Refresh) -> Outcome {
     Outcome { took: began.elapsed(), ..Outcome::previewed(&stack.id, preview) }
 }
 
+/// Where only values differ, previews once more to find those that differ in every run, and so could never match.
+pub(super) async fn with_unsteady_paths(run: &Run<'_>, stack: &Stack, mut outcome: Outcome) -> Outcome {
+    if outcome.differs_only_in_values()
+        && let Some((first, second)) = outcome.preview.as_ref().zip(one(run, stack, outcome.refresh).await.preview)
+    {
+        outcome.unsteady_paths = first.by_path.differing(&second.by_path);
+    }
+    outcome
+}
+
 /// Says in the log that a stack has ended, after `index` others.
 pub(super) fn announce(run: &Run<'_>, outcome: &Outcome, index: usize, total: usize) {
     run.log.advance();

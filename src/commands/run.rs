@@ -130,6 +130,7 @@ impl RunResult {
         let previews =
             |notes| Previews { outcomes, catalog: Some(run.catalog()), notes, commit, for_merge: false, byline };
         let report = |confirm| Report {
+            pulls: &[],
             outcomes: outcomes.iter().collect(),
             commit: commit.unwrap_or(&unknown),
             confirm,

@@ -5,14 +5,15 @@ use super::{
     rows::{Detail, rows},
     words,
 };
-use crate::core::{gate::outcome::Outcome, text::count};
+use crate::core::{diff::preview::Preview, gate::outcome::Outcome, text::count};
 
 /// Kept free for the note on what is not shown, and for what wraps a table.
 const RESERVE: usize = 700;
-const MOST_KEYS: usize = 30;
+const MOST_KEYS: usize = 40;
+const NAME_LINES: usize = 3;
 /// A longer table is folded away, and a longer diff too.
 const OPEN_ROWS: usize = 20;
-const OPEN_LINES: usize = 40;
+const OPEN_LINES: usize = 60;
 
 /// What is cut last comes first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -82,14 +83,16 @@ impl Page {
             .push(Part { role, forms: vec![(Priority::Always, absent), (priority, Form { text, ..Form::default() })] });
     }
 
-    /// A stack's diff behind a `<details>`. `title` is HTML, and `tail` Markdown.
-    pub fn diff(&mut self, outcome: &Outcome, title: &str, tail: &str, fold: Fold) {
-        let Some(diff) = outcome.preview.as_ref().map(|preview| &preview.diff).filter(|diff| !diff.is_empty()) else {
-            return;
+    /// A stack's diff behind a `<details>`. `title` is HTML.
+    pub fn diff(&mut self, outcome: &Outcome, title: &str, fold: Fold) {
+        // A repair that only corrects the state has drift and no changes.
+        let has_rows = |preview: &&Preview| {
+            !preview.diff.is_empty() || (outcome.refresh.is_on() && !preview.diff.drift().is_empty())
         };
+        let Some(preview @ Preview { diff, .. }) = outcome.preview.as_ref().filter(has_rows) else { return };
         let counts = diff.counts();
-        let only_destroys = |destroys| Detail { destroys, others: false, keys: 0 };
-        let all_changes = |keys| Detail { destroys: usize::MAX, others: true, keys };
+        let only_destroys = |destroys| Detail { destroys, others: false, keys: 0, name_lines: 1 };
+        let all_changes = |keys| Detail { destroys: usize::MAX, others: true, keys, name_lines: NAME_LINES };
         let counted = match counts.destroys() {
             0 => vec![(Priority::Counted, only_destroys(0))],
             _ => vec![
@@ -100,11 +103,11 @@ impl Page {
         };
         let listed = [(Priority::Listed, all_changes(0)), (Priority::Keys, all_changes(MOST_KEYS))];
         let forms = counted.into_iter().chain(listed).map(|(priority, detail)| {
-            let rows = rows(diff, detail);
+            let rows = rows(preview, detail);
             let open = if fold == Fold::OpenIfShort && rows.text.lines().count() <= OPEN_LINES { " open" } else { "" };
             let block = escape::fence("diff", &rows.text);
             let text = format!(
-                "<details{open}><summary>{title} {}</summary>\n\n{block}{tail}\n</details>\n\n",
+                "<details{open}><summary>{title} {}</summary>\n\n{block}\n</details>\n\n",
                 words::tally(counts)
             );
             (priority, Form { text, missing: Missing { changes: rows.folded, keys: rows.keys_cut, lines: 0 } })

@@ -2,10 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{
-    escape,
-    words::{Markup, subject},
-};
+use super::{escape, words::Markup};
 use crate::core::{diff::Change, gate::outcome::Outcome, text::count};
 
 const NAMED_DESTROYS: usize = 8;
@@ -43,7 +40,7 @@ pub fn caution(outcomes: &[&Outcome]) -> Option<String> {
         (by_stack.len() > NAMED_DESTROYS)
             .then(|| format!("and {}", count(by_stack.len() - NAMED_DESTROYS, "more stack"))),
     );
-    let lead = format!("> [!CAUTION]\n> **{} destroyed.**", subject(total, "object", ["is", "are"]));
+    let lead = format!("> [!CAUTION]\n> **{} would be destroyed.**", count(total, "object"));
     Some(match lines.as_slice() {
         [only] => format!("{lead} {only}.\n\n"),
         _ => format!("{lead}\n{}\n", lines.iter().map(|line| format!("> - {line}\n")).collect::<String>()),

@@ -15,7 +15,7 @@ use crate::core::{
         command::Command,
         outcome::{Cause, Outcome},
     },
-    ids::CommitId,
+    ids::{CommitId, PullNumber},
     review::{difference::Difference, record::Row},
     state::State,
     text::count,
@@ -36,6 +36,8 @@ pub struct Report<'a> {
     pub outcomes: Vec<&'a Outcome>,
     pub commit: &'a CommitId,
     pub confirm: Confirm,
+    /// The pull request that it is written on, if any.
+    pub pulls: &'a [PullNumber],
     pub byline: &'a Byline,
 }
 
@@ -50,11 +52,16 @@ impl Report<'_> {
             let changes = outcome
                 .preview
                 .as_ref()
-                .map(|preview| (words::tally(preview.diff.counts()), format!("`{}`", preview.code.hash)));
+                .map(|preview| (words::tally(preview.diff.counts()), format!("`{}`", preview.code)));
             let (changes, hash) = changes.unwrap_or_default();
+            let changes = if outcome.applied.is_empty() {
+                changes
+            } else {
+                format!("{} applied; left: {changes}", outcome.applied.len())
+            };
             (Priority::Row, format!("| {} | {} | {changes} | {hash} |\n", escape::cell(&outcome.id), badge(outcome)))
         });
-        page.table("| Stack | Outcome | Changes | Diff hash |\n|---|---|---|---|\n", listed);
+        page.table("| Stack | Outcome | Changes | Hash |\n|---|---|---|---|\n", listed);
         sorted.retain(|outcome| MARKUP.why(outcome).is_some());
         for outcome in &sorted {
             let title = format!("{} {}", escape::code(&outcome.id), verdict(outcome));
@@ -116,24 +123,31 @@ impl Report<'_> {
         let is_behind_a_line = matches!(outcome.cause, Some(Cause::Blocked { .. })) && line.is_none();
         let next = if is_behind_a_line { " It goes on by itself once that has." } else { "" };
         let caution = caution(&[outcome]).filter(|_| line.is_some()).unwrap_or_default();
-        let lead = format!("#### {title}\n\n{why}{next}{log}\n\n{}{caution}", differences(outcome));
-        let Some(line) = line.as_ref().map(Command::to_string) else { return page.text(Priority::Warning, lead) };
+        let lead =
+            format!("#### {title}\n\n{why}{next}{}{log}\n\n{}{caution}", self.earlier(outcome), differences(outcome));
+        let Some(line) = line else { return page.text(Priority::Warning, lead) };
         let how = match self.confirm {
             Confirm::Here => "somebody with write access posts this here",
             Confirm::Elsewhere => {
-                "post this on a merged pull request, or give the code and the stack to a `workflow_dispatch` run"
+                "post this on a merged pull request, or give the hash and the stack to a `workflow_dispatch` run"
             }
         };
         let what = if outcome.has_changes() { "the diff below" } else { "it as it is" };
-        page.text(
-            Priority::Warning,
-            format!(
-                "{lead}To deploy {what}, {how}:\n\n{}\n",
-                escape::fence("text", &format!("{}\n", escape::visible(&line)))
-            ),
-        );
+        page.text(Priority::Warning, format!("{lead}To deploy {what}, {how}:\n\n{}", lines_to_copy(outcome, &line)));
         let fold = if of <= OPEN_STACKS { Fold::OpenIfShort } else { Fold::Closed };
-        page.diff(outcome, &format!("{} now:", escape::html_code(&outcome.id)), "", fold);
+        let when = if outcome.applied.is_empty() { "now" } else { "has left" };
+        page.diff(outcome, &format!("{} {when}:", escape::html_code(&outcome.id)), fold);
+    }
+
+    /// A refusal for another diff than the reviewed one names the other changes by itself.
+    fn earlier(&self, outcome: &Outcome) -> String {
+        let earlier: Vec<PullNumber> =
+            outcome.pulls.iter().filter(|pull| !self.pulls.contains(pull)).copied().collect();
+        match &outcome.cause {
+            Some(Cause::Moved(_) | Cause::DependencyDeployed(_) | Cause::Superseded(_)) => String::new(),
+            _ if earlier.is_empty() || !outcome.has_changes() || !outcome.state.is_open() => String::new(),
+            _ => format!(" Its diff has {}", words::earlier_pulls(&earlier)),
+        }
     }
 
     /// A stack behind one that this report does not cover would have no other way forward.
@@ -166,18 +180,39 @@ pub fn refusal(why: &str, byline: &Byline) -> String {
     format!("### {}: the command is refused\n\n{}{}\n", byline.name(), escape::sentence(why), byline.link("Run"))
 }
 
+/// Where only values differ, the line that accepts any values stands beside the exact one, or alone if that cannot match.
+fn lines_to_copy(outcome: &Outcome, exact: &Command) -> String {
+    let fenced = |line: &Command| escape::fence("text", &format!("{}\n", escape::visible(&line.to_string())));
+    let target = exact.target();
+    let any_values = Command::deploying(&target.stack_id, target.code.without_values(), exact.refresh());
+    if !outcome.unsteady_paths.is_empty() {
+        let paths = serde_json::json!(outcome.unsteady_paths.iter().take(DIFFERING_ROWS).collect::<Vec<_>>());
+        let setting = escape::fence("yaml", &format!("{}\n", escape::visible(&format!("ignoreValues: {paths}"))));
+        format!("{}\nFor later merges, add this to the stack's entry:\n\n{setting}\n", fenced(&any_values))
+    } else if outcome.differs_only_in_values() && any_values != *exact {
+        let other =
+            "If the values differ in every job, as those of a rebuilt archive do, this accepts them as they are:";
+        format!("{}\n{other}\n\n{}\n", fenced(exact), fenced(&any_values))
+    } else {
+        fenced(exact) + "\n"
+    }
+}
+
 fn badge(outcome: &Outcome) -> String {
     let sign = match outcome.state {
         State::Deployed | State::Rehearsed => "✅",
         _ if outcome.is_fault() => "❌",
         _ => "⏸️",
     };
-    format!("{sign} {}{}", outcome.state.word(), if outcome.carried { ", from an earlier merge" } else { "" })
+    let word = if outcome.state == State::Moved { "differs from its review" } else { outcome.state.word() };
+    format!("{sign} {word}{}", if outcome.carried { ", from an earlier merge" } else { "" })
 }
 
 fn verdict(outcome: &Outcome) -> String {
     match outcome.state {
-        State::Failed | State::Moved | State::Deployed => outcome.state.word().to_owned(),
+        State::Failed | State::Deployed => outcome.state.word().to_owned(),
+        State::Moved if matches!(outcome.cause, Some(Cause::NotConfirmed(_))) => "has another diff now".to_owned(),
+        State::Moved => "differs from its review".to_owned(),
         State::InSync => "is in sync".to_owned(),
         state => format!("is {}", state.word()),
     }

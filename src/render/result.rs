@@ -9,9 +9,10 @@ use crate::core::{
     diff::{
         Change, Counts, Diff,
         code::{self, Code, Digest},
+        details::ChangedOutput,
         preview::Preview,
     },
-    failure::{Failure, Location, Reason},
+    failure::{Failure, Location, Notice, Reason},
     gate::outcome::Outcome,
     ids::{CommitId, PullNumber, StackId},
     state::State,
@@ -85,6 +86,13 @@ pub struct StackResult<'a> {
     drift: Cow<'a, [Change]>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     outputs_changed: bool,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    changed_outputs: Cow<'a, [ChangedOutput]>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    warnings: Cow<'a, [Notice]>,
+    /// The addresses that a deploy changed before it failed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    applied: Vec<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     carried: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -95,7 +103,7 @@ pub struct StackResult<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     sum: Option<Digest>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    first_fingerprint: Option<Digest>,
+    first_code: Option<Code>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     objects: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -109,8 +117,8 @@ impl<'a> StackResult<'a> {
 
     /// A shard also passes on the digests that the review record needs.
     pub fn for_shard(outcome: &'a Outcome) -> Self {
-        let Some(Preview { sum, first_fingerprint, objects, .. }) = &outcome.preview else { return Self::new(outcome) };
-        Self { sum: *sum, first_fingerprint: *first_fingerprint, objects: objects.clone(), ..Self::new(outcome) }
+        let Some(Preview { sum, first_code, objects, .. }) = &outcome.preview else { return Self::new(outcome) };
+        Self { sum: *sum, first_code: Some(*first_code), objects: objects.clone(), ..Self::new(outcome) }
     }
 
     pub fn new(outcome: &'a Outcome) -> Self {
@@ -130,11 +138,14 @@ impl<'a> StackResult<'a> {
             changes: preview.map(|preview| preview.diff.changes().into()),
             drift: preview.map(|preview| preview.diff.drift().into()).unwrap_or_default(),
             outputs_changed: outcome.changes_outputs(),
+            changed_outputs: preview.map(|preview| preview.changed_outputs.as_slice().into()).unwrap_or_default(),
+            warnings: preview.map(|preview| preview.notices.as_slice().into()).unwrap_or_default(),
+            applied: outcome.applied.iter().map(|change| change.address.clone()).collect(),
             carried: outcome.carried,
             pull_requests: outcome.pulls.clone(),
             tool_version: preview.and_then(|preview| preview.tool_version.clone()),
             sum: None,
-            first_fingerprint: None,
+            first_code: None,
             objects: BTreeMap::new(),
             seconds: (!outcome.took.is_zero()).then(|| (outcome.took.as_secs_f64() * 10.0).round() / 10.0),
         }
@@ -156,9 +167,11 @@ impl<'a> StackResult<'a> {
                     diff,
                     code,
                     sum: self.sum,
-                    first_fingerprint: self.first_fingerprint,
+                    first_code: self.first_code.unwrap_or(code),
                     objects: self.objects,
-                    outputs_changed: self.outputs_changed,
+                    by_path: Default::default(),
+                    changed_outputs: self.changed_outputs.into_owned(),
+                    notices: self.warnings.into_owned(),
                     tool_version: self.tool_version,
                 })
             }

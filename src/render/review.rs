@@ -2,7 +2,7 @@
 
 use std::{
     cmp::Reverse,
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashMap},
 };
 
 use super::{
@@ -10,13 +10,14 @@ use super::{
     budget::{Fold, Page, Priority},
     caution::caution,
     escape,
-    words::{Markup, Number, subject},
+    rows::{Detail, rows},
+    words::{Markup, Number, earlier_pulls, subject},
 };
 use crate::core::{
     diff::{Counts, preview::Preview},
     failure::{Failure, Reason},
     gate::outcome::Outcome,
-    ids::{CommitId, StackId},
+    ids::{CommitId, PullNumber, StackId},
     stack::{
         Policy, Stack,
         catalog::Catalog,
@@ -45,6 +46,8 @@ pub struct Notes {
     pub dependabot: bool,
     pub keyed: bool,
     pub stale: Option<StaleBase>,
+    /// For a stack with changes, the merged pull requests that it still owes.
+    pub owed: BTreeMap<StackId, Vec<PullNumber>>,
 }
 
 /// The pull request's base has commits that the checkout lacks, and they change these previewed stacks.
@@ -124,6 +127,7 @@ impl Previews<'_> {
         for warning in self.notes.warnings(MARKUP) {
             page.text(Priority::Warning, format!("> [!WARNING]\n> {warning}\n\n"));
         }
+        self.add_notices(&mut page);
         add_table(&mut page, &notable.pending);
         let notes = [self.notes_on_stacks(&notable), self.notes_on_the_run(&notable)].concat();
         if !notes.is_empty() {
@@ -149,13 +153,18 @@ impl Previews<'_> {
 
     fn headline(&self, notable: &Notable<'_>) -> String {
         let (pending, failed, waiting) = (notable.pending.len(), notable.failed.len(), notable.waiting.len());
+        let is_held = |outcome: &&&Outcome| {
+            self.catalog.and_then(|all| all.get(&outcome.id)).is_some_and(|stack| is_held(outcome, stack))
+        };
+        let held = notable.pending.iter().filter(is_held).filter(|_| self.deploys()).count();
         let changes = match self.deploys() {
-            true => format!("{} when this merges", subject(pending, "stack", ["changes", "change"])),
+            true => format!("{} when this merges", subject(pending - held, "stack", ["changes", "change"])),
             false => format!("{} changes", subject(pending, "stack", ["has", "have"])),
         };
         let parts = [
             (failed, format!("{} failed", count(failed, "preview"))),
-            (pending, changes),
+            (pending - held, changes),
+            (held, format!("{} for a command", subject(held, "stack", ["is held", "are held"]))),
             (waiting, subject(waiting, "stack", ["waits", "wait"])),
         ];
         parts.into_iter().filter(|(number, _)| *number > 0).map(|(_, text)| text).collect::<Vec<_>>().join(", ")
@@ -179,6 +188,29 @@ impl Previews<'_> {
         }
     }
 
+    /// The same warning for many stacks or places shares a line.
+    fn add_notices(&self, page: &mut Page) {
+        let mut alike: BTreeMap<&str, (BTreeSet<&str>, BTreeSet<String>)> = BTreeMap::new();
+        for outcome in self.outcomes {
+            for notice in outcome.preview.iter().flat_map(|preview| &preview.notices) {
+                let (ids, places) = alike.entry(&notice.text).or_default();
+                ids.insert(&outcome.id);
+                places.extend(notice.location.iter().map(|at| format!("{}:{}", at.file, at.line)));
+            }
+        }
+        for (text, (ids, places)) in alike {
+            let at = if places.is_empty() {
+                String::new()
+            } else {
+                format!(" At {}.", MARKUP.names(&Vec::from_iter(places)))
+            };
+            page.text(
+                Priority::Warning,
+                format!("⚠️ {}: {}{at}\n\n", MARKUP.names(&Vec::from_iter(ids)), MARKUP.sentence(text)),
+            );
+        }
+    }
+
     /// One sentence about those of the outcomes that pass the test, if any does.
     fn about(
         &self,
@@ -194,8 +226,6 @@ impl Previews<'_> {
     }
 
     fn notes_on_stacks(&self, notable: &Notable<'_>) -> Vec<String> {
-        let mut only_outputs = self.in_state(State::InSync);
-        only_outputs.retain(|outcome| outcome.changes_outputs());
         let mut notes = vec![
             self.about(
                 &self.in_state(State::Skipped),
@@ -215,30 +245,38 @@ impl Previews<'_> {
                 ["waits", "wait"],
                 "for a dependency to deploy, and cannot be previewed before. After the merge, a command deploys what waited.",
             ),
-            self.about(
-                &only_outputs,
-                |_, stack| stack.settings.deploys_in_sync(),
-                ["changes", "change"],
-                "only outputs, which `deployInSync` deploys.",
-            ),
-            self.about(
-                &only_outputs,
-                |_, stack| stack.settings.deploys_outputs() && !stack.settings.deploys_in_sync(),
-                ["changes", "change"],
-                "only outputs. Those deploy, since another stack may read them.",
-            ),
-            self.about(
-                &only_outputs,
-                |_, stack| !stack.settings.deploys_outputs() && !stack.settings.deploys_in_sync(),
-                ["changes", "change"],
-                "only outputs, and those will not be deployed. Set `deployInSync` to deploy them.",
-            ),
         ];
+        notes.extend(self.notes_on_outputs());
+        let owing = notable.pending.iter().filter_map(|outcome| self.notes.owed.get_key_value(&outcome.id));
+        let owed = |(id, pulls): (&StackId, &Vec<_>)| {
+            format!("The diff of {} also has {}", MARKUP.name(id), earlier_pulls(pulls))
+        };
+        notes.extend(owing.take(MOST_REASONS).map(owed).map(Some));
         notes.extend(self.notes_on_refreshing());
         if self.deploys() {
             notes.extend(self.notes_on_the_merge(&notable.pending));
         }
         notes.into_iter().flatten().collect()
+    }
+
+    /// One note for each set of outputs that change in stacks with no other change, and for what becomes of them.
+    fn notes_on_outputs(&self) -> Vec<Option<String>> {
+        let mut only_outputs = self.in_state(State::InSync);
+        only_outputs.retain(|outcome| outcome.changes_outputs());
+        let rest = |outcome: &Outcome, stack: &Stack| {
+            let fate = match &stack.settings {
+                settings if settings.deploys_in_sync() => "`deployInSync` deploys those.",
+                settings if settings.deploys_outputs() => "Those deploy, since another stack may read them.",
+                _ => "Those will not be deployed. Set `deployInSync` to deploy them.",
+            };
+            format!("only outputs: {}. {fate}", MARKUP.outputs(outcome))
+        };
+        let texts: BTreeSet<String> =
+            only_outputs.iter().filter_map(|outcome| Some(rest(outcome, self.catalog?.get(&outcome.id)?))).collect();
+        let note = |text: &String| {
+            self.about(&only_outputs, |one, stack| rest(one, stack) == *text, ["changes", "change"], text)
+        };
+        texts.iter().take(4 * MOST_REASONS).map(note).collect()
     }
 
     /// One note for each set of types that only a refresh keeps right.
@@ -256,11 +294,6 @@ impl Previews<'_> {
     }
 
     fn notes_on_the_merge(&self, pending: &[&Outcome]) -> [Option<String>; 3] {
-        let is_held = |outcome: &Outcome, stack: &Stack| match stack.settings.deploy {
-            Policy::OnMerge => false,
-            Policy::UnlessDestroy => outcome.destroys() > 0,
-            Policy::OnRequest => true,
-        };
         let needs_approval = |_: &Outcome, stack: &Stack| stack.settings.require_approval;
         let follows_a_change = |_: &Outcome, stack: &Stack| {
             stack.settings.depends_on.iter().any(|id| pending.iter().any(|other| other.id == *id))
@@ -282,7 +315,7 @@ impl Previews<'_> {
                 pending,
                 follows_a_change,
                 ["has", "have"],
-                "a dependency that deploys first, so the diff may move.",
+                "a dependency that deploys first, so the diff may be another by then.",
             ),
         ]
     }
@@ -348,17 +381,38 @@ impl Previews<'_> {
     }
 }
 
+fn is_held(outcome: &Outcome, stack: &Stack) -> bool {
+    match stack.settings.deploy {
+        Policy::OnMerge => false,
+        Policy::UnlessDestroy => outcome.destroys() > 0,
+        Policy::OnRequest => true,
+    }
+}
+
 fn lacks_a_state(outcome: &Outcome) -> bool {
     outcome.failure.as_ref().is_some_and(|failure| failure.reason == Reason::NoStateYet)
 }
 
-/// Of many stacks, only the first few that destroy something stand open.
+/// Stacks whose diffs read the same share one. Of many diffs, only the first few that destroy something stand open.
 fn add_diffs(page: &mut Page, pending: &[&Outcome]) {
-    for (index, outcome) in pending.iter().enumerate() {
-        let code = outcome.preview.as_ref().map(|preview| format!("Code `{}`\n", preview.code)).unwrap_or_default();
-        let stands_out = pending.len() <= OPEN_STACKS || outcome.destroys() > 0;
+    let (mut groups, mut index_of) = (Vec::<Vec<&Outcome>>::new(), HashMap::new());
+    for outcome in pending {
+        let text = outcome.preview.as_ref().map(|preview| rows(preview, Detail::ALL).text);
+        let index = *index_of.entry(text).or_insert(groups.len());
+        groups.resize(groups.len().max(index + 1), Vec::new());
+        groups[index].push(outcome);
+    }
+    for (index, group) in groups.iter().enumerate() {
+        let stands_out = groups.len() <= OPEN_STACKS || group[0].destroys() > 0;
         let fold = if index < OPEN_STACKS && stands_out { Fold::OpenIfShort } else { Fold::Closed };
-        page.diff(outcome, &escape::html_code(&outcome.id), &code, fold);
+        let named: Vec<String> =
+            group.iter().take(MOST_REASONS).map(|outcome| escape::html_code(&outcome.id)).collect();
+        let title = match group.len() {
+            1 => named.concat(),
+            all @ ..=MOST_REASONS => format!("{all} stacks alike ({}), each:", named.join(", ")),
+            all => format!("{all} stacks alike ({}, …), each:", named.join(", ")),
+        };
+        page.diff(group[0], &title, fold);
     }
 }
 
@@ -377,7 +431,7 @@ fn add_table(page: &mut Page, pending: &[&Outcome]) {
     let filled: Vec<usize> =
         (0..COLUMNS.len()).filter(|&column| rows.iter().any(|(_, counts)| number(counts, column) > 0)).collect();
     let titles: String = filled.iter().map(|&column| format!(" {} |", COLUMNS[column].0)).collect();
-    let head = format!("| Stack |{titles} Diff hash |\n|---|{}---|\n", "--:|".repeat(filled.len()));
+    let head = format!("| Stack |{titles} Hash |\n|---|{}---|\n", "--:|".repeat(filled.len()));
     let lines = rows.iter().map(|(preview, counts)| {
         let cells = filled.iter().map(|&column| match (number(counts, column), COLUMNS[column].1) {
             (0, _) => " |".to_owned(),
@@ -390,7 +444,7 @@ fn add_table(page: &mut Page, pending: &[&Outcome]) {
                 "| {} |{} `{}` |\n",
                 escape::cell(preview.diff.stack_id()),
                 cells.collect::<String>(),
-                preview.code.hash
+                preview.code
             ),
         )
     });

@@ -1,35 +1,50 @@
 //! A diff as the lines of a `diff` block, in as much detail as there is room for.
 
-use std::{collections::BTreeMap, fmt::Write};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, HashMap},
+    fmt::Write,
+};
 
 use super::escape;
 use crate::core::{
-    diff::{Change, Diff, Key, Op, Tracking},
-    text::count,
+    diff::{
+        Change, Op, Tracking,
+        details::{Details, Line, Mark},
+        preview::Preview,
+    },
+    text::{count, natural_order},
 };
 
 const TYPE_WIDTH: usize = 44;
-const KEY_INDENT: &str = "            ";
+const INDENT: &str = "           ";
+/// From so many on, like changes share their lines.
+const FEWEST_FOLDED: usize = 3;
+const NAMES_WIDTH: usize = 88;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Detail {
     /// How many destroys have a line of their own. The others are counted by type.
     pub destroys: usize,
-    /// Whether the other changes have.
+    /// Whether the other changes are named.
     pub others: bool,
-    /// The most keys under one change.
+    /// The most paths under one change.
     pub keys: usize,
+    /// The most lines of names under changes that are folded.
+    pub name_lines: usize,
 }
 
 pub struct Rows {
     pub text: String,
-    /// Changes without a line of their own.
+    /// Changes that are only counted, for lack of room.
     pub folded: usize,
     pub keys_cut: bool,
+    detail: Detail,
+    width: usize,
 }
 
 impl Detail {
-    pub const ALL: Self = Self { destroys: usize::MAX, others: true, keys: usize::MAX };
+    pub const ALL: Self = Self { destroys: usize::MAX, others: true, keys: usize::MAX, name_lines: usize::MAX };
 }
 
 /// Destroys first.
@@ -47,92 +62,216 @@ fn sign(change: &Change) -> char {
     ['-', '-', '+', '!', '#'][usize::from(rank(change))]
 }
 
-pub fn rows(diff: &Diff, detail: Detail) -> Rows {
-    let mut sorted: Vec<&Change> = diff.changes().iter().collect();
-    sorted.sort_by_key(|change| rank(change));
+fn details(change: &Change) -> Cow<'_, Details> {
+    change.details.as_deref().map_or_else(|| Cow::Owned(Details::of_keys(change)), Cow::Borrowed)
+}
+
+fn in_order(changes: &[Change]) -> Vec<&Change> {
+    let mut sorted: Vec<&Change> = changes.iter().collect();
+    sorted.sort_by(|a, b| rank(a).cmp(&rank(b)).then_with(|| natural_order(&a.address, &b.address)));
+    sorted
+}
+
+pub fn rows(preview: &Preview, detail: Detail) -> Rows {
+    let sorted = in_order(preview.diff.changes());
     let width = sorted.iter().map(|change| change.type_name.chars().count()).max().unwrap_or(0).min(TYPE_WIDTH);
     let (destroys, others) = sorted.split_at(sorted.partition_point(|change| change.destroys()));
-    let mut rows = Rows { text: String::new(), folded: 0, keys_cut: false };
-    for (part, listed) in [(destroys, detail.destroys), (others, if detail.others { usize::MAX } else { 0 })] {
-        let (listed, rest) = part.split_at(listed.min(part.len()));
-        listed.iter().for_each(|change| rows.add(change, width, detail.keys));
-        rows.fold(rest, width);
+    let mut rows = Rows { text: String::new(), folded: 0, keys_cut: false, detail, width };
+
+    // A destroy is never folded by choice: its name is what a reviewer must see.
+    let (named, rest) = destroys.split_at(detail.destroys.min(destroys.len()));
+    named.iter().for_each(|change| rows.add(change, detail.keys));
+    rows.count_by_type(rest);
+    if detail.others {
+        alike(others).iter().for_each(|group| rows.add_group(group));
+        rows.add_outputs(preview);
+    } else {
+        rows.count_by_type(others);
     }
-    if !diff.drift().is_empty() {
-        let _ = writeln!(rows.text, "@@ changed outside the code: {} @@", count(diff.drift().len(), "object"));
-    }
-    for change in diff.drift().iter().filter(|_| detail.others) {
-        let word = if change.destroys() { "gone" } else { "changed" };
-        let _ = writeln!(
-            rows.text,
-            "  {word:<7} {:<width$}  {}",
-            escape::name(&change.type_name),
-            escape::name(&change.name)
-        );
-        rows.add_keys(change, detail.keys);
-    }
+    rows.add_drift(preview.diff.drift());
     rows
 }
 
+/// Groups the changes that read the same. Those that stand alone come before the groups of their kind, to be seen.
+fn alike<'c>(changes: &[&'c Change]) -> Vec<Vec<&'c Change>> {
+    let (mut groups, mut index_of) = (Vec::<Vec<&Change>>::new(), HashMap::new());
+    for change in changes {
+        let details = details(change);
+        // Without lines of their own, changes are alike only within a type.
+        let type_name = details.is_empty().then_some(&change.type_name);
+        let index = *index_of.entry((change.verb(), note(change), type_name, details)).or_insert(groups.len());
+        groups.resize(groups.len().max(index + 1), Vec::new());
+        groups[index].push(change);
+    }
+    let (mut folded, few): (Vec<_>, Vec<_>) = groups.into_iter().partition(|group| group.len() >= FEWEST_FOLDED);
+    let mut all: Vec<Vec<&Change>> = few.into_iter().flatten().map(|change| vec![change]).collect();
+    all.sort_by(|a, b| natural_order(&a[0].address, &b[0].address));
+    all.append(&mut folded);
+    all.sort_by_key(|group| rank(group[0]));
+    all
+}
+
+fn note(change: &Change) -> String {
+    match (change.tracking(), change.op()) {
+        (Some(Tracking::Move { from }), _) => format!("  (was {})", escape::name(from)),
+        (Some(Tracking::Forget), None) => "  (the object stays)".to_owned(),
+        (Some(Tracking::Forget), _) => "  (the old object stays, untracked)".to_owned(),
+        (Some(Tracking::Import), Some(_)) => "  (imported first)".to_owned(),
+        _ if change.details.as_ref().is_some_and(|details| details.other_values) => {
+            "  (other values than the rest)".to_owned()
+        }
+        _ => String::new(),
+    }
+}
+
 impl Rows {
-    fn add(&mut self, change: &Change, width: usize, keys: usize) {
-        let note = match (change.tracking(), change.op()) {
-            (Some(Tracking::Move { from }), _) => format!("  (was {})", escape::name(from)),
-            (Some(Tracking::Forget), None) => "  (the object stays)".to_owned(),
-            (Some(Tracking::Forget), _) => "  (the old object stays, untracked)".to_owned(),
-            (Some(Tracking::Import), Some(_)) => "  (imported first)".to_owned(),
-            _ => String::new(),
-        };
-        let (type_name, name) = (escape::name(&change.type_name), escape::name(&change.name));
-        let _ = writeln!(self.text, "{} {:<7} {type_name:<width$}  {name}{note}", sign(change), change.verb());
-        self.add_keys(change, keys);
+    fn add_row(&mut self, change: &Change, name: &str) {
+        let (type_name, width) = (escape::name(&change.type_name), self.width);
+        let _ =
+            writeln!(self.text, "{} {:<7} {type_name:<width$}  {name}{}", sign(change), change.verb(), note(change));
     }
 
-    fn add_keys(&mut self, change: &Change, most: usize) {
-        let mut keys: Vec<&Key> = change.keys().iter().collect();
-        self.keys_cut |= keys.len() > most;
+    fn add(&mut self, change: &Change, keys: usize) {
+        self.add_row(change, &escape::name(&change.name));
+        self.add_details(change, keys);
+    }
+
+    fn add_group(&mut self, group: &[&Change]) {
+        if let [only] = group {
+            return self.add(only, self.detail.keys);
+        }
+        let mut by_type: BTreeMap<&str, Vec<&Change>> = BTreeMap::new();
+        group.iter().for_each(|change| by_type.entry(&change.type_name).or_default().push(change));
+        for changes in by_type.values() {
+            let mut names = wrapped_names(changes, self.detail.name_lines).into_iter();
+            let number = if changes.len() > 1 { format!("× {}: ", changes.len()) } else { String::new() };
+            self.add_row(changes[0], &format!("{number}{}", names.next().unwrap_or_default()));
+            names.for_each(|line| self.text += &format!(" {INDENT}{}{line}\n", " ".repeat(self.width)));
+        }
+        if !details(group[0]).is_empty() && self.detail.keys > 0 {
+            let _ = writeln!(self.text, "          the same in all {}:", group.len());
+        }
+        self.add_details(group[0], self.detail.keys);
+    }
+
+    fn add_details(&mut self, change: &Change, most: usize) {
+        let details = details(change);
+        let mut lines: Vec<&Line> = details.lines.iter().collect();
+        self.keys_cut |= lines.len() > most;
         if most == 0 {
             return;
         }
-        keys.sort_by_key(|key| !key.forces_replace);
-        for key in keys.iter().take(most) {
-            let side = |value: &Option<String>| match value.as_deref() {
-                None => "(absent)".to_owned(),
-                Some("") => "\"\"".to_owned(),
-                Some(text) => escape::visible(text),
-            };
-            let values = key
-                .shown
-                .as_ref()
-                .map(|shown| format!("  {} → {}", side(&shown.old), side(&shown.new)))
-                .unwrap_or_default();
-            let forces = if key.forces_replace && change.destroys() { "  (forces the replace)" } else { "" };
-            let _ = writeln!(self.text, "{KEY_INDENT}{}{values}{forces}", escape::name(&key.path));
+        lines.sort_by_key(|line| !line.forces_replace);
+        for line in lines.iter().take(most) {
+            let forces = if line.forces_replace { "  (forces the replace)" } else { "" };
+            let _ =
+                writeln!(self.text, "{} {INDENT}{}{}{forces}", line_sign(line), escape::name(&line.path), what(line));
+            for one in &line.text {
+                let (sign, text) =
+                    one.split_at_checked(1).filter(|(sign, _)| "+- ".contains(sign)).unwrap_or((" ", one));
+                let _ = writeln!(self.text, "{sign} {INDENT} {}", escape::visible(text));
+            }
         }
-        if keys.len() > most {
-            let _ = writeln!(self.text, "{KEY_INDENT}… and {} more", keys.len() - most);
+        let more = lines.len().saturating_sub(most) + details.more;
+        if more > 0 {
+            let _ = writeln!(self.text, "  {INDENT}… and {more} more");
+        }
+        if !details.recomputed.is_empty() {
+            let _ = writeln!(self.text, "# {INDENT}recomputed: {}", escape::name(&details.recomputed.join(", ")));
         }
     }
 
-    /// Like changes become one line with their count.
-    fn fold(&mut self, changes: &[&Change], width: usize) {
+    /// For lack of room, changes of one type become one line with their count.
+    fn count_by_type(&mut self, changes: &[&Change]) {
         let mut alike: BTreeMap<(u8, &str, &str), (&Change, usize)> = BTreeMap::new();
         for change in changes {
             alike.entry((rank(change), change.verb(), &change.type_name)).or_insert((change, 0)).1 += 1;
         }
         for (first, number) in alike.into_values() {
             if number == 1 {
-                self.add(first, width, 0);
+                self.add(first, 0);
             } else {
                 self.folded += number;
-                let _ = writeln!(
-                    self.text,
-                    "{} {:<7} {:<width$}  × {number}",
-                    sign(first),
-                    first.verb(),
-                    escape::name(&first.type_name)
-                );
+                let (type_name, width) = (escape::name(&first.type_name), self.width);
+                let _ = writeln!(self.text, "{} {:<7} {type_name:<width$}  × {number}", sign(first), first.verb());
             }
         }
     }
+
+    fn add_outputs(&mut self, preview: &Preview) {
+        let named = preview.changed_outputs.iter().map(|output| match output.mark {
+            Mark::Added => format!("{} (added)", output.name),
+            Mark::Removed => format!("{} (removed)", output.name),
+            _ => output.name.clone(),
+        });
+        if !preview.changed_outputs.is_empty() {
+            let _ = writeln!(self.text, "# outputs {}", escape::name(&named.collect::<Vec<_>>().join(", ")));
+        }
+    }
+
+    fn add_drift(&mut self, drift: &[Change]) {
+        if !drift.is_empty() {
+            let _ = writeln!(self.text, "@@ changed outside the code: {} @@", count(drift.len(), "object"));
+        }
+        for change in in_order(if self.detail.others { drift } else { &[] }) {
+            let (word, width) = (if change.destroys() { "gone" } else { "changed" }, self.width);
+            let (type_name, name) = (escape::name(&change.type_name), escape::name(&change.name));
+            let _ = writeln!(self.text, "  {word:<7} {type_name:<width$}  {name}");
+            self.add_details(change, self.detail.keys);
+        }
+    }
+}
+
+fn line_sign(line: &Line) -> char {
+    match line.mark {
+        Mark::Added => '+',
+        Mark::Removed => '-',
+        _ => ' ',
+    }
+}
+
+/// What follows a path.
+fn what(line: &Line) -> String {
+    let value = |text: &str| if text.is_empty() { "\"\"".to_owned() } else { escape::visible(text) };
+    match (line.mark, line.old.as_deref(), line.new.as_deref()) {
+        (Mark::Added, _, Some(text)) | (Mark::Removed, Some(text), _) => format!(" = {}", value(text)),
+        (Mark::Added, ..) => ": added".to_owned(),
+        (Mark::Removed, ..) => ": removed".to_owned(),
+        (Mark::Unknown, ..) => ": known after the deploy".to_owned(),
+        (Mark::Reordered, ..) => ": reordered".to_owned(),
+        (Mark::Elements, ..) => {
+            let parts =
+                [(line.added, "added"), (line.removed, "removed")].into_iter().filter(|(number, _)| *number > 0);
+            format!(": {}", parts.map(|(number, verb)| format!("{number} {verb}")).collect::<Vec<_>>().join(", "))
+        }
+        (Mark::Changed, None, None) => String::new(),
+        (Mark::Changed, old, new) => {
+            let [old, new] = [old, new].map(|side| side.map_or_else(|| "(absent)".to_owned(), value));
+            format!("  {old} → {new}")
+        }
+    }
+}
+
+/// The names on so many lines at most. One that differs from the one before only in its index is just that index.
+fn wrapped_names(changes: &[&Change], most_lines: usize) -> Vec<String> {
+    let (mut lines, mut last_stem) = (vec![String::new()], None);
+    for (index, change) in changes.iter().enumerate() {
+        let stem = change.name.rfind('[').filter(|_| change.name.ends_with(']')).map(|at| &change.name[..at]);
+        let name = escape::name(&change.name[stem.filter(|_| stem == last_stem).map_or(0, str::len)..]);
+        last_stem = stem;
+        let (is_last_line, Some(line)) = (lines.len() >= most_lines, lines.last_mut()) else { break };
+        match line.is_empty() {
+            true => *line = name,
+            false if line.len() + name.len() < NAMES_WIDTH => *line += &format!(", {name}"),
+            false if is_last_line => {
+                *line += &format!(" and {} more", changes.len() - index);
+                break;
+            }
+            false => {
+                line.push(',');
+                lines.push(name);
+            }
+        }
+    }
+    lines
 }

@@ -55,7 +55,7 @@ pub enum RunFault {
     NoBranch(String),
     #[error("The checkout is not on the deploy branch. Check out `{0}` for a drift check.")]
     DriftOffBranch(String),
-    #[error("The codes of {0} stacks do not fit in one comment. Split them over steps with `stacks` and `scope`.")]
+    #[error("The hashes of {0} stacks do not fit in one comment. Split them over steps with `stacks` and `scope`.")]
     TooManyCodes(usize),
     #[error(
         "Too many other runs are starting at this moment. Run this job again, and give the workflow a `concurrency`."
@@ -164,10 +164,10 @@ pub fn kept_overtaken() -> Failure {
 fn bad_command(bad: &BadCommand) -> String {
     match bad {
         BadCommand::Malformed(line) => format!(
-            "Line {line} is not `/sluiceway deploy <code> <stack id>` or `/sluiceway repair <code> <stack id>`. Copy the whole line from the report."
+            "Line {line} is not `/sluiceway deploy <hash> <stack id>` or `/sluiceway repair <hash> <stack id>`. Copy the whole line from the report."
         ),
         BadCommand::Repeated(line) => {
-            format!("Line {line} names a stack again, with another code. Keep one of the two lines.")
+            format!("Line {line} names a stack again, with another hash. Keep one of the two lines.")
         }
         BadCommand::TooLarge => format!(
             "A comment holds at most {} commands in {} bytes. Split it.",

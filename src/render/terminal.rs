@@ -19,7 +19,7 @@ pub fn outcomes(outcomes: &[Outcome]) -> String {
         };
         let changed = outcome.preview.as_ref().filter(|_| outcome.has_changes());
         let facts = changed
-            .map(|preview| format!("  {}  code {}", words::tally(preview.diff.counts()), preview.code))
+            .map(|preview| format!("  {}  hash {}", words::tally(preview.diff.counts()), preview.code))
             .unwrap_or_default();
         out += &format!(
             "{}: {}{facts}\n",
@@ -30,9 +30,12 @@ pub fn outcomes(outcomes: &[Outcome]) -> String {
             out += &format!("  {}\n", escape::visible(&why));
         }
         if outcome.state == State::InSync && outcome.changes_outputs() {
-            out += "  Only outputs change.\n";
+            out += &format!("  Only outputs change: {}.\n", Markup::Plain.outputs(outcome));
         }
-        for line in changed.map(|preview| rows(&preview.diff, Detail::ALL).text).unwrap_or_default().lines() {
+        for notice in outcome.preview.iter().flat_map(|preview| &preview.notices) {
+            out += &format!("  {}\n", style(escape::visible(&Markup::Plain.notice(notice))).yellow());
+        }
+        for line in changed.map(|preview| rows(preview, Detail::ALL).text).unwrap_or_default().lines() {
             let colour = match line.chars().next() {
                 Some('+') => Style::new().green(),
                 Some('-') => Style::new().red(),

@@ -10,6 +10,12 @@ use crate::core::{
 /// A workflow or a command line that cannot work as it is written.
 #[derive(Debug, thiserror::Error)]
 pub enum WrongCall {
+    #[error("Here that is `sluiceway preview`, or `sluiceway preview STACK` for one stack.")]
+    PlanIsPreview,
+    #[error(
+        "A deploy names the diff that you saw. Run `sluiceway preview STACK`, then `sluiceway deploy --stack STACK --hash HASH` with the hash that it prints."
+    )]
+    ApplyIsDeploy,
     #[error("`{0}` is not set. Without arguments, Sluiceway runs only as a workflow step; see `sluiceway --help`.")]
     MissingVariable(&'static str),
     #[error("The event's payload, `{file}`, {why}.")]
@@ -128,7 +134,7 @@ pub enum Expected {
     ScopeName,
     #[error("globs over stack ids, one a line, such as `aws/**`.")]
     StackGlobs,
-    #[error("a stack's code, as in `b07e44c19a3d5f20-91c2e07ab45d3f68`, or its first half.")]
+    #[error("a stack's hash, as in `b07e44c19a3d5f20-91c2e07ab45d3f68`, or its first half.")]
     Code,
 }
 

@@ -3,8 +3,9 @@
 use super::{escape, failures};
 use crate::core::{
     diff::{Counts, preview::Refresh},
-    failure::{Failure, Reason},
+    failure::{Failure, Location, Notice, Reason},
     gate::outcome::{Cause, Moved, Outcome, Source},
+    ids::PullNumber,
     review::{Gap, difference::Difference, record::BadRecord},
     stack::claims::Claim,
     state::State,
@@ -54,12 +55,24 @@ impl Markup {
     }
 
     pub fn failure(self, failure: &Failure) -> String {
-        let location = failure
-            .location
-            .as_ref()
-            .map(|location| format!(" at {}", self.name(&format!("{}:{}", location.file, location.line))));
+        let location = failure.location.as_ref().map(|location| format!(" at {}", self.place(location)));
         let detail = failure.detail.as_ref().map(|detail| format!(" {}", self.sentence(detail)));
         format!("{}{}.{}", failures::headline(failure.reason), location.unwrap_or_default(), detail.unwrap_or_default())
+    }
+
+    pub fn notice(self, notice: &Notice) -> String {
+        let place = notice.location.as_ref().map(|location| format!("{}: ", self.place(location)));
+        place.unwrap_or_default() + &self.sentence(&notice.text)
+    }
+
+    pub fn place(self, location: &Location) -> String {
+        self.name(&format!("{}:{}", location.file, location.line))
+    }
+
+    /// The names of the outputs that change.
+    pub fn outputs(self, outcome: &Outcome) -> String {
+        let outputs = outcome.preview.iter().flat_map(|preview| &preview.changed_outputs);
+        self.names(&outputs.map(|output| &output.name).collect::<Vec<_>>())
     }
 
     /// Why the outcome is what it is, where that takes a sentence.
@@ -80,7 +93,32 @@ impl Markup {
                     .to_owned()
             }
         });
-        failed.or_else(|| Some(self.cause(outcome.cause.as_ref()?, outcome))).or(overlap).or(carried)
+        let why = failed.or_else(|| Some(self.cause(outcome.cause.as_ref()?, outcome))).or(overlap).or(carried)?;
+        Some(why + &self.applied(outcome) + &self.unsteady(outcome))
+    }
+
+    fn applied(self, outcome: &Outcome) -> String {
+        let names: Vec<String> = outcome
+            .applied
+            .iter()
+            .map(|change| format!("{} {} {}", change.verb(), change.type_name, change.name))
+            .collect();
+        let left = outcome.preview.as_ref().map(|preview| tally(preview.diff.counts())).unwrap_or_default();
+        if names.is_empty() {
+            String::new()
+        } else {
+            format!(" Applied before it failed: {}. Left to do: {left}.", self.names(&names))
+        }
+    }
+
+    fn unsteady(self, outcome: &Outcome) -> String {
+        match outcome.unsteady_paths.as_slice() {
+            [] => String::new(),
+            paths => format!(
+                " Even two previews in a row differ at {}, so no review can match. List that in `ignoreValues`.",
+                self.names(paths)
+            ),
+        }
     }
 
     fn cause(self, cause: &Cause, outcome: &Outcome) -> String {
@@ -96,16 +134,17 @@ impl Markup {
             Cause::Moved(moved) => self.moved(moved, outcome),
             Cause::NotConfirmed(code) => {
                 let same_hash = outcome.preview.as_ref().is_some_and(|preview| preview.code.hash == code.hash);
-                let hint =
-                    " Only the values or the fingerprint key differ; the hash alone accepts the values as they are.";
-                format!("Its code is not {} now.{}", self.name(&code.to_string()), if same_hash { hint } else { "" })
+                let hint = " Only the values or the fingerprint key differ.";
+                format!("Its hash is not {} now.{}", self.name(&code.to_string()), if same_hash { hint } else { "" })
             }
             Cause::OnRequest => "It matches its review, and says `deploy: on-request`.".to_owned(),
-            Cause::OutputsUnreviewed => {
-                "Only its outputs change. Another stack may read them, and no review that counts showed this change."
-                    .to_owned()
+            Cause::OutputsUnreviewed => format!(
+                "Only outputs change: {}. Another stack may read them, and no review that counts showed this change.",
+                self.outputs(outcome)
+            ),
+            Cause::OutputsLeft => {
+                format!("Only outputs change, and have not reached the state: {}.", self.outputs(outcome))
             }
-            Cause::OutputsLeft => "Only its outputs change, and those have not reached the state.".to_owned(),
             Cause::Leftover => {
                 "It has changes although every merge has deployed, as after two runs that overlapped.".to_owned()
             }
@@ -124,7 +163,7 @@ impl Markup {
                 format!("Its changes are those that {review} showed, but only their values differ.")
             }
             Difference::Key => format!(
-                "Its hash is the one that {review} showed, but the fingerprint key is different or missing on one side, so the values cannot be compared. \
+                "Its changes are those that {review} showed, but the fingerprint key is different or missing on one side, so the values cannot be compared. \
                  Give previews and deploys the same `fingerprint-key`; Dependabot has secrets of its own."
             ),
         };
@@ -164,6 +203,13 @@ impl Markup {
             }
         })
     }
+}
+
+/// It follows "also has".
+pub fn earlier_pulls(pulls: &[PullNumber]) -> String {
+    let shown = pulls.iter().rev().take(MOST_NAMES).rev().map(|number| format!("#{number}"));
+    let rest = (pulls.len() > MOST_NAMES).then(|| count(pulls.len() - MOST_NAMES, "earlier one"));
+    format!("the changes of {}, which merged and did not deploy.", listed(shown.chain(rest).collect()))
 }
 
 fn listed(mut items: Vec<String>) -> String {

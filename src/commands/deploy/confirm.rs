@@ -72,7 +72,9 @@ pub async fn run(branch_run: BranchRun<'_>, confirmation: &Confirmation, job: &D
     result.outcomes.sort_by(|a, b| a.id.cmp(&b.id));
     result.layout = Layout::Deploy;
 
+    let here = confirmation.origin.pull();
     let report = Report {
+        pulls: here.as_slice(),
         outcomes: result.outcomes.iter().collect(),
         commit: branch_run.commit,
         confirm: Confirm::Here,

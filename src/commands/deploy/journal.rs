@@ -1,18 +1,23 @@
 //! The ledger as one run sees it: the stored marks, and on top of them the run's own events that are not stored yet.
 
-use std::cell::{Ref, RefCell};
+use std::{
+    cell::{Ref, RefCell},
+    collections::BTreeMap,
+};
 
 use tokio::sync::Mutex;
 
 use crate::{
     commands::BranchRun,
     core::{
-        ids::{MarkId, StackId},
+        ids::{MarkId, PullNumber, StackId},
         ledger::{
             Ledger,
+            account::Account,
             event::{Event, Position},
             first_release,
             mark::{self, Body, Entry, Mark, Snapshot, Stage},
+            owed::Owed,
         },
     },
     github::{self, MarkSeries, Marks},
@@ -95,6 +100,16 @@ impl Listing {
     pub fn ledger(&self) -> Ledger {
         mark::fold(&self.marks, EVERY_MARK)
     }
+}
+
+/// For each stack, the merged pull requests whose changes to it have not deployed.
+pub async fn owed_pulls(branch_run: BranchRun<'_>) -> github::Result<BTreeMap<StackId, Vec<PullNumber>>> {
+    let ledger = Listing::read(branch_run.github, branch_run.series(), Reach::AsNeeded).await?.ledger();
+    let pulls = |account: &Account| {
+        account.owed_at(Position::MAX).iter().filter(|one| one.is_close()).filter_map(Owed::number).collect()
+    };
+    let all = ledger.open_at(Position::MAX).map(|(id, account)| (id.clone(), pulls(account)));
+    Ok(all.filter(|(_, pulls): &(_, Vec<_>)| !pulls.is_empty()).collect())
 }
 
 fn is_of_the_first_release(marks: &[Mark]) -> bool {

@@ -15,6 +15,7 @@ mod rollout;
 mod scopes;
 mod terminal;
 
+pub use journal::owed_pulls;
 pub use terminal::by_code;
 
 use crate::core::{

@@ -169,7 +169,10 @@ impl Pass<'_> {
         let (code, outcome) = (fresh.code, Outcome { refresh, ..Outcome::previewed(&stack.id, Ok(fresh)) });
         match verdict {
             Verdict::InSync => Round::Decided(outcome),
-            Verdict::Stop(cause) => Round::Decided(outcome.stopped(cause)),
+            Verdict::Stop(cause) => {
+                drop(deploy);
+                Round::Decided(preview::with_unsteady_paths(run, stack, outcome.stopped(cause)).await)
+            }
             Verdict::Deploy if !may_deploy => Round::Decided(Outcome { state: State::Pending, ..outcome }),
             Verdict::Deploy if run.dry_run => Round::Tried(Outcome { state: State::Rehearsed, ..outcome }),
             Verdict::Deploy => match self.deploy(deploy, seen, code, applied).await {
@@ -280,14 +283,14 @@ impl Pass<'_> {
             Ok((refreshed.filter(|refreshed| doubt::hides_something(&plain.diff, &refreshed.diff)), plain))
         };
         match previews.await {
-            Ok((Some(refreshed), _)) => {
+            Ok((Some(refreshed), plain)) => {
                 let failure = outcome.failure.take().unwrap_or_else(run::in_doubt);
-                Outcome { preview: Some(refreshed), refresh: Refresh::On, cause: None, ..outcome.failed(failure) }
+                Outcome { refresh: Refresh::On, cause: None, ..outcome.with_rest(&plain, refreshed).failed(failure) }
             }
             Ok((None, plain)) => {
                 self.record(StackEvent::Cleared { seen });
                 match outcome.state {
-                    State::Failed => Outcome { preview: Some(plain), refresh: Refresh::Off, ..outcome },
+                    State::Failed => Outcome { refresh: Refresh::Off, ..outcome.with_rest(&plain, plain.clone()) },
                     _ => outcome,
                 }
             }

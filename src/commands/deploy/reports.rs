@@ -77,7 +77,7 @@ pub async fn write(branch_run: BranchRun<'_>, number: PullNumber, stacks: &[Pass
     if existing.map_or(no_news, |_| taken_over) {
         return Ok(existing.map(|comment| comment.url.clone()));
     }
-    let body = render(branch_run, &marker, own.iter().map(|passed| passed.outcome.clone()).collect(), stacks);
+    let body = render(branch_run, number, &marker, own.iter().map(|passed| passed.outcome.clone()).collect(), stacks);
     Ok(Some(branch_run.github.write_comment(thread, existing.map(|comment| comment.id), &body).await?))
 }
 
@@ -105,7 +105,7 @@ pub async fn follow_up(branch_run: BranchRun<'_>, told: &[PullNumber], stacks: &
             .iter()
             .filter(|passed| is_of(passed, number))
             .map(|passed| Outcome { carried: false, ..passed.outcome.clone() });
-        let body = render(branch_run, &marker, own.collect(), stacks);
+        let body = render(branch_run, number, &marker, own.collect(), stacks);
         if let Err(error) = branch_run.github.write_comment(Thread::Pull(number), None, &body).await {
             branch_run.run.log.annotate(Level::Warning, error, None);
         }
@@ -113,7 +113,13 @@ pub async fn follow_up(branch_run: BranchRun<'_>, told: &[PullNumber], stacks: &
 }
 
 /// The report also shows the stacks that block its own, since their lines are the way forward.
-fn render(branch_run: BranchRun<'_>, marker: &str, mut outcomes: Vec<Outcome>, stacks: &[Passed]) -> String {
+fn render(
+    branch_run: BranchRun<'_>,
+    number: PullNumber,
+    marker: &str,
+    mut outcomes: Vec<Outcome>,
+    stacks: &[Passed],
+) -> String {
     let is_blocker = |other: &&Outcome| {
         let blocks = |outcome: &Outcome| matches!(&outcome.cause, Some(Cause::Blocked { by, .. }) if *by == other.id);
         outcomes.iter().any(blocks) && outcomes.iter().all(|outcome| outcome.id != other.id)
@@ -122,7 +128,13 @@ fn render(branch_run: BranchRun<'_>, marker: &str, mut outcomes: Vec<Outcome>, s
         stacks.iter().map(|passed| &passed.outcome).filter(is_blocker).map(Outcome::as_reported).collect();
     outcomes.extend(blockers);
     let BranchRun { run, commit, .. } = branch_run;
-    let report = Report { outcomes: outcomes.iter().collect(), commit, confirm: Confirm::Here, byline: run.byline };
+    let report = Report {
+        pulls: &[number],
+        outcomes: outcomes.iter().collect(),
+        commit,
+        confirm: Confirm::Here,
+        byline: run.byline,
+    };
     format!("{marker}\n{}", report.deploy(Medium::Comment(marker.len())))
 }
 

@@ -47,14 +47,16 @@ async fn deploy(run: &Run<'_>, stack: &Stack, code: Code, refresh: Refresh) -> O
     let outcome = Outcome::previewed(&stack.id, Ok(fresh));
     match verdict {
         Verdict::InSync => outcome,
-        Verdict::Stop(cause) => outcome.stopped(cause),
+        Verdict::Stop(cause) => {
+            preview::with_unsteady_paths(run, stack, Outcome { refresh, ..outcome.stopped(cause) }).await
+        }
         Verdict::Deploy => match deploy.run().await {
             Ok(()) => Outcome { state: State::Deployed, ..outcome },
             // A deploy that failed part-way leaves another diff than it began with. The way forward needs that one.
-            Err(failure) if failure.reason == Reason::ToolError => {
-                let left = preview(Purpose::Look).await.ok().map(|planned| planned.preview);
-                Outcome { preview: left, ..outcome.failed(failure) }
-            }
+            Err(failure) if failure.reason == Reason::ToolError => match preview(Purpose::Look).await {
+                Ok(Planned { preview: left, .. }) => outcome.with_rest(&left, left.clone()).failed(failure),
+                Err(_) => Outcome { preview: None, ..outcome.failed(failure) },
+            },
             Err(failure) => outcome.failed(failure),
         },
     }

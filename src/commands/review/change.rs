@@ -1,10 +1,13 @@
 //! The change under review: its files, and what it does to the set of stacks itself.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
+    adapters,
     commands::{BranchRun, Run, preview::Previewer},
     core::{
+        failure::Notice,
+        gate::outcome::Outcome,
         ids::{CommitId, StackId},
         limits, path,
         review::Pull,
@@ -13,8 +16,11 @@ use crate::{
     exec::git::Git,
     github::{self, ChangedFiles, GitHub},
     project::{FILE_NAMES, Project},
-    render::{review::Notes, usage::WrongCall},
+    render::{failures::tools::NewProviderVersion, review::Notes, usage::WrongCall},
 };
+
+/// Each file that is compared with its earlier text takes a request.
+const MOST_COMPARED: usize = 20;
 
 /// An open pull request, as its event shows it.
 #[derive(Debug, Clone)]
@@ -29,8 +35,8 @@ pub struct OpenPull {
 
 pub struct Change {
     files: ChangedFiles,
-    /// The config's name and text before the change, if the change rewrote it.
-    earlier_config: Option<(String, String)>,
+    /// What the config and the files that pin providers held before the change, if it rewrote them.
+    earlier_texts: BTreeMap<String, String>,
 }
 
 impl OpenPull {
@@ -49,14 +55,12 @@ impl Change {
             _ => github.files(open.pull.number).await?,
         };
         files.incomplete |= open.changed_files.is_some_and(|number| number > files.changes.len());
-        let mut earlier_config = None;
-        // Only the comment names removed stacks, and a shard writes none.
-        if !previewer.is_one_shard()
-            && let Some(file) = rewritten_config(&files.changes)
-        {
-            earlier_config = github.text_at(&open.base_commit, file).await?.map(|text| (file.to_owned(), text));
+        let mut earlier_texts = BTreeMap::new();
+        // Only the comment has a use for them, and a shard writes none.
+        for file in worth_comparing(&files.changes).into_iter().filter(|_| !previewer.is_one_shard()) {
+            earlier_texts.extend(github.text_at(&open.base_commit, file).await?.map(|text| (file.to_owned(), text)));
         }
-        Ok(Self { files, earlier_config })
+        Ok(Self { files, earlier_texts })
     }
 
     /// What the working tree has changed since its history left a git ref.
@@ -66,9 +70,26 @@ impl Change {
         let mut since = git.since(reference).map_err(unknown)?;
         // What a tool or Sluiceway left behind is no change, even where no `.gitignore` says so.
         since.changes.retain(|change| !matches!(change, FileChange::Added(file) if !project.repo.lists(file)));
-        let earlier_config =
-            rewritten_config(&since.changes).and_then(|file| Some((file.to_owned(), git.text_at(&since.base, file)?)));
-        Ok(Self { files: ChangedFiles { changes: since.changes, incomplete: false }, earlier_config })
+        let earlier_text = |file: &str| Some((file.to_owned(), git.text_at(&since.base, file)?));
+        let earlier_texts = worth_comparing(&since.changes).into_iter().filter_map(earlier_text).collect();
+        Ok(Self { files: ChangedFiles { changes: since.changes, incomplete: false }, earlier_texts })
+    }
+
+    /// Tells each previewed stack of the providers whose version the change moves in its directory.
+    pub(super) fn add_provider_notices(&self, run: &Run<'_>, outcomes: &mut [Outcome]) {
+        for (file, earlier) in &self.earlier_texts {
+            let Some(adapter) = adapters::ALL.iter().find(|adapter| adapter.pins_providers(file)) else { continue };
+            let old = adapter.pinned_providers(earlier);
+            let new = adapter.pinned_providers(&run.project.repo.read(file, limits::SOURCE_BYTES).unwrap_or_default());
+            let moved = new.iter().filter_map(|(provider, new)| {
+                let old = old.get(provider).filter(|old| *old != new)?;
+                Some(Notice { text: NewProviderVersion { provider, old, new }.to_string(), location: None })
+            });
+            let notices: Vec<Notice> = moved.collect();
+            for outcome in outcomes.iter_mut().filter(|outcome| outcome.id.directory() == path::parent(file)) {
+                outcome.preview.iter_mut().for_each(|preview| preview.notices.extend_from_slice(&notices));
+            }
+        }
     }
 
     /// The claims, the removed stacks and the undeclared root modules.
@@ -96,23 +117,26 @@ impl Change {
 
     fn removed_stacks(&self, run: &Run<'_>) -> Vec<StackId> {
         let takes_away = |change: &FileChange| matches!(change, FileChange::Removed(..) | FileChange::Renamed { .. });
-        if self.earlier_config.is_none() && !self.files.changes.iter().any(takes_away) {
+        if !FILE_NAMES.iter().any(|name| self.earlier_texts.contains_key(*name))
+            && !self.files.changes.iter().any(takes_away)
+        {
             return Vec::new();
         }
-        let earlier = run.project.repo.before(&self.files.changes, self.earlier_config.clone());
+        let earlier = run.project.repo.before(&self.files.changes, self.earlier_texts.clone());
         let mut removed = run.project.removed_since(&earlier);
         removed.retain(|id| run.scope.holds(id));
         removed
     }
 }
 
-/// The config file, under its earlier name, if the change rewrote it.
-fn rewritten_config(changes: &[FileChange]) -> Option<&str> {
-    let mut earlier_names = changes.iter().filter_map(|change| match change {
+/// The rewritten files whose earlier text matters, under their earlier names. The config comes first.
+fn worth_comparing(changes: &[FileChange]) -> Vec<&str> {
+    let earlier_names = changes.iter().filter_map(|change| match change {
         FileChange::Modified(file) | FileChange::Removed(file, _) | FileChange::Renamed { from: file, .. } => {
             Some(file.as_str())
         }
         FileChange::Added(_) => None,
     });
-    earlier_names.find(|file| FILE_NAMES.contains(file))
+    let pins = earlier_names.clone().filter(|file| adapters::ALL.iter().any(|adapter| adapter.pins_providers(file)));
+    earlier_names.filter(|file| FILE_NAMES.contains(file)).chain(pins.take(MOST_COMPARED)).collect()
 }

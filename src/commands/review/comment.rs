@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use crate::{
-    commands::{BranchRun, Run},
+    commands::{BranchRun, Run, deploy},
     core::{
         gate::outcome::Outcome,
         limits,
@@ -56,6 +56,10 @@ pub async fn write(
     let of_same_change = earlier_record.as_ref().filter(|record| record.is_of(pull));
     if of_same_change.is_some() || outcomes.iter().any(Outcome::has_changes) {
         notes.stale = stale_base(branch_run, pull, outcomes).await?;
+    }
+    if outcomes.iter().any(Outcome::has_changes) {
+        // Without the permission to read deployments, the comment does without this note.
+        notes.owed = deploy::owed_pulls(branch_run).await.unwrap_or_default();
     }
     if let Some(stale) = &notes.stale {
         run.log.annotate(Level::Warning, stale.warning(Markup::Plain), None);

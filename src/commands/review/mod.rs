@@ -32,7 +32,13 @@ pub enum Subject<'a> {
 }
 
 /// With `named` stacks, no others are previewed.
-pub async fn run(run: &Run<'_>, subject: Subject<'_>, named: &BTreeSet<&StackId>, previewer: Previewer) -> RunResult {
+pub async fn run(
+    run: &Run<'_>,
+    subject: Subject<'_>,
+    named: &BTreeSet<&StackId>,
+    previewer: Previewer,
+    refresh: Refresh,
+) -> RunResult {
     let (change, pull) = match subject {
         Subject::Checkout => (None, None),
         Subject::Local(change) => (Some(change), None),
@@ -50,9 +56,10 @@ pub async fn run(run: &Run<'_>, subject: Subject<'_>, named: &BTreeSet<&StackId>
     let is_claimed = |stack: &&Stack| change.is_none() || notes.claims.contains_key(&stack.id);
     let is_named = |stack: &&Stack| named.is_empty() || named.contains(&stack.id);
     let stacks: Vec<&Stack> = run.stacks().filter(is_claimed).filter(is_named).collect();
-    let elsewhere = change.map(|change| change.claims_in_other_scopes(run)).unwrap_or_default();
+    let elsewhere = change.as_ref().map(|change| change.claims_in_other_scopes(run)).unwrap_or_default();
     let writes_comment = !previewer.is_one_shard();
-    let mut result = previewer.previews(run, &stacks, Refresh::Off, &elsewhere).await;
+    let mut result = previewer.previews(run, &stacks, refresh, &elsewhere).await;
+    change.iter().for_each(|change| change.add_provider_notices(run, &mut result.outcomes));
 
     match pull {
         Some((branch_run, OpenPull { pull, .. })) if writes_comment => {
