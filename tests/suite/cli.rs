@@ -113,3 +113,12 @@ fn diff_reads_stdin_in_any_encoding_and_takes_show_values_from_the_config() {
             .contains("`nope.json` cannot be read")
     );
 }
+
+#[test]
+fn the_tools_own_verbs_get_a_hint_and_a_stack_can_be_an_argument() {
+    let dir = dir_with(&[("sluiceway.yaml", "stacks: [{path: '*', tool: opentofu}]"), ("a/a.tf", ""), ("b/b.tf", "")]);
+    assert!(sluiceway(dir.path(), &["plan", "-out=x"]).expect(2).err.contains("`sluiceway preview`"));
+    assert!(sluiceway(dir.path(), &["apply", "-auto-approve"]).expect(2).err.contains("sluiceway deploy --stack"));
+    let result = sluiceway(dir.path(), &["preview", "b", "--refresh", "--format", "json"]).json();
+    assert_eq!(result["stacks"].as_array().unwrap().iter().map(|stack| &stack["stackId"]).collect::<Vec<_>>(), ["b"]);
+}

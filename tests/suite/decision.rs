@@ -30,7 +30,7 @@ fn diff(word: &str) -> Preview {
         values.add(Side::New, "v", Leaf::Text(&letter.to_string()));
         match letter {
             'o' => {
-                folded.outputs_changed = true;
+                folded.changed_outputs = crate::helpers::one_output();
                 folded.values.insert_output("o", values);
             }
             'r' => folded.drift.push(change),

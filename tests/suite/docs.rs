@@ -89,7 +89,7 @@ fn the_reference_tables_list_just_what_exists() {
     assert_eq!(first_column("docs/gate.md", "State"), variants::<State>());
 
     let interface = read("docs/interface.md");
-    for command in Cli::command().get_subcommands() {
+    for command in Cli::command().get_subcommands().filter(|command| !command.is_hide_set()) {
         let flags = command.get_arguments().filter_map(|flag| Some(format!("--{}", flag.get_long()?)));
         flags
             .chain([format!("`sluiceway {}", command.get_name())])

@@ -1,5 +1,6 @@
 //! The rules of both folds that no recording shows.
 
+use crate::helpers::without_details;
 use serde_json::{Value, json};
 use sluiceway::{
     adapters,
@@ -238,12 +239,9 @@ fn drift_is_read_only_after_a_refresh_and_has_no_values() {
     let drifted = json!({"address": "t.a", "type": "t", "change": update(json!({"v": 1}), json!({"v": 2}))});
     let document = json!({"format_version": "1.2", "resource_drift": [drifted]}).to_string();
     let drift = |refreshed| {
-        json!(
-            adapters::of(adapters::tool("tofu").unwrap())
-                .fold(&document, &rules(FingerprintMode::Unkeyed, &["v"], &[]), refreshed)
-                .unwrap()
-                .drift
-        )
+        let rules = rules(FingerprintMode::Unkeyed, &["v"], &[]);
+        let folded = adapters::of(adapters::tool("tofu").unwrap()).fold(&document, &rules, refreshed).unwrap();
+        without_details(json!(folded.drift))
     };
     assert_eq!(drift(Refresh::Off), json!([]));
     assert_eq!(

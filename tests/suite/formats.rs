@@ -52,7 +52,10 @@ fn version_1_of_the_record_and_the_result_file_open_whole() {
         (serde_json::from_str(&text).unwrap(), serde_json::from_str(&text).unwrap());
     assert_eq!(json!(file), original);
     let outcomes: Vec<_> = file.stacks.into_iter().map(|stack| stack.into_preview().unwrap()).collect();
-    assert_eq!(json!(StackResult::for_shard(&outcomes[0])), original["stacks"][0]);
+    let passed_on = json!(StackResult::for_shard(&outcomes[0]));
+    for (field, value) in original["stacks"][0].as_object().unwrap() {
+        assert_eq!(&passed_on[field], value, "{field}");
+    }
     let again = Record::new(&scope(), &pull_at(record.head.as_str()), record.key_id, &outcomes, None, 9999);
     for (old, new) in record.stacks.iter().zip(&again.stacks) {
         assert_eq!((old.code(), &old.rows), (new.code(), &new.rows));
@@ -126,7 +129,7 @@ fn version_2_of_the_record_opens_whole() {
 fn both_versions_of_the_fingerprint_keep_their_encoding() {
     let both = |mode| {
         let preview = fold("opentofu", "s", &stored("plan-v1.json"), &rules(mode, &[], &[])).unwrap();
-        [preview.first_fingerprint, preview.code.fingerprint].map(|fingerprint| fingerprint.unwrap().to_string())
+        [preview.first_code.fingerprint, preview.code.fingerprint].map(|fingerprint| fingerprint.unwrap().to_string())
     };
     assert_eq!(both(FingerprintMode::Unkeyed), ["d3f9a10b28abded8", "d14075c636685bea"]);
     assert_eq!(both(keyed()), ["7355e7daaa1b5d39", "f65d035026df2fe9"]);

@@ -13,10 +13,11 @@ use sluiceway::{
     core::{
         diff::{
             Change, Effect, Op,
+            details::{ChangedOutput, Mark},
             fingerprint::FingerprintMode,
             pattern::Pattern,
             preview::{Folded, Preview, Refresh},
-            values::ValueRules,
+            values::{Listed, ValueRules},
         },
         failure::Failure,
         gate::outcome::Outcome,
@@ -61,7 +62,12 @@ pub fn ids(project: &Project) -> Vec<&str> {
 
 pub fn rules(fingerprint_mode: FingerprintMode, show: &[&str], ignore: &[&str]) -> ValueRules {
     let patterns = |texts: &[&str]| texts.iter().map(|text| Pattern::new(text).unwrap()).collect();
-    ValueRules { show: patterns(show), ignore: patterns(ignore), fingerprint_mode, covers_outputs: false }
+    ValueRules {
+        listed: Listed { show: patterns(show), in_full: Vec::new() },
+        ignore: patterns(ignore),
+        fingerprint_mode,
+        covers_outputs: false,
+    }
 }
 
 pub fn keyed() -> FingerprintMode {
@@ -84,6 +90,7 @@ pub fn change(type_name: &str, name: &str, op: Op) -> Change {
         type_name: type_name.to_owned(),
         name: name.to_owned(),
         effect: Effect::Real(op, None),
+        details: None,
     }
 }
 
@@ -143,4 +150,16 @@ impl Said {
 /// The binary, with no tool on its PATH.
 pub fn sluiceway(dir: &Path, args: &[&str]) -> Said {
     Said::of(Command::new(tools::sluiceway()).args(args).current_dir(dir).env_clear(), b"")
+}
+
+pub fn one_output() -> Vec<ChangedOutput> {
+    vec![ChangedOutput { name: "o".to_owned(), mark: Mark::Changed }]
+}
+
+/// Takes the layer for display out of a list of changes, which leaves what the hash covers.
+pub fn without_details(mut changes: serde_json::Value) -> serde_json::Value {
+    for change in changes.as_array_mut().into_iter().flatten() {
+        change.as_object_mut().unwrap().remove("details");
+    }
+    changes
 }

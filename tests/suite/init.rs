@@ -193,3 +193,18 @@ fn a_stack_with_a_type_that_needs_a_refresh_gets_one() {
     let said = init(&[("a/main.tf", &call), ("b/main.tf", S3), ("m/main.tf", "resource \"time_rotating\" \"t\" {}")]);
     assert!(said.contains("a  (opentofu, refresh)") && said.contains("b  (opentofu)"), "{said}");
 }
+
+#[test]
+fn it_lists_the_values_worth_showing_for_the_providers_in_use() {
+    let said = init(&[
+        ("a/main.tf", &format!("{S3}resource \"aws_instance\" \"web\" {{}}")),
+        ("p/Pulumi.yaml", "name: p\nruntime: nodejs"),
+        ("p/Pulumi.dev.yaml", ""),
+        ("p/package.json", r#"{"dependencies": {"@pulumi/gcp": "9"}}"#),
+    ]);
+    assert!(
+        said.contains("# Policies\n    - { type: \"aws_*\", paths: [policy,") && said.contains("\"gcp:*\""),
+        "{said}"
+    );
+    assert!(!said.contains("azure") && !said.contains("google_"), "{said}");
+}

@@ -87,7 +87,7 @@ fn all_wrong_inputs_are_named_at_once() {
     The `tools` input is `--force`, and must be names such as `terraform@1.14.9 aws-cli`.
     The `dry-run` input is `ture`, and must be `true` or `false`.
     The `stack` and `hash` inputs go together. Give both or neither.
-    The `hash` input is `abc`, and must be a stack's code, as in `b07e44c19a3d5f20-91c2e07ab45d3f68`, or its first half.
+    The `hash` input is `abc`, and must be a stack's hash, as in `b07e44c19a3d5f20-91c2e07ab45d3f68`, or its first half.
     The `shard` input is `0/8`, and must be a share such as `2/8`, counted from 1.
     `mode: report` and the `shard-results` input go together. Set both or neither.
     ");

@@ -9,6 +9,7 @@ mod cli;
 mod commands;
 mod config;
 mod decision;
+mod details;
 mod docs;
 mod fingerprints;
 mod folds;

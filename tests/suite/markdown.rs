@@ -117,6 +117,7 @@ fn texts(name: &str) -> Vec<String> {
         outcomes: vec![&moved, &blocked, &failed],
         commit: &"abc".into(),
         confirm: Confirm::Here,
+        pulls: &[],
         byline: &byline,
     };
     let previews = Previews {
@@ -186,12 +187,13 @@ proptest! {
 /// Stacks with `each` updates, of which every `destroying`-th has a delete too.
 pub fn large(stacks: usize, each: usize, destroying: usize) -> Vec<Outcome> {
     let stack = |number: usize| {
-        let keys = || Keys::new(vec![Key::changed("tags.team"), Key::changed("instance_type")]);
+        // No two changes are alike, so that folding saves no room.
+        let keys = |n| Keys::new(vec![Key::changed(&format!("tags.t{number}_{n}")), Key::changed("instance_type")]);
         let updates = (0..each).map(|n| {
             change(
                 ["aws_instance", "aws_route53_record"][n % 2],
                 &format!("module.service.item[{n}]"),
-                Op::Update(keys()),
+                Op::Update(keys(n)),
             )
         });
         let delete = number
@@ -235,7 +237,7 @@ fn at_500_stacks_and_50_000_changes_no_destroy_is_hidden() {
     let (text, _) = comment(&large(500, 100, 10));
     assert!(
         text.contains("500 stacks change")
-            && text.contains("**50 objects are destroyed.**")
+            && text.contains("**50 objects would be destroyed.**")
             && text.contains("Not shown, for lack of room")
     );
     assert!((0..500).step_by(10).all(|number| text.contains(&format!("database_{number}\n"))));
@@ -279,6 +281,7 @@ fn a_report_of_500_refusals_fits_and_its_summary_has_every_line_to_copy() {
         outcomes: held.iter().collect(),
         commit: &"abc".into(),
         confirm: Confirm::Here,
+        pulls: &[],
         byline: &Byline::default(),
     };
     assert!(report.deploy(Medium::Comment(100)).len() <= limits::COMMENT_BYTES - 100);

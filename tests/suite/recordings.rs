@@ -1,5 +1,6 @@
 //! What the real tools printed, against the diffs that it must give.
 
+use crate::helpers::without_details;
 use std::{fs, path::PathBuf};
 
 use serde_json::{Value, json};
@@ -33,7 +34,7 @@ fn check(tool: &str, file: &str, least: usize) {
             .expect(i32::from(expected["state"] == "failed"))
             .json();
         for key in ["stackId", "state", "reason", "hash", "changes"] {
-            assert_eq!(found[key], expected[key], "{name}: {key}");
+            assert_eq!(without_details(found[key].clone()), expected[key], "{name}: {key}");
         }
         for format in ["text", "markdown", "json"] {
             let said = diff(tool, &name, &dir.join(file), &["--format", format]);

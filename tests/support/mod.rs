@@ -5,6 +5,7 @@
 pub mod git;
 pub mod github;
 pub mod job;
+pub mod moto;
 pub mod net;
 pub mod tools;
 pub mod world;

@@ -350,9 +350,10 @@ impl World {
     }
 }
 
-/// The lines to copy in a comment.
+/// The lines to copy in a comment, the first for each stack.
 pub fn lines_to_copy(text: &str) -> String {
-    let lines: Vec<&str> = text.lines().filter(|line| line.starts_with("/sluiceway ")).collect();
+    let mut lines: Vec<&str> = text.lines().filter(|line| line.starts_with("/sluiceway ")).collect();
+    lines.dedup_by_key(|line| line.splitn(4, ' ').nth(3));
     assert!(!lines.is_empty(), "there is no line to copy in:\n{text}");
     lines.join("\n")
 }

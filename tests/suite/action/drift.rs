@@ -116,11 +116,11 @@ fn pulumi_drift_is_found_and_repaired() {
     ```diff
     + create  lab:index:Thing  gone
     ! update  lab:index:Thing  edited
-                size
+                 size
     @@ changed outside the code: 2 objects @@
-      changed lab:index:Thing  edited
-                size
       gone    lab:index:Thing  gone
+      changed lab:index:Thing  edited
+                 size
     ```
 
     </details>

@@ -51,11 +51,11 @@ fn a_diff_that_moved_is_refused_and_the_report_says_what_differs() {
     insta::assert_snapshot!(steady(&world.said(second, "report")), @r"
     ### Sluiceway: 1 stack did not deploy
 
-    | Stack | Outcome | Changes | Diff hash |
+    | Stack | Outcome | Changes | Hash |
     |---|---|---|---|
-    | `app` | ❌ moved | 1 create | `416138273cd40b0a` |
+    | `app` | ❌ differs from its review | 1 create | `416138273cd40b0a-<values>` |
 
-    #### `app` moved
+    #### `app` differs from its review
 
     Its diff is not the one that #2 showed.
 

@@ -1,6 +1,7 @@
 //! The real binary as a workflow step, with the real tools. Each test ends by reading what is really deployed.
 
 mod accounts;
+mod aws;
 mod backends;
 mod checkouts;
 mod confirm;
@@ -12,6 +13,7 @@ mod faults;
 mod marks;
 mod merges;
 mod monorepo;
+mod notices;
 mod opentofu;
 mod overlaps;
 mod previews;

@@ -30,15 +30,17 @@ fn the_comment_shows_destroys_first_then_counts_then_each_diff() {
     ]);
     let ran = world.on_pull(pull).run().ends(0, "app=pending, db=pending, idle=in-sync");
     insta::assert_snapshot!(steady(&world.said(pull, "review")), @r"
-    ### Sluiceway: 2 stacks change when this merges
+    ### Sluiceway: 1 stack changes when this merges, 1 stack is held for a command
 
     > [!CAUTION]
-    > **1 object is destroyed.** `db` replaces `terraform_data` `db`, forced by `triggers_replace`.
+    > **1 object would be destroyed.** `db` replaces `terraform_data` `db`, forced by `triggers_replace`.
 
-    | Stack | Update | Replace | Tracking | Diff hash |
+    ⚠️ `db`: The tool has a warning, which is in the job log. At `db/main.tf:15`.
+
+    | Stack | Update | Replace | Tracking | Hash |
     |---|--:|--:|--:|---|
-    | `db` | | **1** | 2 | `deb10397653566d6` |
-    | `app` | 1 | | | `a2feca0cd4cde836` |
+    | `db` | | **1** | 2 | `deb10397653566d6-<values>` |
+    | `app` | 1 | | | `a2feca0cd4cde836-<values>` |
 
     - `db` is held after the merge, until somebody confirms with a command.
 
@@ -46,12 +48,11 @@ fn the_comment_shows_destroys_first_then_counts_then_each_diff() {
 
     ```diff
     - replace terraform_data  db
-                triggers_replace  (forces the replace)
-                id
+                 triggers_replace  (forces the replace)
+    #            recomputed: id
     # forget  terraform_data  kept  (the object stays)
     # move    terraform_data  new  (was terraform_data.old)
     ```
-    Code `deb10397653566d6-<values>`
 
     </details>
 
@@ -59,11 +60,10 @@ fn the_comment_shows_destroys_first_then_counts_then_each_diff() {
 
     ```diff
     ! update  terraform_data  a
-                input.size  1 → 2
-                input.text
-                output
+                 input.size  1 → 2
+                 input.text
+    #            recomputed: output
     ```
-    Code `a2feca0cd4cde836-<values>`
 
     </details>
 
@@ -148,7 +148,7 @@ fn a_failed_preview_is_red_with_its_place_and_without_the_tools_words() {
     insta::assert_snapshot!(steady(&world.said(pull, "review")), @r"
     ### Sluiceway: 1 preview failed
 
-    ❌ `app`: The tool exited with an error at `app/wrong.tf:1`. [Job log](https://github.example/acme/infra/actions/runs/1)
+    ❌ `app`: The tool exited with an error at `app/wrong.tf:1`. A variable has a value that its type or its validation rejects. [Job log](https://github.example/acme/infra/actions/runs/1)
 
     1 stack is in sync. Previewed at 1a2b3c4. [Run](https://github.example/acme/infra/actions/runs/1)
     ");

@@ -100,7 +100,11 @@ fn a_missing_stack_a_wrong_passphrase_a_crash_and_a_lock_each_fail_with_their_fi
     offline(world.on_pull(pull)).run().ends(0, "p:dev=pending");
     let lock = r#"{"pid": 1, "username": "somebody", "hostname": "elsewhere", "timestamp": "2030-01-01T00:00:00Z"}"#;
     write(&world.path("state/pulumi/.pulumi/locks/organization/p/dev/other.json"), lock);
-    offline(world.merge(pull)).run().fails_with("p:dev", "locked").logs("`pulumi cancel`");
+    offline(world.merge(pull))
+        .run()
+        .fails_with("p:dev", "locked")
+        .logs("The lock `other` was taken by `somebody@elsewhere`")
+        .logs("`pulumi cancel`");
     assert_eq!(cloud(&world), [1]);
 }
 

@@ -52,7 +52,7 @@ fn review(world: &mut World, pull: usize) {
         let diff = tool::plan(world, stack, &tree, Refresh::Off).unwrap();
         let preview = tool::fold(world, stack, diff);
         let state = if preview.diff.is_empty() { "in-sync" } else { "pending" };
-        entries.insert(STACKS[stack], json!({"id": STACKS[stack], "state": state, "code": preview.first_code()}));
+        entries.insert(STACKS[stack], json!({"id": STACKS[stack], "state": state, "code": preview.first_code}));
         world.pulls[pull]
             .shown
             .insert(stack, Shown { head: 0, diff, since: now, spent_by: None, covers_outputs: false });

@@ -13,6 +13,7 @@ use sluiceway::{
         review::{self, OpenPull, Subject},
     },
     core::{
+        diff::{code::Code, preview::Refresh},
         gate::command,
         ids::{JobId, PullNumber},
         review::Pull,
@@ -136,8 +137,14 @@ impl Job {
                     in_public_repository: false,
                     by_dependabot: false,
                 };
-                review::run(branch_run.run, Subject::Pull(branch_run, &open), &BTreeSet::new(), Previewer::ThisRun)
-                    .await
+                review::run(
+                    branch_run.run,
+                    Subject::Pull(branch_run, &open),
+                    &BTreeSet::new(),
+                    Previewer::ThisRun,
+                    Refresh::Off,
+                )
+                .await
             }
             Kind::Push { before } => merge::run(branch_run, &Push::Commits { before: Some(name(*before)) }, &job).await,
             Kind::Command { pull, by, offer } => {
@@ -158,8 +165,9 @@ impl Job {
         for line in summary.lines().filter(|line| line.starts_with("/sluiceway ")) {
             let line = command::parse(line).unwrap().remove(0);
             let (stack, previews) = (index(&line.target().stack_id), tool.previews.borrow());
-            let (.., diff) =
-                *previews.iter().rfind(|(of, code, _)| (*of, *code) == (stack, line.target().code)).unwrap();
+            let is_of_the_line = |(of, code, _): &&(usize, Code, _)| (*of, *code) == (stack, line.target().code);
+            // The second line under a refusal accepts any values, so it stands for no one diff.
+            let Some(&(.., diff)) = previews.iter().rfind(is_of_the_line) else { continue };
             world.events.extend(line.refresh().is_on().then_some("repair line"));
             world.offers.push(Offer { line: line.clone(), stack, diff });
             seen.offers.push(Offer { line, stack, diff });

@@ -22,7 +22,7 @@ use super::{
     stacks::{Diff, Part, SLOTS, STACKS, Tree, index},
     world::{Offer, Rule, World, delay},
 };
-use crate::helpers::{change, preview_of};
+use crate::helpers::{change, one_output, preview_of};
 
 pub struct Tool<'a> {
     pub world: &'a RefCell<World>,
@@ -62,7 +62,7 @@ pub fn fold(world: &World, stack: usize, diff: Diff) -> Preview {
             Part::Drift(slot) => folded.drift.push(change("t", &slot.to_string(), update())),
             Part::Output(_) if world.lacks(Rule::Outputs) => {}
             Part::Output(value) => {
-                folded.outputs_changed = true;
+                folded.changed_outputs = one_output();
                 folded.values.insert_output("o", values(&[(Side::New, value)]));
             }
             Part::Restless => folded.changes.push(change("t", "restless", update())),
