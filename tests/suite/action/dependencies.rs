@@ -139,7 +139,7 @@ fn a_stack_waits_for_an_output_that_deploy_in_sync_will_bring() {
     let output = file("base/out.tf", "output \"v\" {\n  value = 1\n}");
     let pull = world.propose(&[&[output][..], &read_from("app", "base")].concat());
     world.on_pull(pull).run().ends(0, "app=waiting, base=in-sync");
-    assert_has(&world.said(pull, "review"), "`base` changes only outputs, which `deployInSync` deploys");
+    assert_has(&world.said(pull, "review"), "`base` changes only outputs: `v`. `deployInSync` deploys those");
     world.merge(pull).run().ends(0, "app=held, base=deployed");
     world.confirm(pull).run().ends(0, "app=deployed");
     assert_eq!(world.value("app"), 1);

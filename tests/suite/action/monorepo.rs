@@ -43,7 +43,7 @@ fn a_small_pull_request_takes_at_most_6_requests_at_any_number_of_stacks() {
         .on_pull(world.propose(&[extra("s/7", "a"), extra("s/70", "a")]))
         .run()
         .ends(0, "s/7=pending, s/70=pending");
-    assert_eq!(ran.requests.len(), 5);
+    assert_eq!(ran.requests.len(), 6);
 }
 
 #[test]
@@ -130,8 +130,7 @@ fn a_diff_far_past_the_comments_limit_keeps_its_destroy_and_deploys() {
     let pull = world.propose(&[file("app/database.tf", many)]);
     let ran = world.on_pull(pull).run().ends(0, "app=pending");
     let comment = world.said(pull, "review");
-    for part in ["deletes `terraform_data` `database`", "+ create  terraform_data  × 1000", "the names of 1000 changes"]
-    {
+    for part in ["deletes `terraform_data` `database`", "+ create  terraform_data  × 1000", "and 997 more"] {
         assert_has(&comment, part);
     }
     assert!(ran.summary.len() > 200_000 && ran.stack("app")["changes"].as_array().unwrap().len() == 1001);

@@ -187,7 +187,7 @@ fn outputs_alone_are_in_sync_with_a_note_and_deploy_only_on_request() {
     let pull = world.reviewed(
         &["a", "b"].map(|dir| file(&format!("{dir}/out.tf"), "output \"o\" {\n  value = \"CANARY-OUTPUT\"\n}")),
     );
-    assert_has(&world.said(pull, "review"), "`a` changes only outputs, and those will not be deployed");
+    assert_has(&world.said(pull, "review"), "`a` changes only outputs: `o`. Those will not be deployed");
     let ran = world.merge(pull).run().ends(0, "a=in-sync, b=deployed");
     let has_output = |name: &str| {
         std::fs::read_to_string(world.path(&format!("state/{name}.tfstate"))).unwrap().contains("CANARY-OUTPUT")

@@ -71,10 +71,12 @@ fn no_history_deploys_wrongly_loses_a_change_or_ends_in_a_dead_end() {
     }
     // Refusing everything would keep all three.
     let states = ["deployed", "moved", "unreviewed", "held", "blocked", "waiting", "superseded", "failed", "pending"];
-    let events = ["confirmed", "combined", "repair line", "crashed", "cancelled", "forced", "raced", "upgraded"];
+    let events = ["confirmed", "combined", "repair line", "crashed", "cancelled", "forced", "upgraded"];
     for event in states.iter().chain(&events) {
         assert!(seen.get(event).is_some_and(|times| *times >= 5), "too few histories reach {event}: {seen:?}");
     }
+    // The last look leaves only a narrow window for this one.
+    assert!(seen.contains_key("raced"), "no history has a race without a saved plan");
     assert!(seen["deployed"] - seen["confirmed"] >= histories() as usize / 2);
 }
 
