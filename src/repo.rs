@@ -1,10 +1,13 @@
 //! The checkout's files, listed once.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    any::Any,
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet, HashMap},
     fs,
     io::{self, Read},
     path::{Path, PathBuf},
+    rc::Rc,
 };
 
 use walkdir::{DirEntry, WalkDir};
@@ -28,7 +31,7 @@ const SKIPPED_IF_IGNORED: [&str; 5] = [".venv", "venv", "site-packages", ".tox",
 const SIGNS: [&str; 3] = ["pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"];
 const MOST_LINKS: usize = 40;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Repo {
     root: PathBuf,
     /// The names of the files and symlinks in each directory.
@@ -37,13 +40,14 @@ pub struct Repo {
     links: BTreeMap<String, Option<String>>,
     /// Contents that stand in for those on disk.
     overlay: BTreeMap<String, String>,
+    /// What has been made of the files on disk. Copies of the listing share it.
+    remembered: Rc<RefCell<HashMap<String, Rc<dyn Any>>>>,
 }
 
 impl Repo {
     pub fn open(root: &Path) -> io::Result<Self> {
         let root = root.canonicalize()?;
-        let mut repo =
-            Self { root: root.clone(), dirs: BTreeMap::new(), links: BTreeMap::new(), overlay: BTreeMap::new() };
+        let mut repo = Self { root: root.clone(), ..Self::default() };
         repo.dirs.insert(path::ROOT.to_owned(), BTreeSet::new());
         let skipped = skipped_names(&root);
         for entry in WalkDir::new(&root).min_depth(1).into_iter().filter_entry(|entry| !is_skipped(entry, &skipped)) {
@@ -146,6 +150,19 @@ impl Repo {
         Ok(text::decode(&bytes).ok_or(ReadError::NotText)?.into_owned())
     }
 
+    /// Gives what `make` made of the file the first time.
+    pub fn remember<T: Clone + 'static>(&self, file: &str, make: impl FnOnce() -> T) -> T {
+        if self.overlay.contains_key(file) || !self.is_file(file) {
+            return make();
+        }
+        let known = self.remembered.borrow().get(file).and_then(|known| known.downcast_ref().cloned());
+        known.unwrap_or_else(|| {
+            let made = make();
+            self.remembered.borrow_mut().insert(file.to_owned(), Rc::new(made.clone()));
+            made
+        })
+    }
+
     /// The repository as it would be with one more file.
     pub fn with_file(&self, file: &str, text: String) -> Self {
         let mut repo = self.clone();
@@ -171,6 +188,9 @@ impl Repo {
                 _ => continue,
             };
             earlier.add(file);
+            for dir in path::upwards(file).skip(1) {
+                earlier.dirs.entry(dir.to_owned()).or_default();
+            }
             earlier.overlay.insert(file.clone(), text.unwrap_or_default());
         }
         earlier.overlay.extend(texts);

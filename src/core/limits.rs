@@ -12,7 +12,6 @@ pub const GLOB_GROUPS: usize = 32;
 
 /// One source file of a stack.
 pub const SOURCE_BYTES: usize = 4 * MIB;
-/// The parser itself enforces these two.
 pub const SOURCE_DEPTH: usize = 64;
 pub const SOURCE_OPERATORS: usize = 128;
 

@@ -10,6 +10,7 @@ pub mod limits;
 pub mod packed;
 pub(crate) mod path;
 pub mod review;
+pub mod sketch;
 pub mod stack;
 pub mod state;
 pub(crate) mod text;

@@ -40,3 +40,17 @@ pub fn upwards(path: &str) -> impl Iterator<Item = &str> {
 pub fn within(path: &str, dir: &str) -> bool {
     dir == ROOT || path.strip_prefix(dir).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
+
+/// The way from one directory to another.
+pub fn relative(from: &str, to: &str) -> String {
+    let common = upwards(from).find(|above| within(to, above)).unwrap_or(ROOT);
+    let up = upwards(from).take_while(|above| *above != common).map(|_| "..");
+    let down = if common == ROOT { to } else { &to[common.len()..] };
+    let way: Vec<&str> = up.chain(down.split('/').filter(|part| !matches!(*part, "" | ROOT))).collect();
+    if way.is_empty() { ROOT.to_owned() } else { way.join("/") }
+}
+
+/// A path as the config gives it: from `dir`, or with a leading `/` from the repository's root.
+pub fn in_config(dir: &str, text: &str) -> Option<String> {
+    text.strip_prefix('/').map_or_else(|| join(dir, text), |text| join(ROOT, text))
+}
