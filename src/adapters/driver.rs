@@ -20,6 +20,11 @@ pub trait Driver {
     /// The programs that it runs, the tool itself first.
     fn requirements(&self) -> &[Requirement];
 
+    /// Makes the stack's directory, if that is generated and not checked out.
+    async fn make_directory(&self, _session: &Session<'_>) -> Result<(), Failure> {
+        Ok(())
+    }
+
     /// Says which init the stack needs, without running it.
     fn describe_init(&self, session: &Session<'_>) -> Init;
 

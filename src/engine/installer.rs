@@ -107,7 +107,7 @@ impl Installer {
         // A version manager's shim answers by the version file of the directory that it runs in.
         let version_file = pin.and_then(|pin| pin.file.clone());
         let mut call = session.call_at(path.clone(), program.version_args);
-        if version_file.is_none() {
+        if version_file.is_none() || !call.dir.is_dir() {
             call.dir = session.root().to_owned();
         }
         let key = (path.clone(), version_file);

@@ -56,7 +56,10 @@ impl<'a> Pipeline<'a> {
         installer: &mut Installer,
     ) -> Result<Self, Failure> {
         let mut session = Session::new(subject.shared, subject.stack, stack_env(job_env, subject.stack)?, Vec::new());
-        let result = installer.equip(&mut session, driver.requirements()).await;
+        let mut result = installer.equip(&mut session, driver.requirements()).await;
+        if result.is_ok() {
+            result = driver.make_directory(&session).await;
+        }
         show_if_any(subject, &session, Title::Install(&subject.stack.id), &result);
         result?;
         let init = driver.describe_init(&session);

@@ -52,6 +52,8 @@ pub enum Fault<'a> {
         "Reading the plan of a remote run takes admin rights on its workspace. Give the job's token those, or set the execution mode to local."
     )]
     RemotePlanUnreadable,
+    #[error("`terragrunt stack generate` did not make the unit's directory. Check its `path` in the stack file.")]
+    NotGenerated,
     #[error(transparent)]
     Mistake(Mistake),
 }
@@ -117,9 +119,11 @@ impl From<Fault<'_>> for Failure {
             Fault::StalePlan => Reason::StalePlan,
             Fault::CannotSavePlan | Fault::RemotePlanUnreadable => Reason::NoSavedPlan,
             Fault::CannotDecrypt => Reason::CannotDecrypt,
-            Fault::Mistake(_) | Fault::MissingVariable | Fault::TerragruntSkippedApply | Fault::UnconfirmedApply => {
-                Reason::ToolError
-            }
+            Fault::Mistake(_)
+            | Fault::MissingVariable
+            | Fault::TerragruntSkippedApply
+            | Fault::NotGenerated
+            | Fault::UnconfirmedApply => Reason::ToolError,
             Fault::FlagForAllCommands | Fault::SharedDataDirectory => Reason::Environment,
             Fault::NoWorkspace(_) => Reason::NoSuchStack,
             Fault::Killed => Reason::Killed,

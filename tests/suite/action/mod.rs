@@ -21,6 +21,7 @@ mod pulumi;
 mod stopping;
 mod terraform;
 mod terragrunt;
+mod units;
 mod versions;
 
 use crate::support::world::{World, config, holding};

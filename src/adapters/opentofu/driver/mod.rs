@@ -77,6 +77,18 @@ impl Driver for StackDriver {
         &self.requirements
     }
 
+    async fn make_directory(&self, session: &Session<'_>) -> Result<(), Failure> {
+        let Some(generator) = self.commands.wrapper.generator() else { return Ok(()) };
+        if !generator.has_run.get() {
+            let (ended, messages) = watch(session, &generator.call(session)).await?;
+            if !ended.succeeded() {
+                return Err(messages.failure());
+            }
+            generator.has_run.set(true);
+        }
+        if session.dir().is_dir() { Ok(()) } else { Err(Fault::NotGenerated.into()) }
+    }
+
     fn describe_init(&self, session: &Session<'_>) -> Init {
         let Commands { tool, wrapper, locks, .. } = &self.commands;
         locks.note_committed(session);

@@ -1,6 +1,6 @@
 //! What stands between us and the tool: nothing, or Terragrunt.
 
-use std::ffi::OsString;
+use std::{cell::Cell, ffi::OsString, rc::Rc};
 
 use crate::{
     adapters::{
@@ -25,6 +25,11 @@ pub trait Wrapper {
     /// A call to which only the tool's own arguments must be added.
     fn call(&self, session: &Session<'_>, tool: &'static Program, phase: Phase) -> Call;
 
+    /// What must run before the stack's directory exists.
+    fn generator(&self) -> Option<&Generator> {
+        None
+    }
+
     /// Whether a command of this phase is told the stack's workspace.
     fn needs_workspace(&self, phase: Phase) -> bool;
 
@@ -48,6 +53,25 @@ pub struct Bare;
 
 pub struct Terragrunt {
     pub source: UnitSource,
+    pub generator: Option<Rc<Generator>>,
+}
+
+/// A stack file. It generates all its units at once, so they share this.
+pub struct Generator {
+    dir: String,
+    pub has_run: Cell<bool>,
+}
+
+impl Generator {
+    pub fn new(dir: &str) -> Self {
+        Self { dir: dir.to_owned(), has_run: Cell::new(false) }
+    }
+
+    pub fn call(&self, session: &Session<'_>) -> Call {
+        let mut call = Call { dir: session.root().join(&self.dir), ..session.call(&TERRAGRUNT) };
+        call.args.extend(["stack", "generate", "--non-interactive", "--no-color"].map(OsString::from));
+        call
+    }
 }
 
 /// Where the code of a Terragrunt unit comes from.
@@ -104,6 +128,10 @@ impl Wrapper for Terragrunt {
         }
         call.args.push("--".into());
         call
+    }
+
+    fn generator(&self) -> Option<&Generator> {
+        self.generator.as_deref()
     }
 
     /// A unit reads its dependencies' outputs at its init too, and those are in the workspace.
