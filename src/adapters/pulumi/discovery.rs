@@ -4,37 +4,53 @@ use std::collections::BTreeSet;
 
 use super::{
     driver::{self, Programs},
+    manifests::Manifests,
     packages::Runtime,
+    program::Program,
     worth_showing,
 };
 use crate::{
-    adapters::{Found, Survey, WorthShowing, follow_links},
-    config::{problem::Problems, yaml},
-    core::{limits, path, stack::Reads},
-    render::config::{files::BadFile, stacks::Warning},
+    adapters::{Declaration, Found, Lookalike, StateAddress, Survey, Wanted, WorthShowing, follow_links},
+    config::{
+        problem::Problems,
+        yaml::{self, Node},
+    },
+    core::{limits, path, sketch::Sketch, stack::Reads},
+    render::config::{
+        files::BadFile,
+        setup::Unclaimed,
+        stacks::{BadProject, Warning},
+    },
     repo::Repo,
 };
 
 /// In the order in which Pulumi looks for a project file.
 const EXTENSIONS: [&str; 3] = [".json", ".yaml", ".yml"];
 
-pub struct Projects<'a>(pub &'a Repo);
+pub struct Projects<'a> {
+    repo: &'a Repo,
+    manifests: Manifests<'a>,
+}
 
 /// A directory with a project file.
 struct Project<'a> {
     repo: &'a Repo,
-    dir: &'a str,
+    dir: String,
+    name: String,
     file: String,
     extension: &'static str,
     /// Where its stacks' files lie.
     stack_dir: String,
-    main: Option<String>,
+    /// What all its stacks read.
+    reads: Reads,
+    states_read: Vec<StateAddress>,
     programs: Programs,
 }
 
 /// The keys of a project file that matter here.
 #[derive(Default)]
 struct Keys {
+    name: String,
     stack_dir: Option<String>,
     main: Option<String>,
     runtime: Runtime,
@@ -43,29 +59,54 @@ struct Keys {
 /// A problem on a line of a project file. Line 0 is the file as a whole.
 struct Problem(usize, BadFile);
 
+impl<'a> Projects<'a> {
+    pub fn new(repo: &'a Repo) -> Self {
+        Self { repo, manifests: Manifests::new(repo) }
+    }
+
+    fn extension(&self, dir: &str) -> Option<&'static str> {
+        EXTENSIONS.into_iter().find(|extension| self.repo.is_file(&project_file(dir, extension)))
+    }
+
+    fn dirs(&self) -> impl Iterator<Item = &'a str> {
+        self.repo.dirs().filter(|dir| self.extension(dir).is_some())
+    }
+
+    fn project(&self, dir: &str, problems: &mut Problems) -> Option<Project<'a>> {
+        let extension = self.extension(dir)?;
+        let report = |Problem(line, cause)| problems.in_file(&project_file(dir, extension), line, cause);
+        Project::read(self, dir, extension).map_err(report).ok()
+    }
+}
+
 impl Survey for Projects<'_> {
     fn discover(&mut self, problems: &mut Problems) -> Vec<(String, Found)> {
-        let mut found = Vec::new();
-        for dir in self.0.dirs() {
-            let Some(extension) =
-                EXTENSIONS.into_iter().find(|extension| self.0.is_file(&project_file(dir, extension)))
-            else {
-                continue;
-            };
-            match Project::read(self.0, dir, extension) {
-                Ok(project) => found.extend(project.stacks(problems)),
-                Err(Problem(line, cause)) => problems.in_file(&project_file(dir, extension), line, cause),
-            }
-        }
-        found
+        self.dirs().filter_map(|dir| Some(self.project(dir, problems)?.stacks(problems))).flatten().collect()
+    }
+
+    fn stack_dirs(&mut self, matches: &dyn Fn(&str) -> bool, _: Option<&Node>) -> Vec<String> {
+        self.dirs().filter(|dir| matches(dir)).map(str::to_owned).collect()
+    }
+
+    fn declare(&mut self, declaration: &Declaration<'_>, problems: &mut Problems) -> Option<Found> {
+        let &Declaration { dir, name, line, options, .. } = declaration;
+        let problem = match name.filter(|name| is_stack_name(name)) {
+            _ if self.extension(dir).is_none() => BadProject::NoProjectFile(dir),
+            _ if options.is_some() => BadProject::Options,
+            None => BadProject::NoName,
+            Some(name) => return Some(self.project(dir, problems)?.stack(name)),
+        };
+        problems.at(line, problem);
+        None
     }
 
     fn worth_showing(&mut self) -> Vec<&'static WorthShowing> {
-        let is_project = |dir: &&str| EXTENSIONS.iter().any(|extension| self.0.is_file(&project_file(dir, extension)));
-        worth_showing::for_projects(
-            self.0,
-            self.0.dirs().filter(is_project).flat_map(path::upwards).collect::<BTreeSet<_>>().into_iter(),
-        )
+        worth_showing::for_projects(self.repo, self.dirs().flat_map(path::upwards).collect::<BTreeSet<_>>().into_iter())
+    }
+
+    fn lookalikes(&mut self, wanted: Wanted<'_>) -> Vec<Lookalike> {
+        let dirs = self.dirs().filter(|dir| wanted.takes(dir, dir));
+        dirs.map(|dir| Lookalike { dir: dir.to_owned(), what: Unclaimed::ProjectWithoutStack }).collect()
     }
 }
 
@@ -74,8 +115,8 @@ fn project_file(dir: &str, extension: &str) -> String {
 }
 
 impl<'a> Project<'a> {
-    fn read(repo: &'a Repo, dir: &'a str, extension: &'static str) -> Result<Self, Problem> {
-        let file = project_file(dir, extension);
+    fn read(projects: &Projects<'a>, dir: &str, extension: &'static str) -> Result<Self, Problem> {
+        let (repo, file) = (projects.repo, project_file(dir, extension));
         let text = repo.read(&file, limits::YAML_BYTES).map_err(|why| Problem(0, BadFile::Unreadable(why)))?;
         let keys = match Keys::parse(&text, extension) {
             Ok(keys) => keys,
@@ -86,12 +127,19 @@ impl<'a> Project<'a> {
         let stack_dir = path::join(dir, keys.stack_dir.as_deref().unwrap_or(path::ROOT));
         let stack_dir = stack_dir.ok_or(Problem(0, BadFile::StackFilesOutside))?;
         let programs = Programs::of(repo, dir, &keys.runtime);
-        Ok(Self { repo, dir, file, extension, stack_dir, main: keys.main, programs })
+        let mut reads = Reads { nested: true, paths: [file.clone()].into(), ..Reads::default() };
+        reads.paths.extend(programs.requirements.iter().filter_map(|needed| needed.pin.as_ref()?.file.clone()));
+        reads.modules.extend(keys.main.and_then(|main| code_elsewhere(repo, dir, &main)));
+        let program = Program::read(repo, reads.modules.iter().map(String::as_str).chain([dir]));
+        reads.add(program.imports);
+        projects.manifests.add_packages(dir, &keys.runtime, &mut reads);
+        let (name, states_read) = (keys.name, program.references);
+        Ok(Self { repo, dir: dir.to_owned(), name, file, extension, stack_dir, reads, states_read, programs })
     }
 
     fn stacks(&self, problems: &mut Problems) -> Vec<(String, Found)> {
         let names: Vec<&str> = self.names_with(self.extension).collect();
-        self.warn(&names, problems);
+        self.warn(problems);
         // `Pulumi.<stack>.deploy.yaml` holds the settings of Pulumi's own deployments.
         let is_deploy_settings = |name: &str| name.strip_suffix(".deploy").is_some_and(|stack| names.contains(&stack));
         let stacks = names.iter().filter(|name| is_stack_name(name) && !is_deploy_settings(name));
@@ -108,42 +156,45 @@ impl<'a> Project<'a> {
         path::child(&self.stack_dir, &format!("Pulumi.{name}{extension}"))
     }
 
-    fn warn(&self, names: &[&str], problems: &mut Problems) {
+    fn warn(&self, problems: &mut Problems) {
         let project = &self.file;
         for other in EXTENSIONS.into_iter().filter(|other| *other != self.extension) {
             for name in self.names_with(other) {
                 problems.warn(Warning::OtherExtension { file: &self.stack_file(name, other), project });
             }
         }
-        if names.is_empty() {
-            problems.warn(Warning::NoStackFile { project, extension: self.extension, dir: &self.stack_dir });
-        }
     }
 
     fn stack(&self, name: &str) -> Found {
         let own = self.stack_file(name, self.extension);
-        let paths = [own.clone(), self.file.clone()].into();
-        let mut reads = Reads { nested: true, private: [own].into(), paths, ..Reads::default() };
-        reads.paths.extend(self.programs.requirements.iter().filter_map(|needed| needed.pin.as_ref()?.file.clone()));
-        reads.modules.extend(self.code_elsewhere());
-        follow_links(self.repo, self.dir, &mut reads);
+        let mut reads = Reads { private: [own.clone()].into(), ..self.reads.clone() };
+        reads.paths.insert(own);
+        follow_links(self.repo, &self.dir, &mut reads);
         Found {
-            path: self.dir.to_owned(),
+            path: self.dir.clone(),
             tool: super::NAME,
+            options: String::new(),
             reads,
             depends_on_dirs: Vec::new(),
             state: None,
+            address: Some(StateAddress {
+                kind: super::NAME,
+                key: Sketch::of(&self.name),
+                details: vec![Sketch::of(name)],
+            }),
+            states_read: self.states_read.clone(),
             warning: None,
+            examiner: None,
             needs_refresh: Vec::new(),
             driver: driver::for_stack(name, self.programs.clone()),
         }
     }
+}
 
-    /// The directory of `main`, if that lies outside the project. It may be a file, which imports its neighbours.
-    fn code_elsewhere(&self) -> Option<String> {
-        let main = path::join(self.dir, self.main.as_ref()?).filter(|main| !path::within(main, self.dir))?;
-        Some(if self.repo.is_file(&main) { path::parent(&main).to_owned() } else { main })
-    }
+/// The directory of `main`, if that lies outside the project. It may be a file, which imports its neighbours.
+fn code_elsewhere(repo: &Repo, dir: &str, main: &str) -> Option<String> {
+    let main = path::join(dir, main).filter(|main| !path::within(main, dir))?;
+    Some(if repo.is_file(&main) { path::parent(&main).to_owned() } else { main })
 }
 
 fn is_stack_name(name: &str) -> bool {
@@ -166,6 +217,7 @@ impl Keys {
             Some(keys.iter().try_fold(root.get("runtime")?, |node, key| node.get(key))?.text()?.to_owned())
         };
         Ok(Self {
+            name: text_of("name").unwrap_or_default(),
             stack_dir: text_of("stackConfigDir").or_else(|| text_of("config")),
             main: text_of("main"),
             runtime: Runtime {

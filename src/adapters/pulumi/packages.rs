@@ -59,6 +59,13 @@ impl Runtime {
         }
     }
 
+    /// The nearest lock file at or above the directory.
+    pub fn lock_file(&self, repo: &Repo, dir: &str) -> Option<String> {
+        let mut files =
+            path::upwards(dir).flat_map(|dir| self.locks().iter().map(move |(lock, _)| path::child(dir, lock)));
+        files.find(|file| repo.is_file(file))
+    }
+
     /// The package manager that the project names, or else that of the nearest lock file.
     pub fn package_manager(&self, repo: &Repo, dir: &str) -> Option<&'static Program> {
         match self.manager.as_deref() {
