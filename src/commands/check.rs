@@ -8,11 +8,8 @@ use crate::{
         path,
         stack::{Policy, Stack, scope::Scope},
     },
-    project::Project,
-    render::{
-        config::{setup::CheckLine, stacks::Warning},
-        escape,
-    },
+    project::{Project, init},
+    render::{config::setup::CheckLine, escape, words::Markup},
 };
 
 #[derive(Serialize)]
@@ -41,11 +38,10 @@ pub struct Listed<'a> {
 
 impl<'a> Check<'a> {
     pub fn new(project: &'a Project, scope: &'a Scope) -> Self {
-        let undeclared = project.undeclared(|_| true).into_iter().map(|dir| Warning::Undeclared(&dir).to_string());
         Self {
             stacks: project.catalog.within(scope).map(listed).collect(),
             ignored: project.ignored.iter().map(|stack| stack.id.as_str()).collect(),
-            warnings: project.warnings.iter().cloned().chain(undeclared).collect(),
+            warnings: [warnings(project), project.open_guesses()].concat(),
         }
     }
 
@@ -67,6 +63,12 @@ impl<'a> Check<'a> {
         lines.push(CheckLine::Total { stacks: self.stacks.len(), ignored: self.ignored.len() }.to_string());
         lines.iter().map(|line| escape::visible(line)).collect()
     }
+}
+
+pub(super) fn warnings(project: &Project) -> Vec<String> {
+    let lookalikes = project.lookalikes(|_| true);
+    let each = lookalikes.iter().flat_map(|(what, dirs)| dirs.iter().map(|dir| what.warning(&[dir], Markup::Plain)));
+    [project.warnings.clone(), init::sentences(&project.doubts()), each.collect()].concat()
 }
 
 impl Listed<'_> {
@@ -96,7 +98,7 @@ fn listed(stack: &Stack) -> Listed<'_> {
         environment: &settings.environment,
         depends_on: &settings.depends_on,
         reads: named
-            .chain(reads.prefixes.iter().map(|prefix| format!("{prefix}*")))
+            .chain(reads.partial_paths.iter().map(|partial| format!("{}*{}", partial.start, partial.end)))
             .chain(settings.inputs.iter().cloned())
             .collect(),
     }

@@ -3,17 +3,24 @@
 use std::{collections::BTreeSet, fs, io::Write};
 
 use crate::{
-    adapters,
+    adapters::{Rules, Surveys, Wanted},
+    commands::check,
     core::path,
     error::Error,
     exec::git::Git,
-    project::{self, FILE_NAMES, Project, init},
+    project::{
+        self, FILE_NAMES, Project,
+        init::{self, Findings},
+    },
     render::{
         config::setup::InitLine,
         usage::{SystemFault, WrongCall},
+        words::Markup,
     },
     repo::Repo,
 };
+
+const MOST_NAMED: usize = 5;
 
 /// Gives the lines that say what was written and what is left to decide.
 pub fn run(repo: Repo) -> Result<Vec<String>, Error> {
@@ -38,20 +45,37 @@ pub fn run(repo: Repo) -> Result<Vec<String>, Error> {
 }
 
 fn write_config(repo: &Repo, undecided: &mut BTreeSet<String>) -> Result<InitLine<'static>, Error> {
-    let suggestions = adapters::root_modules(repo, &|_| true);
-    let stacks_key = init::stacks_text(repo, &suggestions);
-    let project = Project::load(repo.with_file(FILE_NAMES[0], stacks_key.clone())).map_err(|problems| {
+    let suggestions = Surveys::new(repo).all(|survey| survey.suggestions(Wanted::ALL, Rules::Best));
+    let entries = init::group(repo, &suggestions);
+    let load =
+        |findings: &Findings<'_>| Project::load(repo.with_file(FILE_NAMES[0], init::stacks_text(&entries, findings)));
+    let bare = load(&Findings::default()).map_err(|problems| {
         let only_lacks_stacks = suggestions.is_empty() && problems.iter().all(|problem| problem.line.is_none());
-        if only_lacks_stacks { WrongCall::NothingToInit.into() } else { Error::Config(problems) }
+        if only_lacks_stacks { nothing_to_init(repo) } else { Error::Config(problems) }
     })?;
-    let text = init::dashboard_text(repo) + &init::scan_text(project.catalog.stacks()) + &stacks_key;
-    let stacks = project.catalog.stacks().len();
-    undecided.extend(suggestions.into_iter().flat_map(|suggestion| suggestion.undecided).chain(project.warnings));
+    // Stacks may read each other's states in a circle. They then keep the doubt in the place of the dependency.
+    let mut findings = Findings { reading_states: bare.reading_states(), ..Findings::default() };
+    let linked = load(&findings).inspect_err(|_| findings.reading_states.clear());
+    let project = linked.as_ref().unwrap_or(&bare);
+    findings.doubts = project.doubts();
+
+    let stacks = project.catalog.stacks();
+    let (text, stacks) =
+        (init::dashboard_text(repo) + &init::scan_text(stacks) + &init::stacks_text(&entries, &findings), stacks.len());
+    undecided.extend(init::sentences(&init::guesses(&suggestions)));
+    undecided.extend(check::warnings(project));
     if text.is_empty() {
         return Ok(InitLine::NoConfigNeeded { stacks });
     }
     create(repo, FILE_NAMES[0], &text)?;
     Ok(InitLine::WroteConfig { stacks })
+}
+
+/// What nearly is a stack is the likely reason.
+fn nothing_to_init(repo: &Repo) -> Error {
+    let nearly = Surveys::new(repo).all(|survey| survey.lookalikes(Wanted::ALL));
+    let warnings = nearly.iter().map(|it| format!(" {}", it.what.warning(&[&it.dir], Markup::Plain)));
+    WrongCall::NothingToInit(warnings.take(MOST_NAMED).collect()).into()
 }
 
 fn existing_workflow(repo: &Repo) -> Option<String> {

@@ -2,11 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use super::Doubts;
 use crate::{
     adapters::{self, Suggestion, Surveys, WorthShowing},
     config::yaml::{Node, Value},
     core::{globs, path, stack::Stack},
-    render::config::setup::SHOWN_VALUES,
+    render::{
+        config::setup::{self, GUESS, SHOWN_VALUES, TO_DO},
+        escape,
+    },
     repo::Repo,
 };
 
@@ -47,23 +51,64 @@ fn texts_node(texts: &[String]) -> Node {
     }
 }
 
-/// The `stacks` key. Like directories share a glob, where it matches them and no others.
-pub fn stacks_text(repo: &Repo, suggestions: &[Suggestion]) -> String {
-    let mut grouping = Grouping { repo, surveys: Surveys::new(repo), suggestions, written: BTreeSet::new() };
-    let mut text = String::new();
-    for (index, suggestion) in suggestions.iter().enumerate() {
+/// An entry that `init` writes.
+pub struct NewEntry<'a> {
+    path: String,
+    members: Vec<&'a Suggestion>,
+}
+
+/// What loading the bare entries has shown.
+#[derive(Default)]
+pub struct Findings<'a> {
+    pub doubts: Doubts<'a>,
+    /// The directories whose stacks get `dependsOn: auto`.
+    pub reading_states: BTreeSet<&'a str>,
+}
+
+/// Like directories share a glob, where it matches them and no others.
+pub fn group<'a>(repo: &Repo, suggestions: &'a [Suggestion]) -> Vec<NewEntry<'a>> {
+    let mut grouping = Grouping { surveys: Surveys::new(repo), suggestions, written: BTreeSet::new() };
+    let mut entries = Vec::new();
+    for index in 0..suggestions.len() {
         if !grouping.written.contains(&index) {
             let (path, members) = grouping.widest_path(index);
-            text += &entry(&path, suggestion);
+            entries.push(NewEntry { path, members: members.iter().map(|member| &suggestions[*member]).collect() });
             grouping.written.extend(members);
         }
+    }
+    entries
+}
+
+/// The `stacks` key.
+pub fn stacks_text(entries: &[NewEntry<'_>], findings: &Findings<'_>) -> String {
+    let mut text: String = entries.iter().map(|entry| entry.comments(findings) + &entry.text(findings)).collect();
+    // The stacks that are found from their files need an entry only for this.
+    let declared: BTreeSet<&str> = entries.iter().flat_map(NewEntry::dirs).collect();
+    for dir in findings.reading_states.difference(&declared) {
+        text += &format!("  - {{ path: {}, dependsOn: auto }}\n", quoted(dir));
     }
     if text.is_empty() { text } else { format!("stacks:\n{text}") }
 }
 
+/// Each guess, with the directories that it is for.
+pub fn guesses<'a>(suggestions: impl IntoIterator<Item = &'a Suggestion>) -> Doubts<'a> {
+    let mut found = Doubts::new();
+    for suggestion in suggestions {
+        for guess in &suggestion.guesses {
+            found.entry(guess.to_string()).or_default().insert(&suggestion.path);
+        }
+    }
+    found
+}
+
+/// One sentence for each doubt.
+pub fn sentences(doubts: &Doubts<'_>) -> Vec<String> {
+    let holding = doubts.iter().filter(|(_, dirs)| !dirs.is_empty());
+    holding.map(|(text, dirs)| escape::visible(&setup::about(&Vec::from_iter(dirs.iter().copied()), text))).collect()
+}
+
 /// Finds the globs under which suggestions can share an entry.
 struct Grouping<'a> {
-    repo: &'a Repo,
     surveys: Surveys<'a>,
     suggestions: &'a [Suggestion],
     /// The indexes of the suggestions that an entry already stands for.
@@ -93,11 +138,9 @@ impl Grouping<'_> {
                 == (like.tool, &like.names, &like.options, like.needs_refresh)
         };
         let mut members = Vec::new();
-        for dir in self.repo.dirs().filter(|dir| *dir != path::ROOT && glob.matches(dir)) {
-            if survey.holds_stack(dir, options.as_ref()) {
-                let index = self.suggestions.iter().position(|other| other.path == dir && is_alike(other));
-                members.push(index.filter(|index| !self.written.contains(index))?);
-            }
+        for dir in survey.stack_dirs(&|dir| dir != path::ROOT && glob.matches(dir), options.as_ref()) {
+            let index = self.suggestions.iter().position(|other| other.path == dir && is_alike(other));
+            members.push(index.filter(|index| !self.written.contains(index))?);
         }
         Some(members)
     }
@@ -118,41 +161,62 @@ pub fn dashboard_text(repo: &Repo) -> String {
         let paths: Vec<String> = item.paths.iter().map(|path| quoted(path)).collect();
         format!("    # {}\n    - {{ type: {}, paths: [{}] }}\n", item.about, quoted(item.type_name), paths.join(", "))
     };
-    let items: String = Surveys::new(repo).worth_showing().into_iter().map(item).collect();
+    let items: String = Surveys::new(repo).all(|survey| survey.worth_showing()).into_iter().map(item).collect();
     if items.is_empty() { items } else { format!("dashboard:\n  # {SHOWN_VALUES}\n  showInFull:\n{items}") }
 }
 
 /// The `scan.only` key: the top directories that stacks live in or read from.
+/// A program can import from anywhere, so with one among the stacks there is no such key.
 pub fn scan_text(stacks: &[Stack]) -> String {
     let read = stacks.iter().flat_map(|stack| std::iter::once(&stack.path).chain(&stack.reads.modules));
     let tops: BTreeSet<&str> = read.filter_map(|dir| dir.split('/').next()).collect();
-    if tops.contains(path::ROOT) || tops.iter().any(|top| globs::is_glob(top)) {
+    let has_program = stacks.iter().any(|stack| stack.reads.nested);
+    if has_program || tops.contains(path::ROOT) || tops.iter().any(|top| globs::is_glob(top)) {
         return String::new();
     }
     let list: Vec<String> = tops.iter().map(|top| quoted(&format!("{top}/**"))).collect();
     format!("scan:\n  only: [{}]\n", list.join(", "))
 }
 
-fn entry(path: &str, suggestion: &Suggestion) -> String {
-    let list = |items: &[String]| format!("[{}]", items.iter().map(|item| quoted(item)).collect::<Vec<_>>().join(", "));
-    let one_or_list = |items: &[String]| match items {
-        [one] => quoted(one),
-        _ => list(items),
-    };
-    let mut text = format!("  - path: {}\n    tool: {}\n", quoted(path), suggestion.tool);
-    if !suggestion.names.is_empty() {
-        text += &format!("    each: {}\n", one_or_list(&suggestion.names));
+impl NewEntry<'_> {
+    fn dirs(&self) -> impl Iterator<Item = &str> {
+        self.members.iter().map(|member| member.path.as_str())
     }
-    if suggestion.needs_refresh {
-        text += "    refresh: true\n";
+
+    fn comments(&self, findings: &Findings<'_>) -> String {
+        let own = |dirs: &BTreeSet<&str>| self.dirs().filter(|dir| dirs.contains(dir)).collect();
+        let doubts: Doubts<'_> = findings.doubts.iter().map(|(text, dirs)| (text.clone(), own(dirs))).collect();
+        let lines =
+            |start, doubts| sentences(doubts).iter().map(|text| format!("  {start} {text}\n")).collect::<String>();
+        lines(GUESS, &guesses(self.members.iter().copied())) + &lines(TO_DO, &doubts)
     }
-    if !suggestion.options.is_empty() {
-        text += "    options:\n";
+
+    fn text(&self, findings: &Findings<'_>) -> String {
+        let (path, suggestion) = (&self.path, self.members[0]);
+        let list =
+            |items: &[String]| format!("[{}]", items.iter().map(|item| quoted(item)).collect::<Vec<_>>().join(", "));
+        let one_or_list = |items: &[String]| match items {
+            [one] => quoted(one),
+            _ => list(items),
+        };
+        let mut text = format!("  - path: {}\n    tool: {}\n", quoted(path), suggestion.tool);
+        if !suggestion.names.is_empty() {
+            text += &format!("    each: {}\n", one_or_list(&suggestion.names));
+        }
+        if suggestion.needs_refresh {
+            text += "    refresh: true\n";
+        }
+        if self.dirs().any(|dir| findings.reading_states.contains(dir)) {
+            text += "    dependsOn: auto\n";
+        }
+        if !suggestion.options.is_empty() {
+            text += "    options:\n";
+        }
+        for (key, values) in &suggestion.options {
+            text += &format!("      {key}: {}\n", one_or_list(values));
+        }
+        text
     }
-    for (key, values) in &suggestion.options {
-        text += &format!("      {key}: {}\n", one_or_list(values));
-    }
-    text
 }
 
 /// Plain where YAML reads it as the same text, else a JSON string, which is YAML too.

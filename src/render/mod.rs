@@ -2,7 +2,7 @@
 
 mod budget;
 mod caution;
-pub(crate) mod config;
+pub mod config;
 pub mod escape;
 pub(crate) mod failures;
 pub mod github;

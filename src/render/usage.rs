@@ -74,9 +74,9 @@ pub enum WrongCall {
     NoCheckout { root: String, cause: std::io::Error },
     #[error(
         "No root module with a backend or a lock file, no Terragrunt unit and no Pulumi stack was found here. \
-         Run this at the repository's root, or declare a stack in `sluiceway.yaml`: `stacks: [{{path: infra, tool: opentofu}}]`."
+         Run this at the repository's root, or declare a stack in `sluiceway.yaml`: `stacks: [{{path: infra, tool: opentofu}}]`.{0}"
     )]
-    NothingToInit,
+    NothingToInit(String),
     #[error("`{0}` is not a tool.")]
     UnknownTool(String),
     #[error("`{file}` {why}. Give the file that the tool's JSON was saved to, or `-` for stdin.")]

@@ -31,10 +31,7 @@ pub struct OpenTofu;
 
 impl Adapter for OpenTofu {
     fn tools(&self) -> &'static [Tool] {
-        &[
-            Tool { name: OPENTOFU, aliases: &["tofu"], declared: true },
-            Tool { name: TERRAFORM, aliases: &[], declared: true },
-        ]
+        &[Tool { name: OPENTOFU, aliases: &["tofu"] }, Tool { name: TERRAFORM, aliases: &[] }]
     }
 
     fn options(&self) -> &'static [Field] {
@@ -47,6 +44,10 @@ impl Adapter for OpenTofu {
 
     fn loads_by_itself(&self, dir: &str, file: &str) -> bool {
         path::parent(file) == dir && is_automatic(path::name(file))
+    }
+
+    fn surveys(&self, file: &str) -> bool {
+        survey::is_surveyed(file)
     }
 
     fn pins_providers(&self, file: &str) -> bool {

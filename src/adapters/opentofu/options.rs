@@ -90,7 +90,7 @@ fn is_workspace_name(name: &str) -> bool {
 }
 
 fn existing_file(repo: &Repo, dir: &str, role: FileRole, item: &Located, problems: &mut Problems) -> Option<String> {
-    match path::join(dir, &item.text).filter(|file| repo.real(file).is_some()) {
+    match path::in_config(dir, &item.text).filter(|file| repo.real(file).is_some()) {
         Some(file) if repo.is_file(&file) => return Some(file),
         Some(file) => {
             let suggestion = did_you_mean(path::name(&file), repo.names_in(path::parent(&file)));

@@ -1,7 +1,7 @@
 //! What is wrong with the files that users write, and what `init` and `check` say of them.
 
 pub(crate) mod files;
-pub(crate) mod setup;
+pub mod setup;
 pub(crate) mod stacks;
 pub(crate) mod syntax;
 

@@ -1,7 +1,7 @@
 //! What `sluiceway init` and `sluiceway check` print.
 
 use super::ticked;
-use crate::core::text::count;
+use crate::{core::text::count, render::words::Markup};
 
 /// A line that `init` prints.
 #[derive(Debug, thiserror::Error)]
@@ -28,37 +28,86 @@ pub enum InitLine<'a> {
     Next,
 }
 
-/// What the files of a root module leave open.
-#[derive(Debug, thiserror::Error)]
+/// What may be wrong with a stack. It holds until the files say otherwise.
+#[derive(Debug, Clone, thiserror::Error)]
 pub enum Doubt {
-    #[error("each var file is taken to have a workspace of its name. Check that against `workspace list`")]
-    WorkspacePerVarFile,
+    #[error("there is no remote backend, so the state is lost with each job, and each deploy creates everything again")]
+    NoRemoteBackend,
+    #[error("the backend has no `{0}`. Add `options.backendConfig`, with a file or a pair such as `{0}={{name}}`")]
+    BackendLacks(&'static str),
+    #[error("the backend finds its workspaces by tags or by a prefix. Add `each` and `options.workspace`")]
+    BackendNeedsWorkspace,
+    #[error("the code reads the workspace's name, which is `default` here. Add `each` and `options.workspace`")]
+    WorkspaceUnset,
+    #[error("the module `{0}` is not in the repository. Fetch it in `steps.beforeInit`, or check out its submodule")]
+    MissingModule(String),
+    #[error("a glob has taken this in, but `{0}` uses it as a module. Narrow the glob, or list it in `ignore`")]
+    ChildModule(String),
     #[error(
-        "the code reads the workspace's name, and the files do not say which ones exist. Add `each` and `options.workspace`"
+        "the source reads {} from the environment. If a file sets that, list the file in `inputs`",
+        ticked(.0, ", ")
     )]
-    UnknownWorkspaces,
-    #[error("the var file of `{0}` has no backend file, so it got no stack")]
-    VarFileWithoutBackend(String),
-    #[error("the backend block is empty. Add `options.backendConfig`")]
-    EmptyBackend,
-    #[error(
-        "no file sets {}{}. Set `TF_VAR_<name>` in the workflow or in the entry's `env`",
-        ticked(.variables, ", "),
-        .stack_name.as_ref().map(|name| format!(" for `{name}`")).unwrap_or_default()
-    )]
-    UnsetVariables { variables: Vec<String>, stack_name: Option<String> },
+    SourceReadsEnvironment(Vec<String>),
+    #[error("the code reads the state of {}, and does not depend on it. Add `dependsOn: auto`", Markup::Plain.names(.0))]
+    ReadsWithoutDependency(Vec<String>),
+    #[error("a state that the code reads may be that of several stacks. Name the right one in `dependsOn`")]
+    UnclearDependency,
+    #[error("no file sets {}. Set `TF_VAR_<name>` in the workflow or in the entry's `env`", Markup::Plain.names(.0))]
+    UnsetVariables(Vec<String>),
+    #[error("`{0}` is not in the image. Name its version in `.{0}-version` or in the `tools` input")]
+    NotInImage(&'static str),
 }
 
-impl Doubt {
-    pub fn about(&self, dir: &str) -> String {
-        format!("`{dir}`: {self}.")
+/// What `init` has decided without proof. It holds until somebody deletes its comment.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum Guess {
+    #[error("nothing says which tool this is for, so it got `{0}`")]
+    Tool(&'static str),
+    #[error("the files say `{tool}`, but the workflows run `{other}`")]
+    ToolDisputed { tool: &'static str, other: &'static str },
+    #[error("each var file is taken to have a workspace of its name. Check that against `workspace list`")]
+    WorkspacePerVarFile,
+    #[error("the var file of `{0}` has no backend file, so it got no stack")]
+    VarFileWithoutBackend(String),
+}
+
+/// How the comments that `init` writes begin.
+pub const GUESS: &str = "# Guess:";
+pub const TO_DO: &str = "# To do:";
+
+/// A doubt or a guess that holds for these directories.
+pub fn about(dirs: &[&str], text: &str) -> String {
+    format!("{}: {text}.", Markup::Plain.names(dirs))
+}
+
+pub fn open_guess(file: &str, line: usize, text: &str) -> String {
+    format!("{file}:{line} has a guess of `sluiceway init`: {text} Delete that comment once you have checked it.")
+}
+
+/// Something that looks like a stack, and is none of ours. The words follow the name of its directory.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+pub enum Unclaimed {
+    #[error("looks like a root module, but no entry declares it")]
+    RootModule,
+    #[error("looks like a Terragrunt unit, but no entry declares it")]
+    Unit,
+    #[error("is a Pulumi project with no `Pulumi.<stack>.yaml`, and no entry with `tool: pulumi` names a stack of it")]
+    ProjectWithoutStack,
+    #[error("has a Terragrunt stack file whose units cannot all be told, since {0}")]
+    UnlistedUnits(String),
+    #[error("may be a root module, but {0}")]
+    Unreadable(String),
+}
+
+impl Unclaimed {
+    pub fn warning(&self, dirs: &[&str], markup: Markup) -> String {
+        let each = if dirs.len() > 1 { "Each of " } else { "" };
+        let (names, what) = (markup.names(dirs), markup.sentence(&self.to_string()));
+        format!("{each}{names} {what}. It is not previewed and never deploys. If that is meant, list it in `ignore`.")
     }
 }
 
 pub const SHOWN_VALUES: &str = "Whoever can read a pull request sees these values. All others stay out of the comment.";
-
-pub const TERRAFORM_UNPINNED: &str =
-    "Terraform is not in the image. Name its version in `.terraform-version` or in the `tools` input.";
 
 /// A line that `check` prints.
 #[derive(Debug, thiserror::Error)]

@@ -2,7 +2,7 @@
 //!
 //! A `suggestion` is empty, or a sentence with a space before it.
 
-use super::ticked;
+use super::{files::BadNames, ticked};
 use crate::core::{globs::BadGlob, ids::StackId, limits};
 
 #[derive(Debug, thiserror::Error)]
@@ -19,8 +19,8 @@ pub enum BadEntry<'a> {
     PlaceholderWithoutName,
     #[error("`options` belong to a tool. Add `tool` to this entry, or remove them.")]
     OptionsWithoutTool,
-    #[error("Stacks of `{0}` are found from their files. Remove `tool` to only add settings.")]
-    DiscoveredTool(&'a str),
+    #[error("The file `{file}`, from which `each` takes names, {why}.")]
+    NameFile { file: &'a str, why: BadNames },
     #[error("`{word}` is not a tool. Write {}.{suggestion}", ticked(.tools, " or "))]
     UnknownTool { word: &'a str, tools: &'a [&'a str], suggestion: String },
     #[error("`each` takes no `*`. Put `{{name}}` where the names differ, as in `env/{{name}}.tfvars`.")]
@@ -46,7 +46,9 @@ pub enum BadRootModule<'a> {
         "The directory `{dir}` does not exist. Correct `path`, or remove the entry if the stack is gone.{suggestion}"
     )]
     NoDirectory { dir: &'a str, suggestion: String },
-    #[error("`{0}` has no `terragrunt.hcl`. Point `path` at a unit, or remove `wrapper`.")]
+    #[error(
+        "`{0}` has no `terragrunt.hcl`, and no stack file whose units can be told. Point `path` at a unit, or remove `wrapper`."
+    )]
     NoUnit(&'a str),
     #[error(
         "`{0}` has no `.tf` or `.tofu` file. Point `path` at a root module, or remove the entry if the stack is gone."
@@ -60,6 +62,19 @@ pub enum BadRootModule<'a> {
     NoFile { role: FileRole, file: &'a str, dir: &'a str, suggestion: String },
     #[error("The {0} `{1}` leaves the repository. Write its path from the stack's directory.")]
     FileOutside(FileRole, &'a str),
+}
+
+/// What is wrong with an entry for Pulumi.
+#[derive(Debug, thiserror::Error)]
+pub enum BadProject<'a> {
+    #[error("`{0}` has no `Pulumi.yaml`. Point `path` at a project.")]
+    NoProjectFile(&'a str),
+    #[error(
+        "A Pulumi stack has a name of letters, digits, `_`, `.` and `-`. Give it in `name` or `each`, or remove `tool` to only add settings."
+    )]
+    NoName,
+    #[error("Pulumi takes no `options`. Remove them.")]
+    Options,
 }
 
 #[derive(Debug, Clone, Copy, thiserror::Error)]
@@ -104,7 +119,7 @@ pub enum Warning<'a> {
         ticked(.0, " and ")
     )]
     SharedState(&'a [StackId]),
-    #[error("Every change previews `{stack}`: {why}.")]
+    #[error("Every change previews `{stack}`: {why}. If `inputs` lists all that it reads, say `inputsComplete: true`.")]
     Opaque { stack: &'a StackId, why: &'a str },
     #[error(
         "`{0}` has a `cloud` block. A workspace that is connected to a repository cannot save a plan, so its previews will fail: make it CLI-driven."
@@ -117,13 +132,6 @@ pub enum Warning<'a> {
     NeedsRefresh { dir: &'a str, types: &'a [String] },
     #[error("Pulumi passes over `{file}`, whose extension is not that of `{project}`.")]
     OtherExtension { file: &'a str, project: &'a str },
-    #[error("`{project}` has no `Pulumi.<stack>{extension}` in `{dir}`, so it gives no stack.")]
-    NoStackFile { project: &'a str, extension: &'a str, dir: &'a str },
-    #[error(
-        "{} looks like a root module, but no entry declares it, so it never deploys.",
-        crate::render::words::Markup::Plain.name(.0)
-    )]
-    Undeclared(&'a str),
 }
 
 /// The suggestion for `tool: terragrunt`.

@@ -2,23 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{
-    module::{self, Module},
-    syntax,
-};
+use super::module::{self, Module};
 use crate::{
-    adapters::{
-        Suggestion,
-        opentofu::{LOCK_FILE, OPENTOFU, TERRAFORM, is_automatic, programs},
-    },
-    core::{limits, path},
-    exec::program::Program,
-    render::config::setup::{Doubt, TERRAFORM_UNPINNED},
+    adapters::{Rules, Suggestion, opentofu::is_automatic},
+    core::path,
+    render::config::setup::Guess,
     repo::Repo,
 };
 
 /// Var files of these names hold what all environments share.
 const SHARED: [&str; 6] = ["common", "shared", "global", "globals", "defaults", "base"];
+/// A file of such a name says nothing of its environment.
+const GENERIC: [&str; 2] = ["terraform", "backend"];
+const BACKEND_EXTENSIONS: [&str; 5] = ["tfbackend", "tfvars", "hcl", "conf", "config"];
 const SAMPLES: [&str; 3] = ["example", "sample", "template"];
 const BACKEND_KINDS: [&str; 12] =
     ["s3", "gcs", "azurerm", "local", "http", "remote", "consul", "pg", "kubernetes", "oss", "cos", "oci"];
@@ -26,29 +22,27 @@ const BACKEND_KINDS: [&str; 12] =
 /// For each name, the paths of its files from the stack's directory, with `{name}` in place of the name.
 type Variants = BTreeMap<String, Vec<String>>;
 
-pub fn unit(repo: &Repo, dir: &str) -> Suggestion {
-    Suggestion { options: vec![("wrapper", vec!["terragrunt".to_owned()])], ..plain(repo, dir) }
+/// What tells whether a root module's environments are workspaces.
+#[derive(Clone, Copy)]
+pub struct Habits {
+    pub rules: Rules,
+    /// Its code reads the workspace's name.
+    pub reads_workspace: bool,
+    /// The repository's scripts or workflows choose a workspace.
+    pub selects_workspaces: bool,
 }
 
-/// One entry for each group of environments whose files are named alike.
-pub fn root_module(repo: &Repo, dir: &str, module: &Module) -> Vec<Suggestion> {
-    let files = nearby_files(repo, dir);
-    let layout = Layout::of(&files);
-    let by_workspace = layout.is_by_workspace(module);
-    let mut doubts = layout.doubts(module);
+/// One entry like `plain` for each group of environments whose files are named alike.
+pub fn entries(repo: &Repo, plain: &Suggestion, module: &Module, habits: Habits) -> Vec<Suggestion> {
+    let files = nearby_files(repo, &plain.path);
+    let layout = Layout::of(&files, module);
+    let by_workspace = layout.is_by_workspace(module, habits);
+    let mut guesses = layout.guesses(by_workspace);
 
     let mut groups: BTreeMap<EnvironmentFiles, Vec<String>> = BTreeMap::new();
     for name in layout.stack_names() {
-        let own = layout.files_of(name);
-        let var_files = own.var_files.iter().map(|file| file.replace("{name}", name.unwrap_or_default()));
-        let variables = unset_variables(repo, dir, module, var_files);
-        if !variables.is_empty() {
-            doubts.push(Doubt::UnsetVariables { variables, stack_name: name.map(str::to_owned) });
-        }
-        groups.entry(own).or_default().extend(name.map(str::to_owned));
+        groups.entry(layout.files_of(name)).or_default().extend(name.map(str::to_owned));
     }
-
-    let plain = plain(repo, dir);
     let mut suggestions = Vec::new();
     for (EnvironmentFiles { var_files, backend }, names) in groups {
         let pattern = backend.iter().chain(&var_files).find(|pattern| stands_for(pattern, &names, &files));
@@ -57,7 +51,7 @@ pub fn root_module(repo: &Repo, dir: &str, module: &Module) -> Vec<Suggestion> {
         let mut options = vec![("workspace", workspace), ("varFiles", var_files), ("backendConfig", backend)];
         options.retain(|(_, values)| !values.is_empty());
         let mut suggestion = Suggestion { names, options, ..plain.clone() };
-        suggestion.undecided.extend(doubts.drain(..).map(|doubt| doubt.about(dir)));
+        suggestion.guesses.append(&mut guesses);
         suggestions.push(suggestion);
     }
     suggestions
@@ -77,8 +71,12 @@ struct EnvironmentFiles {
 }
 
 impl Layout {
-    fn of(files: &[String]) -> Self {
-        let (mut vars, mut backends) = (variants(files, var_name), variants(files, backend_name));
+    fn of(files: &[String], module: &Module) -> Self {
+        // Only a backend that lacks something makes a file a backend file by a mere word in its path.
+        let is_partial = module.backend.as_ref().is_some_and(|backend| backend.missing_key().is_some());
+        let (backends, vars): (Vec<&String>, _) =
+            files.iter().partition(|file| file.ends_with(".tfbackend") || (is_partial && file.contains("backend")));
+        let (mut vars, mut backends) = (variants(&vars, var_name), variants(&backends, backend_name));
         let var_files = take_shared(&mut vars, |name| SHARED.contains(&name) && !backends.contains_key(name));
         // One backend file that belongs to no environment serves them all.
         let is_lone = backends.len() == 1;
@@ -105,52 +103,26 @@ impl Layout {
         }
     }
 
-    /// Environments with one backend can only be kept apart by workspaces.
-    fn is_by_workspace(&self, module: &Module) -> bool {
-        let backend_varies =
-            !self.backends.is_empty() || module.backend.as_ref().is_some_and(|backend| backend.reads_variables);
-        match self.environments().len() {
-            0 => false,
-            1 => !backend_varies && module.uses_workspace,
-            _ => !backend_varies,
+    /// Environments with one whole backend can only be kept apart by workspaces.
+    fn is_by_workspace(&self, module: &Module, habits: Habits) -> bool {
+        let backend = module.backend.as_ref();
+        let backend_varies = !self.backends.is_empty() || backend.is_some_and(|backend| backend.reads_variables);
+        let is_shown_by_code = habits.reads_workspace
+            || backend.is_some_and(|it| it.needs_workspace() || !it.setting("workspace_key_prefix").is_absent());
+        let is_whole = backend.is_none_or(|backend| backend.missing_key().is_none());
+        match (self.environments().len(), habits.rules) {
+            (0, _) => false,
+            _ if backend_varies => false,
+            (1, Rules::Fixed) => module.uses_workspace,
+            (_, Rules::Fixed) => true,
+            (count, Rules::Best) => is_shown_by_code || (count > 1 && is_whole && habits.selects_workspaces),
         }
     }
 
-    fn doubts(&self, module: &Module) -> Vec<Doubt> {
-        let mut doubts = Vec::new();
-        if self.is_by_workspace(module) {
-            doubts.push(Doubt::WorkspacePerVarFile);
-        } else if module.uses_workspace {
-            doubts.push(Doubt::UnknownWorkspaces);
-        }
+    fn guesses(&self, by_workspace: bool) -> Vec<Guess> {
         let without_stack = self.vars.keys().filter(|name| !self.environments().contains_key(*name));
-        doubts.extend(without_stack.cloned().map(Doubt::VarFileWithoutBackend));
-        let has_empty_block =
-            module.backend.as_ref().is_some_and(|backend| backend.settings.is_empty() && backend.kind != "local");
-        if has_empty_block && self.backends.is_empty() && self.shared.backend.is_empty() {
-            doubts.push(Doubt::EmptyBackend);
-        }
-        doubts
-    }
-}
-
-fn plain(repo: &Repo, dir: &str) -> Suggestion {
-    let locked_by = |registry| {
-        repo.read(&path::child(dir, LOCK_FILE), limits::SOURCE_BYTES).is_ok_and(|text| text.contains(registry))
-    };
-    let pinned = |program: &'static Program| program.pinned(repo, dir).pin.is_some();
-    let opentofu = repo.names_in(dir).any(|name| name.contains(".tofu"))
-        || locked_by("registry.opentofu.org")
-        || pinned(&programs::TOFU);
-    let terraform = !opentofu && (locked_by("registry.terraform.io") || pinned(&programs::TERRAFORM));
-    let unpinned = (terraform && !pinned(&programs::TERRAFORM)).then(|| TERRAFORM_UNPINNED.to_owned());
-    Suggestion {
-        path: dir.to_owned(),
-        tool: if terraform { TERRAFORM } else { OPENTOFU },
-        names: Vec::new(),
-        options: Vec::new(),
-        needs_refresh: false,
-        undecided: unpinned.into_iter().collect(),
+        let left_out = without_stack.cloned().map(Guess::VarFileWithoutBackend);
+        by_workspace.then_some(Guess::WorkspacePerVarFile).into_iter().chain(left_out).collect()
     }
 }
 
@@ -171,29 +143,37 @@ fn nearby_files(repo: &Repo, dir: &str) -> Vec<String> {
         .collect()
 }
 
-fn var_name(file_name: &str) -> Option<&str> {
-    file_name.trim_end_matches(".json").strip_suffix(".tfvars").filter(|_| !is_automatic(file_name))
+fn var_name(file: &str) -> Option<&str> {
+    let loads_by_itself = !file.contains('/') && is_automatic(file);
+    path::name(file).trim_end_matches(".json").strip_suffix(".tfvars").filter(|_| !loads_by_itself)
 }
 
-fn backend_name(file_name: &str) -> Option<&str> {
-    let stem = file_name.strip_suffix(".tfbackend")?;
-    Some(stem.rsplit_once('.').filter(|(_, kind)| BACKEND_KINDS.contains(kind)).map_or(stem, |(name, _)| name))
+/// Of `dev.s3.tfbackend`, `backend-dev.hcl` and `dev_backend.tfvars`, it is `dev`.
+fn backend_name(file: &str) -> Option<&str> {
+    let (stem, _) = path::name(file).rsplit_once('.').filter(|(_, end)| BACKEND_EXTENSIONS.contains(end))?;
+    let stem = stem.rsplit_once('.').filter(|(_, kind)| BACKEND_KINDS.contains(kind)).map_or(stem, |(name, _)| name);
+    let rest = stem.strip_prefix("backend").or(stem.strip_suffix("backend")).unwrap_or(stem);
+    Some(Some(rest.trim_matches(['.', '-', '_'])).filter(|rest| !rest.is_empty()).unwrap_or(stem))
 }
 
-fn variants(files: &[String], name_of: fn(&str) -> Option<&str>) -> Variants {
-    let named = files.iter().filter_map(|file| Some((file, name_of(path::name(file))?)));
-    let real: Vec<(&String, &str)> =
-        named.filter(|(_, name)| !name.is_empty() && !SAMPLES.iter().any(|word| name.contains(word))).collect();
+fn variants(files: &[&String], name_of: fn(&str) -> Option<&str>) -> Variants {
+    let is_sample = |file: &str| SAMPLES.iter().any(|word| path::name(file).contains(word));
+    let named = files.iter().filter(|file| !is_sample(file)).filter_map(|file| Some((file, name_of(file)?)));
     let mut found = Variants::new();
-    for (file, name) in &real {
+    for (file, name) in named.filter(|(_, name)| !name.is_empty()) {
         let (folder, file_name) = (path::parent(file), path::name(file));
-        // In `env/dev/vars.tfvars` and `env/prod/vars.tfvars`, the folder is the environment.
-        let by_folder = folder.contains('/') && (*name != path::name(folder));
-        let (name, pattern) = match by_folder {
-            true => (path::name(folder), format!("{}/{{name}}/{file_name}", path::parent(folder))),
-            false => (*name, path::child(folder, &file_name.replacen(name, "{name}", 1))),
+        // In `env/dev/vars.tfvars` and `dev/terraform.tfvars`, the folder is the environment.
+        let by_folder = folder.contains('/') || (folder != path::ROOT && GENERIC.contains(&name));
+        let own_name = if name == path::name(folder) || !by_folder {
+            file_name.replacen(name, "{name}", 1)
+        } else {
+            file_name.to_owned()
         };
-        found.entry(name.to_owned()).or_default().push(pattern);
+        let (name, folder) = match by_folder {
+            true => (path::name(folder), path::child(path::parent(folder), "{name}")),
+            false => (name, folder.to_owned()),
+        };
+        found.entry(name.to_owned()).or_default().push(path::child(&folder, &own_name));
     }
     found
 }
@@ -208,25 +188,11 @@ fn take_shared(variants: &mut Variants, is_shared: impl Fn(&str) -> bool) -> Vec
 /// Whether `each` with this pattern gives exactly these names.
 fn stands_for(pattern: &str, names: &[String], files: &[String]) -> bool {
     let Some((before, after)) = pattern.split_once("{name}") else { return false };
+    let end = after.split(['/', '{']).next().unwrap_or_default();
     let loadable = files.iter().filter(|file| file.contains('/') || !is_automatic(file));
-    let matched =
-        loadable.filter_map(|file| file.strip_prefix(before)?.strip_suffix(after)).filter(|name| !name.contains('/'));
+    let matched = loadable.filter_map(|file| {
+        let name = file.strip_prefix(before)?.split('/').next()?.strip_suffix(end)?;
+        (pattern.replace("{name}", name) == *file).then_some(name)
+    });
     matched.collect::<BTreeSet<_>>() == names.iter().map(String::as_str).collect()
-}
-
-fn unset_variables(repo: &Repo, dir: &str, module: &Module, var_files: impl Iterator<Item = String>) -> Vec<String> {
-    let automatic = repo.names_in(dir).filter(|name| is_automatic(name)).map(str::to_owned);
-    let mut set = BTreeSet::new();
-    for text in
-        automatic.chain(var_files).filter_map(|file| repo.read(&path::child(dir, &file), limits::SOURCE_BYTES).ok())
-    {
-        match serde_json::from_str::<serde_json::Map<String, serde_json::Value>>(&text) {
-            Ok(pairs) => set.extend(pairs.into_iter().map(|(name, _)| name)),
-            Err(_) => {
-                let body = syntax::parse_body(&text).unwrap_or_default();
-                set.extend(body.attributes().map(|attribute| attribute.key.as_str().to_owned()));
-            }
-        }
-    }
-    module.required_variables.difference(&set).cloned().collect()
 }

@@ -1,33 +1,42 @@
 //! Declares stacks, and works out from the files what each one reads.
 
-mod expression;
+mod doubts;
+mod evaluate;
+mod evidence;
+mod functions;
+mod hcl;
 mod layouts;
 mod module;
-mod syntax;
+mod paths;
+mod roots;
+mod state;
 mod terragrunt;
+mod value;
 mod worth_showing;
 
 use std::{
+    cell::OnceCell,
     collections::{BTreeSet, HashMap},
     rc::Rc,
 };
 
-use expression::StaticText;
+use doubts::Examiner;
 use module::Module;
-use terragrunt::Unit;
+use state::Configured;
+use terragrunt::{Unit, Units};
 
 use super::{
     LOCK_FILE, OpenTofu,
     driver::{
         self,
-        wrapper::{Bare, Terragrunt, Wrapper},
+        wrapper::{Bare, Generator, Terragrunt, Wrapper},
     },
     is_automatic,
     options::{self, Options},
     programs,
 };
 use crate::{
-    adapters::{Adapter, Found, Suggestion, Survey, Tool, WorthShowing, follow_links},
+    adapters::{Adapter, Declaration, Found, Lookalike, Rules, Suggestion, Survey, Wanted, WorthShowing, follow_links},
     config::{problem::Problems, yaml::Node},
     core::{limits, path, stack::Reads},
     render::config::{
@@ -44,132 +53,182 @@ const NEED_A_REFRESH: [&str; 5] =
 pub struct Files<'a> {
     repo: &'a Repo,
     modules: HashMap<String, Rc<Module>>,
+    units: OnceCell<Units<'a>>,
+    /// By the directory of its stack file.
+    generators: HashMap<String, Rc<Generator>>,
+}
+
+/// All the code of one stack.
+#[derive(Default)]
+struct Code {
+    reads: Reads,
+    /// Each module with its directory.
+    modules: Vec<(String, Rc<Module>)>,
+}
+
+pub fn is_surveyed(file: &str) -> bool {
+    module::is_source(path::name(file)) || terragrunt::is_config(path::name(file))
 }
 
 impl<'a> Files<'a> {
     pub fn new(repo: &'a Repo) -> Self {
-        Self { repo, modules: HashMap::new() }
+        Self { repo, modules: HashMap::new(), units: OnceCell::new(), generators: HashMap::new() }
+    }
+
+    fn units(&self) -> &Units<'a> {
+        self.units.get_or_init(|| Units::new(self.repo))
     }
 
     fn module(&mut self, dir: &str) -> Rc<Module> {
-        self.modules.entry(dir.to_owned()).or_insert_with(|| Module::read(self.repo, dir).into()).clone()
+        self.modules.entry(dir.to_owned()).or_insert_with(|| Module::read(self.repo, dir, dir).into()).clone()
     }
 
-    /// Adds the module at `root` and all that it calls. Says whether their init reads variables.
-    fn add_modules(&mut self, stack_dir: &str, root: &str, reads: &mut Reads) -> bool {
-        let (mut open, mut seen, mut reads_variables) = (vec![root.to_owned()], BTreeSet::new(), false);
+    /// `unit` is empty for a stack without a wrapper.
+    fn code(&mut self, dir: &str, unit: &Unit) -> Code {
+        let mut code = Code { reads: unit.reads.clone(), ..Code::default() };
+        self.add_modules(dir, dir, vec![dir.to_owned()], &mut code);
+        for root in unit.sources.iter().map(String::as_str).chain(unit.own_files.as_deref().map(|_| dir)) {
+            let mut open: Vec<String> = unit.modules.iter().cloned().chain([root.to_owned()]).collect();
+            // Terragrunt lays the unit's own files over its source.
+            if let Some(own_files) = unit.own_files.as_ref().filter(|own_files| *own_files != root) {
+                let laid_over = Rc::new(Module::read(self.repo, own_files, root));
+                open.extend(laid_over.calls.iter().cloned());
+                code.add(root, &laid_over, [root, dir]);
+            }
+            self.add_modules(dir, root, open, &mut code);
+        }
+        code.reads.opaque = code.reads.opaque.or(unit.opaque.as_ref().map(ToString::to_string));
+        code
+    }
+
+    /// Adds the `open` modules and all that they call, for a tool that runs in `root`.
+    fn add_modules(&mut self, stack_dir: &str, root: &str, mut open: Vec<String>, code: &mut Code) {
+        let mut seen = BTreeSet::new();
         while let Some(dir) = open.pop() {
             if dir != stack_dir {
-                reads.modules.insert(dir.clone());
+                code.reads.modules.insert(dir.clone());
             }
             // The tool resolves a module's own sources from where a symlink ends.
             let Some(real) = self.repo.real(&dir).filter(|real| seen.insert(real.clone())) else { continue };
             let module = self.module(&real);
             open.extend(module.calls.iter().cloned());
-            for base in BTreeSet::from([root, stack_dir]) {
-                add_files(&module.files, base, reads);
-            }
-            reads.opaque = reads.opaque.take().or_else(|| module.opaque.as_ref().map(ToString::to_string));
-            reads_variables |= module.init_reads_variables;
+            code.add(&dir, &module, [root, stack_dir]);
         }
-        reads_variables
-    }
-
-    /// The types that need a refresh, among those of the stack's own module and all that it calls.
-    fn needs_refresh(&mut self, dir: &str, reads: &Reads) -> Vec<String> {
-        let modules: Vec<Rc<Module>> =
-            reads.modules.iter().map(String::as_str).chain([dir]).map(|dir| self.module(dir)).collect();
-        let is_used = |name: &&str| modules.iter().any(|module| module.resource_types.contains(*name));
-        NEED_A_REFRESH.into_iter().filter(is_used).map(str::to_owned).collect()
     }
 
     /// What the directory lacks to be the stack of an entry with these options.
     fn missing<'d>(&self, dir: &'d str, options: Option<&Node>) -> Option<BadRootModule<'d>> {
-        if !self.repo.is_dir(dir) {
+        let is_wrapped = options::is_wrapped(options);
+        if is_wrapped && self.units().exists(dir) {
+            None
+        } else if !self.repo.is_dir(dir) {
             Some(BadRootModule::NoDirectory { dir, suggestion: did_you_mean(dir, self.repo.dirs()) })
-        } else if options::is_wrapped(options) {
-            (!self.repo.is_file(&path::child(dir, terragrunt::FILE))).then_some(BadRootModule::NoUnit(dir))
+        } else if is_wrapped {
+            Some(BadRootModule::NoUnit(dir))
         } else {
             (!module::has_sources(self.repo, dir)).then_some(BadRootModule::NoSources(dir))
         }
     }
-}
 
-fn add_files(files: &BTreeSet<StaticText>, dir: &str, reads: &mut Reads) {
-    for known in files {
-        let list = if known.whole { &mut reads.paths } else { &mut reads.prefixes };
-        list.extend(known.resolve(dir));
+    fn wrapper(&mut self, options: &Options, unit: &Unit) -> Box<dyn Wrapper> {
+        if !options.terragrunt {
+            return Box::new(Bare);
+        }
+        let generator = unit
+            .generated_by
+            .as_ref()
+            .map(|dir| self.generators.entry(dir.clone()).or_insert_with(|| Generator::new(dir).into()).clone());
+        Box::new(Terragrunt { source: unit.kind_of_source, generator })
     }
 }
 
-/// Text that is equal for two stacks whose state seems to lie in one place.
-fn state_key(dir: &str, module: &Module, options: &Options) -> String {
-    let shared = module.backend.as_ref().filter(|backend| {
-        backend.kind != "local" && !backend.settings.is_empty() && !backend.reads_variables && !options.terragrunt
-    });
-    let place = shared.map_or_else(|| dir.to_owned(), |backend| format!("{} {}", backend.kind, backend.settings));
-    let variables =
-        options.var_files.iter().filter(|_| module.backend.as_ref().is_some_and(|backend| backend.reads_variables));
-    let workspace = options.workspace.as_deref().unwrap_or("default");
-    format!("{place} {workspace} {:?} {:?}", options.backend, variables.collect::<Vec<_>>())
+impl Code {
+    fn add(&mut self, dir: &str, module: &Rc<Module>, bases: [&str; 2]) {
+        for base in BTreeSet::from(bases) {
+            module.files.iter().for_each(|file| paths::add(file, base, &mut self.reads));
+        }
+        self.reads.opaque = self.reads.opaque.take().or_else(|| module.opaque.as_ref().map(ToString::to_string));
+        self.modules.push((dir.to_owned(), module.clone()));
+    }
+
+    fn any(&self, test: impl Fn(&Module) -> bool) -> bool {
+        self.modules.iter().any(|(_, module)| test(module))
+    }
+
+    fn needs_refresh(&self) -> Vec<String> {
+        let is_used = |name: &&str| self.any(|module| module.resource_types.contains(*name));
+        NEED_A_REFRESH.into_iter().filter(is_used).map(str::to_owned).collect()
+    }
 }
 
 impl Survey for Files<'_> {
-    fn holds_stack(&mut self, dir: &str, options: Option<&Node>) -> bool {
-        if options::is_wrapped(options) {
-            terragrunt::is_unit(self.repo, dir)
+    fn stack_dirs(&mut self, matches: &dyn Fn(&str) -> bool, options: Option<&Node>) -> Vec<String> {
+        let matching = self.repo.dirs().filter(|dir| matches(dir));
+        if !options::is_wrapped(options) {
+            return matching.filter(|dir| module::has_sources(self.repo, dir)).map(str::to_owned).collect();
+        }
+        let units = self.units();
+        let generated = units.generated().iter().filter(|(dir, unit)| matches(dir) || matches(&unit.stack_dir));
+        let all = matching.filter(|dir| units.is_unit(dir)).chain(generated.map(|(dir, _)| dir.as_str()));
+        all.collect::<BTreeSet<_>>().into_iter().map(str::to_owned).collect()
+    }
+
+    fn generated_by(&mut self, dir: &str, options: Option<&Node>) -> Vec<String> {
+        let has_stack_file = self.repo.is_file(&path::child(dir, terragrunt::STACK_FILE));
+        if has_stack_file && options::is_wrapped(options) {
+            self.stack_dirs(&|other| other == dir, options)
         } else {
-            module::has_sources(self.repo, dir)
+            Vec::new()
         }
     }
 
-    fn declare(
-        &mut self,
-        tool: &'static Tool,
-        dir: &str,
-        line: usize,
-        node: Option<&Node>,
-        problems: &mut Problems,
-    ) -> Option<Found> {
-        let mut options = Options::read(self.repo, dir, node, problems);
+    fn declare(&mut self, declaration: &Declaration<'_>, problems: &mut Problems) -> Option<Found> {
+        let (repo, &Declaration { tool, dir, line, options: node, .. }) = (self.repo, declaration);
+        let mut options = Options::read(repo, dir, node, problems);
         if let Some(problem) = self.missing(dir, node) {
             problems.at(line, problem);
             return None;
         }
-        let mut reads = Reads::default();
-        let reads_variables = self.add_modules(dir, dir, &mut reads);
-        let module = self.module(dir);
-        let has_backend =
-            |kinds: &[&str]| module.backend.as_ref().is_some_and(|backend| kinds.contains(&&*backend.kind));
-        options.init_in_workspace = options.workspace.is_some() && has_backend(&["cloud", "remote"]);
-        options.own_init |= reads_variables || options.init_in_workspace;
+        let unit = if options.terragrunt { self.units().read(dir) } else { Unit::default() };
+        let (code, module) = (self.code(dir, &unit), self.module(dir));
+        options.init_in_workspace =
+            options.workspace.is_some() && module.backend.as_ref().is_some_and(|it| it.is_hosted());
+        options.own_init |=
+            options.init_in_workspace || (!options.terragrunt && code.any(|it| it.init_reads_variables));
+        options.own_init |= module.init_reads_variables;
 
-        let unit = if options.terragrunt { Unit::read(self.repo, dir) } else { Unit::default() };
-        if let Some(source) = &unit.source {
-            self.add_modules(dir, source, &mut reads);
-        }
-        add_files(&unit.files, dir, &mut reads);
-        reads.opaque = reads.opaque.or(unit.opaque.as_ref().map(ToString::to_string));
-
-        let wrapper: Box<dyn Wrapper> =
-            if options.terragrunt { Box::new(Terragrunt { source: unit.kind_of_source }) } else { Box::new(Bare) };
-        let driver = driver::for_stack(self.repo, dir, programs::of(tool), options.clone(), wrapper);
+        let driver = driver::for_stack(repo, dir, programs::of(tool), options.clone(), self.wrapper(&options, &unit));
+        let mut reads = code.reads.clone();
         let version_files = driver.requirements().iter().filter_map(|needed| needed.pin.as_ref()?.file.clone());
         reads.paths.extend(version_files.chain(options.files().cloned()));
         reads.private.extend(
             options.files().filter(|file| path::parent(file) != dir || !is_automatic(path::name(file))).cloned(),
         );
-        follow_links(self.repo, dir, &mut reads);
+        follow_links(repo, dir, &mut reads);
 
-        let warning = has_backend(&["cloud"]).then(|| Warning::CloudBlock(dir).to_string());
+        let stack = Configured { repo, dir, module: &module, options: &options };
+        let unpinned = driver.requirements().iter().filter(|needed| needed.pin.is_none()).map(|it| it.program.name);
+        let has_cloud_block = module.backend.as_ref().is_some_and(|backend| backend.kind == "cloud");
         Some(Found {
             path: dir.to_owned(),
             tool: tool.name,
-            needs_refresh: self.needs_refresh(dir, &reads),
+            options: format!("{options:?}"),
+            needs_refresh: code.needs_refresh(),
             reads,
             depends_on_dirs: unit.dependencies,
-            state: Some(state_key(dir, &module, &options)),
-            warning,
+            state: stack.state_key(),
+            address: stack.address(unit.backend.as_ref()),
+            states_read: code.modules.iter().flat_map(|(dir, module)| stack.states_read_by(module, dir)).collect(),
+            warning: has_cloud_block.then(|| Warning::CloudBlock(dir).to_string()),
+            examiner: Some(Box::new(Examiner {
+                dir: dir.to_owned(),
+                uses_workspace: code.any(|module| module.uses_workspace),
+                modules: code.reads.modules,
+                source_variables: unit.source_variables,
+                unpinned: unpinned.filter(|name| *name != programs::TOFU.name).collect(),
+                options,
+                module,
+            })),
             driver,
         })
     }
@@ -186,44 +245,11 @@ impl Survey for Files<'_> {
         worth_showing::ALL.iter().filter(|item| providers.contains(&provider_of(item.type_name))).collect()
     }
 
-    fn root_modules(&mut self, wanted: &dyn Fn(&str) -> bool) -> Vec<Suggestion> {
-        let repo = self.repo;
-        let mut found = Vec::new();
-        let mut used_as_module = None;
-        for dir in repo.dirs().filter(|dir| wanted(dir)) {
-            if terragrunt::is_unit(repo, dir) {
-                found.push(layouts::unit(repo, dir));
-            } else if module::has_sources(repo, dir) {
-                let module = self.module(dir);
-                let likely = module.backend.is_some() || repo.is_file(&path::child(dir, LOCK_FILE));
-                if likely && !used_as_module.get_or_insert_with(|| self.used_as_module()).contains(dir) {
-                    found.extend(layouts::root_module(repo, dir, &module));
-                }
-            }
-        }
-        for suggestion in &mut found {
-            let (dir, mut reads) = (suggestion.path.as_str(), Reads::default());
-            let source =
-                repo.is_file(&path::child(dir, terragrunt::FILE)).then(|| Unit::read(repo, dir).source).flatten();
-            self.add_modules(dir, source.as_deref().unwrap_or(dir), &mut reads);
-            suggestion.needs_refresh = !self.needs_refresh(dir, &reads).is_empty();
-        }
-        found
+    fn suggestions(&mut self, wanted: Wanted<'_>, rules: Rules) -> Vec<Suggestion> {
+        roots::suggestions(self, wanted, rules)
     }
-}
 
-impl Files<'_> {
-    fn used_as_module(&mut self) -> BTreeSet<String> {
-        let repo = self.repo;
-        let mut used = Vec::new();
-        for dir in repo.dirs() {
-            if module::has_sources(repo, dir) {
-                used.extend(self.module(dir).calls.iter().filter(|call| *call != dir).cloned());
-            }
-            if repo.is_file(&path::child(dir, terragrunt::FILE)) {
-                used.extend(Unit::read(repo, dir).source);
-            }
-        }
-        used.iter().filter_map(|dir| repo.real(dir)).collect()
+    fn lookalikes(&mut self, wanted: Wanted<'_>) -> Vec<Lookalike> {
+        roots::lookalikes(self, wanted)
     }
 }
