@@ -26,6 +26,11 @@ pub const IN_FULL: &[Field] = &[
     field("paths", Kind::Texts, "Patterns over property paths."),
 ];
 
+pub const NAME_FILE: &[Field] = &[
+    field("file", Kind::Text, "A JSON or YAML file, from the stack's directory, or with a leading `/` from the root."),
+    field("at", Kind::Text, "Where the names are in it, as in `environments[*].name`."),
+];
+
 pub const SCAN: &[Field] = &[
     field("unrelated", Kind::Texts, "Globs over files that no stack reads."),
     field("only", Kind::Texts, "Globs over the files that stacks may read. All others are unrelated."),
@@ -49,11 +54,16 @@ pub const DRIFT: &[Field] = &[field("enabled", Kind::Bool, "Whether a drift chec
 pub const ENTRY: &[Field] = &[
     field("path", Kind::Text, "A directory, or a glob over directories."),
     field("name", Kind::Text, "A label. The stack's id is `path:name`."),
-    field("each", Kind::Texts, "A stack per name in the list, or per file that matches a path with `{name}` in it."),
+    field(
+        "each",
+        Kind::TextsOr(NAME_FILE),
+        "A stack per name in the list, per file that matches a path with `{name}` in it, or per name in a file.",
+    ),
     field("tool", Kind::Tool, "Declares the stack. Without it, the entry only adds settings."),
     field("options", Kind::Options, "Options of the tool."),
     field("inputs", Kind::Texts, "Globs, from the repository's root, over more files that the stack reads."),
-    field("dependsOn", Kind::Texts, "Ids of the stacks that deploy before this one."),
+    field("inputsComplete", Kind::Bool, "`inputs` covers all that the stack's files do not tell."),
+    field("dependsOn", Kind::Texts, "The stacks that deploy before this one: ids, relative paths, globs, or `auto`."),
     field("environment", Kind::Text, "The GitHub environment of the stack's deployments."),
     field("organization", Kind::Text, "The Pulumi Cloud organisation that the stack belongs to."),
     field("previewTimeout", Kind::Minutes, "Minutes that a preview of the stack may take."),

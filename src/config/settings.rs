@@ -38,6 +38,7 @@ pub fn apply_entry(fields: &mut Fields<'_, '_>, settings: &mut Settings) -> Vec<
     set(&mut settings.environment, fields.text("environment").map(|name| name.text));
     set(&mut settings.organization, fields.text("organization").map(|name| Some(name.text)));
     set(&mut settings.preview_timeout, fields.minutes("previewTimeout").map(Some));
+    set(&mut settings.inputs_complete, fields.bool("inputsComplete"));
     settings.inputs.extend(path_globs(fields, "inputs"));
     settings.ignore_values.extend(patterns(fields, "ignoreValues"));
     for (name, value) in fields.text_map("env") {
@@ -46,8 +47,7 @@ pub fn apply_entry(fields: &mut Fields<'_, '_>, settings: &mut Settings) -> Vec<
         }
         settings.env.insert(name.text, value);
     }
-    let tidy = |id: Located| Located { text: StackId::parse(&id.text).to_string(), ..id };
-    fields.texts("dependsOn").into_iter().map(tidy).collect()
+    fields.texts("dependsOn")
 }
 
 /// The `dashboard` keys that list values.

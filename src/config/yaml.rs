@@ -104,6 +104,13 @@ impl Node {
         (pair.node.value != Value::Null).then_some(&pair.node)
     }
 
+    /// A mapping without these keys.
+    pub fn without(&self, keys: &[&str]) -> Self {
+        let Value::Map(pairs) = &self.value else { return self.clone() };
+        let kept = pairs.iter().filter(|pair| !keys.contains(&pair.key.as_str()));
+        Self { line: self.line, value: Value::Map(kept.cloned().collect()) }
+    }
+
     /// Calls `edit` on every scalar value below, with its line.
     pub fn edit_texts(&mut self, edit: &mut impl FnMut(usize, &mut String)) {
         match &mut self.value {

@@ -1,4 +1,4 @@
-//! Lays the entries' settings over the stacks, and links their dependencies.
+//! Lays the entries' settings over the stacks.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -6,12 +6,15 @@ use std::{
 };
 
 use super::{
-    candidates::{Candidate, Candidates},
+    candidates::Candidates,
+    doubts::Suspect,
     entries::{Entries, Entry},
+    links::Wishes,
+    names::Place,
 };
 use crate::{
     adapters::{Found, driver::Driver},
-    config::{fields::Located, problem::Problems},
+    config::problem::Problems,
     core::{
         globs::Globs,
         ids::StackId,
@@ -29,32 +32,42 @@ pub struct Assembly {
     pub stacks: Vec<Stack>,
     pub ignored: Vec<Stack>,
     pub drivers: BTreeMap<StackId, Rc<dyn Driver>>,
-    /// The dependencies that entries name for each stack.
-    named: BTreeMap<StackId, Vec<Located>>,
-    /// The directories that each stack depends on by its own files.
-    implied: BTreeMap<StackId, Vec<String>>,
+    pub wishes: BTreeMap<StackId, Wishes>,
+    pub suspects: BTreeMap<StackId, Suspect>,
+    pub name_files: BTreeSet<String>,
     /// Stack ids, by what seems to locate their state.
     states: BTreeMap<String, Vec<StackId>>,
     /// An entry was wrong, so an id that seems unknown may be one of its stacks.
-    partial: bool,
+    pub partial: bool,
 }
 
 impl Assembly {
     pub fn new(repo: &Repo, entries: &Entries, defaults: &Settings, ignore: &Globs, problems: &mut Problems) -> Self {
-        let candidates = Candidates::find(repo, &entries.list, problems);
-        let mut assembly = Self { partial: entries.partial || candidates.partial, ..Self::default() };
+        let Candidates { by_id, partial, name_files } = Candidates::find(repo, &entries.list, problems);
+        let mut assembly = Self { partial: entries.partial || partial, name_files, ..Self::default() };
 
         let entries = &entries.list;
-        let only_settings: Vec<usize> = (0..entries.len()).filter(|&index| entries[index].tool().is_none()).collect();
-        let mut unused: BTreeSet<usize> = only_settings.iter().copied().collect();
-        for (id, candidate) in candidates.by_id {
-            let mut settings = defaults.clone();
-            for index in layers(repo, entries, &only_settings, &candidate) {
-                unused.remove(&index);
-                let dependencies = entries[index].apply(candidate.name.as_deref(), &mut settings, problems);
-                assembly.named.entry(id.clone()).or_default().extend(dependencies);
+        let only_settings = SettingsEntries::of(entries);
+        let mut unused: BTreeSet<usize> = (0..entries.len()).filter(|&index| entries[index].tool().is_none()).collect();
+        for (id, candidate) in by_id {
+            let place = Place { dir: &candidate.found.path, name: candidate.name.as_deref() };
+            let mut layers = Vec::from_iter(candidate.entry);
+            for index in only_settings.at(entries, place.dir) {
+                let names = entries[index].names.in_dir(repo, place.dir, problems);
+                assembly.name_files.extend(names.files.iter().cloned());
+                layers.extend((!entries[index].names.are_given() || names.has(&candidate.name)).then_some(index));
             }
-            assembly.add(id, candidate, settings, ignore, problems);
+            // Those with a name come last.
+            layers.sort_by_key(|&index| entries[index].names.are_given());
+            let (mut settings, mut wishes) = (defaults.clone(), Wishes::default());
+            for index in layers {
+                unused.remove(&index);
+                wishes.named.extend(entries[index].apply(place, &mut settings, problems));
+            }
+            let by_glob = candidate.entry.is_some_and(|index| entries[index].is_glob());
+            let stack = Stack { id, name: candidate.name, settings, ..Stack::default() };
+            let suspect = Suspect { by_glob, ..Suspect::default() };
+            assembly.add(stack, candidate.found, (wishes, suspect), ignore, problems);
         }
         if !assembly.partial {
             unused.into_iter().for_each(|index| assembly.report_unused(&entries[index], problems));
@@ -63,10 +76,18 @@ impl Assembly {
         assembly
     }
 
-    fn add(&mut self, id: StackId, candidate: Candidate, settings: Settings, ignore: &Globs, problems: &mut Problems) {
-        let Found { path, tool, reads, depends_on_dirs, state, warning, needs_refresh, driver } = candidate.found;
-        let stack =
-            Stack { id: id.clone(), path, name: candidate.name, tool: tool.to_owned(), settings, reads, needs_refresh };
+    fn add(
+        &mut self,
+        stack: Stack,
+        found: Found,
+        (wishes, suspect): (Wishes, Suspect),
+        ignore: &Globs,
+        problems: &mut Problems,
+    ) {
+        let Found { path, tool, options, mut reads, needs_refresh, .. } = found;
+        reads.opaque.take_if(|_| stack.settings.inputs_complete);
+        let stack = Stack { path, tool: tool.to_owned(), options, reads, needs_refresh, ..stack };
+        let id = stack.id.clone();
         if ignore.matches_id(&id) {
             self.ignored.push(stack);
             return;
@@ -74,12 +95,15 @@ impl Assembly {
         if id.contains(char::is_control) || id.trim() != id.as_str() {
             problems.at(0, BadStacks::UntypableId(&id));
         }
-        if let Some(state) = state {
+        if let Some(state) = found.state {
             self.states.entry(format!("{state} {:?}", stack.settings.env)).or_default().push(id.clone());
         }
-        problems.warnings.extend(warning);
-        self.implied.insert(id.clone(), depends_on_dirs);
-        self.drivers.insert(id, driver);
+        problems.warnings.extend(found.warning);
+        let wishes =
+            Wishes { dirs: found.depends_on_dirs, address: found.address, states_read: found.states_read, ..wishes };
+        self.wishes.insert(id.clone(), wishes);
+        self.suspects.insert(id.clone(), Suspect { examiner: found.examiner, ..suspect });
+        self.drivers.insert(id, found.driver);
         self.stacks.push(stack);
     }
 
@@ -92,48 +116,6 @@ impl Assembly {
             stacks::path_has(&at_its_path)
         };
         problems.at(entry.line, BadEntry::SettingsForNothing { path: &entry.path, suggestion });
-    }
-
-    /// Fills in each stack's dependencies, and reports those that name no stack.
-    pub fn link(&mut self, problems: &mut Problems) {
-        let mut by_dir: BTreeMap<&str, Vec<&Stack>> = BTreeMap::new();
-        for stack in &self.stacks {
-            by_dir.entry(&stack.path).or_default().push(stack);
-        }
-        let mut lists = Vec::new();
-        for stack in &self.stacks {
-            let named = self.named.get(&stack.id).into_iter().flatten();
-            let mut all: BTreeSet<StackId> = named.filter_map(|named| self.resolve(named, problems)).collect();
-            for in_dir in self.implied[&stack.id].iter().filter_map(|dir| by_dir.get(dir.as_str())) {
-                all.extend(namesake_or_all(in_dir, stack).iter().map(|other| other.id.clone()));
-            }
-            lists.push(all);
-        }
-        let depended_on: BTreeSet<StackId> = lists.iter().flatten().cloned().collect();
-        for (stack, list) in self.stacks.iter_mut().zip(lists) {
-            stack.settings.has_dependents = depended_on.contains(&stack.id);
-            stack.settings.depends_on = list.into_iter().collect();
-        }
-    }
-
-    fn resolve(&self, named: &Located, problems: &mut Problems) -> Option<StackId> {
-        let Located { line, text } = named;
-        if let Some((id, _)) = self.drivers.get_key_value(text.as_str()) {
-            return Some(id.clone());
-        }
-        if self.ignored.iter().any(|ignored| ignored.id.as_str() == text) {
-            problems.at(*line, BadStacks::IgnoredDependency(text));
-        } else if !self.partial {
-            let suggestion = did_you_mean(text, self.drivers.keys().map(StackId::as_str));
-            problems.at(*line, BadStacks::UnknownDependency { id: text, suggestion });
-        }
-        None
-    }
-
-    /// The line of the first dependency in a chain of ids that an entry names.
-    pub fn line_of_dependency(&self, chain: &[StackId]) -> usize {
-        let naming = |pair: &[StackId]| self.named.get(&pair[0])?.iter().find(|named| named.text == pair[1].as_str());
-        chain.windows(2).find_map(naming).map_or(0, |named| named.line)
     }
 
     /// Warns of stacks that seem to share a state, and of those whose files cannot be told.
@@ -152,16 +134,28 @@ impl Assembly {
     }
 }
 
-/// The entries that give a stack its settings, in the order in which they apply. Those with a name come last.
-fn layers(repo: &Repo, entries: &[Entry], only_settings: &[usize], candidate: &Candidate) -> Vec<usize> {
-    let covers = |&index: &usize| entries[index].covers(repo, &candidate.found.path, &candidate.name);
-    let mut layers: Vec<usize> =
-        candidate.entry.into_iter().chain(only_settings.iter().copied().filter(covers)).collect();
-    layers.sort_by_key(|&index| entries[index].is_named());
-    layers
+/// The indexes of the entries that only add settings.
+#[derive(Default)]
+struct SettingsEntries<'a> {
+    by_path: BTreeMap<&'a str, Vec<usize>>,
+    with_globs: Vec<usize>,
 }
 
-/// Of the stacks in a directory, `prod` depends only on `prod` if there is one.
-fn namesake_or_all<'a>(in_dir: &'a [&'a Stack], dependent: &Stack) -> &'a [&'a Stack] {
-    in_dir.iter().find(|other| other.name == dependent.name).map_or(in_dir, std::slice::from_ref)
+impl<'a> SettingsEntries<'a> {
+    fn of(entries: &'a [Entry]) -> Self {
+        let mut found = Self::default();
+        for (index, entry) in entries.iter().enumerate().filter(|(_, entry)| entry.tool().is_none()) {
+            match entry.is_glob() {
+                true => found.with_globs.push(index),
+                false => found.by_path.entry(&entry.path).or_default().push(index),
+            }
+        }
+        found
+    }
+
+    /// Those for a directory, in their order.
+    fn at(&self, entries: &[Entry], dir: &str) -> BTreeSet<usize> {
+        let by_glob = self.with_globs.iter().filter(|index| entries[**index].matches_dir(dir));
+        self.by_path.get(dir).into_iter().flatten().chain(by_glob).copied().collect()
+    }
 }

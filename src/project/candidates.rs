@@ -1,10 +1,10 @@
 //! The stacks that adapters discover and that entries declare, before they have settings.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::entries::Entry;
+use super::{entries::Entry, names::Place};
 use crate::{
-    adapters::{Found, Survey, Surveys, Tool},
+    adapters::{self, Declaration, Found, Survey, Surveys, Tool},
     config::problem::Problems,
     core::{ids::StackId, limits},
     render::config::stacks::{BadEntry, BadStacks},
@@ -16,6 +16,8 @@ pub struct Candidates {
     pub by_id: BTreeMap<StackId, Candidate>,
     /// An entry was wrong, so some stacks are missing.
     pub partial: bool,
+    /// The files that entries take names from.
+    pub name_files: BTreeSet<String>,
 }
 
 pub struct Candidate {
@@ -31,7 +33,7 @@ impl Candidates {
     pub fn find(repo: &Repo, entries: &[Entry], problems: &mut Problems) -> Self {
         let mut candidates = Self::default();
         let mut surveys = Surveys::new(repo);
-        for (name, found) in surveys.discover(problems) {
+        for (name, found) in surveys.all(|survey| survey.discover(problems)) {
             let id = StackId::new(&found.path, Some(&name));
             candidates.by_id.insert(id, Candidate { name: Some(name), found, entry: None });
         }
@@ -54,29 +56,41 @@ impl Candidates {
         survey: &mut dyn Survey,
         problems: &mut Problems,
     ) -> Result<(), TooManyStacks> {
-        let dirs: Vec<&str> = if entry.is_glob() {
-            repo.dirs().filter(|dir| entry.matches_dir(dir) && survey.holds_stack(dir, entry.options())).collect()
-        } else {
-            vec![&entry.path]
+        let mut dirs = match entry.is_glob() {
+            true => survey.stack_dirs(&|dir| entry.matches_dir(dir), entry.options()),
+            false => survey.generated_by(&entry.path, entry.options()),
         };
-        let each = dirs.iter().flat_map(|dir| entry.names_in(repo, dir).into_iter().map(move |name| (*dir, name)));
-        let wanted: Vec<(&str, Option<String>)> = each.take(limits::STACKS + 1).collect();
-        if self.by_id.len() + wanted.len() > limits::STACKS {
-            return Err(TooManyStacks);
+        if dirs.is_empty() && !entry.is_glob() {
+            dirs.push(entry.path.clone());
+        }
+        let mut wanted = Vec::new();
+        for dir in &dirs {
+            let names = entry.names.in_dir(repo, dir, problems);
+            self.name_files.extend(names.files.iter().cloned());
+            wanted.extend(names.list.iter().map(|name| (dir.as_str(), name.clone(), names.clone())));
+            if self.by_id.len() + wanted.len() > limits::STACKS {
+                return Err(TooManyStacks);
+            }
         }
         if wanted.is_empty() {
             let cause = if dirs.is_empty() { BadEntry::NoDirectoryMatches } else { BadEntry::NoFileMatches };
             problems.at(entry.line, cause(&entry.path));
             self.partial = true;
         }
-        for (dir, name) in wanted {
-            let node = entry.named(name.as_deref(), problems);
-            let Some(found) = survey.declare(tool, dir, entry.line, node.get("options"), problems) else {
+        for (dir, name, names) in wanted {
+            let node = entry.for_stack(Place { dir, name: name.as_deref() }, problems);
+            let declaration =
+                Declaration { tool, dir, name: name.as_deref(), line: entry.line, options: node.get("options") };
+            let Some(mut found) = survey.declare(&declaration, problems) else {
                 self.partial = true;
                 continue;
             };
+            // A file of names claims no stack by lying in its directory, unless a program may read it from there.
+            let is_only_for_names = |file: &&String| !found.reads.nested && !adapters::loads_by_itself(dir, file);
+            found.reads.private.extend(names.files.iter().filter(is_only_for_names).cloned().collect::<Vec<_>>());
             let id = StackId::new(dir, name.as_deref());
-            if self.by_id.insert(id.clone(), Candidate { name, found, entry: Some(index) }).is_some() {
+            let earlier = self.by_id.insert(id.clone(), Candidate { name, found, entry: Some(index) });
+            if earlier.is_some_and(|earlier| earlier.entry.is_some() || earlier.found.tool != tool.name) {
                 problems.at(entry.line, BadStacks::RepeatedId(&id));
             }
         }

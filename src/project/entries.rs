@@ -1,5 +1,6 @@
 //! The entries of `stacks`: which directories and names each one stands for.
 
+use super::names::{self, Names, Place};
 use crate::{
     adapters::{self, Tool},
     config::{
@@ -18,15 +19,14 @@ use crate::{
     repo::Repo,
 };
 
-const PLACEHOLDER: &str = "{name}";
-
 #[derive(Debug)]
 pub struct Entry {
+    /// Without the keys that say which stacks it is for.
     node: Node,
     pub line: usize,
     pub path: String,
     glob: Option<Globs>,
-    names: Names,
+    pub names: Names,
     role: Role,
 }
 
@@ -36,13 +36,6 @@ enum Role {
     Declares(&'static Tool),
     /// The entry gives settings to stacks that exist without it.
     AddsSettings,
-}
-
-#[derive(Debug)]
-enum Names {
-    None,
-    /// Names, and paths with the placeholder that give a name per matching file.
-    Some(Vec<String>),
 }
 
 #[derive(Debug, Default)]
@@ -81,7 +74,7 @@ impl Entry {
         let mut fields = fields(node, problems);
         // Reports the problems of its settings even if the entry turns out to cover nothing.
         settings::apply_entry(&mut fields, &mut Settings::default());
-        let (role, names) = (read_role(&mut fields), read_names(&mut fields));
+        let (role, names) = (read_role(&mut fields), Names::read(&mut fields));
         if fields.node("path").is_none() && matches!(node.value, Value::Map(_) | Value::Null) {
             fields.problems.at(node.line, BadEntry::NoPath);
         }
@@ -94,7 +87,7 @@ impl Entry {
         if globs::is_glob(&path) && !repo.is_dir(&path) {
             glob = Some(Globs::new([&path]).map_err(|why| problems.at(line, BadEntry::PathGlob(why))).ok()?);
         }
-        Some(Self { node: node.clone(), line, path, glob, names: names?, role: role? })
+        Some(Self { node: node.without(&["path", "name", "each"]), line, path, glob, names: names?, role: role? })
     }
 
     pub fn tool(&self) -> Option<&'static Tool> {
@@ -104,17 +97,8 @@ impl Entry {
         }
     }
 
-    /// Whether its settings are for the stack with this directory and name.
-    pub fn covers(&self, repo: &Repo, dir: &str, name: &Option<String>) -> bool {
-        self.matches_dir(dir) && (!self.is_named() || self.names_in(repo, dir).contains(name))
-    }
-
     pub fn is_glob(&self) -> bool {
         self.glob.is_some()
-    }
-
-    pub fn is_named(&self) -> bool {
-        matches!(self.names, Names::Some(_))
     }
 
     pub fn matches_dir(&self, dir: &str) -> bool {
@@ -124,39 +108,23 @@ impl Entry {
         }
     }
 
-    /// The names that it gives in a directory. An entry without names gives one stack with none.
-    pub fn names_in(&self, repo: &Repo, dir: &str) -> Vec<Option<String>> {
-        let Names::Some(items) = &self.names else { return vec![None] };
-        let each = items.iter().flat_map(|item| match item.contains(PLACEHOLDER) {
-            true => names_from_files(repo, dir, item),
-            false => vec![item.clone()],
-        });
-        each.map(Some).collect()
-    }
-
     pub fn options(&self) -> Option<&Node> {
         self.node.get("options")
     }
 
-    /// The entry with a stack's name in place of the placeholder.
-    pub fn named(&self, name: Option<&str>, problems: &mut Problems) -> Node {
+    /// The entry with its placeholders filled in for one stack.
+    pub fn for_stack(&self, place: Place<'_>, problems: &mut Problems) -> Node {
         let mut node = self.node.clone();
-        node.edit_texts(&mut |line, text| {
-            // `${name}` in `env` is a variable of the job.
-            let pieces: Vec<&str> = text.split("${name}").collect();
-            if pieces.iter().any(|piece| piece.contains(PLACEHOLDER)) {
-                let Some(name) = name else {
-                    return problems.at(line, BadEntry::PlaceholderWithoutName);
-                };
-                *text = pieces.iter().map(|piece| piece.replace(PLACEHOLDER, name)).collect::<Vec<_>>().join("${name}");
-            }
+        node.edit_texts(&mut |line, text| match names::fill(text, place) {
+            Some(filled) => *text = filled,
+            None => problems.at(line, BadEntry::PlaceholderWithoutName),
         });
         node
     }
 
     /// Lays the entry over a stack's settings, and gives the dependencies that it adds.
-    pub fn apply(&self, name: Option<&str>, settings: &mut Settings, problems: &mut Problems) -> Vec<Located> {
-        let node = self.named(name, problems);
+    pub fn apply(&self, place: Place<'_>, settings: &mut Settings, problems: &mut Problems) -> Vec<Located> {
+        let node = self.for_stack(place, problems);
         settings::apply_entry(&mut fields(&node, problems), settings)
     }
 }
@@ -169,54 +137,12 @@ fn read_role(fields: &mut Fields<'_, '_>) -> Option<Role> {
         return None;
     }
     let Located { line, text } = fields.text("tool")?;
-    match adapters::tool(&text) {
-        Some(tool) if tool.declared => return Some(Role::Declares(tool)),
-        Some(tool) => fields.problems.at(line, BadEntry::DiscoveredTool(tool.name)),
-        None => {
-            let tools: Vec<&str> = adapters::tools().filter(|tool| tool.declared).map(|tool| tool.name).collect();
-            let wrapper = adapters::ALL.iter().find_map(|adapter| adapter.instead_of_tool(&text)).unwrap_or_default();
-            let suggestion = did_you_mean(&text, tools.iter().copied()) + wrapper;
-            fields.problems.at(line, BadEntry::UnknownTool { word: &text, tools: &tools, suggestion });
-        }
+    let tool = adapters::tool(&text);
+    if tool.is_none() {
+        let tools: Vec<&str> = adapters::tools().map(|tool| tool.name).collect();
+        let wrapper = adapters::ALL.iter().find_map(|adapter| adapter.instead_of_tool(&text)).unwrap_or_default();
+        let suggestion = did_you_mean(&text, tools.iter().copied()) + wrapper;
+        fields.problems.at(line, BadEntry::UnknownTool { word: &text, tools: &tools, suggestion });
     }
-    None
-}
-
-fn read_names(fields: &mut Fields<'_, '_>) -> Option<Names> {
-    match (fields.node("name"), fields.node("each")) {
-        (None, None) => Some(Names::None),
-        (Some(_), None) => Some(Names::Some(vec![fields.text("name")?.text])),
-        (None, Some(_)) => {
-            let items = fields.texts("each");
-            if let Some(item) = items.iter().find(|item| item.text.contains('*')) {
-                fields.problems.at(item.line, BadEntry::StarInEach);
-                return None;
-            }
-            Some(Names::Some(items.into_iter().map(|item| item.text).collect()))
-        }
-        (Some(_), Some(each)) => {
-            fields.problems.at(each.line, BadEntry::NameAndEach);
-            None
-        }
-    }
-}
-
-/// The names for which the pattern is a file. The placeholder may be in a directory's name.
-fn names_from_files(repo: &Repo, dir: &str, pattern: &str) -> Vec<String> {
-    let Some(pattern) = path::join(dir, pattern) else { return Vec::new() };
-    let Some((before, after)) = pattern.split_once(PLACEHOLDER) else { return Vec::new() };
-    let (parent, start) = (path::parent(before), path::name(before));
-    let end = after.split('/').next().unwrap_or_default();
-    let folders = repo.dirs_below(parent).filter(|found| path::parent(found) == parent).map(path::name);
-    let candidates =
-        repo.names_in(parent).chain(folders).filter_map(|name| name.strip_prefix(start)?.strip_suffix(end));
-    let exists = |name: &&str| !name.is_empty() && repo.is_file(&pattern.replace(PLACEHOLDER, name));
-    let is_variant = |name: &&str| {
-        let file = pattern.replace(PLACEHOLDER, name);
-        !adapters::ALL.iter().any(|adapter| adapter.loads_by_itself(dir, &file))
-    };
-    let mut names: Vec<String> = candidates.filter(exists).filter(is_variant).map(str::to_owned).collect();
-    names.sort();
-    names.dedup();
-    names
+    tool.map(Role::Declares)
 }

@@ -2,21 +2,24 @@
 
 mod assemble;
 mod candidates;
+mod doubts;
+mod earlier;
 mod entries;
 pub mod init;
+mod links;
+mod names;
 pub mod schema;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::Path,
-    rc::Rc,
-};
+use std::{collections::BTreeMap, path::Path, rc::Rc};
 
 use assemble::Assembly;
+pub use doubts::Doubts;
+use doubts::Suspect;
+pub use earlier::Earlier;
 use entries::Entries;
 
 use crate::{
-    adapters::{self, driver::Driver},
+    adapters::{Rules, Surveys, Wanted, driver::Driver},
     config::{
         fields::Fields,
         keys,
@@ -60,6 +63,8 @@ pub struct Project {
     pub log_diff: bool,
     /// Things that work, but probably not as meant.
     pub warnings: Vec<String>,
+    ignore: Globs,
+    suspects: BTreeMap<StackId, Suspect>,
 }
 
 /// The config, before its stacks are checked against each other.
@@ -67,6 +72,7 @@ struct Draft {
     assembly: Assembly,
     defaults: Settings,
     scan: Scan,
+    ignore: Globs,
     listed: Listed,
     log_diff: bool,
 }
@@ -81,7 +87,7 @@ pub fn value_settings(repo: &Repo, stack_id: &StackId) -> Result<(Listed, Settin
     match draft(repo, &mut problems) {
         Some(mut draft) if problems.is_empty() => {
             // A wrong dependency is for `check` to report. Here it only matters whether the stack has dependents.
-            draft.assembly.link(&mut Problems::new(""));
+            links::link(&mut draft.assembly, &mut Problems::new(""));
             let stack = draft.assembly.stacks.into_iter().find(|stack| stack.id == *stack_id);
             Ok((draft.listed, stack.map_or(draft.defaults, |stack| stack.settings)))
         }
@@ -96,12 +102,13 @@ impl Project {
 
     pub fn load(repo: Repo) -> Result<Self, Vec<Problem>> {
         let mut problems = Problems::new(file_name(&repo));
-        let Some(Draft { mut assembly, scan, listed, log_diff, .. }) = draft(&repo, &mut problems) else {
+        let Some(Draft { mut assembly, scan, ignore, listed, log_diff, .. }) = draft(&repo, &mut problems) else {
             return Err(problems.into_list());
         };
-        assembly.link(&mut problems);
+        let lines = links::link(&mut assembly, &mut problems);
         let graph = DependencyGraph::new(&assembly.stacks).map_err(|Circle(circle)| {
-            problems.at(assembly.line_of_dependency(&circle), BadStacks::Circle(&circle));
+            let line = circle.windows(2).find_map(|pair| lines.get(&(pair[0].clone(), pair[1].clone())));
+            problems.at(line.copied().unwrap_or_default(), BadStacks::Circle(&circle));
         });
         let index = Index::new(assembly.stacks.iter().chain(&assembly.ignored), scan);
         let index = index.map_err(|why| problems.at(0, BadStacks::Inputs(why)));
@@ -114,6 +121,8 @@ impl Project {
                 catalog: Catalog::new(assembly.stacks, index, graph),
                 drivers: assembly.drivers,
                 ignored: assembly.ignored,
+                suspects: assembly.suspects,
+                ignore,
                 repo,
                 listed,
                 log_diff,
@@ -124,21 +133,6 @@ impl Project {
 
     pub fn ignores(&self, id: &StackId) -> bool {
         self.ignored.iter().any(|stack| stack.id == *id)
-    }
-
-    /// The ids of stacks that `earlier` had and that are gone now. Its config need not be right.
-    pub fn removed_since(&self, earlier: &Repo) -> Vec<StackId> {
-        let stacks = draft(earlier, &mut Problems::new("")).map(|draft| draft.assembly.stacks).unwrap_or_default();
-        let is_gone = |id: &StackId| self.catalog.get(id).is_none() && !self.ignores(id);
-        stacks.into_iter().map(|stack| stack.id).filter(is_gone).collect()
-    }
-
-    /// The likely root modules that no entry declares, among the directories that `wanted` accepts.
-    pub fn undeclared(&self, wanted: impl Fn(&str) -> bool) -> Vec<String> {
-        let taken: BTreeSet<&str> =
-            self.catalog.stacks().iter().chain(&self.ignored).map(|stack| stack.path.as_str()).collect();
-        let found = adapters::root_modules(&self.repo, &|dir| !taken.contains(dir) && wanted(dir));
-        found.into_iter().map(|suggestion| suggestion.path).collect::<BTreeSet<_>>().into_iter().collect()
     }
 }
 
@@ -188,13 +182,17 @@ fn draft(repo: &Repo, problems: &mut Problems) -> Option<Draft> {
 
     let mut entries = Entries::read(document.get("stacks"), repo, problems);
     if root_modules {
-        let suggestions = adapters::root_modules(repo, &|dir| !entries.declares_stack_in(dir));
+        let wanted = Wanted { is_free: &|dir| !entries.declares_stack_in(dir), ..Wanted::ALL };
+        let suggestions = Surveys::new(repo).all(|survey| survey.suggestions(wanted, Rules::Fixed));
         let discovered = Entries::read(Some(&init::entries(&suggestions)), repo, problems);
         // They go first, so that what the user wrote is laid over them.
         entries.list.splice(0..0, discovered.list);
     }
     let assembly = Assembly::new(repo, &entries, &defaults, &ignore, problems);
-    Some(Draft { assembly, defaults, scan: Scan { unrelated, only, global: global_files(repo) }, listed, log_diff })
+    let configs = FILE_NAMES.iter().flat_map(|name| [Some((*name).to_owned()), repo.real(name)]).flatten().collect();
+    let scan =
+        Scan { unrelated, only, global: workflows(repo).collect(), configs, name_files: assembly.name_files.clone() };
+    Some(Draft { assembly, defaults, scan, ignore, listed, log_diff })
 }
 
 fn compile(globs: Vec<String>, problems: &mut Problems) -> Globs {
@@ -208,9 +206,4 @@ pub fn workflows(repo: &Repo) -> impl Iterator<Item = String> {
         repo.read(file, limits::YAML_BYTES).map_or(true, |text| text.to_ascii_lowercase().contains("sluiceway"))
     };
     workflows.map(|name| path::child(WORKFLOWS, name)).filter(mentions_us)
-}
-
-fn global_files(repo: &Repo) -> BTreeSet<String> {
-    let configs = FILE_NAMES.iter().flat_map(|name| [Some((*name).to_owned()), repo.real(name)]).flatten();
-    workflows(repo).chain(configs).collect()
 }

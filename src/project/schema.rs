@@ -50,8 +50,7 @@ fn of_kind(kind: &Kind) -> Value {
             json!({"type": ["array", "null"], "items": entry})
         }
         Kind::Tool => {
-            let declared = adapters::tools().filter(|tool| tool.declared);
-            json!({"enum": declared.flat_map(|tool| tool.spellings()).collect::<Vec<_>>()})
+            json!({"enum": adapters::tools().flat_map(|tool| tool.spellings()).collect::<Vec<_>>()})
         }
         Kind::Options => object(&adapters::ALL.iter().map(|adapter| adapter.options()).collect::<Vec<_>>()),
     }

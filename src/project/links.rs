@@ -1,0 +1,152 @@
+//! Turns what entries and code say of dependencies into the ids of stacks.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::assemble::Assembly;
+use crate::{
+    adapters::StateAddress,
+    config::{fields::Located, problem::Problems},
+    core::{
+        globs::{self, Globs},
+        ids::StackId,
+        path,
+        stack::Stack,
+    },
+    render::config::{did_you_mean, stacks::BadStacks},
+};
+
+const AUTO: &str = "auto";
+
+/// What is said of one stack's dependencies.
+#[derive(Default)]
+pub struct Wishes {
+    /// The items of `dependsOn`.
+    pub named: Vec<Located>,
+    /// The directories that it depends on by its own files.
+    pub dirs: Vec<String>,
+    pub address: Option<StateAddress>,
+    pub states_read: Vec<StateAddress>,
+}
+
+/// The stacks whose states one stack's code reads.
+#[derive(Default)]
+pub struct StatesRead {
+    pub stacks: BTreeSet<StackId>,
+    /// One of its reads fits several stacks.
+    pub is_unclear: bool,
+}
+
+/// For each stack and dependency that an entry names, the line that does.
+pub type Lines = BTreeMap<(StackId, StackId), usize>;
+
+struct Linker<'a> {
+    assembly: &'a Assembly,
+    by_dir: BTreeMap<&'a str, Vec<&'a Stack>>,
+    by_state: BTreeMap<&'a str, Vec<(&'a Stack, &'a StateAddress)>>,
+}
+
+/// Fills in each stack's dependencies, and reports those that name no stack.
+pub fn link(assembly: &mut Assembly, problems: &mut Problems) -> Lines {
+    let (linker, mut lines, mut found) = (Linker::new(assembly), Lines::new(), Vec::new());
+    for stack in &assembly.stacks {
+        let (wishes, read) = (&assembly.wishes[&stack.id], linker.states_read(stack));
+        let mut all: BTreeSet<StackId> = wishes.dirs.iter().flat_map(|dir| linker.in_dir(dir, stack)).collect();
+        for named in &wishes.named {
+            let is_auto = named.text == AUTO && !assembly.drivers.contains_key(AUTO);
+            for id in if is_auto { read.stacks.iter().cloned().collect() } else { linker.named(named, stack, problems) }
+            {
+                lines.entry((stack.id.clone(), id.clone())).or_insert(named.line);
+                all.insert(id);
+            }
+        }
+        found.push((all, read));
+    }
+    let depended_on: BTreeSet<StackId> = found.iter().flat_map(|(all, _)| all).cloned().collect();
+    for (stack, (all, read)) in assembly.stacks.iter_mut().zip(found) {
+        stack.settings.has_dependents = depended_on.contains(&stack.id);
+        stack.settings.depends_on = all.into_iter().collect();
+        assembly.suspects.entry(stack.id.clone()).or_default().states_read = read;
+    }
+    lines
+}
+
+impl<'a> Linker<'a> {
+    fn new(assembly: &'a Assembly) -> Self {
+        let mut linker = Self { assembly, by_dir: BTreeMap::new(), by_state: BTreeMap::new() };
+        for stack in &assembly.stacks {
+            linker.by_dir.entry(&stack.path).or_default().push(stack);
+            if let Some(address) = &assembly.wishes[&stack.id].address
+                && let Some(key) = address.key.whole()
+            {
+                linker.by_state.entry(key).or_default().push((stack, address));
+            }
+        }
+        linker
+    }
+
+    fn find(&self, id: &StackId) -> Option<StackId> {
+        self.assembly.drivers.contains_key(id).then(|| id.clone())
+    }
+
+    /// Of the stacks in a directory, `prod` depends only on `prod` if there is one.
+    fn in_dir(&self, dir: &str, dependent: &Stack) -> Vec<StackId> {
+        let all = || self.by_dir.get(dir).into_iter().flatten().map(|stack| stack.id.clone()).collect();
+        self.find(&StackId::new(dir, dependent.name.as_deref())).map_or_else(all, |namesake| vec![namesake])
+    }
+
+    fn named(&self, Located { line, text }: &Located, dependent: &Stack, problems: &mut Problems) -> Vec<StackId> {
+        let (dir, name) = text.split_once(':').map_or((text.as_str(), None), |(dir, name)| (dir, Some(name)));
+        let is_relative = matches!(dir.split('/').next(), Some("." | ".."));
+        let relative = path::join(&dependent.path, dir).filter(|_| is_relative).map(|dir| StackId::new(&dir, name));
+        // `./net` is the id `net` too, where there is one.
+        let from_root = StackId::parse(text.trim_start_matches('/'));
+        if let Some(id) = self
+            .find(&from_root)
+            .filter(|id| *id != dependent.id || relative.is_none())
+            .or_else(|| self.find(relative.as_ref()?))
+        {
+            return vec![id];
+        }
+        let (id, ids) = (relative.unwrap_or(from_root), || self.assembly.drivers.keys());
+        if globs::is_glob(&id)
+            && let Ok(glob) = Globs::new([id.as_str()])
+        {
+            let matching: Vec<StackId> = ids().filter(|other| glob.matches_id(other)).cloned().collect();
+            if !matching.is_empty() {
+                return matching.into_iter().filter(|other| *other != dependent.id).collect();
+            }
+        }
+        if self.assembly.ignored.iter().any(|ignored| ignored.id == id) {
+            problems.at(*line, BadStacks::IgnoredDependency(&id));
+        } else if !self.assembly.partial {
+            let suggestion = did_you_mean(&id, ids().map(StackId::as_str));
+            problems.at(*line, BadStacks::UnknownDependency { id: &id, suggestion });
+        }
+        Vec::new()
+    }
+
+    /// A read that fits several stacks means the one with the reader's own name.
+    fn states_read(&self, reader: &Stack) -> StatesRead {
+        let mut found = StatesRead::default();
+        for read in &self.assembly.wishes[&reader.id].states_read {
+            let start = read.key.start();
+            let near = self.by_state.range(start..).take_while(|(key, _)| key.starts_with(start));
+            let fits = |(stack, own): &&(&Stack, &StateAddress)| {
+                let details_fit = own.details.iter().zip(&read.details).all(|(own, read)| own.may_equal(read));
+                own.kind == read.kind && details_fit && stack.id != reader.id
+            };
+            let with_key = near.filter(|(key, _)| read.key.matches(key)).flat_map(|(_, stacks)| stacks);
+            let mut fitting: Vec<&Stack> = with_key.filter(fits).map(|(stack, _)| *stack).collect();
+            let any_fits = !fitting.is_empty();
+            if fitting.len() > 1 {
+                fitting.retain(|stack| stack.name == reader.name);
+            }
+            let says_nothing = read.key.whole().is_none() && start.is_empty() && read.key.end().is_empty();
+            match fitting[..] {
+                [only] if !says_nothing => drop(found.stacks.insert(only.id.clone())),
+                _ => found.is_unclear |= any_fits,
+            }
+        }
+        found
+    }
+}
