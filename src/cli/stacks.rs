@@ -34,7 +34,7 @@ use crate::{
 pub async fn preview(select: &Select, since: Option<&str>, refresh: Refresh, log: &Log) -> Result<u8, Error> {
     run_and_print(RunKind::Preview, &select.common, select.concurrency, log, async |run| {
         let subject = match since {
-            Some(reference) => Subject::Local(Change::since(run.project, reference)?),
+            Some(reference) => Subject::Local(Change::since(run.project, reference).await?),
             None => Subject::Checkout,
         };
         Ok(review::run(run, subject, &named(run, select)?, Previewer::ThisRun, refresh).await)

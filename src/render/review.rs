@@ -9,6 +9,7 @@ use super::{
     Byline, Medium,
     budget::{Fold, Page, Priority},
     caution::caution,
+    config::setup::Unclaimed,
     escape,
     rows::{Detail, rows},
     words::{Markup, Number, earlier_pulls, subject},
@@ -37,8 +38,8 @@ pub struct Notes {
     pub claims: Claims,
     /// Stacks that the change removes.
     pub removed: Vec<StackId>,
-    /// Root modules that it touches and no entry declares.
-    pub undeclared: Vec<String>,
+    /// The directories that it touches, that look like stacks and are none.
+    pub undeclared: BTreeMap<Unclaimed, Vec<String>>,
     /// The branch that the pull request is for, if that is not the deploy branch.
     pub other_branch: Option<String>,
     /// A public repository with no key.
@@ -91,9 +92,9 @@ impl Notes {
             let names = markup.names(&self.removed);
             format!("This change removes {names}. Nothing is destroyed: the objects live on, and nothing manages them. To destroy them, merge an empty stack first.")
         });
-        let undeclared = (!self.undeclared.is_empty()).then(|| {
-            format!("No entry in `sluiceway.yaml` declares the root module in {}, so it is not previewed and never deploys.", markup.names(&self.undeclared))
-        });
+        let undeclared = self.undeclared.iter().take(MOST_REASONS);
+        let undeclared =
+            undeclared.map(|(what, dirs)| what.warning(&dirs.iter().map(String::as_str).collect::<Vec<_>>(), markup));
         let stale = self.stale.as_ref().map(|stale| stale.warning(markup));
         stale.into_iter().chain(removed).chain(undeclared).collect()
     }

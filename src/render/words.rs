@@ -193,6 +193,7 @@ impl Markup {
         Some(match claim {
             Claim::Directory(_) => return None,
             Claim::Named(file) => format!("{} {}", stacks.pick(["it reads", "they read"]), self.name(file)),
+            Claim::Settings(file) => format!("{} changes {} settings", self.name(file), stacks.pick(["its", "their"])),
             Claim::Global(file) => format!("{} can change any stack", self.name(file)),
             Claim::Incomplete => "GitHub cannot list all the changed files".to_owned(),
             Claim::Opaque => {

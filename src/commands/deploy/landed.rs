@@ -13,7 +13,7 @@ use crate::{
         },
         path,
         review::{Approval, Gap, Pull, Review, record::Record},
-        stack::claims::{Changed, Claims},
+        stack::claims::{Before, Changed, Claim, Claims, FileChange},
     },
     github::{self, Revision, Thread},
 };
@@ -71,6 +71,8 @@ pub async fn read(
         changes.push(Change::unreviewed(range.start() + 1, range.end.position, &range.end.commit, rest));
     }
     changes.sort_by_key(|change| change.template.position);
+    let before = before(branch_run, range).await?;
+    changes.iter_mut().for_each(|change| change.changed.before.clone_from(&before));
 
     let mut absent = absent.clone();
     absent.extend(changes.iter().flat_map(|change| change.promised(branch_run)).filter(|id| is_absent(branch_run, id)));
@@ -84,6 +86,19 @@ pub async fn read(
         landed.floor = Some(range.end.position);
     }
     Ok(landed)
+}
+
+/// How the stacks stood before the range. Its changes cannot be told apart in that.
+async fn before(branch_run: BranchRun<'_>, range: &Range) -> github::Result<Option<Before>> {
+    let Some(start) = range.after.as_ref().filter(|_| !range.changed.incomplete) else { return Ok(None) };
+    let project = branch_run.run.project;
+    let change = |file: &String| match project.repo.lists(file) {
+        true => FileChange::Modified(file.clone()),
+        false => FileChange::Removed(file.clone(), None),
+    };
+    let changes: Vec<FileChange> = range.changed.files.iter().map(change).collect();
+    let earlier = project.earlier(&changes, async |file| branch_run.github.text_at(start, file).await).await?;
+    Ok(earlier.map(|earlier| earlier.before))
 }
 
 /// Whether the stack is of this scope, and neither in the checkout nor ignored.
@@ -164,8 +179,13 @@ impl Change {
     fn claims(&self, branch_run: BranchRun<'_>, absent: &BTreeSet<StackId>) -> BTreeMap<StackId, bool> {
         let run = branch_run.run;
         let by_files = run.catalog().claims(&self.changed, run.scope);
+        // Where its review passed over a stack, it was another change of the range that gave it new settings.
+        let is_anothers = |id: &StackId, claim: &Claim| {
+            matches!(claim, Claim::Settings(_))
+                && self.review.as_ref().is_ok_and(|it| it.review.record.entry(id).is_none())
+        };
         let mut claims: BTreeMap<StackId, bool> =
-            by_files.into_iter().map(|(id, claim)| (id, claim.is_direct())).collect();
+            by_files.iter().map(|(id, claim)| (id.clone(), claim.is_direct() && !is_anothers(id, claim))).collect();
         // Of a stack that the checkout lacks, only the directory is known.
         for id in absent {
             if self.changed.incomplete || self.changed.files.iter().any(|file| path::within(file, id.directory())) {

@@ -11,11 +11,14 @@ use crate::{
         ids::{CommitId, StackId},
         limits, path,
         review::Pull,
-        stack::{claims::FileChange, scope::Scope},
+        stack::{
+            claims::{Changed, FileChange},
+            scope::Scope,
+        },
     },
     exec::git::Git,
-    github::{self, ChangedFiles, GitHub},
-    project::{FILE_NAMES, Project},
+    github::{self, ChangedFiles},
+    project::{Earlier, Project},
     render::{failures::tools::NewProviderVersion, review::Notes, usage::WrongCall},
 };
 
@@ -35,7 +38,8 @@ pub struct OpenPull {
 
 pub struct Change {
     files: ChangedFiles,
-    /// What the config and the files that pin providers held before the change, if it rewrote them.
+    earlier: Option<Earlier>,
+    /// What the files that pin providers held before the change, if it rewrote them.
     earlier_texts: BTreeMap<String, String>,
 }
 
@@ -49,7 +53,12 @@ impl OpenPull {
 }
 
 impl Change {
-    pub(super) async fn of_pull(github: &dyn GitHub, open: &OpenPull, previewer: &Previewer) -> github::Result<Self> {
+    pub(super) async fn of_pull(
+        branch_run: BranchRun<'_>,
+        open: &OpenPull,
+        previewer: &Previewer,
+    ) -> github::Result<Self> {
+        let BranchRun { run, github, .. } = branch_run;
         let mut files = match open.changed_files {
             Some(number) if number > limits::PULL_FILES => ChangedFiles::default(),
             _ => github.files(open.pull.number).await?,
@@ -60,11 +69,13 @@ impl Change {
         for file in worth_comparing(&files.changes).into_iter().filter(|_| !previewer.is_one_shard()) {
             earlier_texts.extend(github.text_at(&open.base_commit, file).await?.map(|text| (file.to_owned(), text)));
         }
-        Ok(Self { files, earlier_texts })
+        let earlier =
+            run.project.earlier(&files.changes, async |file| github.text_at(&open.base_commit, file).await).await?;
+        Ok(Self { files, earlier, earlier_texts })
     }
 
     /// What the working tree has changed since its history left a git ref.
-    pub fn since(project: &Project, reference: &str) -> Result<Self, WrongCall> {
+    pub async fn since(project: &Project, reference: &str) -> Result<Self, WrongCall> {
         let git = Git::at(project.repo.root());
         let unknown = |why| WrongCall::UnknownReference { reference: reference.to_owned(), why };
         let mut since = git.since(reference).map_err(unknown)?;
@@ -72,7 +83,9 @@ impl Change {
         since.changes.retain(|change| !matches!(change, FileChange::Added(file) if !project.repo.lists(file)));
         let earlier_text = |file: &str| Some((file.to_owned(), git.text_at(&since.base, file)?));
         let earlier_texts = worth_comparing(&since.changes).into_iter().filter_map(earlier_text).collect();
-        Ok(Self { files: ChangedFiles { changes: since.changes, incomplete: false }, earlier_texts })
+        let earlier =
+            project.earlier(&since.changes, async |file| Ok::<_, WrongCall>(git.text_at(&since.base, file))).await?;
+        Ok(Self { files: ChangedFiles { changes: since.changes, incomplete: false }, earlier, earlier_texts })
     }
 
     /// Tells each previewed stack of the providers whose version the change moves in its directory.
@@ -92,15 +105,28 @@ impl Change {
         }
     }
 
-    /// The claims, the removed stacks and the undeclared root modules.
+    fn changed(&self) -> Changed {
+        Changed { before: self.earlier.as_ref().map(|earlier| earlier.before.clone()), ..self.files.changed() }
+    }
+
+    /// The claims, the removed stacks, and what only looks like a stack.
     pub(super) fn notes(&self, run: &Run<'_>) -> Notes {
-        let changed = self.files.changed();
-        let touched: BTreeSet<&str> = changed.files.iter().map(|file| path::parent(file)).collect();
+        let changed = self.changed();
+        let stack_dirs: BTreeSet<&str> = run.catalog().stacks().iter().map(|stack| stack.path.as_str()).collect();
+        // A file belongs to the directories above it up to the nearest stack, and to the root only if it lies there.
+        let touched = changed.files.iter().flat_map(|file| {
+            let above = path::upwards(path::parent(file)).take_while(|dir| !stack_dirs.contains(dir));
+            above.filter(|dir| *dir != path::ROOT || *dir == path::parent(file))
+        });
+        let touched: BTreeSet<&str> = touched.collect();
         let is_in_scope = |dir: &str| run.scope.holds(dir) || run.scope.holds(&format!("{dir}:*"));
+        let is_touched = |dir: &str| touched.contains(dir) && is_in_scope(dir);
+        let mut removed = self.earlier.as_ref().map(|earlier| run.project.removed_since(earlier)).unwrap_or_default();
+        removed.retain(|id| run.scope.holds(id));
         Notes {
             claims: run.catalog().claims(&changed, run.scope),
-            removed: self.removed_stacks(run),
-            undeclared: run.project.undeclared(|dir| touched.contains(dir) && is_in_scope(dir)),
+            removed,
+            undeclared: run.project.lookalikes(is_touched),
             ..Notes::default()
         }
     }
@@ -110,26 +136,13 @@ impl Change {
         if run.scope.stacks.is_empty() {
             return Vec::new();
         }
-        let mut claims = run.catalog().claims(&self.files.changed(), &Scope::default());
+        let mut claims = run.catalog().claims(&self.changed(), &Scope::default());
         claims.retain(|id, claim| !run.scope.holds(id) && claim.is_direct());
         claims.into_keys().collect()
     }
-
-    fn removed_stacks(&self, run: &Run<'_>) -> Vec<StackId> {
-        let takes_away = |change: &FileChange| matches!(change, FileChange::Removed(..) | FileChange::Renamed { .. });
-        if !FILE_NAMES.iter().any(|name| self.earlier_texts.contains_key(*name))
-            && !self.files.changes.iter().any(takes_away)
-        {
-            return Vec::new();
-        }
-        let earlier = run.project.repo.before(&self.files.changes, self.earlier_texts.clone());
-        let mut removed = run.project.removed_since(&earlier);
-        removed.retain(|id| run.scope.holds(id));
-        removed
-    }
 }
 
-/// The rewritten files whose earlier text matters, under their earlier names. The config comes first.
+/// The rewritten files that pin providers, under their earlier names.
 fn worth_comparing(changes: &[FileChange]) -> Vec<&str> {
     let earlier_names = changes.iter().filter_map(|change| match change {
         FileChange::Modified(file) | FileChange::Removed(file, _) | FileChange::Renamed { from: file, .. } => {
@@ -137,6 +150,8 @@ fn worth_comparing(changes: &[FileChange]) -> Vec<&str> {
         }
         FileChange::Added(_) => None,
     });
-    let pins = earlier_names.clone().filter(|file| adapters::ALL.iter().any(|adapter| adapter.pins_providers(file)));
-    earlier_names.filter(|file| FILE_NAMES.contains(file)).chain(pins.take(MOST_COMPARED)).collect()
+    earlier_names
+        .filter(|file| adapters::ALL.iter().any(|adapter| adapter.pins_providers(file)))
+        .take(MOST_COMPARED)
+        .collect()
 }

@@ -42,7 +42,7 @@ pub async fn run(
     let (change, pull) = match subject {
         Subject::Checkout => (None, None),
         Subject::Local(change) => (Some(change), None),
-        Subject::Pull(branch_run, pull) => match Change::of_pull(branch_run.github, pull, &previewer).await {
+        Subject::Pull(branch_run, pull) => match Change::of_pull(branch_run, pull, &previewer).await {
             Ok(change) => (Some(change), Some((branch_run, pull))),
             Err(error) => return RunResult::failed(error.into()),
         },

@@ -11,7 +11,7 @@ use crate::core::ids::StackId;
 #[derive(Debug)]
 pub struct Catalog {
     stacks: Vec<Stack>,
-    index: Index,
+    pub index: Index,
     pub graph: DependencyGraph,
 }
 

@@ -3,6 +3,7 @@
 pub(crate) mod catalog;
 pub mod claims;
 pub(crate) mod dependencies;
+pub(crate) mod inert;
 pub mod scope;
 
 use std::{
@@ -13,6 +14,7 @@ use std::{
 use super::{
     diff::{pattern::Pattern, preview::Refresh},
     ids::StackId,
+    path,
 };
 
 #[derive(Debug, Clone, Default)]
@@ -21,6 +23,8 @@ pub struct Stack {
     pub path: String,
     pub name: Option<String>,
     pub tool: String,
+    /// Its options for the tool, as text that only serves to tell whether they have changed.
+    pub options: String,
     pub settings: Settings,
     pub reads: Reads,
     /// The types among its objects that a preview gets wrong without a refresh.
@@ -28,16 +32,22 @@ pub struct Stack {
 }
 
 impl Stack {
+    pub fn is_configured_like(&self, other: &Self) -> bool {
+        (&self.tool, &self.options, &self.settings) == (&other.tool, &other.options, &other.settings)
+    }
+
     /// Those types, unless the config has decided on a refresh, for or against.
     pub fn lacks_refresh_for(&self) -> &[String] {
         if self.settings.refresh_is_chosen { &[] } else { &self.needs_refresh }
     }
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Settings {
     /// Globs over more files that it reads.
     pub inputs: Vec<String>,
+    /// They cover all that its files do not tell.
+    pub inputs_complete: bool,
     pub depends_on: Vec<StackId>,
     pub environment: String,
     /// Whom the stack belongs to in its backend, if not the one who is logged in.
@@ -72,14 +82,36 @@ pub struct Reads {
     pub paths: BTreeSet<String>,
     /// Directories of its modules, less the stacks nested in them.
     pub modules: BTreeSet<String>,
-    /// The literal starts of paths that are computed.
-    pub prefixes: BTreeSet<String>,
+    pub partial_paths: BTreeSet<PartialPath>,
     /// Those of `paths` that a sibling reads only if it names them too.
     pub private: BTreeSet<String>,
     /// Whether its directory includes those of stacks nested in it.
     pub nested: bool,
     /// Why the above may be incomplete.
     pub opaque: Option<String>,
+}
+
+/// The literal start and end of a path whose middle is computed.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct PartialPath {
+    pub start: String,
+    pub end: String,
+}
+
+impl PartialPath {
+    /// Whether the file, or a directory above it, may be meant.
+    pub fn covers(&self, file: &str) -> bool {
+        let has_end = |place: &str| place.ends_with(&self.end) || self.end.strip_prefix('/') == Some(place);
+        path::upwards(file).any(|place| place.starts_with(&self.start) && has_end(place))
+    }
+}
+
+impl Reads {
+    /// Adds the paths of the other.
+    pub fn add(&mut self, other: Self) {
+        self.paths.extend(other.paths);
+        self.partial_paths.extend(other.partial_paths);
+    }
 }
 
 impl Settings {
@@ -98,6 +130,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             inputs: Vec::new(),
+            inputs_complete: false,
             depends_on: Vec::new(),
             environment: "sluiceway".to_owned(),
             organization: None,
