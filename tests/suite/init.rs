@@ -16,7 +16,11 @@ fn init(files: &[(&str, &str)]) -> String {
     let discovered = dir_with(&[files, &[("sluiceway.yaml", "discovery: {rootModules: true}")]].concat());
     assert_eq!(ids(&open(discovered.path()).unwrap()), ids(&open(dir.path()).unwrap()));
     let notes: String = said.lines().filter(|line| line.starts_with("- ")).map(|line| format!("{line}\n")).collect();
-    format!("{config}--\n{notes}--\n{}{}", checked.out, checked.err)
+    for note in notes.lines() {
+        let doubt = note.rsplit("`: ").next().unwrap();
+        assert!(config.contains(doubt) && checked.err.contains(doubt), "{note}");
+    }
+    format!("{config}--\n{}", checked.out)
 }
 
 #[test]
@@ -38,9 +42,9 @@ fn a_directory_per_environment_becomes_one_glob() {
     scan:
       only: ["envs/**", "modules/**"]
     stacks:
+      # To do: `envs/dev/db`, `envs/prod/db` and `envs/prod/net`: there is no remote backend, so the state is lost with each job, and each deploy creates everything again.
       - path: "envs/**/*"
         tool: opentofu
-    --
     --
     envs/dev/db  (opentofu)
       reads modules/m/
@@ -55,7 +59,7 @@ fn a_directory_per_environment_becomes_one_glob() {
 #[test]
 fn var_files_become_workspaces() {
     let files = [
-        ("main.tf", "variable \"size\" {}\nvariable \"token\" {}\n"),
+        ("main.tf", "variable \"size\" {}\nvariable \"token\" {}\nlocals {\n  w = terraform.workspace\n}"),
         (".terraform.lock.hcl", "provider \"registry.terraform.io/hashicorp/aws\" {}"),
         ("dev.tfvars", "size = 1"),
         ("prod.tfvars.json", "{\"size\": 2, \"token\": 3}"),
@@ -65,22 +69,25 @@ fn var_files_become_workspaces() {
     ];
     insta::assert_snapshot!(init(&files), @r#"
     stacks:
+      # Guess: `.`: each var file is taken to have a workspace of its name. Check that against `workspace list`.
+      # To do: `.`: `terraform` is not in the image. Name its version in `.terraform-version` or in the `tools` input.
+      # To do: `.`: no file sets `token`. Set `TF_VAR_<name>` in the workflow or in the entry's `env`.
+      # To do: `.`: there is no remote backend, so the state is lost with each job, and each deploy creates everything again.
       - path: "."
         tool: terraform
         each: dev
         options:
           workspace: "{name}"
           varFiles: [common.tfvars, "{name}.tfvars"]
+      # To do: `.`: `terraform` is not in the image. Name its version in `.terraform-version` or in the `tools` input.
+      # To do: `.`: no file sets `token`. Set `TF_VAR_<name>` in the workflow or in the entry's `env`.
+      # To do: `.`: there is no remote backend, so the state is lost with each job, and each deploy creates everything again.
       - path: "."
         tool: terraform
         each: "{name}.tfvars.json"
         options:
           workspace: "{name}"
           varFiles: [common.tfvars, "{name}.tfvars.json"]
-    --
-    - Terraform is not in the image. Name its version in `.terraform-version` or in the `tools` input.
-    - `.`: each var file is taken to have a workspace of its name. Check that against `workspace list`.
-    - `.`: no file sets `token` for `dev`. Set `TF_VAR_<name>` in the workflow or in the entry's `env`.
     --
     .:dev  (terraform)
       reads common.tfvars, dev.tfvars
@@ -108,28 +115,34 @@ fn backend_files_become_stacks_with_their_var_files() {
     scan:
       only: ["infra/**"]
     stacks:
+      # Guess: `infra/a`: nothing says which tool this is for, so it got `opentofu`.
+      # To do: `infra/a`: the backend has no `key`. Add `options.backendConfig`, with a file or a pair such as `key={name}`.
       - path: infra/a
         tool: opentofu
         each: "config/{name}.s3.tfbackend"
         options:
           varFiles: "config/{name}.tfvars"
           backendConfig: "config/{name}.s3.tfbackend"
+      # Guess: `infra/b`: nothing says which tool this is for, so it got `opentofu`.
+      # Guess: `infra/b`: the var file of `qa` has no backend file, so it got no stack.
+      # To do: `infra/b`: the backend has no `key`. Add `options.backendConfig`, with a file or a pair such as `key={name}`.
       - path: infra/b
         tool: opentofu
         each: dev
         options:
           backendConfig: "{name}.tfbackend"
+      # Guess: `infra/b`: nothing says which tool this is for, so it got `opentofu`.
+      # To do: `infra/b`: the backend has no `key`. Add `options.backendConfig`, with a file or a pair such as `key={name}`.
       - path: infra/b
         tool: opentofu
         each: prod
         options:
           varFiles: "vars/{name}.tfvars"
           backendConfig: "{name}.tfbackend"
+      # Guess: `infra/c`: nothing says which tool this is for, so it got `opentofu`.
+      # To do: `infra/c`: the backend has no `key`. Add `options.backendConfig`, with a file or a pair such as `key={name}`.
       - path: infra/c
         tool: opentofu
-    --
-    - `infra/b`: the var file of `qa` has no backend file, so it got no stack.
-    - `infra/c`: the backend block is empty. Add `options.backendConfig`.
     --
     infra/a:dev  (opentofu)
       reads infra/a/config/dev.s3.tfbackend, infra/a/config/dev.tfvars
@@ -158,11 +171,11 @@ fn terragrunt_units_are_found_and_their_root_is_not() {
     scan:
       only: ["live/**", "modules/**"]
     stacks:
+      # To do: `live/dev/net` and `live/prod/net`: `terragrunt` is not in the image. Name its version in `.terragrunt-version` or in the `tools` input.
       - path: "live/**/*"
         tool: terraform
         options:
           wrapper: terragrunt
-    --
     --
     live/dev/net  (terraform)
       reads .terraform-version, live/terragrunt.hcl, modules/m/

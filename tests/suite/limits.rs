@@ -52,7 +52,10 @@ fn a_source_file_past_a_limit_is_not_parsed_and_one_within_it_is() {
     let check = |expression: String| {
         let dir = dir_with(&[
             ("sluiceway.yaml", "stacks: [{path: a, tool: tofu}]".to_owned()),
-            ("a/main.tf", format!("locals {{\n  x = {expression}\n}}\n")),
+            (
+                "a/main.tf",
+                format!("terraform {{\n backend \"gcs\" {{ bucket = \"b\" }}\n}}\nlocals {{\n  x = {expression}\n}}\n"),
+            ),
         ]);
         capped(dir.path(), &["check"]).expect(0).err
     };

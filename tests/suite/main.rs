@@ -19,6 +19,7 @@ mod github_schemas;
 mod helpers;
 mod init;
 mod inputs;
+mod layouts;
 mod limits;
 mod markdown;
 mod packaging;

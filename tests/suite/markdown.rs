@@ -108,7 +108,7 @@ fn texts(name: &str) -> Vec<String> {
     let notes = Notes {
         claims: [(id.clone(), Claim::Named(name.to_owned()))].into(),
         removed: vec![id],
-        undeclared: vec![name.to_owned()],
+        undeclared: [(sluiceway::render::config::setup::Unclaimed::RootModule, vec![name.to_owned()])].into(),
         other_branch: Some(name.to_owned()),
         ..Notes::default()
     };
@@ -188,7 +188,7 @@ proptest! {
 pub fn large(stacks: usize, each: usize, destroying: usize) -> Vec<Outcome> {
     let stack = |number: usize| {
         // No two changes are alike, so that folding saves no room.
-        let keys = |n| Keys::new(vec![Key::changed(&format!("tags.t{number}_{n}")), Key::changed("instance_type")]);
+        let keys = |n| Keys::new(vec![Key::changed(format!("tags.t{number}_{n}")), Key::changed("instance_type")]);
         let updates = (0..each).map(|n| {
             change(
                 ["aws_instance", "aws_route53_record"][n % 2],

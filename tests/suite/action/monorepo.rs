@@ -189,3 +189,20 @@ fn a_drift_check_can_be_sharded_too() {
     report.run().ends(0, "a=in-sync, b=pending");
     assert_has(&world.github.state().issues[&1].body, "/sluiceway repair ");
 }
+
+#[test]
+fn edits_of_the_config_that_land_together_each_claim_their_own_stack() {
+    let entry =
+        |dir: &str, value: u8| format!("- {{path: {dir}, tool: tofu, env: {{TF_VAR_v: '{value}'}}}}\n#\n#\n#\n");
+    let config = |a, b| file("sluiceway.yaml", format!("stacks:\n{}{}{}", entry("a", a), entry("b", b), entry("c", 1)));
+    let code = |dir: &str| file(&format!("{dir}/main.tf"), set(dir, "var.v").1 + "\nvariable \"v\" {}");
+    let world = World::new(&[code("a"), code("b"), code("c"), config(1, 1)]);
+    let (first, second) = (world.propose(&[config(2, 1)]), world.propose(&[config(1, 3)]));
+    world.on_pull(first).run().ends(0, "a=pending");
+    world.on_pull(second).run().ends(0, "b=pending");
+    assert_has(&world.said(second, "review"), "`sluiceway.yaml` changes its settings");
+    let before = world.tip();
+    drop((world.merge(first), world.merge(second)));
+    world.on_push(&before, &world.tip()).run().ends(0, "a=deployed, b=deployed");
+    assert_eq!([world.value("a"), world.value("b")], ["2", "3"]);
+}
