@@ -4,6 +4,7 @@ ARG OPENTOFU_IMAGE=pinned-opentofu
 ARG PULUMI_IMAGE=pinned-pulumi
 ARG NODE_IMAGE=pinned-node
 ARG MISE_IMAGE=pinned-mise
+ARG CONFTEST_IMAGE=pinned-conftest
 ARG PYTHON_IMAGE=pinned-python
 
 # The defaults are stages, because Dependabot updates only what a FROM line spells out.
@@ -12,6 +13,7 @@ FROM ghcr.io/opentofu/opentofu:1.12.6-minimal AS pinned-opentofu
 FROM docker.io/pulumi/pulumi-base:3.263.0 AS pinned-pulumi
 FROM docker.io/library/node:22.22.3-bookworm-slim AS pinned-node
 FROM docker.io/jdxcode/mise:2026.5.16 AS pinned-mise
+FROM docker.io/openpolicyagent/conftest:v0.68.0 AS pinned-conftest
 FROM docker.io/library/python:3.12.12-slim-trixie AS pinned-python
 
 FROM ${RUST_IMAGE} AS build
@@ -26,6 +28,7 @@ FROM ${OPENTOFU_IMAGE} AS opentofu
 FROM ${PULUMI_IMAGE} AS pulumi
 FROM ${NODE_IMAGE} AS node
 FROM ${MISE_IMAGE} AS mise
+FROM ${CONFTEST_IMAGE} AS conftest
 
 FROM ${PYTHON_IMAGE}
 RUN apt-get update \
@@ -38,6 +41,7 @@ RUN git config --system --add safe.directory '*' \
  && printf 'StrictHostKeyChecking yes\nBatchMode yes\n' >/etc/ssh/ssh_config.d/sluiceway.conf
 COPY --from=opentofu /usr/local/bin/tofu /usr/local/bin/
 COPY --from=mise /usr/local/bin/mise /usr/local/bin/
+COPY --from=conftest /conftest /usr/local/bin/
 COPY --from=pulumi /pulumi/bin /opt/pulumi
 COPY --from=node /usr/local /opt/node
 # A job that sets PATH replaces the image's, so the binary adds these directories back.
@@ -53,6 +57,7 @@ RUN rm -f /opt/node/bin/yarn /opt/node/bin/yarnpkg \
 RUN export HOME=/tmp/check PULUMI_SKIP_UPDATE_CHECK=true MISE_OFFLINE=1 CI=true \
  && tofu version && pulumi version && node --version && npm --version && python3 --version && mise --version \
  && yarn --version && pnpm --version && uv --version && poetry --version && curl --version && unzip -v \
+ && conftest --version \
  && rm -rf /tmp/check
 COPY --from=build /build/target/release/sluiceway /usr/local/bin/
 LABEL org.opencontainers.image.source=https://github.com/sluiceway/action \

@@ -1,5 +1,7 @@
 //! What the engine asks of an adapter to run one stack's tool.
 
+use std::collections::BTreeMap;
+
 use async_trait::async_trait;
 
 use crate::{
@@ -40,10 +42,29 @@ pub trait Driver {
         session: &Session<'_>,
         request: PreviewRequest,
         rules: &ValueRules,
-    ) -> Result<(Folded, Box<dyn Plan + 'd>), Failure>;
+    ) -> Result<Previewed<'d>, Failure>;
+
+    /// Takes what the document marks sensitive out of texts that were made from it.
+    fn hide_marked(&self, document: &[u8], texts: Vec<&mut String>) -> Result<(), Failure>;
+
+    async fn outputs(&self, session: &Session<'_>) -> Result<BTreeMap<String, Output>, Failure>;
+
+    async fn unlock(&self, session: &Session<'_>, lock_id: &str) -> Result<(), Failure>;
 
     /// Puts the tool's own diff, with values, into the transcript.
     async fn tool_diff(&self, session: &Session<'_>, refresh: Refresh) -> Result<(), Failure>;
+}
+
+pub struct Previewed<'d> {
+    pub folded: Folded,
+    pub plan: Box<dyn Plan + 'd>,
+    /// The tool's JSON, with every value. It may be empty unless the stack's settings need it.
+    pub document: Vec<u8>,
+}
+
+pub enum Output {
+    Plain(serde_json::Value),
+    Sensitive,
 }
 
 /// What a preview leaves for its deploy. Dropping it removes all that it keeps on disk, which can hold every value.

@@ -83,6 +83,8 @@ pub struct Found {
     pub warning: Option<String>,
     pub examiner: Option<Box<dyn Examine>>,
     pub needs_refresh: Vec<String>,
+    /// Its code is known to declare no object.
+    pub is_empty: bool,
     pub driver: Rc<dyn Driver>,
 }
 

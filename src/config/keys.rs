@@ -1,6 +1,7 @@
 //! Every key of `sluiceway.yaml`, less the options that the adapters bring.
 
 use super::fields::{Field, Kind, field};
+use crate::core::stack::Moment;
 
 pub const POLICIES: &[&str] = &["on-merge", "unless-destroy", "on-request"];
 
@@ -13,6 +14,7 @@ pub const TOP: &[Field] = &[
 ];
 
 pub const DASHBOARD: &[Field] = &[
+    field("issue", Kind::Bool, "Keep an issue that shows every stack, in the place of the drift issue."),
     field("showValues", Kind::Texts, "Patterns over the property paths whose old and new value may be shown."),
     field(
         "showInFull",
@@ -46,7 +48,16 @@ pub const DEFAULTS: &[Field] = &[
     field("deploy", Kind::Choice(POLICIES), "When a reviewed change deploys without a command."),
     field("requireApproval", Kind::Bool, "A review counts only once somebody else has approved that very diff."),
     field("combineReviews", Kind::Bool, "Also deploy a diff that is exactly the sum of several reviews."),
+    field("steps", Kind::Map(&[STEPS]), "Shell commands that run in the stack's directory."),
+    field("policies", Kind::Texts, "Directories of Rego, from the repository's root, that judge each plan."),
     field("drift", Kind::Map(&[DRIFT]), "The scheduled drift check."),
+];
+
+pub const STEPS: &[Field] = &[
+    field(Moment::BeforeInit.key(), Kind::Texts, "Before the init."),
+    field(Moment::BeforePreview.key(), Kind::Texts, "Before each preview."),
+    field(Moment::AfterPreview.key(), Kind::Texts, "After each preview, with its JSON in `SLUICEWAY_PLAN_JSON`."),
+    field(Moment::AfterDeploy.key(), Kind::Texts, "After a deploy."),
 ];
 
 pub const DRIFT: &[Field] = &[field("enabled", Kind::Bool, "Whether a drift check covers the stack.")];
@@ -69,5 +80,7 @@ pub const ENTRY: &[Field] = &[
     field("previewTimeout", Kind::Minutes, "Minutes that a preview of the stack may take."),
     field("ignoreValues", Kind::Texts, "Patterns over the property paths that the fingerprint leaves out."),
     field("env", Kind::TextMap, "Variables for the stack's tool. `${NAME}` reads one of the job's."),
+    field("outputs", Kind::Texts, "The outputs that later steps of the workflow may have."),
+    field("destroy", Kind::Bool, "Retire the stack: its diff is the removal of everything."),
     field("deployInSync", Kind::Bool, "Deploy a claimed stack even with an empty diff."),
 ];

@@ -14,7 +14,7 @@ use crate::{
         globs::{self, BadGlob},
         ids::StackId,
         path,
-        stack::{Policy, Settings},
+        stack::{Moment, Policy, Settings},
     },
     render::config::syntax::BadField,
 };
@@ -27,8 +27,31 @@ pub fn apply_defaults(fields: &mut Fields<'_, '_>, settings: &mut Settings) {
     set(&mut settings.require_approval, fields.bool("requireApproval"));
     set(&mut settings.combine_reviews, fields.bool("combineReviews"));
     set(&mut settings.drift, fields.map("drift", keys::DRIFT).bool("enabled"));
+    add_steps(&mut fields.map("steps", keys::STEPS), settings);
+    for Located { line, text } in fields.texts("policies") {
+        match path::in_config(path::ROOT, &text) {
+            Some(dir) if settings.policies.contains(&dir) => {}
+            Some(dir) => settings.policies.push(dir),
+            None => fields.problems.at(line, BadField::Glob("policies", BadGlob::Outside)),
+        }
+    }
     let policy = fields.choice("deploy", keys::POLICIES);
     set(&mut settings.deploy, policy.map(|index| [Policy::OnMerge, Policy::UnlessDestroy, Policy::OnRequest][index]));
+}
+
+/// A command may have several lines, so it is taken as it stands.
+fn add_steps(steps: &mut Fields<'_, '_>, settings: &mut Settings) {
+    for moment in Moment::ALL {
+        for item in steps.items(moment.key()) {
+            match item.text().filter(|command| !command.trim().is_empty()) {
+                None => steps.problems.at(item.line, BadField::NoCommand(moment.key())),
+                Some(command) if command.replace("${name}", "").contains("{name}") => {
+                    steps.problems.at(item.line, BadField::NameInCommand);
+                }
+                Some(command) => settings.steps.entry(moment).or_default().push(command.to_owned()),
+            }
+        }
+    }
 }
 
 /// Applies an entry. Gives its dependencies, which can be checked only once all stacks are known.
@@ -39,6 +62,8 @@ pub fn apply_entry(fields: &mut Fields<'_, '_>, settings: &mut Settings) -> Vec<
     set(&mut settings.organization, fields.text("organization").map(|name| Some(name.text)));
     set(&mut settings.preview_timeout, fields.minutes("previewTimeout").map(Some));
     set(&mut settings.inputs_complete, fields.bool("inputsComplete"));
+    set(&mut settings.destroy, fields.bool("destroy"));
+    settings.outputs.extend(fields.texts("outputs").into_iter().map(|name| name.text));
     settings.inputs.extend(path_globs(fields, "inputs"));
     settings.ignore_values.extend(patterns(fields, "ignoreValues"));
     for (name, value) in fields.text_map("env") {

@@ -28,6 +28,8 @@ pub enum Reason {
     MissingProvider,
     NoStateYet,
     Excluded,
+    Step,
+    Policy,
 }
 
 impl Reason {

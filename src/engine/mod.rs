@@ -3,6 +3,8 @@
 mod capacity;
 mod installer;
 mod pipeline;
+mod policies;
+mod steps;
 mod toolbox;
 
 use async_trait::async_trait;
@@ -12,6 +14,7 @@ pub use toolbox::Toolbox;
 use crate::core::{
     diff::preview::{Preview, PreviewRequest, Purpose},
     failure::Failure,
+    gate::outcome::Outputs,
     stack::Stack,
 };
 
@@ -22,6 +25,12 @@ pub trait Engine {
     async fn prepare(&self, stacks: &[&Stack], purpose: Purpose);
 
     async fn preview<'s>(&'s self, stack: &'s Stack, request: PreviewRequest) -> Result<Planned<'s>, Failure>;
+
+    /// The outputs that the stack's config lists, from its state.
+    async fn outputs(&self, stack: &Stack) -> Result<Outputs, Failure>;
+
+    /// Frees the lock with this id, and no other.
+    async fn unlock(&self, stack: &Stack, lock_id: &str) -> Result<(), Failure>;
 
     /// Whether the job was cancelled.
     fn is_cancelled(&self) -> bool;
@@ -39,5 +48,6 @@ pub trait PendingDeploy {
     /// Waits until nothing of this run keeps the tool from starting. From then on, nothing will.
     async fn wait_for_turn(&mut self);
 
+    /// A failure of a step means that the deploy itself is complete.
     async fn run(self: Box<Self>) -> Result<(), Failure>;
 }

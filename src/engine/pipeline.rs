@@ -1,19 +1,24 @@
-//! The stages that one stack goes through: install, init, preview, checks, deploy.
+//! The stages that one stack goes through: install, init, preview, checks, deploy, outputs.
 //!
 //! Each stage is one function here, in that order. When a stage may run, and beside what, is for the toolbox to say.
 
-use std::cell::Cell;
+use std::{cell::Cell, path::Path};
 
-use super::installer::Installer;
+use super::{
+    installer::Installer,
+    policies::{self, CONFTEST},
+    steps,
+};
 use crate::{
-    adapters::driver::{Access, Company, Driver, Init, InitKey, Plan, Serves},
+    adapters::driver::{Access, Company, Driver, Init, InitKey, Output, Plan, Previewed, Serves},
     core::{
         diff::{
             preview::{Preview, PreviewRequest},
             values::ValueRules,
         },
-        failure::Failure,
-        stack::Stack,
+        failure::{Failure, Notice, Reason},
+        gate::outcome::Outputs,
+        stack::{Moment, Stack},
     },
     exec::{
         env::Env,
@@ -21,7 +26,10 @@ use crate::{
         session::{Session, Shared},
     },
     log::Audience,
-    render::failures::tools::{Title, ToolFault, ToolNote},
+    render::failures::{
+        steps::{BadOutput, PolicyFault, policy_warnings},
+        tools::{Title, ToolFault, ToolNote},
+    },
 };
 
 /// A stack whose programs are installed.
@@ -56,7 +64,10 @@ impl<'a> Pipeline<'a> {
         installer: &mut Installer,
     ) -> Result<Self, Failure> {
         let mut session = Session::new(subject.shared, subject.stack, stack_env(job_env, subject.stack)?, Vec::new());
-        let mut result = installer.equip(&mut session, driver.requirements()).await;
+        let mut requirements = driver.requirements().to_vec();
+        let Subject { shared, stack } = subject;
+        requirements.extend((!stack.settings.policies.is_empty()).then(|| CONFTEST.pinned(shared.repo, &stack.path)));
+        let mut result = installer.equip(&mut session, &requirements).await;
         if result.is_ok() {
             result = driver.make_directory(&session).await;
         }
@@ -68,7 +79,10 @@ impl<'a> Pipeline<'a> {
 
     pub async fn init(&self, subject: Subject<'_>, company: Company) -> Result<(), Failure> {
         let session = self.session(subject);
-        let result = self.driver.init(&session, company).await;
+        let mut result = steps::run(&session, Moment::BeforeInit, None).await;
+        if result.is_ok() {
+            result = self.driver.init(&session, company).await;
+        }
         show_if_any(subject, &session, title(&self.init.key), &result);
         result
     }
@@ -105,10 +119,35 @@ impl<'a> Pipeline<'a> {
         request: PreviewRequest,
         rules: &ValueRules,
     ) -> Result<(Preview, Box<dyn Plan + 'a>), Failure> {
-        let (folded, plan) = self.driver.preview(session, request, rules).await?;
-        let preview = Preview::new(&session.stack.id, folded, &rules.fingerprint_mode)?;
+        steps::run(session, Moment::BeforePreview, None).await?;
+        let Previewed { folded, plan, document } = self.driver.preview(session, request, rules).await?;
+        let mut preview = Preview::new(&session.stack.id, folded, &rules.fingerprint_mode)?;
+        if session.stack.settings.needs_document() {
+            let file = session.private_file(&document)?;
+            preview.denial = self.judge(session, &document, file.path(), &mut preview.notices).await.err();
+            steps::run(session, Moment::AfterPreview, Some(file.path())).await?;
+        }
         let version = self.driver.requirements().first().and_then(|tool| session.version(tool.program));
         Ok((Preview { tool_version: version.map(ToString::to_string), ..preview }, plan))
+    }
+
+    /// Adds the warnings of the stack's policies. An error keeps it from deploying.
+    async fn judge(
+        &self,
+        session: &Session<'_>,
+        document: &[u8],
+        file: &Path,
+        notices: &mut Vec<Notice>,
+    ) -> Result<(), Failure> {
+        if session.stack.settings.policies.is_empty() {
+            return Ok(());
+        }
+        let mut judgement =
+            policies::judge(session, file).await.map_err(|failure| Failure { reason: Reason::Policy, ..failure })?;
+        let messages = judgement.denials.iter_mut().chain(&mut judgement.warnings).collect();
+        self.driver.hide_marked(document, messages).map_err(|_| PolicyFault::CannotRun)?;
+        notices.extend(policy_warnings(&judgement.warnings));
+        if judgement.denials.is_empty() { Ok(()) } else { Err(PolicyFault::Denied(judgement.denials).into()) }
     }
 
     /// Does what looks at a finished preview before anybody decides on it, and says who should see the lines.
@@ -130,7 +169,26 @@ impl<'a> Pipeline<'a> {
     }
 
     pub async fn deploy(&self, subject: Subject<'_>, plan: &dyn Plan) -> Result<(), Failure> {
-        plan.deploy(&self.session(subject).for_deploy()).await
+        let session = self.session(subject).for_deploy();
+        plan.deploy(&session).await?;
+        steps::run(&session, Moment::AfterDeploy, None).await
+    }
+
+    pub async fn outputs(&self, subject: Subject<'_>) -> Result<Outputs, Failure> {
+        let session = self.session(subject);
+        let result = self.driver.outputs(&session).await;
+        show_if_any(subject, &session, Title::Outputs(&subject.stack.id), &result);
+        let all = result?;
+        let listed = subject.stack.settings.outputs.iter().map(|name| match all.get(name) {
+            Some(Output::Plain(value)) => Ok((name.clone(), value.clone())),
+            Some(Output::Sensitive) => Err(BadOutput::Sensitive(name).into()),
+            None => Err(BadOutput::Missing(name).into()),
+        });
+        listed.collect()
+    }
+
+    pub async fn unlock(&self, subject: Subject<'_>, lock_id: &str) -> Result<(), Failure> {
+        self.driver.unlock(&self.session(subject).for_deploy(), lock_id).await
     }
 
     fn session<'s>(&self, subject: Subject<'s>) -> Session<'s> {
@@ -154,7 +212,7 @@ fn title(key: &InitKey) -> Title<'_> {
     }
 }
 
-fn show_if_any(subject: Subject<'_>, session: &Session<'_>, title: Title<'_>, result: &Result<(), Failure>) {
+fn show_if_any<T>(subject: Subject<'_>, session: &Session<'_>, title: Title<'_>, result: &Result<T, Failure>) {
     let lines = session.take_transcript();
     if !lines.is_empty() {
         let audience = if result.is_err() { Audience::TerminalToo } else { Audience::JobLog };

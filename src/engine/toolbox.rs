@@ -8,7 +8,7 @@ use std::{
 
 use async_trait::async_trait;
 use futures::future::Either;
-use tokio::sync::{RwLock, RwLockReadGuard, RwLockWriteGuard};
+use tokio::sync::{Mutex, MutexGuard, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -25,8 +25,9 @@ use crate::{
             values::ValueRules,
         },
         failure::{Failure, Reason},
+        gate::outcome::Outputs,
         ids::StackId,
-        stack::Stack,
+        stack::{Moment, Stack},
     },
     exec::{env::Env, options::ToolOptions, session::Shared},
     log::Log,
@@ -44,7 +45,20 @@ pub struct Toolbox<'a> {
     inits: RefCell<HashMap<InitKey, Result<(), Failure>>>,
     /// An init that waits for dependencies gets what it would have got at the start.
     companies: RefCell<HashMap<InitKey, Company>>,
+    /// The directories in which some stack has steps.
+    with_steps: HashMap<&'a str, SharedDirectory>,
 }
+
+/// One stack's steps may write the files that another's plan or deploy reads.
+#[derive(Default)]
+struct SharedDirectory {
+    /// A stack holds this from its first step to the end of its deploy. It names the stack that was last set up there.
+    turn: Mutex<Option<StackId>>,
+    /// Some stack has steps before its init, so each init belongs to a turn.
+    inits_in_turn: bool,
+}
+
+type DirectoryTurn<'t> = Option<MutexGuard<'t, Option<StackId>>>;
 
 type Turn<'t> = Either<RwLockWriteGuard<'t, Installer>, RwLockReadGuard<'t, Installer>>;
 
@@ -56,7 +70,13 @@ impl<'a> Toolbox<'a> {
         log: &'a Log,
         stop: CancellationToken,
     ) -> Self {
+        let mut with_steps: HashMap<&str, SharedDirectory> = HashMap::new();
+        for stack in project.catalog.stacks().iter().filter(|stack| !stack.settings.steps.is_empty()) {
+            with_steps.entry(&stack.path).or_default().inits_in_turn |=
+                !stack.settings.steps(Moment::BeforeInit).is_empty();
+        }
         Self {
+            with_steps,
             project,
             shared: Shared { repo: &project.repo, options, log, stop, scratch: OnceCell::new() },
             env: Env::of_job(),
@@ -108,6 +128,30 @@ impl<'a> Toolbox<'a> {
         self.init_once(stack, pipeline).await
     }
 
+    fn inits_in_turn(&self, stack: &Stack) -> bool {
+        self.with_steps.get(stack.path.as_str()).is_some_and(|dir| dir.inits_in_turn)
+    }
+
+    /// Waits until the stack's directory is free and set up for it.
+    async fn enter(&self, stack: &Stack) -> Result<(Rc<Pipeline<'a>>, DirectoryTurn<'_>), Failure> {
+        let pipeline = self.pipeline(stack)?;
+        let mut turn = match self.with_steps.get(stack.path.as_str()) {
+            Some(dir) => Some(dir.turn.lock().await),
+            None => None,
+        };
+        match turn.as_deref_mut().filter(|_| self.inits_in_turn(stack)) {
+            None => self.finish_init(stack, &pipeline).await?,
+            Some(Some(last)) if *last == stack.id => {}
+            Some(last) => {
+                let (_alone, company) = (self.installer.write().await, self.companies.borrow()[&pipeline.init.key]);
+                *last = None;
+                pipeline.init(self.subject(stack), Company { serves_one_stack: true, ..company }).await?;
+                *last = Some(stack.id.clone());
+            }
+        }
+        Ok((pipeline, turn))
+    }
+
     /// Waits until the stack's tool may run. It may do so until the value is dropped.
     async fn turn(&self, pipeline: &Pipeline<'_>) -> Turn<'_> {
         match pipeline.access.get() {
@@ -136,7 +180,7 @@ impl Engine for Toolbox<'_> {
             self.companies.borrow_mut().insert(pipeline.init.key.clone(), census.company(stack, &pipeline.init.key));
             let reads_dependencies =
                 pipeline.init.timing == Timing::AfterDependencies && !stack.settings.depends_on.is_empty();
-            if purpose == Purpose::Look || !reads_dependencies {
+            if (purpose == Purpose::Look || !reads_dependencies) && !self.inits_in_turn(stack) {
                 // A failure is kept for the stack's preview.
                 let _ = self.init_once(stack, pipeline).await;
             }
@@ -144,8 +188,7 @@ impl Engine for Toolbox<'_> {
     }
 
     async fn preview<'s>(&'s self, stack: &'s Stack, request: PreviewRequest) -> Result<Planned<'s>, Failure> {
-        let pipeline = self.pipeline(stack)?;
-        self.finish_init(stack, &pipeline).await?;
+        let (pipeline, _directory) = self.enter(stack).await?;
         let (subject, rules) = (self.subject(stack), self.rules(stack));
         let turn = self.turn(&pipeline).await;
         let mut result = pipeline.preview(subject, request, &rules).await;
@@ -156,7 +199,23 @@ impl Engine for Toolbox<'_> {
             result = pipeline.preview(subject, request, &rules).await;
         }
         let (preview, plan) = result?;
-        Ok(Planned { preview, deploy: Box::new(Deploy { toolbox: self, stack, pipeline, plan, turn: None }) })
+        let plan = preview.denial.clone().map_or(Ok(plan), Err);
+        Ok(Planned {
+            preview,
+            deploy: Box::new(Deploy { toolbox: self, stack, pipeline, plan, turn: None, _directory }),
+        })
+    }
+
+    async fn outputs(&self, stack: &Stack) -> Result<Outputs, Failure> {
+        let (pipeline, _directory) = self.enter(stack).await?;
+        let _turn = self.turn(&pipeline).await;
+        pipeline.outputs(self.subject(stack)).await
+    }
+
+    async fn unlock(&self, stack: &Stack, lock_id: &str) -> Result<(), Failure> {
+        let (pipeline, _directory) = self.enter(stack).await?;
+        let _turn = self.turn(&pipeline).await;
+        pipeline.unlock(self.subject(stack), lock_id).await
     }
 
     fn is_cancelled(&self) -> bool {
@@ -194,8 +253,10 @@ struct Deploy<'s, 'a> {
     toolbox: &'s Toolbox<'a>,
     stack: &'s Stack,
     pipeline: Rc<Pipeline<'a>>,
-    plan: Box<dyn Plan + 'a>,
+    /// A plan that the policies deny is not kept.
+    plan: Result<Box<dyn Plan + 'a>, Failure>,
     turn: Option<Turn<'s>>,
+    _directory: DirectoryTurn<'s>,
 }
 
 #[async_trait(?Send)]
@@ -208,6 +269,6 @@ impl PendingDeploy for Deploy<'_, '_> {
 
     async fn run(mut self: Box<Self>) -> Result<(), Failure> {
         self.wait_for_turn().await;
-        self.pipeline.deploy(self.toolbox.subject(self.stack), self.plan.as_ref()).await
+        self.pipeline.deploy(self.toolbox.subject(self.stack), self.plan.as_deref().map_err(Failure::clone)?).await
     }
 }

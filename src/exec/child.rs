@@ -1,4 +1,4 @@
-//! Runs one child process to its end: no shell, no stdin, bounded memory, one SIGINT at most.
+//! Runs one child process to its end: no terminal, bounded memory, one SIGINT at most.
 
 use std::{cell::RefCell, ffi::OsString, io, path::PathBuf, process::Stdio, time::Duration};
 
@@ -26,6 +26,8 @@ pub struct Call {
     pub env: Env,
     /// A deploy has none, and is never killed.
     pub deadline: Option<Instant>,
+    /// A file to read from. Without one, there is nothing to read.
+    pub stdin: Option<PathBuf>,
     pub stdout: Stdout,
     /// The names of the programs that do the work. A wrapper that is interrupted can end before they do.
     pub workers: Vec<&'static str>,
@@ -96,7 +98,7 @@ fn spawn(call: &Call) -> io::Result<Child> {
         .current_dir(&call.dir)
         .env_clear()
         .envs(call.env.iter())
-        .stdin(Stdio::null())
+        .stdin(call.stdin.as_ref().map(std::fs::File::open).transpose()?.map_or(Stdio::null(), Stdio::from))
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .process_group(0)

@@ -10,7 +10,7 @@ use std::{
 };
 
 use semver::Version;
-use tempfile::TempDir;
+use tempfile::{NamedTempFile, TempDir};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
@@ -117,6 +117,7 @@ impl<'a> Session<'a> {
             dir: self.dir(),
             env: self.env.clone(),
             deadline: self.deadline,
+            stdin: None,
             stdout: Stdout::Lines,
             workers: self.programs.iter().map(|installed| installed.name).collect(),
         }
@@ -169,6 +170,13 @@ impl<'a> Session<'a> {
     /// A new directory that only we can read, outside the workspace.
     pub fn private_dir(&self) -> Result<TempDir, Failure> {
         self.scratch()?.new_dir().map_err(no_directory)
+    }
+
+    /// A file that only we can read, and that goes when this is dropped.
+    pub fn private_file(&self, contents: &[u8]) -> Result<NamedTempFile, Failure> {
+        let file = NamedTempFile::with_suffix_in(".json", self.scratch_dir()?).map_err(no_directory)?;
+        std::fs::write(file.path(), contents).map_err(no_directory)?;
+        Ok(file)
     }
 
     /// A private directory that lasts until the run ends.

@@ -64,6 +64,9 @@ impl Assembly {
                 unused.remove(&index);
                 wishes.named.extend(entries[index].apply(place, &mut settings, problems));
             }
+            if settings.destroy {
+                settings.outputs.clear();
+            }
             let by_glob = candidate.entry.is_some_and(|index| entries[index].is_glob());
             let stack = Stack { id, name: candidate.name, settings, ..Stack::default() };
             let suspect = Suspect { by_glob, ..Suspect::default() };
@@ -84,9 +87,10 @@ impl Assembly {
         ignore: &Globs,
         problems: &mut Problems,
     ) {
-        let Found { path, tool, options, mut reads, needs_refresh, .. } = found;
+        let Found { path, tool, options, mut reads, needs_refresh, is_empty, .. } = found;
+        reads.paths.extend(stack.settings.policies.iter().cloned());
         reads.opaque.take_if(|_| stack.settings.inputs_complete);
-        let stack = Stack { path, tool: tool.to_owned(), options, reads, needs_refresh, ..stack };
+        let stack = Stack { path, tool: tool.to_owned(), options, reads, needs_refresh, is_empty, ..stack };
         let id = stack.id.clone();
         if ignore.matches_id(&id) {
             self.ignored.push(stack);

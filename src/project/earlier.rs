@@ -22,7 +22,21 @@ const MOST_SOURCES: usize = 6;
 
 pub struct Earlier {
     stacks: Vec<Stack>,
+    /// The earlier text of some code is not known.
+    lacks_code: bool,
     pub before: Before,
+}
+
+impl Earlier {
+    /// Whether the stack was retired or had no objects in its code. It is empty once that has deployed.
+    pub fn meant_to_be_empty(&self, id: &StackId) -> bool {
+        let is_empty = |stack: &Stack| stack.settings.destroy || (stack.is_empty && !self.lacks_code);
+        self.stacks.iter().any(|stack| stack.id == *id && is_empty(stack))
+    }
+}
+
+fn is_surveyed(file: &str) -> bool {
+    adapters::ALL.iter().any(|adapter| adapter.surveys(file))
 }
 
 impl Project {
@@ -56,8 +70,7 @@ impl Project {
             return Ok(earlier);
         }
         // The code that read the deleted files must have changed with them.
-        let mut sources: Vec<&String> =
-            touched().filter(|file| adapters::ALL.iter().any(|adapter| adapter.surveys(file))).collect();
+        let mut sources: Vec<&String> = touched().filter(|file| is_surveyed(file)).collect();
         sources.sort_by_key(|file| !self.repo.lists(file));
         for file in sources.into_iter().take(MOST_SOURCES) {
             texts.extend(text_of(file).await?.map(|text| (file.clone(), text)));
@@ -84,7 +97,13 @@ impl Project {
             self.catalog.stacks().iter().filter(|stack| !is_as_before(stack)).map(|stack| stack.id.clone()).collect();
         let mut readers: BTreeMap<_, _> = gone.iter().map(|file| ((*file).clone(), index.readers(file))).collect();
         readers.retain(|file, stacks| !stacks.is_empty() || index.scan().gives_settings(file));
-        Some(Earlier { stacks, before: Before { reconfigured, readers } })
+        let lacks_code = changes.iter().any(|change| match change {
+            FileChange::Modified(file) | FileChange::Removed(file, None) => {
+                is_surveyed(file) && !texts.contains_key(file)
+            }
+            _ => false,
+        });
+        Some(Earlier { stacks, lacks_code, before: Before { reconfigured, readers } })
     }
 
     /// The ids of the stacks that are gone now.

@@ -8,7 +8,7 @@ use crate::{
         keys,
         problem::Problems,
         settings,
-        yaml::{Node, Value},
+        yaml::{Node, Pair, Value},
     },
     core::{
         globs::{self, Globs},
@@ -18,6 +18,8 @@ use crate::{
     render::config::{did_you_mean, stacks::BadEntry, syntax::Mapping},
     repo::Repo,
 };
+
+const STEPS: &str = "steps";
 
 #[derive(Debug)]
 pub struct Entry {
@@ -114,11 +116,15 @@ impl Entry {
 
     /// The entry with its placeholders filled in for one stack.
     pub fn for_stack(&self, place: Place<'_>, problems: &mut Problems) -> Node {
-        let mut node = self.node.clone();
+        // Names reach a command as variables, never as pasted text.
+        let mut node = self.node.without(&[STEPS]);
         node.edit_texts(&mut |line, text| match names::fill(text, place) {
             Some(filled) => *text = filled,
             None => problems.at(line, BadEntry::PlaceholderWithoutName),
         });
+        if let (Value::Map(pairs), Some(steps)) = (&mut node.value, self.node.get(STEPS)) {
+            pairs.push(Pair { key: STEPS.to_owned(), line: steps.line, node: steps.clone() });
+        }
         node
     }
 

@@ -48,6 +48,8 @@ struct Linker<'a> {
 /// Fills in each stack's dependencies, and reports those that name no stack.
 pub fn link(assembly: &mut Assembly, problems: &mut Problems) -> Lines {
     let (linker, mut lines, mut found) = (Linker::new(assembly), Lines::new(), Vec::new());
+    let retired: BTreeSet<&StackId> =
+        assembly.stacks.iter().filter(|it| it.settings.destroy).map(|it| &it.id).collect();
     for stack in &assembly.stacks {
         let (wishes, read) = (&assembly.wishes[&stack.id], linker.states_read(stack));
         let mut all: BTreeSet<StackId> = wishes.dirs.iter().flat_map(|dir| linker.in_dir(dir, stack)).collect();
@@ -58,6 +60,10 @@ pub fn link(assembly: &mut Assembly, problems: &mut Problems) -> Lines {
                 lines.entry((stack.id.clone(), id.clone())).or_insert(named.line);
                 all.insert(id);
             }
+        }
+        for retired in all.iter().filter(|id| retired.contains(id) && !stack.settings.destroy) {
+            let line = lines.get(&(stack.id.clone(), retired.clone())).copied().unwrap_or_default();
+            problems.at(line, BadStacks::DependsOnRetired { stays: &stack.id, retired });
         }
         found.push((all, read));
     }

@@ -61,6 +61,7 @@ pub struct Project {
     pub ignored: Vec<Stack>,
     pub listed: Listed,
     pub log_diff: bool,
+    pub has_dashboard: bool,
     /// Things that work, but probably not as meant.
     pub warnings: Vec<String>,
     ignore: Globs,
@@ -75,6 +76,7 @@ struct Draft {
     ignore: Globs,
     listed: Listed,
     log_diff: bool,
+    has_dashboard: bool,
 }
 
 pub fn open_repo(root: &Path) -> Result<Repo, Error> {
@@ -102,7 +104,9 @@ impl Project {
 
     pub fn load(repo: Repo) -> Result<Self, Vec<Problem>> {
         let mut problems = Problems::new(file_name(&repo));
-        let Some(Draft { mut assembly, scan, ignore, listed, log_diff, .. }) = draft(&repo, &mut problems) else {
+        let Some(Draft { mut assembly, scan, ignore, listed, log_diff, has_dashboard, .. }) =
+            draft(&repo, &mut problems)
+        else {
             return Err(problems.into_list());
         };
         let lines = links::link(&mut assembly, &mut problems);
@@ -126,6 +130,7 @@ impl Project {
                 repo,
                 listed,
                 log_diff,
+                has_dashboard,
             }),
             _ => Err(problems.into_list()),
         }
@@ -172,7 +177,8 @@ fn draft(repo: &Repo, problems: &mut Problems) -> Option<Draft> {
     let mut top = Fields::new(Some(&document), Mapping::Top, &[keys::TOP, keys::DEFAULTS], problems);
     let mut defaults = Settings::default();
     settings::apply_defaults(&mut top, &mut defaults);
-    let listed = settings::listed_values(&mut top.map("dashboard", keys::DASHBOARD));
+    let mut dashboard = top.map("dashboard", keys::DASHBOARD);
+    let (listed, has_dashboard) = (settings::listed_values(&mut dashboard), dashboard.bool("issue").unwrap_or(false));
     let root_modules = top.map("discovery", keys::DISCOVERY).bool("rootModules").unwrap_or(false);
     let ignore = settings::id_globs(&mut top, "ignore");
     let mut scan = top.map("scan", keys::SCAN);
@@ -192,7 +198,7 @@ fn draft(repo: &Repo, problems: &mut Problems) -> Option<Draft> {
     let configs = FILE_NAMES.iter().flat_map(|name| [Some((*name).to_owned()), repo.real(name)]).flatten().collect();
     let scan =
         Scan { unrelated, only, global: workflows(repo).collect(), configs, name_files: assembly.name_files.clone() };
-    Some(Draft { assembly, defaults, scan, ignore, listed, log_diff })
+    Some(Draft { assembly, defaults, scan, ignore, listed, log_diff, has_dashboard })
 }
 
 fn compile(globs: Vec<String>, problems: &mut Problems) -> Globs {

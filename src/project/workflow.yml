@@ -36,6 +36,7 @@ jobs:
     if: github.event_name == 'push' || contains(github.event.comment.body, '/sluiceway')
     runs-on: ubuntu-latest
     permissions:
+      actions: read
       contents: read
       deployments: write
       pull-requests: write

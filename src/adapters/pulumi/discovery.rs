@@ -185,6 +185,7 @@ impl<'a> Project<'a> {
             states_read: self.states_read.clone(),
             warning: None,
             examiner: None,
+            is_empty: false,
             needs_refresh: Vec::new(),
             driver: driver::for_stack(name, self.programs.clone()),
         }

@@ -30,12 +30,12 @@ pub struct Messages<'a> {
     location: Option<Location>,
     saw_summary: bool,
     stack_failed: bool,
-    lock: Option<HeldLock>,
+    locks: Vec<HeldLock>,
 }
 
 impl<'a> Messages<'a> {
     pub fn new(session: &'a Session<'a>) -> Self {
-        Self { session, fault: None, location: None, saw_summary: false, stack_failed: false, lock: None }
+        Self { session, fault: None, location: None, saw_summary: false, stack_failed: false, locks: Vec::new() }
     }
 
     pub fn line(&mut self, line: &str) {
@@ -45,7 +45,7 @@ impl<'a> Messages<'a> {
         if self.fault.is_none() {
             self.fault = KNOWN.iter().find(|(phrase, _)| line.contains(phrase)).map(|(_, fault)| *fault);
         }
-        self.lock = self.lock.take().or_else(|| held_lock(line));
+        self.locks.extend(held_lock(line));
         self.saw_summary |= line.starts_with("Duration: ");
         self.stack_failed |= marks_the_stack_as_failed(line);
         // Python's innermost frame comes last, and Node's first.
@@ -61,13 +61,17 @@ impl<'a> Messages<'a> {
         self.saw_summary && !self.stack_failed
     }
 
+    pub fn names_only_lock(&self, id: &str) -> bool {
+        !self.locks.is_empty() && self.locks.iter().all(|lock| lock.id == id)
+    }
+
     pub fn failure(self, code: Option<i32>) -> Failure {
         let failure = match self.fault {
             Some(fault) => fault.into(),
             None if code == Some(NO_SUCH_STACK) => Fault::NoSuchStack.into(),
             None => Failure::from(Reason::ToolError),
         };
-        Failure { location: self.location, ..HeldLock::added_to(failure, self.lock.as_ref()) }
+        Failure { location: self.location, ..HeldLock::added_to(failure, self.locks.first()) }
     }
 
     /// Reads `File "main.py", line 3, in …`.

@@ -24,6 +24,7 @@ const DEEPEST_NAME: usize = 3;
 const KUBERNETES_SIGN: &str = "\"pulumi.com/autonamed\"";
 
 /// The new inputs that may be made-up names, by their resource's URN and their path.
+#[derive(Default)]
 pub struct Candidates(BTreeMap<(String, String), Candidate>);
 
 struct Candidate {

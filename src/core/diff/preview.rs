@@ -8,7 +8,10 @@ use super::{
     details::ChangedOutput,
     fingerprint::{FingerprintMode, PathDigests, Values},
 };
-use crate::core::{failure::Notice, ids::StackId};
+use crate::core::{
+    failure::{Failure, Notice},
+    ids::StackId,
+};
 
 /// Whether a preview reads the real objects, or compares the code with the state alone.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -77,6 +80,8 @@ pub struct Preview {
     pub changed_outputs: Vec<ChangedOutput>,
     pub notices: Vec<Notice>,
     pub tool_version: Option<String>,
+    /// Why the policies do not let it deploy.
+    pub denial: Option<Failure>,
 }
 
 impl Preview {
@@ -97,8 +102,14 @@ impl Preview {
             changed_outputs: folded.changed_outputs,
             notices: folded.notices,
             tool_version: None,
+            denial: None,
             diff,
         })
+    }
+
+    pub fn only_deletes(&self) -> bool {
+        let counts = self.diff.counts();
+        counts.delete > 0 && counts.create + counts.update + counts.replace == 0
     }
 
     pub fn changes_outputs(&self) -> bool {

@@ -29,6 +29,8 @@ pub struct Stack {
     pub reads: Reads,
     /// The types among its objects that a preview gets wrong without a refresh.
     pub needs_refresh: Vec<String>,
+    /// Its code is known to declare no object.
+    pub is_empty: bool,
 }
 
 impl Stack {
@@ -66,6 +68,35 @@ pub struct Settings {
     pub require_approval: bool,
     pub combine_reviews: bool,
     pub drift: bool,
+    /// Shell commands, by when they run.
+    pub steps: BTreeMap<Moment, Vec<String>>,
+    /// Directories of policies.
+    pub policies: Vec<String>,
+    /// The outputs that later steps of the workflow may have.
+    pub outputs: Vec<String>,
+    /// Its diff is the removal of everything.
+    pub destroy: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Moment {
+    BeforeInit,
+    BeforePreview,
+    AfterPreview,
+    AfterDeploy,
+}
+
+impl Moment {
+    pub const ALL: [Self; 4] = [Self::BeforeInit, Self::BeforePreview, Self::AfterPreview, Self::AfterDeploy];
+
+    pub const fn key(self) -> &'static str {
+        match self {
+            Self::BeforeInit => "beforeInit",
+            Self::BeforePreview => "beforePreview",
+            Self::AfterPreview => "afterPreview",
+            Self::AfterDeploy => "afterDeploy",
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -115,6 +146,17 @@ impl Reads {
 }
 
 impl Settings {
+    /// Nothing is left of a retired stack for the steps after a deploy to work on.
+    pub fn steps(&self, moment: Moment) -> &[String] {
+        let is_skipped = self.destroy && moment == Moment::AfterDeploy;
+        self.steps.get(&moment).filter(|_| !is_skipped).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether a policy or a step reads the tool's whole account of a preview.
+    pub fn needs_document(&self) -> bool {
+        !self.policies.is_empty() || !self.steps(Moment::AfterPreview).is_empty()
+    }
+
     /// Whether every reviewed change that claims it deploys, even with an empty diff.
     pub fn deploys_in_sync(&self) -> bool {
         self.deploy_in_sync == Some(true)
@@ -146,6 +188,10 @@ impl Default for Settings {
             require_approval: false,
             combine_reviews: false,
             drift: true,
+            steps: BTreeMap::new(),
+            policies: Vec::new(),
+            outputs: Vec::new(),
+            destroy: false,
         }
     }
 }

@@ -98,6 +98,8 @@ pub enum BadStacks<'a> {
     IgnoredDependency(&'a str),
     #[error("`dependsOn` names `{id}`, which is no stack's id. An id is `path` or `path:name`.{suggestion}")]
     UnknownDependency { id: &'a str, suggestion: String },
+    #[error("`{stays}` depends on `{retired}`, which says `destroy: true`. Retire both, or remove the dependency.")]
+    DependsOnRetired { stays: &'a StackId, retired: &'a StackId },
     #[error("Stacks depend on each other in a circle: {}. Remove one of these dependencies.", ticked(.0, " → "))]
     Circle(&'a [StackId]),
     #[error("The set of all `inputs` {0}. Use fewer globs.")]

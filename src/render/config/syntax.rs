@@ -59,6 +59,10 @@ pub enum Mapping<'a> {
 
 #[derive(Debug, thiserror::Error)]
 pub enum BadField<'a> {
+    #[error("Each item of `{0}` must be a shell command. Put one that holds `: ` or starts with a bracket in quotes.")]
+    NoCommand(&'a str),
+    #[error("A name is never pasted into a command. Write `\"$SLUICEWAY_NAME\"` in the place of `{{name}}`.")]
+    NameInCommand,
     #[error("`{}` is not a key of {mapping}.{}", text::shorten(.key, 60), nearest_or_all(.key, .known))]
     UnknownKey { key: &'a str, mapping: Mapping<'a>, known: &'a [&'a str] },
     #[error("Write {mapping} as `key: value` pairs. The keys are {}.", ticked(.known, ", "))]

@@ -3,6 +3,7 @@
 pub(crate) mod opentofu;
 pub(crate) mod output;
 pub(crate) mod pulumi;
+pub(crate) mod steps;
 pub(crate) mod tools;
 
 use crate::core::failure::Reason;
@@ -32,6 +33,8 @@ pub fn headline(reason: Reason) -> &'static str {
         Reason::MissingProvider => "A provider is not installed",
         Reason::NoStateYet => "The stack has no state yet, and this job may not write one",
         Reason::Excluded => "Its own config leaves the stack out",
+        Reason::Step => "A step failed",
+        Reason::Policy => "The policies do not let it pass",
         Reason::Refused => "The command is refused",
     }
 }

@@ -4,7 +4,9 @@ use crate::core::failure::{Failure, Reason};
 
 #[derive(Debug, Clone, Copy, thiserror::Error)]
 pub enum Fault<'a> {
-    #[error("Run this job again once the other run has ended; if nothing runs, free the lock with `force-unlock`.")]
+    #[error(
+        "Run this job again once the other run has ended; if nothing runs, post `/sluiceway unlock <lock id> <stack id>`, or use `force-unlock`."
+    )]
     Locked,
     #[error("The state changed between the preview and the deploy, and nothing was applied. Run this job again.")]
     StalePlan,

@@ -70,6 +70,9 @@ impl From<ToolFault<'_>> for Failure {
     }
 }
 
+pub const NOT_THAT_LOCK: &str =
+    "No lock with that id could be freed. Copy the id from the newest report; the job log has the tool's words.";
+
 /// A lock on a state, as its backend describes it.
 #[derive(Debug, Clone)]
 pub struct HeldLock {
@@ -120,6 +123,8 @@ pub struct NewProviderVersion<'a> {
 pub enum Title<'a> {
     #[error("Tools for {0}")]
     Install(&'a StackId),
+    #[error("Outputs of {0}")]
+    Outputs(&'a StackId),
     #[error("{program} {verb} in {dir}")]
     InitOfDirectory { program: &'a str, verb: &'a str, dir: &'a str },
     #[error("{program} {verb} for {stack}")]

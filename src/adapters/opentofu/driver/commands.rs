@@ -60,10 +60,7 @@ impl Commands {
     }
 
     pub fn new_workspace(&self, session: &Session<'_>, workspace: &str) -> Call {
-        let mut call = self.call(session, Phase::AfterInit, &["workspace", "new", "-lock=false"]);
-        if self.is_opentofu() {
-            self.add_var_files(session, &mut call);
-        }
+        let mut call = self.on_state(session, &["workspace", "new", "-lock=false"]);
         call.args.push(workspace.into());
         call
     }
@@ -77,6 +74,7 @@ impl Commands {
             ["plan", "-input=false", "-no-color", &refresh(request.refresh), "-json", "-detailed-exitcode", &lock];
         let mut call = self.call(session, Phase::AfterInit, &args);
         call.args.push(flag("-out", file));
+        call.args.extend(session.stack.settings.destroy.then(|| "-destroy".into()));
         self.add_var_files(session, &mut call);
         call
     }
@@ -85,6 +83,7 @@ impl Commands {
     pub fn plan_for_people(&self, session: &Session<'_>, wanted: Refresh) -> Call {
         let args = ["plan", "-input=false", "-no-color", &refresh(wanted), "-lock=false"];
         let mut call = self.call(session, Phase::AfterInit, &args);
+        call.args.extend(session.stack.settings.destroy.then(|| "-destroy".into()));
         self.add_var_files(session, &mut call);
         call
     }
@@ -108,6 +107,25 @@ impl Commands {
         }
         call.args.extend(last_var_file.map(|file| flag("-var-file", file)));
         call.args.push(file.into());
+        call
+    }
+
+    pub fn outputs(&self, session: &Session<'_>) -> Call {
+        Call { stdout: Stdout::Document, ..self.on_state(session, &["output", "-json", "-no-color"]) }
+    }
+
+    pub fn unlock(&self, session: &Session<'_>, lock_id: &str) -> Call {
+        let mut call = self.on_state(session, &["force-unlock", "-force"]);
+        call.args.push(lock_id.into());
+        call
+    }
+
+    /// OpenTofu's backend and encryption can read variables.
+    fn on_state(&self, session: &Session<'_>, args: &[&str]) -> Call {
+        let mut call = self.call(session, Phase::AfterInit, args);
+        if self.is_opentofu() {
+            self.add_var_files(session, &mut call);
+        }
         call
     }
 

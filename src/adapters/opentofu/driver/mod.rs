@@ -9,7 +9,7 @@ mod text;
 mod variables;
 pub(crate) mod wrapper;
 
-use std::{path::Path, rc::Rc};
+use std::{collections::BTreeMap, path::Path, rc::Rc};
 
 use async_trait::async_trait;
 use commands::{Commands, DATA_DIR, WORKSPACE};
@@ -17,12 +17,15 @@ use messages::watch;
 use plan::SavedPlan;
 use wrapper::Wrapper;
 
-use super::options::Options;
+use super::{fold, options::Options};
 use crate::{
-    adapters::driver::{Access, Company, Driver, Init, InitKey, Plan, Serves},
+    adapters::{
+        driver::{Access, Company, Driver, Init, InitKey, Output, Previewed, Serves},
+        json,
+    },
     core::{
         diff::{
-            preview::{Folded, PreviewRequest, Refresh},
+            preview::{PreviewRequest, Refresh},
             values::ValueRules,
         },
         failure::Failure,
@@ -30,11 +33,16 @@ use crate::{
     exec::{
         child::Call,
         program::{Program, Requirement},
-        session::Session,
+        session::{Session, captured_text},
     },
-    render::failures::opentofu::Fault,
+    render::failures::{
+        opentofu::Fault,
+        steps::{BadOutput, HIDDEN},
+        tools::NOT_THAT_LOCK,
+    },
     repo::Repo,
 };
+use serde::Deserialize;
 
 /// The driver of the stack in `dir`.
 pub fn for_stack(
@@ -56,6 +64,13 @@ struct StackDriver {
 }
 
 impl StackDriver {
+    /// Gives the standard output, if the call keeps that.
+    async fn succeed(&self, session: &Session<'_>, call: &Call) -> Result<Vec<u8>, Failure> {
+        let _locks = self.commands.locks.use_own(session);
+        let (ended, messages) = watch(session, call).await?;
+        if ended.succeeded() { Ok(ended.stdout) } else { Err(messages.failure()) }
+    }
+
     /// A plan makes a workspace that does not exist, but an init that is given one refuses it.
     async fn init_in_new_workspace(&self, session: &Session<'_>, init: &Call, workspace: &str) -> Result<(), Failure> {
         for mut call in [init.clone(), self.commands.new_workspace(session, workspace)] {
@@ -80,10 +95,7 @@ impl Driver for StackDriver {
     async fn make_directory(&self, session: &Session<'_>) -> Result<(), Failure> {
         let Some(generator) = self.commands.wrapper.generator() else { return Ok(()) };
         if !generator.has_run.get() {
-            let (ended, messages) = watch(session, &generator.call(session)).await?;
-            if !ended.succeeded() {
-                return Err(messages.failure());
-            }
+            self.succeed(session, &generator.call(session)).await?;
             generator.has_run.set(true);
         }
         if session.dir().is_dir() { Ok(()) } else { Err(Fault::NotGenerated.into()) }
@@ -144,9 +156,34 @@ impl Driver for StackDriver {
         session: &Session<'_>,
         request: PreviewRequest,
         rules: &ValueRules,
-    ) -> Result<(Folded, Box<dyn Plan + 'd>), Failure> {
-        let (folded, plan) = SavedPlan::make(&self.commands, session, request, rules).await?;
-        Ok((folded, Box::new(plan)))
+    ) -> Result<Previewed<'d>, Failure> {
+        SavedPlan::make(&self.commands, session, request, rules).await
+    }
+
+    fn hide_marked(&self, document: &[u8], texts: Vec<&mut String>) -> Result<(), Failure> {
+        let document = captured_text(document)?;
+        let marked = fold::marked(&document)?;
+        texts.into_iter().for_each(|text| *text = marked.hide_in(text, HIDDEN));
+        Ok(())
+    }
+
+    async fn outputs(&self, session: &Session<'_>) -> Result<BTreeMap<String, Output>, Failure> {
+        #[derive(Deserialize)]
+        struct Listed {
+            sensitive: bool,
+            value: serde_json::Value,
+        }
+        let stdout = self.succeed(session, &self.commands.outputs(session)).await?;
+        let listed: BTreeMap<String, Listed> =
+            json::document(&captured_text(&stdout)?, |_| true).ok_or(BadOutput::Unreadable)?;
+        let output = |Listed { sensitive, value }| if sensitive { Output::Sensitive } else { Output::Plain(value) };
+        Ok(listed.into_iter().map(|(name, listed)| (name, output(listed))).collect())
+    }
+
+    /// The backend itself compares the id.
+    async fn unlock(&self, session: &Session<'_>, lock_id: &str) -> Result<(), Failure> {
+        let freed = self.succeed(session, &self.commands.unlock(session, lock_id)).await;
+        freed.map(drop).map_err(|failure| Failure::new(failure.reason, NOT_THAT_LOCK))
     }
 
     async fn tool_diff(&self, session: &Session<'_>, refresh: Refresh) -> Result<(), Failure> {

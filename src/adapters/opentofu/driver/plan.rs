@@ -10,7 +10,10 @@ use tempfile::TempDir;
 
 use super::{commands::Commands, messages::watch, variables};
 use crate::{
-    adapters::{driver::Plan, opentofu::fold},
+    adapters::{
+        driver::{Plan, Previewed},
+        opentofu::fold,
+    },
     core::{
         diff::{
             preview::{Folded, PreviewRequest},
@@ -34,7 +37,7 @@ impl<'d> SavedPlan<'d> {
         session: &Session<'_>,
         request: PreviewRequest,
         rules: &ValueRules,
-    ) -> Result<(Folded, Self), Failure> {
+    ) -> Result<Previewed<'d>, Failure> {
         let plan = Self { commands, dir: session.private_dir()? };
         let _locks = commands.locks.use_own(session);
         let (ended, messages) = watch(session, &commands.plan(session, request, &plan.file())).await?;
@@ -45,11 +48,14 @@ impl<'d> SavedPlan<'d> {
             Some(2) if plan.file().exists() => true,
             _ => return Err(messages.failure()),
         };
+        let is_shown = may_have_changes || session.stack.settings.needs_document();
+        let document = if is_shown { plan.show(session).await? } else { Vec::new() };
         let folded = match may_have_changes {
-            true => fold::fold(&captured_text(&plan.show(session).await?)?, rules, request.refresh)?,
+            true => fold::fold(&captured_text(&document)?, rules, request.refresh)?,
             false => Folded::default(),
         };
-        Ok((Folded { notices: messages.notices.into_iter().collect(), ..folded }, plan))
+        let folded = Folded { notices: messages.notices.into_iter().collect(), ..folded };
+        Ok(Previewed { folded, plan: Box::new(plan), document })
     }
 
     fn file(&self) -> PathBuf {

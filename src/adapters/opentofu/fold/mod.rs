@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 
 use configuration::Configuration;
 use resource::{Delta, Resource, push_key};
+pub(super) use secrets::marked;
 use serde::{Deserialize, de::IgnoredAny};
 
 use crate::{

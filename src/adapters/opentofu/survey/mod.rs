@@ -214,6 +214,7 @@ impl Survey for Files<'_> {
             tool: tool.name,
             options: format!("{options:?}"),
             needs_refresh: code.needs_refresh(),
+            is_empty: !options.terragrunt && module.opaque.is_none() && !module.declares_objects(),
             reads,
             depends_on_dirs: unit.dependencies,
             state: stack.state_key(),

@@ -71,6 +71,10 @@ impl Module {
         self.bodies.iter().flat_map(move |body| body.blocks(kind))
     }
 
+    pub fn declares_objects(&self) -> bool {
+        !self.resource_types.is_empty() || self.blocks("module").next().is_some()
+    }
+
     pub fn evaluator<'a>(&'a self, language: &'a InModule<'_>) -> Evaluator<'a> {
         Evaluator::new(language, self.bodies.iter().map(Rc::as_ref))
     }

@@ -95,12 +95,9 @@ impl<'a> Units<'a> {
         if below.peek().is_none() || body.blocks("include").next().is_some() {
             return true;
         }
-        let manages_objects = || {
-            let own = Module::read(self.repo, dir, dir);
-            !own.resource_types.is_empty() || own.blocks("module").next().is_some()
-        };
         module::has_sources(self.repo, dir)
-            && (manages_objects() || !below.any(|below| self.read(below).includes.contains(&file)))
+            && (Module::read(self.repo, dir, dir).declares_objects()
+                || !below.any(|below| self.read(below).includes.contains(&file)))
     }
 
     pub fn read(&self, dir: &str) -> Unit {
