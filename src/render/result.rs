@@ -13,7 +13,7 @@ use crate::core::{
         preview::Preview,
     },
     failure::{Failure, Location, Notice, Reason},
-    gate::outcome::Outcome,
+    gate::outcome::{Outcome, Outputs},
     ids::{CommitId, PullNumber, StackId},
     state::State,
 };
@@ -90,6 +90,8 @@ pub struct StackResult<'a> {
     changed_outputs: Cow<'a, [ChangedOutput]>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     warnings: Cow<'a, [Notice]>,
+    #[serde(skip_serializing_if = "Outputs::is_empty")]
+    outputs: Outputs,
     /// The addresses that a deploy changed before it failed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     applied: Vec<String>,
@@ -141,6 +143,7 @@ impl<'a> StackResult<'a> {
             changed_outputs: preview.map(|preview| preview.changed_outputs.as_slice().into()).unwrap_or_default(),
             warnings: preview.map(|preview| preview.notices.as_slice().into()).unwrap_or_default(),
             applied: outcome.applied.iter().map(|change| change.address.clone()).collect(),
+            outputs: outcome.outputs.clone(),
             carried: outcome.carried,
             pull_requests: outcome.pulls.clone(),
             tool_version: preview.and_then(|preview| preview.tool_version.clone()),
@@ -153,13 +156,10 @@ impl<'a> StackResult<'a> {
 
     /// The preview that this was written from. `None` if its hash is not that of its changes.
     pub fn into_preview(self) -> Option<Outcome> {
-        let result = match self.reason {
-            Some(reason) => Err(Failure {
-                reason,
-                detail: self.detail,
-                location: self.file.zip(self.line).map(|(file, line)| Location { file, line }),
-            }),
-            None => {
+        let location = self.file.zip(self.line).map(|(file, line)| Location { file, line });
+        let result = match self.reason.map(|reason| Failure { reason, detail: self.detail, location }) {
+            Some(failure) if failure.reason != Reason::Policy || self.hash.is_none() => Err(failure),
+            denial => {
                 let diff = Diff::new(&self.stack_id, self.changes?.into_owned(), self.drift.into_owned()).ok()?;
                 let code =
                     Code { hash: self.hash.filter(|hash| *hash == code::hash(&diff))?, fingerprint: self.fingerprint };
@@ -173,6 +173,7 @@ impl<'a> StackResult<'a> {
                     changed_outputs: self.changed_outputs.into_owned(),
                     notices: self.warnings.into_owned(),
                     tool_version: self.tool_version,
+                    denial,
                 })
             }
         };

@@ -90,7 +90,7 @@ impl Notes {
     pub fn warnings(&self, markup: Markup) -> Vec<String> {
         let removed = (!self.removed.is_empty()).then(|| {
             let names = markup.names(&self.removed);
-            format!("This change removes {names}. Nothing is destroyed: the objects live on, and nothing manages them. To destroy them, merge an empty stack first.")
+            format!("This change removes {names}. Nothing is destroyed: the objects live on, and nothing manages them. To destroy them, first merge `destroy: true` in the stack's entry.")
         });
         let undeclared = self.undeclared.iter().take(MOST_REASONS);
         let undeclared =
@@ -134,7 +134,8 @@ impl Previews<'_> {
         if !notes.is_empty() {
             page.text(Priority::Warning, notes.iter().map(|note| format!("- {note}\n")).collect::<String>() + "\n");
         }
-        add_diffs(&mut page, &notable.pending);
+        let denied = notable.failed.iter().filter(|outcome| outcome.has_changes());
+        add_diffs(&mut page, &denied.chain(&notable.pending).copied().collect::<Vec<_>>());
         page.render(medium, &self.footer(&notable))
     }
 

@@ -32,6 +32,9 @@ pub fn outcomes(outcomes: &[Outcome]) -> String {
         if outcome.state == State::InSync && outcome.changes_outputs() {
             out += &format!("  Only outputs change: {}.\n", Markup::Plain.outputs(outcome));
         }
+        for (name, value) in &outcome.outputs {
+            out += &format!("  {}\n", escape::visible(&format!("{name} = {value}")));
+        }
         for notice in outcome.preview.iter().flat_map(|preview| &preview.notices) {
             out += &format!("  {}\n", style(escape::visible(&Markup::Plain.notice(notice))).yellow());
         }

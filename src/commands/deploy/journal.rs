@@ -102,9 +102,14 @@ impl Listing {
     }
 }
 
+/// For a run that writes nothing to it.
+pub async fn read_ledger(branch_run: BranchRun<'_>) -> github::Result<Ledger> {
+    Ok(Listing::read(branch_run.github, branch_run.series(), Reach::AsNeeded).await?.ledger())
+}
+
 /// For each stack, the merged pull requests whose changes to it have not deployed.
 pub async fn owed_pulls(branch_run: BranchRun<'_>) -> github::Result<BTreeMap<StackId, Vec<PullNumber>>> {
-    let ledger = Listing::read(branch_run.github, branch_run.series(), Reach::AsNeeded).await?.ledger();
+    let ledger = read_ledger(branch_run).await?;
     let pulls = |account: &Account| {
         account.owed_at(Position::MAX).iter().filter(|one| one.is_close()).filter_map(Owed::number).collect()
     };

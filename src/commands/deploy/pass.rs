@@ -1,6 +1,9 @@
 //! One stack's way through the gate: its account, a fresh preview, the decision, the deploy, and the account again.
 
-use std::{cell::RefCell, time::Duration};
+use std::{
+    cell::{Cell, RefCell},
+    time::Duration,
+};
 
 use tokio::time::Instant;
 
@@ -24,12 +27,15 @@ use crate::{
             mark::Stage,
             owed::{self, Owed},
         },
-        stack::{Policy, Stack},
+        stack::{Moment, Policy, Stack},
         state::State,
     },
     engine::{PendingDeploy, Planned},
     github::{self, Ending},
-    render::run::{self, RunFault},
+    render::{
+        failures::steps::StepFault,
+        run::{self, RunFault},
+    },
 };
 
 /// If opening a deployment took longer than this, the last look is no longer "just before".
@@ -64,6 +70,8 @@ pub struct Pass<'a> {
     pub job: &'a JobId,
     pub stack: &'a Stack,
     pub blocker: Option<Blocker>,
+    /// If its diff only deletes, stacks that depend on it may have to go first.
+    pub may_defer: Cell<bool>,
     /// GitHub's faults that change no outcome.
     pub faults: &'a RefCell<Vec<RunFault>>,
 }
@@ -73,6 +81,8 @@ enum Round {
     Decided(Outcome),
     /// The gate let it through.
     Tried(Outcome),
+    /// It only deletes, and nothing has been decided.
+    Deferred,
     /// Another run changed the stack's account after the preview.
     Overtaken,
 }
@@ -98,10 +108,11 @@ impl Passed {
 }
 
 impl Pass<'_> {
-    pub async fn run(&self, warrant: Warrant) -> Passed {
+    /// Gives nothing if the stack is deferred.
+    pub async fn run(&self, warrant: Warrant) -> Option<Passed> {
         let account = self.account();
         let (owed, was, moved_by) = (self.changes(&account), account.left, account.moved_by);
-        let (outcome, got_through) = self.go_through(warrant).await;
+        let (outcome, got_through) = self.go_through(warrant).await?;
         let mut passed = Passed { was, got_through, ..Passed::of_changes(outcome, owed) };
         // A stack that has changes of its own in this run is not the dependency's news.
         if passed.owed.iter().all(|change| change.position <= self.standpoint.own_after || !change.is_close()) {
@@ -109,14 +120,14 @@ impl Pass<'_> {
             passed.outcome.pulls.sort();
             passed.outcome.pulls.dedup();
         }
-        passed
+        Some(passed)
     }
 
-    async fn go_through(&self, mut warrant: Warrant) -> (Outcome, bool) {
+    async fn go_through(&self, mut warrant: Warrant) -> Option<(Outcome, bool)> {
         let id = &self.stack.id;
         for _ in 0..MOST_TRIES {
             if let Some(by) = self.superseding() {
-                return (Outcome::superseded(id, by), false);
+                return Some((Outcome::superseded(id, by), false));
             }
             let seen = self.seen();
             match self.round(warrant, seen).await {
@@ -126,14 +137,15 @@ impl Pass<'_> {
                         Warrant::Dispatched(code) if is_repaired_by(&outcome, code) => {
                             warrant = Warrant::Confirmed(code, Refresh::On);
                         }
-                        _ => return (outcome, false),
+                        _ => return Some((outcome, false)),
                     }
                 }
-                Round::Tried(outcome) => return (self.conclude(outcome, self.seen()).await, true),
+                Round::Tried(outcome) => return Some((self.conclude(outcome, self.seen()).await, true)),
+                Round::Deferred => return None,
                 Round::Overtaken => {}
             }
         }
-        (self.conclude(Outcome::previewed(id, Err(run::kept_overtaken())), self.seen()).await, true)
+        Some((self.conclude(Outcome::previewed(id, Err(run::kept_overtaken())), self.seen()).await, true))
     }
 
     async fn round(&self, warrant: Warrant, seen: Seen) -> Round {
@@ -154,6 +166,12 @@ impl Pass<'_> {
             Ok(planned) => planned,
             Err(failure) => return Round::Decided(self.failed_preview(failure)),
         };
+        if fresh.denial.is_some() {
+            return Round::Decided(Outcome { refresh, ..Outcome::previewed(&stack.id, Ok(fresh)) });
+        }
+        if self.may_defer.take() && fresh.only_deletes() {
+            return Round::Deferred;
+        }
         let verdict = gate::decide(&Facts {
             settings: &stack.settings,
             fresh: &fresh,
@@ -178,6 +196,10 @@ impl Pass<'_> {
             Verdict::Deploy => match self.deploy(deploy, seen, code, applied).await {
                 Ok(()) => Round::Tried(Outcome { state: State::Deployed, ..outcome }),
                 Err(NotDeployed::Superseded(by)) => Round::Tried(outcome.stopped(Cause::Superseded(by))),
+                Err(NotDeployed::Failed(failure)) if failure.reason == Reason::Step => {
+                    let preview = self.look(Refresh::Off).await.ok();
+                    Round::Tried(Outcome { preview, refresh: Refresh::Off, ..outcome.owing_steps(failure) })
+                }
                 Err(NotDeployed::Failed(failure)) => Round::Tried(outcome.failed(failure)),
                 Err(NotDeployed::Overtaken) => Round::Overtaken,
             },
@@ -208,6 +230,10 @@ impl Pass<'_> {
         }
         let pulls = self.account().proposals_at(seen.position);
         self.record(StackEvent::Began { job: self.job.clone(), seen });
+        let has_steps = self.has_steps_after_deploy();
+        if has_steps {
+            self.record(StackEvent::StepsOwed { job: self.job.clone() });
+        }
         let mut deployment = None;
         let may_go = async {
             self.journal.write(Stage::Deploying, seen.position).await?;
@@ -220,6 +246,9 @@ impl Pass<'_> {
             Err(kept_back) => (Err(kept_back), Applied::KeptBack, Ending::Inactive),
             Ok(()) => match deploy.run().await {
                 Ok(()) => (Ok(()), success, Ending::Success),
+                Err(failure) if failure.reason == Reason::Step => {
+                    (Err(NotDeployed::Failed(failure)), success, Ending::Failure)
+                }
                 Err(failure) if failure.reason.precedes_any_change() => {
                     (Err(NotDeployed::Failed(failure)), Applied::KeptBack, Ending::Failure)
                 }
@@ -227,6 +256,11 @@ impl Pass<'_> {
             },
         };
         self.record(StackEvent::Ended { job: self.job.clone(), result: applied });
+        match applied {
+            Applied::KeptBack if has_steps => self.record(StackEvent::StepsNotNeeded { job: self.job.clone() }),
+            _ if result.is_ok() && self.account().owes_steps() => self.record(StackEvent::StepsDone),
+            _ => {}
+        }
         if applied != Applied::KeptBack {
             scopes::move_dependents(
                 self.journal,
@@ -259,6 +293,7 @@ impl Pass<'_> {
             true if outcome.state == State::InSync => outcome.failed(Reason::Cancelled.into()),
             _ => outcome,
         };
+        let outcome = self.with_owed_steps(outcome, seen);
         match outcome.state {
             State::InSync => self.record(StackEvent::InSync { seen }),
             State::Skipped => self.record(StackEvent::Removed { position: seen.position }),
@@ -266,6 +301,23 @@ impl Pass<'_> {
             _ => {}
         }
         outcome
+    }
+
+    /// A stack is not in sync while the steps after its last deploy are owed.
+    fn with_owed_steps(&self, outcome: Outcome, seen: Seen) -> Outcome {
+        if outcome.state != State::InSync || !self.account().owes_steps() {
+            return outcome;
+        }
+        if !self.has_steps_after_deploy() {
+            self.record(StackEvent::StepsDone);
+            return outcome;
+        }
+        self.record(StackEvent::InSync { seen });
+        outcome.owing_steps(StepFault::StillOwed.into())
+    }
+
+    fn has_steps_after_deploy(&self) -> bool {
+        !self.stack.settings.steps(Moment::AfterDeploy).is_empty()
     }
 
     /// Compares a plain preview with a refreshed one. If that shows more, it becomes the stack's diff, to be repaired.

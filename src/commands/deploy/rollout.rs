@@ -11,13 +11,14 @@ use tokio::time::Instant;
 use super::{
     arrival::{Occasion, Standpoint},
     journal::Journal,
+    order::Order,
     pass::{Pass, Passed, Warrant},
     scopes,
 };
 use crate::{
     commands::{Run, preview},
     core::{
-        diff::preview::Purpose,
+        diff::preview::{PreviewRequest, Purpose},
         gate::Blocker,
         ids::StackId,
         ledger::{event::Event, mark::Stage},
@@ -48,6 +49,14 @@ pub struct Rollout<'a> {
     blockers: RefCell<BTreeMap<StackId, Blocker>>,
     deployed: RefCell<BTreeSet<StackId>>,
     faults: RefCell<Vec<RunFault>>,
+}
+
+/// What came of a stack's turn.
+enum Turn<'a> {
+    Passed(Box<Passed>),
+    NotNeeded,
+    /// It only deletes, and so do these stacks that depend on it. It has another turn after them.
+    Deferred(Vec<&'a StackId>),
 }
 
 /// How a rollout ended.
@@ -111,37 +120,76 @@ impl<'a> Rollout<'a> {
     async fn pass_all(&self) -> Vec<Passed> {
         let run = self.run_itself();
         let graph = &run.catalog().graph;
-        let mut waiting: Vec<(&Stack, Role, BTreeSet<&StackId>)> =
-            self.roles.values().map(|(stack, role)| (*stack, *role, graph.dependencies(&stack.id))).collect();
-        waiting.sort_by_key(|(stack, ..)| graph.rank(&stack.id));
+        let mut order = Order::new(graph, self.roles.keys().copied());
+        let mut waiting: Vec<&Stack> = self.roles.values().map(|(stack, _)| *stack).collect();
+        waiting.sort_by_key(|stack| graph.rank(&stack.id));
         let is_ours = |stack: &&Stack| self.journal.ledger().superseding(&stack.id, self.standpoint.position).is_none();
-        let ours: Vec<&Stack> = waiting.iter().map(|(stack, ..)| *stack).filter(is_ours).collect();
+        let ours: Vec<&Stack> = waiting.iter().copied().filter(is_ours).collect();
         run.engine.prepare(&ours, Purpose::Deploy).await;
 
-        let (mut running, mut passed, mut ended) = (FuturesUnordered::new(), Vec::new(), BTreeSet::new());
+        let (mut running, mut passed, mut deferred) = (FuturesUnordered::new(), Vec::new(), BTreeSet::new());
         loop {
-            let has_ended = |id: &&StackId| !self.roles.contains_key(id) || ended.contains(*id);
             let free = run.concurrency - running.len();
-            let ready: Vec<_> = waiting.extract_if(.., |(.., needs)| needs.iter().all(has_ended)).take(free).collect();
-            for (stack, role, needs) in ready {
-                running.push(async move { (&stack.id, self.pass(stack, role, &needs).await) });
+            let ready: Vec<&Stack> = waiting.extract_if(.., |stack| order.is_ready(&stack.id)).take(free).collect();
+            for stack in ready {
+                let behind =
+                    if deferred.contains(&stack.id) { Vec::new() } else { self.owing_dependents(stack, &waiting) };
+                let needs = order.needs(&stack.id).clone();
+                running.push(async move { (stack, self.pass(stack, &needs, behind).await) });
             }
-            let Some((id, one)) = running.next().await else { return passed };
-            if let Some(one) = one {
-                preview::announce(run, &one.outcome.as_reported(), ended.len(), self.roles.len());
-                passed.push(one);
+            let Some((stack, turn)) = running.next().await else { return passed };
+            match turn {
+                Turn::Passed(one) => {
+                    preview::announce(run, &one.outcome.as_reported(), order.ended(), self.roles.len());
+                    passed.push(*one);
+                    order.end(&stack.id);
+                }
+                Turn::NotNeeded => order.end(&stack.id),
+                Turn::Deferred(removals) => {
+                    removals.into_iter().for_each(|dependent| order.turn_around(&stack.id, dependent));
+                    deferred.insert(&stack.id);
+                    waiting.insert(0, stack);
+                }
             }
-            ended.insert(id);
         }
     }
 
-    async fn pass(&self, stack: &Stack, role: Role, needs: &BTreeSet<&StackId>) -> Option<Passed> {
+    /// The waiting stacks that depend on this one and have changes of their own, nearest first.
+    fn owing_dependents(&self, stack: &Stack, waiting: &[&'a Stack]) -> Vec<&'a Stack> {
+        if !stack.settings.has_dependents {
+            return Vec::new();
+        }
+        let graph = &self.run_itself().catalog().graph;
+        let dependents = graph.dependents([&stack.id]);
+        let owes = |other: &&Stack| dependents.contains(&other.id) && self.roles[&other.id].1 != Role::Dependent;
+        let mut found: Vec<&Stack> = waiting.iter().copied().filter(owes).collect();
+        found.sort_by_key(|other| graph.rank(&other.id));
+        found
+    }
+
+    /// Those of the stacks whose diffs only delete.
+    async fn removals(&self, stacks: Vec<&'a Stack>) -> Vec<&'a StackId> {
+        let mut found = Vec::new();
+        for stack in stacks {
+            let request = PreviewRequest { purpose: Purpose::Look, refresh: stack.settings.refresh };
+            let looked = self.run_itself().engine.preview(stack, request).await;
+            // A retired stack that cannot be previewed keeps back what it depends on.
+            if looked.map_or(stack.settings.destroy, |planned| planned.preview.only_deletes() || stack.settings.destroy)
+            {
+                found.push(&stack.id);
+            }
+        }
+        found
+    }
+
+    async fn pass(&self, stack: &Stack, needs: &BTreeSet<&StackId>, behind: Vec<&'a Stack>) -> Turn<'a> {
+        let role = self.roles[&stack.id].1;
         let began = Instant::now();
         let follows_a_deploy = stack.settings.depends_on.iter().any(|id| self.deployed.borrow().contains(id));
         let warrant = match role {
             Role::Own(warrant) | Role::Carried(warrant) => warrant,
             Role::Dependent if follows_a_deploy => Warrant::Reviews,
-            Role::Dependent => return None,
+            Role::Dependent => return Turn::NotNeeded,
         };
         let pass = Pass {
             journal: self.journal,
@@ -149,9 +197,10 @@ impl<'a> Rollout<'a> {
             job: &self.occasion.job.id,
             stack,
             blocker: self.blocker(role, needs),
+            may_defer: (!behind.is_empty()).into(),
             faults: &self.faults,
         };
-        let mut passed = pass.run(warrant).await;
+        let Some(mut passed) = pass.run(warrant).await else { return Turn::Deferred(self.removals(behind).await) };
         let outcome = &mut passed.outcome;
         outcome.took = began.elapsed();
         // An apply can succeed, and the stack still fail for what its state hides.
@@ -165,7 +214,7 @@ impl<'a> Rollout<'a> {
             self.blockers.borrow_mut().insert(stack.id.clone(), Blocker { id: stack.id.clone(), excused });
         }
         outcome.carried = matches!(role, Role::Carried(_)) && !passed.got_through && !follows_a_deploy;
-        Some(passed)
+        Turn::Passed(passed.into())
     }
 
     /// The dependency that is most to blame for keeping the stack back.

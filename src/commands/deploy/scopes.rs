@@ -55,7 +55,9 @@ pub async fn consult(journal: &Journal<'_>, position: Position) -> github::Resul
 /// Makes the stacks of this scope that read the dependency owe a preview.
 pub fn move_dependents(journal: &Journal<'_>, moved_by: &MovedBy) {
     let run = journal.branch_run.run;
-    for id in run.catalog().graph.direct_dependents(&moved_by.dependency).iter().filter(|id| run.scope.holds(id)) {
+    // What a retired stack reads no longer changes its diff.
+    let reads_it = |id: &&StackId| run.scope.holds(id) && run.catalog().get(id).is_none_or(|it| !it.settings.destroy);
+    for id in run.catalog().graph.direct_dependents(&moved_by.dependency).iter().filter(reads_it) {
         journal.record(StackEvent::DependencyDeployed(moved_by.clone()).of(id));
     }
 }

@@ -24,7 +24,9 @@ pub async fn by_code(run: &Run<'_>, stack: &Stack, code: Code, refresh: Refresh)
     let outcome = Outcome { refresh, ..deploy(run, stack, code, refresh.or(stack.settings.refresh)).await };
     let outcome = Outcome { took: began.elapsed(), ..outcome };
     preview::announce(run, &outcome, 0, 1);
-    RunResult::new(vec![outcome], Layout::Deploy)
+    let mut result = RunResult::new(vec![outcome], Layout::Deploy);
+    super::outputs::collect(run, &mut result).await;
+    result
 }
 
 async fn deploy(run: &Run<'_>, stack: &Stack, code: Code, refresh: Refresh) -> Outcome {
@@ -46,8 +48,10 @@ async fn deploy(run: &Run<'_>, stack: &Stack, code: Code, refresh: Refresh) -> O
     });
     let outcome = Outcome::previewed(&stack.id, Ok(fresh));
     match verdict {
+        _ if outcome.is_denied() => outcome,
         Verdict::InSync => outcome,
         Verdict::Stop(cause) => {
+            drop(deploy);
             preview::with_unsteady_paths(run, stack, Outcome { refresh, ..outcome.stopped(cause) }).await
         }
         Verdict::Deploy => match deploy.run().await {
@@ -56,6 +60,10 @@ async fn deploy(run: &Run<'_>, stack: &Stack, code: Code, refresh: Refresh) -> O
             Err(failure) if failure.reason == Reason::ToolError => match preview(Purpose::Look).await {
                 Ok(Planned { preview: left, .. }) => outcome.with_rest(&left, left.clone()).failed(failure),
                 Err(_) => Outcome { preview: None, ..outcome.failed(failure) },
+            },
+            Err(failure) if failure.reason == Reason::Step => Outcome {
+                preview: preview(Purpose::Look).await.ok().map(|left| left.preview),
+                ..outcome.owing_steps(failure)
             },
             Err(failure) => outcome.failed(failure),
         },

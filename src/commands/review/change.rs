@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     adapters,
-    commands::{BranchRun, Run, preview::Previewer},
+    commands::{BranchRun, Run, deploy, preview::Previewer},
     core::{
         failure::Notice,
         gate::outcome::Outcome,
         ids::{CommitId, StackId},
+        ledger::event::Position,
         limits, path,
         review::Pull,
         stack::{
@@ -128,6 +129,18 @@ impl Change {
             removed,
             undeclared: run.project.lookalikes(is_touched),
             ..Notes::default()
+        }
+    }
+
+    /// Takes the stacks that are known to be empty out of the removed ones. Without the accounts, none is.
+    pub(super) async fn forget_empty(&self, branch_run: BranchRun<'_>, removed: &mut Vec<StackId>) {
+        let may_be_empty = |id: &StackId| self.earlier.as_ref().is_some_and(|earlier| earlier.meant_to_be_empty(id));
+        if removed.iter().any(may_be_empty)
+            && let Ok(ledger) = deploy::read_ledger(branch_run).await
+        {
+            removed.retain(|id| {
+                !may_be_empty(id) || ledger.head.is_none() || ledger.account(id).is_open_at(Position::MAX)
+            });
         }
     }
 

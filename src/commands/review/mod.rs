@@ -48,7 +48,8 @@ pub async fn run(
         },
     };
     let mut notes = change.as_ref().map(|change| change.notes(run)).unwrap_or_default();
-    if let Some((branch_run, pull)) = pull {
+    if let (Some((branch_run, pull)), Some(change)) = (pull, &change) {
+        change.forget_empty(branch_run, &mut notes.removed).await;
         pull.add_notes(branch_run, &mut notes);
     }
     log_notes(run, &notes);

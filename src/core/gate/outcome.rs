@@ -1,6 +1,6 @@
 //! How a run ends for one stack.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use super::command::Command;
 use crate::core::{
@@ -14,6 +14,9 @@ use crate::core::{
     review::{Gap, difference::Difference, record::PreviewedStack},
     state::State,
 };
+
+/// The values of a stack's outputs, by name.
+pub type Outputs = BTreeMap<String, serde_json::Value>;
 
 /// Where a change came from.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -79,6 +82,10 @@ pub struct Outcome {
     pub pulls: Vec<PullNumber>,
     /// A run of this later commit overlapped our deploy, and may have read the state before it.
     pub overlapped: Option<CommitId>,
+    /// Only the steps after its deploy are left to do.
+    pub owes_steps: bool,
+    /// Those that the config lists.
+    pub outputs: Outputs,
     pub took: Duration,
 }
 
@@ -114,6 +121,8 @@ impl Outcome {
             carried: false,
             pulls: Vec::new(),
             overlapped: None,
+            owes_steps: false,
+            outputs: Outputs::new(),
             took: Duration::ZERO,
         }
     }
@@ -122,7 +131,8 @@ impl Outcome {
         match result {
             Ok(preview) => {
                 let state = if preview.diff.is_empty() { State::InSync } else { State::Pending };
-                Self { preview: Some(preview), ..Self::bare(id, state) }
+                let state = if preview.denial.is_some() { State::Failed } else { state };
+                Self { failure: preview.denial.clone(), preview: Some(preview), ..Self::bare(id, state) }
             }
             Err(failure) => {
                 let state = if failure.reason == Reason::Excluded { State::Skipped } else { State::Failed };
@@ -141,6 +151,14 @@ impl Outcome {
 
     pub fn failed(self, failure: Failure) -> Self {
         Self { state: State::Failed, failure: Some(failure), ..self }
+    }
+
+    pub fn owing_steps(self, failure: Failure) -> Self {
+        Self { owes_steps: true, cause: None, ..self.failed(failure) }
+    }
+
+    pub fn is_denied(&self) -> bool {
+        self.preview.as_ref().is_some_and(|preview| preview.denial.is_some())
     }
 
     /// After a deploy of its preview that failed, puts what is `left` in that preview's place.
@@ -192,12 +210,12 @@ impl Outcome {
         // Such a line would have no fingerprint, and accept whatever the outputs are by the time it is posted.
         let failed_with_nothing_left =
             self.state == State::Failed && !self.refresh.is_on() && !self.has_changes() && !self.changes_outputs();
-        self.line().filter(|_| is_offered && !failed_with_nothing_left)
+        self.line().filter(|_| is_offered && !self.is_denied() && (self.owes_steps || !failed_with_nothing_left))
     }
 
     /// A carried stack was refused in its own run. Later runs only say that it still has changes.
     pub fn as_reported(&self) -> Self {
-        match self.carried && self.state.is_open() && self.preview.is_some() {
+        match self.carried && self.state.is_open() && self.preview.is_some() && !self.owes_steps && !self.is_denied() {
             true => Self { state: State::Pending, cause: None, failure: None, ..self.clone() },
             false => self.clone(),
         }

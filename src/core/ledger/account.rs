@@ -44,6 +44,9 @@ pub struct Account {
     /// The applies that have begun and not reported. Each may still run, or may have crashed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     applies: Vec<Apply>,
+    /// The jobs whose deploys may lack the steps that follow them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    steps_owed: Vec<JobId>,
     /// The last deploys, oldest first, with nothing else between them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     deploys: Vec<Deploy>,
@@ -85,10 +88,19 @@ impl Account {
         self.blocks_at(position) || self.recheck || self.is_in_doubt()
     }
 
+    pub fn owes_steps(&self) -> bool {
+        !self.steps_owed.is_empty()
+    }
+
+    /// The jobs whose applies have not reported.
+    pub fn applying_jobs(&self) -> Vec<JobId> {
+        self.applies.iter().map(|apply| apply.job.clone()).collect()
+    }
+
     /// Whether it is known to be behind the code.
     pub fn blocks_at(&self, position: Position) -> bool {
         let owes = self.owed.first().is_some_and(|change| change.position <= position);
-        owes || self.moved_by.is_some() || self.left.is_some()
+        owes || self.moved_by.is_some() || self.left.is_some() || self.owes_steps()
     }
 
     pub fn is_in_doubt(&self) -> bool {
@@ -148,6 +160,12 @@ impl Account {
             }
             StackEvent::Left { seen, state } if is_current(seen) => self.left = Some(*state),
             StackEvent::Left { .. } => self.recheck = true,
+            StackEvent::StepsOwed { job } => self.steps_owed.push(job.clone()),
+            StackEvent::StepsNotNeeded { job } => {
+                let own = self.steps_owed.iter().position(|other| other == job);
+                own.into_iter().for_each(|at| drop(self.steps_owed.remove(at)));
+            }
+            StackEvent::StepsDone => self.steps_owed.clear(),
             StackEvent::DependencyDeployed(moved_by) => self.move_by(moved_by),
             StackEvent::Removed { position } => {
                 self.settle(*position);

@@ -107,6 +107,15 @@ pub enum StackEvent {
         seen: Seen,
         state: State,
     },
+    /// It is stored before the apply, so that a crash cannot lose the steps that follow the deploy.
+    StepsOwed {
+        job: JobId,
+    },
+    /// That apply never began.
+    StepsNotNeeded {
+        job: JobId,
+    },
+    StepsDone,
     DependencyDeployed(MovedBy),
     /// The stack no longer exists, or its own config leaves it out.
     Removed {
@@ -149,6 +158,7 @@ impl StackEvent {
             }
             Self::Removed { position } => Some(*position),
             Self::Ended { .. } | Self::DependencyDeployed(_) | Self::Touched { .. } => None,
+            Self::StepsOwed { .. } | Self::StepsNotNeeded { .. } | Self::StepsDone => None,
         }
     }
 
