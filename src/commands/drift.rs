@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
-    BranchRun, Layout, Run, RunResult,
+    BranchRun, Layout, Run, RunResult, dashboard,
     preview::{self, Previewer},
 };
 use crate::{
@@ -70,6 +70,14 @@ async fn write_issue(branch_run: BranchRun<'_>, outcomes: &[Outcome]) -> Result<
     let BranchRun { run, github, commit, .. } = branch_run;
     if run.engine.is_cancelled() {
         return Ok(None);
+    }
+    if run.project.has_dashboard {
+        let url = dashboard::after_drift_check(branch_run, outcomes).await?;
+        let replaced = github.find_issue(&drift_issue::prefix(run.scope)).await?;
+        if let Some(issue) = replaced.filter(|issue| issue.state == IssueState::Open) {
+            github.update_issue(issue.number, &issue.body.unwrap_or_default(), IssueState::Closed).await?;
+        }
+        return Ok(Some(url));
     }
     let open: Vec<&StackId> =
         outcomes.iter().filter(|outcome| outcome.state.is_open()).map(|outcome| &outcome.id).collect();

@@ -1,6 +1,7 @@
 //! What Sluiceway does, told as short stories with the modules below. The action and the command line share these.
 
 pub mod check;
+mod dashboard;
 pub mod deploy;
 pub mod drift;
 pub(crate) mod init;

@@ -1,5 +1,6 @@
 //! Plain data and pure functions. Nothing here does I/O or knows a tool's words.
 
+pub mod board;
 pub mod diff;
 pub mod failure;
 pub mod gate;

@@ -70,6 +70,15 @@ impl Report<'_> {
         page.render(medium, &self.footer("At commit"))
     }
 
+    /// Each of its stacks, with its line and its diff.
+    pub(super) fn add_open_stacks(&self, page: &mut Page) {
+        for outcome in &self.outcomes {
+            let title = format!("{} {}", escape::code(&outcome.id), verdict(outcome));
+            let why = MARKUP.why(outcome).unwrap_or_else(|| "It differs from the code.".to_owned());
+            self.add_stack(page, outcome, &title, &why, self.outcomes.len());
+        }
+    }
+
     /// The body of the drift issue.
     pub fn drift(&self, medium: Medium) -> String {
         let mut open: Vec<&Outcome> = self.outcomes.iter().copied().filter(|outcome| outcome.state.is_open()).collect();
@@ -87,7 +96,8 @@ impl Report<'_> {
         let mut page = Page::default();
         page.text(Priority::Always, format!("### {}: {headline}\n\n", self.byline.name()));
         for outcome in &open {
-            let drifted = outcome.preview.as_ref().map(|preview| preview.diff.drift().len());
+            let drifted =
+                outcome.preview.as_ref().filter(|_| !outcome.is_denied()).map(|preview| preview.diff.drift().len());
             let (title, why) = match drifted {
                 None => ("could not be checked", MARKUP.why(outcome).unwrap_or_default()),
                 Some(0) => ("is behind the code", "It has merged changes that never deployed.".to_owned()),
@@ -125,7 +135,13 @@ impl Report<'_> {
         let caution = caution(&[outcome]).filter(|_| line.is_some()).unwrap_or_default();
         let lead =
             format!("#### {title}\n\n{why}{next}{}{log}\n\n{}{caution}", self.earlier(outcome), differences(outcome));
-        let Some(line) = line else { return page.text(Priority::Warning, lead) };
+        let Some(line) = line else {
+            page.text(Priority::Warning, lead);
+            if outcome.is_denied() {
+                page.diff(outcome, &format!("{} now:", escape::html_code(&outcome.id)), Fold::Closed);
+            }
+            return;
+        };
         let how = match self.confirm {
             Confirm::Here => "somebody with write access posts this here",
             Confirm::Elsewhere => {

@@ -4,12 +4,13 @@ use super::{
     DeployJob, Push, absent,
     arrival::{self, Arrival, Occasion, Standpoint},
     journal::Journal,
+    outputs,
     pass::Warrant,
     reports,
     rollout::{Role, RolledOut, Rollout},
 };
 use crate::{
-    commands::{BranchRun, Layout, RunResult},
+    commands::{BranchRun, Layout, RunResult, dashboard},
     core::{gate::outcome::Outcome, ids::CommitId, ledger::account::Account, stack::Stack},
     log::Level,
     render::run::{Progress, RunFault},
@@ -53,7 +54,10 @@ async fn deploy(branch_run: BranchRun<'_>, occasion: Occasion<'_>) -> Result<Run
         }
         reports::follow_up(branch_run, &own, &stacks).await;
     }
-    Ok(RunResult { outcomes: reports::outcomes(stacks), ..result })
+    result.outcomes = reports::outcomes(stacks);
+    outputs::collect(branch_run.run, &mut result).await;
+    dashboard::after_deploy(branch_run, &result.outcomes).await;
+    Ok(result)
 }
 
 /// A stack that owes nothing, and that the push does not claim, has no part in the run.
