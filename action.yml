@@ -58,6 +58,8 @@ outputs:
     description: Whether a stack has changes. Empty if a fault leaves that unknown.
   has-destroys:
     description: Whether a stack has a replace or a delete. Empty if a fault leaves that unknown.
+  stack-outputs:
+    description: A JSON object from stack id to the outputs that the config lists.
   stacks:
     description: A JSON object from stack id to state.
 

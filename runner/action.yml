@@ -59,6 +59,9 @@ outputs:
   has-destroys:
     description: Whether a stack has a replace or a delete. Empty if a fault leaves that unknown.
     value: ${{ steps.sluiceway.outputs.has-destroys }}
+  stack-outputs:
+    description: A JSON object from stack id to the outputs that the config lists.
+    value: ${{ steps.sluiceway.outputs.stack-outputs }}
   stacks:
     description: A JSON object from stack id to state.
     value: ${{ steps.sluiceway.outputs.stacks }}

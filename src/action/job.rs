@@ -76,8 +76,9 @@ impl Job {
             Trigger::Dispatch => "dispatch".to_owned(),
             _ => "push".to_owned(),
         };
-        let name = format!("{} {event} {}", variable("GITHUB_RUN_ID").unwrap_or_default(), self.event_commit);
-        DeployJob { id: JobId::new(code::hash_text(&name).to_string()), attempt: self.attempt }
+        let run = variable("GITHUB_RUN_ID").unwrap_or_default();
+        let digest = code::hash_text(&format!("{run} {event} {}", self.event_commit));
+        DeployJob { id: JobId::new(format!("{run}-{digest}")), attempt: self.attempt }
     }
 
     /// The token of an Enterprise Server means nothing on github.com, and must not be sent there.

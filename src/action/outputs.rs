@@ -122,11 +122,14 @@ impl StepResult {
     fn outputs(&self, result_file: &Path) -> String {
         let states: BTreeMap<&StackId, State> =
             self.result.outcomes.iter().map(|outcome| (&outcome.id, outcome.state)).collect();
+        let with_outputs = self.result.outcomes.iter().filter(|outcome| !outcome.outputs.is_empty());
+        let given: BTreeMap<_, _> = with_outputs.map(|outcome| (&outcome.id, &outcome.outputs)).collect();
         [
             output("result-file", &result_file.to_string_lossy()),
             output("comment-url", self.result.comment_url.as_deref().unwrap_or_default()),
             output("has-changes", self.any_stack(Outcome::has_changes)),
             output("has-destroys", self.any_stack(|outcome| outcome.destroys() > 0)),
+            output("stack-outputs", &serde_json::json!(given).to_string()),
             output("stacks", &serde_json::json!(states).to_string()),
         ]
         .concat()

@@ -15,7 +15,7 @@ use crate::{
     commands::{
         BranchRun, Run, RunResult,
         check::Check,
-        deploy::{confirm, merge},
+        deploy::{confirm, merge, questions},
         drift,
         preview::Previewer,
         review::{self, Subject},
@@ -106,6 +106,7 @@ async fn call(branch_run: BranchRun<'_>, job: &Job, work: Work, previewer: Previ
         Work::Drift => drift::run(run, Some(branch_run), none_named, previewer).await,
         Work::Merge(push) => merge::run(branch_run, &push, &job.for_deploys()).await,
         Work::Confirm(confirmation) => confirm::run(branch_run, &confirmation, &job.for_deploys()).await,
+        Work::Answer(inquiry) => questions::run(branch_run, &inquiry, &job.for_deploys()).await,
         Work::Refuse(origin, why) => confirm::refuse(branch_run, origin, why).await,
     }
 }

@@ -10,13 +10,18 @@ use crate::{
         deploy::{
             Push,
             confirm::{Confirmation, Origin},
+            questions::Inquiry,
         },
         review::OpenPull,
         shards::Shards,
     },
     core::{
+        board,
         diff::preview::Refresh,
-        gate::command::{self, BadCommand, Command},
+        gate::{
+            command::{self, BadCommand, Command},
+            question,
+        },
         review::drift_issue,
     },
     render::{
@@ -40,6 +45,7 @@ pub enum Work {
     Merge(Push),
     Confirm(Confirmation),
     Refuse(Origin, BadCommand),
+    Answer(Inquiry),
 }
 
 impl Work {
@@ -47,7 +53,7 @@ impl Work {
         match self {
             Self::Review(_) | Self::PreviewAll => RunKind::Preview,
             Self::Drift => RunKind::Drift,
-            Self::Merge(_) | Self::Confirm(_) | Self::Refuse(..) => RunKind::Deploy,
+            Self::Merge(_) | Self::Confirm(_) | Self::Refuse(..) | Self::Answer(_) => RunKind::Deploy,
         }
     }
 
@@ -145,10 +151,13 @@ fn for_dispatch(job: &Job, inputs: &Inputs) -> Result<Task, WrongCall> {
 }
 
 fn for_comment(posted: &Posted) -> Task {
-    let on_drift_issue = drift_issue::is_one(&posted.issue_body);
+    let on_drift_issue = drift_issue::is_one(&posted.issue_body) || board::is_one(&posted.issue_body);
     let origin = Origin::Comment { thread: posted.thread, id: posted.id, on_drift_issue };
     match command::parse(&posted.body) {
-        Ok(commands) if commands.is_empty() => Task::Nothing(Idle::NoCommand),
+        Ok(commands) if commands.is_empty() => match question::parse(&posted.body) {
+            questions if questions.is_empty() => Task::Nothing(Idle::NoCommand),
+            questions => Task::Work(Work::Answer(Inquiry { questions, by: posted.by.clone(), origin })),
+        },
         Ok(commands) => Task::Work(Work::Confirm(Confirmation { commands, by: posted.by.clone(), origin })),
         Err(why) => Task::Work(Work::Refuse(origin, why)),
     }

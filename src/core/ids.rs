@@ -35,6 +35,11 @@ impl JobId {
         Self(name.into())
     }
 
+    /// The id of its workflow run, with which its own begins.
+    pub fn run(&self) -> &str {
+        self.0.split(|c: char| !c.is_ascii_digit()).next().unwrap_or_default()
+    }
+
     /// It stands for a job that cannot be named, and is the id of none.
     pub fn unknown() -> Self {
         Self::new("?")

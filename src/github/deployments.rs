@@ -15,7 +15,7 @@ use super::{
 use crate::{
     core::{
         diff::code::Code,
-        ids::{CommitId, StackId},
+        ids::{CommitId, JobId, StackId},
         stack::{Stack, scope::Scope},
         text,
     },
@@ -38,6 +38,9 @@ pub trait Deployments {
     ) -> Result<DeploymentId>;
 
     async fn close_deployment(&self, id: DeploymentId, stack: &StackId, ending: Ending) -> Result<()>;
+
+    /// Whether the workflow run of a job has not ended yet.
+    async fn is_running(&self, job: &JobId) -> Result<bool>;
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -59,6 +62,11 @@ pub(super) struct Deployment {
     #[serde(default)]
     payload: Value,
     pub created_at: Timestamp,
+}
+
+#[derive(Deserialize)]
+struct WorkflowRun {
+    status: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -91,6 +99,11 @@ impl Deployments for Client {
             Ending::Inactive => Description::NotDeployed(stack),
         };
         self.create_status(id.0, ending, description).await
+    }
+
+    async fn is_running(&self, job: &JobId) -> Result<bool> {
+        let call = self.call(Task::ReadRun, "actions: read", &format!("actions/runs/{}", encoded(job.run())));
+        Ok(self.transport.get::<WorkflowRun>(&call).await?.status.as_deref() != Some("completed"))
     }
 }
 

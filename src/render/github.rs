@@ -44,6 +44,8 @@ pub enum Task {
     OpenDeployment,
     #[error("read a deployment's status")]
     ReadStatus,
+    #[error("read whether a workflow run has ended")]
+    ReadRun,
     #[error("close a deployment")]
     CloseDeployment,
     #[error("learn whose token this is")]

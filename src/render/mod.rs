@@ -1,8 +1,10 @@
 //! Everything that people read. Users' text passes through `escape` on its way here.
 
+pub(crate) mod answers;
 mod budget;
 mod caution;
 pub mod config;
+pub mod dashboard;
 pub mod escape;
 pub(crate) mod failures;
 pub mod github;

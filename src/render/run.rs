@@ -28,6 +28,8 @@ pub enum Progress<'a> {
     EarlierReviewStays,
     #[error("Checking the stacks of the drift issue again.")]
     RecheckingDrift,
+    #[error("The comment's author has no write access, so it gets no answer.")]
+    NoWriteAccess,
     #[error("The command names no stack of this scope.")]
     OtherScope,
     #[error("The commits do not tell what changed since the last run, so every stack is previewed.")]
@@ -61,6 +63,10 @@ pub enum RunFault {
         "Too many other runs are starting at this moment. Run this job again, and give the workflow a `concurrency`."
     )]
     TooManyRuns,
+    #[error("The outputs of `{stack}` cannot be given. {why}")]
+    Outputs { stack: StackId, why: String },
+    #[error("The lock of `{0}` was not freed. The answer says why.")]
+    NotUnlocked(StackId),
     #[error("Nothing was deployed. {0}")]
     BeforeDeploy(Box<Self>),
     #[error("{}", bad_command(.0))]
@@ -104,7 +110,7 @@ pub enum BadShard {
 pub enum Refusal {
     #[error("It takes write access to this repository.")]
     NoWriteAccess,
-    #[error("Post it on a merged pull request, or on the drift issue.")]
+    #[error("Post it on a merged pull request, the drift issue or the dashboard.")]
     OtherIssue,
     #[error("This pull request is not merged, and nothing deploys before a merge.")]
     NotMerged,
@@ -123,6 +129,12 @@ pub enum Refusal {
         "The stack says `requireApproval`, so somebody other than the pull request's author must confirm. An author may only where another person's change is owed too, and each of their own was approved."
     )]
     OwnChange,
+    #[error("A run of ours is still deploying the stack. Wait until it has ended.")]
+    StillDeploying,
+    #[error("A run of ours began to deploy the stack, and may still be at it. {0}")]
+    MayStillDeploy(String),
+    #[error("This is a dry run.")]
+    DryRun,
 }
 
 impl From<Refusal> for Failure {

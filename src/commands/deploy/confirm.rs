@@ -6,14 +6,15 @@ use super::{
     DeployJob,
     arrival::{self, Arrival, Occasion, Standpoint},
     journal::Journal,
+    outputs,
     pass::Warrant,
     reports,
     rollout::{Role, RolledOut, Rollout},
 };
 use crate::{
-    commands::{BranchRun, Layout, RunResult, drift},
+    commands::{BranchRun, Layout, RunResult, dashboard, drift},
     core::{
-        failure::Failure,
+        failure::{Failure, Reason},
         gate::{
             authors,
             command::{BadCommand, Command},
@@ -52,17 +53,16 @@ pub enum Origin {
 }
 
 impl Origin {
-    fn pull(self) -> Option<PullNumber> {
+    pub(super) fn pull(self) -> Option<PullNumber> {
         if let Self::Comment { thread: Thread::Pull(number), .. } = self { Some(number) } else { None }
     }
 }
 
 pub async fn run(branch_run: BranchRun<'_>, confirmation: &Confirmation, job: &DeployJob) -> RunResult {
     let run = branch_run.run;
-    let with_stacks =
-        confirmation.commands.iter().map(|command| (command, run.catalog().find(&command.target().stack_id)));
-    let ours: Vec<(&Command, Option<&Stack>)> =
-        with_stacks.filter(|(_, stack)| stack.is_none_or(|stack| run.scope.holds(&stack.id))).collect();
+    let is_ours =
+        |command: &&Command| run.catalog().find(&command.target().stack_id).is_none_or(|it| run.scope.holds(&it.id));
+    let ours: Vec<&Command> = confirmation.commands.iter().filter(is_ours).collect();
     if ours.is_empty() {
         run.log.say(Progress::OtherScope);
         return RunResult::default();
@@ -82,6 +82,14 @@ pub async fn run(branch_run: BranchRun<'_>, confirmation: &Confirmation, job: &D
     };
     result.note_write(answer(branch_run, confirmation.origin, |room| report.deploy(room)).await);
 
+    outputs::collect(run, &mut result).await;
+    if run.project.has_dashboard {
+        let was_heard = |outcome: &Outcome| outcome.failure.as_ref().is_none_or(|it| it.reason != Reason::Refused);
+        if result.outcomes.iter().any(was_heard) {
+            dashboard::after_deploy(branch_run, &result.outcomes).await;
+        }
+        return result;
+    }
     let settled_one = result.outcomes.iter().any(|outcome| matches!(outcome.state, State::Deployed | State::InSync));
     if settled_one && !run.dry_run && matches!(confirmation.origin, Origin::Comment { on_drift_issue: true, .. }) {
         result.faults.extend(drift::recheck(branch_run).await.err());
@@ -99,7 +107,7 @@ pub async fn refuse(branch_run: BranchRun<'_>, origin: Origin, why: BadCommand) 
 }
 
 /// Each command has an answer of its own, which a second attempt of its job edits.
-async fn answer(
+pub(super) async fn answer(
     branch_run: BranchRun<'_>,
     origin: Origin,
     render: impl FnOnce(Medium) -> String,
@@ -114,16 +122,16 @@ fn failed(command: &Command, failure: Failure) -> Outcome {
     Outcome::previewed(&command.target().stack_id, Err(failure))
 }
 
-fn fail_all(commands: &[(&Command, Option<&Stack>)], failure: Failure) -> RunResult {
-    RunResult::new(commands.iter().map(|(command, _)| failed(command, failure.clone())).collect(), Layout::Deploy)
+fn fail_all(commands: &[&Command], failure: Failure) -> RunResult {
+    RunResult::new(commands.iter().map(|command| failed(command, failure.clone())).collect(), Layout::Deploy)
 }
 
 /// An error means that no tool has run.
-async fn carry_out<'a>(
-    branch_run: BranchRun<'a>,
+async fn carry_out(
+    branch_run: BranchRun<'_>,
     confirmation: &Confirmation,
     job: &DeployJob,
-    commands: &[(&Command, Option<&'a Stack>)],
+    commands: &[&Command],
 ) -> Result<RunResult, RunFault> {
     if let Some(why) = objection_to_all(branch_run, confirmation).await? {
         return Ok(fail_all(commands, why.into()));
@@ -136,8 +144,8 @@ async fn carry_out<'a>(
     };
     let changed_since = claims_since(branch_run, &standpoint).await?;
     let (mut refusals, mut accepted) = (Vec::new(), Vec::new());
-    for &(command, stack) in commands {
-        match admit(&journal, &standpoint, &changed_since, &confirmation.by, command, stack) {
+    for &command in commands {
+        match admit(&journal, &standpoint, &changed_since, &confirmation.by, &command.target().stack_id) {
             Ok(stack) => accepted.push((stack, warrant(command, confirmation.origin))),
             Err(why) => refusals.push(failed(command, why.into())),
         }
@@ -164,7 +172,7 @@ async fn carry_out<'a>(
     Ok(RunResult { outcomes: [reports::outcomes(stacks), refusals].concat(), faults, ..RunResult::default() })
 }
 
-fn standpoint_of(branch_run: BranchRun<'_>, arrival: Arrival) -> Result<Standpoint, Refusal> {
+pub(super) fn standpoint_of(branch_run: BranchRun<'_>, arrival: Arrival) -> Result<Standpoint, Refusal> {
     match arrival {
         Arrival::At(standpoint) => Ok(standpoint),
         Arrival::Dropped(_) => Err(Refusal::OffBranch(branch_run.branch.to_owned())),
@@ -195,7 +203,20 @@ fn add_followers<'a>(
             ids.into_iter().filter(|id| run.scope.holds(id) && ledger.account(id).is_open_at(standpoint.position));
         open.filter_map(|id| run.catalog().get(id)).collect()
     };
-    let followers = open_stacks(graph.dependents(confirmed.iter().copied()));
+    let mut followers = open_stacks(graph.dependents(confirmed.iter().copied()));
+    // A dependency that nothing above it blocks is waiting for its dependents to remove their objects.
+    let waits_for_removal = |stack: &&Stack| {
+        ledger.account(&stack.id).left == Some(State::Blocked)
+            && graph
+                .dependencies(&stack.id)
+                .iter()
+                .all(|id| run.scope.holds(id) && ledger.account(id).left.is_none_or(|left| left == State::Blocked))
+    };
+    followers.extend(
+        open_stacks(confirmed.iter().flat_map(|id| graph.dependencies(id)).collect())
+            .into_iter()
+            .filter(waits_for_removal),
+    );
     for stack in &followers {
         let was_refused = refusals.iter().any(|refused| refused.id == stack.id);
         rollout.add(stack, if was_refused { Role::Carried(Warrant::OnlyLook) } else { Role::Own(Warrant::Reviews) });
@@ -206,7 +227,10 @@ fn add_followers<'a>(
 }
 
 /// Why the person may not give commands where they did.
-async fn objection_to_all(branch_run: BranchRun<'_>, confirmation: &Confirmation) -> Result<Option<Refusal>, RunFault> {
+pub(super) async fn objection_to_all(
+    branch_run: BranchRun<'_>,
+    confirmation: &Confirmation,
+) -> Result<Option<Refusal>, RunFault> {
     // GitHub lets only people with write access start a `workflow_dispatch`.
     let Origin::Comment { thread, on_drift_issue, .. } = confirmation.origin else { return Ok(None) };
     if !branch_run.github.can_write(&confirmation.by).await? {
@@ -228,25 +252,23 @@ async fn objection_to_all(branch_run: BranchRun<'_>, confirmation: &Confirmation
 }
 
 /// The stacks that the branch has changed since the checkout. A person confirms only what is not out of date.
-async fn claims_since(branch_run: BranchRun<'_>, standpoint: &Standpoint) -> github::Result<Claims> {
+pub(super) async fn claims_since(branch_run: BranchRun<'_>, standpoint: &Standpoint) -> github::Result<Claims> {
     let Some(tip) = &standpoint.tip else { return Ok(Claims::new()) };
     let changed = branch_run.github.changed(branch_run.commit, tip).await?;
     Ok(branch_run.run.catalog().claims(&changed, branch_run.run.scope))
 }
 
 /// Gives the command's stack, unless that one command is refused.
-fn admit<'s>(
-    journal: &Journal<'_>,
+pub(super) fn admit<'s>(
+    journal: &Journal<'s>,
     standpoint: &Standpoint,
     changed_since: &Claims,
     person: &str,
-    command: &Command,
-    stack: Option<&'s Stack>,
+    typed: &StackId,
 ) -> Result<&'s Stack, Refusal> {
-    let (ledger, position) = (journal.ledger(), standpoint.position);
-    let Some(stack) = stack else {
-        let suggestion = did_you_mean(&command.target().stack_id, journal.branch_run.run.catalog().ids());
-        return Err(Refusal::UnknownStack { suggestion });
+    let (ledger, position, catalog) = (journal.ledger(), standpoint.position, journal.branch_run.run.catalog());
+    let Some(stack) = catalog.find(typed) else {
+        return Err(Refusal::UnknownStack { suggestion: did_you_mean(typed, catalog.ids()) });
     };
     let newer = standpoint.tip.as_ref().filter(|_| changed_since.contains_key(&stack.id));
     if let Some(by) = newer.or(ledger.superseding(&stack.id, position)) {

@@ -8,14 +8,17 @@ mod journal;
 mod landed;
 mod links;
 pub mod merge;
+mod order;
+mod outputs;
 mod pass;
+pub mod questions;
 mod range;
 mod reports;
 mod rollout;
 mod scopes;
 mod terminal;
 
-pub use journal::owed_pulls;
+pub use journal::{owed_pulls, read_ledger};
 pub use terminal::by_code;
 
 use crate::core::{

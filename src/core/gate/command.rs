@@ -2,14 +2,14 @@
 
 use std::fmt;
 
-use super::spoken::spoken_lines;
+use super::{question, spoken::spoken_lines};
 use crate::core::{
     diff::{code::Code, preview::Refresh},
     ids::StackId,
     limits,
 };
 
-const PREFIX: &str = "/sluiceway";
+pub(super) const PREFIX: &str = "/sluiceway";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Command {
@@ -116,6 +116,7 @@ fn read_line(line: &str) -> Line {
         ("deploy", Some(target)) => Line::Command(Command::Deploy(target)),
         ("repair", Some(target)) => Line::Command(Command::Repair(target)),
         ("deploy" | "repair", None) => Line::Malformed,
+        (verb, _) if question::VERBS.contains(&verb) => Line::Remark,
         _ if rest.split_whitespace().any(|word| word.parse::<Code>().is_ok()) => Line::Malformed,
         _ => Line::Remark,
     }
@@ -131,12 +132,12 @@ fn parse_target(arguments: &str) -> Option<Target> {
 }
 
 /// Splits off the first word.
-fn word(text: &str) -> (&str, &str) {
+pub(super) fn word(text: &str) -> (&str, &str) {
     text.split_once(char::is_whitespace).map_or((text, ""), |(word, rest)| (word, rest.trim_start()))
 }
 
 /// Drops what a copy and paste adds: white space, invisible characters, backticks at both ends.
-fn unwrapped(mut text: &str) -> &str {
+pub(super) fn unwrapped(mut text: &str) -> &str {
     loop {
         text = text.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}'));
         if !(text.starts_with('`') && text.ends_with('`')) {

@@ -4,6 +4,7 @@ pub(crate) mod authors;
 pub mod command;
 pub(crate) mod doubt;
 pub mod outcome;
+pub mod question;
 mod spoken;
 mod sums;
 
