@@ -287,3 +287,30 @@ fn a_report_of_500_refusals_fits_and_its_summary_has_every_line_to_copy() {
     assert!(report.deploy(Medium::Comment(100)).len() <= limits::COMMENT_BYTES - 100);
     assert_eq!(report.deploy(Medium::Summary).matches("\n/sluiceway deploy ").count(), 500);
 }
+
+#[test]
+fn the_dashboard_of_1500_stacks_fits_and_remembers_each_last_deploy() {
+    use sluiceway::{
+        core::{board::Board, state::State},
+        render::dashboard,
+    };
+    let outcomes = large(1500, 1, 2000);
+    let mut board = Board::default().of_stacks(outcomes.iter().map(|outcome| &outcome.id));
+    for (outcome, number) in outcomes.iter().zip(0_u64..) {
+        let state = if number < 20 { State::Held } else { State::Deployed };
+        let commit = sluiceway::core::diff::code::hash_text(&(number / 5).to_string()).to_string();
+        board.note_deploy(&Outcome { state, ..outcome.clone() }, &commit.as_str().into());
+    }
+    let marker = board.encode(&Scope::default());
+    assert_eq!(Board::decode(&marker, &Scope::default()).0, board.0);
+    let fresh = Report {
+        outcomes: Vec::new(),
+        commit: &"abc".into(),
+        confirm: Confirm::Here,
+        pulls: &[],
+        byline: &Byline::default(),
+    };
+    let body = dashboard::body(&board, &fresh, Medium::Comment(marker.len()));
+    assert!(marker.len() + body.len() < limits::COMMENT_BYTES);
+    assert_eq!(body.matches("/sluiceway deploy ").count(), 20);
+}

@@ -312,6 +312,10 @@ impl Deployments for Hub<'_> {
         self.call(|mut world| DeploymentId(world.next_id())).await
     }
 
+    async fn is_running(&self, _: &sluiceway::core::ids::JobId) -> Result<bool> {
+        unreachable!("no history frees a lock")
+    }
+
     async fn close_deployment(&self, _: DeploymentId, _: &StackId, _: Ending) -> Result<()> {
         self.call(|_| ()).await
     }

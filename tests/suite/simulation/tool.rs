@@ -106,6 +106,14 @@ impl Engine for Tool<'_> {
         Ok(Planned { preview, deploy: Box::new(apply) })
     }
 
+    async fn outputs(&self, _: &Stack) -> Result<sluiceway::core::gate::outcome::Outputs, Failure> {
+        unreachable!("no stack lists outputs")
+    }
+
+    async fn unlock(&self, _: &Stack, _: &str) -> Result<(), Failure> {
+        unreachable!("no history frees a lock")
+    }
+
     fn is_cancelled(&self) -> bool {
         self.cancelled.get()
     }

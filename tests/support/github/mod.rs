@@ -205,6 +205,9 @@ fn route(state: &mut State, exchange: &Exchange) -> Option<Reply> {
     match parts[0] {
         "pulls" | "collaborators" => pulls::route(state, exchange, &parts),
         "commits" | "compare" | "git" | "contents" => commits::route(state, exchange, &parts),
+        "actions" => {
+            Some(Reply::ok(serde_json::json!({"status": if state.runs_go_on { "in_progress" } else { "completed" }})))
+        }
         "issues" => issues::route(state, exchange, &parts),
         "deployments" => deployments::route(state, exchange, &parts),
         _ => None,

@@ -24,6 +24,8 @@ pub struct State {
     /// The list of closed pull requests lags too.
     pub closed_list_lags: bool,
     pub deployments_oldest_first: bool,
+    /// No workflow run has ended.
+    pub runs_go_on: bool,
     pub traps: Vec<Trap>,
     pub traffic: Vec<Exchange>,
     clock: Timestamp,
@@ -99,6 +101,7 @@ impl State {
             lag: 0,
             closed_list_lags: false,
             deployments_oldest_first: false,
+            runs_go_on: false,
             traps: Vec::new(),
             traffic: Vec::new(),
             clock: "2030-01-01T00:00:00Z".parse().unwrap(),
