@@ -1,6 +1,6 @@
 //! The action's inputs, as people type them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use secrecy::SecretString;
 
@@ -139,8 +139,18 @@ impl<F: Fn(&str) -> Option<String>> Reader<F> {
             lock_timeout: self.parsed("lock-timeout", Expected::Minutes, minutes).unwrap_or(defaults.lock_timeout),
             install_dependencies: self.flag("pulumi-install").unwrap_or(defaults.install_dependencies),
             packages: self.parsed("tools", Expected::Packages, packages).unwrap_or_default(),
+            plugin_cache: self.plugin_cache(),
             ..defaults
         }
+    }
+
+    /// From the workspace. The tools' own folder is one that git ignores in most repositories.
+    fn plugin_cache(&self) -> Option<PathBuf> {
+        let default = || {
+            Path::new(&self.text("path").unwrap_or_default().replace('\\', "/")).join(".terraform/sluiceway-plugins")
+        };
+        let Some(given) = self.text("plugin-cache") else { return Some(default()) };
+        text::boolean(&given).map_or(Some(given.into()), |is_wanted| is_wanted.then(default))
     }
 
     fn scope(&mut self) -> Scope {

@@ -84,7 +84,11 @@ impl Job {
     /// The token of an Enterprise Server means nothing on github.com, and must not be sent there.
     pub fn tool_options(&self, inputs: &Inputs) -> ToolOptions {
         let is_on_github_com = variable("GITHUB_SERVER_URL").as_deref() == Some("https://github.com");
-        ToolOptions { installer_token: inputs.token.clone().filter(|_| is_on_github_com), ..inputs.options.clone() }
+        ToolOptions {
+            installer_token: inputs.token.clone().filter(|_| is_on_github_com),
+            plugin_cache: inputs.options.plugin_cache.as_ref().map(|dir| self.workspace.join(dir)),
+            ..inputs.options.clone()
+        }
     }
 
     pub fn is_dependabots(&self) -> bool {

@@ -1,6 +1,6 @@
 //! The commands that run tools.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, path::PathBuf};
 
 use super::{
     args::{Common, Deploy, Format, Select},
@@ -86,8 +86,15 @@ fn tool_options(common: &Common) -> ToolOptions {
     ToolOptions {
         preview_timeout: common.preview_timeout.unwrap_or(defaults.preview_timeout),
         install_dependencies: !common.no_pulumi_install,
+        plugin_cache: user_cache().map(|dir| dir.join("sluiceway/plugins")),
         ..defaults
     }
+}
+
+/// It outlasts the run, so the links that an init leaves in the checkout keep working.
+fn user_cache() -> Option<PathBuf> {
+    let absolute = |name| std::env::var_os(name).map(PathBuf::from).filter(|dir| dir.is_absolute());
+    absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")))
 }
 
 fn print(run: &Run<'_>, format: Format, kind: RunKind, result: &RunResult) -> Result<(), Error> {

@@ -78,7 +78,14 @@ impl<'a> Toolbox<'a> {
         Self {
             with_steps,
             project,
-            shared: Shared { repo: &project.repo, options, log, stop, scratch: OnceCell::new() },
+            shared: Shared {
+                repo: &project.repo,
+                options,
+                log,
+                stop,
+                scratch: OnceCell::new(),
+                plugin_cache: OnceCell::new(),
+            },
             env: Env::of_job(),
             fingerprint_mode,
             installer: RwLock::new(Installer::new(project.drivers.values().flat_map(|driver| driver.requirements()))),

@@ -1,5 +1,6 @@
 //! Child processes with their environment, the programs and their versions, and this process's duties towards them.
 
+pub(crate) mod cache;
 pub(crate) mod child;
 pub(crate) mod env;
 pub(crate) mod git;

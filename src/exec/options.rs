@@ -1,6 +1,6 @@
 //! How a run wants its tools run.
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use secrecy::SecretString;
 
@@ -11,6 +11,8 @@ pub struct ToolOptions {
     pub install_dependencies: bool,
     /// Packages to install, as `name` or `name@version`.
     pub packages: Vec<String>,
+    /// Where inits share their plugins.
+    pub plugin_cache: Option<PathBuf>,
     /// A token for github.com, where most packages are looked up. Without one, its limit is shared with strangers.
     pub installer_token: Option<SecretString>,
 }
@@ -22,6 +24,7 @@ impl Default for ToolOptions {
             lock_timeout: Duration::from_mins(5),
             install_dependencies: true,
             packages: Vec::new(),
+            plugin_cache: None,
             installer_token: None,
         }
     }

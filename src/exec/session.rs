@@ -15,6 +15,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::{
+    cache::PluginCache,
     child::{self, Call, Ended, Stdout, Stopped, Stream},
     env::Env,
     options::ToolOptions,
@@ -45,6 +46,7 @@ pub struct Shared<'a> {
     pub log: &'a Log,
     pub stop: CancellationToken,
     pub scratch: OnceCell<Scratch>,
+    pub plugin_cache: OnceCell<Option<PluginCache>>,
 }
 
 pub struct Session<'a> {
@@ -170,6 +172,11 @@ impl<'a> Session<'a> {
     /// A new directory that only we can read, outside the workspace.
     pub fn private_dir(&self) -> Result<TempDir, Failure> {
         self.scratch()?.new_dir().map_err(no_directory)
+    }
+
+    pub fn plugin_cache(&self) -> Option<&Path> {
+        let take = || PluginCache::take(self.options().plugin_cache.as_ref()?);
+        self.shared.plugin_cache.get_or_init(take).as_ref().map(PluginCache::path)
     }
 
     /// A file that only we can read, and that goes when this is dropped.

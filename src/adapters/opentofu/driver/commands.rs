@@ -53,6 +53,7 @@ impl Commands {
             Backend::File(file) => flag("-backend-config", &session.root().join(file)),
             Backend::Pair(pair) => format!("-backend-config={pair}").into(),
         }));
+        super::cache::offer(session, &mut call);
         if company.serves_one_stack && self.reads_variables_early(session) {
             self.add_var_files(session, &mut call);
         }

@@ -1,5 +1,6 @@
 //! Runs the tool for one stack.
 
+mod cache;
 mod commands;
 mod diagnostics;
 mod locks;
@@ -129,6 +130,7 @@ impl Driver for StackDriver {
         }
         let (ended, messages) = watch(session, &call).await?;
         if ended.succeeded() {
+            cache::make_links_relative(session, &call);
             return Ok(());
         }
         match &self.commands.options.workspace {
