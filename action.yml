@@ -45,6 +45,8 @@ inputs:
   pulumi-install:
     description: Install a Pulumi project's dependencies first.
     default: "true"
+  plugin-cache:
+    description: A directory in the workspace in which inits share their providers, or false.
   result-file:
     description: Where the result goes, from the workspace or absolute.
     default: .sluiceway/result.json
@@ -58,6 +60,8 @@ outputs:
     description: Whether a stack has changes. Empty if a fault leaves that unknown.
   has-destroys:
     description: Whether a stack has a replace or a delete. Empty if a fault leaves that unknown.
+  shards:
+    description: With mode check on a pull request, a JSON list of shards that fits what it claims.
   stack-outputs:
     description: A JSON object from stack id to the outputs that the config lists.
   stacks:

@@ -42,6 +42,8 @@ inputs:
   pulumi-install:
     description: Install a Pulumi project's dependencies first.
     default: "true"
+  plugin-cache:
+    description: A directory in the workspace in which inits share their providers, or false.
   result-file:
     description: Where the result goes, from the workspace or absolute.
     default: .sluiceway/result.json
@@ -59,6 +61,9 @@ outputs:
   has-destroys:
     description: Whether a stack has a replace or a delete. Empty if a fault leaves that unknown.
     value: ${{ steps.sluiceway.outputs.has-destroys }}
+  shards:
+    description: With mode check on a pull request, a JSON list of shards that fits what it claims.
+    value: ${{ steps.sluiceway.outputs.shards }}
   stack-outputs:
     description: A JSON object from stack id to the outputs that the config lists.
     value: ${{ steps.sluiceway.outputs.stack-outputs }}
@@ -90,4 +95,5 @@ runs:
         INPUT_SHARD-RESULTS: ${{ inputs.shard-results }}
         INPUT_TOOLS: ${{ inputs.tools }}
         INPUT_PULUMI-INSTALL: ${{ inputs.pulumi-install }}
+        INPUT_PLUGIN-CACHE: ${{ inputs.plugin-cache }}
         INPUT_RESULT-FILE: ${{ inputs.result-file }}

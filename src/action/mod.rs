@@ -34,7 +34,7 @@ pub async fn run(log: &Log) -> Result<u8, Error> {
             log.annotate(Level::Notice, usage::FORK, None);
             StepResult::not_previewed(usage::FORK)
         }
-        Task::Check => perform::check(&job, &inputs, log)?,
+        Task::Check(pull) => perform::check(&job, &inputs, pull.as_deref(), log, stop).await?,
         Task::Work(work) => perform::work(&job, &inputs, work, log, stop).await?,
     };
     Ok(result.write(&job, &inputs, log))

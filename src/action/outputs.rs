@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     commands::RunResult,
-    core::{gate::outcome::Outcome, ids::StackId, state::State},
+    core::{gate::outcome::Outcome, ids::StackId, stack::scope::Shard, state::State},
     error::Error,
     log::{Level, Log, random_token},
     render::{
@@ -30,6 +30,8 @@ pub struct StepResult {
     pub shard: Option<ShardInfo>,
     /// A check's stacks, with their tools.
     pub listed: Vec<(StackId, String)>,
+    /// The shards that a check suggests.
+    pub shards: Vec<Shard>,
     /// Nothing was previewed although there may be changes.
     pub skipped_previews: bool,
 }
@@ -42,6 +44,7 @@ impl StepResult {
             summary: String::new(),
             shard: None,
             listed: Vec::new(),
+            shards: Vec::new(),
             skipped_previews: false,
         }
     }
@@ -129,6 +132,7 @@ impl StepResult {
             output("comment-url", self.result.comment_url.as_deref().unwrap_or_default()),
             output("has-changes", self.any_stack(Outcome::has_changes)),
             output("has-destroys", self.any_stack(|outcome| outcome.destroys() > 0)),
+            output("shards", &serde_json::Value::from_iter(self.shards.iter().map(Shard::to_string)).to_string()),
             output("stack-outputs", &serde_json::json!(given).to_string()),
             output("stacks", &serde_json::json!(states).to_string()),
         ]

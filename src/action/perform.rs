@@ -18,12 +18,13 @@ use crate::{
         deploy::{confirm, merge, questions},
         drift,
         preview::Previewer,
-        review::{self, Subject},
+        review::{self, Change, OpenPull, Subject},
         shards::Shards,
     },
     core::{
         diff::{fingerprint::FingerprintMode, preview::Refresh},
         ids::CommitId,
+        stack::{claims::Changed, scope::Shard},
     },
     engine::Toolbox,
     error::Error,
@@ -83,14 +84,29 @@ pub async fn work(
     })
 }
 
-pub fn check(job: &Job, inputs: &Inputs, log: &Log) -> Result<StepResult, Error> {
+pub async fn check(
+    job: &Job,
+    inputs: &Inputs,
+    pull: Option<&OpenPull>,
+    log: &Log,
+    stop: CancellationToken,
+) -> Result<StepResult, Error> {
     let project = open(job, inputs)?;
+    // A check needs no token and no permission. Without them, the shards are sized for every stack.
+    let change = match (pull, job.client(inputs, stop)) {
+        (Some(pull), Ok(github)) => {
+            Change::of_pull(&github, &project, pull).await.inspect_err(|error| log.say(error)).ok()
+        }
+        _ => None,
+    };
+    let changed = change.map_or_else(Changed::unknown, |change| change.changed());
     let check = Check::new(&project, &inputs.scope);
     let lines = check.lines();
     lines.iter().for_each(|line| log.say(line));
     check.warnings.iter().for_each(|warning| log.annotate(Level::Warning, warning, None));
     Ok(StepResult {
         listed: check.stacks.iter().map(|stack| (stack.stack_id.clone(), stack.tool.to_owned())).collect(),
+        shards: Shard::enough_for(project.catalog.claims(&changed, &inputs.scope).len()),
         summary: usage::one_line_summary(lines.last().map_or("", String::as_str)),
         ..StepResult::empty(RunKind::Check)
     })

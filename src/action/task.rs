@@ -33,7 +33,8 @@ use crate::{
 pub enum Task {
     Nothing(Idle),
     Fork,
-    Check,
+    /// With the open pull request that it is for.
+    Check(Option<Box<OpenPull>>),
     Work(Work),
 }
 
@@ -86,7 +87,8 @@ fn for_event(job: &Job, inputs: &Inputs) -> Result<Task, WrongCall> {
     use Mode::{Auto, Check, Deploy, Drift, Preview, Report};
     match (&job.event.trigger, inputs.mode) {
         (Trigger::Other(name), _) if name == "pull_request_target" => Err(WrongCall::PullRequestTarget),
-        (_, Check) | (Trigger::MergeGroup, _) => Ok(Task::Check),
+        (Trigger::PullRequest(event), Check) if event.pull.open => Ok(Task::Check(Some(open_pull(job, event)))),
+        (_, Check) | (Trigger::MergeGroup, _) => Ok(Task::Check(None)),
         (Trigger::Other(name), _) => Err(WrongCall::OtherEvent(name.clone())),
         (Trigger::PullRequest(event), mode) if event.pull.open => for_open_pull(job, event, mode),
         (Trigger::PullRequest(event), Auto | Deploy) => for_closed_pull(job, inputs, event),
@@ -106,14 +108,18 @@ fn for_open_pull(job: &Job, event: &PullEvent, mode: Mode) -> Result<Task, Wrong
         Mode::Deploy => Err(WrongCall::DeployOfOpenPull),
         Mode::Drift => Err(WrongCall::DriftOfPull),
         _ if event.pull.from_fork => Ok(Task::Fork),
-        _ => Ok(Task::Work(Work::Review(Box::new(OpenPull {
-            pull: event.pull.clone(),
-            base_commit: event.base_commit.clone(),
-            changed_files: event.changed_files,
-            in_public_repository: !job.event.private,
-            by_dependabot: job.is_dependabots(),
-        })))),
+        _ => Ok(Task::Work(Work::Review(open_pull(job, event)))),
     }
+}
+
+fn open_pull(job: &Job, event: &PullEvent) -> Box<OpenPull> {
+    Box::new(OpenPull {
+        pull: event.pull.clone(),
+        base_commit: event.base_commit.clone(),
+        changed_files: event.changed_files,
+        in_public_repository: !job.event.private,
+        by_dependabot: job.is_dependabots(),
+    })
 }
 
 fn for_closed_pull(job: &Job, inputs: &Inputs, event: &PullEvent) -> Result<Task, WrongCall> {

@@ -308,3 +308,13 @@ terraform {
     let project = open(dir_with(&[&[("sluiceway.yaml", config)], &files[..]].concat()).path()).unwrap();
     assert_eq!(project.catalog.get(&"live/prod/app".into()).unwrap().settings.depends_on, ["live/prod/net"]);
 }
+
+#[test]
+fn shards_cover_every_stack_once_and_keep_a_directory_together_where_the_balance_allows() {
+    use sluiceway::core::stack::{Stack, scope::Shard};
+    let stacks: Vec<Stack> = (0..24).map(|n| Stack { path: (n / 7).to_string(), ..Stack::default() }).collect();
+    let all: Vec<&Stack> = stacks.iter().collect();
+    let sizes = |total| (1..=total).map(|index| Shard { index, total }.share(&all).len()).collect::<Vec<_>>();
+    assert_eq!(sizes(3), [7, 7, 10]);
+    assert!((1..40).all(|total| sizes(total).iter().sum::<usize>() == 24));
+}

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     adapters,
-    commands::{BranchRun, Run, deploy, preview::Previewer},
+    commands::{BranchRun, Run, deploy},
     core::{
         failure::Notice,
         gate::outcome::Outcome,
@@ -18,7 +18,7 @@ use crate::{
         },
     },
     exec::git::Git,
-    github::{self, ChangedFiles},
+    github::{self, ChangedFiles, GitHub},
     project::{Earlier, Project},
     render::{failures::tools::NewProviderVersion, review::Notes, usage::WrongCall},
 };
@@ -54,25 +54,24 @@ impl OpenPull {
 }
 
 impl Change {
-    pub(super) async fn of_pull(
-        branch_run: BranchRun<'_>,
-        open: &OpenPull,
-        previewer: &Previewer,
-    ) -> github::Result<Self> {
-        let BranchRun { run, github, .. } = branch_run;
+    /// Only the comment has a use for the earlier pins.
+    pub(super) async fn with_pins(mut self, github: &dyn GitHub, open: &OpenPull) -> github::Result<Self> {
+        for file in worth_comparing(&self.files.changes) {
+            self.earlier_texts
+                .extend(github.text_at(&open.base_commit, file).await?.map(|text| (file.to_owned(), text)));
+        }
+        Ok(self)
+    }
+
+    pub async fn of_pull(github: &dyn GitHub, project: &Project, open: &OpenPull) -> github::Result<Self> {
         let mut files = match open.changed_files {
             Some(number) if number > limits::PULL_FILES => ChangedFiles::default(),
             _ => github.files(open.pull.number).await?,
         };
         files.incomplete |= open.changed_files.is_some_and(|number| number > files.changes.len());
-        let mut earlier_texts = BTreeMap::new();
-        // Only the comment has a use for them, and a shard writes none.
-        for file in worth_comparing(&files.changes).into_iter().filter(|_| !previewer.is_one_shard()) {
-            earlier_texts.extend(github.text_at(&open.base_commit, file).await?.map(|text| (file.to_owned(), text)));
-        }
         let earlier =
-            run.project.earlier(&files.changes, async |file| github.text_at(&open.base_commit, file).await).await?;
-        Ok(Self { files, earlier, earlier_texts })
+            project.earlier(&files.changes, async |file| github.text_at(&open.base_commit, file).await).await?;
+        Ok(Self { files, earlier, earlier_texts: BTreeMap::new() })
     }
 
     /// What the working tree has changed since its history left a git ref.
@@ -106,7 +105,7 @@ impl Change {
         }
     }
 
-    fn changed(&self) -> Changed {
+    pub fn changed(&self) -> Changed {
         Changed { before: self.earlier.as_ref().map(|earlier| earlier.before.clone()), ..self.files.changed() }
     }
 

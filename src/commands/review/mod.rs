@@ -14,6 +14,7 @@ use crate::{
         ids::StackId,
         stack::{Stack, claims::Claim},
     },
+    github,
     log::Level,
     render::{
         review::Notes,
@@ -42,7 +43,7 @@ pub async fn run(
     let (change, pull) = match subject {
         Subject::Checkout => (None, None),
         Subject::Local(change) => (Some(change), None),
-        Subject::Pull(branch_run, pull) => match Change::of_pull(branch_run, pull, &previewer).await {
+        Subject::Pull(branch_run, pull) => match read_change(branch_run, pull, &previewer).await {
             Ok(change) => (Some(change), Some((branch_run, pull))),
             Err(error) => return RunResult::failed(error.into()),
         },
@@ -69,6 +70,11 @@ pub async fn run(
         }
         _ => RunResult { layout: Layout::Previews(notes), ..result },
     }
+}
+
+async fn read_change(branch_run: BranchRun<'_>, pull: &OpenPull, previewer: &Previewer) -> github::Result<Change> {
+    let change = Change::of_pull(branch_run.github, branch_run.run.project, pull).await?;
+    if previewer.is_one_shard() { Ok(change) } else { change.with_pins(branch_run.github, pull).await }
 }
 
 fn log_notes(run: &Run<'_>, notes: &Notes) {

@@ -1,6 +1,10 @@
 //! The share of a repository's stacks that one workflow step handles.
 
+use super::Stack;
 use crate::core::globs::Globs;
+
+const STACKS_PER_SHARD: usize = 20;
+const MOST_SUGGESTED: usize = 32;
 
 #[derive(Debug, Clone, Default)]
 pub struct Scope {
@@ -39,9 +43,21 @@ pub struct Shard {
 }
 
 impl Shard {
-    /// Neighbours stay together, so that the stacks of one directory mostly share one init.
-    pub fn share<T>(self, all: &[T]) -> &[T] {
-        let edge = |index: usize| (all.len() * index).div_ceil(self.total);
+    /// The shards for so many stacks. There is always one, so that the job that joins them runs.
+    pub fn enough_for(stacks: usize) -> Vec<Self> {
+        let total = stacks.div_ceil(STACKS_PER_SHARD).clamp(1, MOST_SUGGESTED);
+        (1..=total).map(|index| Self { index, total }).collect()
+    }
+
+    /// The stacks of a directory share an init, so an edge moves up to a quarter of a share to keep them together.
+    pub fn share<'s, 'a>(self, all: &'s [&'a Stack]) -> &'s [&'a Stack] {
+        let slack = all.len() / self.total / 4;
+        let is_between_directories = |at: &usize| *at == 0 || *at == all.len() || all[at - 1].path != all[*at].path;
+        let edge = |index: usize| {
+            let even = (all.len() * index).div_ceil(self.total);
+            let near = even.saturating_sub(slack)..=all.len().min(even + slack);
+            near.filter(is_between_directories).min_by_key(|at| at.abs_diff(even)).unwrap_or(even)
+        };
         &all[edge(self.index - 1)..edge(self.index)]
     }
 }
