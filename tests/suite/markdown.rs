@@ -314,3 +314,14 @@ fn the_dashboard_of_1500_stacks_fits_and_remembers_each_last_deploy() {
     assert!(marker.len() + body.len() < limits::COMMENT_BYTES);
     assert_eq!(body.matches("/sluiceway deploy ").count(), 20);
 }
+
+#[test]
+fn the_record_holds_1500_changed_stacks_with_long_ids_too() {
+    let mut outcomes = large(1500, 1, 2000);
+    for (outcome, number) in outcomes.iter_mut().zip(0..) {
+        let part = |salt| sluiceway::core::diff::code::hash_text(&format!("{number} {salt}"));
+        outcome.id = format!("accounts/{}/regions/{}/services/{}:prod", part(1), part(2), part(3)).as_str().into();
+    }
+    let (text, _) = comment(&outcomes);
+    assert!(text.contains("1500 stacks change") && text.len() > 4096);
+}

@@ -12,7 +12,10 @@ use crate::{
             owed::{Owed, Proposal},
         },
         path,
-        review::{Approval, Gap, Pull, Review, record::Record},
+        review::{
+            Approval, Gap, Pull, Review,
+            record::{Entry, Record},
+        },
         stack::claims::{Before, Changed, Claim, Claims, FileChange},
     },
     github::{self, Revision, Thread},
@@ -172,7 +175,11 @@ impl Change {
         let Ok(Reviewed { review: Review { record, .. }, .. }) = &self.review else { return Vec::new() };
         let entries =
             record.stacks.iter().filter(|entry| record.shown(entry).is_none_or(|shown| shown.promised_a_deploy()));
-        entries.map(|entry| entry.id.clone()).filter(|id| branch_run.run.scope.holds(id)).collect()
+        let named = entries.filter(|entry| !entry.has_short_id()).map(|entry| &entry.id);
+        let has_short_ids = record.stacks.iter().any(Entry::has_short_id);
+        let all = branch_run.run.stacks().map(|stack| &stack.id).take_while(|_| has_short_ids);
+        let by_digest = all.filter(|id| record.entry(id).is_some_and(Entry::has_short_id));
+        named.chain(by_digest).filter(|id| branch_run.run.scope.holds(id)).cloned().collect()
     }
 
     /// The stacks that it claims, and whether directly.

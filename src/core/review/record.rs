@@ -25,6 +25,10 @@ const FIRST_RELEASE_OTHER_BRANCH: &str = ", not the deploy branch, so its merge 
 /// The most rows that one stack may have. Each figure is tried in turn until the record fits.
 const ROWS_PER_STACK: [usize; 5] = [512, 128, 32, 8, 2];
 
+/// A longer record has digests in the place of ids. No directory's path starts as they do.
+const MOST_BYTES_WITH_IDS: usize = 52 * 1024;
+const SHORT_ID: char = '/';
+
 /// What a review showed of one stack.
 #[derive(Debug, Clone, Copy)]
 pub struct PreviewedStack<'a> {
@@ -134,6 +138,10 @@ impl Entry {
         entry
     }
 
+    pub fn has_short_id(&self) -> bool {
+        self.id.starts_with(SHORT_ID)
+    }
+
     /// The code that the reviewer was shown. A failed or waiting stack has none.
     pub fn code(&self) -> Option<Code> {
         match self.state {
@@ -142,6 +150,10 @@ impl Entry {
             _ => None,
         }
     }
+}
+
+fn short_id(id: &StackId) -> StackId {
+    StackId::new(&format!("{SHORT_ID}{:.12}", code::hash_text(id).to_string()), None)
 }
 
 fn empty_code(id: &StackId) -> Code {
@@ -172,7 +184,17 @@ impl Record {
             stacks: previewed.iter().map(|stack| Entry::new(stack, earlier, most_rows)).collect(),
         };
         let mut attempts = ROWS_PER_STACK.into_iter().map(with_rows);
-        attempts.find(|record| record.encode().len() <= room).unwrap_or_else(|| with_rows(0))
+        let record = attempts.find(|record| record.encode().len() <= room).unwrap_or_else(|| with_rows(0));
+        if record.encode().len() <= MOST_BYTES_WITH_IDS { record } else { record.with_short_ids() }
+    }
+
+    /// A stack with changes needs no id to be found again, since its hash covers that.
+    fn with_short_ids(mut self) -> Self {
+        for entry in self.stacks.iter_mut().filter(|entry| entry.state == State::Pending) {
+            entry.id = short_id(&entry.id);
+        }
+        self.stacks.sort_by(|a, b| a.id.cmp(&b.id));
+        self
     }
 
     pub fn is_for(&self, branch: &str) -> bool {
@@ -185,8 +207,8 @@ impl Record {
     }
 
     pub fn entry(&self, id: &StackId) -> Option<&Entry> {
-        let found = self.stacks.binary_search_by(|entry| entry.id.cmp(id));
-        found.ok().map(|index| &self.stacks[index])
+        let find = |id: &StackId| self.stacks.binary_search_by(|entry| entry.id.cmp(id)).ok();
+        find(id).or_else(|| find(&short_id(id))).map(|index| &self.stacks[index])
     }
 
     /// What the reviewer was shown of one of the record's stacks.
