@@ -1,6 +1,6 @@
 //! Requests through octocrab, with the one retry policy.
 
-use std::time::Duration;
+use std::{cell::Cell, time::Duration};
 
 use http::{HeaderMap, Method, header};
 use octocrab::Octocrab;
@@ -37,6 +37,8 @@ pub struct Transport {
     /// octocrab puts its base before every path, and on GitHub Enterprise Server the two bases differ.
     graphql: Octocrab,
     stop: CancellationToken,
+    /// A write has failed in all its attempts. Until one succeeds, no request is tried twice.
+    is_down: Cell<bool>,
 }
 
 /// One request, with what to say if it fails.
@@ -89,6 +91,7 @@ impl Transport {
             rest: octocrab_at(endpoint.api_url.trim_end_matches('/'), "GITHUB_API_URL", token, &http)?,
             graphql: octocrab_at(graphql_base, "GITHUB_GRAPHQL_URL", token, &http)?,
             stop,
+            is_down: Cell::new(false),
         })
     }
 
@@ -127,7 +130,9 @@ impl Transport {
         body: &Value,
         find_created: impl AsyncFn() -> Result<Option<T>>,
     ) -> Result<T> {
-        Ok(self.repeat(Method::POST, call, Some(body), find_created).await?.value)
+        let answer = self.repeat(Method::POST, call, Some(body), find_created).await;
+        self.is_down.set(answer.as_ref().is_err_and(Error::is_outage));
+        Ok(answer?.value)
     }
 
     /// A query changes nothing, so it is sent again like any read.
@@ -171,7 +176,8 @@ impl Transport {
             };
             tracing::debug!(route = call.route, attempt, ?pause, "GitHub did not take the request");
             waited = waited.saturating_add(pause);
-            let tries_again = attempt < ATTEMPTS && waited <= WAIT_LIMIT && self.wait(pause).await;
+            let tries_again =
+                attempt < ATTEMPTS && !self.is_down.get() && waited <= WAIT_LIMIT && self.wait(pause).await;
             if may_have_acted && let Some(value) = find_created().await? {
                 return Ok(Answer { value, has_next: false });
             }

@@ -125,6 +125,11 @@ pub enum Description<'a> {
 
 impl FailedRequest {
     /// The HTTP status, if GitHub answered.
+    /// Whether GitHub itself failed, or could not be reached.
+    pub fn is_outage(&self) -> bool {
+        self.status().is_none_or(|status| status >= 500)
+    }
+
     pub fn status(&self) -> Option<u16> {
         match self.trouble {
             Trouble::Refused { status, .. } => Some(status),

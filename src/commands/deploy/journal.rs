@@ -1,7 +1,7 @@
 //! The ledger as one run sees it: the stored marks, and on top of them the run's own events that are not stored yet.
 
 use std::{
-    cell::{Ref, RefCell},
+    cell::{Cell, Ref, RefCell},
     collections::BTreeMap,
 };
 
@@ -33,6 +33,8 @@ pub struct Journal<'a> {
     listing: RefCell<Listing>,
     unwritten: RefCell<Vec<Event>>,
     ledger: RefCell<Ledger>,
+    /// No look has followed the last write.
+    is_unseen: Cell<bool>,
     /// One read or write at a time.
     turn: Mutex<()>,
 }
@@ -130,6 +132,7 @@ impl<'a> Journal<'a> {
             ledger: listing.ledger().into(),
             listing: listing.into(),
             unwritten: RefCell::default(),
+            is_unseen: Cell::new(false),
             turn: Mutex::new(()),
         })
     }
@@ -152,9 +155,20 @@ impl<'a> Journal<'a> {
     /// Reads what other runs have stored since the last look.
     pub async fn look(&self) -> github::Result<()> {
         let _turn = self.turn.lock().await;
+        self.read_news().await
+    }
+
+    /// The stacks that share a mark can share the look that follows it.
+    pub async fn look_once_after_the_write(&self) -> github::Result<()> {
+        let _turn = self.turn.lock().await;
+        if self.is_unseen.get() { self.read_news().await } else { Ok(()) }
+    }
+
+    async fn read_news(&self) -> github::Result<()> {
         let mut listing = Listing { marks: self.listing().marks.clone(), ..*self.listing() };
         listing.update(self.branch_run.github, self.branch_run.series(), Reach::AsNeeded).await?;
         self.listing.replace(listing);
+        self.is_unseen.set(false);
         self.fold_again();
         Ok(())
     }
@@ -172,6 +186,7 @@ impl<'a> Journal<'a> {
         let entry = Entry { stage, position, covers, snapshot: self.snapshot_if_due(), events };
         let mark = github.write_mark(self.branch_run.series(), commit, entry).await?;
         let id = mark.id;
+        self.is_unseen.set(true);
         self.unwritten.borrow_mut().drain(..count);
         self.listing.borrow_mut().marks.push(mark);
         self.fold_again();

@@ -49,6 +49,8 @@ async fn deploy(branch_run: BranchRun<'_>, occasion: Occasion<'_>) -> Result<Run
     let mut result = RunResult { faults, layout: Layout::Deploy, ..RunResult::default() };
     if !branch_run.run.dry_run {
         let own = reports::own_pulls(&standpoint, &stacks);
+        // If this fails, each report reads its own comments.
+        let _ = branch_run.github.prefetch(&own).await;
         for number in &own {
             result.note_write(reports::write(branch_run, *number, &stacks).await.map_err(Into::into));
         }

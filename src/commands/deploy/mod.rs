@@ -10,6 +10,7 @@ mod links;
 pub mod merge;
 mod order;
 mod outputs;
+mod pace;
 mod pass;
 pub mod questions;
 mod range;

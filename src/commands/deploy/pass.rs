@@ -7,9 +7,14 @@ use std::{
 
 use tokio::time::Instant;
 
-use super::{arrival::Standpoint, journal::Journal, scopes};
+use super::{
+    arrival::Standpoint,
+    journal::Journal,
+    pace::{Pace, Undecided},
+    scopes,
+};
 use crate::{
-    commands::{BranchRun, Run, preview},
+    commands::{Run, preview},
     core::{
         diff::{
             code::Code,
@@ -70,6 +75,8 @@ pub struct Pass<'a> {
     pub job: &'a JobId,
     pub stack: &'a Stack,
     pub blocker: Option<Blocker>,
+    pub pace: &'a Pace,
+    pub undecided: Cell<Option<Undecided<'a>>>,
     /// If its diff only deletes, stacks that depend on it may have to go first.
     pub may_defer: Cell<bool>,
     /// GitHub's faults that change no outcome.
@@ -128,6 +135,9 @@ impl Pass<'_> {
         for _ in 0..MOST_TRIES {
             if let Some(by) = self.superseding() {
                 return Some((Outcome::superseded(id, by), false));
+            }
+            if let Some(error) = self.pace.outage.borrow().clone() {
+                return Some((Outcome::previewed(id, Err(RunFault::from(error).into())), true));
             }
             let seen = self.seen();
             match self.round(warrant, seen).await {
@@ -189,6 +199,7 @@ impl Pass<'_> {
             Verdict::InSync => Round::Decided(outcome),
             Verdict::Stop(cause) => {
                 drop(deploy);
+                let _tool = self.pace.tool().await;
                 Round::Decided(preview::with_unsteady_paths(run, stack, outcome.stopped(cause)).await)
             }
             Verdict::Deploy if !may_deploy => Round::Decided(Outcome { state: State::Pending, ..outcome }),
@@ -223,8 +234,12 @@ impl Pass<'_> {
         code: Code,
         success: Applied,
     ) -> Result<(), NotDeployed> {
-        let BranchRun { run, github, commit, .. } = self.journal.branch_run;
-        deploy.wait_for_turn().await;
+        let (branch_run, run, pace) = (self.journal.branch_run, self.run_itself(), self.pace);
+        drop(self.undecided.take());
+        // In a wave, a stack that held its turn would keep others from their previews.
+        if !pace.in_waves {
+            deploy.wait_for_turn().await;
+        }
         if run.engine.is_cancelled() {
             return Err(NotDeployed::Failed(Reason::Cancelled.into()));
         }
@@ -235,12 +250,20 @@ impl Pass<'_> {
             self.record(StackEvent::StepsOwed { job: self.job.clone() });
         }
         let mut deployment = None;
+        let mut _tool = None;
         let may_go = async {
-            self.journal.write(Stage::Deploying, seen.position).await?;
-            self.last_look().await?;
+            pace.until_the_wave_has_decided().await;
+            self.announce(seen).await?;
             let looked = Instant::now();
-            deployment = Some(github.open_deployment(run.scope, commit, self.stack, code).await?);
-            if looked.elapsed() > STALE_LOOK { self.last_look().await } else { Ok(()) }
+            _tool = pace.tool().await;
+            if run.engine.is_cancelled() && pace.in_waves {
+                return Err(NotDeployed::Failed(Reason::Cancelled.into()));
+            }
+            deployment = Some(pace.open(branch_run, self.stack, code).await?);
+            if looked.elapsed() > STALE_LOOK && !pace.in_waves {
+                self.journal.look().await?;
+            }
+            self.is_still_ours()
         };
         let (result, applied, ending) = match may_go.await {
             Err(kept_back) => (Err(kept_back), Applied::KeptBack, Ending::Inactive),
@@ -267,16 +290,29 @@ impl Pass<'_> {
                 &MovedBy { dependency: self.stack.id.clone(), position: seen.position, pulls },
             );
         }
-        if let Some(id) = deployment
-            && let Err(error) = github.close_deployment(id, &self.stack.id, ending).await
+        if let Some(listed) = deployment
+            && let Err(error) = pace.close(branch_run, listed, &self.stack.id, ending).await
         {
             self.faults.borrow_mut().push(error.into());
         }
         result
     }
 
-    async fn last_look(&self) -> Result<(), NotDeployed> {
-        self.journal.look().await?;
+    /// Stores that the apply begins, and only then looks.
+    async fn announce(&self, seen: Seen) -> Result<(), NotDeployed> {
+        let written = self.journal.write(Stage::Deploying, seen.position).await;
+        if let Some(error) = written.as_ref().err().filter(|error| error.is_outage()) {
+            self.pace.outage.replace(Some(error.clone()));
+        }
+        written?;
+        match self.pace.in_waves {
+            true => self.journal.look_once_after_the_write().await?,
+            false => self.journal.look().await?,
+        }
+        self.is_still_ours()
+    }
+
+    fn is_still_ours(&self) -> Result<(), NotDeployed> {
         match self.superseding() {
             Some(by) => Err(NotDeployed::Superseded(by)),
             None if self.account().is_applied_by(self.job) => Ok(()),
@@ -356,6 +392,7 @@ impl Pass<'_> {
 
     async fn preview(&self, purpose: Purpose, refresh: Refresh) -> Result<Planned<'_>, Failure> {
         let request = PreviewRequest { purpose, refresh: refresh.or(self.stack.settings.refresh) };
+        let _tool = self.pace.tool().await;
         self.run_itself().engine.preview(self.stack, request).await
     }
 

@@ -12,6 +12,7 @@ use super::{
     arrival::{Occasion, Standpoint},
     journal::Journal,
     order::Order,
+    pace::{Pace, Undecided},
     pass::{Pass, Passed, Warrant},
     scopes,
 };
@@ -96,7 +97,10 @@ impl<'a> Rollout<'a> {
     /// Takes every stack through the gate, and stores the accounts.
     pub async fn run(mut self) -> RolledOut {
         self.add_dependents();
-        let mut stacks = self.pass_all().await;
+        let pace = Pace::new(self.roles.len(), self.run_itself().concurrency);
+        let mut stacks = self.pass_all(&pace).await;
+        let closed = pace.close_shared(self.journal.branch_run).await;
+        self.faults.get_mut().extend(closed.err().map(Into::into));
         stacks.sort_by(|a, b| a.outcome.id.cmp(&b.outcome.id));
         if !self.run_itself().dry_run {
             self.note_overlaps(&mut stacks).await;
@@ -117,7 +121,7 @@ impl<'a> Rollout<'a> {
         }
     }
 
-    async fn pass_all(&self) -> Vec<Passed> {
+    async fn pass_all(&self, pace: &Pace) -> Vec<Passed> {
         let run = self.run_itself();
         let graph = &run.catalog().graph;
         let mut order = Order::new(graph, self.roles.keys().copied());
@@ -128,14 +132,21 @@ impl<'a> Rollout<'a> {
         run.engine.prepare(&ours, Purpose::Deploy).await;
 
         let (mut running, mut passed, mut deferred) = (FuturesUnordered::new(), Vec::new(), BTreeSet::new());
+        let with_steps =
+            run.catalog().stacks().iter().filter(|stack| pace.in_waves && !stack.settings.steps.is_empty());
+        let with_steps: BTreeSet<&str> = with_steps.map(|stack| stack.path.as_str()).collect();
         loop {
-            let free = run.concurrency - running.len();
-            let ready: Vec<&Stack> = waiting.extract_if(.., |stack| order.is_ready(&stack.id)).take(free).collect();
+            // Stacks that take turns in a directory cannot wait for each other in one wave.
+            let mut entered = BTreeSet::new();
+            let may_start = |stack: &mut &'a Stack| {
+                order.is_ready(&stack.id) && (!with_steps.contains(stack.path.as_str()) || entered.insert(&stack.path))
+            };
+            let ready: Vec<&Stack> = waiting.extract_if(.., may_start).take(pace.room(running.len())).collect();
             for stack in ready {
                 let behind =
                     if deferred.contains(&stack.id) { Vec::new() } else { self.owing_dependents(stack, &waiting) };
-                let needs = order.needs(&stack.id).clone();
-                running.push(async move { (stack, self.pass(stack, &needs, behind).await) });
+                let (needs, undecided) = (order.needs(&stack.id).clone(), pace.join());
+                running.push(async move { (stack, self.pass(stack, &needs, behind, (pace, undecided)).await) });
             }
             let Some((stack, turn)) = running.next().await else { return passed };
             match turn {
@@ -182,7 +193,13 @@ impl<'a> Rollout<'a> {
         found
     }
 
-    async fn pass(&self, stack: &Stack, needs: &BTreeSet<&StackId>, behind: Vec<&'a Stack>) -> Turn<'a> {
+    async fn pass(
+        &self,
+        stack: &Stack,
+        needs: &BTreeSet<&StackId>,
+        behind: Vec<&'a Stack>,
+        (pace, undecided): (&Pace, Undecided<'_>),
+    ) -> Turn<'a> {
         let role = self.roles[&stack.id].1;
         let began = Instant::now();
         let follows_a_deploy = stack.settings.depends_on.iter().any(|id| self.deployed.borrow().contains(id));
@@ -197,10 +214,15 @@ impl<'a> Rollout<'a> {
             job: &self.occasion.job.id,
             stack,
             blocker: self.blocker(role, needs),
+            pace,
+            undecided: Some(undecided).into(),
             may_defer: (!behind.is_empty()).into(),
             faults: &self.faults,
         };
-        let Some(mut passed) = pass.run(warrant).await else { return Turn::Deferred(self.removals(behind).await) };
+        let Some(mut passed) = pass.run(warrant).await else {
+            drop(pass);
+            return Turn::Deferred(self.removals(behind).await);
+        };
         let outcome = &mut passed.outcome;
         outcome.took = began.elapsed();
         // An apply can succeed, and the stack still fail for what its state hides.

@@ -20,6 +20,7 @@ mod previews;
 mod pulumi;
 mod questions;
 mod retiring;
+mod scale;
 mod steps;
 mod stopping;
 mod terraform;

@@ -1,0 +1,58 @@
+//! `destroy: true`, and the order of removals.
+
+use super::{
+    assert_has, empty_stacks, file,
+    pulumi::{self, cloud, offline},
+    set,
+};
+use crate::support::world::{World, config, module};
+
+fn deployed(entries: &[&str]) -> World {
+    let world = empty_stacks(entries);
+    world.merge(world.reviewed(&[set("net", 1), set("app", 1)])).run().expect(0);
+    world
+}
+
+fn last_two_deploys(world: &World) -> Vec<bool> {
+    world.deploys()[2..].iter().map(|deploy| deploy.contains(&"app".to_owned())).collect()
+}
+
+#[test]
+fn retired_stacks_go_dependents_first_and_are_then_removed_without_a_warning() {
+    let world = deployed(&["net", "app, dependsOn: net", "stays"]);
+    let half = world.propose(&[config(&["net, destroy: true", "app, dependsOn: net", "stays"])]);
+    world.on_pull(half).run().expect(2).logs("`app` depends on `net`, which says `destroy: true`");
+    assert_has(&world.said(world.reviewed(&[config(&["stays"])]), "review"), "first merge `destroy: true`");
+
+    let retired = ["net, destroy: true", "app, dependsOn: net, destroy: true, deploy: unless-destroy", "stays"];
+    let pull = world.reviewed(&[config(&retired)]);
+    assert_has(&world.said(pull, "review"), "2 objects would be destroyed");
+    world.merge(pull).run().ends(0, "app=held, net=blocked");
+    assert_eq!(world.objects("net").len(), 1);
+    world.confirm(pull).run().ends(0, "app=deployed, net=deployed");
+    assert_eq!(last_two_deploys(&world), [true, false]);
+    assert!(world.objects("net").is_empty() && world.objects("app").is_empty());
+
+    let removal = world.propose(&[config(&["stays"])]);
+    assert!(!world.on_pull(removal).run().expect(0).summary.contains("This change removes"));
+}
+
+#[test]
+fn where_both_diffs_only_delete_the_dependent_goes_first() {
+    let world = deployed(&["net", "app, dependsOn: net"]);
+    let pull = world.reviewed(&["net", "app"].map(|dir| file(&format!("{dir}/main.tf"), module(dir, ""))));
+    world.merge(pull).run().ends(0, "app=deployed, net=deployed");
+    assert_eq!(last_two_deploys(&world), [true, false]);
+}
+
+#[test]
+fn a_pulumi_stack_is_retired_and_then_in_sync() {
+    let world = pulumi::world("thing('a', size=1)");
+    world.push(&[file("sluiceway.yaml", "")]);
+    let pull = world.propose(&[file("sluiceway.yaml", "stacks: [{path: p, destroy: true}]")]);
+    offline(world.on_pull(pull)).run().ends(0, "p:dev=pending");
+    assert_eq!(cloud(&world), [1]);
+    offline(world.merge(pull)).run().ends(0, "p:dev=deployed");
+    assert!(cloud(&world).is_empty());
+    offline(world.on("workflow_dispatch")).run().ends(0, "p:dev=in-sync");
+}
