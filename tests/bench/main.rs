@@ -3,8 +3,10 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod aws;
 mod claims;
 mod fold;
+mod scale;
 mod scan;
 
 use std::{
@@ -23,11 +25,14 @@ fn main() {
     }
     println!("| Work | Sluiceway | Baseline | Ratio | Aim |\n|---|--:|--:|--:|---|");
     for (name, part) in [
-        ("few", scan::few_changed as fn()),
+        ("aws", aws::run as fn()),
+        ("few", scan::few_changed),
         ("all", scan::all_changed),
         ("terragrunt", scan::beside_terragrunt),
         ("fold", fold::run),
         ("claims", claims::run),
+        ("growth", scale::run),
+        ("requests", scale::requests),
     ] {
         if args.is_empty() || args.iter().any(|arg| arg == name) {
             part();
@@ -48,14 +53,17 @@ fn seconds(command: &mut Command, status: i32) -> f64 {
 /// The median of each measure, after one round to warm up. They take turns, so that a slow minute hits all alike,
 /// and each round begins with the next one, so that none always follows the same neighbour.
 fn medians<const N: usize>(number: usize, measures: [&dyn Fn() -> f64; N]) -> [f64; N] {
+    // `BENCH_ROUNDS=1` is a quick look, with no warming up.
+    let number = std::env::var("BENCH_ROUNDS").map_or(number, |rounds| rounds.parse().unwrap());
+    let warm_up = usize::from(number > 1);
     let round = |first: usize| {
         let mut times = [0.0; N];
         (first..first + N).for_each(|turn| times[turn % N] = measures[turn % N]());
         times
     };
-    let rounds: Vec<[f64; N]> = (0..=number).map(round).collect();
+    let rounds: Vec<[f64; N]> = (0..number + warm_up).map(round).collect();
     std::array::from_fn(|index| {
-        let mut times: Vec<f64> = rounds[1..].iter().map(|round| round[index]).collect();
+        let mut times: Vec<f64> = rounds[warm_up..].iter().map(|round| round[index]).collect();
         times.sort_by(f64::total_cmp);
         times[number / 2]
     })

@@ -1,0 +1,108 @@
+//! How the work grows with the input, and the requests of very large runs.
+
+use std::process::Command;
+
+use serde_json::json;
+
+use crate::{
+    ROUNDS, fold, medians, row, seconds,
+    support::{
+        git::{Git, lay_out},
+        job::Ran,
+        tools::{self, write, write_program},
+        world::World,
+    },
+};
+
+/// It stands in for the tool, since only the requests are counted. Every stack has a change.
+const TOOL: &str = r#"#!/bin/sh
+case $1 in
+version) echo '{"terraform_version": "1.11.5"}' ;;
+plan) for arg; do case $arg in -out=*) : >"${arg#-out=}" ;; esac; done; exit 2 ;;
+show) echo '{"format_version":"1.2","resource_changes":[{"address":"t.a","mode":"managed","type":"t","name":"a","change":{"actions":["create"],"after":{}}}]}' ;;
+apply) echo '{"@level":"info","@message":"Apply complete!","type":"change_summary","changes":{"add":1,"change":0,"remove":0,"operation":"apply"}}' ;;
+esac
+"#;
+
+fn stacks(number: usize) -> Vec<(String, String)> {
+    let code = (0..number).map(|n| (format!("s/{n}/main.tf"), "module \"m\" {\n  source = \"../../m\"\n}".to_owned()));
+    let rest = [("m/main.tf", ""), ("sluiceway.yaml", "stacks: [{path: 's/*', tool: tofu}]")];
+    code.chain(rest.map(|(file, text)| (file.to_owned(), text.to_owned()))).collect()
+}
+
+fn names(number: usize) -> Vec<(String, String)> {
+    let names: Vec<String> = (0..number).map(|n| format!("n{n}")).collect();
+    let config = format!("stacks: [{{path: a, tool: tofu, each: {names:?}, options: {{workspace: '{{name}}'}}}}]");
+    vec![("a/main.tf".to_owned(), String::new()), ("sluiceway.yaml".to_owned(), config)]
+}
+
+/// All that comes before the first tool, with one changed file for each stack.
+fn growth(work: &str, files: fn(usize) -> Vec<(String, String)>, changed: fn(usize) -> String) {
+    let only_git = tempfile::tempdir().unwrap();
+    std::os::unix::fs::symlink(tools::on_path("git"), only_git.path().join("git")).unwrap();
+    let [large, small] = [6000, 600].map(|number| {
+        let dir = tempfile::tempdir().unwrap();
+        Git::init(dir.path()).commit(&files(number));
+        lay_out(dir.path(), &(0..number).map(|n| (changed(n), "")).collect::<Vec<_>>());
+        dir
+    });
+    let time = |dir: &tempfile::TempDir| {
+        let mut preview = Command::new(tools::sluiceway());
+        seconds(preview.args(["preview", "--since", "HEAD"]).env("PATH", only_git.path()).current_dir(dir.path()), 1)
+    };
+    row(work, medians(ROUNDS, [&|| time(&large), &|| time(&small)]), "s", 12.0);
+}
+
+fn large_secret() {
+    let dir = tempfile::tempdir().unwrap();
+    let secret: String = std::iter::repeat_with(fastrand::alphanumeric).take(10_000_000).collect();
+    let side = |size| json!({"size": size, "secret": secret});
+    let marks = json!({"secret": true});
+    let change = json!({"actions": ["update"], "before": side("small"), "after": side("larger"), "before_sensitive": marks, "after_sensitive": marks});
+    let plan = json!({"format_version": "1.2", "resource_changes": [{"address": "t.a", "mode": "managed", "type": "t", "name": "a", "change": change}]}).to_string();
+    write(&dir.path().join("plan"), &plan);
+    write(&dir.path().join("sluiceway.yaml"), "dashboard: {showValues: size, showInFull: [size, secret]}");
+    let mut peak = Command::new(std::env::current_exe().unwrap());
+    peak.arg(fold::PEAK).arg(tools::sluiceway()).args(["diff", "--tool", "tofu", "--stack", "s", "plan"]);
+    let peak: f64 =
+        String::from_utf8(peak.current_dir(dir.path()).output().unwrap().stdout).unwrap().trim().parse().unwrap();
+    row(
+        "Peak memory of listed values beside a secret of 10 MB, and the plan's size",
+        [peak / 1e6, plan.len() as f64 / 1e6],
+        "MB",
+        3.0,
+    );
+}
+
+pub fn run() {
+    growth("6,000 stacks and changed files, beside 600", stacks, |n| format!("s/{n}/notes.txt"));
+    growth("6,000 names in `each` and changed files, beside 600", names, |n| format!("a/{n}.txt"));
+    large_secret();
+}
+
+fn world(number: usize) -> World {
+    let mut world = World::new(&stacks(number));
+    world.checked = false;
+    world.unlink("tofu");
+    write_program(&world.path("bin/tofu"), TOOL);
+    world.push(&[("README.md", "")]).run().expect(0);
+    world
+}
+
+fn count(work: &str, ran: &Ran, deploys: usize, aim: &str) {
+    assert_eq!(ran.outputs["stacks"].matches("deployed").count(), deploys);
+    let writes = ran.requests.iter().filter(|request| request.method != "GET" && request.path != "/graphql").count();
+    println!("| {work} | {} requests, {writes} writes | | | {aim} |", ran.requests.len());
+}
+
+pub fn requests() {
+    let large = world(1500);
+    let ran = large.merge(large.reviewed(&[("m/more.tf", "")])).run().expect(0);
+    count("A merge that deploys 1,500 stacks", &ran, 1500, "at most 1,000 and 500");
+
+    let behind = world(10);
+    let before = behind.tip();
+    (0..300).for_each(|n| drop(behind.merge(behind.reviewed(&[(format!("s/{}/{n}.txt", n % 10), "")]))));
+    let ran = behind.on_push(&before, &behind.tip()).run().expect(0);
+    count("A backlog of 300 merged pull requests on 10 stacks", &ran, 10, "at most 400");
+}
