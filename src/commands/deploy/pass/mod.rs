@@ -1,17 +1,15 @@
 //! One stack's way through the gate: its account, a fresh preview, the decision, the deploy, and the account again.
 
-use std::{
-    cell::{Cell, RefCell},
-    time::Duration,
-};
+mod apply;
+mod conclude;
 
-use tokio::time::Instant;
+use apply::NotDeployed;
+use std::cell::{Cell, RefCell};
 
 use super::{
     arrival::Standpoint,
     journal::Journal,
     pace::{Pace, Undecided},
-    scopes,
 };
 use crate::{
     commands::{Run, preview},
@@ -22,29 +20,22 @@ use crate::{
         },
         failure::{Failure, Reason},
         gate::{
-            self, Blocker, Evidence, Facts, Verdict, doubt,
+            self, Blocker, Evidence, Facts, Verdict,
             outcome::{Cause, Outcome},
         },
         ids::{CommitId, JobId},
         ledger::{
             account::Account,
-            event::{Applied, MovedBy, Seen, StackEvent},
-            mark::Stage,
+            event::{Applied, Seen, StackEvent},
             owed::{self, Owed},
         },
-        stack::{Moment, Policy, Stack},
+        stack::{Policy, Stack},
         state::State,
     },
-    engine::{PendingDeploy, Planned},
-    github::{self, Ending},
-    render::{
-        failures::steps::StepFault,
-        run::{self, RunFault},
-    },
+    engine::Planned,
+    render::run::{self, RunFault},
 };
 
-/// If opening a deployment took longer than this, the last look is no longer "just before".
-const STALE_LOOK: Duration = Duration::from_secs(2);
 /// So often a stack is previewed while other runs keep changing its account.
 const MOST_TRIES: usize = 3;
 
@@ -92,19 +83,6 @@ enum Round {
     Deferred,
     /// Another run changed the stack's account after the preview.
     Overtaken,
-}
-
-/// Why the tool did not deploy a plan that the gate let through.
-enum NotDeployed {
-    Superseded(CommitId),
-    Overtaken,
-    Failed(Failure),
-}
-
-impl From<github::Error> for NotDeployed {
-    fn from(error: github::Error) -> Self {
-        Self::Failed(RunFault::from(error).into())
-    }
 }
 
 impl Passed {
@@ -224,170 +202,6 @@ impl Pass<'_> {
             preview::wait_if_it_helps(&mut outcome);
         }
         outcome
-    }
-
-    /// Announces the apply, looks whether another run was first, and only then lets the tool go.
-    async fn deploy(
-        &self,
-        mut deploy: Box<dyn PendingDeploy + '_>,
-        seen: Seen,
-        code: Code,
-        success: Applied,
-    ) -> Result<(), NotDeployed> {
-        let (branch_run, run, pace) = (self.journal.branch_run, self.run_itself(), self.pace);
-        drop(self.undecided.take());
-        // In a wave, a stack that held its turn would keep others from their previews.
-        if !pace.in_waves {
-            deploy.wait_for_turn().await;
-        }
-        if run.engine.is_cancelled() {
-            return Err(NotDeployed::Failed(Reason::Cancelled.into()));
-        }
-        let pulls = self.account().proposals_at(seen.position);
-        self.record(StackEvent::Began { job: self.job.clone(), seen });
-        let has_steps = self.has_steps_after_deploy();
-        if has_steps {
-            self.record(StackEvent::StepsOwed { job: self.job.clone() });
-        }
-        let mut deployment = None;
-        let mut _tool = None;
-        let may_go = async {
-            pace.until_the_wave_has_decided().await;
-            self.announce(seen).await?;
-            let looked = Instant::now();
-            _tool = pace.tool().await;
-            if run.engine.is_cancelled() && pace.in_waves {
-                return Err(NotDeployed::Failed(Reason::Cancelled.into()));
-            }
-            deployment = Some(pace.open(branch_run, self.stack, code).await?);
-            if looked.elapsed() > STALE_LOOK && !pace.in_waves {
-                self.journal.look().await?;
-            }
-            self.is_still_ours()
-        };
-        let (result, applied, ending) = match may_go.await {
-            Err(kept_back) => (Err(kept_back), Applied::KeptBack, Ending::Inactive),
-            Ok(()) => match deploy.run().await {
-                Ok(()) => (Ok(()), success, Ending::Success),
-                Err(failure) if failure.reason == Reason::Step => {
-                    (Err(NotDeployed::Failed(failure)), success, Ending::Failure)
-                }
-                Err(failure) if failure.reason.precedes_any_change() => {
-                    (Err(NotDeployed::Failed(failure)), Applied::KeptBack, Ending::Failure)
-                }
-                Err(failure) => (Err(NotDeployed::Failed(failure)), Applied::Failed, Ending::Failure),
-            },
-        };
-        self.record(StackEvent::Ended { job: self.job.clone(), result: applied });
-        match applied {
-            Applied::KeptBack if has_steps => self.record(StackEvent::StepsNotNeeded { job: self.job.clone() }),
-            _ if result.is_ok() && self.account().owes_steps() => self.record(StackEvent::StepsDone),
-            _ => {}
-        }
-        if applied != Applied::KeptBack {
-            scopes::move_dependents(
-                self.journal,
-                &MovedBy { dependency: self.stack.id.clone(), position: seen.position, pulls },
-            );
-        }
-        if let Some(listed) = deployment
-            && let Err(error) = pace.close(branch_run, listed, &self.stack.id, ending).await
-        {
-            self.faults.borrow_mut().push(error.into());
-        }
-        result
-    }
-
-    /// Stores that the apply begins, and only then looks.
-    async fn announce(&self, seen: Seen) -> Result<(), NotDeployed> {
-        let written = self.journal.write(Stage::Deploying, seen.position).await;
-        if let Some(error) = written.as_ref().err().filter(|error| error.is_outage()) {
-            self.pace.outage.replace(Some(error.clone()));
-        }
-        written?;
-        match self.pace.in_waves {
-            true => self.journal.look_once_after_the_write().await?,
-            false => self.journal.look().await?,
-        }
-        self.is_still_ours()
-    }
-
-    fn is_still_ours(&self) -> Result<(), NotDeployed> {
-        match self.superseding() {
-            Some(by) => Err(NotDeployed::Superseded(by)),
-            None if self.account().is_applied_by(self.job) => Ok(()),
-            None => Err(NotDeployed::Overtaken),
-        }
-    }
-
-    /// Resolves any doubt about the state, and tells the account how the stack is left.
-    async fn conclude(&self, outcome: Outcome, seen: Seen) -> Outcome {
-        let has_looked = outcome.preview.is_some() && !matches!(outcome.state, State::Superseded | State::Rehearsed);
-        let can_examine = has_looked && !self.run_itself().engine.is_cancelled();
-        let outcome = match self.account().is_in_doubt() {
-            true if can_examine => self.examine(outcome, seen).await,
-            true if outcome.state == State::InSync => outcome.failed(Reason::Cancelled.into()),
-            _ => outcome,
-        };
-        let outcome = self.with_owed_steps(outcome, seen);
-        match outcome.state {
-            State::InSync => self.record(StackEvent::InSync { seen }),
-            State::Skipped => self.record(StackEvent::Removed { position: seen.position }),
-            state if state.is_open() => self.record(StackEvent::Left { seen, state }),
-            _ => {}
-        }
-        outcome
-    }
-
-    /// A stack is not in sync while the steps after its last deploy are owed.
-    fn with_owed_steps(&self, outcome: Outcome, seen: Seen) -> Outcome {
-        if outcome.state != State::InSync || !self.account().owes_steps() {
-            return outcome;
-        }
-        if !self.has_steps_after_deploy() {
-            self.record(StackEvent::StepsDone);
-            return outcome;
-        }
-        self.record(StackEvent::InSync { seen });
-        outcome.owing_steps(StepFault::StillOwed.into())
-    }
-
-    fn has_steps_after_deploy(&self) -> bool {
-        !self.stack.settings.steps(Moment::AfterDeploy).is_empty()
-    }
-
-    /// Compares a plain preview with a refreshed one. If that shows more, it becomes the stack's diff, to be repaired.
-    async fn examine(&self, mut outcome: Outcome, seen: Seen) -> Outcome {
-        let previews = async {
-            // After an apply, the preview that it began with is out of date.
-            let is_current =
-                outcome.refresh == Refresh::Off && !matches!(outcome.state, State::Deployed | State::Failed);
-            let plain = match outcome.preview.clone().filter(|_| is_current) {
-                Some(plain) => plain,
-                None => self.look(Refresh::Off).await?,
-            };
-            let always_refreshes = self.stack.settings.refresh.is_on();
-            let refreshed = if always_refreshes { None } else { Some(self.look(Refresh::On).await?) };
-            Ok((refreshed.filter(|refreshed| doubt::hides_something(&plain.diff, &refreshed.diff)), plain))
-        };
-        match previews.await {
-            Ok((Some(refreshed), plain)) => {
-                let failure = outcome.failure.take().unwrap_or_else(run::in_doubt);
-                Outcome { refresh: Refresh::On, cause: None, ..outcome.with_rest(&plain, refreshed).failed(failure) }
-            }
-            Ok((None, plain)) => {
-                self.record(StackEvent::Cleared { seen });
-                match outcome.state {
-                    State::Failed => Outcome { refresh: Refresh::Off, ..outcome.with_rest(&plain, plain.clone()) },
-                    _ => outcome,
-                }
-            }
-            Err(failure) if outcome.state == State::InSync => {
-                Outcome { preview: None, cause: None, ..outcome.failed(failure) }
-            }
-            Err(_) if outcome.state == State::Failed => Outcome { preview: None, ..outcome },
-            Err(_) => outcome,
-        }
     }
 
     async fn preview(&self, purpose: Purpose, refresh: Refresh) -> Result<Planned<'_>, Failure> {

@@ -1,0 +1,231 @@
+//! What the review comment says beside the diffs.
+
+use super::{MARKUP, MOST_REASONS, Notable, Previews, is_held};
+use crate::core::{
+    failure::Reason,
+    gate::outcome::Outcome,
+    ids::{CommitId, PullNumber, StackId},
+    stack::{
+        Stack,
+        claims::{Claim, Claims},
+    },
+    state::State,
+};
+use crate::render::{
+    config::setup::Unclaimed,
+    words::{Markup, Number, earlier_pulls},
+};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
+
+/// What a reviewer would miss from the diffs alone.
+#[derive(Debug, Clone, Default)]
+pub struct Notes {
+    pub claims: Claims,
+    /// Stacks that the change removes.
+    pub removed: Vec<StackId>,
+    /// The directories that it touches, that look like stacks and are none.
+    pub undeclared: BTreeMap<Unclaimed, Vec<String>>,
+    /// The branch that the pull request is for, if that is not the deploy branch.
+    pub other_branch: Option<String>,
+    /// A public repository with no key.
+    pub values_uncovered: bool,
+    pub dependabot: bool,
+    pub keyed: bool,
+    pub stale: Option<StaleBase>,
+    /// For a stack with changes, the merged pull requests that it still owes.
+    pub owed: BTreeMap<StackId, Vec<PullNumber>>,
+}
+
+/// The pull request's base has commits that the checkout lacks, and they change these previewed stacks.
+#[derive(Debug, Clone)]
+pub struct StaleBase {
+    pub branch: String,
+    pub tip: CommitId,
+    pub stacks: Vec<StackId>,
+}
+
+impl StaleBase {
+    pub fn warning(&self, markup: Markup) -> String {
+        format!(
+            "This preview has a stale base: {} is at {} by now, and has changed {} since. The diff may show those changes undone. \
+             Update the pull request's branch for a true one; running the job again keeps the old base.",
+            markup.name(&self.branch),
+            self.tip.short(),
+            markup.names(&self.stacks)
+        )
+    }
+}
+
+impl Notes {
+    pub fn has_warnings(&self) -> bool {
+        !self.removed.is_empty() || !self.undeclared.is_empty()
+    }
+
+    pub fn warnings(&self, markup: Markup) -> Vec<String> {
+        let removed = (!self.removed.is_empty()).then(|| {
+            let names = markup.names(&self.removed);
+            format!("This change removes {names}. Nothing is destroyed: the objects live on, and nothing manages them. To destroy them, first merge `destroy: true` in the stack's entry.")
+        });
+        let undeclared = self.undeclared.iter().take(MOST_REASONS);
+        let undeclared =
+            undeclared.map(|(what, dirs)| what.warning(&dirs.iter().map(String::as_str).collect::<Vec<_>>(), markup));
+        let stale = self.stale.as_ref().map(|stale| stale.warning(markup));
+        stale.into_iter().chain(removed).chain(undeclared).collect()
+    }
+}
+
+impl Previews<'_> {
+    /// One sentence about those of the outcomes that pass the test, if any does.
+    fn about(
+        &self,
+        outcomes: &[&Outcome],
+        test: impl Fn(&Outcome, &Stack) -> bool,
+        verbs: [&str; 2],
+        rest: &str,
+    ) -> Option<String> {
+        let catalog = self.catalog?;
+        let passes = |outcome: &&&Outcome| catalog.get(&outcome.id).is_some_and(|stack| test(outcome, stack));
+        let ids: Vec<&StackId> = outcomes.iter().filter(passes).map(|outcome| &outcome.id).collect();
+        (!ids.is_empty()).then(|| format!("{} {} {rest}", MARKUP.names(&ids), Number::of(ids.len()).pick(verbs)))
+    }
+
+    pub(super) fn notes_on_stacks(&self, notable: &Notable<'_>) -> Vec<String> {
+        let mut notes = vec![
+            self.about(
+                &self.in_state(State::Skipped),
+                |_, _| true,
+                ["is", "are"],
+                "left out by an `exclude` block, and will not deploy.",
+            ),
+            self.about(
+                &notable.waiting,
+                |outcome, _| lacks_a_state(outcome),
+                ["has", "have"],
+                "no state yet, and this job may not write the empty one that the backend needs for a preview. After the merge, the report has the diff and a line that deploys it.",
+            ),
+            self.about(
+                &notable.waiting,
+                |outcome, _| !lacks_a_state(outcome),
+                ["waits", "wait"],
+                "for a dependency to deploy, and cannot be previewed before. After the merge, a command deploys what waited.",
+            ),
+        ];
+        notes.extend(self.notes_on_outputs());
+        let owing = notable.pending.iter().filter_map(|outcome| self.notes.owed.get_key_value(&outcome.id));
+        let owed = |(id, pulls): (&StackId, &Vec<_>)| {
+            format!("The diff of {} also has {}", MARKUP.name(id), earlier_pulls(pulls))
+        };
+        notes.extend(owing.take(MOST_REASONS).map(owed).map(Some));
+        notes.extend(self.notes_on_refreshing());
+        if self.deploys() {
+            notes.extend(self.notes_on_the_merge(&notable.pending));
+        }
+        notes.into_iter().flatten().collect()
+    }
+
+    /// One note for each set of outputs that change in stacks with no other change, and for what becomes of them.
+    fn notes_on_outputs(&self) -> Vec<Option<String>> {
+        let mut only_outputs = self.in_state(State::InSync);
+        only_outputs.retain(|outcome| outcome.changes_outputs());
+        let rest = |outcome: &Outcome, stack: &Stack| {
+            let fate = match &stack.settings {
+                settings if settings.deploys_in_sync() => "`deployInSync` deploys those.",
+                settings if settings.deploys_outputs() => "Those deploy, since another stack may read them.",
+                _ => "Those will not be deployed. Set `deployInSync` to deploy them.",
+            };
+            format!("only outputs: {}. {fate}", MARKUP.outputs(outcome))
+        };
+        let texts: BTreeSet<String> =
+            only_outputs.iter().filter_map(|outcome| Some(rest(outcome, self.catalog?.get(&outcome.id)?))).collect();
+        let note = |text: &String| {
+            self.about(&only_outputs, |one, stack| rest(one, stack) == *text, ["changes", "change"], text)
+        };
+        texts.iter().take(4 * MOST_REASONS).map(note).collect()
+    }
+
+    /// One note for each set of types that only a refresh keeps right.
+    fn notes_on_refreshing(&self) -> Vec<Option<String>> {
+        let previewed: Vec<&Outcome> = self.outcomes.iter().filter(|outcome| outcome.preview.is_some()).collect();
+        let stacks = previewed.iter().filter_map(|outcome| self.catalog?.get(&outcome.id));
+        let sets: BTreeSet<&[String]> =
+            stacks.map(Stack::lacks_refresh_for).filter(|types| !types.is_empty()).collect();
+        let note = |types: &[String]| {
+            let rest =
+                format!("{}, which a preview gets wrong without a refresh. Set `refresh: true`.", MARKUP.names(types));
+            self.about(&previewed, |_, stack| stack.lacks_refresh_for() == types, ["has", "have"], &rest)
+        };
+        sets.into_iter().map(note).collect()
+    }
+
+    fn notes_on_the_merge(&self, pending: &[&Outcome]) -> [Option<String>; 3] {
+        let needs_approval = |_: &Outcome, stack: &Stack| stack.settings.require_approval;
+        let follows_a_change = |_: &Outcome, stack: &Stack| {
+            stack.settings.depends_on.iter().any(|id| pending.iter().any(|other| other.id == *id))
+        };
+        [
+            self.about(
+                pending,
+                is_held,
+                ["is", "are"],
+                "held after the merge, until somebody confirms with a command.",
+            ),
+            self.about(
+                pending,
+                needs_approval,
+                ["needs", "need"],
+                "an approval that is given after this diff appeared.",
+            ),
+            self.about(
+                pending,
+                follows_a_change,
+                ["has", "have"],
+                "a dependency that deploys first, so the diff may be another by then.",
+            ),
+        ]
+    }
+
+    pub(super) fn notes_on_the_run(&self, notable: &Notable<'_>) -> Vec<String> {
+        let mut notes = Vec::new();
+        if notable.is_empty() {
+            return notes;
+        }
+        notes.extend(self.notes.other_branch.as_ref().map(|branch| {
+            format!(
+                "This pull request is for {}, not the deploy branch, so its merge deploys nothing.",
+                MARKUP.name(branch)
+            )
+        }));
+        notes.extend(self.reasons());
+        if self.notes.values_uncovered && !notable.pending.is_empty() {
+            notes.push("Values are not covered: in a public repository they could be guessed from a fingerprint. Set the `fingerprint-key` input to cover them.".to_owned());
+        }
+        if self.notes.dependabot && (!self.notes.keyed || self.outcomes.iter().any(|outcome| outcome.failure.is_some()))
+        {
+            notes.push("Dependabot has secrets of its own. Add the tool's credentials there too, and the fingerprint key if deploys have one.".to_owned());
+        }
+        notes
+    }
+
+    /// Why stacks were previewed, where that is not plain.
+    fn reasons(&self) -> Vec<String> {
+        let mut alike: BTreeMap<Reverse<&Claim>, Vec<&str>> = BTreeMap::new();
+        for (id, claim) in &self.notes.claims {
+            alike.entry(Reverse(claim)).or_default().push(id);
+        }
+        let said = alike.into_iter().filter_map(|(Reverse(claim), ids)| {
+            let who = match claim {
+                Claim::Global(_) | Claim::Incomplete | Claim::Unclaimed(_) => "Every stack was".to_owned(),
+                _ => format!("{} {}", MARKUP.names(&ids), Number::of(ids.len()).pick(["was", "were"])),
+            };
+            Some(format!("{who} previewed because {}.", MARKUP.claim(claim, Number::of(ids.len()))?))
+        });
+        said.take(MOST_REASONS).collect()
+    }
+}
+
+fn lacks_a_state(outcome: &Outcome) -> bool {
+    outcome.failure.as_ref().is_some_and(|failure| failure.reason == Reason::NoStateYet)
+}
