@@ -28,6 +28,8 @@ pub enum Priority {
     Counted,
     Listed,
     Keys,
+    /// Only a job summary names every one of many like changes.
+    AllNames,
 }
 
 /// Whether a diff stands open when the page is first shown.
@@ -101,7 +103,12 @@ impl Page {
                 (Priority::AllDestroys, only_destroys(usize::MAX)),
             ],
         };
-        let listed = [(Priority::Listed, all_changes(0)), (Priority::Keys, all_changes(MOST_KEYS))];
+        let all_names = Detail { name_lines: usize::MAX, ..all_changes(MOST_KEYS) };
+        let listed = [
+            (Priority::Listed, all_changes(0)),
+            (Priority::Keys, all_changes(MOST_KEYS)),
+            (Priority::AllNames, all_names),
+        ];
         let forms = counted.into_iter().chain(listed).map(|(priority, detail)| {
             let rows = rows(preview, detail);
             let open = if fold == Fold::OpenIfShort && rows.text.lines().count() <= OPEN_LINES { " open" } else { "" };
@@ -119,7 +126,7 @@ impl Page {
     }
 
     pub fn render(self, medium: Medium, footer: &str) -> String {
-        let chosen = self.choose(medium.room().saturating_sub(footer.len() + RESERVE));
+        let chosen = self.choose(medium, medium.room().saturating_sub(footer.len() + RESERVE));
         let (mut out, mut missing, mut rows_cut) = (String::new(), Missing::default(), 0);
         let mut parts = self
             .0
@@ -159,7 +166,7 @@ impl Page {
     }
 
     /// The index of each part's form. Among equal needs the shorter go first, so one huge stack does not starve the others.
-    fn choose(&self, mut room: usize) -> Vec<usize> {
+    fn choose(&self, medium: Medium, mut room: usize) -> Vec<usize> {
         let offers = self.0.iter().enumerate().flat_map(|(at, part)| {
             // Rows and notes keep their order.
             let weight = move |form: &Form| if part.forms.len() > 2 { form.text.len() } else { 0 };
@@ -170,6 +177,7 @@ impl Page {
                 .map(move |(index, (priority, form))| (*priority, weight(form), at, index))
         });
         let mut offers: Vec<(Priority, usize, usize, usize)> = offers.collect();
+        offers.retain(|(priority, ..)| *priority != Priority::AllNames || medium == Medium::Summary);
         offers.sort_unstable();
         let mut chosen = vec![0; self.0.len()];
         for (_, _, at, index) in offers {
