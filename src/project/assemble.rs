@@ -55,6 +55,7 @@ impl Assembly {
             for index in only_settings.at(entries, place.dir) {
                 let names = entries[index].names.in_dir(repo, place.dir, problems);
                 assembly.name_files.extend(names.files.iter().cloned());
+                assembly.partial |= names.partial;
                 layers.extend((!entries[index].names.are_given() || names.has(&candidate.name)).then_some(index));
             }
             // Those with a name come last.

@@ -63,16 +63,18 @@ impl Candidates {
         if dirs.is_empty() && !entry.is_glob() {
             dirs.push(entry.path.clone());
         }
-        let mut wanted = Vec::new();
+        let (mut wanted, mut lacks_names) = (Vec::new(), false);
         for dir in &dirs {
             let names = entry.names.in_dir(repo, dir, problems);
             self.name_files.extend(names.files.iter().cloned());
+            lacks_names |= names.partial;
             wanted.extend(names.list.iter().map(|name| (dir.as_str(), name.clone(), names.clone())));
             if self.by_id.len() + wanted.len() > limits::STACKS {
                 return Err(TooManyStacks);
             }
         }
-        if wanted.is_empty() {
+        self.partial |= lacks_names;
+        if wanted.is_empty() && !lacks_names {
             let cause = if dirs.is_empty() { BadEntry::NoDirectoryMatches } else { BadEntry::NoFileMatches };
             problems.at(entry.line, cause(&entry.path));
             self.partial = true;

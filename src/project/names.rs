@@ -51,6 +51,8 @@ pub struct InDirectory {
     set: BTreeSet<Option<String>>,
     /// The files that they were looked for in.
     pub files: Vec<String>,
+    /// One of those files was wrong, so some names are missing.
+    pub partial: bool,
 }
 
 /// Gives nothing if the text needs a name and the stack has none.
@@ -104,6 +106,7 @@ impl Names {
                     let Some(file) = path::in_config(dir, &here(file)) else { continue };
                     found.files.push(file.clone());
                     let names = if repo.lists(&file) { names_in_file(repo, &file, &here(at)) } else { Ok(Vec::new()) };
+                    found.partial |= names.is_err();
                     names.map_err(|why| problems.at(*line, BadEntry::NameFile { file: &file, why })).unwrap_or_default()
                 }
             };

@@ -125,6 +125,10 @@ fn names_come_from_a_file_whose_edit_claims_only_the_new_stacks() {
         let said = open(layout.0.path()).err().unwrap();
         assert!(said.starts_with("sluiceway.yaml:4: The file `accounts/a.json`") && said.contains(problem), "{said}");
     }
+    // The stacks that are missing for it are no further problem.
+    tools::write(&layout.0.path().join("accounts/b.json"), "{");
+    let said = open(layout.0.path()).err().unwrap();
+    assert_eq!(Vec::from_iter(said.lines().map(|line| line.contains("The file `accounts/"))), [true, true], "{said}");
 }
 
 #[test]
