@@ -130,7 +130,7 @@ impl Report<'_> {
     fn add_stack(&self, page: &mut Page, outcome: &Outcome, title: &str, why: &str, of: usize) {
         let log = if outcome.state == State::Failed { self.byline.link("Job log") } else { String::new() };
         let line = self.offered(outcome);
-        let is_behind_a_line = matches!(outcome.cause, Some(Cause::Blocked { .. })) && line.is_none();
+        let is_behind_a_line = matches!(outcome.cause, Some(Cause::Blocked(_))) && line.is_none();
         let next = if is_behind_a_line { " It goes on by itself once that has." } else { "" };
         let caution = caution(&[outcome]).filter(|_| line.is_some()).unwrap_or_default();
         let lead =
@@ -169,7 +169,7 @@ impl Report<'_> {
     /// A stack behind one that this report does not cover would have no other way forward.
     fn offered(&self, outcome: &Outcome) -> Option<Command> {
         match &outcome.cause {
-            Some(Cause::Blocked { by, .. }) if self.outcomes.iter().all(|other| other.id != *by) => outcome.line(),
+            Some(Cause::Blocked(by)) if self.outcomes.iter().all(|other| other.id != by.id) => outcome.line(),
             _ => outcome.way_forward(),
         }
     }

@@ -126,7 +126,11 @@ impl Markup {
             Cause::Superseded(commit) => {
                 format!("A later change ({}) claims it, so it is left to that run.", commit.short())
             }
-            Cause::Blocked { by, .. } => format!("It depends on {}, which has not deployed.", self.name(by)),
+            Cause::Blocked(by) if by.is_dependent => format!(
+                "Both it and {}, which depends on it, only delete. That stack goes first, and has not deployed.",
+                self.name(&by.id)
+            ),
+            Cause::Blocked(by) => format!("It depends on {}, which has not deployed.", self.name(&by.id)),
             Cause::Unreviewable(source, gap) | Cause::Unreviewed(source, gap) => lack(source, *gap),
             Cause::DependencyDeployed(id) => {
                 format!("It changes only because {} deployed, so no review could show this diff.", self.name(id))

@@ -91,7 +91,7 @@ fn verdict(fresh: &str, evidence: &str, flags: &str) -> String {
         confirmed: typed
             .map(|word| diff(word).code)
             .map(|code| if has("bare") { Code { fingerprint: None, ..code } } else { code }),
-        blocker: has("blocker").then(|| Blocker { id: "base".into(), excused: false }),
+        blocker: has("blocker").then(|| Blocker::new(&"base".into(), false)),
         deployed_dependency: has("dependency").then_some(&base),
         settled: has("settled"),
         deploys: &flags.split(' ').filter_map(|flag| diff(flag.strip_prefix("after=")?).sum).collect::<Vec<_>>(),

@@ -7,7 +7,7 @@ use sluiceway::{
         diff::{Change, Effect, Key, Keys, Op, Shown, Tracking},
         failure::{Failure, Location, Reason},
         gate::{
-            command,
+            Blocker, command,
             outcome::{Cause, Moved, Outcome, Source},
         },
         ids::StackId,
@@ -103,7 +103,7 @@ fn texts(name: &str) -> Vec<String> {
         adds_up: true,
     })));
     let blocked =
-        pending.clone().stopped(Cause::Blocked { by: StackId::new(&format!("{name}x"), None), excused: false });
+        pending.clone().stopped(Cause::Blocked(Blocker::new(&StackId::new(&format!("{name}x"), None), false)));
     let id = StackId::new(name, None);
     let notes = Notes {
         claims: [(id.clone(), Claim::Named(name.to_owned()))].into(),

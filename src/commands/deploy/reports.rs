@@ -121,7 +121,7 @@ fn render(
     stacks: &[Passed],
 ) -> String {
     let is_blocker = |other: &&Outcome| {
-        let blocks = |outcome: &Outcome| matches!(&outcome.cause, Some(Cause::Blocked { by, .. }) if *by == other.id);
+        let blocks = |outcome: &Outcome| matches!(&outcome.cause, Some(Cause::Blocked(by)) if by.id == other.id);
         outcomes.iter().any(blocks) && outcomes.iter().all(|outcome| outcome.id != other.id)
     };
     let blockers: Vec<Outcome> =

@@ -213,7 +213,7 @@ impl<'a> Rollout<'a> {
             standpoint: self.standpoint,
             job: &self.occasion.job.id,
             stack,
-            blocker: self.blocker(role, needs),
+            blocker: self.blocker(&stack.id, role, needs),
             pace,
             undecided: Some(undecided).into(),
             may_defer: (!behind.is_empty()).into(),
@@ -233,21 +233,22 @@ impl<'a> Rollout<'a> {
         if outcome.state.is_open() || outcome.state == State::Superseded {
             // One that is blocked itself passes the question of fault on to what blocks it.
             let excused = !outcome.is_fault() || outcome.state == State::Blocked;
-            self.blockers.borrow_mut().insert(stack.id.clone(), Blocker { id: stack.id.clone(), excused });
+            self.blockers.borrow_mut().insert(stack.id.clone(), Blocker::new(&stack.id, excused));
         }
         outcome.carried = matches!(role, Role::Carried(_)) && !passed.got_through && !follows_a_deploy;
         Turn::Passed(passed.into())
     }
 
-    /// The dependency that is most to blame for keeping the stack back.
-    fn blocker(&self, role: Role, needs: &BTreeSet<&StackId>) -> Option<Blocker> {
+    /// Of those that must go first, the one that is most to blame for keeping the stack back.
+    fn blocker(&self, stack: &StackId, role: Role, needs: &BTreeSet<&StackId>) -> Option<Blocker> {
         let is_confirmed = |role: Role| matches!(role, Role::Own(Warrant::Confirmed(..) | Warrant::Dispatched(_)));
         // A person who confirms a stack has seen how the others stand, except those of the same command.
         let binds =
             |id: &&&StackId| !is_confirmed(role) || self.roles.get(*id).is_some_and(|(_, other)| is_confirmed(*other));
         let (blockers, graph) = (self.blockers.borrow(), &self.run_itself().catalog().graph);
         let binding = needs.iter().filter(binds).filter_map(|id| blockers.get(*id));
-        binding.min_by_key(|blocker| (blocker.excused, graph.rank(&blocker.id))).cloned()
+        let blocker = binding.min_by_key(|blocker| (blocker.excused, graph.rank(&blocker.id)))?;
+        Some(Blocker { is_dependent: graph.dependencies(&blocker.id).contains(stack), ..blocker.clone() })
     }
 
     /// A later run that began after our last look may have previewed a stack just before we changed it.

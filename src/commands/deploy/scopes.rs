@@ -48,7 +48,7 @@ pub async fn consult(journal: &Journal<'_>, position: Position) -> github::Resul
             blockers.extend(report.blocker.map(|blocker| (id.clone(), blocker)));
         }
     }
-    blockers.extend(unheard.into_iter().map(|id| (id.clone(), Blocker { id: id.clone(), excused: false })));
+    blockers.extend(unheard.into_iter().map(|id| (id.clone(), Blocker::new(id, false))));
     Ok(blockers)
 }
 
@@ -119,5 +119,5 @@ fn by_the_first_release(journal: &Journal<'_>, mark: &Mark, finished: &Finished,
 }
 
 pub fn blocker(id: &StackId, left: Option<State>) -> Blocker {
-    Blocker { id: id.clone(), excused: matches!(left, Some(State::Held | State::Blocked | State::Waiting)) }
+    Blocker::new(id, matches!(left, Some(State::Held | State::Blocked | State::Waiting)))
 }

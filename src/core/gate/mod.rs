@@ -34,12 +34,20 @@ pub struct Evidence<'a> {
     pub spent: bool,
 }
 
-/// A dependency that failed, or has changes that did not deploy.
-#[derive(Debug, Clone)]
+/// A stack that must go first, and that failed or has changes that did not deploy.
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Blocker {
     pub id: StackId,
     /// Nobody is at fault for it, as when it is held.
     pub excused: bool,
+    /// It is no dependency: it depends on the stack, and goes first because both only delete.
+    pub is_dependent: bool,
+}
+
+impl Blocker {
+    pub fn new(id: &StackId, excused: bool) -> Self {
+        Self { id: id.clone(), excused, is_dependent: false }
+    }
 }
 
 /// All that the decision reads, once the stack has a fresh preview.
@@ -100,8 +108,8 @@ pub fn decide(facts: &Facts<'_>) -> Verdict {
     if facts.fresh.diff.is_empty() && !facts.needs_empty_deploy(&accepted) {
         return if facts.fresh.changes_outputs() { Verdict::Stop(Cause::OutputsLeft) } else { Verdict::InSync };
     }
-    if let Some(Blocker { id, excused }) = facts.blocker.clone() {
-        return Verdict::Stop(Cause::Blocked { by: id, excused });
+    if let Some(blocker) = facts.blocker.clone() {
+        return Verdict::Stop(Cause::Blocked(blocker));
     }
     match (accepted, facts.settings.deploy) {
         (Err(cause), _) => Verdict::Stop(cause),

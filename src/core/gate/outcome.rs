@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use super::command::Command;
+use super::{Blocker, command::Command};
 use crate::core::{
     diff::{
         Change,
@@ -30,11 +30,7 @@ pub enum Source {
 pub enum Cause {
     /// A run of this later commit takes over.
     Superseded(CommitId),
-    /// `excused`: the stack that blocks it is only held.
-    Blocked {
-        by: StackId,
-        excused: bool,
-    },
+    Blocked(Blocker),
     Unreviewable(Source, Gap),
     DependencyDeployed(StackId),
     Unreviewed(Source, Gap),
@@ -93,7 +89,7 @@ impl Cause {
     pub fn state(&self) -> State {
         match self {
             Self::Superseded(_) => State::Superseded,
-            Self::Blocked { .. } => State::Blocked,
+            Self::Blocked(_) => State::Blocked,
             Self::Unreviewable(..)
             | Self::DependencyDeployed(_)
             | Self::OnRequest
@@ -181,7 +177,7 @@ impl Outcome {
 
     /// Whether it turns the run red.
     pub fn is_fault(&self) -> bool {
-        let excused = matches!(self.cause, Some(Cause::Blocked { excused: true, .. }));
+        let excused = matches!(self.cause, Some(Cause::Blocked(Blocker { excused: true, .. })));
         let fault = matches!(self.state, State::Failed | State::Moved | State::Unreviewed | State::Blocked);
         fault && !excused && !self.carried
     }

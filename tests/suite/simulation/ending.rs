@@ -58,7 +58,7 @@ fn differing(world: &World) -> Vec<usize> {
     (0..STACKS.len()).filter(|stack| !world.is_at_the_tip(*stack) && !world.states[*stack].tampered).collect()
 }
 
-/// A stack that is reported as waiting behind another has that one's line.
+/// A stack that is reported as waiting behind another has that one's line. A removal waits behind its dependents'.
 fn nothing_is_lost(world: &mut World, seen: &Seen) {
     let works = |offer: &Offer| {
         let fresh = tool::plan(world, offer.stack, &world.commits[world.tip].tree, offer.line.refresh());
@@ -66,9 +66,18 @@ fn nothing_is_lost(world: &mut World, seen: &Seen) {
     };
     let has_line = |stack: &usize| seen.offers.iter().any(|offer| offer.stack == *stack && works(offer));
     let is_reported = |stack: &usize| seen.states.iter().any(|(of, state)| of == stack && state.is_open());
-    let is_behind_a_line =
-        |stack: &usize| upstream(*stack).iter().any(has_line) && (is_reported(stack) || waits(world, *stack));
-    if let Some(stack) = differing(world).into_iter().find(|stack| !has_line(stack) && !is_behind_a_line(stack)) {
+    let is_behind = |stack: usize, other: usize| {
+        let is_removal_order =
+            upstream(other).contains(&stack) && only_deletes(world, stack) && only_deletes(world, other);
+        (upstream(stack).contains(&other) || is_removal_order) && (is_reported(&stack) || waits(world, stack))
+    };
+    let mut reached: Vec<usize> = (0..STACKS.len()).filter(has_line).collect();
+    while let Some(next) = (0..STACKS.len())
+        .find(|stack| !reached.contains(stack) && reached.iter().any(|other| is_behind(*stack, *other)))
+    {
+        reached.push(next);
+    }
+    if let Some(stack) = differing(world).into_iter().find(|stack| !reached.contains(stack)) {
         world.violate("nothing is lost", format!("{} differs from the tip, and has no working line", STACKS[stack]));
     }
 }
@@ -76,4 +85,9 @@ fn nothing_is_lost(world: &mut World, seen: &Seen) {
 /// Whether the stack reads an output that is not deployed yet, so that no diff of it exists.
 fn waits(world: &World, stack: usize) -> bool {
     world.wanted(stack, &world.commits[world.tip].tree).is_none()
+}
+
+fn only_deletes(world: &World, stack: usize) -> bool {
+    let diff = world.diff(stack, &world.commits[world.tip].tree, world.states[stack].recorded);
+    diff.is_some_and(|diff| diff.changes_objects() && diff.objects.iter().flatten().all(|(_, new)| *new == 0))
 }
