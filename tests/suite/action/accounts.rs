@@ -41,7 +41,7 @@ fn an_owed_stack_that_is_removed_is_owed_no_longer() {
     let world = empty_stacks(&["app, deploy: on-request", "other"]);
     world.merge(world.reviewed(&[set("app", 1)])).run().ends(0, "app=held");
     let (name, text) = config(&["other"]);
-    world.merge(world.reviewed(&[file(name, text), file("app", GONE)])).run().ends(0, "other=in-sync");
+    world.merge(world.reviewed(&[file(name, text), file("app", GONE)])).run().ends(0, "");
     unrelated_merge(&world).ends(0, "");
 }
 

@@ -101,7 +101,7 @@ fn a_removed_stack_and_an_undeclared_root_module_are_warned_of() {
     );
     assert!(world.on_pull(pull).run().ends(0, "kept=in-sync").requests.len() <= 6);
     assert_has(&world.said(pull, "review"), "This change removes `gone`. Nothing is destroyed");
-    assert_has(&world.said(pull, "review"), "declares the root module in `new`");
+    assert_has(&world.said(pull, "review"), "`new` looks like a root module");
     world.merge(pull).run().ends(0, "kept=in-sync");
     assert_eq!(world.value("gone"), 1);
 }

@@ -75,7 +75,7 @@ fn the_comment_shows_destroys_first_then_counts_then_each_diff() {
         json!({
             "result-file": ".sluiceway/result.json", "has-changes": "true", "has-destroys": "true",
             "comment-url": "https://github.example/acme/infra/pull/1#issuecomment-5000000001",
-            "stacks": r#"{"app":"pending","db":"pending","idle":"in-sync"}"#,
+            "stacks": r#"{"app":"pending","db":"pending","idle":"in-sync"}"#, "stack-outputs": "{}", "shards": "[]",
         })
     );
     assert_eq!((&ran.result["version"], &ran.result["mode"]), (&json!(1), &json!("preview")));
