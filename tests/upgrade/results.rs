@@ -14,7 +14,8 @@ use crate::{
 };
 
 /// These hold digests, wording or time, so only their type is promised.
-const FREE_TO_CHANGE: [&str; 7] = ["fingerprint", "keyId", "objects", "detail", "errors", "message", "seconds"];
+const FREE_TO_CHANGE: [&str; 8] =
+    ["fingerprint", "keyId", "objects", "detail", "errors", "warnings", "message", "seconds"];
 
 /// Asserts that `now` has every field of `then` with the same value, and gives the names of those fields.
 pub fn assert_keeps_fields(then: &Value, now: &Value, path: &str) -> BTreeSet<String> {
