@@ -2,6 +2,7 @@
 
 use super::{MARKUP, MOST_REASONS, Notable, Previews, is_held};
 use crate::core::{
+    diff::preview::Preview,
     failure::Reason,
     gate::outcome::Outcome,
     ids::{CommitId, PullNumber, StackId},
@@ -162,8 +163,10 @@ impl Previews<'_> {
 
     fn notes_on_the_merge(&self, pending: &[&Outcome]) -> [Option<String>; 3] {
         let needs_approval = |_: &Outcome, stack: &Stack| stack.settings.require_approval;
-        let follows_a_change = |_: &Outcome, stack: &Stack| {
-            stack.settings.depends_on.iter().any(|id| pending.iter().any(|other| other.id == *id))
+        let only_deletes = |outcome: &Outcome| outcome.preview.as_ref().is_some_and(Preview::only_deletes);
+        let follows_a_change = |outcome: &Outcome, stack: &Stack| {
+            let mut dependencies = pending.iter().filter(|other| stack.settings.depends_on.contains(&other.id));
+            dependencies.any(|dependency| !(only_deletes(outcome) && only_deletes(dependency)))
         };
         [
             self.about(
