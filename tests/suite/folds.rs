@@ -1,6 +1,5 @@
 //! The rules of both folds that no recording shows.
 
-use crate::helpers::without_details;
 use serde_json::{Value, json};
 use sluiceway::{
     adapters,
@@ -10,7 +9,7 @@ use sluiceway::{
     },
 };
 
-use crate::helpers::{change, fold, keyed, plan, rules};
+use crate::helpers::{change, fold, keyed, plan, rules, without_details};
 
 fn changes(tool: &str, document: &str, show: &[&str]) -> Result<Value, Reason> {
     fold(tool, "s", document, &rules(FingerprintMode::Unkeyed, show, &[]))

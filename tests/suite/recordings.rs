@@ -1,12 +1,11 @@
 //! What the real tools printed, against the diffs that it must give.
 
-use crate::helpers::without_details;
 use std::{fs, path::PathBuf};
 
 use serde_json::{Value, json};
 
 use crate::{
-    helpers::{Said, dir_with, sluiceway},
+    helpers::{Said, dir_with, sluiceway, without_details},
     support::tools::project,
 };
 

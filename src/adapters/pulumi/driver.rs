@@ -1,10 +1,10 @@
 //! The command lines.
 
-use serde::de::IgnoredAny;
 use std::{collections::BTreeMap, ffi::OsString, rc::Rc};
 
 use async_trait::async_trait;
 use semver::Version;
+use serde::de::IgnoredAny;
 
 use super::{document::Document, fold, messages::Messages, names::Candidates, packages::Runtime, paths};
 use crate::{

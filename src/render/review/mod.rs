@@ -2,11 +2,12 @@
 
 mod notes;
 
-pub use notes::{Notes, StaleBase};
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, BTreeSet, HashMap},
 };
+
+pub use notes::{Notes, StaleBase};
 
 use super::{
     Byline, Medium,

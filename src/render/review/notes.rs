@@ -1,24 +1,27 @@
 //! What the review comment says beside the diffs.
 
-use super::{MARKUP, MOST_REASONS, Notable, Previews, is_held};
-use crate::core::{
-    diff::preview::Preview,
-    failure::Reason,
-    gate::outcome::Outcome,
-    ids::{CommitId, PullNumber, StackId},
-    stack::{
-        Stack,
-        claims::{Claim, Claims},
-    },
-    state::State,
-};
-use crate::render::{
-    config::setup::Unclaimed,
-    words::{Markup, Number, earlier_pulls},
-};
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
+};
+
+use super::{MARKUP, MOST_REASONS, Notable, Previews, is_held};
+use crate::{
+    core::{
+        diff::preview::Preview,
+        failure::Reason,
+        gate::outcome::Outcome,
+        ids::{CommitId, PullNumber, StackId},
+        stack::{
+            Stack,
+            claims::{Claim, Claims},
+        },
+        state::State,
+    },
+    render::{
+        config::setup::Unclaimed,
+        words::{Markup, Number, earlier_pulls},
+    },
 };
 
 /// What a reviewer would miss from the diffs alone.

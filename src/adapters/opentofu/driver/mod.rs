@@ -16,6 +16,7 @@ use async_trait::async_trait;
 use commands::{Commands, DATA_DIR, WORKSPACE};
 use messages::watch;
 use plan::SavedPlan;
+use serde::Deserialize;
 use wrapper::Wrapper;
 
 use super::{fold, options::Options};
@@ -43,7 +44,6 @@ use crate::{
     },
     repo::Repo,
 };
-use serde::Deserialize;
 
 /// The driver of the stack in `dir`.
 pub fn for_stack(

@@ -1,8 +1,12 @@
 //! The deploy of a plan that the gate has let through.
 
+use std::time::Duration;
+
+use tokio::time::Instant;
+
 use super::Pass;
-use crate::commands::deploy::scopes;
 use crate::{
+    commands::deploy::scopes,
     core::{
         diff::code::Code,
         failure::{Failure, Reason},
@@ -16,8 +20,6 @@ use crate::{
     github::{self, Ending},
     render::run::RunFault,
 };
-use std::time::Duration;
-use tokio::time::Instant;
 
 /// If opening a deployment took longer than this, the last look is no longer "just before".
 const STALE_LOOK: Duration = Duration::from_secs(2);

@@ -3,8 +3,9 @@
 mod apply;
 mod conclude;
 
-use apply::NotDeployed;
 use std::cell::{Cell, RefCell};
+
+use apply::NotDeployed;
 
 use super::{
     arrival::Standpoint,
