@@ -1,6 +1,6 @@
 //! How the work grows with the input, and the requests of very large runs.
 
-use std::process::Command;
+use std::{process::Command, time::Instant};
 
 use serde_json::json;
 
@@ -8,6 +8,7 @@ use crate::{
     ROUNDS, fold, medians, row, seconds,
     support::{
         git::{Git, lay_out},
+        github::Fault,
         job::Ran,
         tools::{self, write, write_program},
         world::World,
@@ -105,4 +106,17 @@ pub fn requests() {
     (0..300).for_each(|n| drop(behind.merge(behind.reviewed(&[(format!("s/{}/{n}.txt", n % 10), "")]))));
     let ran = behind.on_push(&before, &behind.tip()).run().expect(0);
     count("A backlog of 300 merged pull requests on 10 stacks", &ran, 10, "at most 400");
+
+    let times = medians(3, [&|| outage(30), &|| outage(1)]);
+    row("GitHub is down from the first deploy on: 30 stacks, beside 1", times, "s", 2.0);
+}
+
+/// The time of a merge in which GitHub takes the first mark and refuses every deployment after it.
+fn outage(number: usize) -> f64 {
+    let world = world(number);
+    let merge = world.merge(world.reviewed(&[("m/more.tf", "")]));
+    world.github.trap("POST /deployments", 1, usize::MAX, Fault::Refuse(503, &[]));
+    let began = Instant::now();
+    merge.run().expect(1);
+    began.elapsed().as_secs_f64()
 }
