@@ -1,6 +1,9 @@
 //! Which change previews which stack.
 
-use sluiceway::core::stack::{claims::Changed, scope::Scope};
+use sluiceway::core::stack::{
+    claims::{Changed, Claim},
+    scope::Scope,
+};
 
 use crate::{
     helpers::{dir_with, open},
@@ -40,6 +43,17 @@ fn a_stack_claims_its_directory_and_not_a_longer_name() {
             ("app3/main.tf", "~app ~app/inner ~app2"),
         ],
     );
+}
+
+#[test]
+fn of_many_files_the_first_in_a_stacks_own_directory_is_its_reason() {
+    let config =
+        "stacks: [{path: app, tool: tofu, inputs: ['/**/*.txt']}, {path: other, tool: tofu, inputs: ['/**/*.txt']}]";
+    let dir = dir_with(&[("sluiceway.yaml", config), ("app/main.tf", ""), ("other/main.tf", "")]);
+    let changed = Changed::of(["a.txt", "app-old/a.txt", "app/README.txt", "app/z.tf", "z.txt"]);
+    let claims = open(dir.path()).unwrap().catalog.claims(&changed, &Scope::default());
+    let reasons: Vec<Claim> = claims.into_values().collect();
+    assert_eq!(reasons, [Claim::Directory("app/README.txt".into()), Claim::Named("a.txt".into())]);
 }
 
 #[test]

@@ -1,13 +1,11 @@
 //! Which change previews which stack.
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
-    ops::Bound,
-};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::{
-    PartialPath, Stack,
+    Stack,
     inert::{is_for_tooling, is_inert},
+    readers::{Group, Readers},
 };
 use crate::core::{
     globs::{BadGlob, Globs},
@@ -111,53 +109,27 @@ impl Changed {
 #[derive(Debug, Default)]
 pub struct Index {
     ids: Vec<StackId>,
-    scan: Scan,
-    paths: BTreeMap<String, Vec<usize>>,
-    modules: BTreeMap<String, Vec<usize>>,
-    /// By the directory in which the literal start ends.
-    partial_paths: BTreeMap<String, BTreeMap<PartialPath, Vec<usize>>>,
-    directories: BTreeMap<String, Vec<usize>>,
-    /// For a private file, the directories of the stacks that name it.
-    private: HashMap<String, HashSet<String>>,
-    nested: Vec<bool>,
     dirs: Vec<String>,
     opaque: Vec<usize>,
-    inputs: Globs,
-    input_owners: Vec<Vec<usize>>,
+    readers: Readers,
+    scan: Scan,
 }
 
 impl Index {
     /// Give it ignored stacks too: their files are not files that nobody claims.
     pub fn new<'a>(stacks: impl IntoIterator<Item = &'a Stack>, scan: Scan) -> Result<Self, BadGlob> {
-        let mut index = Self { scan, ..Self::default() };
-        let mut inputs = BTreeMap::new();
-        for (number, stack) in stacks.into_iter().enumerate() {
-            let add =
-                |map: &mut BTreeMap<String, Vec<usize>>, key: &String| map.entry(key.clone()).or_default().push(number);
-            let reads = &stack.reads;
-            add(&mut index.directories, &stack.path);
-            reads.paths.iter().for_each(|path| add(&mut index.paths, path));
-            reads.modules.iter().for_each(|dir| add(&mut index.modules, dir));
-            stack.settings.inputs.iter().for_each(|glob| add(&mut inputs, glob));
-            for partial in &reads.partial_paths {
-                let in_dir = index.partial_paths.entry(path::parent(&partial.start).to_owned()).or_default();
-                in_dir.entry(partial.clone()).or_default().push(number);
-            }
-            for file in &reads.private {
-                index.private.entry(file.clone()).or_default().insert(stack.path.clone());
-            }
-            index.opaque.extend(reads.opaque.as_ref().map(|_| number));
-            index.nested.push(reads.nested);
-            index.dirs.push(stack.path.clone());
-            index.ids.push(stack.id.clone());
-        }
-        index.inputs = Globs::new(inputs.keys())?;
-        index.input_owners = inputs.into_values().collect();
-        Ok(index)
+        let stacks: Vec<&Stack> = stacks.into_iter().collect();
+        Ok(Self {
+            ids: stacks.iter().map(|stack| stack.id.clone()).collect(),
+            dirs: stacks.iter().map(|stack| stack.path.clone()).collect(),
+            opaque: (0..stacks.len()).filter(|&number| stacks[number].reads.opaque.is_some()).collect(),
+            readers: Readers::new(&stacks)?,
+            scan,
+        })
     }
 
     pub fn claims(&self, changed: &Changed) -> Claims {
-        let mut best: Vec<Option<Claim>> = vec![None; self.ids.len()];
+        let mut files_by_group: HashMap<Group, Vec<&str>> = HashMap::new();
         let mut everyone = changed.incomplete.then_some(Claim::Incomplete);
         let mut by_id = Vec::new();
         let mut any_related = false;
@@ -172,17 +144,17 @@ impl Index {
             if let Some(before) = changed.before.as_ref().filter(|_| gives_settings) {
                 by_id.extend(before.reconfigured.iter().map(|id| (id, Claim::Settings(file.clone()))));
             }
-            let numbers = self.reading(file);
+            let groups = self.reading(file);
             let related = self.is_related(file) && !gives_settings;
-            if related && numbers.is_empty() && readers.is_none() && !is_inert(file) {
+            if related && groups.is_empty() && readers.is_none() && !is_inert(file) {
                 keep_plainest(&mut everyone, Claim::Unclaimed(file.clone()));
             }
-            for number in numbers {
-                let claim = if path::within(file, &self.dirs[number]) { Claim::Directory } else { Claim::Named };
-                keep_plainest(&mut best[number], claim(file.clone()));
+            for group in groups {
+                files_by_group.entry(group).or_default().push(file);
             }
             any_related |= related && !is_for_tooling(file, path::ROOT);
         }
+        let mut best = self.claims_of_readers(files_by_group);
         for &number in self.opaque.iter().filter(|_| any_related) {
             keep_plainest(&mut best[number], Claim::Opaque);
         }
@@ -198,60 +170,39 @@ impl Index {
         claims
     }
 
+    /// For each stack, the plainest claim among the files of its groups.
+    fn claims_of_readers(&self, files_by_group: HashMap<Group, Vec<&str>>) -> Vec<Option<Claim>> {
+        let mut best = vec![None; self.ids.len()];
+        for (group, files) in files_by_group {
+            for &number in self.readers.members(group) {
+                if let Some(claim) = plainest(&files, &self.dirs[number]) {
+                    keep_plainest(&mut best[number], claim);
+                }
+            }
+        }
+        best
+    }
+
     /// The stacks that are known to read the file.
     pub fn readers(&self, file: &str) -> Vec<StackId> {
-        self.reading(file).into_iter().map(|number| self.ids[number].clone()).collect()
+        let numbers = self.reading(file).into_iter().flat_map(|group| self.readers.members(group));
+        numbers.map(|&number| self.ids[number].clone()).collect()
     }
 
     pub fn scan(&self) -> &Scan {
         &self.scan
     }
 
-    fn reading(&self, file: &str) -> Vec<usize> {
-        let holding = if self.is_related(file) { self.holding(file) } else { Vec::new() };
-        [self.naming(file), holding].concat()
+    fn reading(&self, file: &str) -> Vec<Group> {
+        let mut groups = self.readers.naming(file);
+        if self.is_related(file) {
+            groups.extend(self.readers.holding(file, self.scan.configs.contains(file)));
+        }
+        groups
     }
 
     pub fn is_related(&self, file: &str) -> bool {
         !self.scan.unrelated.covers(file) && (self.scan.only.is_empty() || self.scan.only.covers(file))
-    }
-
-    /// The stacks that name the file, or something that it stands for.
-    fn naming(&self, file: &str) -> Vec<usize> {
-        let mut found = Vec::new();
-        let mut inside_a_stack = false;
-        for place in path::upwards(file) {
-            found.extend(self.paths.get(place).into_iter().flatten());
-            if !inside_a_stack && !is_for_tooling(file, place) {
-                found.extend(self.modules.get(place).into_iter().flatten());
-            }
-            inside_a_stack |= self.directories.contains_key(place) && !self.modules.contains_key(place);
-            let partial_paths = self.partial_paths.get(place).into_iter().flatten();
-            found.extend(partial_paths.filter(|(partial, _)| partial.covers(file)).flat_map(|(_, numbers)| numbers));
-        }
-        // A submodule or a symlink changes as one file, and stands for all below it.
-        for map in [&self.paths, &self.modules, &self.directories] {
-            found.extend(below(map, file).flatten());
-        }
-        found.extend(below(&self.partial_paths, file).flat_map(BTreeMap::values).flatten());
-        found.extend(self.inputs.covering(file).flat_map(|glob| &self.input_owners[glob]));
-        found
-    }
-
-    /// The stacks in whose directory the file lies.
-    fn holding(&self, file: &str) -> Vec<usize> {
-        let mut found = Vec::new();
-        let mut inside_a_stack = false;
-        for dir in path::upwards(file) {
-            let Some(stacks) = self.directories.get(dir) else { continue };
-            let is_private = self.private.get(file).is_some_and(|dirs| dirs.contains(dir));
-            let is_config = dir == path::ROOT && self.scan.configs.contains(file);
-            if !is_private && !is_config && !is_for_tooling(file, dir) {
-                found.extend(stacks.iter().filter(|&&number| !inside_a_stack || self.nested[number]));
-            }
-            inside_a_stack = true;
-        }
-        found
     }
 }
 
@@ -261,8 +212,12 @@ fn keep_plainest(slot: &mut Option<Claim>, claim: Claim) {
     }
 }
 
-fn below<'a, T>(map: &'a BTreeMap<String, T>, dir: &str) -> impl Iterator<Item = &'a T> {
-    // `0` is the character after `/`.
-    let range = (Bound::Included(format!("{dir}/")), Bound::Excluded(format!("{dir}0")));
-    map.range(range).map(|(_, value)| value)
+/// The claim of a stack in `dir` that reads these files, which are sorted.
+fn plainest(files: &[&str], dir: &str) -> Option<Claim> {
+    let first_from = |start: &str| files.get(files.partition_point(|file| *file < start));
+    let candidates = [files.first(), first_from(dir), first_from(&format!("{dir}/"))];
+    match candidates.into_iter().flatten().find(|file| path::within(file, dir)) {
+        Some(file) => Some(Claim::Directory((*file).to_owned())),
+        None => files.first().map(|file| Claim::Named((*file).to_owned())),
+    }
 }

@@ -4,6 +4,7 @@ pub(crate) mod catalog;
 pub mod claims;
 pub(crate) mod dependencies;
 pub(crate) mod inert;
+mod readers;
 pub mod scope;
 
 use std::{
