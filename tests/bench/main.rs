@@ -50,12 +50,13 @@ fn seconds(command: &mut Command, status: i32) -> f64 {
     began.elapsed().as_secs_f64()
 }
 
-/// The median of each measure, after one round to warm up. They take turns, so that a slow minute hits all alike,
+/// The median of each measure. They take turns, so that a slow minute hits all alike,
 /// and each round begins with the next one, so that none always follows the same neighbour.
 fn medians<const N: usize>(number: usize, measures: [&dyn Fn() -> f64; N]) -> [f64; N] {
-    // `BENCH_ROUNDS=1` is a quick look, with no warming up.
+    // `BENCH_ROUNDS=1` is a quick look.
     let number = std::env::var("BENCH_ROUNDS").map_or(number, |rounds| rounds.parse().unwrap());
-    let warm_up = usize::from(number > 1);
+    // A measure with fewer rounds is so long that a cold start makes no difference to it.
+    let warm_up = usize::from(number >= ROUNDS);
     let round = |first: usize| {
         let mut times = [0.0; N];
         (first..first + N).for_each(|turn| times[turn % N] = measures[turn % N]());
