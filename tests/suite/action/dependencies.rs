@@ -15,7 +15,7 @@ fn publish(dir: &str, value: u32) -> (String, String) {
     )
 }
 
-fn read_from(dir: &str, source: &str) -> [(String, String); 2] {
+pub fn read_from(dir: &str, source: &str) -> [(String, String); 2] {
     let data = format!(
         "data \"terraform_remote_state\" \"s\" {{\n  backend = \"local\"\n  config = {{ path = \"@STATE@/{source}.tfstate\" }}\n}}"
     );

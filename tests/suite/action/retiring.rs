@@ -1,7 +1,9 @@
 //! `destroy: true`, and the order of removals.
 
 use super::{
-    assert_has, empty_stacks, file,
+    assert_has,
+    dependencies::read_from,
+    empty_stacks, file,
     pulumi::{self, cloud, offline},
     set,
 };
@@ -45,6 +47,23 @@ fn where_both_diffs_only_delete_the_dependent_goes_first() {
     let pull = world.reviewed(&["net", "app"].map(|dir| file(&format!("{dir}/main.tf"), module(dir, ""))));
     world.merge(pull).run().ends(0, "app=deployed, net=deployed");
     assert_eq!(last_two_deploys(&world), [true, false]);
+}
+
+#[test]
+fn a_dependent_that_went_first_is_held_if_the_removal_then_moves_it() {
+    let world = deployed(&["net", "app, dependsOn: net"]);
+    let code = |dir: &str, text: &str| file(&format!("{dir}/more.tf"), text);
+    let spare = "resource \"terraform_data\" \"spare\" {}\n";
+    let output = |value: u8| format!("output \"v\" {{\n  value = {value}\n}}\n");
+    let both = [code("net", &(output(2) + spare)), code("app", spare)];
+    world.merge(world.reviewed(&both)).run().ends(0, "app=deployed, net=deployed");
+    world.merge(world.reviewed(&read_from("app", "net"))).run().ends(0, "app=deployed");
+
+    let pull = world.reviewed(&[code("net", &output(1)), code("app", "")]);
+    world.merge(pull).run().ends(0, "app=held, net=deployed");
+    assert_eq!((world.objects("app").len(), world.value("app")), (1, 2.into()));
+    world.confirm(pull).run().ends(0, "app=deployed");
+    assert_eq!(world.value("app"), 1);
 }
 
 #[test]

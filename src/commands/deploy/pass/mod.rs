@@ -49,6 +49,8 @@ pub enum Warrant {
     /// A dispatch has no verb, so its code may be that of a repair.
     Dispatched(Code),
     OnlyLook,
+    /// It was settled earlier in this run, so no review speaks of the diff that it has now.
+    SecondLook,
 }
 
 /// A stack's outcome, with what the reports need to know of its account.
@@ -139,13 +141,13 @@ impl Pass<'_> {
 
     async fn round(&self, warrant: Warrant, seen: Seen) -> Round {
         let (run, stack, account) = (self.run_itself(), self.stack, self.account());
-        let changes = self.changes(&account);
+        let changes = if warrant == Warrant::SecondLook { Vec::new() } else { self.changes(&account) };
         let evidence: Vec<Evidence<'_>> =
             changes.iter().map(|change| Evidence::of(change, &stack.settings, self.job)).collect();
         let (confirmed, refresh) = match warrant {
             Warrant::Confirmed(code, refresh) => (Some(code), refresh),
             Warrant::Dispatched(code) => (Some(code), Refresh::Off),
-            Warrant::Reviews | Warrant::OnlyLook => (None, Refresh::Off),
+            Warrant::Reviews | Warrant::OnlyLook | Warrant::SecondLook => (None, Refresh::Off),
         };
         let has_usable_review =
             stack.settings.deploy != Policy::OnRequest && gate::counting(&evidence).any(|(one, _)| !one.spent);

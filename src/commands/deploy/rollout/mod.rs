@@ -1,5 +1,7 @@
 //! Takes stacks through the gate in the order of their dependencies, side by side where they have none.
 
+mod removals;
+
 use std::{
     cell::RefCell,
     collections::{BTreeMap, BTreeSet},
@@ -19,8 +21,8 @@ use super::{
 use crate::{
     commands::{Run, preview},
     core::{
-        diff::preview::{PreviewRequest, Purpose},
-        gate::Blocker,
+        diff::preview::Purpose,
+        gate::{Blocker, outcome::Outcome},
         ids::StackId,
         ledger::{event::Event, mark::Stage},
         stack::Stack,
@@ -99,6 +101,7 @@ impl<'a> Rollout<'a> {
         self.add_dependents();
         let pace = Pace::new(self.roles.len(), self.run_itself().concurrency);
         let mut stacks = self.pass_all(&pace).await;
+        self.look_again(&mut stacks, &pace).await;
         let closed = pace.close_shared(self.journal.branch_run).await;
         self.faults.get_mut().extend(closed.err().map(Into::into));
         stacks.sort_by(|a, b| a.outcome.id.cmp(&b.outcome.id));
@@ -165,34 +168,6 @@ impl<'a> Rollout<'a> {
         }
     }
 
-    /// The waiting stacks that depend on this one and have changes of their own, nearest first.
-    fn owing_dependents(&self, stack: &Stack, waiting: &[&'a Stack]) -> Vec<&'a Stack> {
-        if !stack.settings.has_dependents {
-            return Vec::new();
-        }
-        let graph = &self.run_itself().catalog().graph;
-        let dependents = graph.dependents([&stack.id]);
-        let owes = |other: &&Stack| dependents.contains(&other.id) && self.roles[&other.id].1 != Role::Dependent;
-        let mut found: Vec<&Stack> = waiting.iter().copied().filter(owes).collect();
-        found.sort_by_key(|other| graph.rank(&other.id));
-        found
-    }
-
-    /// Those of the stacks whose diffs only delete.
-    async fn removals(&self, stacks: Vec<&'a Stack>) -> Vec<&'a StackId> {
-        let mut found = Vec::new();
-        for stack in stacks {
-            let request = PreviewRequest { purpose: Purpose::Look, refresh: stack.settings.refresh };
-            let looked = self.run_itself().engine.preview(stack, request).await;
-            // A retired stack that cannot be previewed keeps back what it depends on.
-            if looked.map_or(stack.settings.destroy, |planned| planned.preview.only_deletes() || stack.settings.destroy)
-            {
-                found.push(&stack.id);
-            }
-        }
-        found
-    }
-
     async fn pass(
         &self,
         stack: &Stack,
@@ -230,13 +205,17 @@ impl<'a> Rollout<'a> {
         if outcome.state == State::Deployed || (passed.got_through && is_last_deploy) {
             self.deployed.borrow_mut().insert(stack.id.clone());
         }
+        self.note_if_blocking(outcome);
+        outcome.carried = matches!(role, Role::Carried(_)) && !passed.got_through && !follows_a_deploy;
+        Turn::Passed(passed.into())
+    }
+
+    fn note_if_blocking(&self, outcome: &Outcome) {
         if outcome.state.is_open() || outcome.state == State::Superseded {
             // One that is blocked itself passes the question of fault on to what blocks it.
             let excused = !outcome.is_fault() || outcome.state == State::Blocked;
-            self.blockers.borrow_mut().insert(stack.id.clone(), Blocker::new(&stack.id, excused));
+            self.blockers.borrow_mut().insert(outcome.id.clone(), Blocker::new(&outcome.id, excused));
         }
-        outcome.carried = matches!(role, Role::Carried(_)) && !passed.got_through && !follows_a_deploy;
-        Turn::Passed(passed.into())
     }
 
     /// Of those that must go first, the one that is most to blame for keeping the stack back.
