@@ -123,7 +123,7 @@ pub async fn find(journal: &Journal<'_>, occasion: Occasion<'_>) -> Result<Arriv
 pub struct NewLanding {
     pub range: Range,
     pub landed: Landed,
-    pub after: Option<CommitId>,
+    pub after: Option<Point>,
     pub rewritten: bool,
     pub then: Vec<Event>,
 }
@@ -145,13 +145,7 @@ async fn advance(
     } else {
         branch_run.run.log.say(Progress::RangeFrom(&head.commit));
     }
-    Ok(NewLanding {
-        rewritten: rewritten || range.is_cut,
-        range,
-        landed,
-        after: Some(head.commit.clone()),
-        then: Vec::new(),
-    })
+    Ok(NewLanding { rewritten: rewritten || range.is_cut, range, landed, after: Some(head.clone()), then: Vec::new() })
 }
 
 fn absent_stacks(journal: &Journal<'_>) -> BTreeSet<StackId> {
@@ -176,7 +170,8 @@ async fn settle_in(
         before_position = before.as_ref().and_then(|before| range.position_of(before));
         before_position = before_position.or(rewritten.then_some(reached.position));
         let Landed { owed, floor, records } = landed;
-        journal.record(Event::Landed(Landing { after, head: range.end, owed, rewritten, floor, then }));
+        let (after, after_position) = after.map(|head| (head.commit, head.position)).unzip();
+        journal.record(Event::Landed(Landing { after, after_position, head: range.end, owed, rewritten, floor, then }));
         standpoint.records = records;
     }
     if occasion.push.is_none() {

@@ -63,6 +63,9 @@ pub enum Event {
 pub struct Landing {
     /// The head that it adds to. The first landing has none.
     pub after: Option<CommitId>,
+    /// Where that head stood. A forced push can make the same commit the head again, at a later position.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after_position: Option<Position>,
     pub head: Point,
     pub owed: OwedByStack,
     /// The new head does not descend from the old one.
@@ -74,6 +77,14 @@ pub struct Landing {
     /// Events that count only if this landing does.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub then: Vec<Event>,
+}
+
+impl Landing {
+    pub(super) fn adds_to(&self, head: Option<&Point>) -> bool {
+        let is_same_commit = self.after.as_ref() == head.map(|head| &head.commit);
+        let is_same_position = self.after_position.is_none() || self.after_position == head.map(|head| head.position);
+        is_same_commit && is_same_position
+    }
 }
 
 /// Where a run stands, and the revision of a stack's account just before it previewed the stack.

@@ -73,7 +73,7 @@ impl Ledger {
 
     /// Of two runs that add to the same head, only the first counts. The other sees that, and reads on from the new head.
     fn land(&mut self, landing: &Landing, at: Timestamp) {
-        if self.head.as_ref().map(|head| &head.commit) != landing.after.as_ref() {
+        if !landing.adds_to(self.head.as_ref()) {
             return;
         }
         if landing.rewritten {
