@@ -6,7 +6,6 @@ use sluiceway::{
         diff::fingerprint::FingerprintMode,
         ids::{MarkId, PullNumber, StackId},
         ledger::{
-            Ledger,
             event::Event,
             first_release::{self, Finished, Open, Started},
             mark::{self, Body, Entry, Mark, Stage},
@@ -104,22 +103,6 @@ fn version_2_of_the_marks_opens_whole_and_folds_into_the_same_accounts() {
     assert_eq!((app.left, app.owed_at(2)[0].number()), (Some(State::Moved), Some(PullNumber(7))));
     assert!(db.is_in_doubt() && db.owed_at(2)[0].spent_by.is_some());
     assert_eq!(json!(net.last_deploys()), json!(["d14075c636685bea", "d3f9a10b28abded8"]));
-}
-
-#[test]
-fn a_landing_does_not_count_once_a_forced_push_has_brought_its_head_back() {
-    let commit = |letter: &str| letter.repeat(40);
-    let landing = |after: &str, after_position: i64, head: &str, position: i64| {
-        let head = json!({ "commit": commit(head), "position": position });
-        json!({ "landed": { "after": commit(after), "afterPosition": after_position, "head": head, "owed": {} } })
-    };
-    let (onward, forced_back, stalled) = (landing("a", 1, "b", 2), landing("b", 2, "a", 3), landing("a", 1, "b", 2));
-    let mut ledger: Ledger =
-        serde_json::from_value(json!({ "head": { "commit": commit("a"), "position": 1 } })).unwrap();
-    for event in [onward, forced_back, stalled] {
-        ledger.apply(&serde_json::from_value(event).unwrap(), jiff::Timestamp::UNIX_EPOCH);
-    }
-    assert_eq!(json!(ledger.head), json!({ "commit": commit("a"), "position": 3 }));
 }
 
 #[test]

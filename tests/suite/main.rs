@@ -20,6 +20,7 @@ mod helpers;
 mod init;
 mod inputs;
 mod layouts;
+mod ledger;
 mod limits;
 mod markdown;
 mod packaging;

@@ -201,6 +201,8 @@ impl Account {
         let Some(last) = changes.last().map(|change| change.position) else { return };
         let is_in_push = |old: &Owed| old.first_position.unwrap_or(old.position) > after && old.position <= last;
         let is_read_again = |old: &Owed| match old.number() {
+            // The push may have been read before the forced one, and its review must not come back.
+            Some(_) if old.review == Err(Gap::ForcedPush) => false,
             Some(number) => changes.iter().any(|change| change.number() == Some(number)),
             None => old.review == Err(Gap::NoPullRequest),
         };
