@@ -97,3 +97,17 @@ fn a_stack_that_was_blocked_behind_it_goes_on_by_its_old_review() {
     world.confirm(pull).run().ends(0, "app=deployed, base=deployed");
     assert_eq!((world.value("base"), world.value("app")), (1.into(), 2.into()));
 }
+
+#[test]
+fn a_stack_that_failed_before_it_was_blocked_needs_a_line() {
+    let mut world = empty_stacks(&["base, deploy: on-request", "app, dependsOn: base"]);
+    world.set("TF_VAR_size", "1");
+    let failing = reviewed_by_the_first_release(&world, &[set_from_job("app")]);
+    old(world.merge(failing)).env("TF_CLI_ARGS_apply", "-no-such-flag").run().ends(1, "app=failed");
+    let blocked = reviewed_by_the_first_release(&world, &[set("base", 1), file("app/notes.txt", "")]);
+    old(world.merge(blocked)).run().ends(0, "app=blocked, base=held");
+
+    world.confirm(blocked).run().ends(1, "app=unreviewed, base=deployed");
+    assert!(world.objects("app").is_empty());
+    world.confirm(failing).run().ends(0, "app=deployed");
+}

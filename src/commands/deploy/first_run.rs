@@ -73,13 +73,8 @@ pub async fn open(
             earlier.for_each(|change| change.review = Err(Gap::ForcedPush));
         }
         then.extend(finished.unsettled().map(|open| left_as_it_was(open, range.end.position)));
-        then.extend(
-            finished
-                .open
-                .iter()
-                .filter(|open| open.state == State::Failed)
-                .map(|open| StackEvent::Touched { command: true }.of(&open.id)),
-        );
+        let failed = finished.open.iter().filter(|open| has_failed(open, &marks));
+        then.extend(failed.map(|open| StackEvent::Touched { command: true }.of(&open.id)));
         then.push(Event::Finished { position: reached.position });
     }
     then.extend(unrecorded_runs(branch_run, &marks, last.map(|(_, finished)| finished), reached.position));
@@ -232,6 +227,13 @@ fn without_review(open: &Open, pull: &Pull, end: &Point) -> Owed {
         direct: open.state != State::Blocked,
         ..Owed::unreviewed(end.position, &end.commit, gap)
     }
+}
+
+/// Whether a run has failed on a change that is still open. A later merge may have left the stack in another state.
+fn has_failed(open: &Open, marks: &[Mark]) -> bool {
+    let listed = marks.iter().filter_map(finished).flat_map(|finished| &finished.open);
+    let failures = listed.filter(|earlier| earlier.id == open.id && earlier.state == State::Failed);
+    open.state == State::Failed || failures.flat_map(|failure| &failure.pulls).any(|pull| open.pulls.contains(pull))
 }
 
 fn left_as_it_was(open: &Open, position: Position) -> Event {
