@@ -46,7 +46,9 @@ fn reviews_that_allow(world: &mut World, tool: &Tool<'_>, stack: usize, diff: Di
         return Some(vec![twin]);
     }
     counting.retain(|(_, shown)| shown.spent_by.is_none_or(|job| job == tool.job));
-    if let Some((pull, _)) = counting.iter().rfind(|(_, shown)| shown.is_of(diff)) {
+    // A review of the first release fits any outputs, so it is spent last: a stalled job may be about to use it.
+    let exact = counting.iter().rfind(|(_, shown)| shown.diff == diff);
+    if let Some((pull, _)) = exact.or_else(|| counting.iter().rfind(|(_, shown)| shown.is_of(diff))) {
         return Some(vec![*pull]);
     }
     if !world.setup.combine_reviews {
