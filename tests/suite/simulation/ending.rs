@@ -5,7 +5,7 @@ use std::{cell::Cell, collections::BTreeMap};
 use super::{
     jobs::{Job, Kind, Seen},
     runner::Runner,
-    stacks::{STACKS, upstream},
+    stacks::{Diff, STACKS, upstream},
     tool,
     world::{Offer, World},
 };
@@ -67,8 +67,9 @@ fn nothing_is_lost(world: &mut World, seen: &Seen) {
     let has_line = |stack: &usize| seen.offers.iter().any(|offer| offer.stack == *stack && works(offer));
     let is_reported = |stack: &usize| seen.states.iter().any(|(of, state)| of == stack && state.is_open());
     let is_behind = |stack: usize, other: usize| {
-        let is_removal_order =
-            upstream(other).contains(&stack) && only_deletes(world, stack) && only_deletes(world, other);
+        // The dependent may have had its removal in this very run, and still need a repair.
+        let goes_first = only_deletes(owed(world, other)) || only_deletes(last_applied(world, other));
+        let is_removal_order = upstream(other).contains(&stack) && only_deletes(owed(world, stack)) && goes_first;
         (upstream(stack).contains(&other) || is_removal_order) && (is_reported(&stack) || waits(world, stack))
     };
     let mut reached: Vec<usize> = (0..STACKS.len()).filter(has_line).collect();
@@ -87,7 +88,16 @@ fn waits(world: &World, stack: usize) -> bool {
     world.wanted(stack, &world.commits[world.tip].tree).is_none()
 }
 
-fn only_deletes(world: &World, stack: usize) -> bool {
-    let diff = world.diff(stack, &world.commits[world.tip].tree, world.states[stack].recorded);
+fn owed(world: &World, stack: usize) -> Option<Diff> {
+    world.diff(stack, &world.commits[world.tip].tree, world.states[stack].recorded)
+}
+
+/// The diff of an apply that was completed at the tip.
+fn last_applied(world: &World, stack: usize) -> Option<Diff> {
+    let state = &world.states[stack];
+    state.applies.last().copied().flatten().filter(|_| state.commit == world.tip)
+}
+
+fn only_deletes(diff: Option<Diff>) -> bool {
     diff.is_some_and(|diff| diff.changes_objects() && diff.objects.iter().flatten().all(|(_, new)| *new == 0))
 }
