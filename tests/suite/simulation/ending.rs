@@ -2,6 +2,8 @@
 
 use std::{cell::Cell, collections::BTreeMap};
 
+use sluiceway::core::diff::preview::Refresh;
+
 use super::{
     jobs::{Job, Kind, Seen},
     runner::Runner,
@@ -89,7 +91,7 @@ fn waits(world: &World, stack: usize) -> bool {
 }
 
 fn owed(world: &World, stack: usize) -> Option<Diff> {
-    world.diff(stack, &world.commits[world.tip].tree, world.states[stack].recorded)
+    tool::plan(world, stack, &world.commits[world.tip].tree, Refresh::Off)
 }
 
 /// The diff of an apply that was completed at the tip.
