@@ -10,7 +10,7 @@ use std::{
 use nix::sys::resource::{UsageWho, getrusage};
 
 use crate::{
-    ROUNDS, medians, row, seconds,
+    ROUNDS, cpu_seconds, medians, row, seconds,
     support::tools::{self, installed},
 };
 
@@ -26,7 +26,9 @@ pub fn run() {
         file
     });
     let args = ["diff", "--tool", "opentofu", "--stack", "s", "--format", "json"];
-    let ours = |file: &Path| seconds(Command::new(tools::sluiceway()).args(args).arg(file).current_dir(dir.path()), 0);
+    let ours = |measure: fn(&mut Command, i32) -> f64, file: &Path| {
+        measure(Command::new(tools::sluiceway()).args(args).arg(file).current_dir(dir.path()), 0)
+    };
     let printed = |command: &mut Command| {
         String::from_utf8(command.current_dir(dir.path()).output().unwrap().stdout)
             .unwrap()
@@ -35,18 +37,19 @@ pub fn run() {
             .unwrap()
     };
     let python = || printed(Command::new(installed("python/bin/python3")).args(["-c", LOAD]).arg(&large));
-    let [large_time, load_time, small_time] = medians(ROUNDS, [&|| ours(&large), &python, &|| ours(&small)]);
+    let times = medians(ROUNDS, [&|| ours(seconds, &large), &python]);
+    let growth = medians(ROUNDS, [&|| ours(cpu_seconds, &large), &|| ours(cpu_seconds, &small)]);
     let peak = printed(
         Command::new(std::env::current_exe().unwrap()).arg(PEAK).arg(tools::sluiceway()).args(args).arg(&large),
     );
-    row("Fold and hash of 100,000 resources, beside `json.load`", [large_time, load_time], "s", 0.75);
+    row("Fold and hash of 100,000 resources, beside `json.load`", times, "s", 0.75);
     row(
         "Its peak memory, beside the file's size",
         [peak / 1e6, large.metadata().unwrap().len() as f64 / 1e6],
         "MB",
         1.5,
     );
-    row("Its time, beside that of 10,000 resources", [large_time, small_time], "s", 12.0);
+    row("Its CPU time, beside that of 10,000 resources", growth, "s", 12.0);
 }
 
 pub fn print_peak(command: &[String]) {

@@ -14,6 +14,11 @@ use std::{
     time::Instant,
 };
 
+use nix::sys::{
+    resource::{UsageWho, getrusage},
+    time::TimeValLike,
+};
+
 const ROUNDS: usize = 5;
 /// For a difference of a few percent, which is less than two runs of one command differ by.
 const CLOSE_ROUNDS: usize = 11;
@@ -45,9 +50,24 @@ fn seconds(command: &mut Command, status: i32) -> f64 {
     // What the last command left to write must not be charged to this one.
     assert!(Command::new("sync").status().unwrap().success());
     let began = Instant::now();
+    run_to_its_end(command, status);
+    began.elapsed().as_secs_f64()
+}
+
+/// The processor time of a command and of all that it starts, in user and kernel mode together.
+fn cpu_seconds(command: &mut Command, status: i32) -> f64 {
+    let used_by_children = || {
+        let usage = getrusage(UsageWho::RUSAGE_CHILDREN).unwrap();
+        (usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e6
+    };
+    let before = used_by_children();
+    run_to_its_end(command, status);
+    used_by_children() - before
+}
+
+fn run_to_its_end(command: &mut Command, status: i32) {
     let output = command.stdout(Stdio::null()).output().unwrap();
     assert_eq!(output.status.code(), Some(status), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
-    began.elapsed().as_secs_f64()
 }
 
 /// The median of each measure. They take turns, so that a slow minute hits all alike,

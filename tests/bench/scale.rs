@@ -5,7 +5,7 @@ use std::{process::Command, time::Instant};
 use serde_json::json;
 
 use crate::{
-    ROUNDS, fold, medians, row, seconds,
+    ROUNDS, cpu_seconds, fold, medians, row,
     support::{
         git::{Git, lay_out},
         github::Fault,
@@ -49,7 +49,8 @@ fn growth(work: &str, files: fn(usize) -> Vec<(String, String)>, changed: fn(usi
     });
     let time = |dir: &tempfile::TempDir| {
         let mut preview = Command::new(tools::sluiceway());
-        seconds(preview.args(["preview", "--since", "HEAD"]).env("PATH", only_git.path()).current_dir(dir.path()), 1)
+        preview.args(["preview", "--since", "HEAD"]).env("PATH", only_git.path()).current_dir(dir.path());
+        cpu_seconds(&mut preview, 1)
     };
     row(work, medians(ROUNDS, [&|| time(&large), &|| time(&small)]), "s", 12.0);
 }
@@ -76,8 +77,8 @@ fn large_secret() {
 }
 
 pub fn run() {
-    growth("6,000 stacks and changed files, beside 600", stacks, |n| format!("s/{n}/notes.txt"));
-    growth("6,000 names in `each` and changed files, beside 600", names, |n| format!("a/{n}.txt"));
+    growth("CPU time of 6,000 stacks and changed files, beside 600", stacks, |n| format!("s/{n}/notes.txt"));
+    growth("CPU time of 6,000 names in `each` and changed files, beside 600", names, |n| format!("a/{n}.txt"));
     large_secret();
 }
 
