@@ -2,10 +2,15 @@
 
 use std::{collections::BTreeSet, fs, path::PathBuf};
 
+use nix::sys::signal::Signal;
 use serde_json::Value;
 
 use crate::{
-    support::{job::Job, world::World},
+    support::{
+        job::Job,
+        tools::write,
+        world::{World, pause},
+    },
     worlds::File,
 };
 
@@ -31,6 +36,16 @@ pub fn reviewed_by_the_first_release(world: &World, files: &[File]) -> u64 {
     let pull = world.propose(files);
     old(world.on_pull(pull)).run().expect(0);
     pull
+}
+
+/// Kills the job when it starts its first tool.
+pub fn crash_after_the_started_mark(world: &World, job: Job<'_>) {
+    world.wrap("tofu", &format!("if [ -n \"$HANG\" ]; then {}; exit 1; fi; exec \"$real\" \"$@\"", pause("tool")));
+    let mut crashing = job.env("HANG", "1").start();
+    crashing.until("tool.waits");
+    crashing.signal(Signal::SIGKILL);
+    write(&world.path("state/tool.go"), "");
+    assert_eq!(crashing.finish().status, None);
 }
 
 pub fn read(name: &str) -> String {

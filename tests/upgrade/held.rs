@@ -1,7 +1,7 @@
 //! The first release held a stack and wrote its line.
 
 use crate::{
-    first_release::{old, reviewed_by_the_first_release},
+    first_release::{crash_after_the_started_mark, old, reviewed_by_the_first_release},
     support::world::{World, lines_to_copy},
     worlds::{KEY, NO_KEY, empty_stacks, file, set, set_from_job},
 };
@@ -98,16 +98,47 @@ fn a_stack_that_was_blocked_behind_it_goes_on_by_its_old_review() {
     assert_eq!((world.value("base"), world.value("app")), (1.into(), 2.into()));
 }
 
-#[test]
-fn a_stack_that_failed_before_it_was_blocked_needs_a_line() {
+/// Pushes the marks so far out of the newest page, with marks of another deploy branch.
+fn fill_a_page_of_marks(world: &World) {
+    let mut github = world.github.state();
+    let mut mark = github.deployments.iter().find(|one| one.payload.get("mark").is_some()).unwrap().clone();
+    mark.payload["branch"] = "another".into();
+    for _ in 0..100 {
+        mark.id = github.next_id();
+        github.deployments.push(mark.clone());
+    }
+}
+
+/// The apply of `app` has failed for the pull request that comes with it.
+fn failed_under_the_first_release() -> (World, u64) {
     let mut world = empty_stacks(&["base, deploy: on-request", "app, dependsOn: base"]);
     world.set("TF_VAR_size", "1");
     let failing = reviewed_by_the_first_release(&world, &[set_from_job("app")]);
     old(world.merge(failing)).env("TF_CLI_ARGS_apply", "-no-such-flag").run().ends(1, "app=failed");
+    (world, failing)
+}
+
+#[test]
+fn a_stack_that_failed_long_before_it_was_last_blocked_needs_a_line() {
+    let (world, failing) = failed_under_the_first_release();
     let blocked = reviewed_by_the_first_release(&world, &[set("base", 1), file("app/notes.txt", "")]);
     old(world.merge(blocked)).run().ends(0, "app=blocked, base=held");
+    fill_a_page_of_marks(&world);
+    old(world.push(&[("README.md", "")])).run().ends(0, "app=pending, base=pending");
 
     world.confirm(blocked).run().ends(1, "app=unreviewed, base=deployed");
     assert!(world.objects("app").is_empty());
     world.confirm(failing).run().ends(0, "app=deployed");
+}
+
+#[test]
+fn a_stack_that_failed_before_it_was_superseded_needs_a_line() {
+    let (world, _) = failed_under_the_first_release();
+    let [earlier, later] = ["app/one.txt", "app/two.txt"]
+        .map(|name| world.merge(reviewed_by_the_first_release(&world, &[file(name, "")])));
+    crash_after_the_started_mark(&world, old(later));
+    old(earlier).run().ends(0, "app=superseded");
+
+    world.push(&[("README.md", "")]).run().ends(1, "app=unreviewed");
+    assert!(world.objects("app").is_empty());
 }

@@ -1,10 +1,7 @@
 //! The first release's marks tell today's binary of runs that were dropped, crashed or came later.
 
-use nix::sys::signal::Signal;
-
 use crate::{
-    first_release::{old, reviewed_by_the_first_release},
-    support::{tools::write, world::pause},
+    first_release::{crash_after_the_started_mark, old, reviewed_by_the_first_release},
     worlds::{empty_stacks, set},
 };
 
@@ -25,12 +22,7 @@ fn the_next_run_deploys_what_a_dropped_run_would_have_and_nothing_from_before_th
 fn the_next_run_takes_over_from_one_that_crashed_after_its_started_mark() {
     let world = empty_stacks(&["crashed", "next"]);
     let merge = world.merge(reviewed_by_the_first_release(&world, &[set("crashed", 1)]));
-    world.wrap("tofu", &format!("if [ -n \"$HANG\" ]; then {}; exit 1; fi; exec \"$real\" \"$@\"", pause("tool")));
-    let mut crashing = old(merge).env("HANG", "1").start();
-    crashing.until("tool.waits");
-    crashing.signal(Signal::SIGKILL);
-    write(&world.path("state/tool.go"), "");
-    assert_eq!(crashing.finish().status, None);
+    crash_after_the_started_mark(&world, old(merge));
     assert_eq!(world.marks().len(), 1, "only the started mark is there");
 
     world.merge(world.reviewed(&[set("next", 2)])).run().ends(0, "crashed=deployed, next=deployed");

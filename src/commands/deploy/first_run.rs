@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 
 use super::{
     arrival::{NewLanding, Occasion},
-    journal::Journal,
+    journal::{Journal, Listing, Reach},
     landed::{self, Landed},
     range::Range,
 };
@@ -73,8 +73,8 @@ pub async fn open(
             earlier.for_each(|change| change.review = Err(Gap::ForcedPush));
         }
         then.extend(finished.unsettled().map(|open| left_as_it_was(open, range.end.position)));
-        let failed = finished.open.iter().filter(|open| has_failed(open, &marks));
-        then.extend(failed.map(|open| StackEvent::Touched { command: true }.of(&open.id)));
+        let failed = failed_stacks(branch_run, finished).await?;
+        then.extend(failed.into_iter().map(|id| StackEvent::Touched { command: true }.of(id)));
         then.push(Event::Finished { position: reached.position });
     }
     then.extend(unrecorded_runs(branch_run, &marks, last.map(|(_, finished)| finished), reached.position));
@@ -187,7 +187,7 @@ async fn carry_over(
     for number in finished.unsettled().flat_map(|open| &open.pulls).collect::<BTreeSet<_>>() {
         pulls.insert(*number, branch_run.github.pull(*number).await?);
     }
-    let kept_back = || finished.unsettled().filter(|open| matches!(open.state, State::Blocked | State::Superseded));
+    let kept_back = || finished.unsettled().filter(|open| is_kept_back(open));
     let oldest =
         kept_back().flat_map(|open| &open.pulls).map(|number| &pulls[number]).min_by_key(|pull| pull.merged_at);
     let mut earlier = match oldest {
@@ -229,7 +229,22 @@ fn without_review(open: &Open, pull: &Pull, end: &Point) -> Owed {
     }
 }
 
-/// Whether a run has failed on a change that is still open. A later merge may have left the stack in another state.
+/// The stack only had to wait, so its reviews can still deploy it.
+fn is_kept_back(open: &Open) -> bool {
+    matches!(open.state, State::Blocked | State::Superseded)
+}
+
+/// The stacks on which a run has failed with a change that is still open.
+async fn failed_stacks<'f>(branch_run: BranchRun<'_>, last: &'f Finished) -> github::Result<Vec<&'f StackId>> {
+    // A stack can be kept back for any number of runs, and its failure may lie before all of them.
+    let history = if last.unsettled().any(is_kept_back) {
+        Listing::read(branch_run.github, branch_run.series(), Reach::PastTheFirstRelease).await?.marks
+    } else {
+        Vec::new()
+    };
+    Ok(last.unsettled().filter(|open| has_failed(open, &history)).map(|open| &open.id).collect())
+}
+
 fn has_failed(open: &Open, marks: &[Mark]) -> bool {
     let listed = marks.iter().filter_map(finished).flat_map(|finished| &finished.open);
     let failures = listed.filter(|earlier| earlier.id == open.id && earlier.state == State::Failed);
