@@ -3,7 +3,7 @@
 use std::{cell::Cell, fs, path::Path, process::Command};
 
 use crate::{
-    medians, row, seconds,
+    medians, row, run_to_its_end, seconds,
     support::{
         tools::{self, installed, write},
         world::{World, module},
@@ -29,7 +29,7 @@ terragrunt run --all --parallelism 1 -- init
 terragrunt run --all --parallelism 2 --no-auto-init --out-dir plans --json-out-dir json -- plan -refresh=false -lock=false
 "#;
 
-/// A mirror with the provider as a zip, which an init unpacks as it does a download.
+/// A mirror with the provider as a registry serves it: a zip, without the debug symbols of conda-forge's build.
 fn zipped_mirror() -> std::path::PathBuf {
     let mirror = installed("aws").join("zipped");
     let zip =
@@ -37,9 +37,12 @@ fn zipped_mirror() -> std::path::PathBuf {
     let [first, second] = ["registry.opentofu.org", "registry.terraform.io"].map(zip);
     if !second.exists() {
         [&first, &second].iter().for_each(|file| fs::create_dir_all(file.parent().unwrap()).unwrap());
-        let unpacked =
-            installed("aws/plugins").join(format!("registry.opentofu.org/hashicorp/aws/{VERSION}/linux_amd64"));
-        seconds(Command::new("zip").args(["-1", "-r"]).arg(&first).arg(".").current_dir(unpacked), 0);
+        let name = format!("terraform-provider-aws_v{VERSION}");
+        let with_symbols =
+            installed("aws/plugins").join(format!("registry.opentofu.org/hashicorp/aws/{VERSION}/linux_amd64/{name}"));
+        let scratch = tempfile::tempdir().unwrap();
+        run_to_its_end(Command::new("strip").args(["-o", &name]).arg(with_symbols).current_dir(&scratch), 0);
+        run_to_its_end(Command::new("zip").arg(&first).arg(&name).current_dir(&scratch), 0);
         fs::hard_link(first, second).unwrap();
     }
     mirror
