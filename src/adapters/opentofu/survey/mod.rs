@@ -117,7 +117,7 @@ impl<'a> Files<'a> {
     }
 
     /// What the directory lacks to be the stack of an entry with these options.
-    fn missing<'d>(&self, dir: &'d str, options: Option<&Node>) -> Option<BadRootModule<'d>> {
+    fn missing<'d>(&mut self, dir: &'d str, options: Option<&Node>) -> Option<BadRootModule<'d>> {
         let is_wrapped = options::is_wrapped(options);
         if is_wrapped && self.units().exists(dir) {
             None
@@ -126,7 +126,7 @@ impl<'a> Files<'a> {
         } else if is_wrapped {
             Some(BadRootModule::NoUnit(dir))
         } else {
-            (!module::has_sources(self.repo, dir)).then_some(BadRootModule::NoSources(dir))
+            (!self.module(dir).has_sources).then_some(BadRootModule::NoSources(dir))
         }
     }
 

@@ -10,6 +10,7 @@ use super::{
     value::Value,
 };
 use crate::{
+    adapters::opentofu::is_automatic,
     core::{path, sketch::Sketch},
     render::config::files::Opaque,
     repo::Repo,
@@ -17,7 +18,11 @@ use crate::{
 
 #[derive(Debug, Default)]
 pub struct Module {
+    /// Whether the directory has source files, readable or not.
+    pub has_sources: bool,
     pub bodies: Vec<Rc<Body>>,
+    /// The var files that the tool loads without being told.
+    pub automatic_var_files: Vec<String>,
     /// The directories of its local modules.
     pub calls: BTreeSet<String>,
     /// Paths that it reads, some from the directory that the tool runs in.
@@ -64,7 +69,9 @@ impl Module {
             body.walk(&mut |expr| module.add_expression(expr, &evaluator));
             body.blocks.iter().for_each(|block| module.add_block(runs_in, block, &evaluator));
         }
-        Self { bodies, ..module }
+        let automatic = repo.names_in(dir).filter(|name| is_automatic(name));
+        let automatic_var_files = automatic.map(|name| path::child(dir, name)).collect();
+        Self { has_sources: has_sources(repo, dir), bodies, automatic_var_files, ..module }
     }
 
     pub fn blocks<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a Block> {

@@ -12,12 +12,9 @@ use super::{
 use crate::{
     adapters::{
         StateAddress,
-        opentofu::{
-            is_automatic,
-            options::{self, Options},
-        },
+        opentofu::options::{self, Options},
     },
-    core::{path, sketch::Sketch},
+    core::sketch::Sketch,
     repo::Repo,
 };
 
@@ -115,9 +112,8 @@ pub struct Configured<'a> {
 impl Configured<'_> {
     /// The variables that its files set.
     pub fn variables(&self) -> BTreeMap<String, Value> {
-        let automatic = self.repo.names_in(self.dir).filter(|name| is_automatic(name));
-        let files = automatic.map(|name| path::child(self.dir, name)).chain(self.options.var_files.iter().cloned());
-        files.flat_map(|file| self.settings_in(&file)).collect()
+        let files = self.module.automatic_var_files.iter().chain(&self.options.var_files);
+        files.flat_map(|file| self.settings_in(file)).collect()
     }
 
     fn settings_in(&self, file: &str) -> Vec<(String, Value)> {
