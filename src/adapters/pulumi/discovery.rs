@@ -1,6 +1,9 @@
 //! Finds projects and their stacks from the files alone.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::{BTreeSet, HashMap},
+    rc::Rc,
+};
 
 use super::{
     driver::{self, Programs},
@@ -30,6 +33,8 @@ const EXTENSIONS: [&str; 3] = [".json", ".yaml", ".yml"];
 pub struct Projects<'a> {
     repo: &'a Repo,
     manifests: Manifests<'a>,
+    /// The projects that have been read, by their directories. One project may have thousands of stacks.
+    known: HashMap<String, Rc<Project<'a>>>,
 }
 
 /// A directory with a project file.
@@ -61,7 +66,7 @@ struct Problem(usize, BadFile);
 
 impl<'a> Projects<'a> {
     pub fn new(repo: &'a Repo) -> Self {
-        Self { repo, manifests: Manifests::new(repo) }
+        Self { repo, manifests: Manifests::new(repo), known: HashMap::new() }
     }
 
     fn extension(&self, dir: &str) -> Option<&'static str> {
@@ -72,16 +77,22 @@ impl<'a> Projects<'a> {
         self.repo.dirs().filter(|dir| self.extension(dir).is_some())
     }
 
-    fn project(&self, dir: &str, problems: &mut Problems) -> Option<Project<'a>> {
+    fn project(&mut self, dir: &str, problems: &mut Problems) -> Option<Rc<Project<'a>>> {
+        if let Some(project) = self.known.get(dir) {
+            return Some(project.clone());
+        }
         let extension = self.extension(dir)?;
         let report = |Problem(line, cause)| problems.in_file(&project_file(dir, extension), line, cause);
-        Project::read(self, dir, extension).map_err(report).ok()
+        let project = Rc::new(Project::read(self, dir, extension).map_err(report).ok()?);
+        self.known.insert(dir.to_owned(), project.clone());
+        Some(project)
     }
 }
 
 impl Survey for Projects<'_> {
     fn discover(&mut self, problems: &mut Problems) -> Vec<(String, Found)> {
-        self.dirs().filter_map(|dir| Some(self.project(dir, problems)?.stacks(problems))).flatten().collect()
+        let dirs: Vec<&str> = self.dirs().collect();
+        dirs.into_iter().filter_map(|dir| Some(self.project(dir, problems)?.stacks(problems))).flatten().collect()
     }
 
     fn stack_dirs(&mut self, matches: &dyn Fn(&str) -> bool, _: Option<&Node>) -> Vec<String> {
@@ -138,12 +149,12 @@ impl<'a> Project<'a> {
     }
 
     fn stacks(&self, problems: &mut Problems) -> Vec<(String, Found)> {
-        let names: Vec<&str> = self.names_with(self.extension).collect();
+        let names: BTreeSet<&str> = self.names_with(self.extension).collect();
         self.warn(problems);
         // `Pulumi.<stack>.deploy.yaml` holds the settings of Pulumi's own deployments.
-        let is_deploy_settings = |name: &str| name.strip_suffix(".deploy").is_some_and(|stack| names.contains(&stack));
-        let stacks = names.iter().filter(|name| is_stack_name(name) && !is_deploy_settings(name));
-        stacks.map(|name| ((*name).to_owned(), self.stack(name))).collect()
+        let is_deploy_settings = |name: &str| name.strip_suffix(".deploy").is_some_and(|stack| names.contains(stack));
+        let stacks = self.names_with(self.extension).filter(|name| is_stack_name(name) && !is_deploy_settings(name));
+        stacks.map(|name| (name.to_owned(), self.stack(name))).collect()
     }
 
     /// The names in the stack files that have this extension.
