@@ -31,10 +31,31 @@ fn stacks(number: usize) -> Vec<(String, String)> {
     code.chain(rest.map(|(file, text)| (file.to_owned(), text.to_owned()))).collect()
 }
 
-fn names(number: usize) -> Vec<(String, String)> {
+/// A config that gives the directory `a` so many names.
+fn config_with_names(number: usize, keys: &str) -> (String, String) {
     let names: Vec<String> = (0..number).map(|n| format!("n{n}")).collect();
-    let config = format!("stacks: [{{path: a, tool: tofu, each: {names:?}, options: {{workspace: '{{name}}'}}}}]");
-    vec![("a/main.tf".to_owned(), String::new()), ("sluiceway.yaml".to_owned(), config)]
+    ("sluiceway.yaml".to_owned(), format!("stacks: [{{path: a, each: {names:?}, {keys}}}]"))
+}
+
+fn names(number: usize) -> Vec<(String, String)> {
+    vec![
+        ("a/main.tf".to_owned(), String::new()),
+        config_with_names(number, "tool: tofu, options: {workspace: '{name}'}"),
+    ]
+}
+
+/// The backend's key reads a variable, so each stack's var files are read to tell where its state lies.
+fn names_with_var_files(number: usize) -> Vec<(String, String)> {
+    let code = "variable \"key\" {}\nterraform {\n  backend \"s3\" {\n    bucket = \"b\"\n    key = var.key\n  }\n}";
+    let config = config_with_names(number, "tool: tofu, options: {varFiles: '{name}.tfvars'}");
+    let var_files = (0..number).map(|n| (format!("a/n{n}.tfvars"), format!("key = \"n{n}\"")));
+    var_files.chain([("a/main.tf".to_owned(), code.to_owned()), config]).collect()
+}
+
+fn pulumi_names(number: usize) -> Vec<(String, String)> {
+    let project = ("a/Pulumi.yaml".to_owned(), "name: a\nruntime: yaml".to_owned());
+    let stack_files = (0..number).map(|n| (format!("a/Pulumi.n{n}.yaml"), String::new()));
+    stack_files.chain([project, config_with_names(number, "tool: pulumi")]).collect()
 }
 
 /// All that comes before the first tool, with one changed file for each stack.
@@ -79,6 +100,8 @@ fn large_secret() {
 pub fn run() {
     growth("CPU time of 6,000 stacks and changed files, beside 600", stacks, |n| format!("s/{n}/notes.txt"));
     growth("CPU time of 6,000 names in `each` and changed files, beside 600", names, |n| format!("a/{n}.txt"));
+    growth("The same with a var file for each name", names_with_var_files, |n| format!("a/{n}.txt"));
+    growth("The same with Pulumi", pulumi_names, |n| format!("a/{n}.txt"));
     large_secret();
 }
 
