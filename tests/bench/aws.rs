@@ -86,31 +86,29 @@ fn timed(world: &World, tool: &str, program: &Path, args: &[&str], disk: &Cell<f
     time
 }
 
-pub fn run() {
-    for (work, entry, tool, with_lock_files, baseline, most) in [
-        (
-            "Scan of 8 directories with the aws provider, beside the commands with a cache",
-            "tool: tofu",
-            "tofu",
-            true,
-            BARE,
-            0.8,
-        ),
-        ("The same without lock files", "tool: tofu", "tofu", false, BARE, 0.9),
-        ("The same with Terraform", "tool: terraform", "terraform", true, BARE, 0.9),
-        (
-            "The same with Terragrunt, beside `run --all`",
-            "tool: tofu, options: {wrapper: terragrunt}",
-            "tofu",
-            true,
-            RUN_ALL,
-            0.9,
-        ),
-    ] {
-        let (world, disks) = (world(entry, tool, with_lock_files), [Cell::new(0.0), Cell::new(0.0)]);
-        let ours = || timed(&world, tool, &tools::sluiceway(), &["preview", "--concurrency", "2"], &disks[0]);
-        let theirs = || timed(&world, tool, &tools::on_path("sh"), &["-c", baseline], &disks[1]);
-        row(work, medians(ROUNDS, [&ours, &theirs]), "s", most);
-        row("Its disk", disks.map(Cell::into_inner), "MB", 1.1);
-    }
+/// `most` is the aim for the time. The disk must always hold just one copy of the provider.
+fn compare(work: &str, world: &World, tool: &str, baseline: &str, most: f64) {
+    let disks = [Cell::new(0.0), Cell::new(0.0)];
+    let ours = || timed(world, tool, &tools::sluiceway(), &["preview", "--concurrency", "2"], &disks[0]);
+    let theirs = || timed(world, tool, &tools::on_path("sh"), &["-c", baseline], &disks[1]);
+    row(work, medians(ROUNDS, [&ours, &theirs]), "s", most);
+    row("Its disk", disks.map(Cell::into_inner), "MB", 1.1);
+}
+
+pub fn with_lock_files() {
+    let world = world("tool: tofu", "tofu", true);
+    compare("Scan of 8 directories with the aws provider, beside the commands with a cache", &world, "tofu", BARE, 0.8);
+}
+
+pub fn without_lock_files() {
+    compare("The same without lock files", &world("tool: tofu", "tofu", false), "tofu", BARE, 0.9);
+}
+
+pub fn with_terraform() {
+    compare("The same with Terraform", &world("tool: terraform", "terraform", true), "terraform", BARE, 0.9);
+}
+
+pub fn with_terragrunt() {
+    let world = world("tool: tofu, options: {wrapper: terragrunt}", "tofu", true);
+    compare("The same with Terragrunt, beside `run --all`", &world, "tofu", RUN_ALL, 0.9);
 }

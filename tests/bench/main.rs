@@ -30,7 +30,10 @@ fn main() {
     }
     println!("| Work | Sluiceway | Baseline | Ratio | Aim |\n|---|--:|--:|--:|---|");
     for (name, part) in [
-        ("aws", aws::run as fn()),
+        ("aws", aws::with_lock_files as fn()),
+        ("aws-unlocked", aws::without_lock_files),
+        ("aws-terraform", aws::with_terraform),
+        ("aws-terragrunt", aws::with_terragrunt),
         ("few", scan::few_changed),
         ("all", scan::all_changed),
         ("terragrunt", scan::beside_terragrunt),
