@@ -17,6 +17,7 @@ mod notices;
 mod opentofu;
 mod overlaps;
 mod previews;
+mod providers;
 mod pulumi;
 mod questions;
 mod retiring;
