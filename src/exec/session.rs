@@ -174,9 +174,9 @@ impl<'a> Session<'a> {
         self.scratch()?.new_dir().map_err(no_directory)
     }
 
-    pub fn plugin_cache(&self) -> Option<&Path> {
+    pub fn plugin_cache(&self) -> Option<&PluginCache> {
         let take = || PluginCache::take(self.options().plugin_cache.as_ref()?);
-        self.shared.plugin_cache.get_or_init(take).as_ref().map(PluginCache::path)
+        self.shared.plugin_cache.get_or_init(take).as_ref()
     }
 
     /// A file that only we can read, and that goes when this is dropped.

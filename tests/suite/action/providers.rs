@@ -1,9 +1,71 @@
 //! The provider cache that inits share.
 
-use std::fs;
+use std::{fs, process::Command};
 
-use super::{empty_stacks, file};
-use crate::support::{job::Job, tools::write};
+use super::{assert_has, empty_stacks, file};
+use crate::support::{
+    job::Job,
+    tools::{installed, write, write_program},
+    world::World,
+};
+
+/// Each program, the tools' directory that holds it, and its registry.
+const TOOLS: [[&str; 3]; 3] = [
+    ["tofu", "opentofu", "registry.opentofu.org"],
+    ["terraform", "terraform-1.5", "registry.terraform.io"],
+    ["terraform", "terraform-1.14", "registry.terraform.io"],
+];
+const PROGRAM: &str = "terraform-provider-random_v3.9.0";
+const LOCK_FILE: &str = "b/.terraform.lock.hcl";
+
+fn package(registry: &str) -> String {
+    format!("{registry}/hashicorp/random/3.9.0/linux_amd64")
+}
+
+/// The stacks `a` and `b` with the same lock file, which this also gives. Their provider comes as a zip, as from a
+/// registry. `state/inits` gets what the inits print.
+fn pinned_stacks([tool, installation, registry]: [&str; 3]) -> (World, String) {
+    let world = empty_stacks(&["a", "b"]);
+    world.link(tool, &installed(&format!("{installation}/bin/{tool}")));
+    for (name, version) in [("random", "3.9.0"), ("local", "2.9.0")] {
+        let source = format!("{registry}/hashicorp/{name}");
+        let releases = world.path("state/mirror").join(&source);
+        fs::create_dir_all(&releases).unwrap();
+        let zipped = Command::new(installed("python/bin/python3"))
+            .args(["-m", "zipfile", "-c"])
+            .arg(releases.join(format!("terraform-provider-{name}_{version}_linux_amd64.zip")))
+            .arg(
+                installed("providers/plugins")
+                    .join(format!("{source}/{version}/linux_amd64/terraform-provider-{name}_v{version}")),
+            )
+            .status();
+        assert!(zipped.unwrap().success());
+    }
+    world.use_mirror(&world.path("state/mirror"));
+    world.push(&[file("sluiceway.yaml", format!("stacks: [{{path: '[ab]', tool: {tool}}}]"))]);
+    world.push(&["a", "b"].map(|dir| file(&format!("{dir}/r.tf"), "resource \"random_pet\" \"p\" {}")));
+
+    let dir = world.checkout(&world.tip()).join("a");
+    let init = world.command(&world.path("bin").join(tool)).arg("init").current_dir(&dir).output();
+    assert!(init.unwrap().status.success());
+    let lock_file = fs::read_to_string(dir.join(".terraform.lock.hcl")).unwrap();
+    world.push(&[file("a/.terraform.lock.hcl", &lock_file), file(LOCK_FILE, &lock_file)]);
+    world.wrap(
+        tool,
+        "[ \"$1\" = init ] || exec \"$real\" \"$@\"
+        said=$(\"$real\" \"$@\") || exit
+        echo \"${PWD##*/}: ${said//$'\\n'/ }\" >>@STATE@/inits
+        [ ! -e @STATE@/after-init ] || . @STATE@/after-init",
+    );
+    (world, lock_file)
+}
+
+/// The directories whose init dealt with the `random` provider since this was last asked.
+fn full_inits(world: &World) -> String {
+    let inits = fs::read_to_string(world.path("state/inits")).unwrap();
+    fs::remove_file(world.path("state/inits")).unwrap();
+    inits.lines().filter(|line| line.contains("hashicorp/random")).map(|line| &line[..1]).collect()
+}
 
 #[test]
 fn only_an_init_gets_our_cache_and_only_where_nobody_names_one() {
@@ -30,4 +92,80 @@ fn only_an_init_gets_our_cache_and_only_where_nobody_names_one() {
     let config = world.path("state/cli.tfrc");
     write(&config, format!("plugin_cache_dir = {:?}\n{}", world.path("home"), fs::read_to_string(&config).unwrap()));
     assert_eq!(seen(job()), "init= plan= show=");
+}
+
+#[test]
+fn a_provider_is_installed_once_for_all_directories_that_pin_it_alike() {
+    for tool in TOOLS {
+        let (world, lock_file) = pinned_stacks(tool);
+        let constrained =
+            lock_file.replace("version = \"3.9.0\"", "version     = \"3.9.0\"\n  constraints = \"~> 3.0\"");
+        let one_more = "resource \"local_file\" \"f\" {\n  filename = \"@STATE@/f\"\n  content = \"x\"\n}";
+        let pull = world.reviewed(&[
+            file("a/more.tf", "resource \"random_pet\" \"q\" {}"),
+            file("b/more.tf", one_more),
+            file(LOCK_FILE, constrained.replace('\n', "\r\n")),
+        ]);
+        assert_eq!(full_inits(&world), "a");
+        let ran = world.merge(pull).run().ends(0, "a=deployed, b=deployed");
+        assert_eq!((full_inits(&world).as_str(), world.objects("b").len()), ("a", 2));
+        let link = ran.workspace.join("b/.terraform/providers").join(package(tool[2]));
+        assert!(fs::read_link(&link).unwrap().is_relative() && link.join(PROGRAM).is_file());
+    }
+}
+
+#[test]
+fn an_init_is_whole_where_the_user_has_wishes_for_it() {
+    let (world, _) = pinned_stacks(TOOLS[0]);
+    let job = || world.on("workflow_dispatch");
+    let own_cache = job().env("TF_PLUGIN_CACHE_DIR", world.path("home").to_str().unwrap());
+    for job in [job().env("TF_CLI_ARGS_init", "-upgrade"), job().input("plugin-cache", "false"), own_cache] {
+        job.run().ends(0, "a=pending, b=pending");
+        assert_eq!(full_inits(&world), "ab");
+    }
+}
+
+#[test]
+fn a_directory_that_does_not_accept_the_provider_of_another_fails_as_it_would_alone() {
+    for tool in TOOLS {
+        let (world, lock_file) = pinned_stacks(tool);
+        let older = "terraform {\n  required_providers {\n    random = { version = \"~> 2.0\" }\n  }\n}";
+        let ran = world.on("workflow_dispatch").file("b/older.tf", older).run().ends(1, "a=pending, b=failed");
+        assert_has(&ran.log, "No provider could be had that fits both the code and the lock file");
+
+        let (before, after) = lock_file.split_once("h1:").unwrap();
+        let other_checksum = format!("{before}h1:{}{}", "A".repeat(43), &after[43..]);
+        let lines: Vec<_> = other_checksum.lines().filter(|line| !line.contains("zh:")).collect();
+        let ran = world.on("workflow_dispatch").file(LOCK_FILE, &lines.join("\n")).run().ends(1, "a=pending, b=failed");
+        assert_has(&ran.log, "checksums");
+    }
+}
+
+#[test]
+fn a_cached_provider_that_the_lock_file_does_not_vouch_for_never_runs() {
+    for tool in TOOLS {
+        let (world, _) = pinned_stacks(tool);
+        let (cache, trace, stranger) =
+            (world.path("state/kept"), world.path("state/ran"), world.path("state/stranger"));
+        let cached = cache.join(package(tool[2])).join(PROGRAM);
+        write_program(&stranger, &format!("#!/bin/sh\n: >'{}'\n", trace.display()));
+        fs::create_dir_all(cached.parent().unwrap()).unwrap();
+        fs::copy(&stranger, &cached).unwrap();
+        let job = world.on("workflow_dispatch").input("plugin-cache", cache.to_str().unwrap());
+        job.run().ends(0, "a=pending, b=pending");
+
+        // Now the provider is swapped after every init, so also between the whole one and the short one.
+        let swap = format!("printf '%s\\n' \"$(<'{}')\" >'{}'", stranger.display(), cached.display());
+        write(&world.path("state/after-init"), swap);
+        job.run().ends(1, "a=failed, b=failed");
+        assert!(!trace.exists());
+    }
+}
+
+#[test]
+fn a_short_init_that_fails_is_made_again_whole() {
+    let (world, _) = pinned_stacks(TOOLS[0]);
+    write(&world.path("state/after-init"), "[ -z \"$TF_REATTACH_PROVIDERS\" ]");
+    world.on("workflow_dispatch").run().ends(0, "a=pending, b=pending");
+    assert_eq!(full_inits(&world), "ab");
 }

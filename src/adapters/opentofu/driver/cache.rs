@@ -11,7 +11,7 @@ use walkdir::WalkDir;
 use crate::{
     adapters::opentofu::LOCK_FILE,
     core::path,
-    exec::{child::Call, env::Env, session::Session},
+    exec::{cache::PluginCache, child::Call, env::Env, session::Session},
 };
 
 const CACHE_DIR: &str = "TF_PLUGIN_CACHE_DIR";
@@ -19,13 +19,17 @@ const CACHE_DIR: &str = "TF_PLUGIN_CACHE_DIR";
 const TRUST_THE_CACHE: &str = "TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE";
 const OTHER_CACHES: [&str; 3] = [CACHE_DIR, "TG_PROVIDER_CACHE", "TERRAGRUNT_PROVIDER_CACHE"];
 
-/// Does nothing where the job, the stack or the tool's own config names a cache.
-pub fn offer(session: &Session<'_>, init: &mut Call) {
+/// The run's cache, unless the job, the stack or the tool's own config names another.
+pub fn ours<'s>(session: &'s Session<'_>) -> Option<&'s PluginCache> {
     if OTHER_CACHES.iter().any(|name| session.has_env(name)) || is_named_in_cli_config(&session.env) {
-        return;
+        return None;
     }
-    let Some(cache) = session.plugin_cache() else { return };
-    init.env.set(CACHE_DIR, cache);
+    session.plugin_cache()
+}
+
+pub fn offer(session: &Session<'_>, init: &mut Call) {
+    let Some(cache) = ours(session) else { return };
+    init.env.set(CACHE_DIR, cache.path());
     if session.read(&path::child(&session.stack.path, LOCK_FILE)).is_none() && !session.has_env(TRUST_THE_CACHE) {
         init.env.set(TRUST_THE_CACHE, "true");
     }
@@ -48,12 +52,15 @@ fn is_named_in_cli_config(env: &Env) -> bool {
     files.iter().flat_map(fs::read_to_string).any(names_one)
 }
 
+pub fn providers_dir(init: &Call) -> PathBuf {
+    init.dir.join(init.env.get(super::DATA_DIR).unwrap_or(".terraform".as_ref())).join("providers")
+}
+
 /// The workspace has another path outside the container, where later steps may run the tool.
 pub fn make_links_relative(session: &Session<'_>, init: &Call) {
     let in_workspace = |file: &Path| Some(file.strip_prefix(session.root()).ok()?.to_str()?.to_owned());
     let Some(cache) = init.env.get(CACHE_DIR).map(Path::new) else { return };
-    let providers = init.dir.join(init.env.get(super::DATA_DIR).unwrap_or(".terraform".as_ref())).join("providers");
-    for link in WalkDir::new(providers).into_iter().flatten().filter(walkdir::DirEntry::path_is_symlink) {
+    for link in WalkDir::new(providers_dir(init)).into_iter().flatten().filter(walkdir::DirEntry::path_is_symlink) {
         let target = fs::read_link(link.path()).ok().filter(|target| target.starts_with(cache));
         let folder = link.path().parent().and_then(|folder| folder.canonicalize().ok());
         if let Some((from, to)) = folder.as_deref().and_then(in_workspace).zip(target.as_deref().and_then(in_workspace))

@@ -6,6 +6,7 @@ mod diagnostics;
 mod locks;
 mod messages;
 mod plan;
+mod shortcut;
 mod text;
 mod variables;
 pub(crate) mod wrapper;
@@ -14,7 +15,7 @@ use std::{collections::BTreeMap, path::Path, rc::Rc};
 
 use async_trait::async_trait;
 use commands::{Commands, DATA_DIR, WORKSPACE};
-use messages::watch;
+use messages::{Messages, watch};
 use plan::SavedPlan;
 use serde::Deserialize;
 use wrapper::Wrapper;
@@ -33,7 +34,7 @@ use crate::{
         failure::Failure,
     },
     exec::{
-        child::Call,
+        child::{Call, Ended},
         program::{Program, Requirement},
         session::{Session, captured_text},
     },
@@ -82,7 +83,7 @@ impl StackDriver {
             }
         }
         // This fails if the unit's backend is another one without the variable.
-        let (ended, messages) = watch(session, init).await?;
+        let (ended, messages) = watch_init(session, init).await?;
         if ended.succeeded() { Ok(()) } else { Err(messages.failure()) }
     }
 }
@@ -128,9 +129,11 @@ impl Driver for StackDriver {
         if company.other_directories && !self.commands.has_own_init(session) && has_foreign_data_dir(&call) {
             return Err(Fault::SharedDataDirectory.into());
         }
-        let (ended, messages) = watch(session, &call).await?;
+        let (ended, messages) = match self.commands.wrapper.runs_tool_in_place() {
+            true => watch_shortest_init(session, &call).await?,
+            false => watch_init(session, &call).await?,
+        };
         if ended.succeeded() {
-            cache::make_links_relative(session, &call);
             return Ok(());
         }
         match &self.commands.options.workspace {
@@ -148,7 +151,7 @@ impl Driver for StackDriver {
             call.env.set(WORKSPACE, workspace);
         }
         let swap = self.commands.locks.use_committed(session);
-        let (ended, messages) = watch(session, &call).await?;
+        let (ended, messages) = watch_init(session, &call).await?;
         self.commands.locks.keep_as_own(swap);
         if ended.succeeded() { Ok(()) } else { Err(messages.failure()) }
     }
@@ -192,6 +195,25 @@ impl Driver for StackDriver {
         let (call, _locks) = (self.commands.plan_for_people(session, refresh), self.commands.locks.use_own(session));
         session.run(&call, &mut |_, line| session.note(line)).await.map(drop)
     }
+}
+
+/// If the shortcut fails, the whole init either succeeds or tells the real cause.
+async fn watch_shortest_init<'s>(session: &'s Session<'s>, init: &Call) -> Result<(Ended, Messages<'s>), Failure> {
+    let shortened = shortcut::prepare(session, init);
+    let (mut ended, mut messages) = watch_init(session, shortened.as_ref().unwrap_or(init)).await?;
+    if !ended.succeeded() && shortened.is_some() {
+        (ended, messages) = watch_init(session, init).await?;
+    }
+    if ended.succeeded() {
+        shortcut::note_installed(session, init);
+    }
+    Ok((ended, messages))
+}
+
+async fn watch_init<'s>(session: &'s Session<'s>, init: &Call) -> Result<(Ended, Messages<'s>), Failure> {
+    let watched = watch(session, init).await;
+    cache::make_links_relative(session, init);
+    watched
 }
 
 /// Whether the job names a data directory outside the stack's own, which other directories then use too.

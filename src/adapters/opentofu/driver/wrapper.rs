@@ -25,6 +25,9 @@ pub trait Wrapper {
     /// A call to which only the tool's own arguments must be added.
     fn call(&self, session: &Session<'_>, tool: &'static Program, phase: Phase) -> Call;
 
+    /// Whether the tool always runs in the stack's own directory, and keeps its data there.
+    fn runs_tool_in_place(&self) -> bool;
+
     /// What must run before the stack's directory exists.
     fn generator(&self) -> Option<&Generator> {
         None
@@ -92,6 +95,10 @@ impl Wrapper for Bare {
         session.call(tool)
     }
 
+    fn runs_tool_in_place(&self) -> bool {
+        true
+    }
+
     /// One init serves all the workspaces of a directory.
     fn needs_workspace(&self, phase: Phase) -> bool {
         phase == Phase::AfterInit
@@ -128,6 +135,10 @@ impl Wrapper for Terragrunt {
         }
         call.args.push("--".into());
         call
+    }
+
+    fn runs_tool_in_place(&self) -> bool {
+        false
     }
 
     fn generator(&self) -> Option<&Generator> {
