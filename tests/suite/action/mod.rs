@@ -1,6 +1,5 @@
 //! The real binary as a workflow step, with the real tools. Each test ends by reading what is really deployed.
 
-mod accounts;
 mod aws;
 mod backends;
 mod checkouts;
@@ -10,7 +9,7 @@ mod doubt;
 mod drift;
 mod events;
 mod faults;
-mod marks;
+mod histories;
 mod merges;
 mod monorepo;
 mod notices;
@@ -19,14 +18,15 @@ mod overlaps;
 mod previews;
 mod providers;
 mod pulumi;
-mod questions;
 mod retiring;
+mod runs;
 mod scale;
 mod steps;
 mod stopping;
 mod terraform;
 mod terragrunt;
 mod units;
+mod utility_commands;
 mod versions;
 
 use crate::support::world::{World, config, holding};
