@@ -32,7 +32,7 @@ FROM ${CONFTEST_IMAGE} AS conftest
 
 FROM ${PYTHON_IMAGE}
 RUN apt-get update \
- && apt-get install --yes --no-install-recommends ca-certificates curl git libatomic1 openssh-client unzip \
+ && apt-get install --yes --no-install-recommends ca-certificates curl git libatomic1 make openssh-client unzip \
  && rm -rf /var/lib/apt/lists/*
 # The workspace belongs to the runner's user, and git refuses another user's repository.
 # ssh trusts GitHub's published host key, and no other host that the job does not name.
@@ -57,7 +57,7 @@ RUN rm -f /opt/node/bin/yarn /opt/node/bin/yarnpkg \
 RUN export HOME=/tmp/check PULUMI_SKIP_UPDATE_CHECK=true MISE_OFFLINE=1 CI=true \
  && tofu version && pulumi version && node --version && npm --version && python3 --version && mise --version \
  && yarn --version && pnpm --version && uv --version && poetry --version && curl --version && unzip -v \
- && conftest --version \
+ && conftest --version && make --version && ssh -V \
  && rm -rf /tmp/check
 COPY --from=build /build/target/release/sluiceway /usr/local/bin/
 LABEL org.opencontainers.image.source=https://github.com/sluiceway/action \
