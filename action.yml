@@ -12,17 +12,17 @@ inputs:
     description: One of auto, preview, deploy, check, drift and report. With auto, the event decides.
     default: auto
   path:
-    description: Where the repository is checked out, from the workspace. By default, the workspace itself.
+    description: Where the repository is checked out, relative to the workspace. By default, the workspace itself.
   deploy-branch:
     description: The branch whose merges deploy. By default, the repository's default branch.
   stacks:
     description: Globs over the ids of the stacks that this step handles, one a line. Needs a scope.
   scope:
-    description: A name that gives this step a comment and records of its own.
+    description: A name that gives this step its own comment and its own ledger of deploys.
   fingerprint-key:
-    description: A long random secret. With it, the value fingerprint covers sensitive values too.
+    description: A long random secret. With it, the value fingerprint covers sensitive values too. It also encrypts the copy of a state that the backend refused.
   concurrency:
-    description: Stacks at once. By default the cores, from 2 to 8, as memory allows.
+    description: How many stacks run at once. By default the number of cores, from 2 to 8, as memory allows.
   preview-timeout:
     description: Minutes that a preview may take. A deploy has no limit.
     default: "10"
@@ -30,7 +30,7 @@ inputs:
     description: Minutes that a deploy waits for the state lock.
     default: "5"
   dry-run:
-    description: Go through the gate, and stop before the tool deploys.
+    description: Decide which stacks would deploy, and deploy none.
     default: "false"
   stack:
     description: On workflow_dispatch, the id of a stack to deploy.
@@ -48,7 +48,7 @@ inputs:
   plugin-cache:
     description: A directory in the workspace in which inits share their providers, or false.
   result-file:
-    description: Where the result goes, from the workspace or absolute.
+    description: The path of the result file, absolute or relative to the workspace.
     default: .sluiceway/result.json
 
 outputs:
@@ -57,15 +57,17 @@ outputs:
   comment-url:
     description: The URL of the comment or the issue that was written.
   has-changes:
-    description: Whether a stack has changes. Empty if a fault leaves that unknown.
+    description: Whether a stack has changes. Empty if an error leaves that unknown.
   has-destroys:
-    description: Whether a stack has a replace or a delete. Empty if a fault leaves that unknown.
+    description: Whether a stack has a replace or a delete. Empty if an error leaves that unknown.
   shards:
-    description: With mode check on a pull request, a JSON list of shards that fits what it claims.
+    description: With mode check on a pull request, a JSON list of shards, enough for the stacks that it affects.
   stack-outputs:
     description: A JSON object from stack id to the outputs that the config lists.
   stacks:
     description: A JSON object from stack id to state.
+  unsaved-state:
+    description: The folder with encrypted copies of states that the backend refused, to upload as an artifact. Empty if there are none.
 
 runs:
   using: docker

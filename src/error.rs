@@ -1,26 +1,23 @@
-//! What ends a run before it has outcomes.
+//! The errors that end a run before any stack has a result, and the exit status for each.
 
 use std::{fmt, io};
 
-use crate::{
-    config::problem::Problem,
-    core::failure::Location,
-    log::{Level, Log},
-    render::usage::{SystemFault, WrongCall},
-};
+use crate::config::problem::Problem;
+use crate::core::failure::Location;
+use crate::log::{Level, Log};
 
 #[derive(Debug)]
 pub enum Error {
     Config(Vec<Problem>),
-    /// A wrong input or call, with its fix.
+    /// A message that says what is wrong with the workflow or the command line, and how to correct it.
     Usage(String),
     /// What could not be done, and the system's reason.
     Io(String, io::Error),
 }
 
 impl Error {
-    pub fn system(fault: SystemFault, cause: io::Error) -> Self {
-        Self::Io(fault.to_string(), cause)
+    pub fn system(what_failed: impl Into<String>, cause: io::Error) -> Self {
+        Self::Io(what_failed.into(), cause)
     }
 
     /// Says what is wrong, and gives the exit status.
@@ -35,12 +32,6 @@ impl Error {
             _ => self.to_string().lines().for_each(|line| log.annotate(Level::Error, line, None)),
         }
         if matches!(self, Self::Io(..)) { 1 } else { 2 }
-    }
-}
-
-impl From<WrongCall> for Error {
-    fn from(wrong: WrongCall) -> Self {
-        Self::Usage(wrong.to_string())
     }
 }
 

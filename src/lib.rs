@@ -1,6 +1,5 @@
 //! Sluiceway previews infrastructure stacks on a pull request, and deploys on merge only if the diff is unchanged.
 //!
-//! Data flows one way: event → stacks → previews → diffs → decision → deploy → words.
 //! The library exists for the binary and its tests, and promises no stable interface.
 
 #![cfg_attr(not(test), deny(clippy::unwrap_used))]

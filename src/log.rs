@@ -4,7 +4,8 @@ use std::{cell::RefCell, fmt::Display, io::Write};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::{core::failure::Location, render::escape};
+use crate::core::escape;
+use crate::core::failure::Location;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Style {
@@ -25,7 +26,7 @@ pub enum Level {
 /// Who gets to see a group of a tool's lines.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Audience {
-    /// A job log folds a group away, so it takes them all.
+    /// Only the job log shows the lines, collapsed under their title.
     JobLog,
     /// The lines explain a failure, or were asked for, so a terminal shows them too.
     TerminalToo,
@@ -42,7 +43,7 @@ impl Log {
         Self { style, bar: RefCell::new(None) }
     }
 
-    /// One line in our own words. Names in it stay text.
+    /// Writes one line of our own. It is escaped, so a name in it cannot act as a workflow command.
     pub fn say(&self, text: impl Display) {
         self.write(&format!("{}\n", escape::log_line(&text.to_string())));
     }
@@ -69,7 +70,7 @@ impl Log {
         }
     }
 
-    /// A tool's words, in one piece.
+    /// Writes a tool's lines as one group, so that they do not mix with those of other stacks.
     pub fn group(&self, title: impl Display, lines: &[String], audience: Audience) {
         let title = escape::log_line(&title.to_string());
         if self.style == Style::Workflow {
@@ -107,7 +108,7 @@ impl Log {
         self.bar.take().iter().for_each(ProgressBar::finish_and_clear);
     }
 
-    /// A cancelled job's log is gone while its deploy still runs, so a failed write is passed over.
+    /// Ignores a failed write, because a cancelled job's log closes while its deploy must still finish.
     fn write(&self, text: &str) {
         let _ = match (self.style, &*self.bar.borrow()) {
             (Style::Workflow, _) => std::io::stdout().write_all(text.as_bytes()),
@@ -124,7 +125,7 @@ fn properties(location: &Location) -> String {
     if location.line == 0 { format!(" file={file}") } else { format!(" file={file},line={}", location.line) }
 }
 
-/// Puts lines between `stop-commands` markers, with a token that they cannot know.
+/// Puts a tool's lines between `stop-commands` markers. The token is random, so that no line can end them early.
 fn fenced(lines: &[String]) -> String {
     if lines.is_empty() {
         return String::new();
@@ -142,9 +143,13 @@ pub fn random_token() -> String {
 
 /// Traces requests and commands to stderr, under the runner's debug logging or `SLUICEWAY_DEBUG=1`.
 pub fn enable_debugging() {
-    use tracing_subscriber::{filter::Targets, prelude::*};
+    use tracing_subscriber::{filter::Targets, fmt::format::FmtSpan, prelude::*};
     if ["RUNNER_DEBUG", "SLUICEWAY_DEBUG"].iter().any(|name| std::env::var_os(name).is_some_and(|value| value == "1")) {
-        let lines = tracing_subscriber::fmt::layer().without_time().with_writer(std::io::stderr);
+        let lines = tracing_subscriber::fmt::layer()
+            .without_time()
+            .with_target(false)
+            .with_span_events(FmtSpan::NEW)
+            .with_writer(std::io::stderr);
         tracing_subscriber::registry()
             .with(lines.with_filter(Targets::new().with_target("sluiceway", tracing::Level::DEBUG)))
             .init();

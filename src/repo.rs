@@ -12,8 +12,10 @@ use std::{
 
 use walkdir::{DirEntry, WalkDir};
 
-use crate::core::{limits::MIB, path, stack::claims::FileChange, text};
-pub use crate::render::config::files::ReadError;
+use crate::core::limits::{self, MIB};
+use crate::core::path;
+use crate::core::stack::FileChange;
+use crate::core::text;
 
 const SKIPPED: [&str; 8] = [
     ".git",
@@ -27,8 +29,8 @@ const SKIPPED: [&str; 8] = [
 ];
 /// People give these names to directories of their own too, so they are skipped only if the root's `.gitignore` has them.
 const SKIPPED_IF_IGNORED: [&str; 5] = [".venv", "venv", "site-packages", ".tox", ".cache"];
-/// By one of these, a virtual environment or a cache is known under any name.
-const SIGNS: [&str; 3] = ["pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"];
+/// A directory that holds one of these is a virtual environment or a cache, whatever its name.
+const MARKER_FILES: [&str; 3] = ["pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"];
 const MOST_LINKS: usize = 40;
 
 #[derive(Debug, Clone, Default)]
@@ -38,9 +40,11 @@ pub struct Repo {
     dirs: BTreeMap<String, BTreeSet<String>>,
     /// Where each symlink points. `None` is outside the repository.
     links: BTreeMap<String, Option<String>>,
+    /// The first path whose name is not UTF-8. No stack id or claim can hold such a name, so we leave those out.
+    misnamed: Option<String>,
     /// Contents that stand in for those on disk.
     overlay: BTreeMap<String, String>,
-    /// What has been made of the files on disk. Copies of the listing share it.
+    /// The cache of [`Repo::remember`], by file. Clones of the `Repo` share it.
     remembered: Rc<RefCell<HashMap<String, Rc<dyn Any>>>>,
 }
 
@@ -53,11 +57,15 @@ impl Repo {
         for entry in WalkDir::new(&root).min_depth(1).into_iter().filter_entry(|entry| !is_skipped(entry, &skipped)) {
             let entry = match entry {
                 Ok(entry) => entry,
-                // A checkout is readable. What is not was left by something else, such as a database's volume.
+                // Git leaves nothing unreadable, so this is not a part of the checkout: a database's volume, perhaps.
                 Err(error) if error.depth() > 0 => continue,
                 Err(error) => return Err(error.into()),
             };
-            let Some(file) = repo.relative(entry.path()) else { continue };
+            let Some(file) = repo.relative(entry.path()) else {
+                let inside = entry.path().strip_prefix(&root).unwrap_or(entry.path());
+                repo.misnamed.get_or_insert_with(|| inside.display().to_string());
+                continue;
+            };
             if entry.file_type().is_dir() {
                 repo.dirs.entry(file).or_default();
                 continue;
@@ -76,6 +84,10 @@ impl Repo {
 
     pub fn root(&self) -> &Path {
         &self.root
+    }
+
+    pub fn misnamed(&self) -> Option<&str> {
+        self.misnamed.as_deref()
     }
 
     fn relative(&self, absolute: &Path) -> Option<String> {
@@ -106,15 +118,16 @@ impl Repo {
     }
 
     pub fn is_file(&self, file: &str) -> bool {
-        let listed =
-            |file: String| self.dirs.get(path::parent(&file)).is_some_and(|names| names.contains(path::name(&file)));
-        self.real(file).is_some_and(listed)
+        self.real(file).is_some_and(|real| self.has_name(&real))
+    }
+
+    fn has_name(&self, file: &str) -> bool {
+        self.dirs.get(path::parent(file)).is_some_and(|names| names.contains(path::name(file)))
     }
 
     /// Whether the path is a file, a symlink or a submodule outside the directories that are skipped.
     pub fn lists(&self, file: &str) -> bool {
-        self.dirs.contains_key(file)
-            || self.dirs.get(path::parent(file)).is_some_and(|names| names.contains(path::name(file)))
+        self.dirs.contains_key(file) || self.has_name(file)
     }
 
     /// The path without symlinks. `None` if one leaves the repository or they go in a circle.
@@ -122,7 +135,7 @@ impl Repo {
         self.follow(file).1
     }
 
-    /// The symlinks on the way to a path, and where the way ends.
+    /// Resolves a path. Gives the symlinks that it passes through, and the real path if that is in the repository.
     pub fn follow(&self, file: &str) -> (Vec<String>, Option<String>) {
         let (mut links, mut current) = (Vec::new(), file.to_owned());
         let link_on = |file: &str| path::upwards(file).find_map(|place| self.links.get_key_value(place));
@@ -142,15 +155,31 @@ impl Repo {
     }
 
     pub fn read(&self, file: &str, limit: usize) -> Result<String, ReadError> {
-        if let Some(text) = self.overlay.get(file) {
-            return Ok(text.clone());
-        }
-        let real = self.real(file).filter(|real| self.is_file(real)).ok_or(ReadError::Missing)?;
-        let bytes = read_bounded(fs::File::open(self.root.join(real))?, limit)?;
-        Ok(text::decode(&bytes).ok_or(ReadError::NotText)?.into_owned())
+        Ok(text::decode(&self.bytes(file, limit)?).ok_or(ReadError::NotText)?.into_owned())
     }
 
-    /// Gives what `make` made of the file the first time.
+    /// Reads a file that we only search, so that a comment in another encoding does not hide the rest of it.
+    pub fn read_lossy(&self, file: &str, limit: usize) -> Result<String, ReadError> {
+        // UTF-16 without a byte order mark is valid UTF-8, with a NUL after each letter. No search would match in it.
+        Some(text::decode_lossy(&self.bytes(file, limit)?))
+            .filter(|text| !text.contains('\0'))
+            .ok_or(ReadError::NotText)
+    }
+
+    fn bytes(&self, file: &str, limit: usize) -> Result<Vec<u8>, ReadError> {
+        if let Some(text) = self.overlay.get(file) {
+            return Ok(text.clone().into_bytes());
+        }
+        let real = self.real(file).filter(|real| self.is_file(real)).ok_or(ReadError::Missing)?;
+        read_bounded(fs::File::open(self.root.join(real))?, limit)
+    }
+
+    /// Whether the path has anything to read. A broken symlink counts, so that reading it gives an error.
+    pub fn has(&self, file: &str) -> bool {
+        self.real(path::parent(file)).is_some_and(|dir| self.lists(&path::child(&dir, path::name(file))))
+    }
+
+    /// Calls `make` once for each file on disk and caches the result, so that a file is parsed only once.
     pub fn remember<T: Clone + 'static>(&self, file: &str, make: impl FnOnce() -> T) -> T {
         if self.overlay.contains_key(file) || !self.is_file(file) {
             return make();
@@ -211,12 +240,25 @@ fn below<'a, T>(map: &'a BTreeMap<String, T>, dir: &str) -> impl Iterator<Item =
 }
 
 fn skipped_names(root: &Path) -> Vec<&'static str> {
-    let ignored = fs::read_to_string(root.join(".gitignore")).unwrap_or_default();
+    let ignored = text::decode_lossy(&fs::read(root.join(".gitignore")).unwrap_or_default());
     let is_ignored = |name: &&str| ignored.lines().any(|line| line.trim().trim_matches(['/', '*']) == *name);
     SKIPPED.into_iter().chain(SKIPPED_IF_IGNORED.into_iter().filter(is_ignored)).collect()
 }
 
 fn is_skipped(entry: &DirEntry, names: &[&str]) -> bool {
-    let has_a_sign = || SIGNS.iter().any(|sign| entry.path().join(sign).exists());
-    entry.file_type().is_dir() && (names.iter().any(|name| entry.file_name() == *name) || has_a_sign())
+    let has_marker = || MARKER_FILES.iter().any(|marker| entry.path().join(marker).exists());
+    entry.file_type().is_dir() && (names.iter().any(|name| entry.file_name() == *name) || has_marker())
+}
+
+/// Why a file cannot be read. The words follow the file's name.
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error("is larger than {} MiB", .0 / limits::MIB)]
+    TooLarge(usize),
+    #[error("is not UTF-8 or UTF-16 text")]
+    NotText,
+    #[error("is missing, or is a symlink that leaves the repository")]
+    Missing,
+    #[error("cannot be read: {0}")]
+    Io(#[from] io::Error),
 }

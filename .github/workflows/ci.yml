@@ -16,7 +16,7 @@ jobs:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
-          # scripts/upgrade builds the first release from its commit.
+          # scripts/upgrade builds each release from its commit.
           fetch-depth: 0
       - uses: ./.github/actions/toolchain
       - run: ./scripts/lint

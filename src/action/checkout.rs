@@ -1,27 +1,25 @@
 //! Makes sure that the checkout is the repository's root, with its config.
 //!
-//! Pulumi's stacks are found without a config. A checkout that lacks it would deploy them past all its rules.
+//! Pulumi stacks are found even without a config. If the checkout lacked the config, they would deploy without its
+//! rules.
 
 use std::path::Path;
 
-use super::job::Job;
-use crate::{
-    core::path,
-    error::Error,
-    exec::git::Git,
-    github::{self, Commits},
-    project::{self, FILE_NAMES},
-    render::usage::WrongCall,
-    repo::Repo,
-};
+use super::{errors::BadWorkflow, job::Job};
+use crate::core::path;
+use crate::error::Error;
+use crate::exec::git::Git;
+use crate::github::{self, Commits};
+use crate::project::{self, FILE_NAMES};
+use crate::repo::Repo;
 
-/// Refuses a directory that lies above or inside the checkout, and one from which git left the config out.
+/// Lists the checkout. Fails if `path` is above or inside the repository, or if a sparse checkout omits the config.
 pub fn open(job: &Job) -> Result<Repo, Error> {
     let repo = project::open_repo(&job.checkout)?;
     if !is_git_root(repo.root()) {
         let mut above = job.checkout.ancestors().skip(1).take_while(|dir| dir.starts_with(&job.workspace));
         let mut below = repo.dirs().map(|dir| job.checkout.join(dir));
-        // Beside a config, a repository further down is something else that the job has fetched.
+        // If there is a config here, a repository further down is only something else that the job has fetched.
         let root = match above.find(|dir| is_git_root(dir)) {
             None if !has_config(&repo) => below.find(|dir| is_git_root(dir)),
             found => found.map(Path::to_owned),
@@ -29,18 +27,18 @@ pub fn open(job: &Job) -> Result<Repo, Error> {
         if let Some(root) = root {
             let from_workspace = root.strip_prefix(&job.workspace).unwrap_or(&root).to_string_lossy();
             let root = if from_workspace.is_empty() { path::ROOT } else { &from_workspace };
-            return Err(WrongCall::CheckoutElsewhere(root.to_owned()).into());
+            return Err(BadWorkflow::CheckoutElsewhere(root.to_owned()).into());
         }
     }
     if !has_config(&repo)
         && let Some(file) = tracked_configs(&repo).and_then(|files| files.into_iter().next())
     {
-        return Err(WrongCall::CheckoutLacksConfig(file).into());
+        return Err(BadWorkflow::CheckoutLacksConfig(file).into());
     }
     Ok(repo)
 }
 
-/// Where git cannot say whether the commit has a config that the checkout lacks, GitHub is asked.
+/// Asks GitHub whether the commit has a config that the checkout lacks, for when git cannot tell us.
 pub async fn config_left_out(job: &Job, repo: &Repo, github: &dyn Commits) -> github::Result<Option<String>> {
     if has_config(repo) || tracked_configs(repo).is_some() {
         return Ok(None);

@@ -2,29 +2,24 @@
 
 use serde::{Deserialize, de::IgnoredAny};
 
-use crate::{
-    core::{
-        ids::{CommitId, PullNumber},
-        review::Pull,
-    },
-    github::{
-        Thread,
-        payload::{Login, RestPull},
-    },
-    render::usage::BadPayload,
+use crate::core::ids::{CommitId, PullNumber};
+use crate::core::review::Pull;
+use crate::github::{
+    Thread,
+    payload::{Login, RestPull},
 };
 
 #[derive(Debug)]
 pub struct Event {
-    pub trigger: Trigger,
+    pub kind: EventKind,
     pub default_branch: Option<String>,
-    /// Where the payload does not say, the repository counts as public.
+    /// If the payload does not say, we treat the repository as public, which is the safer guess.
     pub private: bool,
     pub sender: Option<String>,
 }
 
 #[derive(Debug)]
-pub enum Trigger {
+pub enum EventKind {
     PullRequest(Box<PullEvent>),
     Push(PushEvent),
     NewComment(Posted),
@@ -49,6 +44,8 @@ pub struct PullEvent {
     pub pull: Pull,
     pub base_commit: CommitId,
     pub changed_files: Option<usize>,
+    /// The event is its closing or its merge, and not a later one such as an edit of its title.
+    pub is_closing: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -99,17 +96,17 @@ impl Event {
     pub fn parse(name: &str, json: &[u8]) -> Result<Self, BadPayload> {
         let mut payload: Payload = serde_json::from_slice(json).map_err(|error| BadPayload::Syntax(error.line()))?;
         let (repository, sender) = (payload.repository.take().unwrap_or_default(), payload.sender.take());
-        let trigger = match name {
-            "pull_request" => Trigger::PullRequest(Box::new(payload.into_pull()?)),
-            "push" => Trigger::Push(payload.into_push()?),
+        let kind = match name {
+            "pull_request" => EventKind::PullRequest(Box::new(payload.into_pull()?)),
+            "push" => EventKind::Push(payload.into_push()?),
             "issue_comment" => payload.into_comment()?,
-            "workflow_dispatch" => Trigger::Dispatch,
-            "merge_group" => Trigger::MergeGroup,
-            "schedule" => Trigger::Schedule,
-            other => Trigger::Other(other.to_owned()),
+            "workflow_dispatch" => EventKind::Dispatch,
+            "merge_group" => EventKind::MergeGroup,
+            "schedule" => EventKind::Schedule,
+            other => EventKind::Other(other.to_owned()),
         };
         Ok(Self {
-            trigger,
+            kind,
             private: repository.private == Some(true),
             default_branch: repository.default_branch,
             sender: sender.map(|sender| sender.login),
@@ -123,8 +120,9 @@ impl Payload {
         let listed = RestPull::deserialize(json).map_err(|_| BadPayload::NoPull)?;
         let (base_commit, changed_files) = (listed.base.sha.clone(), listed.changed_files);
         let mut pull = Pull::from(listed);
-        pull.open &= self.action.as_deref() != Some("closed");
-        Ok(PullEvent { pull, base_commit, changed_files })
+        let is_closing = self.action.as_deref() == Some("closed");
+        pull.open &= !is_closing;
+        Ok(PullEvent { pull, base_commit, changed_files, is_closing })
     }
 
     fn into_push(self) -> Result<PushEvent, BadPayload> {
@@ -135,13 +133,13 @@ impl Payload {
         })
     }
 
-    fn into_comment(self) -> Result<Trigger, BadPayload> {
+    fn into_comment(self) -> Result<EventKind, BadPayload> {
         let (Some(issue), Some(comment)) = (self.issue, self.comment) else { return Err(BadPayload::NoComment) };
         let (Some("created"), Some(author)) = (self.action.as_deref(), comment.user) else {
-            return Ok(Trigger::ChangedComment);
+            return Ok(EventKind::ChangedComment);
         };
         let is_pull = issue.pull_request.is_some();
-        Ok(Trigger::NewComment(Posted {
+        Ok(EventKind::NewComment(Posted {
             thread: if is_pull { Thread::Pull(PullNumber(issue.number)) } else { Thread::Issue(issue.number) },
             id: comment.id,
             by: author.login,
@@ -149,4 +147,19 @@ impl Payload {
             issue_body: issue.body.unwrap_or_default(),
         }))
     }
+}
+
+/// Why the event's payload is of no use. The words follow the name of its file.
+#[derive(Debug, thiserror::Error)]
+pub enum BadPayload {
+    #[error("cannot be read: {0}")]
+    File(std::io::Error),
+    #[error("cannot be read at line {0}")]
+    Syntax(usize),
+    #[error("has no pull request; deploy on `push` instead")]
+    NoPull,
+    #[error("has no `ref`")]
+    NoRef,
+    #[error("has no comment")]
+    NoComment,
 }

@@ -4,22 +4,16 @@ use std::path::{Path, PathBuf};
 
 use secrecy::SecretString;
 
-use crate::{
-    config::fields::minutes,
-    core::{
-        diff::code::Code,
-        globs::{self, Globs},
-        ids::StackId,
-        stack::scope::{Scope, Shard},
-        text,
-    },
-    engine,
-    exec::options::ToolOptions,
-    render::{
-        config::did_you_mean,
-        usage::{BadInput, Expected, WrongCall},
-    },
-};
+use crate::config::fields::minutes;
+use crate::core::diff::DiffHash;
+use crate::core::escape;
+use crate::core::globs::{self, Globs};
+use crate::core::ids::StackId;
+use crate::core::stack::{Scope, Shard};
+use crate::core::text::{self, did_you_mean};
+use crate::engine;
+use crate::error::Error;
+use crate::exec::options::ToolOptions;
 
 const MODES: [(&str, Mode); 6] = [
     ("auto", Mode::Auto),
@@ -44,7 +38,7 @@ pub enum Mode {
 pub struct Inputs {
     pub token: Option<SecretString>,
     pub mode: Mode,
-    /// The checkout, from the workspace.
+    /// The path of the checkout, relative to the workspace.
     pub path: PathBuf,
     pub deploy_branch: Option<String>,
     pub scope: Scope,
@@ -52,8 +46,8 @@ pub struct Inputs {
     pub concurrency: usize,
     pub options: ToolOptions,
     pub dry_run: bool,
-    /// A stack's id and its code.
-    pub confirmed: Option<(StackId, Code)>,
+    /// The `stack` and `hash` inputs, by which a person confirms a deploy.
+    pub confirmed: Option<(StackId, DiffHash)>,
     pub shard: Option<Shard>,
     pub shard_results: Vec<String>,
     pub result_file: PathBuf,
@@ -66,7 +60,7 @@ struct Reader<F> {
 
 impl Inputs {
     /// Reports all wrong inputs at once. An empty input means its default.
-    pub fn read(get: impl Fn(&str) -> Option<String>) -> Result<Self, WrongCall> {
+    pub fn read(get: impl Fn(&str) -> Option<String>) -> Result<Self, Error> {
         let mut reader = Reader { get, problems: Vec::new() };
         let inputs = Self {
             token: reader.text("github-token").map(Into::into),
@@ -86,7 +80,8 @@ impl Inputs {
         if (inputs.mode == Mode::Report) != reader.has("shard-results") {
             reader.problems.push(BadInput::ReportWithoutShards);
         }
-        if reader.problems.is_empty() { Ok(inputs) } else { Err(WrongCall::Inputs(reader.problems)) }
+        let problems: Vec<String> = reader.problems.iter().map(ToString::to_string).collect();
+        if problems.is_empty() { Ok(inputs) } else { Err(Error::Usage(problems.join("\n"))) }
     }
 }
 
@@ -101,7 +96,7 @@ impl<F: Fn(&str) -> Option<String>> Reader<F> {
         self.text(name).is_some()
     }
 
-    /// Gives nothing for an input that is empty or wrong, and reports the wrong one.
+    /// Gives `None` for an input that is empty or wrong. A wrong one is also added to the problems.
     fn parsed<T>(&mut self, name: &'static str, expected: Expected, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
         let value = self.text(name)?;
         let parsed = parse(&value);
@@ -144,7 +139,7 @@ impl<F: Fn(&str) -> Option<String>> Reader<F> {
         }
     }
 
-    /// From the workspace. The tools' own folder is one that git ignores in most repositories.
+    /// The cache's path, relative to the workspace. The default is in `.terraform`, which most repositories ignore.
     fn plugin_cache(&self) -> Option<PathBuf> {
         let default = || {
             Path::new(&self.text("path").unwrap_or_default().replace('\\', "/")).join(".terraform/sluiceway-plugins")
@@ -164,12 +159,12 @@ impl<F: Fn(&str) -> Option<String>> Reader<F> {
         Scope { name: name.unwrap_or_default(), stacks: stacks.unwrap_or_default() }
     }
 
-    fn confirmed(&mut self) -> Option<(StackId, Code)> {
+    fn confirmed(&mut self) -> Option<(StackId, DiffHash)> {
         if self.has("stack") != self.has("hash") {
-            self.problems.push(BadInput::StackWithoutCode);
+            self.problems.push(BadInput::StackWithoutHash);
         }
-        let code = self.parsed("hash", Expected::Code, |text| text.parse().ok())?;
-        Some((StackId::parse(self.text("stack")?.trim_matches('`')), code))
+        let hash = self.parsed("hash", Expected::DiffHash, |text| text.parse().ok())?;
+        Some((StackId::parse(text::unwrapped(&self.text("stack")?)), hash))
     }
 }
 
@@ -202,7 +197,7 @@ fn globs_in(text: &str) -> Option<Vec<String>> {
     are_globs.then_some(all)
 }
 
-/// A leading `-` would be a flag of the installer's.
+/// Each package must start with a letter, because `mise` would take a leading `-` for a flag.
 fn packages(text: &str) -> Option<Vec<String>> {
     let all: Vec<String> = items(text).iter().flat_map(|item| item.split_whitespace()).map(str::to_owned).collect();
     let fits = |package: &String| {
@@ -211,4 +206,43 @@ fn packages(text: &str) -> Option<Vec<String>> {
             && package.chars().all(|c| c.is_ascii_graphic())
     };
     all.iter().all(fits).then_some(all)
+}
+
+#[derive(Debug, thiserror::Error)]
+enum BadInput {
+    #[error("The `{name}` input is `{}`, and must be {expected}", escape::name(.value))]
+    Value { name: &'static str, value: String, expected: Expected },
+    #[error("`mode: report` and the `shard-results` input go together. Set both or neither.")]
+    ReportWithoutShards,
+    #[error(
+        "The `stacks` input needs a `scope`, so that this step has a comment and records of its own. Add one, such as `scope: aws`."
+    )]
+    StacksWithoutScope,
+    #[error("The `stack` and `hash` inputs go together. Give both or neither.")]
+    StackWithoutHash,
+}
+
+/// What an input must be.
+#[derive(Debug, thiserror::Error)]
+enum Expected {
+    #[error("one of `{}`.{suggestion}", .choices.join("`, `"))]
+    OneOf { choices: Vec<&'static str>, suggestion: String },
+    #[error("`true` or `false`.")]
+    Boolean,
+    #[error("a number of minutes, such as `10`.")]
+    Minutes,
+    #[error("a whole number from 1 to 256.")]
+    Concurrency,
+    #[error("names such as `terraform@1.14.9 aws-cli`.")]
+    Packages,
+    #[error("a share such as `2/8`, counted from 1.")]
+    Shard,
+    #[error("a glob such as `shards/**/*.json`.")]
+    FileGlobs,
+    #[error("at most 64 letters, digits, `-`, `_`, `.` and `/`.")]
+    ScopeName,
+    #[error("globs over stack ids, one a line, such as `aws/**`.")]
+    StackGlobs,
+    #[error("a stack's hash, as in `b07e44c19a3d5f20-91c2e07ab45d3f68`, or its first half.")]
+    DiffHash,
 }

@@ -1,6 +1,7 @@
 //! Sluiceway as a workflow step: the event and the inputs choose a command, and its result becomes outputs.
 
 mod checkout;
+mod errors;
 pub mod event;
 pub mod inputs;
 mod job;
@@ -9,22 +10,20 @@ mod perform;
 mod task;
 
 use self::{inputs::Inputs, job::Job, outputs::StepResult, task::Task};
-use crate::{
-    error::Error,
-    exec::{ownership::HandBack, signals},
-    log::{Level, Log},
-    render::{
-        result::RunKind,
-        usage::{self, Idle, SystemFault},
-    },
+use crate::error::Error;
+use crate::exec::{ownership::RestoreOwners, signals};
+use crate::log::{Level, Log};
+use crate::render::{
+    result::RunKind,
+    usage::{self, Idle},
 };
 
 /// Gives the exit status.
 pub async fn run(log: &Log) -> Result<u8, Error> {
-    let stop = signals::stop_token().map_err(|error| Error::system(SystemFault::Signals, error))?;
+    let stop = signals::stop_token()?;
     let inputs = Inputs::read(|name| std::env::var(format!("INPUT_{}", name.to_ascii_uppercase())).ok())?;
     let job = Job::from_env(&inputs)?;
-    let _hand_back = HandBack::new(job.mounts());
+    let _restore_owners = RestoreOwners::new(job.mounts());
     let result = match Task::choose(&job, &inputs)? {
         Task::Nothing(why) => {
             log.say(&why);

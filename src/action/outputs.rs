@@ -9,17 +9,18 @@ use std::{
 
 use super::{
     inputs::Inputs,
-    job::{Job, variable},
+    job::{Job, UNSAVED_DIR, variable},
 };
-use crate::{
-    commands::RunResult,
-    core::{gate::outcome::Outcome, ids::StackId, stack::scope::Shard, state::State},
-    error::Error,
-    log::{Level, Log, random_token},
-    render::{
-        result::{self, ResultFile, RunKind, ShardInfo, StackResult},
-        usage::{self, SystemFault},
-    },
+use crate::commands::RunResult;
+use crate::core::ids::StackId;
+use crate::core::outcome::Outcome;
+use crate::core::stack::Shard;
+use crate::core::state::State;
+use crate::error::Error;
+use crate::log::{Level, Log, random_token};
+use crate::render::{
+    result::{self, ResultFile, RunKind, ShardInfo, StackEntry},
+    usage,
 };
 
 pub struct StepResult {
@@ -58,16 +59,18 @@ impl StepResult {
         self.annotate(job, log);
         let file = job.workspace.join(&inputs.result_file);
         let summary = usage::fault_alerts(&self.fault_texts()) + &self.summary;
-        let outputs = self.outputs(file.strip_prefix(&job.workspace).unwrap_or(&file));
+        let outputs = self.outputs(file.strip_prefix(&job.workspace).unwrap_or(&file))
+            + &output("unsaved-state", unsaved_dir(job));
+        let file_failed = format!("The result file `{}` could not be written", inputs.result_file.display());
         let writes = [
-            (SystemFault::ResultFile(inputs.result_file.display().to_string()), self.write_result(&file, job)),
-            (SystemFault::Summary, append("GITHUB_STEP_SUMMARY", &summary)),
-            (SystemFault::Outputs, append("GITHUB_OUTPUT", &outputs)),
+            (file_failed.as_str(), self.write_result(&file, job)),
+            ("The job summary could not be written", append("GITHUB_STEP_SUMMARY", &summary)),
+            ("The step's outputs could not be written", append("GITHUB_OUTPUT", &outputs)),
         ];
         let mut status = u8::from(self.result.is_fault());
-        for (fault, written) in writes {
+        for (what_failed, written) in writes {
             if let Err(cause) = written {
-                status = Error::system(fault, cause).report(log);
+                status = Error::system(what_failed, cause).report(log);
             }
         }
         status
@@ -84,29 +87,29 @@ impl StepResult {
         for outcome in &self.result.outcomes {
             self.annotate_stack(outcome, log);
         }
-        let previews = self.result.outcomes.iter().filter_map(|outcome| outcome.preview.as_ref());
-        for notice in previews.flat_map(|preview| &preview.notices).collect::<BTreeSet<_>>() {
+        for notice in self.result.outcomes.iter().flat_map(Outcome::notices).collect::<BTreeSet<_>>() {
             log.annotate(Level::Warning, &notice.text, notice.location.as_ref());
         }
-        if job.is_dependabots() && self.result.is_fault() {
+        if job.is_started_by_dependabot() && self.result.is_fault() {
             log.annotate(Level::Notice, usage::DEPENDABOT, None);
         }
     }
 
     fn annotate_stack(&self, outcome: &Outcome, log: &Log) {
-        let command = outcome.way_forward().filter(|_| self.kind == RunKind::Deploy);
+        let standing = outcome.standing();
+        let command = standing.command().filter(|_| self.kind == RunKind::Deploy);
         let Some(text) = usage::annotation(outcome, command) else { return };
-        let level = match outcome.state {
-            _ if outcome.is_fault() => Level::Error,
+        let level = match outcome.state() {
+            _ if outcome.fails_run() => Level::Error,
             State::Superseded | State::InSync => Level::Notice,
             _ => Level::Warning,
         };
-        log.annotate(level, text, outcome.failure.as_ref().and_then(|failure| failure.location.as_ref()));
+        log.annotate(level, text, outcome.standing().failure().and_then(|failure| failure.location.as_ref()));
     }
 
     fn write_result(&self, file: &Path, job: &Job) -> io::Result<()> {
-        let of_outcome = if self.shard.is_some() { StackResult::for_shard } else { StackResult::new };
-        let listed = self.listed.iter().map(|(id, tool)| StackResult::listed(id, tool));
+        let of_outcome = if self.shard.is_some() { StackEntry::for_shard } else { StackEntry::new };
+        let listed = self.listed.iter().map(|(id, tool)| StackEntry::listed(id, tool));
         let result = ResultFile {
             version: if self.shard.is_some() { result::SHARD_VERSION } else { result::VERSION },
             mode: self.kind,
@@ -124,7 +127,7 @@ impl StepResult {
 
     fn outputs(&self, result_file: &Path) -> String {
         let states: BTreeMap<&StackId, State> =
-            self.result.outcomes.iter().map(|outcome| (&outcome.id, outcome.state)).collect();
+            self.result.outcomes.iter().map(|outcome| (&outcome.id, outcome.state())).collect();
         let with_outputs = self.result.outcomes.iter().filter(|outcome| !outcome.outputs.is_empty());
         let given: BTreeMap<_, _> = with_outputs.map(|outcome| (&outcome.id, &outcome.outputs)).collect();
         [
@@ -139,11 +142,12 @@ impl StepResult {
         .concat()
     }
 
-    /// Whether one of the run's own stacks passes the test. After a fault that is unknown, and `false` would mislead.
+    /// Whether one of the run's own stacks passes the test. After a fault we may not know, and then the answer is empty.
     fn any_stack(&self, test: fn(&Outcome) -> bool) -> &'static str {
         let own = || self.result.outcomes.iter().filter(|outcome| !outcome.carried);
-        let saw_all =
-            !self.skipped_previews && self.result.faults.is_empty() && own().all(|outcome| outcome.failure.is_none());
+        let saw_all = !self.skipped_previews
+            && self.result.faults.is_empty()
+            && own().all(|outcome| outcome.standing().failure().is_none());
         if own().any(test) {
             "true"
         } else if saw_all {
@@ -154,7 +158,13 @@ impl StepResult {
     }
 }
 
-/// One output, as the runner's file takes it. A value of several lines ends at a token that it cannot know.
+/// The folder with the encrypted copies of unsaved states, or nothing if there is no copy.
+fn unsaved_dir(job: &Job) -> &'static str {
+    let has_copy = fs::read_dir(job.workspace.join(UNSAVED_DIR)).is_ok_and(|mut files| files.next().is_some());
+    if has_copy { UNSAVED_DIR } else { "" }
+}
+
+/// One output in the format of the runner's file. A value of several lines ends at a random token that it cannot hold.
 fn output(name: &str, value: &str) -> String {
     if value.contains(['\n', '\r']) {
         let end = random_token();

@@ -6,35 +6,32 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     checkout,
+    errors::BadWorkflow,
     inputs::{Inputs, Mode},
     job::Job,
     outputs::StepResult,
     task::Work,
 };
-use crate::{
-    commands::{
-        BranchRun, Run, RunResult,
-        check::Check,
-        deploy::{confirm, merge, questions},
-        drift,
-        preview::Previewer,
-        review::{self, Change, OpenPull, Subject},
-        shards::Shards,
-    },
-    core::{
-        diff::{fingerprint::FingerprintMode, preview::Refresh},
-        ids::CommitId,
-        stack::{claims::Changed, scope::Shard},
-    },
-    engine::Toolbox,
-    error::Error,
-    log::{Level, Log},
-    project::Project,
-    render::{
-        Byline, Medium,
-        result::{RunKind, ShardInfo},
-        usage::{self, WrongCall},
-    },
+use crate::commands::{
+    BranchRun, Run, RunResult,
+    check::Check,
+    deploy::{self, Request, utility::UtilityRun},
+    drift,
+    preview::Previewer,
+    review::{self, Change, OpenPull, Subject},
+    shards::Shards,
+};
+use crate::core::diff::{FingerprintMode, Refresh};
+use crate::core::ids::CommitId;
+use crate::core::stack::{Changed, Shard};
+use crate::engine::Toolbox;
+use crate::error::Error;
+use crate::log::{Level, Log};
+use crate::project::Project;
+use crate::render::{
+    Byline, Medium,
+    result::{RunKind, ShardInfo},
+    usage,
 };
 
 pub async fn work(
@@ -48,7 +45,7 @@ pub async fn work(
     let (github, branch) = (job.client(inputs, stop.clone())?, job.deploy_branch(inputs)?);
     match checkout::config_left_out(job, &project.repo, &github).await {
         Ok(None) => {}
-        Ok(Some(file)) => return Err(WrongCall::CheckoutLacksConfig(file).into()),
+        Ok(Some(file)) => return Err(BadWorkflow::CheckoutLacksConfig(file).into()),
         Err(error) => {
             return Ok(StepResult { result: RunResult::failed(error.into()), ..StepResult::empty(work.kind()) });
         }
@@ -113,24 +110,32 @@ pub async fn check(
 }
 
 async fn call(branch_run: BranchRun<'_>, job: &Job, work: Work, previewer: Previewer) -> RunResult {
-    let (run, none_named) = (branch_run.run, &BTreeSet::new());
+    let (run, deploy_job, none_named) = (branch_run.run, &job.for_deploys(), &BTreeSet::new());
     match work {
-        Work::PreviewAll => review::run(run, Subject::Checkout, none_named, previewer, Refresh::Off).await,
+        Work::PreviewAll => review::run(run, Subject::Branch(branch_run), none_named, previewer, Refresh::Off).await,
         Work::Review(open) => {
             review::run(run, Subject::Pull(branch_run, &open), none_named, previewer, Refresh::Off).await
         }
         Work::Drift => drift::run(run, Some(branch_run), none_named, previewer).await,
-        Work::Merge(push) => merge::run(branch_run, &push, &job.for_deploys()).await,
-        Work::Confirm(confirmation) => confirm::run(branch_run, &confirmation, &job.for_deploys()).await,
-        Work::Answer(inquiry) => questions::run(branch_run, &inquiry, &job.for_deploys()).await,
-        Work::Refuse(origin, why) => confirm::refuse(branch_run, origin, why).await,
+        Work::Merge(push) => deploy::run(Request::Push(branch_run, deploy_job, &push)).await,
+        Work::Commands(comment, commands) => {
+            deploy::run(Request::Comment(branch_run, deploy_job, &comment, &commands)).await
+        }
+        Work::Recovery(comment, commands) => {
+            deploy::run(Request::Recovery(branch_run, deploy_job, &comment, &commands)).await
+        }
+        Work::Dispatch(target) => deploy::run(Request::Dispatch(branch_run, deploy_job, &job.actor, &target)).await,
+        Work::Utility(comment, commands) => {
+            UtilityRun { branch_run, job: deploy_job, comment: &comment }.run(&commands).await
+        }
+        Work::Refuse(comment, why) => comment.refuse(branch_run, why).await,
     }
 }
 
 fn open(job: &Job, inputs: &Inputs) -> Result<Project, Error> {
     let project = Project::load(checkout::open(job)?).map_err(Error::Config)?;
     if project.catalog.within(&inputs.scope).next().is_none() {
-        return Err(WrongCall::EmptyScope.into());
+        return Err(BadWorkflow::EmptyScope.into());
     }
     Ok(project)
 }

@@ -1,34 +1,22 @@
-//! What an event and a mode come to.
+//! Chooses what a step does, from its event and its `mode`.
 
 use super::{
-    event::{Posted, PullEvent, PushEvent, Trigger},
+    errors::BadWorkflow,
+    event::{EventKind, Posted, PullEvent, PushEvent},
     inputs::{Inputs, Mode},
     job::Job,
 };
-use crate::{
-    commands::{
-        deploy::{
-            Push,
-            confirm::{Confirmation, Origin},
-            questions::Inquiry,
-        },
-        review::OpenPull,
-        shards::Shards,
-    },
-    core::{
-        board,
-        diff::preview::Refresh,
-        gate::{
-            command::{self, BadCommand, Command},
-            question,
-        },
-        review::drift_issue,
-    },
-    render::{
-        result::RunKind,
-        usage::{Idle, WrongCall},
-    },
+use crate::commands::{
+    deploy::{Push, comment::CommandComment},
+    review::OpenPull,
+    shards::Shards,
 };
+use crate::core::comment_commands::{
+    BadCommand, DeployCommand, RecoveryCommand, Target, UtilityCommand, deploy, recovery, utility,
+};
+use crate::core::dashboard;
+use crate::core::review::drift_issue;
+use crate::render::{result::RunKind, usage::Idle};
 
 pub enum Task {
     Nothing(Idle),
@@ -44,9 +32,11 @@ pub enum Work {
     PreviewAll,
     Drift,
     Merge(Push),
-    Confirm(Confirmation),
-    Refuse(Origin, BadCommand),
-    Answer(Inquiry),
+    Commands(CommandComment, Vec<DeployCommand>),
+    Recovery(CommandComment, Vec<RecoveryCommand>),
+    Dispatch(Target),
+    Utility(CommandComment, Vec<UtilityCommand>),
+    Refuse(CommandComment, BadCommand),
 }
 
 impl Work {
@@ -54,7 +44,12 @@ impl Work {
         match self {
             Self::Review(_) | Self::PreviewAll => RunKind::Preview,
             Self::Drift => RunKind::Drift,
-            Self::Merge(_) | Self::Confirm(_) | Self::Refuse(..) | Self::Answer(_) => RunKind::Deploy,
+            Self::Merge(_)
+            | Self::Commands(..)
+            | Self::Recovery(..)
+            | Self::Dispatch(_)
+            | Self::Utility(..)
+            | Self::Refuse(..) => RunKind::Deploy,
         }
     }
 
@@ -69,44 +64,44 @@ impl Work {
 }
 
 impl Task {
-    pub fn choose(job: &Job, inputs: &Inputs) -> Result<Self, WrongCall> {
+    pub fn choose(job: &Job, inputs: &Inputs) -> Result<Self, BadWorkflow> {
         let task = for_event(job, inputs)?;
         let deploys = matches!(&task, Self::Work(work) if work.kind() == RunKind::Deploy);
         if inputs.shard.is_some() && (deploys || inputs.mode == Mode::Report) {
-            return Err(WrongCall::ShardedDeploy);
+            return Err(BadWorkflow::ShardedDeploy);
         }
-        let is_dispatched_deploy = deploys && matches!(job.event.trigger, Trigger::Dispatch);
+        let is_dispatched_deploy = deploys && matches!(job.event.kind, EventKind::Dispatch);
         if inputs.confirmed.is_some() && !is_dispatched_deploy {
-            return Err(WrongCall::CodeWithoutDispatch);
+            return Err(BadWorkflow::HashWithoutDispatch);
         }
         Ok(task)
     }
 }
 
-fn for_event(job: &Job, inputs: &Inputs) -> Result<Task, WrongCall> {
+fn for_event(job: &Job, inputs: &Inputs) -> Result<Task, BadWorkflow> {
     use Mode::{Auto, Check, Deploy, Drift, Preview, Report};
-    match (&job.event.trigger, inputs.mode) {
-        (Trigger::Other(name), _) if name == "pull_request_target" => Err(WrongCall::PullRequestTarget),
-        (Trigger::PullRequest(event), Check) if event.pull.open => Ok(Task::Check(Some(open_pull(job, event)))),
-        (_, Check) | (Trigger::MergeGroup, _) => Ok(Task::Check(None)),
-        (Trigger::Other(name), _) => Err(WrongCall::OtherEvent(name.clone())),
-        (Trigger::PullRequest(event), mode) if event.pull.open => for_open_pull(job, event, mode),
-        (Trigger::PullRequest(event), Auto | Deploy) => for_closed_pull(job, inputs, event),
-        (Trigger::PullRequest(_), _) => Ok(Task::Nothing(Idle::PullClosed)),
-        (Trigger::NewComment(posted), Auto | Deploy) => Ok(for_comment(posted)),
-        (Trigger::NewComment(_) | Trigger::ChangedComment, _) => Ok(Task::Nothing(Idle::NoNewComment)),
-        (Trigger::Push(push), Auto | Deploy) => for_push(job, inputs, push),
-        (Trigger::Dispatch, Auto | Deploy) => for_dispatch(job, inputs),
-        (Trigger::Schedule, Deploy) => Err(WrongCall::DeployOnSchedule),
-        (Trigger::Schedule, Auto | Report) | (_, Drift) => Ok(Task::Work(Work::Drift)),
+    match (&job.event.kind, inputs.mode) {
+        (EventKind::Other(name), _) if name == "pull_request_target" => Err(BadWorkflow::PullRequestTarget),
+        (EventKind::PullRequest(event), Check) if event.pull.open => Ok(Task::Check(Some(open_pull(job, event)))),
+        (_, Check) | (EventKind::MergeGroup, _) => Ok(Task::Check(None)),
+        (EventKind::Other(name), _) => Err(BadWorkflow::OtherEvent(name.clone())),
+        (EventKind::PullRequest(event), mode) if event.pull.open => for_open_pull(job, event, mode),
+        (EventKind::PullRequest(event), Auto | Deploy) if event.is_closing => for_closed_pull(job, inputs, event),
+        (EventKind::PullRequest(_), _) => Ok(Task::Nothing(Idle::PullClosed)),
+        (EventKind::NewComment(posted), Auto | Deploy) => Ok(for_comment(posted)),
+        (EventKind::NewComment(_) | EventKind::ChangedComment, _) => Ok(Task::Nothing(Idle::NoNewComment)),
+        (EventKind::Push(push), Auto | Deploy) => for_push(job, inputs, push),
+        (EventKind::Dispatch, Auto | Deploy) => for_dispatch(inputs),
+        (EventKind::Schedule, Deploy) => Err(BadWorkflow::DeployOnSchedule),
+        (EventKind::Schedule, Auto | Report) | (_, Drift) => Ok(Task::Work(Work::Drift)),
         (_, Preview | Report) => Ok(Task::Work(Work::PreviewAll)),
     }
 }
 
-fn for_open_pull(job: &Job, event: &PullEvent, mode: Mode) -> Result<Task, WrongCall> {
+fn for_open_pull(job: &Job, event: &PullEvent, mode: Mode) -> Result<Task, BadWorkflow> {
     match mode {
-        Mode::Deploy => Err(WrongCall::DeployOfOpenPull),
-        Mode::Drift => Err(WrongCall::DriftOfPull),
+        Mode::Deploy => Err(BadWorkflow::DeployOfOpenPull),
+        Mode::Drift => Err(BadWorkflow::DriftOfPull),
         _ if event.pull.from_fork => Ok(Task::Fork),
         _ => Ok(Task::Work(Work::Review(open_pull(job, event)))),
     }
@@ -118,53 +113,54 @@ fn open_pull(job: &Job, event: &PullEvent) -> Box<OpenPull> {
         base_commit: event.base_commit.clone(),
         changed_files: event.changed_files,
         in_public_repository: !job.event.private,
-        by_dependabot: job.is_dependabots(),
+        by_dependabot: job.is_started_by_dependabot(),
     })
 }
 
-fn for_closed_pull(job: &Job, inputs: &Inputs, event: &PullEvent) -> Result<Task, WrongCall> {
+fn for_closed_pull(job: &Job, inputs: &Inputs, event: &PullEvent) -> Result<Task, BadWorkflow> {
     let (pull, branch) = (&event.pull, job.deploy_branch(inputs)?);
     if pull.merged_at.is_none() || pull.target != branch {
         return Ok(Task::Nothing(Idle::NotMerged(branch)));
     }
     if pull.merge_commit.as_ref() != Some(&job.commit) {
-        return Err(WrongCall::CheckoutNotMerged);
+        return Err(BadWorkflow::CheckoutNotMerged);
     }
     Ok(Task::Work(Work::Merge(Push::Merged(pull.clone()))))
 }
 
-fn for_push(job: &Job, inputs: &Inputs, push: &PushEvent) -> Result<Task, WrongCall> {
+fn for_push(job: &Job, inputs: &Inputs, push: &PushEvent) -> Result<Task, BadWorkflow> {
     let branch = job.deploy_branch(inputs)?;
     if push.deleted || push.reference.strip_prefix("refs/heads/") != Some(&branch) {
         return Ok(Task::Nothing(Idle::OtherPush(branch)));
     }
     if job.commit != job.event_commit {
-        return Err(WrongCall::CheckoutNotPushed { checkout: job.commit.clone(), pushed: job.event_commit.clone() });
+        return Err(BadWorkflow::CheckoutNotPushed { checkout: job.commit.clone(), pushed: job.event_commit.clone() });
     }
     Ok(Task::Work(Work::Merge(Push::Commits { before: push.before.clone() })))
 }
 
-fn for_dispatch(job: &Job, inputs: &Inputs) -> Result<Task, WrongCall> {
+fn for_dispatch(inputs: &Inputs) -> Result<Task, BadWorkflow> {
     match &inputs.confirmed {
-        Some((stack_id, code)) => Ok(Task::Work(Work::Confirm(Confirmation {
-            commands: vec![Command::deploying(stack_id, *code, Refresh::Off)],
-            by: job.actor.clone(),
-            origin: Origin::Dispatch,
-        }))),
-        None if inputs.mode == Mode::Deploy => Err(WrongCall::DispatchWithoutCode),
+        Some((stack_id, hash)) => Ok(Task::Work(Work::Dispatch(Target { hash: *hash, stack_id: stack_id.clone() }))),
+        None if inputs.mode == Mode::Deploy => Err(BadWorkflow::DispatchWithoutHash),
         None => Ok(Task::Work(Work::PreviewAll)),
     }
 }
 
 fn for_comment(posted: &Posted) -> Task {
-    let on_drift_issue = drift_issue::is_one(&posted.issue_body) || board::is_one(&posted.issue_body);
-    let origin = Origin::Comment { thread: posted.thread, id: posted.id, on_drift_issue };
-    match command::parse(&posted.body) {
-        Ok(commands) if commands.is_empty() => match question::parse(&posted.body) {
-            questions if questions.is_empty() => Task::Nothing(Idle::NoCommand),
-            questions => Task::Work(Work::Answer(Inquiry { questions, by: posted.by.clone(), origin })),
+    let on_our_issue = drift_issue::is_one(&posted.issue_body) || dashboard::is_one(&posted.issue_body);
+    let comment = CommandComment { thread: posted.thread, id: posted.id, by: posted.by.clone(), on_our_issue };
+    match recovery::parse(&posted.body) {
+        Ok(commands) if commands.is_empty() => {}
+        Ok(commands) => return Task::Work(Work::Recovery(comment, commands)),
+        Err(why) => return Task::Work(Work::Refuse(comment, why)),
+    }
+    match deploy::parse(&posted.body) {
+        Ok(commands) if commands.is_empty() => match utility::parse(&posted.body) {
+            commands if commands.is_empty() => Task::Nothing(Idle::NoCommand),
+            commands => Task::Work(Work::Utility(comment, commands)),
         },
-        Ok(commands) => Task::Work(Work::Confirm(Confirmation { commands, by: posted.by.clone(), origin })),
-        Err(why) => Task::Work(Work::Refuse(origin, why)),
+        Ok(commands) => Task::Work(Work::Commands(comment, commands)),
+        Err(why) => Task::Work(Work::Refuse(comment, why)),
     }
 }

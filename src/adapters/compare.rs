@@ -1,57 +1,52 @@
-//! Compares an object's old and new values in memory. Paths come out, and digests; values do not.
+//! Compares an object's old and new values in memory. Only paths and digests leave this module, never values.
 
-use std::{borrow::Cow, fmt::Write};
+use std::{borrow::Cow, cell::Cell, fmt::Write};
 
 use super::{
     json::{BadJson, Json, Segment, Shape},
-    marked::Marked,
+    sensitive::Secrets,
     sides::{Sides, check_depth, display},
 };
 use crate::core::diff::{
-    Key, Shown,
-    code::Digest,
-    fingerprint::{FingerprintMode, Leaf, ObjectValues, Side},
-    pattern::any_matches,
-    values::ValueRules,
+    Digest, FingerprintMode, Key, Leaf, ObjectValues, ShownValues, Side, ValueRules, pattern::any_matches,
 };
 
-/// How a tool writes a key into a path.
+/// Appends a key to a property path, in the notation of one tool.
 pub type Notation = fn(&mut String, &str);
 
 /// The code that sets an object's values.
 pub trait Expressions {
-    /// A digest of the code behind the value at this path. There is none where only the provider computes the value.
-    fn behind(&self, path: &[Segment<'_>]) -> Option<Digest>;
+    /// A digest of the code that sets the value at this path, or `None` if only the provider computes the value.
+    fn digest_at(&self, path: &[Segment<'_>]) -> Option<Digest>;
 }
 
-/// Whether the values at a path join the fingerprint. `ignoreValues` takes a path out with all below it.
+/// Whether the fingerprint covers the values at a path. `ignoreValues` excludes a path and everything below it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Coverage {
     Covered,
     Ignored,
 }
 
-/// How a fold reads a tool's output.
-#[derive(Clone, Copy)]
-pub enum Reading<'r> {
-    /// A copy of a sensitive map is sensitive, and in drift null equals empty.
-    Current(&'r Marked<'r>),
-    /// Without those two rules, so that a hash of the first release can still be compared.
-    FirstRelease,
+/// The rules by which all the objects of one plan are compared.
+pub struct Comparison<'r> {
+    pub rules: &'r ValueRules,
+    /// What the plan marks sensitive. Without it, a copy of a sensitive map is not hidden and no change is described.
+    pub secrets: Option<&'r Secrets<'r>>,
+    /// Whether null equals empty in drift. A refresh often turns one into the other, though the object is unchanged.
+    pub ignores_blank_drift: bool,
+    /// Set once `ignores_blank_drift` has left something out.
+    pub skipped_blank_drift: Cell<bool>,
 }
 
-/// The comparison of one object.
+/// Compares one object, and collects its changed paths and the digests of its values.
 pub struct ValueComparer<'r, 'a> {
-    rules: &'r ValueRules,
+    comparison: &'r Comparison<'r>,
     notation: Notation,
     expressions: Option<&'r dyn Expressions>,
-    reading: Reading<'r>,
     ignores_blanks: bool,
-    /// A change between null and empty was left out.
-    pub skipped_a_blank: bool,
-    /// The length of the path where it first met a sensitive mark. The rest of it is a secret.
+    /// The length of `path` at the first sensitive mark. The keys after that point are secret.
     secret_from: Option<usize>,
-    /// Where the comparison is, in the tool's notation and as segments.
+    /// The current position in the object, in the tool's notation and as segments.
     path: String,
     segments: Vec<Segment<'a>>,
     pub keys: Vec<Key>,
@@ -59,17 +54,14 @@ pub struct ValueComparer<'r, 'a> {
 }
 
 impl<'r, 'a> ValueComparer<'r, 'a> {
-    pub fn new(rules: &'r ValueRules, notation: Notation, reading: Reading<'r>) -> Self {
+    pub fn new(comparison: &'r Comparison<'r>, notation: Notation) -> Self {
         let (path, segments, keys, values) = Default::default();
-        let (expressions, secret_from, ignores_blanks, skipped_a_blank) = Default::default();
         Self {
-            rules,
+            comparison,
             notation,
-            expressions,
-            reading,
-            ignores_blanks,
-            skipped_a_blank,
-            secret_from,
+            expressions: None,
+            ignores_blanks: false,
+            secret_from: None,
             path,
             segments,
             keys,
@@ -77,21 +69,20 @@ impl<'r, 'a> ValueComparer<'r, 'a> {
         }
     }
 
-    /// A refresh turns many a null into an empty list, map or text, which is no change to the real object.
     pub fn for_drift(self) -> Self {
-        Self { ignores_blanks: matches!(self.reading, Reading::Current(_)), ..self }
+        Self { ignores_blanks: self.comparison.ignores_blank_drift, ..self }
     }
 
     pub fn with_code(self, expressions: &'r dyn Expressions) -> Self {
         Self { expressions: Some(expressions), ..self }
     }
 
-    /// Lists the changed paths, and fingerprints the old and new value at each. The root is never a path.
+    /// Lists the changed paths, and fingerprints the old and the new value at each. The root itself is never listed.
     pub fn changed(&mut self, root: Sides<'a>) -> Result<(), BadJson> {
         self.each_child(root, |this, child| this.compare(child, Coverage::Covered, 1))
     }
 
-    /// Fingerprints the new side.
+    /// Fingerprints the values of an object that is created.
     pub fn created(&mut self, root: Sides<'a>) -> Result<(), BadJson> {
         self.add_new(root, 0)
     }
@@ -107,7 +98,7 @@ impl<'r, 'a> ValueComparer<'r, 'a> {
         self.add_leaves(Side::Imported, Sides { new: Some(identity), ..Sides::default() }, 0)
     }
 
-    /// Fingerprints the `id` of an object that is deleted or replaced. If it has none, all its old values stand in.
+    /// Fingerprints the `id` of an object that is deleted or replaced, or all its old values if it has no `id`.
     pub fn destroyed(&mut self, root: Sides<'a>) -> Result<(), BadJson> {
         let old = root.only_old();
         let is_id = |(segment, id): &(Segment<'_>, Sides<'_>)| {
@@ -119,7 +110,7 @@ impl<'r, 'a> ValueComparer<'r, 'a> {
         }
     }
 
-    /// The id is the new side of `id`.
+    /// Fingerprints `id.new` as the id of an object that is deleted or replaced.
     pub fn destroyed_id(&mut self, id: Sides<'a>) -> Result<(), BadJson> {
         self.below(Segment::Key("id".into()), |this| this.add_leaves(Side::Destroyed, id, 1))
     }
@@ -127,7 +118,7 @@ impl<'r, 'a> ValueComparer<'r, 'a> {
     /// Fingerprints the code behind a top-level property that is not known yet.
     pub fn unknown_property(&mut self, name: Cow<'a, str>, code: Digest) -> Result<(), BadJson> {
         self.below(Segment::Key(name), |this| {
-            if this.rules.fingerprint_mode.is_on() && !any_matches(&this.rules.ignore, &this.path) {
+            if this.rules().fingerprint_mode.is_on() && !this.is_ignored(1) {
                 this.values.add(Side::Unknown, &this.path, Leaf::Text(&code.to_string()));
             }
             Ok(())
@@ -156,8 +147,8 @@ impl<'r, 'a> ValueComparer<'r, 'a> {
         let above = self.secret_from;
         self.secret_from = above.or(sides.is_sensitive().then_some(self.path.len()));
         for (segment, child) in sides.children()? {
-            let child = match self.reading {
-                Reading::Current(marked) if !child.is_untouched() => marked.with_copies(child),
+            let child = match self.comparison.secrets {
+                Some(secrets) if !child.is_identical() => secrets.mark_copies(child),
                 _ => child,
             };
             self.below(segment, |this| visit(this, child))?;
@@ -166,30 +157,34 @@ impl<'r, 'a> ValueComparer<'r, 'a> {
         Ok(())
     }
 
+    fn rules(&self) -> &ValueRules {
+        self.comparison.rules
+    }
+
     fn code_here(&self) -> Option<Digest> {
-        self.expressions?.behind(&self.segments)
+        self.expressions?.digest_at(&self.segments)
     }
 
     fn compare(&mut self, sides: Sides<'a>, above: Coverage, depth: usize) -> Result<(), BadJson> {
         check_depth(depth)?;
-        if sides.is_untouched() {
+        if sides.is_identical() {
             return Ok(());
         }
         if self.ignores_blanks && sides.are_blank() {
-            self.skipped_a_blank = true;
+            self.comparison.skipped_blank_drift.set(true);
             return Ok(());
         }
-        let coverage = if any_matches(&self.rules.ignore, &self.path) { Coverage::Ignored } else { above };
+        let coverage = if self.is_ignored(depth) { Coverage::Ignored } else { above };
         let hidden = sides.is_sensitive() || sides.unknown.is_set();
-        if !hidden && sides.are_alike() {
+        if !hidden && sides.have_same_shape() {
             return self.each_child(sides, |this, child| this.compare(child, coverage, depth + 1));
         }
         if !sides.differ(depth)? {
             return Ok(());
         }
-        // A mark that does not fit its value's shape still hides it.
+        // Any mark at or below this path hides the value, even a mark whose shape does not match the value.
         let shown =
-            if !sides.has_marks() && any_matches(&self.rules.listed.show, &self.path) { shown(sides)? } else { None };
+            if !sides.has_marks() && any_matches(&self.rules().listed.show, &self.path) { shown(sides)? } else { None };
         self.keys.push(Key { shown, ..Key::changed(&self.path) });
         if coverage == Coverage::Covered {
             let is_only_recomputed = sides.unknown.is_set() && self.code_here().is_none();
@@ -205,10 +200,10 @@ impl<'r, 'a> ValueComparer<'r, 'a> {
         self.add_unknown_leaves(Sides { new: None, ..new }, depth)
     }
 
-    /// The code behind a value is no secret, so it is covered even where the value is sensitive.
+    /// The code that sets a value is not secret, so the fingerprint covers the code even if the value is sensitive.
     fn add_unknown_leaves(&mut self, sides: Sides<'a>, depth: usize) -> Result<(), BadJson> {
         check_depth(depth)?;
-        if !sides.unknown.any() || !self.rules.fingerprint_mode.is_on() || self.is_ignored(depth) {
+        if !sides.unknown.any() || !self.rules().fingerprint_mode.is_on() || self.is_ignored(depth) {
             return Ok(());
         }
         // The keys below a sensitive mark are secrets too.
@@ -221,7 +216,7 @@ impl<'r, 'a> ValueComparer<'r, 'a> {
     }
 
     fn is_ignored(&self, depth: usize) -> bool {
-        depth > 0 && any_matches(&self.rules.ignore, &self.path)
+        depth > 0 && any_matches(&self.rules().ignore, &self.path)
     }
 
     fn add_leaf(&mut self, side: Side, leaf: Leaf<'_>) {
@@ -231,10 +226,10 @@ impl<'r, 'a> ValueComparer<'r, 'a> {
         }
     }
 
-    /// Walks `sides.new`, whichever side it holds.
+    /// Fingerprints each leaf of `sides.new` as `side`. For an old value, the caller passes `Sides::only_old`.
     fn add_leaves(&mut self, side: Side, sides: Sides<'a>, depth: usize) -> Result<(), BadJson> {
         check_depth(depth)?;
-        let covered = match self.rules.fingerprint_mode {
+        let covered = match self.rules().fingerprint_mode {
             FingerprintMode::Off => false,
             FingerprintMode::Unkeyed => !sides.is_sensitive(),
             FingerprintMode::Keyed(_) => true,
@@ -272,8 +267,8 @@ pub fn push_bare(path: &mut String, key: &str) {
     path.push_str(key);
 }
 
-/// Both sides as text, if each is a one-line scalar or absent.
-fn shown(sides: Sides<'_>) -> Result<Option<Box<Shown>>, BadJson> {
+/// The old and the new value for `showValues`, if each is a one-line scalar or is absent.
+fn shown(sides: Sides<'_>) -> Result<Option<Box<ShownValues>>, BadJson> {
     let mut texts = [None, None];
     for (slot, side) in texts.iter_mut().zip([sides.old, sides.new]) {
         let Some(value) = side else { continue };
@@ -285,5 +280,5 @@ fn shown(sides: Sides<'_>) -> Result<Option<Box<Shown>>, BadJson> {
         }
     }
     let [old, new] = texts;
-    Ok(Some(Box::new(Shown { old, new })))
+    Ok(Some(Box::new(ShownValues { old, new })))
 }

@@ -4,25 +4,19 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 
-use crate::{
-    core::{
-        diff::{
-            preview::{Folded, PreviewRequest, Refresh},
-            values::ValueRules,
-        },
-        failure::Failure,
-        ids::StackId,
-    },
-    exec::{program::Requirement, session::Session},
-};
+use crate::core::diff::{ParsedPlan, PreviewRequest, Refresh, ValueRules};
+use crate::core::failure::{Failure, Notice};
+use crate::core::ids::StackId;
+use crate::core::unsaved::UnreleasedLock;
+use crate::exec::{program::Requirement, session::Session};
 
 /// Runs one stack's tool.
 #[async_trait(?Send)]
 pub trait Driver {
-    /// The programs that it runs, the tool itself first.
+    /// The programs that this driver runs, with the tool itself first.
     fn requirements(&self) -> &[Requirement];
 
-    /// Makes the stack's directory, if that is generated and not checked out.
+    /// Creates the stack's directory, if a tool generates the directory and so the checkout lacks it.
     async fn make_directory(&self, _session: &Session<'_>) -> Result<(), Failure> {
         Ok(())
     }
@@ -30,9 +24,9 @@ pub trait Driver {
     /// Says which init the stack needs, without running it.
     fn describe_init(&self, session: &Session<'_>) -> Init;
 
-    async fn init(&self, session: &Session<'_>, company: Company) -> Result<(), Failure>;
+    async fn init(&self, session: &Session<'_>, context: InitContext) -> Result<(), Failure>;
 
-    /// After a preview that lacked a provider: an init for this one stack. From then on, its tool runs alone.
+    /// Inits this stack alone, after its preview lacked a provider. The stack then needs [`Access::Exclusive`].
     async fn init_for_itself(&self, _session: &Session<'_>) -> Result<(), Failure> {
         Ok(())
     }
@@ -44,21 +38,35 @@ pub trait Driver {
         rules: &ValueRules,
     ) -> Result<Previewed<'d>, Failure>;
 
-    /// Takes what the document marks sensitive out of texts that were made from it.
-    fn hide_marked(&self, document: &[u8], texts: Vec<&mut String>) -> Result<(), Failure>;
+    /// Removes from `texts`, such as a policy's messages, every value that the plan's JSON marks sensitive.
+    fn hide_sensitive(&self, document: &[u8], texts: Vec<&mut String>) -> Result<(), Failure>;
 
     async fn outputs(&self, session: &Session<'_>) -> Result<BTreeMap<String, Output>, Failure>;
 
     async fn unlock(&self, session: &Session<'_>, lock_id: &str) -> Result<(), Failure>;
+
+    /// Writes a [`RefusedState::state`] to the backend.
+    /// It never replaces a state that somebody else has written since, and fails with the reason `StalePlan` then.
+    async fn push_state(
+        &self,
+        session: &Session<'_>,
+        state: &[u8],
+        lock: Option<UnreleasedLock>,
+    ) -> Result<(), Failure>;
+
+    /// The file in which an earlier apply on this machine left a state that it could not save.
+    fn unsaved_file(&self, _session: &Session<'_>) -> Option<String> {
+        None
+    }
 
     /// Puts the tool's own diff, with values, into the transcript.
     async fn tool_diff(&self, session: &Session<'_>, refresh: Refresh) -> Result<(), Failure>;
 }
 
 pub struct Previewed<'d> {
-    pub folded: Folded,
+    pub parsed: ParsedPlan,
     pub plan: Box<dyn Plan + 'd>,
-    /// The tool's JSON, with every value. It may be empty unless the stack's settings need it.
+    /// The tool's JSON, which holds every value. It may be empty, unless the stack's settings need the JSON.
     pub document: Vec<u8>,
 }
 
@@ -67,10 +75,30 @@ pub enum Output {
     Sensitive,
 }
 
-/// What a preview leaves for its deploy. Dropping it removes all that it keeps on disk, which can hold every value.
+/// What a preview saves for its deploy. Dropping the plan deletes its files, which can hold every value.
 #[async_trait(?Send)]
 pub trait Plan {
-    async fn deploy(&self, session: &Session<'_>) -> Result<(), Failure>;
+    async fn deploy(&self, session: &Session<'_>) -> DeployEnd;
+}
+
+/// How the tool's deploy ended.
+pub struct DeployEnd {
+    /// How it went, apart from the saving of its state.
+    pub result: Result<(), Failure>,
+    pub notices: Vec<Notice>,
+    pub unsaved: Option<RefusedState>,
+}
+
+/// A state that the backend did not take.
+#[derive(Default)]
+pub struct RefusedState {
+    /// The objects that the deploy changed.
+    pub objects: Vec<String>,
+    /// The state as the tool left it, with every value. Not every tool leaves one.
+    pub state: Option<Vec<u8>>,
+    /// The file that holds it, by its path from the repository's root.
+    pub file: Option<String>,
+    pub unreleased_lock: Option<UnreleasedLock>,
 }
 
 /// The work that comes before a stack's previews, such as fetching providers or packages.
@@ -85,7 +113,7 @@ pub struct Init {
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct InitKey {
     pub program: &'static str,
-    /// The program's own word for an init.
+    /// What the program calls its init, such as `install`.
     pub verb: &'static str,
     pub serves: Serves,
 }
@@ -96,11 +124,11 @@ pub enum Serves {
     Stack(StackId),
 }
 
-/// When an init can run in a run that deploys.
+/// When a run that deploys can start this init.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Timing {
     AtTheStart,
-    /// It reads the outputs of the stack's dependencies, so it waits until they have deployed.
+    /// The init reads the outputs of the stack's dependencies, so it waits until they have deployed.
     AfterDependencies,
 }
 
@@ -112,10 +140,10 @@ pub enum Access {
     Exclusive,
 }
 
-/// What else a run does beside one init.
+/// What an init must know about the other stacks of the run.
 #[derive(Debug, Clone, Copy)]
-pub struct Company {
-    /// No other stack uses this init, so it may be given what is particular to this one.
+pub struct InitContext {
+    /// No other stack shares this init, so the init may be given this stack's var files.
     pub serves_one_stack: bool,
     /// The run also inits other directories with this tool.
     pub other_directories: bool,

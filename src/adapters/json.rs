@@ -1,4 +1,4 @@
-//! A tool's JSON, read in place. A value is opened only when it is looked at, and numbers stay text.
+//! Reads a tool's JSON without copying it. We parse a value only when it is needed, and keep numbers as text.
 
 use std::{borrow::Cow, fmt};
 
@@ -8,15 +8,16 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-use crate::{core::failure::Failure, render::failures::output::Unreadable};
+use crate::core::failure::{Failure, Reason};
+use crate::core::limits;
 
-/// How many lines that start with `{` may turn out to be no JSON.
+/// We give up the search for a document after this many lines that start with `{` and are not JSON.
 const FALSE_STARTS: usize = 20;
 
 #[derive(Debug, Clone, Copy, Deserialize)]
 pub struct Json<'a>(#[serde(borrow)] &'a RawValue);
 
-/// Text that borrows from the document where it has no escapes.
+/// A string that borrows from the document, unless the string has escapes.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 pub struct Text<'a>(#[serde(borrow)] pub Cow<'a, str>);
 
@@ -30,25 +31,26 @@ pub enum Shape<'a> {
     Map(Vec<(Cow<'a, str>, Json<'a>)>),
 }
 
-/// Carries nothing of the input, since serde's own messages quote it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// Why we cannot read a tool's JSON. We drop serde's own error, because it quotes the input and so may leak a value.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum BadJson {
+    #[error("A part of it does not have the shape that the tool documents.")]
     Malformed,
+    #[error("A value nests deeper than {} levels.", limits::VALUE_DEPTH)]
     TooDeep,
+    #[error("The tool's list of outputs is not the JSON that it should be.")]
+    NotOutputs,
 }
 
 impl From<BadJson> for Failure {
     fn from(bad: BadJson) -> Self {
-        match bad {
-            BadJson::Malformed => Unreadable::Malformed.into(),
-            BadJson::TooDeep => Unreadable::TooDeep.into(),
-        }
+        Self::new(Reason::Unreadable, bad.to_string())
     }
 }
 
-/// Finds the one document that `is_it` accepts. Wrappers and plugins print lines before and after it.
+/// Finds the one document that `is_wanted` accepts. Wrappers and plugins may print lines before and after it.
 /// Only a `{` at the start of a line counts: an indented one could be a value inside a broken document.
-pub fn document<'a, T: Deserialize<'a>>(text: &'a str, is_it: impl Fn(&T) -> bool) -> Option<T> {
+pub fn document<'a, T: Deserialize<'a>>(text: &'a str, is_wanted: impl Fn(&T) -> bool) -> Option<T> {
     let (mut rest, mut found, mut false_starts) = (text.trim_start(), None, 0);
     while false_starts < FALSE_STARTS {
         if !rest.starts_with('{') {
@@ -59,7 +61,7 @@ pub fn document<'a, T: Deserialize<'a>>(text: &'a str, is_it: impl Fn(&T) -> boo
         match stream.next() {
             Some(Ok(candidate)) => {
                 rest = &rest[stream.byte_offset()..];
-                if is_it(&candidate) && found.replace(candidate).is_some() {
+                if is_wanted(&candidate) && found.replace(candidate).is_some() {
                     return None;
                 }
             }
@@ -83,7 +85,7 @@ impl<'a> Json<'a> {
         self.raw() == "null"
     }
 
-    /// Whether it is null, or an empty list, map or text.
+    /// Whether the value is null, or an empty list, map or string.
     pub fn is_blank(self) -> bool {
         self.is_null() || self.raw() == "\"\"" || self.as_empty_container().is_some()
     }
@@ -100,7 +102,7 @@ impl<'a> Json<'a> {
         self.raw().starts_with(['{', '['])
     }
 
-    /// `[]` or `{}`, if it is one of them with any white space inside.
+    /// Gives `[]` or `{}` if the value is an empty list or map, whatever white space is inside.
     pub fn as_empty_container(self) -> Option<&'static str> {
         let inside = self.raw().strip_prefix(['{', '['])?;
         match inside.trim_start() {
@@ -120,8 +122,13 @@ impl<'a> Json<'a> {
         })
     }
 
-    /// Whether the literal `true` stands anywhere in it.
-    pub fn holds_true(self) -> bool {
+    /// The value under this key, if this is an object that has the key.
+    pub fn member(self, key: &str) -> Result<Option<Self>, BadJson> {
+        Ok(self.open()?.get(&Segment::Key(key.into())))
+    }
+
+    /// Whether the literal `true` occurs at any depth. Outside a string, no other JSON token has a `t`.
+    pub fn contains_true(self) -> bool {
         let (mut in_text, mut escaped) = (false, false);
         self.raw().bytes().any(|byte| {
             match byte {
@@ -135,7 +142,7 @@ impl<'a> Json<'a> {
     }
 }
 
-/// `1.50`, `15e-1` and `1.5` become one text, with no digit lost.
+/// Gives the same text for `1.50`, `15e-1` and `1.5`, and loses no digit.
 fn canonical_number(number: &str) -> Cow<'_, str> {
     if !number.contains(['.', 'e', 'E']) && !number.ends_with('0') {
         return number.into();
@@ -192,11 +199,11 @@ impl<'a> Shape<'a> {
         }
     }
 
-    /// The segments that lead to its children, in order.
-    pub fn segments(&self) -> Vec<Segment<'a>> {
+    /// The items of a list or the members of a map, in order.
+    pub fn children(&self) -> Vec<(Segment<'a>, Json<'a>)> {
         match self {
-            Self::List(items) => (0..items.len()).map(Segment::Index).collect(),
-            Self::Map(pairs) => pairs.iter().map(|(key, _)| Segment::Key(key.clone())).collect(),
+            Self::List(items) => items.iter().enumerate().map(|(index, item)| (Segment::Index(index), *item)).collect(),
+            Self::Map(pairs) => pairs.iter().map(|(key, value)| (Segment::Key(key.clone()), *value)).collect(),
             _ => Vec::new(),
         }
     }

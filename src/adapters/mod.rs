@@ -1,33 +1,35 @@
-//! One adapter per family of tools. A new one is a folder here and a line in [`ALL`].
+//! One adapter for each family of tools. To add a tool, add a folder here and a line in [`ALL`].
 
 mod compare;
+mod compat;
+mod contents;
 mod describe;
+mod discovery;
 pub(crate) mod driver;
+mod encodings;
+pub mod findings;
 mod json;
-mod marked;
 mod opentofu;
 mod pulumi;
+mod search;
+mod sensitive;
 mod sides;
-mod survey;
+mod state_lock;
 
 use std::collections::BTreeMap;
 
-use survey::follow_links;
-pub use survey::{
-    Declaration, Examine, Found, Lookalike, Rules, StateAddress, Suggestion, Survey, Surveys, Wanted, WorthShowing,
+use compare::Comparison;
+use discovery::follow_links;
+pub use discovery::{
+    CheckSetup, Declaration, DirFilter, DiscoveredStack, Discoveries, Discovery, Lookalike, StateAddress, Suggestion,
+    SuggestionRules, WorthShowing,
 };
+use sensitive::Secrets;
 
-use crate::{
-    config::fields::Field,
-    core::{
-        diff::{
-            preview::{Folded, Refresh},
-            values::ValueRules,
-        },
-        failure::Failure,
-    },
-    repo::Repo,
-};
+use crate::config::fields::Field;
+use crate::core::diff::{Change, ParsedPlan, Refresh, ValueRules};
+use crate::core::failure::Failure;
+use crate::repo::Repo;
 
 pub static ALL: &[&dyn Adapter] = &[&opentofu::OpenTofu, &pulumi::Pulumi];
 
@@ -45,18 +47,18 @@ pub trait Adapter: Sync {
         &[]
     }
 
-    /// What to write in place of `tool: <word>`, where the word is the adapter's but no tool.
+    /// Advice for a user who wrote `tool: <word>`, if the adapter knows the word but it is not a tool.
     fn instead_of_tool(&self, _word: &str) -> Option<&'static str> {
         None
     }
 
-    /// Whether the tool loads the file in every stack of the directory, so that it stands for none of them.
+    /// Whether the tool loads the file for every stack in `dir` without being told. Such a file names no stack.
     fn loads_by_itself(&self, _dir: &str, _file: &str) -> bool {
         false
     }
 
-    /// Whether the file's text can tell its survey what a stack reads.
-    fn surveys(&self, file: &str) -> bool;
+    /// Whether discovery reads this file to learn which other files a stack depends on.
+    fn is_read_by_discovery(&self, file: &str) -> bool;
 
     /// Whether the file pins the versions of providers.
     fn pins_providers(&self, _file: &str) -> bool {
@@ -68,10 +70,36 @@ pub trait Adapter: Sync {
         BTreeMap::new()
     }
 
-    fn survey<'a>(&self, repo: &'a Repo) -> Box<dyn Survey + 'a>;
+    fn discovery<'a>(&self, repo: &'a Repo) -> Box<dyn Discovery + 'a>;
 
-    /// Turns the tool's saved output into changes. No error quotes the document.
-    fn fold(&self, document: &str, rules: &ValueRules, refresh: Refresh) -> Result<Folded, Failure>;
+    /// Parses the tool's JSON into changes. No error may quote the document, because it holds values.
+    fn parse_plan(&self, document: &str, rules: &ValueRules, refresh: Refresh) -> Result<ParsedPlan, Failure>;
+}
+
+/// One plan in a tool's own format.
+trait PlanParser {
+    /// Everything in the plan but its drift.
+    fn changes(&self, comparison: &Comparison<'_>) -> Result<ParsedPlan, Failure>;
+
+    /// What a refresh found to differ between the state and the real objects.
+    fn drift(&self, comparison: &Comparison<'_>) -> Result<Vec<Change>, Failure>;
+}
+
+/// Runs a tool's parser with the rules that hold for all tools.
+fn run_parser(
+    parser: &dyn PlanParser,
+    secrets: &Secrets<'_>,
+    rules: &ValueRules,
+    refresh: Refresh,
+) -> Result<ParsedPlan, Failure> {
+    let comparison =
+        Comparison { rules, secrets: Some(secrets), ignores_blank_drift: true, skipped_blank_drift: false.into() };
+    let mut parsed = parser.changes(&comparison)?;
+    if refresh.is_on() {
+        parsed.drift = parser.drift(&comparison)?;
+    }
+    parsed.as_older_release = compat::as_older_release(parser, comparison, refresh, &parsed)?;
+    Ok(parsed)
 }
 
 impl Tool {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::json::{BadJson, Json, Segment, Shape};
 use crate::core::limits;
 
-/// A tree of flags beside a value. `true` covers all below it.
+/// A tree of flags with the same shape as a value. A `true` covers everything below it.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Mask<'a>(Option<Json<'a>>);
 
@@ -14,7 +14,7 @@ enum OpenMask<'a> {
     Parts(Shape<'a>),
 }
 
-/// Both sides of one place in an object.
+/// The old and the new value at one path of an object.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Sides<'a> {
     pub old: Option<Json<'a>>,
@@ -28,7 +28,7 @@ impl<'a> Mask<'a> {
     pub const ALL: Self = Self(Some(Json::TRUE));
 
     pub fn new(json: Option<Json<'a>>) -> Self {
-        Self(json.filter(|json| json.holds_true()))
+        Self(json.filter(|json| json.contains_true()))
     }
 
     pub fn is_set(self) -> bool {
@@ -61,7 +61,7 @@ impl<'a> OpenMask<'a> {
 }
 
 impl<'a> Sides<'a> {
-    /// The old value in the place of the new one, where the walk over leaves looks for it.
+    /// Moves the old value to `new`, for the functions that walk a single value and look for it there.
     pub fn only_old(self) -> Self {
         Self { old: None, new: self.old, unknown: Mask::default(), ..self }
     }
@@ -81,19 +81,20 @@ impl<'a> Sides<'a> {
     }
 
     /// Whether both sides are objects, or both lists.
-    pub fn are_alike(&self) -> bool {
+    pub fn have_same_shape(&self) -> bool {
         let opener =
             |side: Option<Json<'_>>| side.filter(|json| json.is_container()).map(|json| json.raw().as_bytes()[0]);
         opener(self.old).is_some() && opener(self.old) == opener(self.new)
     }
 
-    /// The places one level down: those of either side and of the unknown flags, in order.
+    /// The children one level down, in order. A child exists if either side or the unknown flags have it.
     pub fn children(&self) -> Result<Vec<(Segment<'a>, Self)>, BadJson> {
         let [old, new] = [self.old, self.new].map(|side| side.map(Json::open).transpose());
         let (old, new, unknown) = (old?, new?, self.unknown.open()?);
         let sensitive = [self.sensitive[0].open()?, self.sensitive[1].open()?];
         let flagged = if let OpenMask::Parts(shape) = &unknown { Some(shape) } else { None };
-        let mut segments: Vec<Segment<'a>> = old.iter().chain(&new).chain(flagged).flat_map(Shape::segments).collect();
+        let all = old.iter().chain(&new).chain(flagged).flat_map(Shape::children);
+        let mut segments: Vec<Segment<'a>> = all.map(|(segment, _)| segment).collect();
         segments.sort();
         segments.dedup();
         let places = segments.into_iter().map(|segment| {
@@ -108,17 +109,17 @@ impl<'a> Sides<'a> {
         Ok(places.collect())
     }
 
-    pub fn is_untouched(&self) -> bool {
+    pub fn is_identical(&self) -> bool {
         !self.unknown.any() && self.old.map(Json::raw) == self.new.map(Json::raw)
     }
 
     pub fn differ(&self, depth: usize) -> Result<bool, BadJson> {
         check_depth(depth)?;
-        if self.is_untouched() {
+        if self.is_identical() {
             return Ok(false);
         }
         let (Some(old), Some(new), false) = (self.old, self.new, self.unknown.any()) else { return Ok(true) };
-        if self.are_alike() {
+        if self.have_same_shape() {
             let children = self.children()?;
             return children.iter().try_fold(false, |found, (_, child)| Ok(found || child.differ(depth + 1)?));
         }

@@ -4,12 +4,11 @@ use std::{path::PathBuf, time::Duration};
 
 use clap::{Args, Parser, Subcommand, ValueEnum, builder::PossibleValue};
 
-use crate::{
-    adapters,
-    config::fields,
-    core::{diff::code::Code, ids::StackId},
-    render::usage,
-};
+use crate::adapters;
+use crate::config::fields;
+use crate::core::diff::DiffHash;
+use crate::core::ids::StackId;
+use crate::render::usage;
 
 /// Previews infrastructure stacks, and deploys one only if its diff is the one that you saw.
 ///
@@ -31,21 +30,21 @@ pub enum Command {
         #[arg(long, value_enum, default_value_t, ignore_case = true)]
         format: CheckFormat,
     },
-    /// Preview all stacks, those named, or those that changes claim
+    /// Preview all stacks, the named ones, or those that a change affects
     Preview {
         #[command(flatten)]
         select: Select,
-        /// Only the stacks claimed by changes since this git ref, uncommitted ones included
+        /// Only the stacks affected by changes since this git ref, uncommitted ones included
         #[arg(long, value_name = "REF")]
         since: Option<String>,
         /// Read the real objects first
         #[arg(long)]
         refresh: bool,
     },
-    /// The tools' word for `preview`, which gets a hint
+    /// Only prints a hint that the command is `preview`
     #[command(hide = true)]
     Plan(Anything),
-    /// The tools' words for `deploy`, which get a hint
+    /// Only prints a hint that the command is `deploy`
     #[command(hide = true, alias = "up")]
     Apply(Anything),
     /// Deploy a stack if its hash is the given one
@@ -55,7 +54,7 @@ pub enum Command {
         #[command(flatten)]
         select: Select,
     },
-    /// Fold saved `show -json` or `preview --json` output into a diff
+    /// Turn saved `show -json` or `preview --json` output into a diff
     Diff(Diff),
     /// Print the JSON schema of sluiceway.yaml
     Schema,
@@ -77,7 +76,7 @@ pub struct Select {
     /// The same as STACK. May be given more than once
     #[arg(long = "stack", value_name = "ID", value_parser = stack_id)]
     pub stacks: Vec<StackId>,
-    /// Previews at once [default: the cores, 2 to 8, as memory allows]
+    /// How many previews run at once [default: the cores, 2 to 8, as memory allows]
     #[arg(long, value_parser = clap::value_parser!(u16).range(1..=256))]
     pub concurrency: Option<u16>,
     #[command(flatten)]
@@ -89,9 +88,9 @@ pub struct Deploy {
     /// The stack's id
     #[arg(long, value_name = "ID", value_parser = stack_id)]
     pub stack: StackId,
-    /// The stack's hash. Its first half alone accepts the values as they are
+    /// The stack's hash. With only its first half, the values are not compared
     #[arg(long, value_name = "HASH")]
-    pub hash: Code,
+    pub hash: DiffHash,
     /// Read the real objects first, for a hash from `sluiceway drift` or `preview --refresh`
     #[arg(long)]
     pub refresh: bool,
@@ -119,7 +118,7 @@ pub struct Diff {
     /// The stack's id, which the hash covers
     #[arg(long, value_name = "ID", value_parser = stack_id)]
     pub stack: StackId,
-    /// The preview read the real objects, so its drift joins the hash
+    /// The preview read the real objects, so the hash covers its drift too
     #[arg(long)]
     pub refresh: bool,
     #[arg(long, value_enum, default_value_t, ignore_case = true)]

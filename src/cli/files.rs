@@ -6,33 +6,29 @@ use serde_json::json;
 
 use super::{
     args::{CheckFormat, Diff, Format},
+    errors::BadArguments,
     fingerprint_mode, print_json, print_text, root,
 };
-use crate::{
-    adapters,
-    commands::{check::Check, init},
-    core::{
-        diff::{preview::Preview, values::ValueRules},
-        failure::Failure,
-        gate::outcome::Outcome,
-        ids::StackId,
-        limits,
-        stack::{Settings, scope::Scope},
-    },
-    error::Error,
-    exec::session::captured_text,
-    log::{Level, Log},
-    project::{self, FILE_NAMES, Project},
-    render::{
-        Byline, Medium, escape,
-        failures::output::Unreadable,
-        result::StackResult,
-        review::{Notes, Previews},
-        terminal,
-        usage::WrongCall,
-    },
-    repo::{ReadError, read_bounded},
+use crate::adapters;
+use crate::commands::{check::Check, init};
+use crate::core::diff::{Preview, ValueRules};
+use crate::core::escape;
+use crate::core::failure::Failure;
+use crate::core::ids::StackId;
+use crate::core::limits;
+use crate::core::outcome::Outcome;
+use crate::core::stack::{Scope, Settings};
+use crate::error::Error;
+use crate::exec::{session::captured_text, unreadable::Unreadable};
+use crate::log::{Level, Log};
+use crate::project::{self, FILE_NAMES, Project};
+use crate::render::{
+    Byline, Medium,
+    result::StackEntry,
+    review::{Notes, Previews},
+    terminal,
 };
+use crate::repo::{ReadError, read_bounded};
 
 pub fn check(format: CheckFormat, log: &Log) -> Result<u8, Error> {
     let project = Project::open(&root()?);
@@ -55,22 +51,22 @@ pub fn init() -> Result<u8, Error> {
 }
 
 pub fn diff(args: &Diff) -> Result<u8, Error> {
-    let tool = adapters::tool(&args.tool).ok_or_else(|| WrongCall::UnknownTool(args.tool.clone()))?;
+    let tool = adapters::tool(&args.tool).ok_or_else(|| BadArguments::UnknownTool(args.tool.clone()))?;
     let rules = rules_for(&args.stack)?;
     let preview_of = |bytes: &[u8]| -> Result<Preview, Failure> {
-        let folded = adapters::of(tool).fold(&captured_text(bytes)?, &rules, args.refresh.into())?;
-        Ok(Preview::new(&args.stack, folded, &rules.fingerprint_mode)?)
+        let parsed = adapters::of(tool).parse_plan(&captured_text(bytes)?, &rules, args.refresh.into())?;
+        Ok(Preview::new(&args.stack, parsed, &rules.fingerprint_mode)?)
     };
     let preview = match read(&args.file) {
         Ok(bytes) => preview_of(&bytes),
         Err(ReadError::TooLarge(_)) => Err(Unreadable::TooLarge.into()),
         Err(why) => {
-            return Err(WrongCall::UnreadablePlan { file: args.file.display().to_string(), why }.into());
+            return Err(BadArguments::UnreadablePlan { file: args.file.display().to_string(), why }.into());
         }
     };
     let outcomes = [Outcome::previewed(&args.stack, preview)];
     match args.format {
-        Format::Json => print_json(&StackResult::new(&outcomes[0])),
+        Format::Json => print_json(&StackEntry::new(&outcomes[0])),
         Format::Text => print_text(&terminal::outcomes(&outcomes)),
         Format::Markdown => {
             let previews = Previews {
@@ -84,7 +80,7 @@ pub fn diff(args: &Diff) -> Result<u8, Error> {
             print_text(&previews.render(Medium::Comment(0)))
         }
     }?;
-    Ok(u8::from(outcomes[0].is_fault()))
+    Ok(u8::from(outcomes[0].fails_run()))
 }
 
 fn read(file: &Path) -> Result<Vec<u8>, ReadError> {

@@ -1,6 +1,7 @@
-//! The same binary at a terminal. Results go to stdout, and all else to stderr.
+//! Sluiceway at a terminal. Results go to stdout, and everything else goes to stderr.
 
 mod args;
+mod errors;
 mod files;
 mod stacks;
 
@@ -14,14 +15,12 @@ use args::Command;
 use clap::CommandFactory;
 use serde::Serialize;
 
-use crate::{
-    core::diff::fingerprint::FingerprintMode,
-    error::Error,
-    exec::env::KEY_VARIABLE,
-    log::Log,
-    project::{FILE_NAMES, schema},
-    render::usage::{SystemFault, WrongCall},
-};
+use crate::cli::errors::BadArguments;
+use crate::core::diff::FingerprintMode;
+use crate::error::Error;
+use crate::exec::env::KEY_VARIABLE;
+use crate::log::Log;
+use crate::project::{FILE_NAMES, schema};
 
 /// Gives the exit status.
 pub async fn run(cli: Cli, log: &Log) -> Result<u8, Error> {
@@ -32,8 +31,8 @@ pub async fn run(cli: Cli, log: &Log) -> Result<u8, Error> {
         Command::Preview { select, since, refresh } => {
             stacks::preview(&select, since.as_deref(), refresh.into(), log).await
         }
-        Command::Plan(_) => Err(WrongCall::PlanIsPreview.into()),
-        Command::Apply(_) => Err(WrongCall::ApplyIsDeploy.into()),
+        Command::Plan(_) => Err(BadArguments::PlanIsPreview.into()),
+        Command::Apply(_) => Err(BadArguments::ApplyIsDeploy.into()),
         Command::Drift { select } => stacks::drift(&select, log).await,
         Command::Deploy(args) => stacks::deploy(&args, log).await,
         Command::Schema => print_text(&format!("{:#}\n", schema::schema())).map(|()| 0),
@@ -52,16 +51,18 @@ fn fingerprint_mode() -> FingerprintMode {
 
 /// The repository's root: the nearest directory at or above this one with a config or a `.git`, or else this one.
 fn root() -> Result<PathBuf, Error> {
-    let here = std::env::current_dir().map_err(|error| Error::system(SystemFault::CurrentDirectory, error))?;
+    let here = std::env::current_dir().map_err(|error| Error::system("The current directory cannot be read", error))?;
     let is_root = |dir: &&Path| FILE_NAMES.iter().chain(&[".git"]).any(|name| dir.join(name).exists());
     Ok(here.ancestors().find(is_root).unwrap_or(&here).to_owned())
 }
 
-/// A reader that has seen enough, such as `head`, is no fault.
+/// Writes to stdout. A closed pipe is not an error, because a reader such as `head` may stop early.
 fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Error> {
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
     match write(&mut out).and_then(|()| out.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Error::system(SystemFault::Stdout, error)),
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::system("The result could not be written", error))
+        }
         _ => Ok(()),
     }
 }

@@ -4,31 +4,30 @@ use std::{collections::BTreeSet, path::PathBuf};
 
 use super::{
     args::{Common, Deploy, Format, Select},
+    errors::BadArguments,
     fingerprint_mode, print_json, print_text, root,
 };
-use crate::{
-    commands::{
-        Run, RunResult, deploy, drift,
-        preview::Previewer,
-        review::{self, Change, Subject},
-    },
-    core::{
-        diff::preview::Refresh,
-        ids::StackId,
-        stack::{Stack, scope::Scope},
-    },
-    engine::{self, Toolbox},
-    error::Error,
-    exec::{git::Git, options::ToolOptions, signals},
-    log::Log,
-    project::Project,
-    render::{
-        Byline, Medium,
-        config::did_you_mean,
-        result::{self, ResultFile, RunKind, StackResult},
-        terminal,
-        usage::{self, SystemFault, WrongCall},
-    },
+use crate::commands::{
+    Run, RunResult,
+    deploy::{self, Request},
+    drift,
+    preview::Previewer,
+    review::{self, Change, Subject},
+};
+use crate::core::comment_commands::DeployCommand;
+use crate::core::diff::Refresh;
+use crate::core::ids::StackId;
+use crate::core::stack::{Scope, Stack};
+use crate::core::text::did_you_mean;
+use crate::engine::{self, Toolbox};
+use crate::error::Error;
+use crate::exec::{git::Git, options::ToolOptions, signals};
+use crate::log::Log;
+use crate::project::Project;
+use crate::render::{
+    Byline, Medium,
+    result::{self, ResultFile, RunKind, StackEntry},
+    terminal, usage,
 };
 
 pub async fn preview(select: &Select, since: Option<&str>, refresh: Refresh, log: &Log) -> Result<u8, Error> {
@@ -51,7 +50,8 @@ pub async fn drift(select: &Select, log: &Log) -> Result<u8, Error> {
 
 pub async fn deploy(args: &Deploy, log: &Log) -> Result<u8, Error> {
     run_and_print(RunKind::Deploy, &args.common, None, log, async |run| {
-        Ok(deploy::by_code(run, find(run, &args.stack)?, args.hash, args.refresh.into()).await)
+        let command = DeployCommand::deploying(&find(run, &args.stack)?.id, args.hash, args.refresh.into());
+        Ok(deploy::run(Request::Terminal(run, &command)).await)
     })
     .await
 }
@@ -62,10 +62,10 @@ async fn run_and_print(
     common: &Common,
     concurrency: Option<u16>,
     log: &Log,
-    command: impl AsyncFnOnce(&Run<'_>) -> Result<RunResult, WrongCall>,
+    command: impl AsyncFnOnce(&Run<'_>) -> Result<RunResult, Error>,
 ) -> Result<u8, Error> {
     let project = Project::open(&root()?)?;
-    let stop = signals::stop_token().map_err(|error| Error::system(SystemFault::Signals, error))?;
+    let stop = signals::stop_token()?;
     let run = Run {
         project: &project,
         scope: &Scope::default(),
@@ -109,16 +109,16 @@ fn print(run: &Run<'_>, format: Format, kind: RunKind, result: &RunResult) -> Re
             commit: head(),
             shard: None,
             errors: Vec::new(),
-            stacks: result.outcomes.iter().map(StackResult::new).collect(),
+            stacks: result.outcomes.iter().map(StackEntry::new).collect(),
         }),
     }
 }
 
-fn named<'a>(run: &Run<'a>, select: &Select) -> Result<BTreeSet<&'a StackId>, WrongCall> {
+fn named<'a>(run: &Run<'a>, select: &Select) -> Result<BTreeSet<&'a StackId>, BadArguments> {
     select.named.iter().chain(&select.stacks).map(|id| Ok(&find(run, id)?.id)).collect()
 }
 
-fn find<'a>(run: &Run<'a>, id: &StackId) -> Result<&'a Stack, WrongCall> {
-    let unknown = || WrongCall::UnknownStack { id: id.clone(), suggestion: did_you_mean(id, run.catalog().ids()) };
+fn find<'a>(run: &Run<'a>, id: &StackId) -> Result<&'a Stack, BadArguments> {
+    let unknown = || BadArguments::UnknownStack { id: id.clone(), suggestion: did_you_mean(id, run.catalog().ids()) };
     run.catalog().find(id).ok_or_else(unknown)
 }

@@ -1,27 +1,25 @@
-//! Explains the config from the files alone.
+//! `sluiceway check`: lists the stacks and warns of likely mistakes, without running any tool.
 
 use serde::Serialize;
 
-use crate::{
-    core::{
-        ids::StackId,
-        path,
-        stack::{Policy, Stack, scope::Scope},
-    },
-    project::{Project, init},
-    render::{config::setup::CheckLine, escape, words::Markup},
-};
+use crate::core::escape;
+use crate::core::ids::StackId;
+use crate::core::markup::Markup;
+use crate::core::path;
+use crate::core::stack::{DeployMode, Scope, Stack};
+use crate::project::{Project, init};
+use crate::render::setup;
 
 #[derive(Serialize)]
 pub struct Check<'a> {
-    pub stacks: Vec<Listed<'a>>,
+    pub stacks: Vec<ListedStack<'a>>,
     pub ignored: Vec<&'a str>,
     pub warnings: Vec<String>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Listed<'a> {
+pub struct ListedStack<'a> {
     pub stack_id: &'a StackId,
     pub tool: &'a str,
     path: &'a str,
@@ -32,7 +30,7 @@ pub struct Listed<'a> {
     refresh: bool,
     environment: &'a str,
     depends_on: &'a [StackId],
-    /// What it claims beyond its directory.
+    /// The paths outside the stack's directory whose changes also affect the stack.
     reads: Vec<String>,
 }
 
@@ -45,22 +43,15 @@ impl<'a> Check<'a> {
         }
     }
 
-    /// Without the warnings, which go to the log.
+    /// The lines to print. They leave out the warnings, which go to the log.
     pub fn lines(&self) -> Vec<String> {
         let mut lines = Vec::new();
         for stack in &self.stacks {
-            lines.push(
-                CheckLine::Stack { id: stack.stack_id, tool: stack.tool, settings: &stack.notable_settings() }
-                    .to_string(),
-            );
-            if !stack.reads.is_empty() {
-                lines.push(CheckLine::Reads(stack.reads.join(", ")).to_string());
-            }
-            if !stack.depends_on.is_empty() {
-                lines.push(CheckLine::DependsOn(stack.depends_on.join(", ")).to_string());
-            }
+            lines.push(setup::stack_line(stack.stack_id, stack.tool, &stack.notable_settings()));
+            lines.extend(setup::list_line("reads", &stack.reads));
+            lines.extend(setup::list_line("depends on", stack.depends_on));
         }
-        lines.push(CheckLine::Total { stacks: self.stacks.len(), ignored: self.ignored.len() }.to_string());
+        lines.push(setup::total_line(self.stacks.len(), self.ignored.len()));
         lines.iter().map(|line| escape::visible(line)).collect()
     }
 }
@@ -68,31 +59,30 @@ impl<'a> Check<'a> {
 pub(super) fn warnings(project: &Project) -> Vec<String> {
     let lookalikes = project.lookalikes(|_| true);
     let each = lookalikes.iter().flat_map(|(what, dirs)| dirs.iter().map(|dir| what.warning(&[dir], Markup::Plain)));
-    [project.warnings.clone(), init::sentences(&project.doubts()), each.collect()].concat()
+    let misnamed = project.repo.misnamed().map(|path| {
+        format!("The name of `{path}` is not UTF-8, so Sluiceway finds no stack or module there. If it holds one, rename it.")
+    });
+    [project.warnings.clone(), init::sentences(&project.setup_problems()), each.chain(misnamed).collect()].concat()
 }
 
-impl Listed<'_> {
+impl ListedStack<'_> {
     fn notable_settings(&self) -> Vec<&'static str> {
-        let policy = (self.deploy != "on-merge").then_some(self.deploy);
+        let mode = (self.deploy != "on-merge").then_some(self.deploy);
         let flags = [self.require_approval.then_some("requireApproval"), self.refresh.then_some("refresh")];
-        policy.into_iter().chain(flags.into_iter().flatten()).collect()
+        mode.into_iter().chain(flags.into_iter().flatten()).collect()
     }
 }
 
-fn listed(stack: &Stack) -> Listed<'_> {
+fn listed(stack: &Stack) -> ListedStack<'_> {
     let (reads, settings) = (&stack.reads, &stack.settings);
     let beyond = |file: &&String| path::parent(file) != stack.path || reads.private.contains(*file);
     let named = reads.paths.iter().filter(beyond).cloned().chain(reads.modules.iter().map(|dir| format!("{dir}/")));
-    Listed {
+    ListedStack {
         stack_id: &stack.id,
         tool: &stack.tool,
         path: &stack.path,
         name: stack.name.as_deref(),
-        deploy: match settings.deploy {
-            Policy::OnMerge => "on-merge",
-            Policy::UnlessDestroy => "unless-destroy",
-            Policy::OnRequest => "on-request",
-        },
+        deploy: DeployMode::WORDS[settings.deploy as usize],
         require_approval: settings.require_approval,
         refresh: settings.refresh.is_on(),
         environment: &settings.environment,

@@ -1,59 +1,54 @@
 //! Keeps the dashboard issue of a scope up to date.
 
 use super::BranchRun;
-use crate::{
-    core::{
-        board::{self, Board},
-        diff::preview::Refresh,
-        gate::outcome::Outcome,
-    },
-    github::{self, IssueState},
-    log::Level,
-    render::{
-        Medium, dashboard,
-        report::{Confirm, Report},
-    },
-};
+use crate::core::dashboard::{self, Dashboard};
+use crate::core::outcome::Outcome;
+use crate::github::{self, IssueState};
+use crate::log::Level;
+use crate::render::{self, Medium};
 
 /// A failure is only a warning, since the deploy does not depend on it.
 pub(super) async fn after_deploy(branch_run: BranchRun<'_>, outcomes: &[Outcome]) {
-    let run = branch_run.run;
-    if run.project.has_dashboard && !run.dry_run {
-        let note = |board: &mut Board, outcome: &Outcome| board.note_deploy(outcome, branch_run.commit);
-        if let Err(error) = write(branch_run, outcomes, note).await {
-            run.log.annotate(Level::Warning, error, None);
-        }
+    let note = |dashboard: &mut Dashboard, outcome: &Outcome| dashboard.note_deploy(outcome, branch_run.commit);
+    if let Err(error) = write(branch_run, outcomes, note).await {
+        branch_run.run.log.annotate(Level::Warning, error, None);
     }
 }
 
 /// Gives the issue's URL.
 pub(super) async fn after_drift_check(branch_run: BranchRun<'_>, outcomes: &[Outcome]) -> github::Result<String> {
-    let refreshed: Vec<Outcome> = outcomes.iter().map(|it| Outcome { refresh: Refresh::On, ..it.clone() }).collect();
-    write(branch_run, &refreshed, Board::note_drift).await
+    // A change that merged during the check may have left a stack undeployed that the check found in sync.
+    let is_at_tip = branch_run.compare_with_tip().await.is_ok_and(|since| since.descends && since.commits.is_empty());
+    write(branch_run, outcomes, |dashboard, outcome| dashboard.note_drift(outcome, is_at_tip)).await
 }
 
 async fn write(
     branch_run: BranchRun<'_>,
     outcomes: &[Outcome],
-    note: impl Fn(&mut Board, &Outcome),
+    note: impl Fn(&mut Dashboard, &Outcome),
 ) -> github::Result<String> {
-    let BranchRun { run, github, commit, .. } = branch_run;
-    let prefix = board::prefix(run.scope);
+    let BranchRun { run, github, .. } = branch_run;
+    let prefix = dashboard::prefix(run.scope);
     let issue = github.find_issue(&prefix).await?;
-    let stored = issue.as_ref().and_then(|issue| issue.body.as_deref()).unwrap_or_default();
-    let mut board = Board::decode(stored, run.scope).of_stacks(run.stacks().map(|stack| &stack.id));
-    outcomes.iter().for_each(|outcome| note(&mut board, outcome));
+    let old_body = issue.as_ref().and_then(|issue| issue.body.as_deref()).unwrap_or_default();
+    let mut stored = Dashboard::decode(old_body, run.scope).of_stacks(run.stacks().map(|stack| &stack.id));
+    outcomes.iter().for_each(|outcome| note(&mut stored, outcome));
 
-    let is_needy = |outcome: &&Outcome| {
-        outcome.state.is_open() && board.0.get(&outcome.id).is_some_and(|row| row.need().is_some())
+    let needs_a_person = |outcome: &&Outcome| {
+        outcome.state().is_unresolved() && stored.rows.get(&outcome.id).is_some_and(|row| row.need().is_some())
     };
-    let outcomes = outcomes.iter().filter(is_needy).collect();
-    let fresh = Report { outcomes, commit, confirm: Confirm::Here, pulls: &[], byline: run.byline };
-    let marker = board.encode(run.scope);
-    let body = format!("{marker}\n{}", dashboard::body(&board, &fresh, Medium::Comment(marker.len())));
+    // A drift check may not be allowed to read the ledger, and its headings must still agree with the table.
+    let as_in_table = |outcome: &Outcome| {
+        let left = stored.rows[&outcome.id].left.as_ref().map(|left| left.state);
+        Outcome { was: left.filter(|state| state.is_unresolved()), ..outcome.clone() }
+    };
+    let shown: Vec<Outcome> = outcomes.iter().filter(needs_a_person).map(as_in_table).collect();
+    let fresh = branch_run.report(shown.iter().collect(), &[]);
+    let marker = stored.encode(run.scope);
+    let body = format!("{marker}\n{}", render::dashboard::body(&stored, &fresh, Medium::Comment(marker.len())));
     let written = match issue {
         Some(issue) => github.update_issue(issue.number, &body, IssueState::Open).await?,
-        None => github.create_issue(&prefix, &dashboard::title(&run.scope.name), &body).await?,
+        None => github.create_issue(&prefix, &render::dashboard::title(&run.scope.name), &body).await?,
     };
     Ok(written.url)
 }

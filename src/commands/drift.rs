@@ -3,19 +3,18 @@
 use std::collections::BTreeSet;
 
 use super::{
-    BranchRun, Layout, Run, RunResult, dashboard,
+    BranchRun, Layout, Run, RunResult, dashboard, deploy,
+    fault::RunFault,
     preview::{self, Previewer},
 };
-use crate::{
-    core::{diff::preview::Refresh, gate::outcome::Outcome, ids::StackId, review::drift_issue, stack::Stack},
-    github::IssueState,
-    render::{
-        Medium,
-        report::{self, Confirm, Report},
-        review::Notes,
-        run::{Progress, RunFault},
-    },
-};
+use crate::core::deploy::settle;
+use crate::core::diff::Refresh;
+use crate::core::ids::StackId;
+use crate::core::outcome::Outcome;
+use crate::core::review::drift_issue;
+use crate::core::stack::Stack;
+use crate::github::IssueState;
+use crate::render::{Medium, report, review::Notes};
 
 /// Previews the `named` stacks with a refresh, or else all that a drift check covers.
 /// In a `workflow`, it also opens, updates or closes the issue.
@@ -36,6 +35,7 @@ pub async fn run(
     let mut result = previewer.previews(run, &stacks, Refresh::On, &[]).await;
     match workflow {
         Some(branch_run) if writes_issue => {
+            result.outcomes = with_ledger(branch_run, result.outcomes).await;
             result.note_write(write_issue(branch_run, &result.outcomes).await);
             RunResult { layout: Layout::Drift, ..result }
         }
@@ -43,7 +43,7 @@ pub async fn run(
     }
 }
 
-/// After a repair, checks the stacks that the issue lists again, so that it closes with the last of them.
+/// After a repair, checks the stacks in the issue again, so that the issue closes once all are repaired.
 pub(super) async fn recheck(branch_run: BranchRun<'_>) -> Result<(), RunFault> {
     let BranchRun { run, github, .. } = branch_run;
     let issue = github.find_issue(&drift_issue::prefix(run.scope)).await?;
@@ -51,12 +51,18 @@ pub(super) async fn recheck(branch_run: BranchRun<'_>) -> Result<(), RunFault> {
     let listed = drift_issue::listed(issue.body.as_deref().unwrap_or_default(), run.scope);
     let is_listed = |stack: &Stack| listed.as_ref().is_none_or(|ids| ids.contains(&stack.id));
     let stacks: Vec<&Stack> = run.stacks().filter(|stack| stack.settings.drift && is_listed(stack)).collect();
-    run.log.say(Progress::RecheckingDrift);
-    let outcomes = preview::all(run, &stacks, Refresh::On).await;
+    run.log.say("Checking the stacks of the drift issue again.");
+    let outcomes = with_ledger(branch_run, preview::all(run, &stacks, Refresh::On).await).await;
     write_issue(branch_run, &outcomes).await.map(drop)
 }
 
-/// Another branch's code would show as drift, with lines to copy that can never match.
+/// Without the permission to read deployments we cannot tell, and may offer a repair that the gate then refuses.
+async fn with_ledger(branch_run: BranchRun<'_>, outcomes: Vec<Outcome>) -> Vec<Outcome> {
+    let ledger = deploy::read_ledger(branch_run).await.unwrap_or_default();
+    settle::with_ledger(outcomes, branch_run.run.catalog(), &ledger)
+}
+
+/// Another branch's code would show as drift, with repair commands that could never match.
 async fn require_deploy_branch(branch_run: BranchRun<'_>) -> Result<(), RunFault> {
     if branch_run.compare_with_tip().await?.descends {
         Ok(())
@@ -67,7 +73,7 @@ async fn require_deploy_branch(branch_run: BranchRun<'_>) -> Result<(), RunFault
 
 /// Gives the issue's URL, if it was written.
 async fn write_issue(branch_run: BranchRun<'_>, outcomes: &[Outcome]) -> Result<Option<String>, RunFault> {
-    let BranchRun { run, github, commit, .. } = branch_run;
+    let BranchRun { run, github, .. } = branch_run;
     if run.engine.is_cancelled() {
         return Ok(None);
     }
@@ -79,16 +85,15 @@ async fn write_issue(branch_run: BranchRun<'_>, outcomes: &[Outcome]) -> Result<
         }
         return Ok(Some(url));
     }
-    let open: Vec<&StackId> =
-        outcomes.iter().filter(|outcome| outcome.state.is_open()).map(|outcome| &outcome.id).collect();
-    let marker = drift_issue::marker(run.scope, &open);
-    let report =
-        Report { pulls: &[], outcomes: outcomes.iter().collect(), commit, confirm: Confirm::Here, byline: run.byline };
+    let listed: Vec<&StackId> =
+        outcomes.iter().filter(|outcome| outcome.state().is_unresolved()).map(|outcome| &outcome.id).collect();
+    let marker = drift_issue::marker(run.scope, &listed);
+    let report = branch_run.report(outcomes.iter().collect(), &[]);
     let body = format!("{marker}\n{}", report.drift(Medium::Comment(marker.len())));
 
     // A stack that could not be checked opens no issue, but keeps one open.
-    let found_changes = outcomes.iter().any(Outcome::has_changes);
-    let state = if open.is_empty() { IssueState::Closed } else { IssueState::Open };
+    let found_changes = outcomes.iter().any(|outcome| outcome.has_changes() || outcome.standing().has_unsaved_state());
+    let state = if listed.is_empty() { IssueState::Closed } else { IssueState::Open };
     let prefix = drift_issue::prefix(run.scope);
     let issue = match github.find_issue(&prefix).await? {
         Some(issue) if found_changes || issue.state == IssueState::Open => {

@@ -1,26 +1,23 @@
-//! Takes a repository from nothing to a config and a workflow. It overwrites nothing.
+//! `sluiceway init`: writes a repository's first config and workflow. It overwrites nothing.
 
 use std::{collections::BTreeSet, fs, io::Write};
 
-use crate::{
-    adapters::{Rules, Surveys, Wanted},
-    commands::check,
-    core::path,
-    error::Error,
-    exec::git::Git,
-    project::{
-        self, FILE_NAMES, Project,
-        init::{self, Findings},
-    },
-    render::{
-        config::setup::InitLine,
-        usage::{SystemFault, WrongCall},
-        words::Markup,
-    },
-    repo::Repo,
+use crate::adapters::{DirFilter, Discoveries, SuggestionRules};
+use crate::commands::check;
+use crate::core::markup::Markup;
+use crate::core::path;
+use crate::error::Error;
+use crate::exec::git::Git;
+use crate::project::{
+    self, FILE_NAMES, Project,
+    init::{self, Findings},
 };
+use crate::render::setup::InitLine;
+use crate::repo::Repo;
 
 const MOST_NAMED: usize = 5;
+const NO_STACK_FOUND: &str = "No root module with a backend or a lock file, no Terragrunt unit and no Pulumi stack was found here. \
+    Run this at the repository's root, or declare a stack in `sluiceway.yaml`: `stacks: [{path: infra, tool: opentofu}]`.";
 
 /// Gives the lines that say what was written and what is left to decide.
 pub fn run(repo: Repo) -> Result<Vec<String>, Error> {
@@ -38,14 +35,15 @@ pub fn run(repo: Repo) -> Result<Vec<String>, Error> {
     let mut lines = vec![config, workflow];
     if !undecided.is_empty() {
         lines.push(InitLine::ToDecide);
-        lines.extend(undecided.iter().map(|doubt| InitLine::Item(doubt)));
+        lines.extend(undecided.iter().map(|warning| InitLine::Item(warning)));
     }
     lines.extend([InitLine::NoRefresh, InitLine::Next]);
     Ok(lines.iter().map(ToString::to_string).collect())
 }
 
 fn write_config(repo: &Repo, undecided: &mut BTreeSet<String>) -> Result<InitLine<'static>, Error> {
-    let suggestions = Surveys::new(repo).all(|survey| survey.suggestions(Wanted::ALL, Rules::Best));
+    let suggestions =
+        Discoveries::new(repo).all(|discovery| discovery.suggestions(DirFilter::ALL, SuggestionRules::Best));
     let entries = init::group(repo, &suggestions);
     let load =
         |findings: &Findings<'_>| Project::load(repo.with_file(FILE_NAMES[0], init::stacks_text(&entries, findings)));
@@ -53,11 +51,11 @@ fn write_config(repo: &Repo, undecided: &mut BTreeSet<String>) -> Result<InitLin
         let only_lacks_stacks = suggestions.is_empty() && problems.iter().all(|problem| problem.line.is_none());
         if only_lacks_stacks { nothing_to_init(repo) } else { Error::Config(problems) }
     })?;
-    // Stacks may read each other's states in a circle. They then keep the doubt in the place of the dependency.
-    let mut findings = Findings { reading_states: bare.reading_states(), ..Findings::default() };
-    let linked = load(&findings).inspect_err(|_| findings.reading_states.clear());
+    // If stacks read each other's states in a circle, `dependsOn: auto` cannot load. They get a warning instead.
+    let mut findings = Findings { dirs_reading_states: bare.dirs_reading_states(), ..Findings::default() };
+    let linked = load(&findings).inspect_err(|_| findings.dirs_reading_states.clear());
     let project = linked.as_ref().unwrap_or(&bare);
-    findings.doubts = project.doubts();
+    findings.warnings = project.setup_problems();
 
     let stacks = project.catalog.stacks();
     let (text, stacks) =
@@ -71,11 +69,11 @@ fn write_config(repo: &Repo, undecided: &mut BTreeSet<String>) -> Result<InitLin
     Ok(InitLine::WroteConfig { stacks })
 }
 
-/// What nearly is a stack is the likely reason.
+/// The error names the directories that almost count as stacks, since the user probably meant those.
 fn nothing_to_init(repo: &Repo) -> Error {
-    let nearly = Surveys::new(repo).all(|survey| survey.lookalikes(Wanted::ALL));
+    let nearly = Discoveries::new(repo).all(|discovery| discovery.lookalikes(DirFilter::ALL));
     let warnings = nearly.iter().map(|it| format!(" {}", it.what.warning(&[&it.dir], Markup::Plain)));
-    WrongCall::NothingToInit(warnings.take(MOST_NAMED).collect()).into()
+    Error::Usage(NO_STACK_FOUND.to_owned() + &warnings.take(MOST_NAMED).collect::<String>())
 }
 
 fn existing_workflow(repo: &Repo) -> Option<String> {
@@ -94,5 +92,5 @@ fn create(repo: &Repo, file: &str, text: &str) -> Result<(), Error> {
         fs::create_dir_all(repo.root().join(path::parent(file)))?;
         fs::File::create_new(repo.root().join(file))?.write_all(text.as_bytes())
     };
-    write().map_err(|error| Error::system(SystemFault::NewFile(file.to_owned()), error))
+    write().map_err(|error| Error::system(format!("`{file}` could not be written"), error))
 }

@@ -1,9 +1,10 @@
-//! What Sluiceway does, told as short stories with the modules below. The action and the command line share these.
+//! What Sluiceway does, one module for each command. The action and the command line share them.
 
 pub mod check;
 mod dashboard;
 pub mod deploy;
 pub mod drift;
+mod fault;
 pub(crate) mod init;
 pub mod preview;
 pub mod review;

@@ -6,26 +6,23 @@ use futures::{StreamExt, stream};
 use tokio::time::Instant;
 
 use super::{Run, RunResult, shards::Shards};
-use crate::{
-    core::{
-        diff::preview::{PreviewRequest, Purpose, Refresh},
-        failure::Reason,
-        gate::outcome::Outcome,
-        ids::StackId,
-        stack::{Stack, catalog::Catalog, scope::Shard},
-        state::State,
-    },
-    render::{run::Progress, words},
-};
+use crate::core::diff::{Preview, PreviewRequest, Purpose, Refresh};
+use crate::core::failure::{Failure, Reason};
+use crate::core::ids::StackId;
+use crate::core::outcome::{Outcome, StackResult};
+use crate::core::stack::{Catalog, Shard, Stack};
+use crate::core::text::count;
+use crate::engine::{Planned, StillNeeded};
+use crate::render::words;
 
-/// Who makes the previews.
+/// Which job makes the previews.
 #[derive(Debug, Default)]
 pub enum Previewer {
     #[default]
     ThisRun,
-    /// This run makes its share of them, and another joins the shares.
+    /// This job previews one shard's share of the stacks, and another job joins the results.
     OneShard(Shard),
-    /// Other jobs have made them.
+    /// The shards have made the previews, and this job joins their results.
     AllShards(Shards),
 }
 
@@ -46,9 +43,9 @@ impl Previewer {
         let mut result = match self {
             Self::ThisRun => announce_and_preview(run, stacks, refresh).await,
             Self::OneShard(shard) => announce_and_preview(run, shard.share(stacks), refresh).await,
-            Self::AllShards(shards) => shards.join(stacks),
+            Self::AllShards(shards) => shards.join(stacks, refresh),
         };
-        // A shard cannot know whether a dependency in another shard has changes, so it takes that one as changing.
+        // A shard cannot know whether a dependency in another shard has changes, so it assumes that it has.
         let previewed: BTreeSet<&StackId> = result.outcomes.iter().map(|outcome| &outcome.id).collect();
         let in_other_shards = stacks.iter().map(|stack| &stack.id).filter(|id| !previewed.contains(id));
         let unseen: Vec<&StackId> = in_other_shards.chain(changing_elsewhere).collect();
@@ -58,14 +55,14 @@ impl Previewer {
 }
 
 async fn announce_and_preview(run: &Run<'_>, stacks: &[&Stack], refresh: Refresh) -> RunResult {
-    run.log.say_in_job(Progress::Previewing { stacks: stacks.len(), at_once: run.concurrency });
+    run.log.say_in_job(format!("Previewing {}, {} at a time.", count(stacks.len(), "stack"), run.concurrency));
     RunResult { outcomes: all(run, stacks, refresh).await, ..RunResult::default() }
 }
 
-/// A stack may also ask for a refresh by itself. The outcomes are sorted by id.
+/// The outcomes are sorted by id.
 pub(super) async fn all(run: &Run<'_>, stacks: &[&Stack], refresh: Refresh) -> Vec<Outcome> {
     run.log.begin_progress(stacks.len());
-    run.engine.prepare(stacks, Purpose::Look).await;
+    run.engine.prepare(stacks, Purpose::Show).await;
     let mut running = stream::iter(stacks).map(|stack| one(run, stack, refresh)).buffer_unordered(run.concurrency);
     let mut outcomes = Vec::new();
     while let Some(outcome) = running.next().await {
@@ -79,19 +76,28 @@ pub(super) async fn all(run: &Run<'_>, stacks: &[&Stack], refresh: Refresh) -> V
 
 async fn one(run: &Run<'_>, stack: &Stack, refresh: Refresh) -> Outcome {
     let began = Instant::now();
-    let request = PreviewRequest { purpose: Purpose::Look, refresh: refresh.or(stack.settings.refresh) };
-    let preview = run.engine.preview(stack, request).await.map(|planned| planned.preview);
+    let preview = show_and_finish(run, stack, refresh).await;
     Outcome { took: began.elapsed(), ..Outcome::previewed(&stack.id, preview) }
 }
 
-/// Where only values differ, previews once more to find those that differ in every run, and so could never match.
-pub(super) async fn with_unsteady_paths(run: &Run<'_>, stack: &Stack, mut outcome: Outcome) -> Outcome {
-    if outcome.differs_only_in_values()
-        && let Some((first, second)) = outcome.preview.as_ref().zip(one(run, stack, outcome.refresh).await.preview)
-    {
-        outcome.unsteady_paths = first.by_path.differing(&second.by_path);
-    }
-    outcome
+/// Previews a stack for which no deploy follows.
+pub(super) async fn show_and_finish(run: &Run<'_>, stack: &Stack, refresh: Refresh) -> Result<Preview, Failure> {
+    let preview = plan(run, stack, Purpose::Show, refresh).await.map(|planned| planned.preview);
+    run.engine.finish(stack, StillNeeded::Nothing).await;
+    preview
+}
+
+/// Previews one stack. It refreshes if the caller or the stack's settings ask for that.
+pub(super) async fn plan<'a>(
+    run: &Run<'a>,
+    stack: &'a Stack,
+    purpose: Purpose,
+    refresh: Refresh,
+) -> Result<Planned<'a>, Failure> {
+    let request = PreviewRequest { purpose, refresh: refresh.or(stack.settings.refresh) };
+    let mut planned = run.engine.preview(stack, request).await?;
+    planned.preview.refresh = refresh;
+    Ok(planned)
 }
 
 /// Says in the log that a stack has ended, after `index` others.
@@ -100,7 +106,8 @@ pub(super) fn announce(run: &Run<'_>, outcome: &Outcome, index: usize, total: us
     run.log.say(format!("[{}/{total}] {}", index + 1, words::progress(outcome)));
 }
 
-/// A preview that fails while a dependency has changes is waiting for them. The `unseen` stacks count as changing.
+/// If a dependency has changes, a failed preview is reported as `waiting`: it may need that dependency's new outputs.
+/// We assume that the `unseen` stacks have changes.
 fn mark_waiting(catalog: &Catalog, outcomes: &mut [Outcome], unseen: &[&StackId]) {
     let will_deploy = |outcome: &&Outcome| {
         let deploys_outputs = catalog.get(&outcome.id).is_some_and(|stack| stack.settings.deploys_outputs());
@@ -110,20 +117,11 @@ fn mark_waiting(catalog: &Catalog, outcomes: &mut [Outcome], unseen: &[&StackId]
     let behind = catalog.graph.dependents(changing.chain(unseen.iter().copied()));
     for outcome in outcomes {
         if behind.contains(&outcome.id) {
-            wait_if_it_helps(outcome);
+            outcome.result.wait_for_dependency();
         }
-        // The deploy job may write the first state, so the merge is the way on.
-        if outcome.failure.as_ref().is_some_and(|failure| failure.reason == Reason::NoStateYet) {
-            outcome.state = State::Waiting;
+        // Only the deploy job may write the stack's first state, so the stack waits for the merge.
+        if let Some(failure) = outcome.result.failure().filter(|failure| failure.reason == Reason::NoStateYet) {
+            outcome.result = StackResult::Waiting(failure.clone());
         }
-    }
-}
-
-/// No dependency's deploy mends a missing program or a cancelled job, so those stay failures.
-pub(super) fn wait_if_it_helps(outcome: &mut Outcome) {
-    let Some(failure) = &outcome.failure else { return };
-    let dependency_may_mend_it = matches!(failure.reason, Reason::ToolError | Reason::NoSuchStack | Reason::Timeout);
-    if outcome.preview.is_none() && dependency_may_mend_it {
-        outcome.state = State::Waiting;
     }
 }

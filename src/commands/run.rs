@@ -1,24 +1,20 @@
-//! What every command works with, and what it ends in.
+//! What every command works with, and the result that it gives.
 
 use std::time::Duration;
 
-use crate::{
-    core::{
-        diff::code::Digest,
-        gate::outcome::Outcome,
-        ids::CommitId,
-        stack::{Stack, catalog::Catalog, scope::Scope},
-    },
-    engine::Engine,
-    github::{self, Comparison, GitHub, MarkSeries, Revision},
-    log::Log,
-    project::Project,
-    render::{
-        Byline, Medium,
-        report::{Confirm, Report},
-        review::{Notes, Previews},
-        run::RunFault,
-    },
+use super::fault::RunFault;
+use crate::core::diff::Digest;
+use crate::core::ids::{CommitId, PullNumber, StackId};
+use crate::core::outcome::Outcome;
+use crate::core::stack::{Catalog, Claims, Scope, Stack};
+use crate::engine::Engine;
+use crate::github::{self, Comparison, GitHub, LogName, Revision};
+use crate::log::Log;
+use crate::project::Project;
+use crate::render::{
+    Byline, Medium,
+    report::{Confirm, Report},
+    review::{Notes, Previews},
 };
 
 /// Just after a push, GitHub may still show the branch as it was.
@@ -44,7 +40,7 @@ pub struct BranchRun<'a> {
     pub commit: &'a CommitId,
 }
 
-/// How a command ended. A fault of GitHub's never takes the outcomes with it.
+/// How a command ended. The outcomes are kept even if GitHub failed afterwards.
 #[derive(Debug, Default)]
 pub struct RunResult {
     /// Sorted by id.
@@ -59,7 +55,7 @@ pub struct RunResult {
 pub enum Layout {
     #[default]
     Nothing,
-    /// One sentence stands in their place.
+    /// One sentence is shown in place of the outcomes.
     Sentence(String),
     Previews(Notes),
     /// The previews of a pull request, at its head commit.
@@ -77,10 +73,15 @@ impl<'a> Run<'a> {
     pub fn stacks(&self) -> impl Iterator<Item = &'a Stack> + use<'a> {
         self.catalog().within(self.scope)
     }
+
+    /// Whether a typed id names a stack that another scope handles.
+    pub fn is_of_other_scope(&self, typed_id: &StackId) -> bool {
+        self.catalog().find(typed_id).is_some_and(|stack| !self.scope.holds(&stack.id))
+    }
 }
 
 impl<'a> BranchRun<'a> {
-    /// How the branch's live tip stands to our commit. A branch that cannot be found is a fault, not a forced push.
+    /// Compares our commit with the branch's tip. A branch that cannot be found is a fault, and not a forced push.
     pub async fn compare_with_tip(&self) -> Result<Comparison, RunFault> {
         let compare = async || self.github.compare(self.commit, Revision::TipOf(self.branch)).await;
         let mut comparison = compare().await?;
@@ -91,13 +92,23 @@ impl<'a> BranchRun<'a> {
         if comparison.related { Ok(comparison) } else { Err(RunFault::NoBranch(self.branch.to_owned())) }
     }
 
-    /// How our commit stands to an earlier one.
+    /// Compares an earlier commit with ours.
     pub async fn compare_since(&self, base: &CommitId) -> github::Result<Comparison> {
         self.github.compare(base, Revision::Commit(self.commit)).await
     }
 
-    pub fn series(&self) -> MarkSeries<'a> {
-        MarkSeries { scope: self.run.scope, branch: self.branch }
+    /// The stacks of this scope that the changes between two commits claim.
+    pub async fn claims_between(&self, earlier: &CommitId, later: &CommitId) -> github::Result<Claims> {
+        Ok(self.run.catalog().claims(&self.github.changed(earlier, later).await?, self.run.scope))
+    }
+
+    /// A report for a place where its readers can post commands: an issue, or the pull request in `pulls`.
+    pub fn report(&self, outcomes: Vec<&'a Outcome>, pulls: &'a [PullNumber]) -> Report<'a> {
+        Report { outcomes, commit: self.commit, confirm: Confirm::Here, pulls, byline: self.run.byline }
+    }
+
+    pub fn log_name(&self) -> LogName<'a> {
+        LogName { scope: self.run.scope, branch: self.branch }
     }
 }
 
@@ -112,7 +123,7 @@ impl RunResult {
 
     /// Whether the run is red.
     pub fn is_fault(&self) -> bool {
-        !self.faults.is_empty() || self.outcomes.iter().any(Outcome::is_fault)
+        !self.faults.is_empty() || self.outcomes.iter().any(Outcome::fails_run)
     }
 
     /// Keeps the URL of a comment, or the fault of writing it.

@@ -9,25 +9,19 @@ use std::{
 use globset::GlobBuilder;
 use walkdir::{DirEntry, WalkDir};
 
-use super::RunResult;
-use crate::{
-    core::{
-        diff::code::Digest,
-        gate::outcome::Outcome,
-        globs,
-        ids::{CommitId, StackId},
-        limits,
-        stack::{
-            Stack,
-            scope::{Scope, Shard},
-        },
-    },
-    render::{
-        result::{self, ResultFile, RunKind},
-        run::{BadShard, RunFault, missing_shard},
-    },
-    repo::read_bounded,
+use super::{
+    RunResult,
+    fault::{BadShard, RunFault},
 };
+use crate::core::diff::{Digest, Refresh};
+use crate::core::failure::{Failure, Reason};
+use crate::core::globs;
+use crate::core::ids::{CommitId, StackId};
+use crate::core::limits;
+use crate::core::outcome::Outcome;
+use crate::core::stack::{Scope, Shard, Stack};
+use crate::render::result::{self, ResultFile, RunKind};
+use crate::repo::read_bounded;
 
 #[derive(Debug, Default)]
 pub struct Shards {
@@ -46,7 +40,7 @@ struct SharedInputs {
 }
 
 impl Shards {
-    /// Reads the files that match. A file that is no shard of this run is reported and passed over.
+    /// Reads the files that match. A file that is no shard of this run is reported and ignored.
     pub fn read(workspace: &Path, patterns: &[String], scope: &Scope, head: &CommitId) -> Self {
         let files: BTreeSet<PathBuf> = patterns.iter().flat_map(|pattern| matching(workspace, pattern)).collect();
         let mut shards = Self::default();
@@ -84,7 +78,7 @@ impl Shards {
         if self.present.contains(&shard.index) {
             return Err(BadShard::Repeated(shard));
         }
-        let outcomes: Option<Vec<Outcome>> = file.stacks.into_iter().map(result::StackResult::into_preview).collect();
+        let outcomes: Option<Vec<Outcome>> = file.stacks.into_iter().map(result::StackEntry::into_preview).collect();
         for outcome in outcomes.ok_or(BadShard::WrongHash)? {
             self.outcomes.insert(outcome.id.clone(), outcome);
         }
@@ -94,8 +88,9 @@ impl Shards {
         Ok(())
     }
 
-    /// Gives an outcome for each expected stack. One that no shard previewed has failed.
-    pub(super) fn join(mut self, expected: &[&Stack]) -> RunResult {
+    /// Gives an outcome for each expected stack. A stack that no shard previewed counts as failed.
+    pub(super) fn join(mut self, expected: &[&Stack], refresh: Refresh) -> RunResult {
+        let missing = Failure::new(Reason::MissingShard, "Run the failed jobs again.");
         match self.inputs {
             None => self.faults.push(RunFault::NoShards),
             Some(SharedInputs { total, .. }) => {
@@ -103,8 +98,9 @@ impl Shards {
                 self.faults.extend(missing.map(|index| RunFault::MissingShard(Shard { index, total })));
             }
         }
+        self.outcomes.values_mut().filter_map(|it| it.result.preview_mut()).for_each(|it| it.refresh = refresh);
         let outcomes = expected.iter().map(|stack| {
-            self.outcomes.remove(&stack.id).unwrap_or_else(|| Outcome::previewed(&stack.id, Err(missing_shard())))
+            self.outcomes.remove(&stack.id).unwrap_or_else(|| Outcome::previewed(&stack.id, Err(missing.clone())))
         });
         RunResult { outcomes: outcomes.collect(), faults: self.faults, ..RunResult::default() }
     }

@@ -6,10 +6,9 @@ use super::{
     problem::Problems,
     yaml::{Node, Pair, Value},
 };
-use crate::{
-    core::text,
-    render::config::syntax::{BadField, Mapping, Wanted},
-};
+use crate::core::diff::BadPattern;
+use crate::core::globs::BadGlob;
+use crate::core::text::{self, did_you_mean, ticked};
 
 #[derive(Debug)]
 pub struct Field {
@@ -24,14 +23,14 @@ pub enum Kind {
     Text,
     /// A list, or one text for a list of one.
     Texts,
-    /// The same, where an item may also be a mapping with these keys.
+    /// Like `Texts`, but an item may also be a mapping with these keys.
     TextsOr(&'static [Field]),
     Minutes,
     Choice(&'static [&'static str]),
     TextMap,
     Map(&'static [&'static [Field]]),
     List(&'static [&'static [Field]]),
-    /// These two come from the adapters.
+    /// The adapters say which values `Tool` and `Options` allow.
     Tool,
     Options,
 }
@@ -43,7 +42,7 @@ pub struct Located {
     pub text: String,
 }
 
-/// A mapping whose keys have been checked. Each getter reports a wrong value and gives nothing for it.
+/// A mapping whose keys have been checked. For a wrong value, each getter reports a problem and gives `None`.
 pub struct Fields<'a, 'p> {
     node: Option<&'a Node>,
     pub problems: &'p mut Problems,
@@ -53,7 +52,7 @@ pub const fn field(key: &'static str, kind: Kind, about: &'static str) -> Field 
     Field { key, kind, about }
 }
 
-/// A positive number of minutes, up to a year.
+/// Reads a number of minutes, from zero up to a year.
 pub fn minutes(text: &str) -> Option<Duration> {
     let minutes: f64 = text.trim().parse().ok()?;
     (0.0..=525_600.0).contains(&minutes).then(|| Duration::from_secs_f64(minutes * 60.0))
@@ -100,7 +99,7 @@ impl<'a, 'p> Fields<'a, 'p> {
         self.items(key).iter().filter_map(|item| self.scalar(key, item)).collect()
     }
 
-    /// The fields of an item of `key`, if that is a mapping. Each of the table's keys must be there.
+    /// The fields of one item in the list at `key`, if the item is a mapping. All of the table's keys are required.
     pub fn item_with(&mut self, key: &str, item: &'a Node, table: &[Field]) -> Option<Fields<'a, '_>> {
         let Value::Map(_) = item.value else { return None };
         for missing in table.iter().filter(|field| item.get(field.key).is_none()) {
@@ -110,16 +109,16 @@ impl<'a, 'p> Fields<'a, 'p> {
     }
 
     pub fn bool(&mut self, key: &str) -> Option<bool> {
-        self.parsed(key, Wanted::Boolean, text::boolean)
+        self.parsed(key, Expected::Boolean, text::boolean)
     }
 
     pub fn minutes(&mut self, key: &str) -> Option<Duration> {
-        self.parsed(key, Wanted::Minutes, |text| minutes(text).filter(|time| !time.is_zero()))
+        self.parsed(key, Expected::Minutes, |text| minutes(text).filter(|time| !time.is_zero()))
     }
 
-    /// The index of the choice.
+    /// Gives the position in `choices` of the word that the user wrote.
     pub fn choice(&mut self, key: &str, choices: &[&str]) -> Option<usize> {
-        self.parsed(key, Wanted::OneOf(choices), |text| {
+        self.parsed(key, Expected::OneOf(choices), |text| {
             choices.iter().position(|choice| choice.eq_ignore_ascii_case(text))
         })
     }
@@ -142,11 +141,11 @@ impl<'a, 'p> Fields<'a, 'p> {
         found
     }
 
-    fn parsed<T>(&mut self, key: &str, wanted: Wanted<'_>, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
+    fn parsed<T>(&mut self, key: &str, expected: Expected<'_>, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
         let node = self.node(key)?;
         let value = node.text().and_then(|text| parse(text.trim()));
         if value.is_none() {
-            self.problems.at(node.line, BadField::WrongValue(key, wanted));
+            self.problems.at(node.line, BadField::WrongValue(key, expected));
         }
         value
     }
@@ -168,4 +167,70 @@ fn report_repeats(pairs: &[Pair], problems: &mut Problems) {
     for pair in pairs.iter().filter(|pair| !seen.insert(&pair.key)) {
         problems.at(pair.line, BadField::Repeated(&pair.key));
     }
+}
+
+/// Which mapping of the config a message is about.
+#[derive(Debug, Clone, Copy, thiserror::Error)]
+pub enum Mapping<'a> {
+    #[error("the config")]
+    Top,
+    #[error("an entry of `stacks`")]
+    Entry,
+    #[error("`{0}`")]
+    Under(&'a str),
+}
+
+/// What is wrong with one key or its value.
+#[derive(Debug, thiserror::Error)]
+pub enum BadField<'a> {
+    #[error("Each item of `{0}` must be a shell command. Put one that holds `: ` or starts with a bracket in quotes.")]
+    NoCommand(&'a str),
+    #[error("A name is never pasted into a command. Write `\"$SLUICEWAY_NAME\"` in the place of `{{name}}`.")]
+    NameInCommand,
+    #[error("`{}` is not a key of {mapping}.{}", text::shorten(.key, 60), nearest_or_all(.key, .known))]
+    UnknownKey { key: &'a str, mapping: Mapping<'a>, known: &'a [&'a str] },
+    #[error("Write {mapping} as `key: value` pairs. The keys are {}.", ticked(.known, ", "))]
+    NoMapping { mapping: Mapping<'a>, known: &'a [&'a str] },
+    #[error("This item of `{key}` has no `{missing}`. Add it. If the item is meant as text, put it in quotes.")]
+    ItemLacks { key: &'a str, missing: &'a str },
+    #[error("`{0}` is set twice. Keep one.")]
+    Repeated(&'a str),
+    #[error("`{0}` must be {1}.")]
+    WrongValue(&'a str, Expected<'a>),
+    #[error("`{0}` needs text here. Put a value that starts with `{{`, `[` or `!` in quotes.")]
+    NoText(&'a str),
+    #[error("`{0}` has an empty value. Fill it in or remove it.")]
+    Empty(&'a str),
+    #[error(
+        "`{0}` holds a line break or another control character. In double quotes `\\n` is one: write paths with `/`."
+    )]
+    ControlCharacter(&'a str),
+    #[error("Write `{0}` as `NAME: value` pairs.")]
+    NoPairs(&'a str),
+    #[error("`{0}` needs text as its value. Put it in quotes.")]
+    PairWithoutText(&'a str),
+    #[error("This cannot be an environment variable. Write `NAME: value`.")]
+    NoVariable,
+    #[error("The pattern in `{0}` {1}. Name a property, as in `spec.containers[*].image`.")]
+    Pattern(&'a str, BadPattern),
+    #[error("The glob in `{0}` {1}. Write it as in `infra/**`.")]
+    Glob(&'a str, BadGlob),
+    #[error("A list of globs {0}. Shorten it.")]
+    GlobList(BadGlob),
+}
+
+/// What the value of a key must be.
+#[derive(Debug, thiserror::Error)]
+pub enum Expected<'a> {
+    #[error("`true` or `false`")]
+    Boolean,
+    #[error("a number of minutes above 0, such as `20`")]
+    Minutes,
+    #[error("{}", ticked(.0, " or "))]
+    OneOf(&'a [&'a str]),
+}
+
+fn nearest_or_all(key: &str, known: &[&str]) -> String {
+    let near = did_you_mean(key, known.iter().copied());
+    if near.is_empty() { format!(" The keys are {}.", ticked(known, ", ")) } else { near }
 }

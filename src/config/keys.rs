@@ -1,15 +1,13 @@
-//! Every key of `sluiceway.yaml`, less the options that the adapters bring.
+//! Every key of `sluiceway.yaml`, except the tools' options, which the adapters declare.
 
 use super::fields::{Field, Kind, field};
-use crate::core::stack::Moment;
-
-pub const POLICIES: &[&str] = &["on-merge", "unless-destroy", "on-request"];
+use crate::core::stack::{DeployMode, StepPoint};
 
 pub const TOP: &[Field] = &[
     field("dashboard", Kind::Map(&[DASHBOARD]), "What the comment shows."),
     field("ignore", Kind::Texts, "Globs over the ids of stacks to leave alone."),
-    field("scan", Kind::Map(&[SCAN]), "Which changes preview which stacks."),
-    field("discovery", Kind::Map(&[DISCOVERY]), "Stacks that need no entry."),
+    field("scan", Kind::Map(&[SCAN]), "Which changed files affect which stacks."),
+    field("discovery", Kind::Map(&[DISCOVERY]), "How stacks without an entry are found."),
     field("stacks", Kind::List(&[ENTRY, DEFAULTS]), "Entries that declare stacks or add settings to them."),
 ];
 
@@ -24,7 +22,7 @@ pub const DASHBOARD: &[Field] = &[
 ];
 
 pub const IN_FULL: &[Field] = &[
-    field("type", Kind::Text, "The types of the objects that it is for. A `*` stands for any text."),
+    field("type", Kind::Text, "The types of the objects that this item applies to. A `*` stands for any text."),
     field("paths", Kind::Texts, "Patterns over property paths."),
 ];
 
@@ -41,23 +39,23 @@ pub const SCAN: &[Field] = &[
 
 pub const DISCOVERY: &[Field] = &[field("rootModules", Kind::Bool, "Declare the stacks that `sluiceway init` would.")];
 
-/// At the top these are defaults, and an entry can override them.
+/// At the top of the config these keys set defaults for all stacks. An entry can override them.
 pub const DEFAULTS: &[Field] = &[
     field("valueFingerprint", Kind::Bool, "Whether a deploy also needs the reviewed values."),
-    field("refresh", Kind::Bool, "Read the real objects in every preview, so that drift joins the hash."),
-    field("deploy", Kind::Choice(POLICIES), "When a reviewed change deploys without a command."),
+    field("refresh", Kind::Bool, "Read the real objects in every preview, so that the hash covers drift too."),
+    field("deploy", Kind::Choice(&DeployMode::WORDS), "When a reviewed change deploys without a command."),
     field("requireApproval", Kind::Bool, "A review counts only once somebody else has approved that very diff."),
     field("combineReviews", Kind::Bool, "Also deploy a diff that is exactly the sum of several reviews."),
     field("steps", Kind::Map(&[STEPS]), "Shell commands that run in the stack's directory."),
-    field("policies", Kind::Texts, "Directories of Rego, from the repository's root, that judge each plan."),
+    field("policies", Kind::Texts, "Directories of Rego, from the repository's root, that each plan must pass."),
     field("drift", Kind::Map(&[DRIFT]), "The scheduled drift check."),
 ];
 
 pub const STEPS: &[Field] = &[
-    field(Moment::BeforeInit.key(), Kind::Texts, "Before the init."),
-    field(Moment::BeforePreview.key(), Kind::Texts, "Before each preview."),
-    field(Moment::AfterPreview.key(), Kind::Texts, "After each preview, with its JSON in `SLUICEWAY_PLAN_JSON`."),
-    field(Moment::AfterDeploy.key(), Kind::Texts, "After a deploy."),
+    field(StepPoint::BeforeInit.key(), Kind::Texts, "Before the init."),
+    field(StepPoint::BeforePreview.key(), Kind::Texts, "Before each preview."),
+    field(StepPoint::AfterPreview.key(), Kind::Texts, "After each preview, with its JSON in `SLUICEWAY_PLAN_JSON`."),
+    field(StepPoint::AfterDeploy.key(), Kind::Texts, "After a deploy."),
 ];
 
 pub const DRIFT: &[Field] = &[field("enabled", Kind::Bool, "Whether a drift check covers the stack.")];
@@ -73,7 +71,7 @@ pub const ENTRY: &[Field] = &[
     field("tool", Kind::Tool, "Declares the stack. Without it, the entry only adds settings."),
     field("options", Kind::Options, "Options of the tool."),
     field("inputs", Kind::Texts, "Globs, from the repository's root, over more files that the stack reads."),
-    field("inputsComplete", Kind::Bool, "`inputs` covers all that the stack's files do not tell."),
+    field("inputsComplete", Kind::Bool, "`inputs` lists every file that Sluiceway cannot find in the stack's code."),
     field("dependsOn", Kind::Texts, "The stacks that deploy before this one: ids, relative paths, globs, or `auto`."),
     field("environment", Kind::Text, "The GitHub environment of the stack's deployments."),
     field("organization", Kind::Text, "The Pulumi Cloud organisation that the stack belongs to."),
@@ -82,5 +80,5 @@ pub const ENTRY: &[Field] = &[
     field("env", Kind::TextMap, "Variables for the stack's tool. `${NAME}` reads one of the job's."),
     field("outputs", Kind::Texts, "The outputs that later steps of the workflow may have."),
     field("destroy", Kind::Bool, "Retire the stack: its diff is the removal of everything."),
-    field("deployInSync", Kind::Bool, "Deploy a claimed stack even with an empty diff."),
+    field("deployInSync", Kind::Bool, "Deploy the stack when a change affects it, even if its diff is empty."),
 ];

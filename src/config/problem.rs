@@ -2,6 +2,9 @@
 
 use std::{collections::BTreeSet, fmt::Display};
 
+use super::yaml::BadYaml;
+use crate::repo::ReadError;
+
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 pub struct Problem {
     pub file: String,
@@ -16,7 +19,7 @@ pub struct Problem {
 pub struct Problems {
     config_file: String,
     found: BTreeSet<Problem>,
-    /// Things that work, but probably not as meant.
+    /// Warnings about things that work, but probably not as the user meant.
     pub warnings: BTreeSet<String>,
 }
 
@@ -58,4 +61,21 @@ impl Display for Problem {
             None => write!(f, "{}: {}", self.file, self.message),
         }
     }
+}
+
+/// What is wrong with a config or a project file as a whole.
+#[derive(Debug, thiserror::Error)]
+pub enum BadFile {
+    #[error("The file {0}. Save it as UTF-8, within 1 MiB.")]
+    Unreadable(ReadError),
+    #[error("Both `sluiceway.yaml` and `sluiceway.yml` exist. Keep one.")]
+    TwoConfigs,
+    #[error("Sluiceway reads only `sluiceway.yaml` or `sluiceway.yml`. Rename this file.")]
+    NearlyTheConfig,
+    #[error("This is not valid JSON. Correct the syntax.")]
+    Json,
+    #[error(transparent)]
+    Yaml(BadYaml),
+    #[error("`stackConfigDir` leaves the repository, so its stacks cannot be found. Point it at a directory inside.")]
+    StackFilesOutside,
 }

@@ -1,25 +1,16 @@
-//! A stack's settings, laid over each other key by key. Lists add up.
+//! Reads a stack's settings. A later entry overrides an earlier one key by key, except that lists add up.
 
 use super::{
-    fields::{Fields, Located},
+    fields::{BadField, Fields, Located},
     keys,
 };
-use crate::{
-    core::{
-        diff::{
-            pattern::Pattern,
-            preview::Refresh,
-            values::{InFull, Listed},
-        },
-        globs::{self, BadGlob},
-        ids::StackId,
-        path,
-        stack::{Moment, Policy, Settings},
-    },
-    render::config::syntax::BadField,
-};
+use crate::core::diff::{InFull, Pattern, Refresh, ShownPaths};
+use crate::core::globs::{self, BadGlob};
+use crate::core::ids::StackId;
+use crate::core::path;
+use crate::core::stack::{DeployMode, Settings, StepPoint};
 
-/// Applies the keys that stand both at the top and in an entry.
+/// Applies the keys that are allowed both at the top of the config and in an entry.
 pub fn apply_defaults(fields: &mut Fields<'_, '_>, settings: &mut Settings) {
     set(&mut settings.value_fingerprint, fields.bool("valueFingerprint"));
     set(&mut settings.refresh, fields.bool("refresh").map(Refresh::from));
@@ -35,20 +26,19 @@ pub fn apply_defaults(fields: &mut Fields<'_, '_>, settings: &mut Settings) {
             None => fields.problems.at(line, BadField::Glob("policies", BadGlob::Outside)),
         }
     }
-    let policy = fields.choice("deploy", keys::POLICIES);
-    set(&mut settings.deploy, policy.map(|index| [Policy::OnMerge, Policy::UnlessDestroy, Policy::OnRequest][index]));
+    set(&mut settings.deploy, fields.choice("deploy", &DeployMode::WORDS).map(|index| DeployMode::ALL[index]));
 }
 
-/// A command may have several lines, so it is taken as it stands.
+/// A command may have several lines, so we keep its text exactly as it was written.
 fn add_steps(steps: &mut Fields<'_, '_>, settings: &mut Settings) {
-    for moment in Moment::ALL {
-        for item in steps.items(moment.key()) {
+    for point in StepPoint::ALL {
+        for item in steps.items(point.key()) {
             match item.text().filter(|command| !command.trim().is_empty()) {
-                None => steps.problems.at(item.line, BadField::NoCommand(moment.key())),
+                None => steps.problems.at(item.line, BadField::NoCommand(point.key())),
                 Some(command) if command.replace("${name}", "").contains("{name}") => {
                     steps.problems.at(item.line, BadField::NameInCommand);
                 }
-                Some(command) => settings.steps.entry(moment).or_default().push(command.to_owned()),
+                Some(command) => settings.steps.entry(point).or_default().push(command.to_owned()),
             }
         }
     }
@@ -75,8 +65,8 @@ pub fn apply_entry(fields: &mut Fields<'_, '_>, settings: &mut Settings) -> Vec<
     fields.texts("dependsOn")
 }
 
-/// The `dashboard` keys that list values.
-pub fn listed_values(dashboard: &mut Fields<'_, '_>) -> Listed {
+/// Reads `showValues` and `showInFull`, which list the values that people may see.
+pub fn listed_values(dashboard: &mut Fields<'_, '_>) -> ShownPaths {
     const KEY: &str = "showInFull";
     let mut in_full = Vec::new();
     for item in dashboard.items(KEY) {
@@ -87,7 +77,7 @@ pub fn listed_values(dashboard: &mut Fields<'_, '_>) -> Listed {
             in_full.push(InFull { type_name: "*".to_owned(), paths: Vec::from_iter(pattern(dashboard, KEY, &text)) });
         }
     }
-    Listed { show: patterns(dashboard, "showValues"), in_full }
+    ShownPaths { show: patterns(dashboard, "showValues"), in_full }
 }
 
 fn patterns(fields: &mut Fields<'_, '_>, key: &str) -> Vec<Pattern> {

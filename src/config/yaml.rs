@@ -6,10 +6,7 @@ use std::collections::{HashMap, HashSet};
 
 use saphyr_parser::{Event, Parser, ScalarStyle, ScanError, Span, StrInput};
 
-use crate::{
-    core::limits,
-    render::config::syntax::{BadYaml, LikelyFix},
-};
+use crate::core::limits;
 
 const MERGE_KEY: &str = "<<";
 
@@ -24,7 +21,7 @@ pub enum Value {
     Null,
     Text(String),
     List(Vec<Node>),
-    /// Merge keys are resolved. A repeated key is kept, for the reader to report.
+    /// Merge keys are already resolved. A repeated key is kept, so that `Fields` can report it.
     Map(Vec<Pair>),
     /// A value with a tag such as `!Ref`.
     Tagged,
@@ -45,11 +42,17 @@ pub struct YamlError {
 
 /// Reads the one document of a file. An empty file is null.
 pub fn parse(text: &str) -> Result<Node, YamlError> {
-    read(text).map_err(|failed| pasted(text, failed.line).unwrap_or(failed))
+    read(text).map_err(|failed| paste_mistake(text, failed.line).unwrap_or(failed))
 }
 
-/// What a copy from a web page leaves behind, at or just before the line where the parser gave up.
-fn pasted(text: &str, line: usize) -> Option<YamlError> {
+/// Whether the parser gives up on the text because its `[` and `{` nest hundreds of levels deep.
+pub fn has_too_many_open_brackets(text: &str) -> bool {
+    let error = Parser::new_from_str(text).find_map(Result::err);
+    error.is_some_and(|error| error.info().contains("recursion limit"))
+}
+
+/// Looks for a code fence or a no-break space that was pasted from a web page, at or just before the failing line.
+fn paste_mistake(text: &str, line: usize) -> Option<YamlError> {
     text.lines().zip(1..).take(line).skip(line.saturating_sub(2)).find_map(|(text, line)| match text {
         _ if text.starts_with("```") => Some(error(line, BadYaml::CodeFence)),
         _ if text.contains('\u{a0}') => Some(error(line, BadYaml::NoBreakSpace)),
@@ -59,7 +62,7 @@ fn pasted(text: &str, line: usize) -> Option<YamlError> {
 
 fn read(text: &str) -> Result<Node, YamlError> {
     if let Some(at) = text.find('\0') {
-        // The parser would take it for the end of the file.
+        // The parser would take a NUL for the end of the file.
         return Err(error(text[..at].matches('\n').count() + 1, BadYaml::Nul));
     }
     let mut builder = Builder { parser: Parser::new_from_str(text), anchors: HashMap::new(), size: 0, deepest: 0 };
@@ -77,7 +80,7 @@ fn read(text: &str) -> Result<Node, YamlError> {
     }
 }
 
-/// A node that stands on no line of a file.
+/// Makes a node that we generate ourselves, so it has no line number.
 impl From<Value> for Node {
     fn from(value: Value) -> Self {
         Self { line: 0, value }
@@ -85,7 +88,7 @@ impl From<Value> for Node {
 }
 
 impl Node {
-    /// A mapping that stands on no line of a file.
+    /// Makes a mapping that we generate ourselves, so it has no line number.
     pub fn mapping<'k>(pairs: impl IntoIterator<Item = (&'k str, Self)>) -> Self {
         Value::Map(pairs.into_iter().map(|(key, node)| Pair { key: key.to_owned(), line: 0, node }).collect()).into()
     }
@@ -247,4 +250,47 @@ fn syntax_error(scan: &ScanError) -> YamlError {
         _ => LikelyFix::Other,
     };
     error(scan.marker().line(), BadYaml::Syntax(scan.info().to_owned(), fix))
+}
+
+/// Why a file is not YAML that we can read.
+#[derive(Debug, thiserror::Error)]
+pub enum BadYaml {
+    #[error("This line is a Markdown code fence. Remove both fences.")]
+    CodeFence,
+    #[error("This line has a no-break space. Type a plain space in its place.")]
+    NoBreakSpace,
+    #[error("The file holds a NUL character. Save it as UTF-8 text.")]
+    Nul,
+    #[error("A second YAML document starts here. Remove the `---` above it.")]
+    SecondDocument,
+    #[error("The file ends too early.")]
+    EarlyEnd,
+    #[error("With its aliases expanded, the file is larger than 1 MiB. Use globs and `each` in place of long lists.")]
+    TooLarge,
+    #[error("Values nest deeper than {} levels. Flatten them.", limits::YAML_DEPTH)]
+    TooDeep,
+    #[error("An alias stands inside its own anchor. Remove it.")]
+    AliasInItsAnchor,
+    #[error("A value is missing here.")]
+    NoValue,
+    #[error("A key must be plain text. If the value starts with `{{`, put it in quotes.")]
+    KeyIsNoText,
+    #[error("`<<` merges mappings. Give it an alias of one, such as `*defaults`.")]
+    MergeOfNoMapping,
+    /// The text is the parser's own message.
+    #[error("This is not valid YAML: {0}. {1}")]
+    Syntax(String, LikelyFix),
+}
+
+/// The advice that follows a syntax error, guessed from the parser's words.
+#[derive(Debug, thiserror::Error)]
+pub enum LikelyFix {
+    #[error("Put a glob that starts with `*` in quotes, and an anchor above its aliases.")]
+    Alias,
+    #[error("Indent with spaces.")]
+    Tab,
+    #[error("Write paths with `/`, or put them in single quotes.")]
+    Escape,
+    #[error("Check the indentation, and put a value with `{{`, `: ` or `#` in quotes.")]
+    Other,
 }

@@ -30,6 +30,8 @@ pub enum Reason {
     Excluded,
     Step,
     Policy,
+    OlderRelease,
+    StateNotSaved,
 }
 
 impl Reason {
@@ -39,7 +41,7 @@ impl Reason {
     }
 }
 
-/// A failure in our own words. The tool's can hold secrets, so they stay in the job log.
+/// A failure in our own words. The tool's own words can hold secrets, so they stay in the job log.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Failure {
     pub reason: Reason,

@@ -11,14 +11,20 @@ pub struct Globs {
     set: GlobSet,
 }
 
-#[derive(Debug)]
+/// Why a glob is refused. The words follow "the glob".
+#[derive(Debug, thiserror::Error)]
 pub enum BadGlob {
+    #[error("is longer than {} bytes", limits::PATTERN_BYTES)]
     TooLong,
+    #[error("has more than {} `{{…}}` groups", limits::GLOB_GROUPS)]
     TooManyGroups,
+    #[error("starts with `!`, but a glob cannot be negated")]
     Negated,
+    #[error("cannot be read: {0}")]
     Syntax(globset::ErrorKind),
+    #[error("is too complex")]
     TooComplex,
-    /// It leaves the repository.
+    #[error("leaves the repository; it starts at the repository's root")]
     Outside,
 }
 

@@ -1,29 +1,35 @@
 //! Each kind of id is a type of its own, so that two cannot be swapped.
 
-use std::{borrow::Borrow, fmt, ops::Deref};
+use std::borrow::Borrow;
 
+use derive_more::{AsRef, Deref, Display, From};
 use serde::{Deserialize, Serialize};
 
-use super::path;
+use super::{escape, path, text::unwrapped};
 
 /// A stack's directory, or `directory:name`.
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display, Deref, AsRef,
+)]
 #[serde(transparent)]
+#[deref(forward)]
+#[as_ref(str)]
 pub struct StackId(String);
 
 /// A commit's full hash.
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display, From)]
 #[serde(transparent)]
+#[from(&str)]
 pub struct CommitId(String);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display)]
 #[serde(transparent)]
 pub struct PullNumber(pub u64);
 
-/// GitHub gives each new mark a higher id than all before it.
+/// GitHub gives each new log record a higher id than all before it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct MarkId(pub u64);
+pub struct LogRecordId(pub u64);
 
 /// A workflow job. All its attempts have the same id.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,12 +41,12 @@ impl JobId {
         Self(name.into())
     }
 
-    /// The id of its workflow run, with which its own begins.
+    /// The id of the job's workflow run. The job's own id begins with it.
     pub fn run(&self) -> &str {
         self.0.split(|c: char| !c.is_ascii_digit()).next().unwrap_or_default()
     }
 
-    /// It stands for a job that cannot be named, and is the id of none.
+    /// Stands for a job that we cannot name. It equals the id of no real job.
     pub fn unknown() -> Self {
         Self::new("?")
     }
@@ -68,6 +74,21 @@ impl StackId {
         }
     }
 
+    /// Whether we get the typed id when a person copies this one from a comment or from the job log.
+    /// There we spell out invisible characters, and reading a command drops backticks and turns `\` into `/`.
+    pub fn is_copied_as(&self, typed: &Self) -> bool {
+        [escape::visible(self), escape::inside_log_line(self)]
+            .iter()
+            .any(|shown| Self::parse(unwrapped(shown)) == *typed)
+    }
+
+    /// Whether a command can name the stack at all.
+    pub fn can_be_typed(&self) -> bool {
+        !self.contains(char::is_control)
+            && self.trim() == self.as_str()
+            && !unwrapped(&escape::visible(self)).is_empty()
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -87,20 +108,6 @@ impl From<&str> for StackId {
     }
 }
 
-impl Deref for StackId {
-    type Target = str;
-
-    fn deref(&self) -> &str {
-        &self.0
-    }
-}
-
-impl AsRef<str> for StackId {
-    fn as_ref(&self) -> &str {
-        &self.0
-    }
-}
-
 impl Borrow<str> for StackId {
     fn borrow(&self) -> &str {
         &self.0
@@ -110,12 +117,6 @@ impl Borrow<str> for StackId {
 impl PartialEq<&str> for StackId {
     fn eq(&self, other: &&str) -> bool {
         self.0 == *other
-    }
-}
-
-impl fmt::Display for StackId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
     }
 }
 
@@ -133,23 +134,5 @@ impl CommitId {
     pub fn is_real(&self) -> bool {
         let is_hash = matches!(self.0.len(), 40 | 64) && self.0.bytes().all(|digit| digit.is_ascii_hexdigit());
         is_hash && self.0.bytes().any(|digit| digit != b'0')
-    }
-}
-
-impl From<&str> for CommitId {
-    fn from(hash: &str) -> Self {
-        Self(hash.to_owned())
-    }
-}
-
-impl fmt::Display for CommitId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl fmt::Display for PullNumber {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
     }
 }

@@ -1,4 +1,4 @@
-//! JSON, deflated and in base64: small, and unable to end a hidden marker early.
+//! Packs JSON for a hidden marker. Deflating keeps it small, and base64 keeps it from ending the marker early.
 
 use std::io::{Read, Write};
 
@@ -15,8 +15,13 @@ pub fn pack(value: &impl Serialize) -> String {
 }
 
 pub fn unpack<T: DeserializeOwned>(text: &str) -> Option<T> {
+    serde_json::from_slice(&inflate(text, limits::RECORD_BYTES)?).ok()
+}
+
+/// Gives the JSON as text, cut off after `most_bytes`.
+pub fn inflate(text: &str, most_bytes: usize) -> Option<Vec<u8>> {
     let packed = STANDARD.decode(text).ok()?;
     let mut json = Vec::new();
-    DeflateDecoder::new(packed.as_slice()).take(limits::RECORD_BYTES as u64).read_to_end(&mut json).ok()?;
-    serde_json::from_slice(&json).ok()
+    DeflateDecoder::new(packed.as_slice()).take(most_bytes as u64).read_to_end(&mut json).ok()?;
+    Some(json)
 }

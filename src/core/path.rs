@@ -41,7 +41,7 @@ pub fn within(path: &str, dir: &str) -> bool {
     dir == ROOT || path.strip_prefix(dir).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
-/// The way from one directory to another.
+/// The relative path that leads from one directory to another.
 pub fn relative(from: &str, to: &str) -> String {
     let common = upwards(from).find(|above| within(to, above)).unwrap_or(ROOT);
     let up = upwards(from).take_while(|above| *above != common).map(|_| "..");
@@ -50,7 +50,7 @@ pub fn relative(from: &str, to: &str) -> String {
     if way.is_empty() { ROOT.to_owned() } else { way.join("/") }
 }
 
-/// A path as the config gives it: from `dir`, or with a leading `/` from the repository's root.
+/// Resolves a path in the config: relative to `dir`, or to the repository's root if it starts with `/`.
 pub fn in_config(dir: &str, text: &str) -> Option<String> {
     text.strip_prefix('/').map_or_else(|| join(dir, text), |text| join(ROOT, text))
 }

@@ -1,4 +1,4 @@
-//! The one word that says how a stack stands. Outputs, the result file and stored records all use it.
+//! The one word that says where a stack stands. Outputs, the result file and stored records all use it.
 
 use serde::{Deserialize, Serialize};
 
@@ -37,8 +37,8 @@ impl State {
         }
     }
 
-    /// It failed, or has changes that did not deploy and that no later run has taken over.
-    pub fn is_open(self) -> bool {
+    /// The stack failed, or has changes that have not deployed and that no later run has taken over.
+    pub fn is_unresolved(self) -> bool {
         !matches!(self, Self::Deployed | Self::Rehearsed | Self::Superseded | Self::Skipped | Self::InSync)
     }
 }

@@ -2,10 +2,10 @@
 
 use std::fs;
 
-/// What one plan with the AWS provider takes.
+/// The memory that one plan with the AWS provider takes.
 const PREVIEW_BYTES: u64 = 700 << 20;
 
-/// The cores, from 2 to 8, and no more than fit in memory.
+/// The number of cores, kept between 2 and 8, and lowered if fewer previews fit in memory.
 pub fn default_concurrency() -> usize {
     let cores = std::thread::available_parallelism().map_or(2, usize::from).clamp(2, 8);
     let fitting = available_memory().and_then(|bytes| usize::try_from(bytes / PREVIEW_BYTES).ok());

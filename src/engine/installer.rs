@@ -5,33 +5,31 @@ use std::{collections::HashMap, path::PathBuf};
 use secrecy::ExposeSecret;
 use semver::Version;
 
-use crate::{
-    core::failure::Failure,
-    exec::{
-        child::{Call, Stream},
-        env::Env,
-        program::{Installed, Pin, Program, Requirement, TOOL_VERSIONS},
-        session::Session,
-    },
-    render::failures::tools::{Origin, ToolFault},
+use crate::core::failure::Failure;
+use crate::exec::{
+    child::{Call, Stream},
+    env::Env,
+    errors::ToolFault,
+    program::{Installed, Pin, Program, RequestedIn, Requirement, TOOL_VERSIONS},
+    session::Session,
 };
 
 const KEPT_OUTPUT_BYTES: usize = 65_536;
 /// Where `mise` looks for a token.
 const TOKEN_VARIABLES: [&str; 3] = ["MISE_GITHUB_TOKEN", "GITHUB_API_TOKEN", "GITHUB_TOKEN"];
 
-/// Remembers every answer, so that each program is asked and each package installed once.
+/// Caches its results, so that each program is asked for its version once and each package is installed once.
 pub struct Installer {
-    /// The packages of the programs that the repository's stacks cannot do without.
+    /// The packages of the tools that the repository's stacks require.
     stack_tools: Vec<&'static str>,
     /// By the program's path, and the version file that applies where it was asked.
     versions: HashMap<(PathBuf, Option<String>), Option<Version>>,
-    /// The directories with each package's programs.
+    /// The directories with each package's programs. There are none if `mise` could not install it.
     packages: HashMap<String, Result<Vec<PathBuf>, Failure>>,
 }
 
 impl Installer {
-    /// Give it the requirements of all stacks of the repository.
+    /// `requirements` must be those of all stacks in the repository, not only those of this run.
     pub fn new<'r>(requirements: impl Iterator<Item = &'r Requirement>) -> Self {
         let needed = requirements.map(|requirement| requirement.program).filter(|program| !program.optional);
         let mut stack_tools: Vec<&str> = needed.flat_map(|program| program.packages).copied().collect();
@@ -41,41 +39,45 @@ impl Installer {
     }
 
     /// Puts the stack's programs, and the other packages of the `tools` input, into the session.
-    pub async fn equip(&mut self, session: &mut Session<'_>, requirements: &[Requirement]) -> Result<(), Failure> {
+    pub async fn provide_programs(
+        &mut self,
+        session: &mut Session<'_>,
+        requirements: &[Requirement],
+    ) -> Result<(), Failure> {
         self.add_other_packages(session).await?;
         for requirement in requirements {
             let program = requirement.program;
-            let pin = deciding_pin(requirement, &session.options().packages);
+            let pin = deciding_pin(requirement, &session.options().packages)?;
             if program.optional && (pin.is_none() || !can_install(session)) {
                 continue;
             }
             let installed = self.select(session, program, pin.as_ref()).await?;
-            check_floor(program, &installed, pin.as_ref())?;
+            check_minimum_version(program, &installed, pin.as_ref())?;
             session.programs.push(installed);
         }
         Ok(())
     }
 
-    /// A stack's tool is left out here, so that it is installed only if a stack at hand needs it.
+    /// Installs the packages of the `tools` input, except the stacks' tools: those wait until a stack needs them.
     async fn add_other_packages(&mut self, session: &mut Session<'_>) -> Result<(), Failure> {
         for package in session.options().packages.clone() {
             let (name, _) = name_and_version(&package);
             if !self.stack_tools.contains(&name) {
-                let dirs = self.install(session, &package, &Origin::ToolsInput).await?;
+                let dirs = self.install(session, &package, &RequestedIn::ToolsInput).await?;
                 session.env.prepend_path(&dirs);
             }
         }
         Ok(())
     }
 
-    /// The program on `PATH` if it fits the pin, or else one that is installed for it.
+    /// Takes the program on `PATH` if it has the pinned version, and otherwise installs that version.
     async fn select(
         &mut self,
         session: &mut Session<'_>,
         program: &'static Program,
         pin: Option<&Pin>,
     ) -> Result<Installed, Failure> {
-        if let Some(found) = self.look(session, &session.env, program, pin).await?
+        if let Some(found) = self.find_on_path(session, &session.env, program, pin).await?
             && fits(session, &found, pin)
         {
             return Ok(found);
@@ -86,17 +88,17 @@ impl Installer {
             return Err(ToolFault::NotInstalled { program: program.name, package, version_file }.into());
         };
         let package = format!("{package}@{}", pin.version);
-        let dirs = self.install(session, &package, &pin.origin()).await?;
+        let dirs = self.install(session, &package, &pin.requested_in()).await?;
         let mut only_package = session.env.clone();
         only_package.remove("PATH");
         only_package.prepend_path(&dirs);
         session.env.prepend_path(&dirs);
-        let found = self.look(session, &only_package, program, None).await?;
+        let found = self.find_on_path(session, &only_package, program, None).await?;
         found.ok_or_else(|| ToolFault::NotInPackage { package: &package, program: program.name }.into())
     }
 
     /// Finds the program on the `PATH` of `env`, with its version.
-    async fn look(
+    async fn find_on_path(
         &mut self,
         session: &Session<'_>,
         env: &Env,
@@ -104,7 +106,7 @@ impl Installer {
         pin: Option<&Pin>,
     ) -> Result<Option<Installed>, Failure> {
         let Some(path) = env.find(program.name) else { return Ok(None) };
-        // A version manager's shim answers by the version file of the directory that it runs in.
+        // A version manager's shim picks the version by the directory that it runs in, so the directory matters.
         let version_file = pin.and_then(|pin| pin.file.clone());
         let mut call = session.call_at(path.clone(), program.version_args);
         if version_file.is_none() || !call.dir.is_dir() {
@@ -121,12 +123,15 @@ impl Installer {
         &mut self,
         session: &Session<'_>,
         package: &str,
-        origin: &Origin,
+        requested_in: &RequestedIn,
     ) -> Result<Vec<PathBuf>, Failure> {
+        // These faults name the file that asks for the package, so they are not cached: each stack may have its own.
         if !self.packages.contains_key(package) {
-            self.packages.insert(package.to_owned(), run_mise(session, package, origin).await);
+            let mise = session.env.find("mise").ok_or(ToolFault::NoInstaller { package, requested_in })?;
+            self.packages.insert(package.to_owned(), run_mise(session, mise, package).await);
         }
-        self.packages[package].clone()
+        let dirs = self.packages[package].clone()?;
+        if dirs.is_empty() { Err(ToolFault::InstallFailed { package, requested_in }.into()) } else { Ok(dirs) }
     }
 }
 
@@ -135,21 +140,21 @@ fn name_and_version(package: &str) -> (&str, &str) {
 }
 
 /// A number in a version file wins over the `tools` input, and the input wins over a word such as `latest`.
-fn deciding_pin(requirement: &Requirement, packages: &[String]) -> Option<Pin> {
+fn deciding_pin(requirement: &Requirement, packages: &[String]) -> Result<Option<Pin>, Failure> {
     let mut inputs = packages.iter().map(|package| name_and_version(package));
     let input = inputs.find(|(name, _)| requirement.program.packages.contains(name));
-    match (&requirement.pin, input) {
+    Ok(match (requirement.pin.as_ref().map_err(ToolFault::VersionFile)?, input) {
         (Some(pin), _) if pin.is_number() => Some(pin.clone()),
         (_, Some((_, version))) => Some(Pin { version: version.trim_start_matches('v').to_owned(), file: None }),
         (pin, None) => pin.clone(),
-    }
+    })
 }
 
 fn can_install(session: &Session<'_>) -> bool {
     session.env.find("mise").is_some()
 }
 
-/// A program whose version cannot be read is taken only if no other can be had.
+/// Whether the program has the pinned version. An unreadable version passes only if we cannot install another.
 fn fits(session: &Session<'_>, found: &Installed, pin: Option<&Pin>) -> bool {
     match (pin, &found.version) {
         (None, _) => true,
@@ -158,28 +163,29 @@ fn fits(session: &Session<'_>, found: &Installed, pin: Option<&Pin>) -> bool {
     }
 }
 
-fn check_floor(program: &Program, installed: &Installed, pin: Option<&Pin>) -> Result<(), Failure> {
+fn check_minimum_version(program: &Program, installed: &Installed, pin: Option<&Pin>) -> Result<(), Failure> {
     if let Some(version) = &installed.version
         && let Some(floor) = program.floor_above(version)
     {
-        return Err(ToolFault::TooOld { program: program.name, version, floor, pinned_in: pin.map(Pin::origin) }.into());
+        return Err(
+            ToolFault::TooOld { program: program.name, version, floor, pinned_in: pin.map(Pin::requested_in) }.into()
+        );
     }
     Ok(())
 }
 
 async fn ask_version(session: &Session<'_>, program: &Program, mut call: Call) -> Result<Option<Version>, Failure> {
-    let version = program.version_in(&answer(session, &call).await?.text);
+    let version = program.version_in(&capture(session, &call).await?.text);
     if version.is_some() || !program.version_spoilers.iter().any(|name| session.has_env(name)) {
         return Ok(version);
     }
     program.version_spoilers.iter().for_each(|name| call.env.remove(name));
-    Ok(program.version_in(&answer(session, &call).await?.text))
+    Ok(program.version_in(&capture(session, &call).await?.text))
 }
 
-async fn run_mise(session: &Session<'_>, package: &str, origin: &Origin) -> Result<Vec<PathBuf>, Failure> {
-    let program = session.env.find("mise").ok_or(ToolFault::NoInstaller { package, origin })?;
+async fn run_mise(session: &Session<'_>, program: PathBuf, package: &str) -> Result<Vec<PathBuf>, Failure> {
     let mise = async |verb| {
-        // A repository's own `mise.toml` can run hooks, and is not ours to trust.
+        // We run `mise` outside the checkout, because a repository's own `mise.toml` could run hooks.
         let mut call =
             Call { dir: session.scratch_dir()?.to_owned(), ..session.call_at(program.clone(), &[verb, package]) };
         call.env.set("MISE_NO_CONFIG", "1");
@@ -188,22 +194,22 @@ async fn run_mise(session: &Session<'_>, package: &str, origin: &Origin) -> Resu
         if let Some(token) = session.options().installer_token.as_ref().filter(|_| !has_own_token) {
             call.env.set(TOKEN_VARIABLES[0], token.expose_secret());
         }
-        answer(session, &call).await
+        capture(session, &call).await
     };
     let mut dirs = Vec::new();
     if mise("install").await?.succeeded {
         dirs.extend(mise("bin-paths").await?.text.lines().map(PathBuf::from).filter(|dir| dir.is_dir()));
     }
-    if dirs.is_empty() { Err(ToolFault::InstallFailed { package, origin }.into()) } else { Ok(dirs) }
+    Ok(dirs)
 }
 
-struct Answer {
+struct Captured {
     /// The first lines of the standard output.
     text: String,
     succeeded: bool,
 }
 
-async fn answer(session: &Session<'_>, call: &Call) -> Result<Answer, Failure> {
+async fn capture(session: &Session<'_>, call: &Call) -> Result<Captured, Failure> {
     let mut text = String::new();
     let mut keep = |stream, line: &str| match stream {
         Stream::Out if text.len() < KEPT_OUTPUT_BYTES => text += &format!("{line}\n"),
@@ -211,5 +217,5 @@ async fn answer(session: &Session<'_>, call: &Call) -> Result<Answer, Failure> {
         Stream::Err => session.note(line),
     };
     let succeeded = session.run(call, &mut keep).await?.succeeded();
-    Ok(Answer { text, succeeded })
+    Ok(Captured { text, succeeded })
 }

@@ -2,26 +2,31 @@
 
 mod capacity;
 mod installer;
+mod observer;
 mod pipeline;
 mod policies;
+mod policy_data;
+mod state_copy;
 mod steps;
 mod toolbox;
+mod unsaved;
 
 use async_trait::async_trait;
 pub use capacity::default_concurrency;
+pub use observer::DeployObserver;
 pub use toolbox::Toolbox;
 
-use crate::core::{
-    diff::preview::{Preview, PreviewRequest, Purpose},
-    failure::Failure,
-    gate::outcome::Outputs,
-    stack::Stack,
-};
+use crate::core::diff::{Preview, PreviewRequest, Purpose};
+use crate::core::failure::Failure;
+use crate::core::gate::Permit;
+use crate::core::outcome::Outputs;
+use crate::core::stack::Stack;
+use crate::core::unsaved::UnsavedState;
 
 /// What the commands need of the tools.
 #[async_trait(?Send)]
 pub trait Engine {
-    /// Installs the stacks' programs and runs their inits, one after the other. A failure is that of each later preview.
+    /// Installs the stacks' programs and runs their inits, one at a time. A failure is reported by the stack's preview.
     async fn prepare(&self, stacks: &[&Stack], purpose: Purpose);
 
     async fn preview<'s>(&'s self, stack: &'s Stack, request: PreviewRequest) -> Result<Planned<'s>, Failure>;
@@ -32,8 +37,25 @@ pub trait Engine {
     /// Frees the lock with this id, and no other.
     async fn unlock(&self, stack: &Stack, lock_id: &str) -> Result<(), Failure>;
 
+    /// Decrypts the copy of an unsaved state, and writes it to the backend, unless that has a newer state.
+    async fn restore(&self, stack: &Stack, unsaved: &UnsavedState, copy: &[u8]) -> Result<(), Failure>;
+
+    /// The file in which an earlier deploy on this machine left a state that it could not save.
+    fn unsaved_file(&self, stack: &Stack) -> Option<String>;
+
+    /// Stops what the stack's steps have left running. Call it after the stack's last preview or deploy, because
+    /// until then such a stack keeps the other stacks of its directory waiting.
+    async fn finish(&self, _stack: &Stack, _still_needed: StillNeeded) {}
+
     /// Whether the job was cancelled.
     fn is_cancelled(&self) -> bool;
+}
+
+/// What the run may still ask of a stack that is done.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum StillNeeded {
+    Nothing,
+    Outputs,
 }
 
 /// A stack that has been previewed.
@@ -49,5 +71,5 @@ pub trait PendingDeploy {
     async fn wait_for_turn(&mut self);
 
     /// A failure of a step means that the deploy itself is complete.
-    async fn run(self: Box<Self>) -> Result<(), Failure>;
+    async fn run(self: Box<Self>, permit: &Permit, observer: &dyn DeployObserver) -> Result<(), Failure>;
 }

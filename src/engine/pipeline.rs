@@ -1,36 +1,31 @@
 //! The stages that one stack goes through: install, init, preview, checks, deploy, outputs.
 //!
-//! Each stage is one function here, in that order. When a stage may run, and beside what, is for the toolbox to say.
+//! Each stage is one function here, in that order. The toolbox decides when a stage runs, and what runs beside it.
 
-use std::{cell::Cell, path::Path};
+use std::{cell::Cell, rc::Rc};
+
+use secrecy::SecretString;
 
 use super::{
     installer::Installer,
+    observer::DeployObserver,
     policies::{self, CONFTEST},
-    steps,
+    steps, unsaved,
 };
-use crate::{
-    adapters::driver::{Access, Company, Driver, Init, InitKey, Output, Plan, Previewed, Serves},
-    core::{
-        diff::{
-            preview::{Preview, PreviewRequest},
-            values::ValueRules,
-        },
-        failure::{Failure, Notice, Reason},
-        gate::outcome::Outputs,
-        stack::{Moment, Stack},
-    },
-    exec::{
-        env::Env,
-        program::Installed,
-        session::{Session, Shared},
-    },
-    log::Audience,
-    render::failures::{
-        steps::{BadOutput, PolicyFault, policy_warnings},
-        tools::{Title, ToolFault, ToolNote},
-    },
+use crate::adapters::driver::{Access, DeployEnd, Driver, Init, InitContext, InitKey, Output, Plan, Previewed, Serves};
+use crate::core::diff::{Preview, PreviewRequest, ValueRules};
+use crate::core::failure::{Failure, Notice, Reason};
+use crate::core::outcome::Outputs;
+use crate::core::stack::{Stack, StepPoint};
+use crate::core::unsaved::UnreleasedLock;
+use crate::exec::{
+    background::Background,
+    env::Env,
+    errors::ToolFault,
+    program::Installed,
+    session::{RunResources, Session},
 };
+use crate::log::Audience;
 
 /// A stack whose programs are installed.
 pub struct Pipeline<'a> {
@@ -39,9 +34,10 @@ pub struct Pipeline<'a> {
     programs: Vec<Installed>,
     pub init: Init,
     pub access: Cell<Access>,
+    pub background: Rc<Background>,
 }
 
-/// What a run wants of a stack's preview, beyond the request.
+/// The config's rules for a stack's preview.
 pub struct PreviewRules {
     pub values: ValueRules,
     /// The tool's own diff goes into the log too.
@@ -50,66 +46,75 @@ pub struct PreviewRules {
 
 /// The stack and the run that a stage works for.
 #[derive(Clone, Copy)]
-pub struct Subject<'s> {
-    pub shared: &'s Shared<'s>,
+pub struct StackInRun<'s> {
+    pub resources: &'s RunResources<'s>,
     pub stack: &'s Stack,
 }
 
 impl<'a> Pipeline<'a> {
     /// Works out the stack's environment, and finds or installs its programs.
     pub async fn install(
-        subject: Subject<'_>,
+        in_run: StackInRun<'_>,
         driver: &'a dyn Driver,
         job_env: &Env,
         installer: &mut Installer,
     ) -> Result<Self, Failure> {
-        let mut session = Session::new(subject.shared, subject.stack, stack_env(job_env, subject.stack)?, Vec::new());
+        let StackInRun { resources, stack } = in_run;
+        let mut session = Session::new(resources, stack, stack_env(job_env, stack)?, Vec::new());
         let mut requirements = driver.requirements().to_vec();
-        let Subject { shared, stack } = subject;
-        requirements.extend((!stack.settings.policies.is_empty()).then(|| CONFTEST.pinned(shared.repo, &stack.path)));
-        let mut result = installer.equip(&mut session, &requirements).await;
+        if !stack.settings.policies.is_empty() {
+            requirements.push(CONFTEST.pinned(resources.repo, &stack.path));
+        }
+        let mut result = installer.provide_programs(&mut session, &requirements).await;
         if result.is_ok() {
             result = driver.make_directory(&session).await;
         }
-        show_if_any(subject, &session, Title::Install(&subject.stack.id), &result);
+        log_transcript(in_run, &session, &format!("Tools for {}", stack.id), &result);
         result?;
         let init = driver.describe_init(&session);
-        Ok(Self { driver, env: session.env, programs: session.programs, access: init.access.into(), init })
+        Ok(Self {
+            driver,
+            env: session.env,
+            programs: session.programs,
+            access: init.access.into(),
+            init,
+            background: Rc::default(),
+        })
     }
 
-    pub async fn init(&self, subject: Subject<'_>, company: Company) -> Result<(), Failure> {
-        let session = self.session(subject);
-        let mut result = steps::run(&session, Moment::BeforeInit, None).await;
+    pub async fn init(&self, in_run: StackInRun<'_>, context: InitContext) -> Result<(), Failure> {
+        let session = self.session(in_run);
+        let mut result = steps::run(&session, &self.background, StepPoint::BeforeInit, None).await;
         if result.is_ok() {
-            result = self.driver.init(&session, company).await;
+            result = self.driver.init(&session, context).await;
         }
-        show_if_any(subject, &session, title(&self.init.key), &result);
+        log_transcript(in_run, &session, &init_title(&self.init.key), &result);
         result
     }
 
-    pub async fn init_for_itself(&self, subject: Subject<'_>) -> Result<(), Failure> {
+    pub async fn init_for_itself(&self, in_run: StackInRun<'_>) -> Result<(), Failure> {
         self.access.set(Access::Exclusive);
-        let session = self.session(subject);
+        let session = self.session(in_run);
         let result = self.driver.init_for_itself(&session).await;
-        let key = InitKey { serves: Serves::Stack(subject.stack.id.clone()), ..self.init.key };
-        show_if_any(subject, &session, title(&key), &result);
+        let key = InitKey { serves: Serves::Stack(in_run.stack.id.clone()), ..self.init.key };
+        log_transcript(in_run, &session, &init_title(&key), &result);
         result
     }
 
-    /// Previews the stack and checks the result. The lines of both stages go to the log as one group.
+    /// Previews the stack and runs its policies. All that the tools print goes to the log as one group.
     pub async fn preview(
         &self,
-        subject: Subject<'_>,
+        in_run: StackInRun<'_>,
         request: PreviewRequest,
         rules: &PreviewRules,
     ) -> Result<(Preview, Box<dyn Plan + 'a>), Failure> {
-        let mut session = self.session(subject);
+        let mut session = self.session(in_run);
         let result = self.plan(&session, request, &rules.values).await;
         let audience = match &result {
-            Ok((preview, _)) => self.check(&mut session, preview, request, rules).await,
+            Ok((preview, _)) => self.log_tool_diff(&mut session, preview, request, rules).await,
             Err(_) => Audience::TerminalToo,
         };
-        subject.shared.log.group(&subject.stack.id, &session.take_transcript(), audience);
+        in_run.resources.log.group(&in_run.stack.id, &session.take_transcript(), audience);
         result
     }
 
@@ -119,39 +124,28 @@ impl<'a> Pipeline<'a> {
         request: PreviewRequest,
         rules: &ValueRules,
     ) -> Result<(Preview, Box<dyn Plan + 'a>), Failure> {
-        steps::run(session, Moment::BeforePreview, None).await?;
-        let Previewed { folded, plan, document } = self.driver.preview(session, request, rules).await?;
-        let mut preview = Preview::new(&session.stack.id, folded, &rules.fingerprint_mode)?;
+        steps::run(session, &self.background, StepPoint::BeforePreview, None).await?;
+        let Previewed { parsed, plan, document } = self.driver.preview(session, request, rules).await?;
+        let mut preview = Preview::new(&session.stack.id, parsed, &rules.fingerprint_mode)?;
         if session.stack.settings.needs_document() {
             let file = session.private_file(&document)?;
-            preview.denial = self.judge(session, &document, file.path(), &mut preview.notices).await.err();
-            steps::run(session, Moment::AfterPreview, Some(file.path())).await?;
+            if !session.stack.settings.policies.is_empty() {
+                let checked = policies::check(session, self.driver, &document, file.path(), &mut preview.notices);
+                preview.denial = checked.await.err();
+            }
+            steps::run(session, &self.background, StepPoint::AfterPreview, Some(file.path())).await?;
         }
+        preview.notices.extend(self.driver.unsaved_file(session).map(|file| Notice {
+            text: format!("`{file}` holds a state that a deploy could not save, so this preview may be wrong."),
+            location: None,
+        }));
         let version = self.driver.requirements().first().and_then(|tool| session.version(tool.program));
         Ok((Preview { tool_version: version.map(ToString::to_string), ..preview }, plan))
     }
 
-    /// Adds the warnings of the stack's policies. An error keeps it from deploying.
-    async fn judge(
-        &self,
-        session: &Session<'_>,
-        document: &[u8],
-        file: &Path,
-        notices: &mut Vec<Notice>,
-    ) -> Result<(), Failure> {
-        if session.stack.settings.policies.is_empty() {
-            return Ok(());
-        }
-        let mut judgement =
-            policies::judge(session, file).await.map_err(|failure| Failure { reason: Reason::Policy, ..failure })?;
-        let messages = judgement.denials.iter_mut().chain(&mut judgement.warnings).collect();
-        self.driver.hide_marked(document, messages).map_err(|_| PolicyFault::CannotRun)?;
-        notices.extend(policy_warnings(&judgement.warnings));
-        if judgement.denials.is_empty() { Ok(()) } else { Err(PolicyFault::Denied(judgement.denials).into()) }
-    }
-
-    /// Does what looks at a finished preview before anybody decides on it, and says who should see the lines.
-    async fn check(
+    /// Adds the tool's own diff to the transcript if `scan.logDiff` asks for it, and says who should see the
+    /// transcript.
+    async fn log_tool_diff(
         &self,
         session: &mut Session<'_>,
         preview: &Preview,
@@ -163,37 +157,80 @@ impl<'a> Pipeline<'a> {
         }
         session.restart_clock();
         if self.driver.tool_diff(session, request.refresh).await.is_err() {
-            session.note(ToolNote::NoToolDiff);
+            session.note("The tool's own diff could not be made. The preview stands.");
         }
         Audience::TerminalToo
     }
 
-    pub async fn deploy(&self, subject: Subject<'_>, plan: &dyn Plan) -> Result<(), Failure> {
-        let session = self.session(subject).for_deploy();
-        plan.deploy(&session).await?;
-        steps::run(&session, Moment::AfterDeploy, None).await
+    /// `key` encrypts the copy of a state that cannot be saved.
+    pub async fn deploy(
+        &self,
+        in_run: StackInRun<'_>,
+        plan: &dyn Plan,
+        key: Option<&SecretString>,
+        observer: &dyn DeployObserver,
+    ) -> Result<(), Failure> {
+        let session = self.session(in_run).for_deploy();
+        let DeployEnd { result, notices, unsaved } = plan.deploy(&session).await;
+        notices.into_iter().for_each(|notice| observer.warn(notice));
+        if let Some(unsaved) = unsaved {
+            unsaved::save(&session, self.driver, unsaved, key, observer).await?;
+        }
+        result?;
+        steps::run(&session, &self.background, StepPoint::AfterDeploy, None).await
     }
 
-    pub async fn outputs(&self, subject: Subject<'_>) -> Result<Outputs, Failure> {
-        let session = self.session(subject);
+    pub async fn outputs(&self, in_run: StackInRun<'_>) -> Result<Outputs, Failure> {
+        let session = self.session(in_run);
         let result = self.driver.outputs(&session).await;
-        show_if_any(subject, &session, Title::Outputs(&subject.stack.id), &result);
+        log_transcript(in_run, &session, &format!("Outputs of {}", in_run.stack.id), &result);
         let all = result?;
-        let listed = subject.stack.settings.outputs.iter().map(|name| match all.get(name) {
-            Some(Output::Plain(value)) => Ok((name.clone(), value.clone())),
-            Some(Output::Sensitive) => Err(BadOutput::Sensitive(name).into()),
-            None => Err(BadOutput::Missing(name).into()),
-        });
-        listed.collect()
+        let listed = in_run.stack.settings.outputs.iter();
+        listed.map(|name| Ok((name.clone(), output_value(name, all.get(name))?))).collect()
     }
 
-    pub async fn unlock(&self, subject: Subject<'_>, lock_id: &str) -> Result<(), Failure> {
-        self.driver.unlock(&self.session(subject).for_deploy(), lock_id).await
+    pub async fn unlock(&self, in_run: StackInRun<'_>, lock_id: &str) -> Result<(), Failure> {
+        self.driver.unlock(&self.session(in_run).for_deploy(), lock_id).await
     }
 
-    fn session<'s>(&self, subject: Subject<'s>) -> Session<'s> {
-        Session::new(subject.shared, subject.stack, self.env.clone(), self.programs.clone())
+    pub async fn push_state(
+        &self,
+        in_run: StackInRun<'_>,
+        state: &[u8],
+        lock: Option<UnreleasedLock>,
+    ) -> Result<(), Failure> {
+        self.driver.push_state(&self.session(in_run).for_deploy(), state, lock).await
     }
+
+    pub fn unsaved_file(&self, in_run: StackInRun<'_>) -> Option<String> {
+        self.driver.unsaved_file(&self.session(in_run))
+    }
+
+    pub async fn stop_background(&self, in_run: StackInRun<'_>) {
+        let lines = self.background.stop().await;
+        if !lines.is_empty() {
+            in_run.resources.log.group(
+                format!("Background processes of {}", in_run.stack.id),
+                &lines,
+                Audience::JobLog,
+            );
+        }
+    }
+
+    fn session<'s>(&self, in_run: StackInRun<'s>) -> Session<'s> {
+        Session::new(in_run.resources, in_run.stack, self.env.clone(), self.programs.clone())
+    }
+}
+
+fn output_value(name: &str, output: Option<&Output>) -> Result<serde_json::Value, Failure> {
+    let why = match output {
+        Some(Output::Plain(value)) => return Ok(value.clone()),
+        Some(Output::Sensitive) => {
+            format!("The output `{name}` is sensitive, so it is never given. Take it out of `outputs`.")
+        }
+        None => format!("The state has no output `{name}`. Correct `outputs`, or deploy the output first."),
+    };
+    Err(Failure::new(Reason::Unreadable, why))
 }
 
 fn stack_env(job_env: &Env, stack: &Stack) -> Result<Env, Failure> {
@@ -204,18 +241,18 @@ fn stack_env(job_env: &Env, stack: &Stack) -> Result<Env, Failure> {
     Ok(env)
 }
 
-fn title(key: &InitKey) -> Title<'_> {
+fn init_title(key: &InitKey) -> String {
     let InitKey { program, verb, serves } = key;
     match serves {
-        Serves::Directory(dir) => Title::InitOfDirectory { program, verb, dir },
-        Serves::Stack(stack) => Title::InitOfStack { program, verb, stack },
+        Serves::Directory(dir) => format!("{program} {verb} in {dir}"),
+        Serves::Stack(stack) => format!("{program} {verb} for {stack}"),
     }
 }
 
-fn show_if_any<T>(subject: Subject<'_>, session: &Session<'_>, title: Title<'_>, result: &Result<T, Failure>) {
+fn log_transcript<T>(in_run: StackInRun<'_>, session: &Session<'_>, title: &str, result: &Result<T, Failure>) {
     let lines = session.take_transcript();
     if !lines.is_empty() {
         let audience = if result.is_err() { Audience::TerminalToo } else { Audience::JobLog };
-        subject.shared.log.group(title, &lines, audience);
+        in_run.resources.log.group(title, &lines, audience);
     }
 }

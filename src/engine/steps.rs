@@ -1,30 +1,44 @@
 //! The shell commands that a config runs around a stack's tool.
 
-use std::path::Path;
+use std::{path::Path, rc::Rc};
 
-use crate::{
-    core::{failure::Failure, stack::Moment},
-    exec::session::Session,
-    render::failures::steps::StepFault,
-};
+use crate::core::failure::{Failure, Reason};
+use crate::core::stack::StepPoint;
+use crate::exec::{background::Background, session::Session};
 
-/// Runs the stack's commands for this moment, and stops at the first that fails.
-pub async fn run(session: &Session<'_>, moment: Moment, plan_json: Option<&Path>) -> Result<(), Failure> {
+/// Runs the stack's commands for this point in its pipeline, and stops at the first that fails.
+/// `background` gets the processes that they leave running.
+pub async fn run(
+    session: &Session<'_>,
+    background: &Rc<Background>,
+    point: StepPoint,
+    plan_json: Option<&Path>,
+) -> Result<(), Failure> {
     let stack = session.stack;
-    for (command, number) in stack.settings.steps(moment).iter().zip(1..) {
+    for (command, number) in stack.settings.steps(point).iter().zip(1..) {
         let shell = session.env.find("sh").unwrap_or_else(|| "/bin/sh".into());
         let mut call = session.call_at(shell, &["-e", "-c", command]);
+        call.background = Some(background.clone());
         call.env.set("SLUICEWAY_STACK", stack.id.as_str());
         call.env.set("SLUICEWAY_NAME", stack.name.as_deref().unwrap_or_default());
         plan_json.into_iter().for_each(|file| call.env.set("SLUICEWAY_PLAN_JSON", file));
         let status = match session.run(&call, &mut |_, line| session.note(line)).await {
             Ok(ended) if ended.succeeded() => continue,
             Ok(ended) => ended.code,
-            // However it ended, the deploy before it is complete.
-            Err(_) if moment == Moment::AfterDeploy => None,
+            // The deploy is already complete, so even a cancelled command counts only as a failed step.
+            Err(_) if point == StepPoint::AfterDeploy => None,
             Err(failure) => return Err(failure),
         };
-        return Err(StepFault::Failed { moment, number, status }.into());
+        return Err(failure(point, number, status));
     }
     Ok(())
+}
+
+fn failure(point: StepPoint, number: usize, status: Option<i32>) -> Failure {
+    let ending = status.map_or("was stopped".to_owned(), |status| format!("exited with {status}"));
+    let mut detail = format!("Command {number} of `steps.{}` {ending}. The job log has its output.", point.key());
+    if point == StepPoint::AfterDeploy {
+        detail += " The deploy itself is complete, and these steps are still to run.";
+    }
+    Failure::new(Reason::Step, detail)
 }

@@ -4,61 +4,87 @@ use std::{
     cell::{OnceCell, RefCell},
     collections::{BTreeSet, HashMap},
     rc::Rc,
+    sync::Arc,
 };
 
 use async_trait::async_trait;
 use futures::future::Either;
-use tokio::sync::{Mutex, MutexGuard, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use secrecy::SecretString;
+use tokio::sync::{Mutex, OwnedMutexGuard, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Engine, PendingDeploy, Planned,
+    DeployObserver, Engine, PendingDeploy, Planned, StillNeeded,
     installer::Installer,
-    pipeline::{Pipeline, PreviewRules, Subject},
+    pipeline::{Pipeline, PreviewRules, StackInRun},
+    state_copy,
 };
-use crate::{
-    adapters::driver::{Access, Company, InitKey, Plan, Timing},
-    core::{
-        diff::{
-            fingerprint::FingerprintMode,
-            preview::{PreviewRequest, Purpose},
-            values::ValueRules,
-        },
-        failure::{Failure, Reason},
-        gate::outcome::Outputs,
-        ids::StackId,
-        stack::{Moment, Stack},
-    },
-    exec::{env::Env, options::ToolOptions, session::Shared},
-    log::Log,
-    project::Project,
-};
+use crate::adapters::driver::{Access, InitContext, InitKey, Plan, Timing};
+use crate::core::diff::{FingerprintMode, PreviewRequest, Purpose, ValueRules};
+use crate::core::failure::{Failure, Reason};
+use crate::core::gate::Permit;
+use crate::core::ids::StackId;
+use crate::core::outcome::Outputs;
+use crate::core::stack::{Stack, StepPoint};
+use crate::core::unsaved::UnsavedState;
+use crate::exec::{background::Background, env::Env, options::ToolOptions, session::RunResources};
+use crate::log::Log;
+use crate::project::Project;
 
 pub struct Toolbox<'a> {
     project: &'a Project,
-    shared: Shared<'a>,
+    resources: RunResources<'a>,
     env: Env,
     fingerprint_mode: FingerprintMode,
-    /// What must run alone holds this for writing. An init does, since it may rewrite plugins that a running tool uses.
+    /// Work that must run alone takes this lock for writing. An init does, as it may rewrite plugins that are in use.
     installer: RwLock<Installer>,
     pipelines: RefCell<HashMap<StackId, Result<Rc<Pipeline<'a>>, Failure>>>,
     inits: RefCell<HashMap<InitKey, Result<(), Failure>>>,
-    /// An init that waits for dependencies gets what it would have got at the start.
-    companies: RefCell<HashMap<InitKey, Company>>,
+    /// Each init's context is fixed at the start, so that an init which waits for dependencies runs the same way.
+    init_contexts: RefCell<HashMap<InitKey, InitContext>>,
     /// The directories in which some stack has steps.
     with_steps: HashMap<&'a str, SharedDirectory>,
+    /// Outputs that we read before we stop a stack's background processes, because reading them may need a tunnel.
+    early_outputs: RefCell<HashMap<StackId, Result<Outputs, Failure>>>,
 }
 
-/// One stack's steps may write the files that another's plan or deploy reads.
+/// A directory whose stacks take turns, because one stack's steps may write files that another's tool reads.
 #[derive(Default)]
 struct SharedDirectory {
-    /// A stack holds this from its first step to the end of its deploy. It names the stack that was last set up there.
-    turn: Mutex<Option<StackId>>,
-    /// Some stack has steps before its init, so each init belongs to a turn.
+    /// A stack holds this lock from its first step to the end of its deploy. The value is the stack whose init ran
+    /// last.
+    turn: Arc<Mutex<Option<StackId>>>,
+    /// A stack keeps its turn while its background processes run. Otherwise the next stack, meaning to reach its own
+    /// database, could connect through this stack's tunnel.
+    kept_turn: RefCell<Option<(StackId, TurnGuard)>>,
+    /// Some stack here has `beforeInit` steps, so the init runs again whenever another stack takes its turn.
     inits_in_turn: bool,
 }
 
-type DirectoryTurn<'t> = Option<MutexGuard<'t, Option<StackId>>>;
+impl SharedDirectory {
+    fn take_kept_turn(&self, stack: &Stack) -> Option<TurnGuard> {
+        self.kept_turn.borrow_mut().take_if(|(id, _)| *id == stack.id).map(|(_, guard)| guard)
+    }
+}
+
+type TurnGuard = OwnedMutexGuard<Option<StackId>>;
+
+/// Dropping the value frees the directory, unless the stack has background processes.
+struct DirectoryTurn<'t> {
+    /// Both are `None` if no stack in the directory has steps.
+    dir: Option<&'t SharedDirectory>,
+    guard: Option<TurnGuard>,
+    stack: StackId,
+    background: Rc<Background>,
+}
+
+impl Drop for DirectoryTurn<'_> {
+    fn drop(&mut self) {
+        if let Some((dir, guard)) = self.dir.zip(self.guard.take()).filter(|_| self.background.is_running()) {
+            dir.kept_turn.replace(Some((self.stack.clone(), guard)));
+        }
+    }
+}
 
 type Turn<'t> = Either<RwLockWriteGuard<'t, Installer>, RwLockReadGuard<'t, Installer>>;
 
@@ -73,12 +99,12 @@ impl<'a> Toolbox<'a> {
         let mut with_steps: HashMap<&str, SharedDirectory> = HashMap::new();
         for stack in project.catalog.stacks().iter().filter(|stack| !stack.settings.steps.is_empty()) {
             with_steps.entry(&stack.path).or_default().inits_in_turn |=
-                !stack.settings.steps(Moment::BeforeInit).is_empty();
+                !stack.settings.steps(StepPoint::BeforeInit).is_empty();
         }
         Self {
             with_steps,
             project,
-            shared: Shared {
+            resources: RunResources {
                 repo: &project.repo,
                 options,
                 log,
@@ -91,18 +117,19 @@ impl<'a> Toolbox<'a> {
             installer: RwLock::new(Installer::new(project.drivers.values().flat_map(|driver| driver.requirements()))),
             pipelines: RefCell::default(),
             inits: RefCell::default(),
-            companies: RefCell::default(),
+            init_contexts: RefCell::default(),
+            early_outputs: RefCell::default(),
         }
     }
 
-    fn subject<'s>(&'s self, stack: &'s Stack) -> Subject<'s> {
-        Subject { shared: &self.shared, stack }
+    fn in_run<'s>(&'s self, stack: &'s Stack) -> StackInRun<'s> {
+        StackInRun { resources: &self.resources, stack }
     }
 
     async fn install_once(&self, installer: &mut Installer, stack: &Stack) {
         if !self.pipelines.borrow().contains_key(&stack.id) {
             let driver = self.project.drivers[&stack.id].as_ref();
-            let pipeline = Pipeline::install(self.subject(stack), driver, &self.env, installer).await;
+            let pipeline = Pipeline::install(self.in_run(stack), driver, &self.env, installer).await;
             self.pipelines.borrow_mut().insert(stack.id.clone(), pipeline.map(Rc::new));
         }
     }
@@ -111,24 +138,24 @@ impl<'a> Toolbox<'a> {
         self.pipelines.borrow().get(&stack.id).cloned().unwrap_or_else(|| Err(Reason::Cancelled.into()))
     }
 
-    fn result_of(&self, init: &InitKey) -> Option<Result<(), Failure>> {
+    fn init_result(&self, init: &InitKey) -> Option<Result<(), Failure>> {
         self.inits.borrow().get(init).cloned()
     }
 
-    /// The caller holds the lock for writing.
+    /// Runs the init unless it has already run. The caller must hold `installer` for writing.
     async fn init_once(&self, stack: &Stack, pipeline: &Pipeline<'_>) -> Result<(), Failure> {
-        if let Some(result) = self.result_of(&pipeline.init.key) {
+        if let Some(result) = self.init_result(&pipeline.init.key) {
             return result;
         }
-        let company = self.companies.borrow()[&pipeline.init.key];
-        let result = pipeline.init(self.subject(stack), company).await;
+        let context = self.init_contexts.borrow()[&pipeline.init.key];
+        let result = pipeline.init(self.in_run(stack), context).await;
         self.inits.borrow_mut().insert(pipeline.init.key.clone(), result.clone());
         result
     }
 
     /// Runs an init that had to wait for the stack's dependencies, or gives the result of one that has run.
     async fn finish_init(&self, stack: &Stack, pipeline: &Pipeline<'_>) -> Result<(), Failure> {
-        if let Some(result) = self.result_of(&pipeline.init.key) {
+        if let Some(result) = self.init_result(&pipeline.init.key) {
             return result;
         }
         let _alone = self.installer.write().await;
@@ -140,31 +167,43 @@ impl<'a> Toolbox<'a> {
     }
 
     /// Waits until the stack's directory is free and set up for it.
-    async fn enter(&self, stack: &Stack) -> Result<(Rc<Pipeline<'a>>, DirectoryTurn<'_>), Failure> {
+    async fn enter_directory(&self, stack: &Stack) -> Result<(Rc<Pipeline<'a>>, DirectoryTurn<'_>), Failure> {
         let pipeline = self.pipeline(stack)?;
-        let mut turn = match self.with_steps.get(stack.path.as_str()) {
-            Some(dir) => Some(dir.turn.lock().await),
-            None => None,
+        let dir = self.with_steps.get(stack.path.as_str());
+        let guard = match (dir, dir.and_then(|dir| dir.take_kept_turn(stack))) {
+            (Some(dir), None) => Some(dir.turn.clone().lock_owned().await),
+            (_, kept) => kept,
         };
-        match turn.as_deref_mut().filter(|_| self.inits_in_turn(stack)) {
+        let mut turn = DirectoryTurn { dir, guard, stack: stack.id.clone(), background: pipeline.background.clone() };
+        match turn.guard.as_deref_mut().filter(|_| self.inits_in_turn(stack)) {
             None => self.finish_init(stack, &pipeline).await?,
             Some(Some(last)) if *last == stack.id => {}
             Some(last) => {
-                let (_alone, company) = (self.installer.write().await, self.companies.borrow()[&pipeline.init.key]);
+                let (_alone, context) = (self.installer.write().await, self.init_contexts.borrow()[&pipeline.init.key]);
                 *last = None;
-                pipeline.init(self.subject(stack), Company { serves_one_stack: true, ..company }).await?;
+                pipeline.init(self.in_run(stack), InitContext { serves_one_stack: true, ..context }).await?;
                 *last = Some(stack.id.clone());
             }
         }
         Ok((pipeline, turn))
     }
 
-    /// Waits until the stack's tool may run. It may do so until the value is dropped.
+    /// Waits until the stack's tool may run. The tool may keep running until the returned guard is dropped.
     async fn turn(&self, pipeline: &Pipeline<'_>) -> Turn<'_> {
         match pipeline.access.get() {
             Access::Exclusive => Either::Left(self.installer.write().await),
             Access::Shared => Either::Right(self.installer.read().await),
         }
+    }
+
+    async fn read_outputs(&self, stack: &Stack) -> Result<Outputs, Failure> {
+        let (pipeline, _directory) = self.enter_directory(stack).await?;
+        let _turn = self.turn(&pipeline).await;
+        pipeline.outputs(self.in_run(stack)).await
+    }
+
+    fn key(&self) -> Option<&SecretString> {
+        if let FingerprintMode::Keyed(key) = &self.fingerprint_mode { Some(key) } else { None }
     }
 
     fn rules(&self, stack: &Stack) -> PreviewRules {
@@ -182,12 +221,12 @@ impl Engine for Toolbox<'_> {
         }
         let mut ready: Vec<_> = stacks.iter().filter_map(|stack| Some((*stack, self.pipeline(stack).ok()?))).collect();
         ready.sort_by(|(a, _), (b, _)| a.path.cmp(&b.path));
-        let census = Census::new(stacks, ready.iter().map(|(_, pipeline)| &pipeline.init.key));
-        for (stack, pipeline) in &ready {
-            self.companies.borrow_mut().insert(pipeline.init.key.clone(), census.company(stack, &pipeline.init.key));
+
+        for ((stack, pipeline), context) in ready.iter().zip(init_contexts(stacks, &ready)) {
+            self.init_contexts.borrow_mut().insert(pipeline.init.key.clone(), context);
             let reads_dependencies =
                 pipeline.init.timing == Timing::AfterDependencies && !stack.settings.depends_on.is_empty();
-            if (purpose == Purpose::Look || !reads_dependencies) && !self.inits_in_turn(stack) {
+            if (purpose == Purpose::Show || !reads_dependencies) && !self.inits_in_turn(stack) {
                 // A failure is kept for the stack's preview.
                 let _ = self.init_once(stack, pipeline).await;
             }
@@ -195,15 +234,15 @@ impl Engine for Toolbox<'_> {
     }
 
     async fn preview<'s>(&'s self, stack: &'s Stack, request: PreviewRequest) -> Result<Planned<'s>, Failure> {
-        let (pipeline, _directory) = self.enter(stack).await?;
-        let (subject, rules) = (self.subject(stack), self.rules(stack));
+        let (pipeline, _directory) = self.enter_directory(stack).await?;
+        let (in_run, rules) = (self.in_run(stack), self.rules(stack));
         let turn = self.turn(&pipeline).await;
-        let mut result = pipeline.preview(subject, request, &rules).await;
+        let mut result = pipeline.preview(in_run, request, &rules).await;
         drop(turn);
         if result.as_ref().is_err_and(|failure| failure.reason == Reason::MissingProvider) {
             let _alone = self.installer.write().await;
-            pipeline.init_for_itself(subject).await?;
-            result = pipeline.preview(subject, request, &rules).await;
+            pipeline.init_for_itself(in_run).await?;
+            result = pipeline.preview(in_run, request, &rules).await;
         }
         let (preview, plan) = result?;
         let plan = preview.denial.clone().map_or(Ok(plan), Err);
@@ -214,46 +253,72 @@ impl Engine for Toolbox<'_> {
     }
 
     async fn outputs(&self, stack: &Stack) -> Result<Outputs, Failure> {
-        let (pipeline, _directory) = self.enter(stack).await?;
-        let _turn = self.turn(&pipeline).await;
-        pipeline.outputs(self.subject(stack)).await
+        if let Some(early) = self.early_outputs.borrow_mut().remove(&stack.id) {
+            return early;
+        }
+        let outputs = self.read_outputs(stack).await;
+        self.finish(stack, StillNeeded::Nothing).await;
+        outputs
     }
 
     async fn unlock(&self, stack: &Stack, lock_id: &str) -> Result<(), Failure> {
-        let (pipeline, _directory) = self.enter(stack).await?;
+        let unlock = async {
+            let (pipeline, _directory) = self.enter_directory(stack).await?;
+            let _turn = self.turn(&pipeline).await;
+            pipeline.unlock(self.in_run(stack), lock_id).await
+        };
+        let result = unlock.await;
+        self.finish(stack, StillNeeded::Nothing).await;
+        result
+    }
+
+    async fn finish(&self, stack: &Stack, still_needed: StillNeeded) {
+        let Ok(pipeline) = self.pipeline(stack) else { return };
+        self.early_outputs.borrow_mut().remove(&stack.id);
+        let has_outputs = still_needed == StillNeeded::Outputs && !stack.settings.outputs.is_empty();
+        if has_outputs && pipeline.background.is_running() {
+            let outputs = self.read_outputs(stack).await;
+            self.early_outputs.borrow_mut().insert(stack.id.clone(), outputs);
+        }
+        pipeline.stop_background(self.in_run(stack)).await;
+        if let Some(mut last_init) = self.with_steps.get(stack.path.as_str()).and_then(|dir| dir.take_kept_turn(stack))
+        {
+            // If the stack gets another turn, its `beforeInit` steps must start their processes again.
+            *last_init = None;
+        }
+    }
+
+    async fn restore(&self, stack: &Stack, unsaved: &UnsavedState, copy: &[u8]) -> Result<(), Failure> {
+        let state = state_copy::open(unsaved.copy.as_deref().unwrap_or_default(), copy, self.key())?;
+        let (pipeline, _directory) = self.enter_directory(stack).await?;
         let _turn = self.turn(&pipeline).await;
-        pipeline.unlock(self.subject(stack), lock_id).await
+        pipeline.push_state(self.in_run(stack), &state, unsaved.unreleased_lock).await
+    }
+
+    fn unsaved_file(&self, stack: &Stack) -> Option<String> {
+        self.pipeline(stack).ok()?.unsaved_file(self.in_run(stack))
     }
 
     fn is_cancelled(&self) -> bool {
-        self.shared.stop.is_cancelled()
+        self.resources.stop.is_cancelled()
     }
 }
 
-/// How the stacks of a run spread over inits and directories.
-struct Census<'s> {
-    stacks_by_init: HashMap<&'s InitKey, usize>,
-    dirs_by_tool: HashMap<&'s str, BTreeSet<&'s str>>,
-}
-
-impl<'s> Census<'s> {
-    fn new(stacks: &[&'s Stack], inits: impl Iterator<Item = &'s InitKey>) -> Self {
-        let mut census = Self { stacks_by_init: HashMap::new(), dirs_by_tool: HashMap::new() };
-        for key in inits {
-            *census.stacks_by_init.entry(key).or_default() += 1;
-        }
-        for stack in stacks {
-            census.dirs_by_tool.entry(&stack.tool).or_default().insert(&stack.path);
-        }
-        census
+/// For each `ready` stack, how its init relates to the other stacks of the run.
+fn init_contexts(stacks: &[&Stack], ready: &[(&Stack, Rc<Pipeline<'_>>)]) -> Vec<InitContext> {
+    let mut stacks_by_init: HashMap<&InitKey, usize> = HashMap::new();
+    for (_, pipeline) in ready {
+        *stacks_by_init.entry(&pipeline.init.key).or_default() += 1;
     }
-
-    fn company(&self, stack: &Stack, init: &InitKey) -> Company {
-        Company {
-            serves_one_stack: self.stacks_by_init[init] == 1,
-            other_directories: self.dirs_by_tool[stack.tool.as_str()].len() > 1,
-        }
+    let mut dirs_by_tool: HashMap<&str, BTreeSet<&str>> = HashMap::new();
+    for stack in stacks {
+        dirs_by_tool.entry(&stack.tool).or_default().insert(&stack.path);
     }
+    let contexts = ready.iter().map(|(stack, pipeline)| InitContext {
+        serves_one_stack: stacks_by_init[&pipeline.init.key] == 1,
+        other_directories: dirs_by_tool[stack.tool.as_str()].len() > 1,
+    });
+    contexts.collect()
 }
 
 struct Deploy<'s, 'a> {
@@ -274,8 +339,9 @@ impl PendingDeploy for Deploy<'_, '_> {
         }
     }
 
-    async fn run(mut self: Box<Self>) -> Result<(), Failure> {
+    async fn run(mut self: Box<Self>, _: &Permit, observer: &dyn DeployObserver) -> Result<(), Failure> {
         self.wait_for_turn().await;
-        self.pipeline.deploy(self.toolbox.subject(self.stack), self.plan.as_deref().map_err(Failure::clone)?).await
+        let plan = self.plan.as_deref().map_err(Failure::clone)?;
+        self.pipeline.deploy(self.toolbox.in_run(self.stack), plan, self.toolbox.key(), observer).await
     }
 }

@@ -1,22 +1,25 @@
 //! Runs one child process to its end: no terminal, bounded memory, one SIGINT at most.
 
-use std::{cell::RefCell, ffi::OsString, io, path::PathBuf, process::Stdio, time::Duration};
+use std::{cell::RefCell, ffi::OsString, io, path::PathBuf, process::Stdio, rc::Rc, time::Duration};
 
 use tokio::{
-    io::{AsyncRead, AsyncReadExt},
     process::{Child, Command},
     time::{Instant, sleep_until},
 };
 use tokio_util::sync::CancellationToken;
 
 pub use super::group::Stopped;
-use super::{env::Env, group::Group};
-use crate::{core::limits, render::escape};
+use super::{
+    background::Background,
+    env::Env,
+    group::Group,
+    pipes::{read_document, read_lines, read_long_lines},
+};
+use crate::core::escape;
 
 const KILL_AFTER: Duration = Duration::from_secs(5);
 /// How long a daemon that the tool left behind may keep its pipes open.
 const LINGER: Duration = Duration::from_secs(2);
-const LINE_BYTES: usize = limits::MIB;
 
 #[derive(Debug, Clone)]
 pub struct Call {
@@ -24,21 +27,25 @@ pub struct Call {
     pub args: Vec<OsString>,
     pub dir: PathBuf,
     pub env: Env,
-    /// A deploy has none, and is never killed.
+    /// When the child is stopped. A deploy has no deadline, and is never killed.
     pub deadline: Option<Instant>,
-    /// A file to read from. Without one, there is nothing to read.
+    /// The file that becomes the child's standard input. Without one, the input is empty.
     pub stdin: Option<PathBuf>,
     pub stdout: Stdout,
-    /// The names of the programs that do the work. A wrapper that is interrupted can end before they do.
+    /// The names of the tools that a wrapper may start. An interrupted wrapper can end while they still run.
     pub workers: Vec<&'static str>,
+    /// Takes over the processes that the child leaves running. Without it, they lose their pipes when the call ends.
+    pub background: Option<Rc<Background>>,
 }
 
 /// What becomes of a child's standard output.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Stdout {
-    /// Its lines are passed on as they come.
+    /// Each line is passed on as it comes.
     Lines,
-    /// It is a document, and is kept whole.
+    /// The same, but a line may be as long as a document.
+    LongLines,
+    /// The output is a document, and is kept whole.
     Document,
 }
 
@@ -50,10 +57,10 @@ pub enum Stream {
 
 #[derive(Debug, Default)]
 pub struct Ended {
-    /// `None` if a signal ended it.
+    /// The exit status, or `None` if a signal ended the child.
     pub code: Option<i32>,
     pub stopped: Option<Stopped>,
-    /// Longer than the limit for documents if the output was.
+    /// The captured document. If the output was over the limit, this is cut but still over the limit.
     pub stdout: Vec<u8>,
 }
 
@@ -68,7 +75,7 @@ pub async fn run(call: &Call, stop: &CancellationToken, on_line: &mut dyn FnMut(
         return Ok(Ended { stopped: Some(Stopped::Cancelled), ..Ended::default() });
     }
     let mut child = spawn(call)?;
-    let (Some(id), Some(out), Some(err)) = (child.id(), child.stdout.take(), child.stderr.take()) else {
+    let (Some(id), Some(mut out), Some(mut err)) = (child.id(), child.stdout.take(), child.stderr.take()) else {
         return Err(io::Error::other("the child has no pipes"));
     };
     let mut group = Group::led_by(id);
@@ -76,19 +83,25 @@ pub async fn run(call: &Call, stop: &CancellationToken, on_line: &mut dyn FnMut(
     let on_line = RefCell::new(on_line);
     let mut stdout = Vec::new();
     let read_out = async {
+        let pass_on = |line: &str| on_line.borrow_mut()(Stream::Out, line);
         match call.stdout {
-            Stdout::Document => read_document(out, &mut stdout).await,
-            Stdout::Lines => read_lines(out, |line| on_line.borrow_mut()(Stream::Out, line)).await,
+            Stdout::Document => read_document(&mut out, &mut stdout).await,
+            Stdout::Lines => read_lines(&mut out, pass_on).await,
+            Stdout::LongLines => read_long_lines(&mut out, pass_on).await,
         }
     };
-    let read_err = read_lines(err, |line| on_line.borrow_mut()(Stream::Err, line));
+    let read_err = read_lines(&mut err, |line| on_line.borrow_mut()(Stream::Err, line));
     let reading = futures::future::join(read_out, read_err);
     let code = wait(&mut child, &mut group, reading, call, stop).await?;
 
     if group.stopped == Some(Stopped::TimedOut) {
         group.kill();
     }
-    Ok(Ended { code, stopped: group.stopped, stdout })
+    let ended = Ended { code, stopped: group.stopped, stdout };
+    if let Some(background) = &call.background {
+        background.adopt(group, out, err);
+    }
+    Ok(ended)
 }
 
 fn spawn(call: &Call) -> io::Result<Child> {
@@ -98,6 +111,7 @@ fn spawn(call: &Call) -> io::Result<Child> {
         .current_dir(&call.dir)
         .env_clear()
         .envs(call.env.iter())
+        .envs(call.background.as_deref().map(Background::variable))
         .stdin(call.stdin.as_ref().map(std::fs::File::open).transpose()?.map_or(Stdio::null(), Stdio::from))
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
@@ -151,45 +165,5 @@ async fn until(time: Option<Instant>) {
     match time {
         Some(time) => sleep_until(time).await,
         None => std::future::pending().await,
-    }
-}
-
-async fn read_chunks(mut pipe: impl AsyncRead + Unpin, mut each: impl FnMut(&[u8])) {
-    let mut buffer = vec![0; 64 * 1024];
-    while let Ok(length @ 1..) = pipe.read(&mut buffer).await {
-        each(&buffer[..length]);
-        // A tool that never stops printing must not keep its own time limit from firing.
-        tokio::task::yield_now().await;
-    }
-}
-
-/// Keeps the output until it is over the limit for documents, and reads on so that the child is not blocked.
-async fn read_document(pipe: impl AsyncRead + Unpin, kept: &mut Vec<u8>) {
-    read_chunks(pipe, |chunk| {
-        if kept.len() <= limits::DOCUMENT_BYTES {
-            kept.extend_from_slice(chunk);
-        }
-    })
-    .await;
-}
-
-/// The rest of an overlong line is dropped.
-async fn read_lines(pipe: impl AsyncRead + Unpin, mut each: impl FnMut(&str)) {
-    let mut line = Vec::new();
-    let mut flush = |line: &mut Vec<u8>| {
-        each(String::from_utf8_lossy(line).trim_end_matches(['\n', '\r']));
-        line.clear();
-    };
-    read_chunks(pipe, |chunk| {
-        for piece in chunk.split_inclusive(|byte| *byte == b'\n') {
-            line.extend_from_slice(&piece[..piece.len().min(LINE_BYTES - line.len())]);
-            if piece.ends_with(b"\n") {
-                flush(&mut line);
-            }
-        }
-    })
-    .await;
-    if !line.is_empty() {
-        flush(&mut line);
     }
 }

@@ -17,14 +17,14 @@ const WITHHELD: [&str; 7] = [
     "GITHUB_STATE",
     "GITHUB_STEP_SUMMARY",
 ];
-/// The image names its own directories here, because a job that sets `PATH` replaces the image's.
+/// Lists the image's own program directories. We add them again, since a job that sets `PATH` replaces the image's.
 const IMAGE_PATH: &str = "SLUICEWAY_IMAGE_PATH";
 
 #[derive(Debug, Clone, Default)]
 pub struct Env(BTreeMap<OsString, OsString>);
 
 impl Env {
-    /// The job's environment, less what belongs to Sluiceway or the runner.
+    /// The job's environment, without the variables that are meant only for Sluiceway or the runner.
     pub fn of_job() -> Self {
         let is_ours =
             |name: &OsStr| name.as_encoded_bytes().starts_with(b"INPUT_") || WITHHELD.iter().any(|own| name == *own);
@@ -63,12 +63,12 @@ impl Env {
     /// Looks on `PATH`. A relative entry would find a program in the checkout, so it does not count.
     pub fn find(&self, program: &str) -> Option<PathBuf> {
         let runs = |file: &PathBuf| {
-            file.metadata().is_ok_and(|about| about.is_file() && about.permissions().mode() & 0o111 != 0)
+            file.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o111 != 0)
         };
         self.dirs("PATH").iter().filter(|dir| dir.is_absolute()).map(|dir| dir.join(program)).find(runs)
     }
 
-    /// Fills in each `${NAME}`; `$${` is a plain `${`. The error is a name that is unset or empty.
+    /// Fills in each `${NAME}`, and turns `$${` into `${`. Fails with the name of a variable that is unset or empty.
     pub fn expand(&self, text: &str) -> Result<OsString, String> {
         let (mut done, mut rest) = (OsString::new(), text);
         while let Some((before, after)) = rest.split_once("${") {

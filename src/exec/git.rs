@@ -6,15 +6,14 @@ use std::{
 };
 
 use super::env::Env;
-use crate::{
-    core::{ids::CommitId, stack::claims::FileChange},
-    render::usage::GitFault,
-};
+use crate::core::ids::CommitId;
+use crate::core::stack::FileChange;
+use crate::error::Error;
 
 pub struct Git(PathBuf);
 
-/// What changed since the working tree's history left a ref.
-pub struct Since {
+/// What the working tree has changed since it branched off from a git ref.
+pub struct ChangesSince {
     pub base: String,
     pub changes: Vec<FileChange>,
 }
@@ -25,25 +24,31 @@ impl Git {
     }
 
     pub fn head(&self) -> Option<CommitId> {
-        let head = self.ask(&["rev-parse", "--verify", "HEAD"]).ok()?;
+        let head = self.run(&["rev-parse", "--verify", "HEAD"]).ok()?;
         Some(CommitId::from(head.trim())).filter(CommitId::is_real)
     }
 
-    /// The remote's default branch, or else the branch that is checked out, if it has a usual name.
+    /// The remote's default branch, or else a local branch with a usual name, or else the branch that is checked out.
     pub fn default_branch(&self) -> Option<String> {
-        let name = |reference| Some(self.ask(&["symbolic-ref", "--short", reference]).ok()?.trim().to_owned());
+        let name = |reference| Some(self.run(&["symbolic-ref", "--short", reference]).ok()?.trim().to_owned());
         let remote = name("refs/remotes/origin/HEAD").and_then(|name| Some(name.strip_prefix("origin/")?.to_owned()));
-        let exists = |branch: &&str| self.ask(&["rev-parse", "--verify", &format!("refs/heads/{branch}")]).is_ok();
+        let exists = |branch: &&str| self.run(&["rev-parse", "--verify", &format!("refs/heads/{branch}")]).is_ok();
         remote
             .or_else(|| ["main", "master", "trunk"].into_iter().find(exists).map(str::to_owned))
             .or_else(|| name("HEAD"))
     }
 
     /// Includes changes that are not committed, and files that git does not track yet.
-    pub fn since(&self, reference: &str) -> Result<Since, GitFault> {
-        let base = self.ask(&["merge-base", "--end-of-options", reference, "HEAD"])?.trim().to_owned();
-        let listed = self.ask(&["diff", "--name-status", "--no-renames", "--relative", "-z", &base, "--"])?;
-        let untracked = self.ask(&["ls-files", "--others", "--exclude-standard", "-z"])?;
+    pub fn since(&self, reference: &str) -> Result<ChangesSince, Error> {
+        let advice = "Give a branch or a commit that git has fetched.";
+        let unknown = |why| Error::Usage(format!("The changes since `{reference}` cannot be listed: {why}. {advice}"));
+        self.changes_since(reference).map_err(unknown)
+    }
+
+    fn changes_since(&self, reference: &str) -> Result<ChangesSince, GitFault> {
+        let base = self.run(&["merge-base", "--end-of-options", reference, "HEAD"])?.trim().to_owned();
+        let listed = self.run(&["diff", "--name-status", "--no-renames", "--relative", "-z", &base, "--"])?;
+        let untracked = self.run(&["ls-files", "--others", "--exclude-standard", "-z"])?;
         let fields: Vec<&str> = listed.split_terminator('\0').collect();
         let tracked = fields.as_chunks::<2>().0.iter().map(|[status, file]| match *status {
             "A" => FileChange::Added((*file).to_owned()),
@@ -51,20 +56,20 @@ impl Git {
             _ => FileChange::Modified((*file).to_owned()),
         });
         let added = untracked.split_terminator('\0').map(|file| FileChange::Added(file.to_owned()));
-        Ok(Since { base, changes: tracked.chain(added).collect() })
+        Ok(ChangesSince { base, changes: tracked.chain(added).collect() })
     }
 
     /// Those of the files that the commit has, whether or not they are checked out.
     pub fn tracked(&self, files: &[&str]) -> Option<Vec<String>> {
-        let listed = self.ask(&[&["ls-tree", "--name-only", "HEAD", "--"], files].concat()).ok()?;
+        let listed = self.run(&[&["ls-tree", "--name-only", "HEAD", "--"], files].concat()).ok()?;
         Some(listed.lines().map(str::to_owned).collect())
     }
 
     pub fn text_at(&self, commit: &str, file: &str) -> Option<String> {
-        self.ask(&["show", &format!("{commit}:./{file}")]).ok()
+        self.run(&["show", &format!("{commit}:./{file}")]).ok()
     }
 
-    fn ask(&self, args: &[&str]) -> Result<String, GitFault> {
+    fn run(&self, args: &[&str]) -> Result<String, GitFault> {
         let env = Env::of_job();
         let output = Command::new(env.find("git").ok_or(GitFault::NotInstalled)?)
             // In a container the checkout belongs to another user.
@@ -79,8 +84,22 @@ impl Git {
         if output.status.success() {
             return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
         }
-        // Of the commands here, only `merge-base` fails without a word.
+        // Of the commands that we run, only `merge-base` fails without printing an error.
         let said = String::from_utf8_lossy(&output.stderr).lines().next().map(str::to_owned);
         Err(said.map_or(GitFault::NoCommonCommit, GitFault::Said))
     }
+}
+
+/// Why git gave no answer.
+#[derive(Debug, thiserror::Error)]
+enum GitFault {
+    #[error("git is not on PATH")]
+    NotInstalled,
+    #[error("{0}")]
+    NotStarted(std::io::Error),
+    #[error("no common commit")]
+    NoCommonCommit,
+    /// The first line of git's own error.
+    #[error("{0}")]
+    Said(String),
 }

@@ -3,7 +3,7 @@
 use std::fs;
 
 use nix::{
-    sys::signal::{Signal, killpg},
+    sys::signal::{Signal, kill, killpg},
     unistd::{Pid, getpgid},
 };
 
@@ -13,9 +13,10 @@ pub enum Stopped {
     TimedOut,
 }
 
+#[derive(Debug)]
 pub struct Group {
     id: Pid,
-    /// Why we interrupted it, if we did.
+    /// Why we interrupted the group, if we did.
     pub stopped: Option<Stopped>,
 }
 
@@ -36,7 +37,13 @@ impl Group {
         let _ = killpg(self.id, Signal::SIGKILL);
     }
 
-    /// Whether one of these programs still runs in the group. Without `/proc`, any process may be one.
+    /// The id of a group whose leader has ended, as long as other processes are in that group.
+    pub fn id_of_orphans(&self) -> Option<Pid> {
+        // Once the group is empty, its id can be reused. Our leader has ended, so a process with that id is not ours.
+        (killpg(self.id, None).is_ok() && kill(self.id, None).is_err()).then_some(self.id)
+    }
+
+    /// Whether one of these programs still runs in the group. Without `/proc`, any process in the group counts.
     pub fn runs_one_of(&self, programs: &[&str]) -> bool {
         let Ok(processes) = fs::read_dir("/proc") else { return killpg(self.id, None).is_ok() };
         let is_member = |process: &fs::DirEntry| {

@@ -1,14 +1,18 @@
-//! Child processes with their environment, the programs and their versions, and this process's duties towards them.
+//! Runs child processes: their environment, their programs and versions, their output, and signals to them.
 
+pub(crate) mod background;
 pub(crate) mod cache;
 pub(crate) mod child;
 pub(crate) mod env;
+pub(crate) mod errors;
 pub(crate) mod git;
 mod group;
 pub(crate) mod options;
 pub(crate) mod ownership;
+mod pipes;
 pub(crate) mod program;
 mod scratch;
 pub(crate) mod session;
 pub(crate) mod signals;
 mod transcript;
+pub(crate) mod unreadable;

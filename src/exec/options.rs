@@ -1,4 +1,4 @@
-//! How a run wants its tools run.
+//! The options that apply to every tool in a run.
 
 use std::{path::PathBuf, time::Duration};
 
@@ -13,8 +13,10 @@ pub struct ToolOptions {
     pub packages: Vec<String>,
     /// Where inits share their plugins.
     pub plugin_cache: Option<PathBuf>,
-    /// A token for github.com, where most packages are looked up. Without one, its limit is shared with strangers.
+    /// A token for github.com, where `mise` finds most packages. Without one, we share a rate limit with strangers.
     pub installer_token: Option<SecretString>,
+    /// Where the encrypted copies of unsaved states go. At a terminal, the tool's own file is enough.
+    pub unsaved_dir: Option<PathBuf>,
 }
 
 impl Default for ToolOptions {
@@ -26,6 +28,7 @@ impl Default for ToolOptions {
             packages: Vec::new(),
             plugin_cache: None,
             installer_token: None,
+            unsaved_dir: None,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! A container action runs as root. What it leaves on the runner's disk must not be root's.
+//! A container action runs as root, but later steps must be able to change the files that it leaves behind.
 
 use std::{
     collections::HashSet,
@@ -8,29 +8,33 @@ use std::{
 
 use walkdir::WalkDir;
 
-/// On drop, gives all that has become root's in some directories to the owner of each.
-pub struct HandBack(Vec<Mount>);
+/// When dropped, gives each file that root has newly created in these directories to the directory's owner.
+pub struct RestoreOwners(Vec<Mount>);
 
 struct Mount {
     dir: PathBuf,
     owner: (u32, u32),
-    roots_before: HashSet<PathBuf>,
+    owned_by_root_before: HashSet<PathBuf>,
 }
 
-impl HandBack {
+impl RestoreOwners {
     pub fn new(dirs: impl IntoIterator<Item = PathBuf>) -> Self {
         let mounts = dirs.into_iter().filter(|_| nix::unistd::geteuid().is_root()).filter_map(|dir| {
-            let about = dir.metadata().ok().filter(|about| about.uid() != 0)?;
-            Some(Mount { owner: (about.uid(), about.gid()), roots_before: owned_by_root(&dir).collect(), dir })
+            let metadata = dir.metadata().ok().filter(|metadata| metadata.uid() != 0)?;
+            Some(Mount {
+                owner: (metadata.uid(), metadata.gid()),
+                owned_by_root_before: owned_by_root(&dir).collect(),
+                dir,
+            })
         });
         Self(mounts.collect())
     }
 }
 
-impl Drop for HandBack {
+impl Drop for RestoreOwners {
     fn drop(&mut self) {
-        for Mount { dir, owner: (user, group), roots_before } in &self.0 {
-            for path in owned_by_root(dir).filter(|path| !roots_before.contains(path)) {
+        for Mount { dir, owner: (user, group), owned_by_root_before } in &self.0 {
+            for path in owned_by_root(dir).filter(|path| !owned_by_root_before.contains(path)) {
                 let _ = lchown(path, Some(*user), Some(*group));
             }
         }
@@ -39,5 +43,5 @@ impl Drop for HandBack {
 
 fn owned_by_root(dir: &Path) -> impl Iterator<Item = PathBuf> {
     let entries = WalkDir::new(dir).same_file_system(true).into_iter().filter_map(Result::ok);
-    entries.filter(|entry| entry.metadata().is_ok_and(|about| about.uid() == 0)).map(walkdir::DirEntry::into_path)
+    entries.filter(|entry| entry.metadata().is_ok_and(|metadata| metadata.uid() == 0)).map(walkdir::DirEntry::into_path)
 }

@@ -4,18 +4,16 @@ use std::path::PathBuf;
 
 use semver::Version;
 
-use crate::{
-    core::{limits, path},
-    render::failures::tools::Origin,
-    repo::Repo,
-};
+use crate::core::limits;
+use crate::core::path;
+use crate::repo::{ReadError, Repo};
 
 pub const TOOL_VERSIONS: &str = ".tool-versions";
 
 #[derive(Debug)]
 pub struct Program {
     pub name: &'static str,
-    /// Its names in `mise`, the usual one first.
+    /// The names of the program's package in `mise`, the usual one first.
     pub packages: &'static [&'static str],
     pub version_file: Option<&'static str>,
     pub version_args: &'static [&'static str],
@@ -24,20 +22,31 @@ pub struct Program {
     /// Variables that can make the version command fail. If it does, it runs again without them.
     pub version_spoilers: &'static [&'static str],
     pub floor: Option<Version>,
-    /// The tool finds it by itself, so it matters only where it is pinned and can be installed.
+    /// The stack's tool finds this program by itself. We install it only if a version is pinned and `mise` is there.
     pub optional: bool,
 }
 
 #[derive(Debug, Clone)]
 pub struct Requirement {
     pub program: &'static Program,
-    pub pin: Option<Pin>,
+    pub pin: Result<Option<Pin>, BadVersionFile>,
+}
+
+/// A version file that we cannot read, and that may pin the program. We do not guess the version, because a newer tool
+/// can write a state that the pinned one cannot read.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error(
+    "The version file `{file}` {why}, so its stacks cannot run. Make it a UTF-8 text file of at most 1 MiB in the repository."
+)]
+pub struct BadVersionFile {
+    file: String,
+    why: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Pin {
     pub version: String,
-    /// `None` for the `tools` input.
+    /// The version file that holds the pin, or `None` for the `tools` input.
     pub file: Option<String>,
 }
 
@@ -45,27 +54,37 @@ pub struct Pin {
 pub struct Installed {
     pub name: &'static str,
     pub path: PathBuf,
-    /// `None` if it cannot be read, which stops no run.
+    /// `None` if the version cannot be read. The run then goes on without checking it.
     pub version: Option<Version>,
 }
 
 impl Program {
-    /// The nearest version file at or above the directory decides.
+    /// The program with the version that is pinned for `dir`. The nearest version file at or above `dir` decides.
     pub fn pinned(&'static self, repo: &Repo, dir: &str) -> Requirement {
         let file_names = || self.version_file.into_iter().chain([TOOL_VERSIONS]);
         let mut files = path::upwards(dir).flat_map(|dir| file_names().map(move |name| path::child(dir, name)));
-        Requirement { program: self, pin: files.find_map(|file| self.pin_in(repo, file)) }
+        let pin = files.find_map(|file| {
+            let found = repo.has(&file).then(|| self.version_in_file(repo, &file).transpose())??;
+            Some(match found {
+                Ok(version) => Ok(Pin { version, file: Some(file) }),
+                Err(why) => Err(BadVersionFile { file, why: why.to_string() }),
+            })
+        });
+        Requirement { program: self, pin: pin.transpose() }
     }
 
     /// A `.tool-versions` has a line for each package. Any other version file starts with the version.
-    fn pin_in(&self, repo: &Repo, file: String) -> Option<Pin> {
-        let text = repo.read(&file, limits::YAML_BYTES).ok()?;
-        let mut lines = text.lines().map(|line| line.split('#').next().unwrap_or_default().split_whitespace());
-        let version = lines.find_map(|mut words| match words.next()? {
-            package if path::name(&file) == TOOL_VERSIONS => words.next().filter(|_| self.packages.contains(&package)),
+    fn version_in_file(&self, repo: &Repo, file: &str) -> Result<Option<String>, ReadError> {
+        let text = repo.read_lossy(file, limits::YAML_BYTES)?;
+        let lines = || text.split(['\n', '\r']).map(|line| line.split('#').next().unwrap_or_default());
+        if lines().any(|line| line.contains(char::REPLACEMENT_CHARACTER)) {
+            return Err(ReadError::NotText);
+        }
+        let version = lines().map(str::split_whitespace).find_map(|mut words| match words.next()? {
+            package if path::name(file) == TOOL_VERSIONS => words.next().filter(|_| self.packages.contains(&package)),
             version => Some(version),
-        })?;
-        Some(Pin { version: version.trim_start_matches(['v', '=']).to_owned(), file: Some(file) })
+        });
+        Ok(version.map(|version| version.trim_start_matches(['v', '=']).to_owned()))
     }
 
     pub fn version_in(&self, output: &str) -> Option<Version> {
@@ -74,14 +93,29 @@ impl Program {
         words.find_map(|word| word.trim_start_matches('v').parse().ok())
     }
 
-    /// The floor, if the version is below it. A pre-release of the floor counts as the floor.
+    /// Gives the oldest supported version if `version` is older. A pre-release counts as its release.
     pub fn floor_above(&self, version: &Version) -> Option<&Version> {
         self.floor.as_ref().filter(|floor| Version::new(version.major, version.minor, version.patch) < **floor)
     }
 }
 
+impl Requirement {
+    /// Whether a version file pins the program. One that we cannot read does not count.
+    pub fn is_pinned(&self) -> bool {
+        matches!(self.pin, Ok(Some(_)))
+    }
+
+    /// The file that decides the version, whether or not we can read it.
+    pub fn version_file(&self) -> Option<String> {
+        match &self.pin {
+            Ok(pin) => pin.as_ref()?.file.clone(),
+            Err(bad) => Some(bad.file.clone()),
+        }
+    }
+}
+
 impl Pin {
-    /// `1.9.8` or `1.9`, unlike `latest` or `min-required`.
+    /// Whether the pin is a version such as `1.9.8` or `1.9`, and not a word such as `latest` or `min-required`.
     pub fn is_number(&self) -> bool {
         self.version.starts_with(|c: char| c.is_ascii_digit())
             && self.version.chars().all(|c| c.is_ascii_alphanumeric() || ".-+".contains(c))
@@ -92,7 +126,16 @@ impl Pin {
         !self.is_number() || rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '+']))
     }
 
-    pub fn origin(&self) -> Origin {
-        self.file.clone().map_or(Origin::ToolsInput, Origin::File)
+    pub fn requested_in(&self) -> RequestedIn {
+        self.file.clone().map_or(RequestedIn::ToolsInput, RequestedIn::File)
     }
+}
+
+/// Where a version or a package was asked for.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum RequestedIn {
+    #[error("the `tools` input")]
+    ToolsInput,
+    #[error("`{0}`")]
+    File(String),
 }

@@ -1,4 +1,4 @@
-//! The run's private directory, outside the workspace. Saved plans lie in it, and those hold every value.
+//! The run's private directory. It is outside the workspace, because the saved plans in it hold every secret value.
 
 use std::{
     fs::{self, File, Permissions},
@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 const PREFIX: &str = "sluiceway-run-";
 
-/// It is removed when this is dropped. Its lock ends with the process, by which a later run knows that one was killed.
+/// Dropping this removes the directory. If the run is killed, its lock ends, which tells a later run to clean up.
 pub struct Scratch {
     dir: TempDir,
     _lock: File,
@@ -24,7 +24,7 @@ impl Scratch {
         let parent = std::path::absolute(parent.ok_or(io::ErrorKind::NotFound)?)?;
         let dir = tempfile::Builder::new().prefix(PREFIX).permissions(private()).tempdir_in(&parent)?;
         let lock = File::open(dir.path())?;
-        // Where the file system has no locks, no run can take the directory for abandoned either.
+        // We can ignore a failure: on a file system without locks, other runs cannot lock and remove it either.
         let _ = lock.lock();
         remove_abandoned(&parent, lock.metadata()?.uid());
         Ok(Self { dir, _lock: lock })
@@ -43,11 +43,11 @@ fn private() -> Permissions {
     Permissions::from_mode(0o700)
 }
 
-/// A run locks its directory before it puts anything there, so an empty one may still be about to be locked.
+/// Removes the directories of killed runs. An empty one stays, since its run may be just about to lock it.
 fn remove_abandoned(parent: &Path, owner: u32) {
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
         let is_ours = entry.file_name().to_string_lossy().starts_with(PREFIX)
-            && entry.metadata().is_ok_and(|about| about.is_dir() && about.uid() == owner);
+            && entry.metadata().is_ok_and(|metadata| metadata.is_dir() && metadata.uid() == owner);
         let has_files = || fs::read_dir(entry.path()).is_ok_and(|mut files| files.next().is_some());
         if is_ours && has_files() && File::open(entry.path()).is_ok_and(|dir| dir.try_lock().is_ok()) {
             let _ = fs::remove_dir_all(entry.path());

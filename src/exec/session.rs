@@ -18,29 +18,26 @@ use super::{
     cache::PluginCache,
     child::{self, Call, Ended, Stdout, Stopped, Stream},
     env::Env,
+    errors::ToolFault,
     options::ToolOptions,
     program::{Installed, Program},
     scratch::Scratch,
-    transcript::Transcript,
+    transcript::{LINE_CHARACTERS, Transcript},
+    unreadable::Unreadable,
 };
-use crate::{
-    core::{
-        failure::{Failure, Location, Reason},
-        limits, path,
-        stack::Stack,
-        text,
-    },
-    log::Log,
-    render::failures::{output::Unreadable, tools::ToolFault},
-    repo::Repo,
-};
+use crate::core::failure::{Failure, Location, Reason};
+use crate::core::limits;
+use crate::core::path;
+use crate::core::stack::Stack;
+use crate::core::text;
+use crate::log::Log;
+use crate::repo::Repo;
 
-const LINE_CHARACTERS: usize = 4000;
 /// A shell gives this exit status for a child that SIGKILL has ended.
 const KILLED: i32 = 137;
 
 /// What all sessions of a run share.
-pub struct Shared<'a> {
+pub struct RunResources<'a> {
     pub repo: &'a Repo,
     pub options: ToolOptions,
     pub log: &'a Log,
@@ -53,15 +50,15 @@ pub struct Session<'a> {
     pub stack: &'a Stack,
     pub env: Env,
     pub programs: Vec<Installed>,
-    shared: &'a Shared<'a>,
-    /// A deploy has none, and its lines go to the log as they come.
+    resources: &'a RunResources<'a>,
+    /// `None` during a deploy, which has no time limit and logs each line as it comes.
     deadline: Option<Instant>,
     transcript: RefCell<Transcript>,
 }
 
 impl<'a> Session<'a> {
-    pub fn new(shared: &'a Shared<'a>, stack: &'a Stack, env: Env, programs: Vec<Installed>) -> Self {
-        let mut session = Self { stack, env, programs, shared, deadline: None, transcript: RefCell::default() };
+    pub fn new(resources: &'a RunResources<'a>, stack: &'a Stack, env: Env, programs: Vec<Installed>) -> Self {
+        let mut session = Self { stack, env, programs, resources, deadline: None, transcript: RefCell::default() };
         session.restart_clock();
         session
     }
@@ -79,7 +76,7 @@ impl<'a> Session<'a> {
     }
 
     pub fn root(&self) -> &Path {
-        self.shared.repo.root()
+        self.resources.repo.root()
     }
 
     /// The stack's directory.
@@ -88,7 +85,7 @@ impl<'a> Session<'a> {
     }
 
     pub fn options(&self) -> &ToolOptions {
-        &self.shared.options
+        &self.resources.options
     }
 
     pub fn has_env(&self, name: &str) -> bool {
@@ -122,12 +119,13 @@ impl<'a> Session<'a> {
             stdin: None,
             stdout: Stdout::Lines,
             workers: self.programs.iter().map(|installed| installed.name).collect(),
+            background: None,
         }
     }
 
-    /// An error if the program did not run to its own end. Its exit status is the caller's to judge.
+    /// Fails if the program could not start or was stopped. The caller decides what its exit status means.
     pub async fn run(&self, call: &Call, on_line: &mut dyn FnMut(Stream, &str)) -> Result<Ended, Failure> {
-        let ended = child::run(call, &self.shared.stop, on_line).await.map_err(|error| {
+        let ended = child::run(call, &self.resources.stop, on_line).await.map_err(|error| {
             let program = call.program.file_name().unwrap_or_default().display().to_string();
             ToolFault::NotStarted { program, cause: error.kind() }
         })?;
@@ -141,12 +139,17 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// A line for the job log, and for nowhere else.
+    /// Gives false if the job is cancelled before the time is over.
+    pub async fn pause(&self, time: Duration) -> bool {
+        self.resources.stop.run_until_cancelled(tokio::time::sleep(time)).await.is_some()
+    }
+
+    /// Sends a line to the log only. It may hold values, so it must never reach a comment.
     pub fn note(&self, line: impl Display) {
         let line = line.to_string();
         let line = text::shorten(&line, LINE_CHARACTERS);
         match self.deadline {
-            None => self.shared.log.live(&self.stack.id, &line),
+            None => self.resources.log.live(&self.stack.id, &line),
             Some(_) => self.transcript.borrow_mut().push(line.into_owned()),
         }
     }
@@ -155,18 +158,23 @@ impl<'a> Session<'a> {
         self.transcript.take().into_lines()
     }
 
-    /// A line that the tool named. It counts only if it is a file of the repository: anything else is the tool's text.
+    /// Turns a file and line that the tool named into a location. Any other text is dropped, since it may hold values.
     pub fn location(&self, file: &str, line: u64) -> Option<Location> {
         let file = match Path::new(file).strip_prefix(self.root()) {
             Ok(inside) => path::join(path::ROOT, inside.to_str()?),
             Err(_) => path::join(&self.stack.path, file),
         };
-        file.filter(|file| self.shared.repo.is_file(file)).map(|file| Location { file, line })
+        file.filter(|file| self.resources.repo.is_file(file)).map(|file| Location { file, line })
     }
 
-    /// A file of the repository.
+    /// Whether the repository has the file, readable or not.
+    pub fn has_file(&self, file: &str) -> bool {
+        self.resources.repo.has(file)
+    }
+
+    /// Reads a file of the repository.
     pub fn read(&self, file: &str) -> Option<String> {
-        self.shared.repo.read(file, limits::SOURCE_BYTES).ok()
+        self.resources.repo.read(file, limits::SOURCE_BYTES).ok()
     }
 
     /// A new directory that only we can read, outside the workspace.
@@ -176,10 +184,10 @@ impl<'a> Session<'a> {
 
     pub fn plugin_cache(&self) -> Option<&PluginCache> {
         let take = || PluginCache::take(self.options().plugin_cache.as_ref()?);
-        self.shared.plugin_cache.get_or_init(take).as_ref()
+        self.resources.plugin_cache.get_or_init(take).as_ref()
     }
 
-    /// A file that only we can read, and that goes when this is dropped.
+    /// Writes a file that only we can read. Dropping the value removes the file.
     pub fn private_file(&self, contents: &[u8]) -> Result<NamedTempFile, Failure> {
         let file = NamedTempFile::with_suffix_in(".json", self.scratch_dir()?).map_err(no_directory)?;
         std::fs::write(file.path(), contents).map_err(no_directory)?;
@@ -192,11 +200,11 @@ impl<'a> Session<'a> {
     }
 
     fn scratch(&self) -> Result<&Scratch, Failure> {
-        if let Some(scratch) = self.shared.scratch.get() {
+        if let Some(scratch) = self.resources.scratch.get() {
             return Ok(scratch);
         }
         let scratch = Scratch::outside(self.root()).map_err(no_directory)?;
-        Ok(self.shared.scratch.get_or_init(|| scratch))
+        Ok(self.resources.scratch.get_or_init(|| scratch))
     }
 }
 

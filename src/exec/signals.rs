@@ -13,13 +13,17 @@ use nix::{
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
+use crate::error::Error;
+
 const STOPPING: [Signal; 4] = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT];
 
 /// A token that the first stopping signal cancels. Later ones change nothing.
-pub fn stop_token() -> io::Result<CancellationToken> {
+pub fn stop_token() -> Result<CancellationToken, Error> {
     let token = CancellationToken::new();
     for kind in STOPPING {
-        let (mut signals, token) = (signal(SignalKind::from_raw(kind as i32))?, token.clone());
+        let signals = signal(SignalKind::from_raw(kind as i32));
+        let mut signals = signals.map_err(|error| Error::system("Signals cannot be handled", error))?;
+        let token = token.clone();
         tokio::spawn(async move {
             signals.recv().await;
             token.cancel();
@@ -32,13 +36,13 @@ fn supervised() -> SigSet {
     STOPPING.into_iter().chain([Signal::SIGCHLD]).collect()
 }
 
-/// A process inherits the signals that its supervisor blocks, and so would every tool.
+/// Unblocks the signals that our supervisor blocked. Otherwise we and every tool would inherit the block.
 pub fn unblock() -> io::Result<()> {
     Ok(supervised().thread_unblock()?)
 }
 
 /// Runs this program again as a child, passes signals on to it and reaps orphans until it ends.
-/// The run itself cannot reap: it would take the exit status of its own tools.
+/// The run cannot reap orphans itself, because that would swallow the exit statuses of its own tools.
 pub fn supervise() -> io::Result<u8> {
     let signals = supervised();
     signals.thread_block()?;

@@ -2,12 +2,15 @@
 
 use std::collections::VecDeque;
 
-use crate::{core::limits, render::failures::tools::ToolNote};
+use crate::core::limits;
+use crate::core::text::count;
 
+/// Longer lines are shortened before they go to the log.
+pub const LINE_CHARACTERS: usize = 4000;
 /// A transcript keeps this much of its start, and as much of its end.
 const KEPT_BYTES: usize = 2 * limits::MIB;
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct Transcript {
     start: Vec<String>,
     start_bytes: usize,
@@ -33,12 +36,12 @@ impl Transcript {
     }
 
     pub fn into_lines(self) -> Vec<String> {
-        let gap = (self.dropped > 0).then(|| ToolNote::LinesLeftOut(self.dropped).to_string());
+        let gap = (self.dropped > 0).then(|| format!("… {} left out …", count(self.dropped, "line")));
         self.start.into_iter().chain(gap).chain(self.end).collect()
     }
 }
 
-/// An empty line takes memory too.
+/// The memory that a line takes, which is more than zero even for an empty line.
 fn size(line: &str) -> usize {
     line.len() + 32
 }

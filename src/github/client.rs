@@ -13,13 +13,8 @@ use super::{
     files::ChangedFiles,
     transport::{ApiCall, Transport},
 };
-use crate::{
-    core::{
-        ids::PullNumber,
-        review::{Approval, Comment},
-    },
-    render::github::Task,
-};
+use crate::core::ids::PullNumber;
+use crate::core::review::{Approval, Comment};
 
 pub struct Client {
     pub(super) transport: Transport,
@@ -29,11 +24,15 @@ pub struct Client {
     pub(super) prefetched: RefCell<HashMap<PullNumber, Prefetched>>,
     /// Whether a login has write access, for each that was asked about.
     pub(super) writers: RefCell<HashMap<String, bool>>,
-    /// GitHub has failed to compare two commits.
+    /// The log records that this run has split, by key, so that it need not read their parts back.
+    pub(super) joined_records: RefCell<HashMap<String, Value>>,
+    /// A page of the log has shown that the repository has more than one deploy branch.
+    pub(super) has_several_branches: Cell<bool>,
+    /// GitHub has failed to compare two commits in this run, so we no longer ask it to.
     pub(super) comparisons_fail: Cell<bool>,
 }
 
-/// What a batch gave of a pull request. A part is missing where one page did not hold it.
+/// What a batched query gave for one pull request. A part is `None` if it did not fit on one page.
 #[derive(Default)]
 pub(super) struct Prefetched {
     pub comments: Option<Vec<Comment>>,
@@ -48,20 +47,22 @@ impl Client {
             repository: repository.to_owned(),
             run_url,
             prefetched: RefCell::default(),
+            joined_records: RefCell::default(),
+            has_several_branches: Cell::default(),
             writers: RefCell::default(),
             comparisons_fail: Cell::default(),
         }
     }
 
     /// A call of a REST route below this repository.
-    pub(super) fn call(&self, task: Task, permission: &'static str, route: &str) -> ApiCall {
-        ApiCall { task, permission, route: format!("/repos/{}/{route}", self.repository) }
+    pub(super) fn call(&self, task: &str, permission: &'static str, route: &str) -> ApiCall {
+        ApiCall { task: task.to_owned(), permission, route: format!("/repos/{}/{route}", self.repository) }
     }
 
     /// Sends a GraphQL query with `$owner` and `$name` filled in.
     pub(super) async fn query<T: DeserializeOwned>(
         &self,
-        task: Task,
+        task: &str,
         permission: &'static str,
         query: &str,
         mut variables: Value,

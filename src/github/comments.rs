@@ -1,4 +1,4 @@
-//! Comments. Only GraphQL tells who edited one, and who we are.
+//! Comments on pull requests and issues. We read them by GraphQL, which alone tells who edited one and who we are.
 
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -10,13 +10,8 @@ use super::{
     client::{Client, optional},
     graphql::{Actor, Connection},
 };
-use crate::{
-    core::{
-        ids::PullNumber,
-        review::{self, Comment},
-    },
-    render::github::Task,
-};
+use crate::core::ids::PullNumber;
+use crate::core::review::{self, Comment};
 
 pub(super) const FRAGMENTS: &str = "
 fragment Who on Actor { ... on User { databaseId } ... on Bot { databaseId } }
@@ -35,7 +30,7 @@ pub enum Thread {
 pub trait Comments {
     async fn comments(&self, thread: Thread) -> Result<Vec<Comment>>;
 
-    /// Posts the comment, or puts it in the place of an earlier one. Gives its URL.
+    /// Posts a new comment, or edits the one with the id `replacing`. Gives the comment's URL.
     async fn write_comment(&self, thread: Thread, replacing: Option<u64>, body: &str) -> Result<String>;
 }
 
@@ -96,8 +91,9 @@ impl Comments for Client {
         let (mut all, mut after) = (Vec::new(), None);
         loop {
             let variables = json!({"number": thread.number(), "after": after});
-            let answer: CommentsAnswer =
-                self.query(Task::ReadComments(thread.number()), thread.permission(), &query, variables).await?;
+            let answer: CommentsAnswer = self
+                .query(&format!("read the comments of #{}", thread.number()), thread.permission(), &query, variables)
+                .await?;
             let page = answer.repository.thread.comments;
             let next = page.next_cursor();
             all.extend(seen_by(answer.viewer, page.into_page()));
@@ -109,10 +105,12 @@ impl Comments for Client {
     }
 
     async fn write_comment(&self, thread: Thread, replacing: Option<u64>, text: &str) -> Result<String> {
-        let call = |route: String| self.call(Task::WriteComment(thread.number()), thread.permission(), &route);
+        let call = |route: String| {
+            self.call(&format!("write the comment on #{}", thread.number()), thread.permission(), &route)
+        };
         let body = json!({"body": text});
         if let Some(id) = replacing {
-            // Somebody may have deleted the comment since we looked. Then a new one is posted.
+            // If somebody has deleted the comment since we read it, we go on to post a new one.
             let edited = optional(self.transport.patch(&call(format!("issues/comments/{id}")), &body).await)?;
             if let Some(Written { html_url }) = edited {
                 return Ok(html_url);
@@ -129,7 +127,7 @@ impl Comments for Client {
 }
 
 impl Client {
-    /// A batch is good for one reading, because the next may follow a write.
+    /// Prefetched comments are used only once, because we may write a comment before the next read.
     fn take_prefetched_comments(&self, thread: Thread) -> Option<Vec<Comment>> {
         let Thread::Pull(number) = thread else { return None };
         self.prefetched.borrow_mut().get_mut(&number)?.comments.take()

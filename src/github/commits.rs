@@ -12,15 +12,10 @@ use super::{
     files::{ChangedFiles, ListedFile},
     transport::{Answer, encoded, encoded_path},
 };
-use crate::{
-    core::{
-        ids::CommitId,
-        ledger::history::{Ancestry, Commit, Divergence},
-        stack::claims::Changed,
-        text,
-    },
-    render::github::Task,
-};
+use crate::core::ids::CommitId;
+use crate::core::ledger::{Ancestry, Commit, Divergence};
+use crate::core::stack::Changed;
+use crate::core::text;
 
 const READ: &str = "contents: read";
 /// A comparison lists no more files than this.
@@ -29,7 +24,7 @@ const MOST_PAGES: usize = 50;
 
 #[async_trait(?Send)]
 pub trait Commits {
-    /// A commit that is gone descends from nothing.
+    /// Compares two commits. If either no longer exists, they count as unrelated.
     async fn compare(&self, base: &CommitId, head: Revision<'_>) -> Result<Comparison>;
 
     /// The files that differ between an ancestor and its descendant.
@@ -50,18 +45,18 @@ pub enum Revision<'a> {
     TipOf(&'a str),
 }
 
-/// How `head` stands to `base`.
+/// How `head` relates to `base`.
 #[derive(Debug, Clone, Default)]
 pub struct Comparison {
     /// Both sides exist, and share some history.
     pub related: bool,
     /// `base` is `head` or one of its ancestors.
     pub descends: bool,
-    /// Those that `head` has and `base` has not, oldest first.
+    /// The commits that `head` has and `base` lacks, oldest first.
     pub commits: Vec<Commit>,
     /// There are more commits than are listed.
     pub cut: bool,
-    /// GitHub lists only the first 300 of these.
+    /// The changed files. GitHub lists only the first 300.
     pub changed: Changed,
     /// The old and the new name of each file that is known to be renamed.
     pub renames: Vec<(String, String)>,
@@ -128,7 +123,7 @@ impl Commits for Client {
             }
             commits.extend(more);
         }
-        let files = listed(first.files);
+        let files = changed_files(first.files);
         Ok(Comparison {
             related: true,
             descends: matches!(first.status.as_str(), "ahead" | "identical"),
@@ -141,7 +136,7 @@ impl Commits for Client {
 
     async fn changed(&self, base: &CommitId, head: &CommitId) -> Result<Changed> {
         let page = optional(self.first_page(base, Revision::Commit(head)).await)?.flatten();
-        let listed = listed(page.and_then(|page| page.files)).changed();
+        let listed = changed_files(page.and_then(|page| page.files)).changed();
         if !listed.incomplete {
             return Ok(listed);
         }
@@ -153,14 +148,14 @@ impl Commits for Client {
     }
 
     async fn first_parent(&self, commit: &CommitId) -> Result<Option<CommitId>> {
-        let call = self.call(Task::ReadCommit, READ, &format!("git/commits/{}", encoded(commit.as_str())));
+        let call = self.call("read a commit", READ, &format!("git/commits/{}", encoded(commit.as_str())));
         let commit: RestCommit = self.transport.get(&call).await?;
         Ok(commit.parents.into_iter().next().map(|parent| parent.sha))
     }
 
     async fn text_at(&self, commit: &CommitId, file: &str) -> Result<Option<String>> {
         let route = format!("contents/{}?ref={}", encoded_path(file), encoded(commit.as_str()));
-        let found = optional(self.transport.get(&self.call(Task::ReadConfig, READ, &route)).await)?;
+        let found = optional(self.transport.get(&self.call("read the config of a commit", READ, &route)).await)?;
         let Some(Content { content }) = found else { return Ok(None) };
         let Ok(bytes) = STANDARD.decode(content.replace('\n', "")) else { return Ok(None) };
         Ok(text::decode(&bytes).map(Into::into))
@@ -168,8 +163,8 @@ impl Commits for Client {
 }
 
 impl Client {
-    /// Gives nothing where GitHub cannot make the comparison, as over a very large commit.
-    /// It takes long to say so, and so it is not asked again in this run.
+    /// Gives `None` if GitHub cannot make the comparison, as happens with a very large commit.
+    /// GitHub takes long to fail in this way, so we do not ask again in this run.
     async fn first_page(&self, base: &CommitId, head: Revision<'_>) -> Result<Option<ComparisonPage>> {
         if self.comparisons_fail.get() {
             return Ok(None);
@@ -209,7 +204,7 @@ impl Client {
     }
 
     async fn commits_page(&self, of: Revision<'_>, page: usize) -> Result<Option<Answer<Vec<RestCommit>>>> {
-        let call = self.call(Task::ListCommits, READ, &format!("commits?sha={}", of.encoded()));
+        let call = self.call("list commits", READ, &format!("commits?sha={}", of.encoded()));
         optional(self.transport.page(&call, page).await)
     }
 
@@ -223,12 +218,16 @@ impl Client {
 
     async fn comparison_page(&self, base: &CommitId, head: Revision<'_>, page: usize) -> Result<ComparisonPage> {
         let route = format!("compare/{}...{}", encoded_path(base.as_str()), head.encoded());
-        Ok(self.transport.page(&self.call(Task::Compare, READ, &route), page).await?.value)
+        Ok(self.transport.page(&self.call("compare two commits", READ, &route), page).await?.value)
     }
 
     /// Every file of a commit, if GitHub can list them all.
     async fn tree(&self, commit: &CommitId) -> Result<Option<BTreeSet<TreeEntry>>> {
-        let call = self.call(Task::ListTree, READ, &format!("git/trees/{}?recursive=1", encoded(commit.as_str())));
+        let call = self.call(
+            "list the files of a commit",
+            READ,
+            &format!("git/trees/{}?recursive=1", encoded(commit.as_str())),
+        );
         Ok(match optional(self.transport.get(&call).await)? {
             Some(Tree { truncated: false, tree }) => {
                 Some(tree.into_iter().filter(|entry| entry.kind != "tree").collect())
@@ -253,9 +252,6 @@ impl From<RestCommit> for Commit {
     }
 }
 
-fn listed(files: Option<Vec<ListedFile>>) -> ChangedFiles {
-    match files {
-        Some(files) => ChangedFiles::listed(files, MOST_FILES),
-        None => ChangedFiles { changes: Vec::new(), incomplete: true },
-    }
+fn changed_files(files: Option<Vec<ListedFile>>) -> ChangedFiles {
+    files.map_or(ChangedFiles::UNKNOWN, |files| ChangedFiles::listed(files, MOST_FILES))
 }

@@ -1,4 +1,4 @@
-//! Deployments. Each deploy of a stack is one, and the marks are stored as deployments too.
+//! GitHub's deployments. We create one for each deploy of a stack, and also store the log records in them.
 
 use std::cmp::Reverse;
 
@@ -12,16 +12,11 @@ use super::{
     client::Client,
     transport::{Answer, encoded},
 };
-use crate::{
-    core::{
-        diff::code::Code,
-        ids::{CommitId, JobId, StackId},
-        stack::{Stack, scope::Scope},
-        text,
-    },
-    log::random_token,
-    render::github::{Description, Task},
-};
+use crate::core::diff::DiffHash;
+use crate::core::ids::{CommitId, JobId, StackId};
+use crate::core::stack::{Scope, Stack};
+use crate::core::text;
+use crate::log::random_token;
 
 const WRITE: &str = "deployments: write";
 const DEPLOY_TASK: &str = "sluiceway-deploy";
@@ -34,7 +29,7 @@ pub trait Deployments {
         scope: &Scope,
         commit: &CommitId,
         stack: &Stack,
-        code: Code,
+        hash: DiffHash,
     ) -> Result<DeploymentId>;
 
     async fn close_deployment(&self, id: DeploymentId, stack: &StackId, ending: Ending) -> Result<()>;
@@ -60,6 +55,8 @@ pub(super) struct Deployment {
     pub sha: CommitId,
     pub task: String,
     #[serde(default)]
+    pub environment: String,
+    #[serde(default)]
     payload: Value,
     pub created_at: Timestamp,
 }
@@ -81,28 +78,35 @@ impl Deployments for Client {
         scope: &Scope,
         commit: &CommitId,
         stack: &Stack,
-        code: Code,
+        hash: DiffHash,
     ) -> Result<DeploymentId> {
         let request = json!({
             "task": scope.label(DEPLOY_TASK),
             "environment": stack.settings.environment,
             "description": text::shorten(&stack.id, DESCRIPTION_CHARACTERS),
-            "payload": {"version": 1, "stackId": stack.id, "hash": code.hash},
+            "payload": {"version": 1, "stackId": stack.id, "hash": hash.changes},
         });
-        Ok(DeploymentId(self.create_deployment(Task::OpenDeployment, commit, request).await?.id))
+        let id = self.create_deployment("open the stack's deployment", commit, request).await?.id;
+        // GitHub calls a deployment abandoned after 30 minutes without a status. That is no reason not to deploy.
+        let _ = self.create_status(id, "in_progress", &format!("Deploying: {}", stack.id)).await;
+        Ok(DeploymentId(id))
     }
 
     async fn close_deployment(&self, id: DeploymentId, stack: &StackId, ending: Ending) -> Result<()> {
-        let description = match ending {
-            Ending::Success => Description::Deployed(stack),
-            Ending::Failure => Description::Failed(stack),
-            Ending::Inactive => Description::NotDeployed(stack),
+        let (state, said) = match ending {
+            Ending::Success => ("success", "Deployed"),
+            Ending::Failure => ("failure", "Failed"),
+            Ending::Inactive => ("inactive", "Not deployed"),
         };
-        self.create_status(id.0, ending, description).await
+        self.create_status(id.0, state, &format!("{said}: {stack}")).await
     }
 
     async fn is_running(&self, job: &JobId) -> Result<bool> {
-        let call = self.call(Task::ReadRun, "actions: read", &format!("actions/runs/{}", encoded(job.run())));
+        let call = self.call(
+            "read whether a workflow run has ended",
+            "actions: read",
+            &format!("actions/runs/{}", encoded(job.run())),
+        );
         Ok(self.transport.get::<WorkflowRun>(&call).await?.status.as_deref() != Some("completed"))
     }
 }
@@ -116,17 +120,17 @@ impl Deployment {
 }
 
 impl Client {
-    /// Gives them newest first.
+    /// Lists all deployments that match the filter, newest first.
     pub(super) async fn list_deployments(&self, filter: &str) -> Result<Vec<Deployment>> {
-        let call = self.call(Task::ReadMarks, WRITE, &format!("deployments?{filter}"));
+        let call = self.call("read the log records of earlier runs", WRITE, &format!("deployments?{filter}"));
         let mut listed: Vec<Deployment> = self.transport.list(&call, usize::MAX).await?.value;
         listed.sort_by_key(|deployment| Reverse(deployment.id));
         Ok(listed)
     }
 
-    /// Gives them newest first, and the newest on page 1.
+    /// Lists one page of deployments, newest first. Page 1 has the newest of all.
     pub(super) async fn page_of_deployments(&self, filter: &str, page: usize) -> Result<Answer<Vec<Deployment>>> {
-        let call = self.call(Task::ReadMarks, WRITE, &format!("deployments?{filter}"));
+        let call = self.call("read the log records of earlier runs", WRITE, &format!("deployments?{filter}"));
         let mut listed: Answer<Vec<Deployment>> = self.transport.page(&call, page).await?;
         // The order is not documented. If it is not newest first, the newest may be on any page.
         if listed.has_next && !listed.value.is_sorted_by_key(|deployment| Reverse(deployment.id)) {
@@ -136,10 +140,10 @@ impl Client {
         Ok(listed)
     }
 
-    /// The payload gets a nonce, by which the deployment is found again after a request with no clear answer.
+    /// Adds a nonce to the payload, so that we can find the deployment if the request gets no clear answer.
     pub(super) async fn create_deployment(
         &self,
-        task: Task,
+        task: &str,
         commit: &CommitId,
         mut request: Value,
     ) -> Result<Deployment> {
@@ -158,19 +162,14 @@ impl Client {
     }
 
     async fn list_statuses(&self, id: u64) -> Result<Vec<Status>> {
-        let call = self.call(Task::ReadStatus, WRITE, &format!("deployments/{id}/statuses"));
+        let call = self.call("read a deployment's status", WRITE, &format!("deployments/{id}/statuses"));
         Ok(self.transport.list(&call, 1).await?.value)
     }
 
-    pub(super) async fn create_status(&self, id: u64, ending: Ending, description: Description<'_>) -> Result<()> {
-        let state = match ending {
-            Ending::Success => "success",
-            Ending::Failure => "failure",
-            Ending::Inactive => "inactive",
-        };
+    pub(super) async fn create_status(&self, id: u64, state: &str, description: &str) -> Result<()> {
         let mut request = json!({
             "state": state,
-            "description": text::shorten(&description.to_string(), DESCRIPTION_CHARACTERS),
+            "description": text::shorten(description, DESCRIPTION_CHARACTERS),
             // By default a success turns the deployments of other stacks in the environment inactive.
             "auto_inactive": false,
         });
@@ -178,7 +177,7 @@ impl Client {
             request["log_url"] = json!(url);
         }
         let find_created = async || Ok(self.list_statuses(id).await?.into_iter().find(|status| status.state == state));
-        let call = self.call(Task::CloseDeployment, WRITE, &format!("deployments/{id}/statuses"));
+        let call = self.call("close a deployment", WRITE, &format!("deployments/{id}/statuses"));
         self.transport.post(&call, &request, find_created).await.map(drop)
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::core::stack::claims::{Changed, FileChange};
+use crate::core::stack::{Changed, FileChange};
 
 #[derive(Debug, Clone, Default)]
 pub struct ChangedFiles {
@@ -23,7 +23,10 @@ pub(super) struct ListedFile {
 }
 
 impl ChangedFiles {
-    /// The list is incomplete if it has as many files as GitHub lists at `most`.
+    /// What we know when GitHub lists no files: any file may have changed.
+    pub(super) const UNKNOWN: Self = Self { changes: Vec::new(), incomplete: true };
+
+    /// `most` is the number at which GitHub cuts the list off, so a list of that length counts as incomplete.
     pub(super) fn listed(files: Vec<ListedFile>, most: usize) -> Self {
         Self { incomplete: files.len() >= most, changes: files.into_iter().map(Into::into).collect() }
     }

@@ -36,7 +36,7 @@ pub struct Batch<T> {
 /// A query that asks the repository for one field per item.
 pub struct BatchQuery {
     pub name: &'static str,
-    /// Fields that stand beside the repository.
+    /// Further fields at the top of the query, beside `repository`.
     pub beside: &'static str,
     /// The GraphQL type of an item.
     pub item_type: &'static str,
@@ -61,7 +61,7 @@ impl<T> Connection<T> {
         self.nodes.into_iter().flatten().collect()
     }
 
-    /// All of it, or nothing if there is another page.
+    /// Gives all items, or `None` if there is another page.
     pub fn into_whole(self) -> Option<Vec<T>> {
         (!self.page_info.has_next_page).then(|| self.into_page())
     }

@@ -1,11 +1,10 @@
-//! Issues of our own, which a hidden marker at their start tells apart.
+//! The issues that Sluiceway keeps. We recognise each by a hidden marker at the start of its body.
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::json;
 
 use super::{Result, client::Client, payload::Login, transport::encoded};
-use crate::render::github::Task;
 
 const WRITE: &str = "issues: write";
 /// The states in which we look for our issue, each with the most pages to read.
@@ -55,12 +54,13 @@ struct ViewerAnswer {
 impl Issues for Client {
     async fn find_issue(&self, marker: &str) -> Result<Option<Issue>> {
         let query = "query Viewer { viewer { login } }";
-        let ViewerAnswer { viewer } = self.transport.query(Task::ReadViewer, WRITE, query, json!({})).await?;
+        let ViewerAnswer { viewer } =
+            self.transport.query("learn whose token this is", WRITE, query, json!({})).await?;
         let is_marked = |issue: &Issue| issue.body.as_ref().is_some_and(|body| body.starts_with(marker));
         for (state, pages) in SEARCHED {
             let route = format!("issues?state={state}&creator={}&sort=updated", encoded(&viewer.login));
             let listed: Vec<Listed> =
-                self.transport.list(&self.call(Task::FindIssue, WRITE, &route), pages).await?.value;
+                self.transport.list(&self.call("look for the drift issue", WRITE, &route), pages).await?.value;
             let issues = listed.into_iter().filter(|one| one.pull_request.is_none()).map(|one| one.issue);
             if let Some(issue) = issues.filter(is_marked).max_by_key(|issue| issue.number) {
                 return Ok(Some(issue));
@@ -70,12 +70,12 @@ impl Issues for Client {
     }
 
     async fn create_issue(&self, marker: &str, title: &str, body: &str) -> Result<Issue> {
-        let call = self.call(Task::OpenIssue, WRITE, "issues");
+        let call = self.call("open the drift issue", WRITE, "issues");
         self.transport.post(&call, &json!({"title": title, "body": body}), async || self.find_issue(marker).await).await
     }
 
     async fn update_issue(&self, number: u64, body: &str, state: IssueState) -> Result<Issue> {
-        let call = self.call(Task::UpdateIssue, WRITE, &format!("issues/{number}"));
+        let call = self.call("update the drift issue", WRITE, &format!("issues/{number}"));
         self.transport.patch(&call, &json!({"body": body, "state": state})).await
     }
 }

@@ -1,32 +1,35 @@
 //! The few things that Sluiceway asks of GitHub. Each area of the API has a file, with its trait and the real calls.
 
+mod artifacts;
 mod client;
 mod comments;
 mod commits;
 mod deployments;
+pub mod errors;
+mod event_log;
 mod files;
 mod graphql;
 mod issues;
-mod marks;
+mod log_parts;
 pub(crate) mod payload;
 mod pulls;
 mod transport;
 
+pub use artifacts::Artifacts;
 pub use client::Client;
 pub use comments::{Comments, Thread, upsert_comment};
 pub use commits::{Commits, Comparison, Revision};
 pub use deployments::{DeploymentId, Deployments, Ending};
+pub use errors::Error;
+pub use event_log::{Environments, EventLog, LogName, LogPage, PageRequest};
 pub use files::ChangedFiles;
 pub use issues::{Issue, IssueState, Issues};
-pub use marks::{MarkPage, MarkSeries, Marks};
 pub use pulls::Pulls;
-pub use transport::{Endpoint, Transport};
+pub use transport::{BadEndpoint, Endpoint, Transport};
 
-pub use crate::render::github::FailedRequest as Error;
-
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// All areas together.
-pub trait GitHub: Pulls + Comments + Commits + Marks + Deployments + Issues {}
+pub trait GitHub: Pulls + Comments + Commits + EventLog + Deployments + Issues + Artifacts {}
 
-impl<T: Pulls + Comments + Commits + Marks + Deployments + Issues> GitHub for T {}
+impl<T: Pulls + Comments + Commits + EventLog + Deployments + Issues + Artifacts> GitHub for T {}

@@ -3,10 +3,8 @@
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::core::{
-    ids::{CommitId, PullNumber},
-    review::Pull,
-};
+use crate::core::ids::{CommitId, PullNumber};
+use crate::core::review::Pull;
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct Login {
@@ -20,7 +18,7 @@ pub struct RestPull {
     user: Option<Login>,
     head: PullEnd,
     pub base: PullEnd,
-    /// In a stack of pull requests, `base` is the branch below, and this has the trunk.
+    /// For stacked pull requests, `base` is only the branch below. This field has the branch that they all merge into.
     stack: Option<PullStack>,
     merged_at: Option<Timestamp>,
     merge_commit_sha: Option<CommitId>,
@@ -63,7 +61,7 @@ impl From<RestPull> for Pull {
             from_fork: !same_repository,
             open: pull.merged_at.is_none() && pull.state.as_deref() != Some("closed"),
             merged_at: pull.merged_at,
-            // Before the merge this is a test merge.
+            // Before the merge, GitHub puts a test merge in this field, which we must not use.
             merge_commit: pull.merge_commit_sha.filter(|_| pull.merged_at.is_some()),
         }
     }

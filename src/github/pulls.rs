@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{
     Result,
@@ -15,14 +15,9 @@ use super::{
     payload::{Login, RestPull},
     transport::{PAGE, encoded},
 };
-use crate::{
-    core::{
-        ids::{CommitId, PullNumber},
-        limits::PULL_FILES,
-        review::{Approval, Pull},
-    },
-    render::github::Task,
-};
+use crate::core::ids::{CommitId, PullNumber};
+use crate::core::limits::PULL_FILES;
+use crate::core::review::{Approval, Pull};
 
 const READ: &str = "pull-requests: read";
 /// Up to this many commits or pull requests are read one by one, and more in batches.
@@ -59,7 +54,7 @@ pub trait Pulls {
 
     async fn files(&self, number: PullNumber) -> Result<ChangedFiles>;
 
-    /// The approval of each reviewer whose last verdict is one.
+    /// The approvals that still stand, because they are their reviewers' latest verdicts.
     async fn approvals(&self, number: PullNumber) -> Result<Vec<Approval>>;
 
     async fn can_write(&self, login: &str) -> Result<bool>;
@@ -67,7 +62,7 @@ pub trait Pulls {
     /// Says that these pull requests are about to be read, so that many can be read in batches.
     async fn prefetch(&self, numbers: &[PullNumber]) -> Result<()>;
 
-    /// The pull requests that GitHub links to each commit, so far.
+    /// The pull requests that GitHub links to each commit. Just after a merge, a link may still be missing.
     async fn pulls_of(&self, commits: &[CommitId]) -> Result<Vec<(CommitId, Pull)>>;
 
     /// The pull requests for the branch that were closed last.
@@ -125,7 +120,7 @@ struct Details {
 #[async_trait(?Send)]
 impl Pulls for Client {
     async fn pull(&self, number: PullNumber) -> Result<Pull> {
-        let call = self.call(Task::ReadPull(number), READ, &format!("pulls/{number}"));
+        let call = self.call(&format!("read #{number}"), READ, &format!("pulls/{number}"));
         Ok(self.transport.get::<RestPull>(&call).await?.into())
     }
 
@@ -133,11 +128,11 @@ impl Pulls for Client {
         if let Some(files) = self.prefetched.borrow().get(&number).and_then(|read| read.files.clone()) {
             return Ok(files);
         }
-        let call = self.call(Task::ListFiles(number), READ, &format!("pulls/{number}/files"));
+        let call = self.call(&format!("list the files of #{number}"), READ, &format!("pulls/{number}/files"));
         match self.transport.list(&call, PULL_FILES / PAGE).await {
             Ok(listed) => Ok(ChangedFiles::listed(listed.value, PULL_FILES)),
             // The diff is too large for GitHub to make.
-            Err(error) if error.status() == Some(422) => Ok(ChangedFiles { changes: Vec::new(), incomplete: true }),
+            Err(error) if error.status() == Some(422) => Ok(ChangedFiles::UNKNOWN),
             Err(error) => Err(error),
         }
     }
@@ -146,7 +141,7 @@ impl Pulls for Client {
         if let Some(approvals) = self.prefetched.borrow().get(&number).and_then(|read| read.approvals.clone()) {
             return Ok(approvals);
         }
-        let call = self.call(Task::ListReviews(number), READ, &format!("pulls/{number}/reviews"));
+        let call = self.call(&format!("list the reviews of #{number}"), READ, &format!("pulls/{number}/reviews"));
         let listed = self.transport.list(&call, 100).await?;
         // A page that was not read may hold a dismissal.
         Ok(if listed.has_next { Vec::new() } else { approvals_among(listed.value) })
@@ -157,7 +152,9 @@ impl Pulls for Client {
             return Ok(*known);
         }
         let route = format!("collaborators/{}/permission", encoded(login));
-        let access = optional(self.transport.get(&self.call(Task::ReadAccess, "contents: read", &route)).await)?;
+        let access = optional(
+            self.transport.get(&self.call("read a person's access to the repository", "contents: read", &route)).await,
+        )?;
         let writes = access.is_some_and(|Access { permission }| matches!(&*permission, "admin" | "maintain" | "write"));
         self.writers.borrow_mut().insert(login.to_owned(), writes);
         Ok(writes)
@@ -167,9 +164,10 @@ impl Pulls for Client {
         if numbers.len() <= FEW {
             return Ok(());
         }
-        for chunk in numbers.chunks(PULLS_PER_BATCH) {
-            let (query, variables) = DETAILS.for_items(chunk);
-            let batch: Batch<Details> = self.query(Task::ReadMergedPulls, READ, &query, variables).await?;
+        // A pull request that is too large for a query of its own is read piece by piece when it is needed.
+        let task = "read the merged pull requests";
+        let (batches, _) = self.in_batches::<Details, _>(task, &DETAILS, numbers, PULLS_PER_BATCH).await?;
+        for batch in batches {
             let viewer = batch.viewer;
             let read = batch.into_answers().map(|details| (details.number, details.seen_by(viewer)));
             self.prefetched.borrow_mut().extend(read);
@@ -178,28 +176,26 @@ impl Pulls for Client {
     }
 
     async fn pulls_of(&self, commits: &[CommitId]) -> Result<Vec<(CommitId, Pull)>> {
-        let mut found = Vec::new();
-        if commits.len() <= FEW {
-            for commit in commits {
-                let call = self.call(Task::FindPulls, READ, &format!("commits/{commit}/pulls"));
-                let pulls: Vec<RestPull> = self.transport.list(&call, 3).await?.value;
-                found.extend(pulls.into_iter().map(|pull| (commit.clone(), pull.into())));
-            }
-            return Ok(found);
+        let (task, mut found) = ("find the pull requests of the pushed commits", Vec::new());
+        let (batches, one_by_one) = match commits.len() {
+            ..=FEW => (Vec::new(), commits.to_vec()),
+            _ => self.in_batches(task, &LINKS, commits, PAGE).await?,
+        };
+        for LinkedCommit { oid, associated_pull_requests } in batches.into_iter().flat_map(Batch::into_answers) {
+            found.extend(associated_pull_requests.into_page().into_iter().map(|pull| (oid.clone(), pull.into())));
         }
-        for chunk in commits.chunks(PAGE) {
-            let (query, variables) = LINKS.for_items(chunk);
-            let batch: Batch<LinkedCommit> = self.query(Task::FindPulls, READ, &query, variables).await?;
-            for LinkedCommit { oid, associated_pull_requests } in batch.into_answers() {
-                found.extend(associated_pull_requests.into_page().into_iter().map(|pull| (oid.clone(), pull.into())));
-            }
+        for commit in one_by_one {
+            let call = self.call(task, READ, &format!("commits/{commit}/pulls"));
+            let pulls: Vec<RestPull> = self.transport.list(&call, 3).await?.value;
+            found.extend(pulls.into_iter().map(|pull| (commit.clone(), pull.into())));
         }
         Ok(found)
     }
 
     async fn closed_pulls(&self, branch: &str) -> Result<Vec<Pull>> {
         let route = format!("pulls?state=closed&base={}&sort=updated&direction=desc", encoded(branch));
-        let pulls: Vec<RestPull> = self.transport.list(&self.call(Task::ListClosedPulls, READ, &route), 1).await?.value;
+        let pulls: Vec<RestPull> =
+            self.transport.list(&self.call("list the closed pull requests", READ, &route), 1).await?.value;
         Ok(pulls.into_iter().map(Into::into).collect())
     }
 }
@@ -231,7 +227,7 @@ impl From<GraphPull> for Pull {
     }
 }
 
-/// Each reviewer's last verdict counts. A mere comment changes none.
+/// Keeps each reviewer's latest verdict if it is an approval. A review that only comments is not a verdict.
 fn approvals_among(reviews: Vec<ListedReview>) -> Vec<Approval> {
     let mut approved_at: BTreeMap<String, Timestamp> = BTreeMap::new();
     for review in reviews {
@@ -243,4 +239,33 @@ fn approvals_among(reviews: Vec<ListedReview>) -> Vec<Approval> {
         }
     }
     approved_at.into_iter().map(|(by, at)| Approval { by, at }).collect()
+}
+
+impl Client {
+    /// Asks for up to `size` items in one query, and for half as many whenever GitHub finds a query too large.
+    /// Gives the answers, and the items that were too much even alone.
+    async fn in_batches<T: DeserializeOwned, Item: Serialize + Clone>(
+        &self,
+        task: &str,
+        batch_query: &BatchQuery,
+        mut items: &[Item],
+        mut size: usize,
+    ) -> Result<(Vec<Batch<T>>, Vec<Item>)> {
+        let (mut batches, mut too_large) = (Vec::new(), Vec::new());
+        while !items.is_empty() {
+            let (chunk, rest) = items.split_at(size.min(items.len()));
+            let (query, variables) = batch_query.for_items(chunk);
+            match self.query(task, READ, &query, variables).await {
+                Ok(batch) => batches.push(batch),
+                Err(error) if !error.is_too_large_a_query() => return Err(error),
+                Err(_) if chunk.len() == 1 => too_large.extend_from_slice(chunk),
+                Err(_) => {
+                    size = chunk.len() / 2;
+                    continue;
+                }
+            }
+            items = rest;
+        }
+        Ok((batches, too_large))
+    }
 }

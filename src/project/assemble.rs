@@ -1,4 +1,4 @@
-//! Lays the entries' settings over the stacks.
+//! Gives each stack its settings: first the defaults, then the config's entries that match the stack.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -7,38 +7,52 @@ use std::{
 
 use super::{
     candidates::Candidates,
-    doubts::Suspect,
     entries::{Entries, Entry},
-    links::Wishes,
-    names::Place,
+    errors::{BadEntry, BadStacks},
+    names::Placeholders,
 };
-use crate::{
-    adapters::{Found, driver::Driver},
-    config::problem::Problems,
-    core::{
-        globs::Globs,
-        ids::StackId,
-        stack::{Settings, Stack},
-    },
-    render::config::{
-        did_you_mean,
-        stacks::{self, BadEntry, BadStacks, Warning},
-    },
-    repo::Repo,
-};
+use crate::adapters::{CheckSetup, DiscoveredStack, StateAddress, driver::Driver};
+use crate::config::{fields::Located, problem::Problems};
+use crate::core::globs::Globs;
+use crate::core::ids::StackId;
+use crate::core::stack::{Settings, Stack, StepPoint};
+use crate::core::text::{did_you_mean, ticked};
+use crate::repo::Repo;
 
 #[derive(Default)]
 pub struct Assembly {
     pub stacks: Vec<Stack>,
     pub ignored: Vec<Stack>,
     pub drivers: BTreeMap<StackId, Rc<dyn Driver>>,
-    pub wishes: BTreeMap<StackId, Wishes>,
-    pub suspects: BTreeMap<StackId, Suspect>,
+    pub facts: BTreeMap<StackId, StackFacts>,
     pub name_files: BTreeSet<String>,
     /// Stack ids, by what seems to locate their state.
     states: BTreeMap<String, Vec<StackId>>,
-    /// An entry was wrong, so an id that seems unknown may be one of its stacks.
+    /// Some entry had an error, so stacks may be missing. We then do not report ids or entries that match nothing.
     pub partial: bool,
+}
+
+/// What the config and discovery say of a stack beyond its settings. Linking and `sluiceway check` read it.
+#[derive(Default)]
+pub struct StackFacts {
+    /// The items of `dependsOn`, as the user wrote them.
+    pub depends_on: Vec<Located>,
+    /// The directories that the stack's own files name as dependencies.
+    pub depends_on_dirs: Vec<String>,
+    pub own_state: Option<StateAddress>,
+    pub remote_states: Vec<StateAddress>,
+    /// The stacks that `remote_states` belong to. Linking fills this in.
+    pub states_read: StatesRead,
+    pub checker: Option<Box<dyn CheckSetup>>,
+    pub declared_by_glob: bool,
+}
+
+/// The stacks whose states one stack's code reads.
+#[derive(Default)]
+pub struct StatesRead {
+    pub stacks: BTreeSet<StackId>,
+    /// One of the states that the code reads could belong to several stacks.
+    pub is_unclear: bool,
 }
 
 impl Assembly {
@@ -49,29 +63,36 @@ impl Assembly {
         let entries = &entries.list;
         let only_settings = SettingsEntries::of(entries);
         let mut unused: BTreeSet<usize> = (0..entries.len()).filter(|&index| entries[index].tool().is_none()).collect();
-        for (id, candidate) in by_id {
-            let place = Place { dir: &candidate.found.path, name: candidate.name.as_deref() };
+        for (id, mut candidate) in by_id {
+            let placeholders = Placeholders { dir: &candidate.found.path, name: candidate.name.as_deref() };
             let mut layers = Vec::from_iter(candidate.entry);
-            for index in only_settings.at(entries, place.dir) {
-                let names = entries[index].names.in_dir(repo, place.dir, problems);
+            for index in only_settings.at(entries, placeholders.dir) {
+                let names = entries[index].names.in_dir(repo, placeholders.dir, problems);
                 assembly.name_files.extend(names.files.iter().cloned());
                 assembly.partial |= names.partial;
                 layers.extend((!entries[index].names.are_given() || names.has(&candidate.name)).then_some(index));
             }
-            // Those with a name come last.
+            // Entries that name the stack are applied last, so that they override those for its whole directory.
             layers.sort_by_key(|&index| entries[index].names.are_given());
-            let (mut settings, mut wishes) = (defaults.clone(), Wishes::default());
+            let (mut settings, mut facts) = (defaults.clone(), StackFacts::default());
             for index in layers {
                 unused.remove(&index);
-                wishes.named.extend(entries[index].apply(place, &mut settings, problems));
+                facts.depends_on.extend(entries[index].apply(placeholders, &mut settings, problems));
+            }
+            if let Some(error) = candidate.found.missing_code.take() {
+                if settings.steps(StepPoint::BeforeInit).is_empty() {
+                    problems.at(candidate.entry.map_or(0, |index| entries[index].line), error);
+                    assembly.partial = true;
+                    continue;
+                }
+                expect_generated_code(&mut candidate.found);
             }
             if settings.destroy {
                 settings.outputs.clear();
             }
-            let by_glob = candidate.entry.is_some_and(|index| entries[index].is_glob());
+            facts.declared_by_glob = candidate.entry.is_some_and(|index| entries[index].is_glob());
             let stack = Stack { id, name: candidate.name, settings, ..Stack::default() };
-            let suspect = Suspect { by_glob, ..Suspect::default() };
-            assembly.add(stack, candidate.found, (wishes, suspect), ignore, problems);
+            assembly.add(stack, candidate.found, facts, ignore, problems);
         }
         if !assembly.partial {
             unused.into_iter().for_each(|index| assembly.report_unused(&entries[index], problems));
@@ -83,12 +104,12 @@ impl Assembly {
     fn add(
         &mut self,
         stack: Stack,
-        found: Found,
-        (wishes, suspect): (Wishes, Suspect),
+        found: DiscoveredStack,
+        mut facts: StackFacts,
         ignore: &Globs,
         problems: &mut Problems,
     ) {
-        let Found { path, tool, options, mut reads, needs_refresh, is_empty, .. } = found;
+        let DiscoveredStack { path, tool, options, mut reads, needs_refresh, is_empty, .. } = found;
         reads.paths.extend(stack.settings.policies.iter().cloned());
         reads.opaque.take_if(|_| stack.settings.inputs_complete);
         let stack = Stack { path, tool: tool.to_owned(), options, reads, needs_refresh, is_empty, ..stack };
@@ -97,17 +118,18 @@ impl Assembly {
             self.ignored.push(stack);
             return;
         }
-        if id.contains(char::is_control) || id.trim() != id.as_str() {
+        if !id.can_be_typed() {
             problems.at(0, BadStacks::UntypableId(&id));
         }
         if let Some(state) = found.state {
             self.states.entry(format!("{state} {:?}", stack.settings.env)).or_default().push(id.clone());
         }
         problems.warnings.extend(found.warning);
-        let wishes =
-            Wishes { dirs: found.depends_on_dirs, address: found.address, states_read: found.states_read, ..wishes };
-        self.wishes.insert(id.clone(), wishes);
-        self.suspects.insert(id.clone(), Suspect { examiner: found.examiner, ..suspect });
+        let version_files = found.driver.requirements().iter().filter_map(|needed| needed.pin.as_ref().err());
+        version_files.for_each(|unreadable| problems.warn(unreadable));
+        (facts.own_state, facts.remote_states) = (found.address, found.states_read);
+        (facts.depends_on_dirs, facts.checker) = (found.depends_on_dirs, found.checker);
+        self.facts.insert(id.clone(), facts);
         self.drivers.insert(id, found.driver);
         self.stacks.push(stack);
     }
@@ -118,12 +140,12 @@ impl Assembly {
         let suggestion = if at_its_path.is_empty() {
             did_you_mean(&entry.path, self.stacks.iter().chain(&self.ignored).map(|stack| stack.id.as_str()))
         } else {
-            stacks::path_has(&at_its_path)
+            format!(" That path has {}.", ticked(&at_its_path, ", "))
         };
         problems.at(entry.line, BadEntry::SettingsForNothing { path: &entry.path, suggestion });
     }
 
-    /// Warns of stacks that seem to share a state, and of those whose files cannot be told.
+    /// Warns of stacks that seem to share a state, that need a refresh, or whose files we cannot work out.
     fn warn(&self, problems: &mut Problems) {
         for ids in self.states.values().filter(|ids| ids.len() > 1) {
             problems.warn(Warning::SharedState(ids));
@@ -137,6 +159,12 @@ impl Assembly {
             }
         }
     }
+}
+
+/// Forgets what discovery has concluded from a directory whose code a step is still to write.
+fn expect_generated_code(found: &mut DiscoveredStack) {
+    found.reads.opaque = Some("its `beforeInit` steps generate its code".to_owned());
+    (found.is_empty, found.state, found.address, found.checker) = (false, None, None, None);
 }
 
 /// The indexes of the entries that only add settings.
@@ -158,9 +186,26 @@ impl<'a> SettingsEntries<'a> {
         found
     }
 
-    /// Those for a directory, in their order.
+    /// The entries that match a directory, in the order of the config.
     fn at(&self, entries: &[Entry], dir: &str) -> BTreeSet<usize> {
         let by_glob = self.with_globs.iter().filter(|index| entries[**index].matches_dir(dir));
         self.by_path.get(dir).into_iter().flatten().chain(by_glob).copied().collect()
     }
+}
+
+/// A setup that works, but probably not as the user meant.
+#[derive(Debug, thiserror::Error)]
+enum Warning<'a> {
+    #[error(
+        "{} seem to share one state, so each would undo the other. Give each a workspace or a backend of its own.",
+        ticked(.0, " and ")
+    )]
+    SharedState(&'a [StackId]),
+    #[error("Every change previews `{stack}`: {why}. If `inputs` lists all that it reads, say `inputsComplete: true`.")]
+    Opaque { stack: &'a StackId, why: &'a str },
+    #[error(
+        "`{dir}` has {}, which a preview gets wrong without a refresh: it misses a file that a fresh checkout lacks, and a rotation that is due. Set `refresh: true`, or `false` to accept that.",
+        ticked(.types, " and ")
+    )]
+    NeedsRefresh { dir: &'a str, types: &'a [String] },
 }

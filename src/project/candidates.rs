@@ -2,14 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{entries::Entry, names::Place};
-use crate::{
-    adapters::{self, Declaration, Found, Survey, Surveys, Tool},
-    config::problem::Problems,
-    core::{ids::StackId, limits},
-    render::config::stacks::{BadEntry, BadStacks},
-    repo::Repo,
+use super::{
+    entries::Entry,
+    errors::{BadEntry, BadStacks},
+    names::Placeholders,
 };
+use crate::adapters::{self, Declaration, DiscoveredStack, Discoveries, Discovery, Tool};
+use crate::config::problem::Problems;
+use crate::core::ids::StackId;
+use crate::core::limits;
+use crate::repo::Repo;
 
 #[derive(Default)]
 pub struct Candidates {
@@ -22,25 +24,23 @@ pub struct Candidates {
 
 pub struct Candidate {
     pub name: Option<String>,
-    pub found: Found,
+    pub found: DiscoveredStack,
     /// The index of the entry that declared it.
     pub entry: Option<usize>,
 }
 
-struct TooManyStacks;
-
 impl Candidates {
     pub fn find(repo: &Repo, entries: &[Entry], problems: &mut Problems) -> Self {
         let mut candidates = Self::default();
-        let mut surveys = Surveys::new(repo);
-        for (name, found) in surveys.all(|survey| survey.discover(problems)) {
+        let mut discoveries = Discoveries::new(repo);
+        for (name, found) in discoveries.all(|discovery| discovery.discover(problems)) {
             let id = StackId::new(&found.path, Some(&name));
             candidates.by_id.insert(id, Candidate { name: Some(name), found, entry: None });
         }
         for (index, entry) in entries.iter().enumerate() {
             let Some(tool) = entry.tool() else { continue };
-            if let Err(TooManyStacks) = candidates.declare(repo, (index, entry), tool, surveys.of(tool), problems) {
-                problems.at(entry.line, BadStacks::TooMany);
+            if let Err(too_many) = candidates.declare(repo, (index, entry), tool, discoveries.of(tool), problems) {
+                problems.at(entry.line, too_many);
                 candidates.partial = true;
                 break;
             }
@@ -53,12 +53,12 @@ impl Candidates {
         repo: &Repo,
         (index, entry): (usize, &Entry),
         tool: &'static Tool,
-        survey: &mut dyn Survey,
+        discovery: &mut dyn Discovery,
         problems: &mut Problems,
-    ) -> Result<(), TooManyStacks> {
+    ) -> Result<(), BadStacks<'static>> {
         let mut dirs = match entry.is_glob() {
-            true => survey.stack_dirs(&|dir| entry.matches_dir(dir), entry.options()),
-            false => survey.generated_by(&entry.path, entry.options()),
+            true => discovery.stack_dirs(&|dir| entry.matches_dir(dir), entry.options()),
+            false => discovery.generated_by(&entry.path, entry.options()),
         };
         if dirs.is_empty() && !entry.is_glob() {
             dirs.push(entry.path.clone());
@@ -70,7 +70,7 @@ impl Candidates {
             lacks_names |= names.partial;
             wanted.extend(names.list.iter().map(|name| (dir.as_str(), name.clone(), names.clone())));
             if self.by_id.len() + wanted.len() > limits::STACKS {
-                return Err(TooManyStacks);
+                return Err(BadStacks::TooMany);
             }
         }
         self.partial |= lacks_names;
@@ -80,14 +80,14 @@ impl Candidates {
             self.partial = true;
         }
         for (dir, name, names) in wanted {
-            let node = entry.for_stack(Place { dir, name: name.as_deref() }, problems);
+            let node = entry.for_stack(Placeholders { dir, name: name.as_deref() }, problems);
             let declaration =
                 Declaration { tool, dir, name: name.as_deref(), line: entry.line, options: node.get("options") };
-            let Some(mut found) = survey.declare(&declaration, problems) else {
+            let Some(mut found) = discovery.declare(&declaration, problems) else {
                 self.partial = true;
                 continue;
             };
-            // A file of names claims no stack by lying in its directory, unless a program may read it from there.
+            // Editing a file of names should not affect all stacks in its directory, unless their tool may read it too.
             let is_only_for_names = |file: &&String| !found.reads.nested && !adapters::loads_by_itself(dir, file);
             found.reads.private.extend(names.files.iter().filter(is_only_for_names).cloned().collect::<Vec<_>>());
             let id = StackId::new(dir, name.as_deref());

@@ -1,46 +1,38 @@
-//! The stacks as they were before a change, which tell what an edit of the config and a deleted file claim.
+//! Loads the stacks as they were before a change, to find those that a config edit or a deleted file affects.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Project, draft, links};
-use crate::{
-    adapters,
-    config::problem::Problems,
-    core::{
-        ids::StackId,
-        stack::{
-            Stack,
-            claims::{Before, FileChange, Index},
-            inert::is_inert,
-        },
-    },
-};
+use crate::adapters;
+use crate::config::problem::Problems;
+use crate::core::ids::StackId;
+use crate::core::stack::{Before, FileChange, Index, Stack, inert::is_inert};
 
-/// Each earlier text takes a request. Past these numbers, the change claims more than it must.
+/// Each old file costs a request to GitHub. Beyond these limits we stop reading, and preview more stacks instead.
 const MOST_SETTINGS_FILES: usize = 20;
 const MOST_SOURCES: usize = 6;
 
 pub struct Earlier {
     stacks: Vec<Stack>,
-    /// The earlier text of some code is not known.
+    /// We do not know the old text of some source file that changed.
     lacks_code: bool,
     pub before: Before,
 }
 
 impl Earlier {
-    /// Whether the stack was retired or had no objects in its code. It is empty once that has deployed.
+    /// Whether the stack was retired or declared no objects before the change, so that its deploy left it empty.
     pub fn meant_to_be_empty(&self, id: &StackId) -> bool {
         let is_empty = |stack: &Stack| stack.settings.destroy || (stack.is_empty && !self.lacks_code);
         self.stacks.iter().any(|stack| stack.id == *id && is_empty(stack))
     }
 }
 
-fn is_surveyed(file: &str) -> bool {
-    adapters::ALL.iter().any(|adapter| adapter.surveys(file))
+fn is_read_by_discovery(file: &str) -> bool {
+    adapters::ALL.iter().any(|adapter| adapter.is_read_by_discovery(file))
 }
 
 impl Project {
-    /// `text_of` gives a file's text before the change. Gives nothing if the earlier stacks do not matter, or cannot be told.
+    /// `text_of` gives a file's old text. The result is `None` if the old stacks do not matter or cannot be loaded.
     pub async fn earlier<E>(
         &self,
         changes: &[FileChange],
@@ -69,8 +61,8 @@ impl Project {
         if !gone.iter().any(has_no_reader) {
             return Ok(earlier);
         }
-        // The code that read the deleted files must have changed with them.
-        let mut sources: Vec<&String> = touched().filter(|file| is_surveyed(file)).collect();
+        // Code that read a deleted file must have changed too, so its old text tells which stacks read the file.
+        let mut sources: Vec<&String> = touched().filter(|file| is_read_by_discovery(file)).collect();
         sources.sort_by_key(|file| !self.repo.lists(file));
         for file in sources.into_iter().take(MOST_SOURCES) {
             texts.extend(text_of(file).await?.map(|text| (file.clone(), text)));
@@ -84,7 +76,7 @@ impl Project {
         texts: &BTreeMap<String, String>,
         gone: &[&String],
     ) -> Option<Earlier> {
-        // What was wrong with the earlier config only makes its stacks look new.
+        // We ignore errors in the old config. At worst its stacks look new, and are previewed.
         let problems = &mut Problems::new("");
         let mut draft = draft(&self.repo.before(changes, texts.clone()), problems)?;
         links::link(&mut draft.assembly, problems);
@@ -99,7 +91,7 @@ impl Project {
         readers.retain(|file, stacks| !stacks.is_empty() || index.scan().gives_settings(file));
         let lacks_code = changes.iter().any(|change| match change {
             FileChange::Modified(file) | FileChange::Removed(file, None) => {
-                is_surveyed(file) && !texts.contains_key(file)
+                is_read_by_discovery(file) && !texts.contains_key(file)
             }
             _ => false,
         });

@@ -1,29 +1,28 @@
 //! The entries of `stacks`: which directories and names each one stands for.
 
-use super::names::{self, Names, Place};
-use crate::{
-    adapters::{self, Tool},
-    config::{
-        fields::{Fields, Located},
-        keys,
-        problem::Problems,
-        settings,
-        yaml::{Node, Pair, Value},
-    },
-    core::{
-        globs::{self, Globs},
-        path,
-        stack::Settings,
-    },
-    render::config::{did_you_mean, stacks::BadEntry, syntax::Mapping},
-    repo::Repo,
+use super::{
+    errors::BadEntry,
+    names::{self, Names, Placeholders},
 };
+use crate::adapters::{self, Tool};
+use crate::config::{
+    fields::{Fields, Located, Mapping},
+    keys,
+    problem::Problems,
+    settings,
+    yaml::{Node, Pair, Value},
+};
+use crate::core::globs::{self, Globs};
+use crate::core::path;
+use crate::core::stack::Settings;
+use crate::core::text::did_you_mean;
+use crate::repo::Repo;
 
 const STEPS: &str = "steps";
 
 #[derive(Debug)]
 pub struct Entry {
-    /// Without the keys that say which stacks it is for.
+    /// The entry's YAML, without `path`, `name` and `each`.
     node: Node,
     pub line: usize,
     pub path: String,
@@ -43,7 +42,7 @@ enum Role {
 #[derive(Debug, Default)]
 pub struct Entries {
     pub list: Vec<Entry>,
-    /// An entry was reported and left out, because its stacks cannot be told.
+    /// An entry had an error and is left out, so some stacks may be missing.
     pub partial: bool,
 }
 
@@ -74,7 +73,7 @@ fn fields<'a, 'p>(node: &'a Node, problems: &'p mut Problems) -> Fields<'a, 'p> 
 impl Entry {
     fn read(node: &Node, repo: &Repo, problems: &mut Problems) -> Option<Self> {
         let mut fields = fields(node, problems);
-        // Reports the problems of its settings even if the entry turns out to cover nothing.
+        // We apply the settings once here, so that their errors are reported even if the entry matches no stack.
         settings::apply_entry(&mut fields, &mut Settings::default());
         let (role, names) = (read_role(&mut fields), Names::read(&mut fields));
         if fields.node("path").is_none() && matches!(node.value, Value::Map(_) | Value::Null) {
@@ -115,10 +114,10 @@ impl Entry {
     }
 
     /// The entry with its placeholders filled in for one stack.
-    pub fn for_stack(&self, place: Place<'_>, problems: &mut Problems) -> Node {
-        // Names reach a command as variables, never as pasted text.
+    pub fn for_stack(&self, placeholders: Placeholders<'_>, problems: &mut Problems) -> Node {
+        // Steps are not filled in: a shell command gets the name as a variable, so that the name cannot run as code.
         let mut node = self.node.without(&[STEPS]);
-        node.edit_texts(&mut |line, text| match names::fill(text, place) {
+        node.edit_texts(&mut |line, text| match names::fill(text, placeholders) {
             Some(filled) => *text = filled,
             None => problems.at(line, BadEntry::PlaceholderWithoutName),
         });
@@ -128,14 +127,19 @@ impl Entry {
         node
     }
 
-    /// Lays the entry over a stack's settings, and gives the dependencies that it adds.
-    pub fn apply(&self, place: Place<'_>, settings: &mut Settings, problems: &mut Problems) -> Vec<Located> {
-        let node = self.for_stack(place, problems);
+    /// Applies the entry to a stack's settings, and gives the entry's `dependsOn` items.
+    pub fn apply(
+        &self,
+        placeholders: Placeholders<'_>,
+        settings: &mut Settings,
+        problems: &mut Problems,
+    ) -> Vec<Located> {
+        let node = self.for_stack(placeholders, problems);
         settings::apply_entry(&mut fields(&node, problems), settings)
     }
 }
 
-/// Gives nothing after it has reported a problem.
+/// Gives `None` if it has reported a problem.
 fn read_role(fields: &mut Fields<'_, '_>) -> Option<Role> {
     if fields.node("tool").is_none() {
         let Some(options) = fields.node("options") else { return Some(Role::AddsSettings) };

@@ -2,26 +2,26 @@
 
 use std::collections::BTreeSet;
 
-use super::Doubts;
-use crate::{
-    adapters::{self, Suggestion, Surveys, WorthShowing},
-    config::yaml::{Node, Value},
-    core::{globs, path, stack::Stack},
-    render::{
-        config::setup::{self, GUESS, SHOWN_VALUES, TO_DO},
-        escape,
-    },
-    repo::Repo,
-};
+use super::setup_check::{DirsByWarning, GUESS};
+use crate::adapters::{self, Discoveries, Suggestion, WorthShowing};
+use crate::config::yaml::{Node, Value};
+use crate::core::escape;
+use crate::core::globs;
+use crate::core::markup::Markup;
+use crate::core::path;
+use crate::core::stack::Stack;
+use crate::repo::Repo;
 
 pub const WORKFLOW_FILE: &str = ".github/workflows/sluiceway.yml";
 const WORKFLOW: &str = include_str!("workflow.yml");
+const TO_DO: &str = "# To do:";
+const SHOWN_VALUES: &str = "Whoever can read a pull request sees these values. All others stay out of the comment.";
 
 pub fn workflow(deploy_branch: &str) -> String {
     WORKFLOW.replace("branches: [main]", &format!("branches: [{}]", quoted(deploy_branch)))
 }
 
-/// The suggestions as a `stacks` list, for `discovery.rootModules`. They stand on no line of the config.
+/// The suggestions as a generated `stacks` list, for `discovery.rootModules`.
 pub fn entries(found: &[Suggestion]) -> Node {
     Value::List(found.iter().map(entry_node).collect()).into()
 }
@@ -57,17 +57,17 @@ pub struct NewEntry<'a> {
     members: Vec<&'a Suggestion>,
 }
 
-/// What loading the bare entries has shown.
+/// What `init` has learned by loading its entries once, before it writes them.
 #[derive(Default)]
 pub struct Findings<'a> {
-    pub doubts: Doubts<'a>,
+    pub warnings: DirsByWarning<'a>,
     /// The directories whose stacks get `dependsOn: auto`.
-    pub reading_states: BTreeSet<&'a str>,
+    pub dirs_reading_states: BTreeSet<&'a str>,
 }
 
-/// Like directories share a glob, where it matches them and no others.
+/// Makes the entries. Directories with the same settings share one glob, if the glob matches no other stack.
 pub fn group<'a>(repo: &Repo, suggestions: &'a [Suggestion]) -> Vec<NewEntry<'a>> {
-    let mut grouping = Grouping { surveys: Surveys::new(repo), suggestions, written: BTreeSet::new() };
+    let mut grouping = Grouping { discoveries: Discoveries::new(repo), suggestions, written: BTreeSet::new() };
     let mut entries = Vec::new();
     for index in 0..suggestions.len() {
         if !grouping.written.contains(&index) {
@@ -79,20 +79,20 @@ pub fn group<'a>(repo: &Repo, suggestions: &'a [Suggestion]) -> Vec<NewEntry<'a>
     entries
 }
 
-/// The `stacks` key.
+/// The text of the config's `stacks` key.
 pub fn stacks_text(entries: &[NewEntry<'_>], findings: &Findings<'_>) -> String {
     let mut text: String = entries.iter().map(|entry| entry.comments(findings) + &entry.text(findings)).collect();
-    // The stacks that are found from their files need an entry only for this.
+    // A stack that is discovered without an entry still needs one to say `dependsOn: auto`.
     let declared: BTreeSet<&str> = entries.iter().flat_map(NewEntry::dirs).collect();
-    for dir in findings.reading_states.difference(&declared) {
+    for dir in findings.dirs_reading_states.difference(&declared) {
         text += &format!("  - {{ path: {}, dependsOn: auto }}\n", quoted(dir));
     }
     if text.is_empty() { text } else { format!("stacks:\n{text}") }
 }
 
 /// Each guess, with the directories that it is for.
-pub fn guesses<'a>(suggestions: impl IntoIterator<Item = &'a Suggestion>) -> Doubts<'a> {
-    let mut found = Doubts::new();
+pub fn guesses<'a>(suggestions: impl IntoIterator<Item = &'a Suggestion>) -> DirsByWarning<'a> {
+    let mut found = DirsByWarning::new();
     for suggestion in suggestions {
         for guess in &suggestion.guesses {
             found.entry(guess.to_string()).or_default().insert(&suggestion.path);
@@ -101,15 +101,15 @@ pub fn guesses<'a>(suggestions: impl IntoIterator<Item = &'a Suggestion>) -> Dou
     found
 }
 
-/// One sentence for each doubt.
-pub fn sentences(doubts: &Doubts<'_>) -> Vec<String> {
-    let holding = doubts.iter().filter(|(_, dirs)| !dirs.is_empty());
-    holding.map(|(text, dirs)| escape::visible(&setup::about(&Vec::from_iter(dirs.iter().copied()), text))).collect()
+/// One sentence for each warning.
+pub fn sentences(warnings: &DirsByWarning<'_>) -> Vec<String> {
+    let sentence = |text, dirs| escape::visible(&format!("{}: {text}.", Markup::Plain.names(&Vec::from_iter(dirs))));
+    warnings.iter().filter(|(_, dirs)| !dirs.is_empty()).map(|(text, dirs)| sentence(text, dirs)).collect()
 }
 
 /// Finds the globs under which suggestions can share an entry.
 struct Grouping<'a> {
-    surveys: Surveys<'a>,
+    discoveries: Discoveries<'a>,
     suggestions: &'a [Suggestion],
     /// The indexes of the suggestions that an entry already stands for.
     written: BTreeSet<usize>,
@@ -132,13 +132,13 @@ impl Grouping<'_> {
 
     /// The suggestions that the glob would declare. Gives nothing if it would declare any other stack too.
     fn members(&mut self, glob: &globs::Globs, like: &Suggestion) -> Option<Vec<usize>> {
-        let (survey, options) = (self.surveys.of(adapters::tool(like.tool)?), options_node(like));
+        let (discovery, options) = (self.discoveries.of(adapters::tool(like.tool)?), options_node(like));
         let is_alike = |other: &Suggestion| {
             (other.tool, &other.names, &other.options, other.needs_refresh)
                 == (like.tool, &like.names, &like.options, like.needs_refresh)
         };
         let mut members = Vec::new();
-        for dir in survey.stack_dirs(&|dir| dir != path::ROOT && glob.matches(dir), options.as_ref()) {
+        for dir in discovery.stack_dirs(&|dir| dir != path::ROOT && glob.matches(dir), options.as_ref()) {
             let index = self.suggestions.iter().position(|other| other.path == dir && is_alike(other));
             members.push(index.filter(|index| !self.written.contains(index))?);
         }
@@ -157,16 +157,22 @@ fn widening_globs(dir: &str) -> Vec<String> {
 
 /// The `dashboard.showInFull` key, if the repository uses a provider that we have a list for.
 pub fn dashboard_text(repo: &Repo) -> String {
-    let item = |item: &WorthShowing| {
-        let paths: Vec<String> = item.paths.iter().map(|path| quoted(path)).collect();
-        format!("    # {}\n    - {{ type: {}, paths: [{}] }}\n", item.about, quoted(item.type_name), paths.join(", "))
+    let item = |WorthShowing { about, type_name, paths, .. }: &WorthShowing| {
+        format!(
+            "    # {about}
+    - {{ type: {}, paths: {} }}
+",
+            quoted(type_name),
+            quoted_list(*paths)
+        )
     };
-    let items: String = Surveys::new(repo).all(|survey| survey.worth_showing()).into_iter().map(item).collect();
+    let items: String =
+        Discoveries::new(repo).all(|discovery| discovery.worth_showing()).into_iter().map(item).collect();
     if items.is_empty() { items } else { format!("dashboard:\n  # {SHOWN_VALUES}\n  showInFull:\n{items}") }
 }
 
 /// The `scan.only` key: the top directories that stacks live in or read from.
-/// A program can import from anywhere, so with one among the stacks there is no such key.
+/// A Pulumi program can import from anywhere, so the key is left out if any stack is one.
 pub fn scan_text(stacks: &[Stack]) -> String {
     let read = stacks.iter().flat_map(|stack| std::iter::once(&stack.path).chain(&stack.reads.modules));
     let tops: BTreeSet<&str> = read.filter_map(|dir| dir.split('/').next()).collect();
@@ -174,8 +180,7 @@ pub fn scan_text(stacks: &[Stack]) -> String {
     if has_program || tops.contains(path::ROOT) || tops.iter().any(|top| globs::is_glob(top)) {
         return String::new();
     }
-    let list: Vec<String> = tops.iter().map(|top| quoted(&format!("{top}/**"))).collect();
-    format!("scan:\n  only: [{}]\n", list.join(", "))
+    format!("scan:\n  only: {}\n", quoted_list(tops.iter().map(|top| format!("{top}/**"))))
 }
 
 impl NewEntry<'_> {
@@ -185,19 +190,18 @@ impl NewEntry<'_> {
 
     fn comments(&self, findings: &Findings<'_>) -> String {
         let own = |dirs: &BTreeSet<&str>| self.dirs().filter(|dir| dirs.contains(dir)).collect();
-        let doubts: Doubts<'_> = findings.doubts.iter().map(|(text, dirs)| (text.clone(), own(dirs))).collect();
+        let warnings: DirsByWarning<'_> =
+            findings.warnings.iter().map(|(text, dirs)| (text.clone(), own(dirs))).collect();
         let lines =
-            |start, doubts| sentences(doubts).iter().map(|text| format!("  {start} {text}\n")).collect::<String>();
-        lines(GUESS, &guesses(self.members.iter().copied())) + &lines(TO_DO, &doubts)
+            |start, warnings| sentences(warnings).iter().map(|text| format!("  {start} {text}\n")).collect::<String>();
+        lines(GUESS, &guesses(self.members.iter().copied())) + &lines(TO_DO, &warnings)
     }
 
     fn text(&self, findings: &Findings<'_>) -> String {
         let (path, suggestion) = (&self.path, self.members[0]);
-        let list =
-            |items: &[String]| format!("[{}]", items.iter().map(|item| quoted(item)).collect::<Vec<_>>().join(", "));
         let one_or_list = |items: &[String]| match items {
             [one] => quoted(one),
-            _ => list(items),
+            _ => quoted_list(items),
         };
         let mut text = format!("  - path: {}\n    tool: {}\n", quoted(path), suggestion.tool);
         if !suggestion.names.is_empty() {
@@ -206,7 +210,7 @@ impl NewEntry<'_> {
         if suggestion.needs_refresh {
             text += "    refresh: true\n";
         }
-        if self.dirs().any(|dir| findings.reading_states.contains(dir)) {
+        if self.dirs().any(|dir| findings.dirs_reading_states.contains(dir)) {
             text += "    dependsOn: auto\n";
         }
         if !suggestion.options.is_empty() {
@@ -219,11 +223,15 @@ impl NewEntry<'_> {
     }
 }
 
-/// Plain where YAML reads it as the same text, else a JSON string, which is YAML too.
+/// Leaves the text bare if YAML reads it back unchanged. Otherwise writes a JSON string, which is valid YAML.
 fn quoted(text: &str) -> String {
     let plain = text.starts_with(|c: char| c.is_ascii_alphabetic())
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c))
         && !text.eq_ignore_ascii_case("null")
         && crate::core::text::boolean(text).is_none();
     if plain { text.to_owned() } else { serde_json::Value::from(text).to_string() }
+}
+
+fn quoted_list(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    format!("[{}]", items.into_iter().map(|item| quoted(item.as_ref())).collect::<Vec<_>>().join(", "))
 }

@@ -2,42 +2,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::assemble::Assembly;
-use crate::{
-    adapters::StateAddress,
-    config::{fields::Located, problem::Problems},
-    core::{
-        globs::{self, Globs},
-        ids::StackId,
-        path,
-        stack::Stack,
-    },
-    render::config::{did_you_mean, stacks::BadStacks},
+use super::{
+    assemble::{Assembly, StatesRead},
+    errors::BadStacks,
 };
+use crate::adapters::StateAddress;
+use crate::config::{fields::Located, problem::Problems};
+use crate::core::globs::{self, Globs};
+use crate::core::ids::StackId;
+use crate::core::path;
+use crate::core::stack::Stack;
+use crate::core::text::did_you_mean;
 
 const AUTO: &str = "auto";
 
-/// What is said of one stack's dependencies.
-#[derive(Default)]
-pub struct Wishes {
-    /// The items of `dependsOn`.
-    pub named: Vec<Located>,
-    /// The directories that it depends on by its own files.
-    pub dirs: Vec<String>,
-    pub address: Option<StateAddress>,
-    pub states_read: Vec<StateAddress>,
-}
-
-/// The stacks whose states one stack's code reads.
-#[derive(Default)]
-pub struct StatesRead {
-    pub stacks: BTreeSet<StackId>,
-    /// One of its reads fits several stacks.
-    pub is_unclear: bool,
-}
-
-/// For each stack and dependency that an entry names, the line that does.
-pub type Lines = BTreeMap<(StackId, StackId), usize>;
+/// The line of the config that declares each pair of a stack and its dependency.
+pub type DependencyLines = BTreeMap<(StackId, StackId), usize>;
 
 struct Linker<'a> {
     assembly: &'a Assembly,
@@ -46,14 +26,15 @@ struct Linker<'a> {
 }
 
 /// Fills in each stack's dependencies, and reports those that name no stack.
-pub fn link(assembly: &mut Assembly, problems: &mut Problems) -> Lines {
-    let (linker, mut lines, mut found) = (Linker::new(assembly), Lines::new(), Vec::new());
+pub fn link(assembly: &mut Assembly, problems: &mut Problems) -> DependencyLines {
+    let (linker, mut lines, mut found) = (Linker::new(assembly), DependencyLines::new(), Vec::new());
     let retired: BTreeSet<&StackId> =
         assembly.stacks.iter().filter(|it| it.settings.destroy).map(|it| &it.id).collect();
     for stack in &assembly.stacks {
-        let (wishes, read) = (&assembly.wishes[&stack.id], linker.states_read(stack));
-        let mut all: BTreeSet<StackId> = wishes.dirs.iter().flat_map(|dir| linker.in_dir(dir, stack)).collect();
-        for named in &wishes.named {
+        let (facts, read) = (&assembly.facts[&stack.id], linker.states_read(stack));
+        let mut all: BTreeSet<StackId> =
+            facts.depends_on_dirs.iter().flat_map(|dir| linker.in_dir(dir, stack)).collect();
+        for named in &facts.depends_on {
             let is_auto = named.text == AUTO && !assembly.drivers.contains_key(AUTO);
             for id in if is_auto { read.stacks.iter().cloned().collect() } else { linker.named(named, stack, problems) }
             {
@@ -71,7 +52,7 @@ pub fn link(assembly: &mut Assembly, problems: &mut Problems) -> Lines {
     for (stack, (all, read)) in assembly.stacks.iter_mut().zip(found) {
         stack.settings.has_dependents = depended_on.contains(&stack.id);
         stack.settings.depends_on = all.into_iter().collect();
-        assembly.suspects.entry(stack.id.clone()).or_default().states_read = read;
+        assembly.facts.entry(stack.id.clone()).or_default().states_read = read;
     }
     lines
 }
@@ -81,7 +62,7 @@ impl<'a> Linker<'a> {
         let mut linker = Self { assembly, by_dir: BTreeMap::new(), by_state: BTreeMap::new() };
         for stack in &assembly.stacks {
             linker.by_dir.entry(&stack.path).or_default().push(stack);
-            if let Some(address) = &assembly.wishes[&stack.id].address
+            if let Some(address) = &assembly.facts[&stack.id].own_state
                 && let Some(key) = address.key.whole()
             {
                 linker.by_state.entry(key).or_default().push((stack, address));
@@ -94,7 +75,7 @@ impl<'a> Linker<'a> {
         self.assembly.drivers.contains_key(id).then(|| id.clone())
     }
 
-    /// Of the stacks in a directory, `prod` depends only on `prod` if there is one.
+    /// The stacks in `dir` that `dependent` depends on: the one with its own name if there is one, or else all.
     fn in_dir(&self, dir: &str, dependent: &Stack) -> Vec<StackId> {
         let all = || self.by_dir.get(dir).into_iter().flatten().map(|stack| stack.id.clone()).collect();
         self.find(&StackId::new(dir, dependent.name.as_deref())).map_or_else(all, |namesake| vec![namesake])
@@ -104,7 +85,7 @@ impl<'a> Linker<'a> {
         let (dir, name) = text.split_once(':').map_or((text.as_str(), None), |(dir, name)| (dir, Some(name)));
         let is_relative = matches!(dir.split('/').next(), Some("." | ".."));
         let relative = path::join(&dependent.path, dir).filter(|_| is_relative).map(|dir| StackId::new(&dir, name));
-        // `./net` is the id `net` too, where there is one.
+        // `./net` may also mean the stack `net` at the root, which we try first.
         let from_root = StackId::parse(text.trim_start_matches('/'));
         if let Some(id) = self
             .find(&from_root)
@@ -131,10 +112,10 @@ impl<'a> Linker<'a> {
         Vec::new()
     }
 
-    /// A read that fits several stacks means the one with the reader's own name.
+    /// Finds the stacks whose states `reader` reads. If several stacks fit one read, the one with its own name wins.
     fn states_read(&self, reader: &Stack) -> StatesRead {
         let mut found = StatesRead::default();
-        for read in &self.assembly.wishes[&reader.id].states_read {
+        for read in &self.assembly.facts[&reader.id].remote_states {
             let start = read.key.start();
             let near = self.by_state.range(start..).take_while(|(key, _)| key.starts_with(start));
             let fits = |(stack, own): &&(&Stack, &StateAddress)| {

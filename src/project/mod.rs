@@ -2,54 +2,38 @@
 
 mod assemble;
 mod candidates;
-mod doubts;
 mod earlier;
 mod entries;
+mod errors;
 pub mod init;
 mod links;
 mod names;
 pub mod schema;
+mod setup_check;
 
 use std::{collections::BTreeMap, path::Path, rc::Rc};
 
-use assemble::Assembly;
-pub use doubts::Doubts;
-use doubts::Suspect;
+use assemble::{Assembly, StackFacts};
 pub use earlier::Earlier;
 use entries::Entries;
 
-use crate::{
-    adapters::{Rules, Surveys, Wanted, driver::Driver},
-    config::{
-        fields::Fields,
-        keys,
-        problem::{Problem, Problems},
-        settings,
-        yaml::{self, Node, Value},
-    },
-    core::{
-        diff::values::Listed,
-        globs::Globs,
-        ids::StackId,
-        limits, path,
-        stack::{
-            Settings, Stack,
-            catalog::Catalog,
-            claims::{Index, Scan},
-            dependencies::{Circle, DependencyGraph},
-        },
-    },
-    error::Error,
-    render::{
-        config::{
-            files::BadFile,
-            stacks::BadStacks,
-            syntax::{BadField, Mapping},
-        },
-        usage::WrongCall,
-    },
-    repo::Repo,
+use crate::adapters::{DirFilter, Discoveries, SuggestionRules, driver::Driver};
+use crate::config::{
+    fields::{BadField, Fields, Mapping},
+    keys,
+    problem::{BadFile, Problem, Problems},
+    settings,
+    yaml::{self, Node, Value},
 };
+use crate::core::diff::ShownPaths;
+use crate::core::globs::Globs;
+use crate::core::ids::StackId;
+use crate::core::limits;
+use crate::core::path;
+use crate::core::stack::{Catalog, Circle, DependencyGraph, Index, Scan, Settings, Stack};
+use crate::error::Error;
+use crate::project::errors::BadStacks;
+use crate::repo::Repo;
 
 pub const FILE_NAMES: [&str; 2] = ["sluiceway.yaml", "sluiceway.yml"];
 const WORKFLOWS: &str = ".github/workflows";
@@ -59,13 +43,13 @@ pub struct Project {
     pub catalog: Catalog,
     pub drivers: BTreeMap<StackId, Rc<dyn Driver>>,
     pub ignored: Vec<Stack>,
-    pub listed: Listed,
+    pub listed: ShownPaths,
     pub log_diff: bool,
     pub has_dashboard: bool,
-    /// Things that work, but probably not as meant.
+    /// Warnings about things that work, but probably not as the user meant.
     pub warnings: Vec<String>,
     ignore: Globs,
-    suspects: BTreeMap<StackId, Suspect>,
+    facts: BTreeMap<StackId, StackFacts>,
 }
 
 /// The config, before its stacks are checked against each other.
@@ -74,17 +58,19 @@ struct Draft {
     defaults: Settings,
     scan: Scan,
     ignore: Globs,
-    listed: Listed,
+    listed: ShownPaths,
     log_diff: bool,
     has_dashboard: bool,
 }
 
 pub fn open_repo(root: &Path) -> Result<Repo, Error> {
-    Repo::open(root).map_err(|cause| WrongCall::NoCheckout { root: root.display().to_string(), cause }.into())
+    Repo::open(root).map_err(|cause| {
+        Error::Usage(format!("`{}` cannot be read: {cause}. Check the repository out there first.", root.display()))
+    })
 }
 
-/// The paths whose values may be shown, and the settings of a stack or else the defaults. It needs no stack to exist.
-pub fn value_settings(repo: &Repo, stack_id: &StackId) -> Result<(Listed, Settings), Vec<Problem>> {
+/// The paths whose values may be shown, and the stack's settings. A stack that does not exist gets the defaults.
+pub fn value_settings(repo: &Repo, stack_id: &StackId) -> Result<(ShownPaths, Settings), Vec<Problem>> {
     let mut problems = Problems::new(file_name(repo));
     match draft(repo, &mut problems) {
         Some(mut draft) if problems.is_empty() => {
@@ -125,7 +111,7 @@ impl Project {
                 catalog: Catalog::new(assembly.stacks, index, graph),
                 drivers: assembly.drivers,
                 ignored: assembly.ignored,
-                suspects: assembly.suspects,
+                facts: assembly.facts,
                 ignore,
                 repo,
                 listed,
@@ -157,7 +143,7 @@ fn read_document(repo: &Repo, problems: &mut Problems) -> Option<Node> {
         return None;
     }
     if !exists(repo, name) {
-        // A config that is passed over in silence would take `deploy: on-request` with it.
+        // A misspelt file name is an error. Ignoring the file would also drop rules such as `deploy: on-request`.
         let is_near = |found: &&str| {
             FILE_NAMES.contains(&found.to_ascii_lowercase().trim_start_matches('.').trim_end_matches(".txt"))
         };
@@ -188,10 +174,10 @@ fn draft(repo: &Repo, problems: &mut Problems) -> Option<Draft> {
 
     let mut entries = Entries::read(document.get("stacks"), repo, problems);
     if root_modules {
-        let wanted = Wanted { is_free: &|dir| !entries.declares_stack_in(dir), ..Wanted::ALL };
-        let suggestions = Surveys::new(repo).all(|survey| survey.suggestions(wanted, Rules::Fixed));
+        let wanted = DirFilter { is_free: &|dir| !entries.declares_stack_in(dir), ..DirFilter::ALL };
+        let suggestions = Discoveries::new(repo).all(|discovery| discovery.suggestions(wanted, SuggestionRules::Fixed));
         let discovered = Entries::read(Some(&init::entries(&suggestions)), repo, problems);
-        // They go first, so that what the user wrote is laid over them.
+        // Discovered entries go first, so that the user's own entries override them.
         entries.list.splice(0..0, discovered.list);
     }
     let assembly = Assembly::new(repo, &entries, &defaults, &ignore, problems);

@@ -8,19 +8,22 @@ use std::{
 
 use serde_yaml::Value;
 
-use crate::{
-    adapters,
-    config::{fields::Fields, keys, problem::Problems},
-    core::{limits, path},
-    render::config::{files::BadNames, stacks::BadEntry},
-    repo::Repo,
+use crate::adapters;
+use crate::config::{
+    data::{self, BadData},
+    fields::Fields,
+    keys,
+    problem::Problems,
 };
+use crate::core::limits;
+use crate::core::path;
+use crate::repo::{ReadError, Repo};
 
 const NAME: &str = "{name}";
 
-/// The stack that placeholders stand for.
+/// What `{dir}`, `{path}` and `{name}` stand for in one stack.
 #[derive(Clone, Copy)]
-pub struct Place<'a> {
+pub struct Placeholders<'a> {
     pub dir: &'a str,
     pub name: Option<&'a str>,
 }
@@ -29,7 +32,7 @@ pub struct Place<'a> {
 pub struct Names {
     /// `None` for an entry with neither `name` nor `each`.
     sources: Option<Vec<Source>>,
-    by_dir: RefCell<HashMap<String, Rc<InDirectory>>>,
+    by_dir: RefCell<HashMap<String, Rc<NamesInDir>>>,
 }
 
 #[derive(Debug)]
@@ -45,18 +48,18 @@ enum Source {
 
 /// The names that an entry gives in one directory.
 #[derive(Debug, Default)]
-pub struct InDirectory {
-    /// An entry without names gives one stack with none.
+pub struct NamesInDir {
+    /// An entry without names has one item here, `None`, for its one unnamed stack.
     pub list: Vec<Option<String>>,
     set: BTreeSet<Option<String>>,
-    /// The files that they were looked for in.
+    /// The files that we read the names from.
     pub files: Vec<String>,
     /// One of those files was wrong, so some names are missing.
     pub partial: bool,
 }
 
-/// Gives nothing if the text needs a name and the stack has none.
-pub fn fill(text: &str, Place { dir, name }: Place<'_>) -> Option<String> {
+/// Fills in the placeholders. Gives `None` if the text has `{name}` and the stack has no name.
+pub fn fill(text: &str, Placeholders { dir, name }: Placeholders<'_>) -> Option<String> {
     let mut pieces = text.split('{');
     let mut filled = pieces.next()?.to_owned();
     for piece in pieces {
@@ -72,14 +75,14 @@ pub fn fill(text: &str, Place { dir, name }: Place<'_>) -> Option<String> {
 }
 
 impl Names {
-    /// Gives nothing after it has reported a problem.
+    /// Gives `None` if it has reported a problem.
     pub fn read(fields: &mut Fields<'_, '_>) -> Option<Self> {
         let sources = match (fields.node("name"), fields.node("each")) {
             (None, None) => None,
             (Some(_), None) => Some(vec![Source::Text(fields.text("name")?.text)]),
             (None, Some(_)) => Some(read_each(fields)?),
             (Some(_), Some(each)) => {
-                fields.problems.at(each.line, BadEntry::NameAndEach);
+                fields.problems.at(each.line, BadEach::NameAndEach);
                 return None;
             }
         };
@@ -90,14 +93,14 @@ impl Names {
         self.sources.is_some()
     }
 
-    pub fn in_dir(&self, repo: &Repo, dir: &str, problems: &mut Problems) -> Rc<InDirectory> {
+    pub fn in_dir(&self, repo: &Repo, dir: &str, problems: &mut Problems) -> Rc<NamesInDir> {
         self.by_dir.borrow_mut().entry(dir.to_owned()).or_insert_with(|| self.find(repo, dir, problems).into()).clone()
     }
 
-    fn find(&self, repo: &Repo, dir: &str, problems: &mut Problems) -> InDirectory {
-        let mut found = InDirectory::default();
-        let Some(sources) = &self.sources else { return InDirectory { list: vec![None], ..found } };
-        let here = |text: &str| fill(text, Place { dir, name: Some(NAME) }).unwrap_or_default();
+    fn find(&self, repo: &Repo, dir: &str, problems: &mut Problems) -> NamesInDir {
+        let mut found = NamesInDir::default();
+        let Some(sources) = &self.sources else { return NamesInDir { list: vec![None], ..found } };
+        let here = |text: &str| fill(text, Placeholders { dir, name: Some(NAME) }).unwrap_or_default();
         for source in sources {
             let names = match source {
                 Source::Text(text) if text.contains(NAME) => names_of_files(repo, dir, &here(text)),
@@ -105,18 +108,18 @@ impl Names {
                 Source::File { file, at, line } => {
                     let Some(file) = path::in_config(dir, &here(file)) else { continue };
                     found.files.push(file.clone());
-                    let names = if repo.lists(&file) { names_in_file(repo, &file, &here(at)) } else { Ok(Vec::new()) };
+                    let names = if repo.has(&file) { names_in_file(repo, &file, &here(at)) } else { Ok(Vec::new()) };
                     found.partial |= names.is_err();
-                    names.map_err(|why| problems.at(*line, BadEntry::NameFile { file: &file, why })).unwrap_or_default()
+                    names.map_err(|why| problems.at(*line, BadEach::NameFile { file: &file, why })).unwrap_or_default()
                 }
             };
             found.list.extend(names.into_iter().map(Some));
         }
-        InDirectory { set: found.list.iter().cloned().collect(), ..found }
+        NamesInDir { set: found.list.iter().cloned().collect(), ..found }
     }
 }
 
-impl InDirectory {
+impl NamesInDir {
     pub fn has(&self, name: &Option<String>) -> bool {
         self.set.contains(name)
     }
@@ -134,7 +137,7 @@ fn read_each(fields: &mut Fields<'_, '_>) -> Option<Vec<Source>> {
             });
         } else if let Some(name) = fields.scalar(KEY, item) {
             if name.text.contains('*') {
-                fields.problems.at(name.line, BadEntry::StarInEach);
+                fields.problems.at(name.line, BadEach::StarInEach);
                 return None;
             }
             sources.push(Source::Text(name.text));
@@ -159,9 +162,10 @@ fn names_of_files(repo: &Repo, dir: &str, pattern: &str) -> Vec<String> {
     candidates.filter(is_variant).collect::<BTreeSet<_>>().into_iter().map(str::to_owned).collect()
 }
 
-/// `at` ends at names, at lists of names, or at maps whose keys are the names.
+/// Reads the names at the path `at`, which may lead to names, to lists of names, or to maps with names as keys.
 fn names_in_file(repo: &Repo, file: &str, at: &str) -> Result<Vec<String>, BadNames> {
-    let document = parse(&repo.read(file, limits::YAML_BYTES)?, file)?;
+    let text = repo.read(file, limits::YAML_BYTES)?;
+    let document = if file.ends_with(".json") { data::from_json(&text) } else { data::from_yaml(&text) }?;
     let mut found = vec![&document];
     for step in at.split(['.', '[', ']']).filter(|step| !step.is_empty()) {
         let next = found.iter().flat_map(|value| match (value, step) {
@@ -189,12 +193,25 @@ fn names_in_file(repo: &Repo, file: &str, at: &str) -> Result<Vec<String>, BadNa
     Ok(names.collect::<Result<BTreeSet<_>, _>>()?.into_iter().collect())
 }
 
-fn parse(text: &str, file: &str) -> Result<Value, BadNames> {
-    if file.ends_with(".json") {
-        return serde_json::from_str(text).map_err(|error| BadNames::Syntax(error.line()));
-    }
-    let syntax = |error: serde_yaml::Error| BadNames::Syntax(error.location().map_or(1, |place| place.line()));
-    let mut document: Value = serde_yaml::from_str(text).map_err(syntax)?;
-    document.apply_merge().map_err(syntax)?;
-    Ok(document)
+#[derive(Debug, thiserror::Error)]
+enum BadEach<'a> {
+    #[error("The file `{file}`, from which `each` takes names, {why}.")]
+    NameFile { file: &'a str, why: BadNames },
+    #[error("`each` takes no `*`. Put `{{name}}` where the names differ, as in `env/{{name}}.tfvars`.")]
+    StarInEach,
+    #[error("`each` gives the names, so the entry cannot have a `name` too. Keep one.")]
+    NameAndEach,
+}
+
+/// Why a file gives `each` no names. The words follow its name.
+#[derive(Debug, thiserror::Error)]
+enum BadNames {
+    #[error("{0}")]
+    Unreadable(#[from] ReadError),
+    #[error("{0}")]
+    Data(#[from] BadData),
+    #[error("has nothing at `{0}`. Correct `at`, which is written as in `environments[*].name`")]
+    NothingAt(String),
+    #[error("has something at `{0}` that is no name. Point `at` at texts, a list of texts or a map, and quote numbers")]
+    NoName(String),
 }

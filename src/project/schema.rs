@@ -2,12 +2,10 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::{
-    adapters,
-    config::{
-        fields::{Field, Kind},
-        keys,
-    },
+use crate::adapters;
+use crate::config::{
+    fields::{Field, Kind},
+    keys,
 };
 
 pub fn schema() -> Value {

@@ -49,5 +49,14 @@ jobs:
           persist-credentials: false
       # Log in to your cloud here, with write credentials that only this branch can get.
       - uses: sluiceway/action@v1
+        id: sluiceway
         with:
           fingerprint-key: ${{ secrets.SLUICEWAY_FINGERPRINT_KEY }}
+      # If the backend refused a state, this keeps its encrypted copy for `/sluiceway restore`.
+      - uses: actions/upload-artifact@v6
+        if: cancelled() || steps.sluiceway.outputs.unsaved-state
+        with:
+          name: sluiceway-unsaved-${{ github.run_attempt }}
+          path: .sluiceway/unsaved/
+          include-hidden-files: true
+          if-no-files-found: ignore

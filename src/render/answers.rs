@@ -3,41 +3,48 @@
 use super::{
     Byline, Medium,
     budget::{Page, Priority},
-    escape,
-    failures::steps::StepFault,
     report::{Confirm, Report},
-    words::Markup,
+    words,
 };
-use crate::core::{
-    failure::Failure,
-    gate::{outcome::Outcome, question::Question},
-    ids::{CommitId, StackId},
-    review::record::Record,
-    state::State,
-};
+use crate::core::comment_commands::UtilityCommand;
+use crate::core::escape;
+use crate::core::failure::Failure;
+use crate::core::ids::{CommitId, StackId};
+use crate::core::limits;
+use crate::core::markup::Markup;
+use crate::core::outcome::Outcome;
+use crate::core::review::ReviewRecord;
+use crate::core::stack::Catalog;
+use crate::core::state::State;
 
-/// The other answers of one comment need no more than this.
+/// The status leaves this much room for the answers to the comment's other commands.
 const OTHER_ANSWERS: usize = 16 * 1024;
 const COMMANDS: &str = "\
 | Command | Does |
 |---|---|
-| `/sluiceway status` | Lists this pull request's stacks, with their lines |
-| `/sluiceway deploy <hash> <stack id>` | Deploys a merged stack, if that is still its hash |
+| `/sluiceway status` | Lists this pull request's stacks, with the commands that deploy them |
+| `/sluiceway deploy <hash> <stack id>` | After the merge, deploys the stack if its diff still has this hash |
 | `/sluiceway repair <hash> <stack id>` | The same, after reading the real objects |
 | `/sluiceway unlock <lock id> <stack id>` | Frees that lock on the stack's state |
+| `/sluiceway restore <stack id>` | Pushes the copy of a state that a deploy could not save |
+| `/sluiceway discard-unsaved <stack id>` | Gives that state up, after you have imported its objects |
 | `/sluiceway help` | Shows this |
 ";
 
-pub fn advice(question: &Question, byline: &Byline) -> String {
+pub fn advice(question: &UtilityCommand, byline: &Byline) -> String {
     let text = match question {
-        Question::Plan => "Every push to a pull request previews it, so there is no `plan`. For a fresh preview, push \
+        UtilityCommand::Plan => "Every push to a pull request previews it, so there is no `plan`. For a fresh preview, push \
             a commit or update the branch.\n"
             .to_owned(),
-        Question::Apply => "Nothing deploys before the merge, so there is no `apply`. Merge the pull request, and each \
-            stack deploys if its diff is the reviewed one. For a stack that did not, `/sluiceway status` gives the line.\n"
+        UtilityCommand::Apply => "Nothing deploys before the merge, so there is no `apply`. Merge the pull request, and each \
+            stack deploys if its diff is the reviewed one. If a stack does not, `/sluiceway status` gives the deploy command.\n"
             .to_owned(),
-        Question::Help => format!("These take write access.\n\n{COMMANDS}"),
-        _ => format!("That is none of the commands.\n\n{COMMANDS}"),
+        UtilityCommand::Help => format!("Commands need write access to the repository.\n\n{COMMANDS}"),
+        UtilityCommand::TooMany(number) => format!(
+            "This comment has {number} commands, and none was carried out. Post at most {} in one comment.\n",
+            limits::UTILITY_COMMANDS
+        ),
+        _ => format!("That is not a command that Sluiceway can read. These are its commands:\n\n{COMMANDS}"),
     };
     format!("**{}:** {text}", byline.name())
 }
@@ -45,47 +52,55 @@ pub fn advice(question: &Question, byline: &Byline) -> String {
 pub fn unlock(lock_id: &str, stack: &StackId, failure: Option<&Failure>, byline: &Byline) -> String {
     let (lock, stack) = (Markup::Markdown.name(lock_id), Markup::Markdown.name(stack));
     let text = match failure {
-        None => format!("the lock {lock} of {stack} is freed. Run the failed job again, or post its line."),
+        None => format!("the lock {lock} of {stack} is freed. Run the failed job again, or post the deploy command."),
         Some(failure) => format!("the lock {lock} of {stack} is not freed. {}", Markup::Markdown.failure(failure)),
     };
     format!("**{}:** {text}{}\n", byline.name(), byline.link("Run"))
 }
 
-pub fn steps_still_owed() -> Failure {
-    StepFault::StillOwed.into()
-}
-
 pub struct Status<'a> {
-    pub record: Option<Record>,
+    pub record: Option<ReviewRecord>,
     pub is_merged: bool,
-    /// Fresh previews of the stacks whose accounts are open.
-    pub open: Vec<Outcome>,
+    /// Fresh previews of the stacks that the ledger does not know to be up to date.
+    pub previewed: Vec<Outcome>,
+    pub catalog: &'a Catalog,
     pub commit: &'a CommitId,
     pub byline: &'a Byline,
 }
 
 impl Status<'_> {
     pub fn render(&self) -> String {
-        let open: Vec<&Outcome> = self.open.iter().filter(|outcome| outcome.state.is_open()).collect();
+        let unresolved: Vec<&Outcome> =
+            self.previewed.iter().filter(|outcome| outcome.state().is_unresolved()).collect();
         let headline = match (self.is_merged, &self.record) {
             (false, None) => "this pull request has no review yet",
-            (false, _) => "this pull request is not merged, so no stack has a line yet",
-            _ if open.is_empty() => "nothing is left to deploy",
-            _ => "not all has deployed",
+            (false, _) => "this pull request is not merged, so no stack can deploy yet",
+            _ if unresolved.is_empty() => "nothing is left to deploy",
+            _ => "not everything has deployed",
         };
         let entries = self.record.iter().flat_map(|record| &record.stacks);
-        let listed = entries.filter(|entry| entry.state != State::InSync && open.iter().all(|it| it.id != entry.id));
+        let listed =
+            entries.filter(|entry| entry.state != State::InSync && unresolved.iter().all(|it| it.id != entry.id));
         let reviewed = listed.map(|entry| {
-            let hash = entry.code().map(|code| format!("`{code}`")).unwrap_or_default();
-            let state = if self.is_merged { "nothing is owed" } else { entry.state.word() };
+            let hash = entry.hash().map(|hash| format!("`{hash}`")).unwrap_or_default();
+            let state = match self.is_merged {
+                false => entry.state.word(),
+                true if self.catalog.get(&entry.id).is_none() && !entry.has_short_id() => "no longer a stack",
+                true => words::state_or_up_to_date(State::InSync),
+            };
             (Priority::Row, format!("| {} | {state} | {hash} |\n", escape::cell(&entry.id)))
         });
         let mut page = Page::default();
         page.text(Priority::Always, format!("### {}: {headline}\n\n", self.byline.name()));
         page.table("| Stack | State | Reviewed hash |\n|---|---|---|\n", reviewed);
-        let report =
-            Report { outcomes: open, commit: self.commit, confirm: Confirm::Here, pulls: &[], byline: self.byline };
-        report.add_open_stacks(&mut page);
+        let report = Report {
+            outcomes: unresolved,
+            commit: self.commit,
+            confirm: Confirm::Here,
+            pulls: &[],
+            byline: self.byline,
+        };
+        report.add_unresolved_stacks(&mut page);
         page.render(Medium::Comment(OTHER_ANSWERS), &format!("{}\n", self.byline.link("Run").trim_start()))
     }
 }

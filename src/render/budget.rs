@@ -1,21 +1,24 @@
-//! Fits a text into its room. Each part offers its forms, and the most needed get room first.
+//! Fits a page into GitHub's size limit. Each part has forms of growing detail, and the most important get room first.
 
 use super::{
-    Medium, escape,
+    Medium,
     rows::{Detail, rows},
     words,
 };
-use crate::core::{diff::preview::Preview, gate::outcome::Outcome, text::count};
+use crate::core::diff::Preview;
+use crate::core::escape;
+use crate::core::outcome::Outcome;
+use crate::core::text::count;
 
-/// Kept free for the note on what is not shown, and for what wraps a table.
+/// The bytes kept free for the note on what is not shown, and for the markup around a table.
 const RESERVE: usize = 700;
 const MOST_KEYS: usize = 40;
 const NAME_LINES: usize = 3;
-/// A longer table is folded away, and a longer diff too.
+/// A table with more rows, or a diff with more lines, is collapsed behind a `<details>`.
 const OPEN_ROWS: usize = 20;
 const OPEN_LINES: usize = 60;
 
-/// What is cut last comes first.
+/// The order in which forms get room. The last ones here are the first to be cut.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Priority {
     Always,
@@ -28,13 +31,13 @@ pub enum Priority {
     Counted,
     Listed,
     Keys,
-    /// Only a job summary names every one of many like changes.
+    /// Every name in a group of similar changes. Only a job summary gets this form.
     AllNames,
 }
 
 /// Whether a diff stands open when the page is first shown.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Fold {
+pub enum Collapse {
     OpenIfShort,
     Closed,
 }
@@ -46,7 +49,7 @@ struct Missing {
     lines: usize,
 }
 
-#[derive(Default)]
+/// One way to write a part of the page.
 struct Form {
     text: String,
     missing: Missing,
@@ -80,18 +83,23 @@ impl Page {
     }
 
     fn add(&mut self, role: Role, priority: Priority, text: String) {
-        let absent = Form { missing: Missing { lines: 1, ..Missing::default() }, ..Form::default() };
-        self.0
-            .push(Part { role, forms: vec![(Priority::Always, absent), (priority, Form { text, ..Form::default() })] });
+        let form = Form { text, missing: Missing::default() };
+        self.add_forms(role, Missing { lines: 1, ..Missing::default() }, [(priority, form)]);
+    }
+
+    /// `if_left_out` is what the reader misses if none of the forms fits.
+    fn add_forms(&mut self, role: Role, if_left_out: Missing, forms: impl IntoIterator<Item = (Priority, Form)>) {
+        let empty = (Priority::Always, Form { text: String::new(), missing: if_left_out });
+        self.0.push(Part { role, forms: std::iter::once(empty).chain(forms).collect() });
     }
 
     /// A stack's diff behind a `<details>`. `title` is HTML.
-    pub fn diff(&mut self, outcome: &Outcome, title: &str, fold: Fold) {
+    pub fn diff(&mut self, outcome: &Outcome, title: &str, collapse: Collapse) {
         // A repair that only corrects the state has drift and no changes.
         let has_rows = |preview: &&Preview| {
-            !preview.diff.is_empty() || (outcome.refresh.is_on() && !preview.diff.drift().is_empty())
+            !preview.diff.is_empty() || (preview.refresh.is_on() && !preview.diff.drift().is_empty())
         };
-        let Some(preview @ Preview { diff, .. }) = outcome.preview.as_ref().filter(has_rows) else { return };
+        let Some(preview @ Preview { diff, .. }) = outcome.preview().filter(has_rows) else { return };
         let counts = diff.counts();
         let only_destroys = |destroys| Detail { destroys, others: false, keys: 0, name_lines: 1 };
         let all_changes = |keys| Detail { destroys: usize::MAX, others: true, keys, name_lines: NAME_LINES };
@@ -111,29 +119,23 @@ impl Page {
         ];
         let forms = counted.into_iter().chain(listed).map(|(priority, detail)| {
             let rows = rows(preview, detail);
-            let open = if fold == Fold::OpenIfShort && rows.text.lines().count() <= OPEN_LINES { " open" } else { "" };
+            let open =
+                if collapse == Collapse::OpenIfShort && rows.text.lines().count() <= OPEN_LINES { " open" } else { "" };
             let block = escape::fence("diff", &rows.text);
             let text = format!(
                 "<details{open}><summary>{title} {}</summary>\n\n{block}\n</details>\n\n",
                 words::tally(counts)
             );
-            (priority, Form { text, missing: Missing { changes: rows.folded, keys: rows.keys_cut, lines: 0 } })
+            (priority, Form { text, missing: Missing { changes: rows.only_counted, keys: rows.keys_cut, lines: 0 } })
         });
-        let absent =
-            Form { missing: Missing { changes: diff.changes().len(), ..Missing::default() }, ..Form::default() };
-        self.0
-            .push(Part { role: Role::Text, forms: std::iter::once((Priority::Always, absent)).chain(forms).collect() });
+        self.add_forms(Role::Text, Missing { changes: diff.changes().len(), ..Missing::default() }, forms);
     }
 
     pub fn render(self, medium: Medium, footer: &str) -> String {
         let chosen = self.choose(medium, medium.room().saturating_sub(footer.len() + RESERVE));
         let (mut out, mut missing, mut rows_cut) = (String::new(), Missing::default(), 0);
-        let mut parts = self
-            .0
-            .into_iter()
-            .zip(chosen)
-            .map(|(mut part, index)| (part.role, part.forms.swap_remove(index).1))
-            .peekable();
+        let take_chosen = |(mut part, index): (Part, usize)| (part.role, part.forms.swap_remove(index).1);
+        let mut parts = self.0.into_iter().zip(chosen).map(take_chosen).peekable();
         while let Some((role, form)) = parts.next() {
             if role == Role::TableHead {
                 let rows: Vec<Form> = std::iter::from_fn(|| parts.next_if(|(role, _)| *role == Role::TableRow))
@@ -165,18 +167,17 @@ impl Page {
         out + footer
     }
 
-    /// The index of each part's form. Among equal needs the shorter go first, so one huge stack does not starve the others.
+    /// Picks each part's form. Within one priority the shorter go first, so that one huge stack cannot crowd out the
+    /// rest.
     fn choose(&self, medium: Medium, mut room: usize) -> Vec<usize> {
-        let offers = self.0.iter().enumerate().flat_map(|(at, part)| {
-            // Rows and notes keep their order.
-            let weight = move |form: &Form| if part.forms.len() > 2 { form.text.len() } else { 0 };
-            part.forms
-                .iter()
-                .enumerate()
-                .skip(1)
-                .map(move |(index, (priority, form))| (*priority, weight(form), at, index))
-        });
-        let mut offers: Vec<(Priority, usize, usize, usize)> = offers.collect();
+        let mut offers = Vec::new();
+        for (at, part) in self.0.iter().enumerate() {
+            for (index, (priority, form)) in part.forms.iter().enumerate().skip(1) {
+                // Rows and notes keep their order.
+                let weight = if part.forms.len() > 2 { form.text.len() } else { 0 };
+                offers.push((*priority, weight, at, index));
+            }
+        }
         offers.retain(|(priority, ..)| *priority != Priority::AllNames || medium == Medium::Summary);
         offers.sort_unstable();
         let mut chosen = vec![0; self.0.len()];
@@ -190,17 +191,21 @@ impl Page {
     }
 }
 
-/// The first rows stand in the open, and the rest fold away.
+/// Shows the first rows of a table, and collapses the rest.
 fn table(head: &str, rows: &[Form]) -> String {
     let rows: Vec<&str> = rows.iter().map(|row| row.text.as_str()).filter(|row| !row.is_empty()).collect();
     match rows.split_at_checked(OPEN_ROWS).filter(|(_, rest)| rest.len() > 2) {
         _ if rows.is_empty() || head.is_empty() => String::new(),
         Some((first, rest)) => {
-            let more = count(rest.len(), "more stack");
+            let (more, first, rest) = (count(rest.len(), "more stack"), first.concat(), rest.concat());
             format!(
-                "{head}{}\n<details><summary>{more}</summary>\n\n{head}{}\n</details>\n\n",
-                first.concat(),
-                rest.concat()
+                "{head}{first}
+<details><summary>{more}</summary>
+
+{head}{rest}
+</details>
+
+"
             )
         }
         None => format!("{head}{}\n", rows.concat()),

@@ -5,67 +5,79 @@ use std::collections::BTreeMap;
 use super::{
     Medium,
     budget::{Page, Priority},
-    escape,
-    report::Report,
-    words::{Markup, subject},
+    report::{self, Report},
+    words::{self, subject},
 };
-use crate::core::{
-    board::{Board, Row},
-    ids::StackId,
-    state::State,
-};
+use crate::core::dashboard::{Dashboard, Row};
+use crate::core::escape;
+use crate::core::ids::StackId;
+use crate::core::markup::Markup;
+use crate::core::state::State;
 
-/// With more stacks than this, those that stand alike share a row.
+/// With more stacks than this, stacks with equal cells share a row.
 const SINGLE_ROWS: usize = 300;
 const NAMES_IN_A_ROW: usize = 50;
+const UNSAVED: &str =
+    " The state of a deploy could not be saved. Post `/sluiceway status` to learn how to restore it.\n";
 
 pub fn title(scope: &str) -> String {
     let of_scope = if scope.is_empty() { String::new() } else { format!(" ({scope})") };
     format!("Sluiceway dashboard{of_scope}")
 }
 
-/// `fresh` holds the open stacks that this very run has previewed, whose diffs can be shown.
-pub fn body(board: &Board, fresh: &Report<'_>, medium: Medium) -> String {
-    let needing: Vec<_> = board.0.iter().filter_map(|(id, row)| Some((id, row.need()?))).collect();
+/// `fresh` has the stacks that need a person and that this run has previewed, so that their diffs can be shown.
+pub fn body(dashboard: &Dashboard, fresh: &Report<'_>, medium: Medium) -> String {
+    let needing: Vec<_> = dashboard.rows.iter().filter_map(|(id, row)| Some((id, row.need()?))).collect();
     let headline = match needing.len() {
-        0 => "nothing needs a person".to_owned(),
-        number => format!("{} a person", subject(number, "stack", ["needs", "need"])),
+        _ if dashboard.overflow > needing.len() => format!("up to {} stacks need attention", dashboard.overflow),
+        0 => "nothing needs attention".to_owned(),
+        number => format!("{} attention", subject(number, "stack", ["needs", "need"])),
     };
     let mut page = Page::default();
     page.text(Priority::Always, format!("### {}: {headline}\n\n", fresh.byline.name()));
-    fresh.add_open_stacks(&mut page);
+    if dashboard.overflow > needing.len() {
+        let text = "This issue cannot remember that many names, so some stacks below may only seem to be up to date. \
+                    The result files of the last drift check and the last deploy list them.\n\n";
+        page.text(Priority::Always, text.to_owned());
+    }
+    fresh.add_unresolved_stacks(&mut page);
     for (id, need) in needing.into_iter().filter(|(id, _)| fresh.outcomes.iter().all(|outcome| outcome.id != **id)) {
-        let line =
-            need.line(id).map(|line| escape::fence("text", &format!("{}\n", escape::visible(&line.to_string()))));
-        let how =
-            line.map(|line| format!(" This issue's history of edits has its diff, and this deploys it:\n\n{line}"));
-        let (id, state) = (escape::code(id), need.state.word());
-        page.text(
-            Priority::Warning,
-            format!("#### {id} is {state}\n\nAn earlier run found that.{}\n", how.unwrap_or("\n".to_owned())),
-        );
+        let how = need.command(id).map(|command| {
+            format!(" The diff is in this issue's edit history. To deploy it, post:\n\n{}", report::fenced(&command))
+        });
+        let how = how.or_else(|| need.unsaved.then(|| UNSAVED.to_owned()));
+        let title = match dashboard.rows[id].left.as_ref() == Some(need) {
+            true if need.state == State::Failed => "failed".to_owned(),
+            true => format!("is {}", need.state.word()),
+            false if need.state == State::Pending => "differs from the code".to_owned(),
+            false => "could not be checked".to_owned(),
+        };
+        let (id, how) = (escape::code(id), how.unwrap_or("\n".to_owned()));
+        page.text(Priority::Warning, format!("#### {id} {title}\n\nThis result is from an earlier run.{how}\n"));
     }
     page.text(Priority::Always, "### All stacks\n\n".to_owned());
     page.table(
         "| Stack | State | Last deploy | Drift |\n|---|---|---|---|\n",
-        rows(board).into_iter().map(|row| (Priority::Listed, row)),
+        rows(dashboard).into_iter().map(|row| (Priority::Listed, row)),
     );
     page.render(medium, &format!("At commit {}.{}\n", fresh.commit.short(), fresh.byline.link("Run")))
 }
 
-fn rows(board: &Board) -> Vec<String> {
-    if board.0.len() <= SINGLE_ROWS {
-        return board.0.iter().map(|(id, row)| format!("| {} | {} |\n", escape::cell(id), cells(row))).collect();
+fn rows(dashboard: &Dashboard) -> Vec<String> {
+    if dashboard.rows.len() <= SINGLE_ROWS {
+        return dashboard.rows.iter().map(|(id, row)| format!("| {} | {} |\n", escape::cell(id), cells(row))).collect();
     }
     let mut alike: BTreeMap<String, Vec<&StackId>> = BTreeMap::new();
-    board.0.iter().for_each(|(id, row)| alike.entry(cells(row)).or_default().push(id));
+    dashboard.rows.iter().for_each(|(id, row)| alike.entry(cells(row)).or_default().push(id));
     let names = |ids: &[&StackId]| ids.iter().map(|id| escape::cell(id)).collect::<Vec<_>>().join(" ");
     let chunks = alike.iter().flat_map(|(cells, ids)| ids.chunks(NAMES_IN_A_ROW).map(move |ids| (cells, ids)));
     chunks.map(|(cells, ids)| format!("| {} | {cells} |\n", names(ids))).collect()
 }
 
 fn cells(row: &Row) -> String {
-    let state = row.left.as_ref().map_or("nothing is owed", |left| left.state.word());
+    let left = row.left.as_ref().map_or(State::InSync, |left| left.state);
+    let is_behind = left == State::InSync && row.drift.as_ref().is_some_and(|drift| drift.is_only_behind);
+    let state = if is_behind { "behind the code" } else { words::state_or_up_to_date(left) };
     // A person can edit the marker, so only a real commit's letters pass as they are.
     let commit = row.commit.as_deref().unwrap_or_default();
     let commit = if commit.bytes().all(|byte| byte.is_ascii_hexdigit()) {

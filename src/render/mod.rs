@@ -1,25 +1,23 @@
-//! Everything that people read. Users' text passes through `escape` on its way here.
+//! The comments, summaries and terminal output that people read. Users' text goes through `core::escape` first.
 
 pub(crate) mod answers;
 mod budget;
 mod caution;
-pub mod config;
 pub mod dashboard;
-pub mod escape;
-pub(crate) mod failures;
-pub mod github;
+mod failures;
 pub mod report;
 pub mod result;
 pub mod review;
 mod rows;
-pub(crate) mod run;
+pub(crate) mod setup;
 pub(crate) mod terminal;
 pub(crate) mod usage;
 pub(crate) mod words;
 
+use crate::core::escape;
 use crate::core::limits;
 
-/// Where a text goes, which decides its room and where the rest is.
+/// Where a text goes. That decides how long it may be, and where it sends the reader for what does not fit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Medium {
     /// With the bytes that its hidden marker takes.

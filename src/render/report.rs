@@ -1,31 +1,30 @@
-//! What a deploy run did, and what a drift check found: each open stack with its way forward.
+//! What a deploy run did, and what a drift check found: each stack that needs a person, with the command that moves it on.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::BTreeMap};
 
 use super::{
     Byline, Medium,
-    budget::{Fold, Page, Priority},
+    budget::{Collapse, Page, Priority},
     caution::caution,
-    escape,
-    words::{self, Markup, subject},
+    words::{self, subject},
 };
-use crate::core::{
-    diff::preview::Refresh,
-    gate::{
-        command::Command,
-        outcome::{Cause, Outcome},
-    },
-    ids::{CommitId, PullNumber},
-    review::{difference::Difference, record::Row},
-    state::State,
-    text::count,
-};
+use crate::core::comment_commands::{DeployCommand, Recovery};
+use crate::core::escape;
+use crate::core::gate::Cause;
+use crate::core::ids::{CommitId, PullNumber, StackId};
+use crate::core::markup::Markup;
+use crate::core::outcome::Outcome;
+use crate::core::review::{Difference, Row};
+use crate::core::standing::{NextStep, Why};
+use crate::core::state::State;
+use crate::core::text::count;
+use crate::core::unsaved::StateRemedy;
 
 const MARKUP: Markup = Markup::Markdown;
 const DIFFERING_ROWS: usize = 20;
 const OPEN_STACKS: usize = 3;
 
-/// Where the reader of a report can confirm a code.
+/// Where the reader of a report can post a command.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Confirm {
     Here,
@@ -45,100 +44,120 @@ impl Report<'_> {
     /// After a merge or a command.
     pub fn deploy(&self, medium: Medium) -> String {
         let mut sorted = self.outcomes.clone();
-        sorted.sort_by_key(|outcome| (outcome.carried, outcome.state));
+        sorted.sort_by_key(|outcome| (outcome.carried, outcome.state()));
         let mut page = Page::default();
         page.text(Priority::Always, format!("### {}: {}\n\n", self.byline.name(), self.headline()));
-        let listed = sorted.iter().filter(|outcome| outcome.state != State::InSync).map(|outcome| {
-            let changes = outcome
-                .preview
-                .as_ref()
-                .map(|preview| (words::tally(preview.diff.counts()), format!("`{}`", preview.code)));
+        let listed = sorted.iter().filter(|outcome| outcome.state() != State::InSync).map(|outcome| {
+            let changes =
+                outcome.preview().map(|preview| (words::tally(preview.diff.counts()), format!("`{}`", preview.hash)));
             let (changes, hash) = changes.unwrap_or_default();
-            let changes = if outcome.applied.is_empty() {
+            let changes = if outcome.applied().is_empty() {
                 changes
             } else {
-                format!("{} applied; left: {changes}", outcome.applied.len())
+                format!("{} applied; left: {changes}", outcome.applied().len())
             };
             (Priority::Row, format!("| {} | {} | {changes} | {hash} |\n", escape::cell(&outcome.id), badge(outcome)))
         });
         page.table("| Stack | Outcome | Changes | Hash |\n|---|---|---|---|\n", listed);
+        for outcome in &sorted {
+            for notice in &outcome.deploy_notices {
+                page.text(Priority::Row, format!("⚠️ {}: {}\n\n", escape::code(&outcome.id), MARKUP.notice(notice)));
+            }
+        }
         sorted.retain(|outcome| MARKUP.why(outcome).is_some());
         for outcome in &sorted {
-            let title = format!("{} {}", escape::code(&outcome.id), verdict(outcome));
-            self.add_stack(&mut page, outcome, &title, &MARKUP.why(outcome).unwrap_or_default(), sorted.len());
+            self.add_stack(
+                &mut page,
+                outcome,
+                &verdict(outcome, outcome.state()),
+                &MARKUP.why(outcome).unwrap_or_default(),
+                sorted.len(),
+            );
         }
         page.render(medium, &self.footer("At commit"))
     }
 
-    /// Each of its stacks, with its line and its diff.
-    pub(super) fn add_open_stacks(&self, page: &mut Page) {
+    /// Each of the stacks, with its command and its diff.
+    pub(super) fn add_unresolved_stacks(&self, page: &mut Page) {
         for outcome in &self.outcomes {
-            let title = format!("{} {}", escape::code(&outcome.id), verdict(outcome));
-            let why = MARKUP.why(outcome).unwrap_or_else(|| "It differs from the code.".to_owned());
+            let (title, why) = drift_words(outcome).unwrap_or_else(|| {
+                (
+                    verdict(outcome, outcome.standing().overview),
+                    MARKUP.why(outcome).unwrap_or_else(|| "It differs from the code.".to_owned()),
+                )
+            });
             self.add_stack(page, outcome, &title, &why, self.outcomes.len());
         }
     }
 
     /// The body of the drift issue.
     pub fn drift(&self, medium: Medium) -> String {
-        let mut open: Vec<&Outcome> = self.outcomes.iter().copied().filter(|outcome| outcome.state.is_open()).collect();
-        open.sort_by_cached_key(|outcome| (Reverse(outcome.state), Reverse(outcome.destroys())));
-        let differing = open.iter().filter(|outcome| outcome.has_changes()).count();
-        let headline = match (differing, open.len() - differing) {
+        let mut listed = self.outcomes.clone();
+        listed.retain(|outcome| outcome.state().is_unresolved());
+        listed.sort_by_cached_key(|outcome| (Reverse(outcome.state()), Reverse(outcome.destroys())));
+        let differing = listed.iter().filter(|outcome| outcome.has_changes()).count();
+        let differ = format!("{} from the code", subject(differing, "stack", ["differs", "differ"]));
+        let with_steps = listed.iter().filter(|outcome| outcome.has_unfinished_steps()).count();
+        let mut headline = match (differing, listed.len() - differing - with_steps) {
             (0, 0) => "no drift".to_owned(),
             (0, unchecked) => format!("{} could not be checked", count(unchecked, "stack")),
-            (_, 0) => format!("{} from the code", subject(differing, "stack", ["differs", "differ"])),
-            (_, unchecked) => format!(
-                "{} from the code, {unchecked} could not be checked",
-                subject(differing, "stack", ["differs", "differ"])
-            ),
+            (_, 0) => differ,
+            (_, unchecked) => format!("{differ}, {unchecked} could not be checked"),
         };
+        if with_steps > 0 {
+            headline += &format!(", {} with steps still to run", count(with_steps, "stack"));
+        }
         let mut page = Page::default();
         page.text(Priority::Always, format!("### {}: {headline}\n\n", self.byline.name()));
-        for outcome in &open {
-            let drifted =
-                outcome.preview.as_ref().filter(|_| !outcome.is_denied()).map(|preview| preview.diff.drift().len());
-            let (title, why) = match drifted {
-                None => ("could not be checked", MARKUP.why(outcome).unwrap_or_default()),
-                Some(0) => ("is behind the code", "It has merged changes that never deployed.".to_owned()),
-                Some(number) => ("has drifted", format!("{} changed outside the code.", count(number, "object"))),
+        if !listed.is_empty() {
+            let text = "A stack that has deployed since then may stay listed until the next check.";
+            page.text(Priority::Always, format!("This is what the check found at {}. {text}\n\n", self.commit.short()));
+        }
+        for outcome in &listed {
+            let failed = match () {
+                () if outcome.standing().has_unsaved_state() => "has an unsaved state",
+                () if outcome.has_unfinished_steps() => "has steps still to run",
+                () if outcome.is_denied() => "is denied by a policy",
+                () => "could not be checked",
             };
-            let refreshed = Outcome { refresh: Refresh::On, ..(*outcome).clone() };
-            self.add_stack(&mut page, &refreshed, &format!("{} {title}", escape::code(&outcome.id)), &why, open.len());
+            let (title, why) =
+                drift_words(outcome).unwrap_or_else(|| (failed.to_owned(), MARKUP.why(outcome).unwrap_or_default()));
+            self.add_stack(&mut page, outcome, &title, &why, listed.len());
         }
         page.render(medium, &self.footer("Checked at"))
     }
 
     fn headline(&self) -> String {
-        let number = |test: &dyn Fn(State) -> bool| {
-            self.outcomes.iter().filter(|outcome| !outcome.carried && test(outcome.state)).count()
-        };
-        let parts = [
-            (number(&|state| state == State::Deployed), "deployed"),
-            (number(&|state| state == State::Rehearsed), "would deploy (dry run)"),
-            (number(&State::is_open), "did not deploy"),
-            (number(&|state| state == State::Superseded), "left to a later run"),
-        ];
-        let said: Vec<String> = parts
-            .iter()
-            .filter(|(number, _)| *number > 0)
-            .map(|(number, what)| format!("{} {what}", count(*number, "stack")))
-            .collect();
+        let mut numbers = BTreeMap::new();
+        self.outcomes.iter().filter_map(|it| in_headline(it)).for_each(|it| *numbers.entry(it).or_default() += 1);
+        let said =
+            Vec::from_iter(numbers.iter().map(|((_, what), number)| format!("{} {what}", count(*number, "stack"))));
         if said.is_empty() { "nothing is left to deploy".to_owned() } else { said.join(", ") }
     }
 
-    fn add_stack(&self, page: &mut Page, outcome: &Outcome, title: &str, why: &str, of: usize) {
-        let log = if outcome.state == State::Failed { self.byline.link("Job log") } else { String::new() };
-        let line = self.offered(outcome);
-        let is_behind_a_line = matches!(outcome.cause, Some(Cause::Blocked(_))) && line.is_none();
-        let next = if is_behind_a_line { " It goes on by itself once that has." } else { "" };
-        let caution = caution(&[outcome]).filter(|_| line.is_some()).unwrap_or_default();
-        let lead =
-            format!("#### {title}\n\n{why}{next}{}{log}\n\n{}{caution}", self.earlier(outcome), differences(outcome));
-        let Some(line) = line else {
-            page.text(Priority::Warning, lead);
+    /// `title` follows the stack's id. The report has `total` such sections.
+    fn add_stack(&self, page: &mut Page, outcome: &Outcome, title: &str, why: &str, total: usize) {
+        let standing = outcome.standing();
+        let has_log = standing.state == State::Failed && !matches!(standing.why, Some(Why::StepsLeft(_)));
+        let log = if has_log { self.byline.link("Job log") } else { String::new() };
+        let is_listed = |id: &StackId| self.outcomes.iter().any(|other| other.id == *id);
+        let (command, next) = match &standing.next {
+            NextStep::NoCommand | NextStep::ResolveState(_) => (None, ""),
+            NextStep::WaitFor(blocker, _) if is_listed(blocker) => {
+                (None, " Once that stack has deployed, this one goes through the gate again.")
+            }
+            // If this report has no command for the blocker, the reader needs one for the blocked stack.
+            NextStep::WaitFor(_, command) | NextStep::Post(command) => (Some(command), ""),
+        };
+        let caution = caution(&[outcome]).filter(|_| command.is_some()).unwrap_or_default();
+        let (id, earlier) = (escape::code(&outcome.id), self.earlier(outcome));
+        let lead = format!("#### {id} {title}\n\n{why}{next}{earlier}{log}\n\n{}{caution}", differences(outcome));
+        let Some(command) = command else {
+            let can_restore = standing.next == NextStep::ResolveState(StateRemedy::Restore);
+            let restore = can_restore.then(|| fenced(&Recovery::Restore.of(&outcome.id)) + "\n");
+            page.text(Priority::Warning, lead + &restore.unwrap_or_default());
             if outcome.is_denied() {
-                page.diff(outcome, &format!("{} now:", escape::html_code(&outcome.id)), Fold::Closed);
+                page.diff(outcome, &format!("{} now:", escape::html_code(&outcome.id)), Collapse::Closed);
             }
             return;
         };
@@ -149,33 +168,29 @@ impl Report<'_> {
             }
         };
         let what = if outcome.has_changes() { "the diff below" } else { "it as it is" };
-        page.text(Priority::Warning, format!("{lead}To deploy {what}, {how}:\n\n{}", lines_to_copy(outcome, &line)));
-        let fold = if of <= OPEN_STACKS { Fold::OpenIfShort } else { Fold::Closed };
-        let when = if outcome.applied.is_empty() { "now" } else { "has left" };
-        page.diff(outcome, &format!("{} {when}:", escape::html_code(&outcome.id)), fold);
+        page.text(
+            Priority::Warning,
+            format!("{lead}To deploy {what}, {how}:\n\n{}", commands_to_copy(outcome, command)),
+        );
+        let collapse = if total <= OPEN_STACKS { Collapse::OpenIfShort } else { Collapse::Closed };
+        let when = if outcome.applied().is_empty() { "now" } else { "still has to deploy" };
+        page.diff(outcome, &format!("{} {when}:", escape::html_code(&outcome.id)), collapse);
     }
 
-    /// A refusal for another diff than the reviewed one names the other changes by itself.
+    /// Names the other pull requests whose changes are in the diff, unless the cause of the refusal has named them.
     fn earlier(&self, outcome: &Outcome) -> String {
-        let earlier: Vec<PullNumber> =
-            outcome.pulls.iter().filter(|pull| !self.pulls.contains(pull)).copied().collect();
-        match &outcome.cause {
-            Some(Cause::Moved(_) | Cause::DependencyDeployed(_) | Cause::Superseded(_)) => String::new(),
-            _ if earlier.is_empty() || !outcome.has_changes() || !outcome.state.is_open() => String::new(),
+        let is_earlier =
+            |pull: &&PullNumber| !self.pulls.contains(pull) && !outcome.pulls_of_dependencies.contains(pull);
+        let earlier: Vec<PullNumber> = outcome.pulls.iter().filter(is_earlier).copied().collect();
+        match outcome.standing().cause() {
+            Some(Cause::Moved(_) | Cause::DependencyDeployed(_)) => String::new(),
+            _ if earlier.is_empty() || !outcome.has_changes() || !outcome.state().is_unresolved() => String::new(),
             _ => format!(" Its diff has {}", words::earlier_pulls(&earlier)),
         }
     }
 
-    /// A stack behind one that this report does not cover would have no other way forward.
-    fn offered(&self, outcome: &Outcome) -> Option<Command> {
-        match &outcome.cause {
-            Some(Cause::Blocked(by)) if self.outcomes.iter().all(|other| other.id != by.id) => outcome.line(),
-            _ => outcome.way_forward(),
-        }
-    }
-
     fn footer(&self, lead: &str) -> String {
-        let in_sync = self.outcomes.iter().filter(|outcome| outcome.state == State::InSync).count();
+        let in_sync = self.outcomes.iter().filter(|outcome| outcome.state() == State::InSync).count();
         let status = if in_sync == 0 {
             String::new()
         } else {
@@ -196,39 +211,69 @@ pub fn refusal(why: &str, byline: &Byline) -> String {
     format!("### {}: the command is refused\n\n{}{}\n", byline.name(), escape::sentence(why), byline.link("Run"))
 }
 
-/// Where only values differ, the line that accepts any values stands beside the exact one, or alone if that cannot match.
-fn lines_to_copy(outcome: &Outcome, exact: &Command) -> String {
-    let fenced = |line: &Command| escape::fence("text", &format!("{}\n", escape::visible(&line.to_string())));
-    let target = exact.target();
-    let any_values = Command::deploying(&target.stack_id, target.code.without_values(), exact.refresh());
-    if !outcome.unsteady_paths.is_empty() {
-        let paths = serde_json::json!(outcome.unsteady_paths.iter().take(DIFFERING_ROWS).collect::<Vec<_>>());
+/// If only values differ, we also offer the command that accepts any values. If the exact one can never match, we offer
+/// only that.
+fn commands_to_copy(outcome: &Outcome, exact: &DeployCommand) -> String {
+    let Some(preview) = outcome.preview() else { return fenced(exact) + "\n" };
+    let any_values = DeployCommand::deploying(&outcome.id, preview.hash.without_values(), preview.refresh);
+    let only_values_differ = outcome.standing().cause().is_some_and(|cause| cause.is_only_about_values(preview));
+    if !preview.unsteady_paths.is_empty() {
+        let paths = serde_json::json!(preview.unsteady_paths.iter().take(DIFFERING_ROWS).collect::<Vec<_>>());
         let setting = escape::fence("yaml", &format!("{}\n", escape::visible(&format!("ignoreValues: {paths}"))));
         format!("{}\nFor later merges, add this to the stack's entry:\n\n{setting}\n", fenced(&any_values))
-    } else if outcome.differs_only_in_values() && any_values != *exact {
-        let other =
-            "If the values differ in every job, as those of a rebuilt archive do, this accepts them as they are:";
+    } else if only_values_differ && any_values != *exact {
+        let other = "If the values change on every run, as with a rebuilt archive, use this command instead. It accepts any values:";
         format!("{}\n{other}\n\n{}\n", fenced(exact), fenced(&any_values))
     } else {
         fenced(exact) + "\n"
     }
 }
 
-fn badge(outcome: &Outcome) -> String {
-    let sign = match outcome.state {
-        State::Deployed | State::Rehearsed => "✅",
-        _ if outcome.is_fault() => "❌",
-        _ => "⏸️",
-    };
-    let word = if outcome.state == State::Moved { "differs from its review" } else { outcome.state.word() };
-    format!("{sign} {word}{}", if outcome.carried { ", from an earlier merge" } else { "" })
+pub(super) fn fenced(command: &impl ToString) -> String {
+    escape::fence("text", &format!("{}\n", escape::visible(&command.to_string())))
 }
 
-fn verdict(outcome: &Outcome) -> String {
-    match outcome.state {
-        State::Failed | State::Deployed => outcome.state.word().to_owned(),
-        State::Moved if matches!(outcome.cause, Some(Cause::NotConfirmed(_))) => "has another diff now".to_owned(),
-        State::Moved => "differs from its review".to_owned(),
+/// The title and the explanation for a stack that a drift check has found to differ from the code.
+fn drift_words(outcome: &Outcome) -> Option<(String, String)> {
+    let Why::Differs { drifted } = outcome.standing().why? else { return None };
+    let behind = "It has merged changes that have not deployed.".to_owned() + &MARKUP.earlier_blocker(outcome);
+    Some(match (drifted, outcome.standing().overview) {
+        (0, State::Pending) => ("is behind the code".to_owned(), behind),
+        (0, state) => (verdict(outcome, state), behind),
+        _ => ("has drifted".to_owned(), format!("{} changed outside the code.", count(drifted, "object"))),
+    })
+}
+
+/// How the headline counts the stack, with the place of that count among the others.
+fn in_headline(outcome: &Outcome) -> Option<(u8, &'static str)> {
+    Some(match outcome.state() {
+        State::InSync | State::Skipped => return None,
+        _ if outcome.has_unfinished_steps() => (2, "with steps still to run"),
+        state if outcome.carried => state.is_unresolved().then_some((6, "left from an earlier merge"))?,
+        State::Deployed => (1, "deployed"),
+        State::Rehearsed => (3, "would deploy (dry run)"),
+        State::Superseded => (5, "left to a later run"),
+        _ => (4, "did not deploy"),
+    })
+}
+
+fn badge(outcome: &Outcome) -> String {
+    let sign = match outcome.state() {
+        State::Deployed | State::Rehearsed => "✅",
+        _ if outcome.fails_run() => "❌",
+        _ => "⏸️",
+    };
+    format!("{sign} {}{}", outcome.state().word(), if outcome.carried { ", from an earlier merge" } else { "" })
+}
+
+fn verdict(outcome: &Outcome, state: State) -> String {
+    match state {
+        State::Failed | State::Deployed => state.word().to_owned(),
+        State::Moved if outcome.standing().cause().is_none() => "has moved".to_owned(),
+        State::Moved if matches!(outcome.standing().cause(), Some(Cause::NotConfirmed(_))) => {
+            "has moved: its diff is not the one that the command named".to_owned()
+        }
+        State::Moved => "has moved: it differs from its review".to_owned(),
         State::InSync => "is in sync".to_owned(),
         state => format!("is {}", state.word()),
     }
@@ -236,7 +281,7 @@ fn verdict(outcome: &Outcome) -> String {
 
 /// What differs from the review, as a list.
 fn differences(outcome: &Outcome) -> String {
-    let Some(Cause::Moved(moved)) = &outcome.cause else { return String::new() };
+    let Some(Cause::Moved(moved)) = outcome.standing().cause() else { return String::new() };
     let groups: Vec<(&str, &Vec<Row>)> = match &moved.difference {
         Difference::Rows { added, gone, changed } => vec![("New", added), ("Gone", gone), ("Changed", changed)],
         Difference::Values(objects) => vec![("Other values", objects)],

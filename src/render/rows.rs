@@ -6,20 +6,14 @@ use std::{
     fmt::Write,
 };
 
-use super::escape;
-use crate::core::{
-    diff::{
-        Change, Op, Tracking,
-        details::{Details, Line, Mark},
-        preview::Preview,
-    },
-    text::{count, natural_order},
-};
+use crate::core::diff::{Change, Details, Line, LineKind, Op, Preview, Tracking};
+use crate::core::escape;
+use crate::core::text::{count, natural_order};
 
 const TYPE_WIDTH: usize = 44;
 const INDENT: &str = "           ";
-/// From so many on, like changes share their lines.
-const FEWEST_FOLDED: usize = 3;
+/// A group of at least this many similar changes is described once, and not for each change.
+const FEWEST_GROUPED: usize = 3;
 const NAMES_WIDTH: usize = 88;
 
 #[derive(Debug, Clone, Copy)]
@@ -30,14 +24,14 @@ pub struct Detail {
     pub others: bool,
     /// The most paths under one change.
     pub keys: usize,
-    /// The most lines of names under changes that are folded.
+    /// The most lines of names for one group of similar changes.
     pub name_lines: usize,
 }
 
 pub struct Rows {
     pub text: String,
     /// Changes that are only counted, for lack of room.
-    pub folded: usize,
+    pub only_counted: usize,
     pub keys_cut: bool,
     detail: Detail,
     width: usize,
@@ -47,7 +41,7 @@ impl Detail {
     pub const ALL: Self = Self { destroys: usize::MAX, others: true, keys: usize::MAX, name_lines: usize::MAX };
 }
 
-/// Destroys first.
+/// The order in which the changes are listed, with destroys first.
 fn rank(change: &Change) -> u8 {
     match change.op() {
         Some(Op::Delete) => 0,
@@ -76,14 +70,14 @@ pub fn rows(preview: &Preview, detail: Detail) -> Rows {
     let sorted = in_order(preview.diff.changes());
     let width = sorted.iter().map(|change| change.type_name.chars().count()).max().unwrap_or(0).min(TYPE_WIDTH);
     let (destroys, others) = sorted.split_at(sorted.partition_point(|change| change.destroys()));
-    let mut rows = Rows { text: String::new(), folded: 0, keys_cut: false, detail, width };
+    let mut rows = Rows { text: String::new(), only_counted: 0, keys_cut: false, detail, width };
 
-    // A destroy is never folded by choice: its name is what a reviewer must see.
+    // Destroys are never grouped while there is room, because a reviewer must see each name.
     let (named, rest) = destroys.split_at(detail.destroys.min(destroys.len()));
     named.iter().for_each(|change| rows.add(change, detail.keys));
     rows.count_by_type(rest);
     if detail.others {
-        alike(others).iter().for_each(|group| rows.add_group(group));
+        group_alike(others).iter().for_each(|group| rows.add_group(group));
         rows.add_outputs(preview);
     } else {
         rows.count_by_type(others);
@@ -92,8 +86,8 @@ pub fn rows(preview: &Preview, detail: Detail) -> Rows {
     rows
 }
 
-/// Groups the changes that read the same. Those that stand alone come before the groups of their kind, to be seen.
-fn alike<'c>(changes: &[&'c Change]) -> Vec<Vec<&'c Change>> {
+/// Groups the changes that read the same. Single changes come before the groups, where they are easier to notice.
+fn group_alike<'c>(changes: &[&'c Change]) -> Vec<Vec<&'c Change>> {
     let (mut groups, mut index_of) = (Vec::<Vec<&Change>>::new(), HashMap::new());
     for change in changes {
         let details = details(change);
@@ -103,10 +97,10 @@ fn alike<'c>(changes: &[&'c Change]) -> Vec<Vec<&'c Change>> {
         groups.resize(groups.len().max(index + 1), Vec::new());
         groups[index].push(change);
     }
-    let (mut folded, few): (Vec<_>, Vec<_>) = groups.into_iter().partition(|group| group.len() >= FEWEST_FOLDED);
+    let (mut grouped, few): (Vec<_>, Vec<_>) = groups.into_iter().partition(|group| group.len() >= FEWEST_GROUPED);
     let mut all: Vec<Vec<&Change>> = few.into_iter().flatten().map(|change| vec![change]).collect();
     all.sort_by(|a, b| natural_order(&a[0].address, &b[0].address));
-    all.append(&mut folded);
+    all.append(&mut grouped);
     all.sort_by_key(|group| rank(group[0]));
     all
 }
@@ -125,10 +119,14 @@ fn note(change: &Change) -> String {
 }
 
 impl Rows {
-    fn add_row(&mut self, change: &Change, name: &str) {
+    /// Writes the three columns: what happens, the type, and `rest`.
+    fn add_columns(&mut self, sign: char, verb: &str, change: &Change, rest: &str) {
         let (type_name, width) = (escape::name(&change.type_name), self.width);
-        let _ =
-            writeln!(self.text, "{} {:<7} {type_name:<width$}  {name}{}", sign(change), change.verb(), note(change));
+        let _ = writeln!(self.text, "{sign} {verb:<7} {type_name:<width$}  {rest}");
+    }
+
+    fn add_row(&mut self, change: &Change, name: &str) {
+        self.add_columns(sign(change), change.verb(), change, &format!("{name}{}", note(change)));
     }
 
     fn add(&mut self, change: &Change, keys: usize) {
@@ -164,8 +162,13 @@ impl Rows {
         lines.sort_by_key(|line| !line.forces_replace);
         for line in lines.iter().take(most) {
             let forces = if line.forces_replace { "  (forces the replace)" } else { "" };
-            let _ =
-                writeln!(self.text, "{} {INDENT}{}{}{forces}", line_sign(line), escape::name(&line.path), what(line));
+            let _ = writeln!(
+                self.text,
+                "{} {INDENT}{}{}{forces}",
+                line_sign(line),
+                escape::name(&line.path),
+                after_path(line)
+            );
             for one in &line.text {
                 let (sign, text) =
                     one.split_at_checked(1).filter(|(sign, _)| "+- ".contains(sign)).unwrap_or((" ", one));
@@ -191,17 +194,16 @@ impl Rows {
             if number == 1 {
                 self.add(first, 0);
             } else {
-                self.folded += number;
-                let (type_name, width) = (escape::name(&first.type_name), self.width);
-                let _ = writeln!(self.text, "{} {:<7} {type_name:<width$}  × {number}", sign(first), first.verb());
+                self.only_counted += number;
+                self.add_columns(sign(first), first.verb(), first, &format!("× {number}"));
             }
         }
     }
 
     fn add_outputs(&mut self, preview: &Preview) {
         let named = preview.changed_outputs.iter().map(|output| match output.mark {
-            Mark::Added => format!("{} (added)", output.name),
-            Mark::Removed => format!("{} (removed)", output.name),
+            LineKind::Added => format!("{} (added)", output.name),
+            LineKind::Removed => format!("{} (removed)", output.name),
             _ => output.name.clone(),
         });
         if !preview.changed_outputs.is_empty() {
@@ -214,9 +216,8 @@ impl Rows {
             let _ = writeln!(self.text, "@@ changed outside the code: {} @@", count(drift.len(), "object"));
         }
         for change in in_order(if self.detail.others { drift } else { &[] }) {
-            let (word, width) = (if change.destroys() { "gone" } else { "changed" }, self.width);
-            let (type_name, name) = (escape::name(&change.type_name), escape::name(&change.name));
-            let _ = writeln!(self.text, "  {word:<7} {type_name:<width$}  {name}");
+            let verb = if change.destroys() { "gone" } else { "changed" };
+            self.add_columns(' ', verb, change, &escape::name(&change.name));
             self.add_details(change, self.detail.keys);
         }
     }
@@ -224,35 +225,35 @@ impl Rows {
 
 fn line_sign(line: &Line) -> char {
     match line.mark {
-        Mark::Added => '+',
-        Mark::Removed => '-',
+        LineKind::Added => '+',
+        LineKind::Removed => '-',
         _ => ' ',
     }
 }
 
-/// What follows a path.
-fn what(line: &Line) -> String {
+/// The text after a property's path: its values, or what happens to it.
+fn after_path(line: &Line) -> String {
     let value = |text: &str| if text.is_empty() { "\"\"".to_owned() } else { escape::visible(text) };
     match (line.mark, line.old.as_deref(), line.new.as_deref()) {
-        (Mark::Added, _, Some(text)) | (Mark::Removed, Some(text), _) => format!(" = {}", value(text)),
-        (Mark::Added, ..) => ": added".to_owned(),
-        (Mark::Removed, ..) => ": removed".to_owned(),
-        (Mark::Unknown, ..) => ": known after the deploy".to_owned(),
-        (Mark::Reordered, ..) => ": reordered".to_owned(),
-        (Mark::Elements, ..) => {
+        (LineKind::Added, _, Some(text)) | (LineKind::Removed, Some(text), _) => format!(" = {}", value(text)),
+        (LineKind::Added, ..) => ": added".to_owned(),
+        (LineKind::Removed, ..) => ": removed".to_owned(),
+        (LineKind::Unknown, ..) => ": known after the deploy".to_owned(),
+        (LineKind::Reordered, ..) => ": reordered".to_owned(),
+        (LineKind::Elements, ..) => {
             let parts =
                 [(line.added, "added"), (line.removed, "removed")].into_iter().filter(|(number, _)| *number > 0);
             format!(": {}", parts.map(|(number, verb)| format!("{number} {verb}")).collect::<Vec<_>>().join(", "))
         }
-        (Mark::Changed, None, None) => String::new(),
-        (Mark::Changed, old, new) => {
+        (LineKind::Changed, None, None) => String::new(),
+        (LineKind::Changed, old, new) => {
             let [old, new] = [old, new].map(|side| side.map_or_else(|| "(absent)".to_owned(), value));
             format!("  {old} → {new}")
         }
     }
 }
 
-/// The names on so many lines at most. One that differs from the one before only in its index is just that index.
+/// Wraps the names on at most `most_lines` lines. `a[0], a[1]` is shortened to `a[0], [1]`.
 fn wrapped_names(changes: &[&Change], most_lines: usize) -> Vec<String> {
     let (mut lines, mut last_stem) = (vec![String::new()], None);
     for (index, change) in changes.iter().enumerate() {

@@ -3,39 +3,41 @@
 use console::{Style, style};
 
 use super::{
-    escape,
     rows::{Detail, rows},
-    words::{self, Markup},
+    words,
 };
-use crate::core::{gate::outcome::Outcome, state::State};
+use crate::core::escape;
+use crate::core::markup::Markup;
+use crate::core::outcome::Outcome;
+use crate::core::state::State;
 
 pub fn outcomes(outcomes: &[Outcome]) -> String {
     let mut out = String::new();
     for outcome in outcomes {
-        let colour = match outcome.state {
+        let colour = match outcome.state() {
             State::InSync | State::Deployed => Style::new().green(),
-            _ if outcome.is_fault() => Style::new().red(),
+            _ if outcome.fails_run() => Style::new().red(),
             _ => Style::new().yellow(),
         };
-        let changed = outcome.preview.as_ref().filter(|_| outcome.has_changes());
+        let changed = outcome.preview().filter(|_| outcome.has_changes());
         let facts = changed
-            .map(|preview| format!("  {}  hash {}", words::tally(preview.diff.counts()), preview.code))
+            .map(|preview| format!("  {}  hash {}", words::tally(preview.diff.counts()), preview.hash))
             .unwrap_or_default();
         out += &format!(
             "{}: {}{facts}\n",
             style(escape::visible(&outcome.id)).bold(),
-            colour.apply_to(outcome.state.word())
+            colour.apply_to(outcome.state().word())
         );
         if let Some(why) = Markup::Plain.why(outcome) {
             out += &format!("  {}\n", escape::visible(&why));
         }
-        if outcome.state == State::InSync && outcome.changes_outputs() {
-            out += &format!("  Only outputs change: {}.\n", Markup::Plain.outputs(outcome));
+        if let Some(preview) = outcome.preview().filter(|it| outcome.state() == State::InSync && it.changes_outputs()) {
+            out += &format!("  Only outputs change: {}.\n", Markup::Plain.outputs(preview));
         }
         for (name, value) in &outcome.outputs {
             out += &format!("  {}\n", escape::visible(&format!("{name} = {value}")));
         }
-        for notice in outcome.preview.iter().flat_map(|preview| &preview.notices) {
+        for notice in outcome.notices() {
             out += &format!("  {}\n", style(escape::visible(&Markup::Plain.notice(notice))).yellow());
         }
         for line in changed.map(|preview| rows(preview, Detail::ALL).text).unwrap_or_default().lines() {

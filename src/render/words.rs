@@ -1,25 +1,19 @@
 //! The sentences that say why a stack is in its state, for a comment and for the log alike.
 
-use super::{escape, failures};
-use crate::core::{
-    diff::{Counts, preview::Refresh},
-    failure::{Failure, Location, Notice, Reason},
-    gate::outcome::{Cause, Moved, Outcome, Source},
-    ids::PullNumber,
-    review::{Gap, difference::Difference, record::BadRecord},
-    stack::claims::Claim,
-    state::State,
-    text::count,
-};
-
-const MOST_NAMES: usize = 5;
-
-/// How a sentence is written: for a comment, or for a log and a terminal.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Markup {
-    Markdown,
-    Plain,
-}
+use super::failures;
+use crate::core::comment_commands::Recovery;
+use crate::core::diff::{Counts, Preview};
+use crate::core::failure::{Failure, Location, Notice};
+use crate::core::gate::{Cause, Moved, Source};
+use crate::core::ids::{PullNumber, StackId};
+use crate::core::markup::{MOST_NAMES, Markup, listed};
+use crate::core::outcome::Outcome;
+use crate::core::review::{BadRecord, Difference, NoReviewReason};
+use crate::core::stack::Claim;
+use crate::core::standing::{NextStep, Why};
+use crate::core::state::State;
+use crate::core::text::count;
+use crate::core::unsaved::StateRemedy;
 
 /// Whether a sentence is about one thing or several.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -39,21 +33,6 @@ impl Number {
 }
 
 impl Markup {
-    pub fn name(self, text: &str) -> String {
-        if self == Self::Markdown { escape::code(text) } else { format!("`{}`", escape::name(text)) }
-    }
-
-    /// "`a`, `b` and 3 more".
-    pub fn names<T: AsRef<str>>(self, names: &[T]) -> String {
-        let shown = if names.len() > MOST_NAMES + 1 { MOST_NAMES } else { names.len() };
-        let rest = (shown < names.len()).then(|| format!("{} more", names.len() - shown));
-        listed(names[..shown].iter().map(|name| self.name(name.as_ref())).chain(rest).collect())
-    }
-
-    pub fn sentence(self, text: &str) -> String {
-        if self == Self::Markdown { escape::sentence(text) } else { text.to_owned() }
-    }
-
     pub fn failure(self, failure: &Failure) -> String {
         let location = failure.location.as_ref().map(|location| format!(" at {}", self.place(location)));
         let detail = failure.detail.as_ref().map(|detail| format!(" {}", self.sentence(detail)));
@@ -70,105 +49,157 @@ impl Markup {
     }
 
     /// The names of the outputs that change.
-    pub fn outputs(self, outcome: &Outcome) -> String {
-        let outputs = outcome.preview.iter().flat_map(|preview| &preview.changed_outputs);
-        self.names(&outputs.map(|output| &output.name).collect::<Vec<_>>())
+    pub fn outputs(self, preview: &Preview) -> String {
+        self.names(&preview.changed_outputs.iter().map(|output| &output.name).collect::<Vec<_>>())
     }
 
-    /// Why the outcome is what it is, where that takes a sentence.
+    /// Why the stack stands where it does, if that takes a sentence.
     pub fn why(self, outcome: &Outcome) -> Option<String> {
-        let failed = outcome.failure.as_ref().map(|failure| match outcome.state {
-            State::Waiting if failure.reason != Reason::NoStateYet => {
+        let why = match outcome.standing().why? {
+            Why::Failed(failure) => self.failure(failure),
+            Why::StepsLeft(failure) => self.sentence(failure.detail.as_deref()?),
+            Why::WaitsForDependency(_) => {
                 "It cannot be previewed until a stack that it depends on has deployed.".to_owned()
             }
-            _ => self.failure(failure),
-        });
-        let overlap = outcome.overlapped.as_ref().map(|commit| {
-            format!("A run of the later commit {} began meanwhile and may have previewed it before this deploy. The next run previews it again.", commit.short())
-        });
-        let carried = (outcome.carried && outcome.state == State::Pending).then(|| match outcome.refresh {
-            Refresh::Off => "An earlier merge left changes that have not deployed.".to_owned(),
-            Refresh::On => {
-                "An earlier deploy failed or never reported, and a refresh shows changes that the state hides."
+            Why::Stopped(cause) => self.cause(cause, outcome.preview()?)?,
+            Why::Superseded(by) => format!("A later commit ({}) may change this stack too, so the run of that commit handles it.", by.short()),
+            Why::Overlapped(by) => format!(
+                "A run for the later commit {} overlapped this one, and may have previewed the stack before this deploy changed it. The next run previews it again.",
+                by.short()
+            ),
+            Why::LeftByEarlierMerge => "An earlier merge left changes that have not deployed.".to_owned(),
+            Why::StateHidesChanges => {
+                "An earlier deploy failed, or has not reported its end and may still be running. This diff was made with a refresh, and shows what is left to deploy."
                     .to_owned()
             }
-        });
-        let why = failed.or_else(|| Some(self.cause(outcome.cause.as_ref()?, outcome))).or(overlap).or(carried)?;
-        Some(why + &self.applied(outcome) + &self.unsteady(outcome))
+            // Finding drift is what a drift check is for, so only its issue puts that into words.
+            Why::Differs { .. } => return None,
+        };
+        if let NextStep::ResolveState(remedy) = outcome.standing().next {
+            return Some(format!("{why} {}", self.remedy(&outcome.id, remedy)));
+        }
+        Some(why + &self.earlier_blocker(outcome) + &self.applied(outcome) + &self.unsteady(outcome))
+    }
+
+    /// A further sentence for a stack that an earlier run left blocked.
+    pub fn earlier_blocker(self, outcome: &Outcome) -> String {
+        let blocked = outcome.standing().earlier_blocker.map(|by| Cause::Blocked(by.clone()));
+        let sentence = blocked.and_then(|cause| self.cause(&cause, outcome.preview()?));
+        sentence.map(|sentence| format!(" {sentence}")).unwrap_or_default()
+    }
+
+    /// What to do about a state that could not be saved.
+    pub fn remedy(self, id: &StackId, remedy: StateRemedy) -> String {
+        let command = |recovery: Recovery| self.name(&recovery.of(id).to_string());
+        let lead = "Nothing deploys this stack until its state is restored or discarded, because a deploy could create objects twice.";
+        match remedy {
+            StateRemedy::Restore => format!(
+                "{lead} Once the backend takes writes again, post {}, which pushes the encrypted copy from the failed run's artifact. \
+                 Do not run the failed job again first: GitHub may then drop that artifact. \
+                 If the copy is gone, import the objects by hand, and then post {}.",
+                command(Recovery::Restore),
+                command(Recovery::Discard)
+            ),
+            StateRemedy::MendAndDiscard => format!(
+                "{lead} Push the tool's file by hand if you have it and nobody has applied since, or else import the objects. Then post {}.",
+                command(Recovery::Discard)
+            ),
+            StateRemedy::ImportAndDiscard => format!(
+                "{lead} Do not push the unsaved state. Import the objects that the backend's state lacks, or delete them. Then post {}.",
+                command(Recovery::Discard)
+            ),
+            StateRemedy::MendAtTerminal => {
+                "Do not deploy until the state is mended. Push the tool's file with `state push` and \
+                then delete it. Without such a file, import the objects."
+                    .to_owned()
+            }
+        }
     }
 
     fn applied(self, outcome: &Outcome) -> String {
         let names: Vec<String> = outcome
-            .applied
+            .applied()
             .iter()
             .map(|change| format!("{} {} {}", change.verb(), change.type_name, change.name))
             .collect();
-        let left = outcome.preview.as_ref().map(|preview| tally(preview.diff.counts())).unwrap_or_default();
+        let left = outcome.preview().map(|preview| tally(preview.diff.counts())).unwrap_or_default();
         if names.is_empty() {
             String::new()
         } else {
-            format!(" Applied before it failed: {}. Left to do: {left}.", self.names(&names))
+            format!(" Already applied: {}. Left to do: {left}.", self.names(&names))
         }
     }
 
     fn unsteady(self, outcome: &Outcome) -> String {
-        match outcome.unsteady_paths.as_slice() {
+        match outcome.preview().map_or(&[][..], |preview| &preview.unsteady_paths) {
             [] => String::new(),
             paths => format!(
-                " Even two previews in a row differ at {}, so no review can match. List that in `ignoreValues`.",
+                " The values at {} changed between two previews of the same code, so no review can match. Add those paths to `ignoreValues`.",
                 self.names(paths)
             ),
         }
     }
 
-    fn cause(self, cause: &Cause, outcome: &Outcome) -> String {
-        match cause {
-            Cause::Superseded(commit) => {
-                format!("A later change ({}) claims it, so it is left to that run.", commit.short())
-            }
+    /// Gives `None` for a cause that the stack's state already explains.
+    pub fn cause(self, cause: &Cause, fresh: &Preview) -> Option<String> {
+        Some(match cause {
+            Cause::PreviewOnly | Cause::DryRun => return None,
+            Cause::Denied(failure) | Cause::StateNotSaved(failure) => self.failure(failure),
             Cause::Blocked(by) if by.is_dependent => format!(
-                "Both it and {}, which depends on it, only delete. That stack goes first, and has not deployed.",
+                "{} depends on this stack, and both diffs only delete objects. So that stack must deploy first, and it has not yet.",
                 self.name(&by.id)
             ),
             Cause::Blocked(by) => format!("It depends on {}, which has not deployed.", self.name(&by.id)),
-            Cause::Unreviewable(source, gap) | Cause::Unreviewed(source, gap) => lack(source, *gap),
+            Cause::Unreviewable(source, reason) | Cause::Unreviewed(source, reason) => no_review(source, *reason),
             Cause::DependencyDeployed(id) => {
                 format!("It changes only because {} deployed, so no review could show this diff.", self.name(id))
             }
-            Cause::Moved(moved) => self.moved(moved, outcome),
-            Cause::NotConfirmed(code) => {
-                let same_hash = outcome.preview.as_ref().is_some_and(|preview| preview.code.hash == code.hash);
+            Cause::Moved(moved) => self.moved(moved, fresh),
+            Cause::NotConfirmed(hash) => {
+                let same_hash = fresh.hash.changes == hash.changes;
                 let hint = " Only the values or the fingerprint key differ.";
-                format!("Its hash is not {} now.{}", self.name(&code.to_string()), if same_hash { hint } else { "" })
+                format!(
+                    "The command has the hash {}, but the fresh diff has a different one.{}",
+                    self.name(&hash.to_string()),
+                    if same_hash { hint } else { "" }
+                )
             }
-            Cause::OnRequest => "It matches its review, and says `deploy: on-request`.".to_owned(),
+            Cause::OnRequest => {
+                "It matches its review, but has `deploy: on-request`, so it waits for a command.".to_owned()
+            }
             Cause::OutputsUnreviewed => format!(
-                "Only outputs change: {}. Another stack may read them, and no review that counts showed this change.",
-                self.outputs(outcome)
+                "Only outputs change: {}. Another stack may read them, and no valid review showed this change.",
+                self.outputs(fresh)
             ),
+            Cause::RewriteUnreviewed => {
+                "No object changes, but the state must be written anew, and no valid review showed that.".to_owned()
+            }
             Cause::OutputsLeft => {
-                format!("Only outputs change, and have not reached the state: {}.", self.outputs(outcome))
+                format!(
+                    "No object changes, but these outputs have changes that are not in the state yet: {}.",
+                    self.outputs(fresh)
+                )
             }
             Cause::Leftover => {
                 "It has changes although every merge has deployed, as after two runs that overlapped.".to_owned()
             }
             Cause::Destroys => {
-                "It matches its review, but destroys an object and says `deploy: unless-destroy`.".to_owned()
+                "It matches its review, but destroys an object and has `deploy: unless-destroy`.".to_owned()
             }
-        }
+        })
     }
 
-    fn moved(self, moved: &Moved, outcome: &Outcome) -> String {
+    fn moved(self, moved: &Moved, fresh: &Preview) -> String {
         let review = source(&moved.review);
         let mut text = match &moved.difference {
             Difference::WasInSync => format!("The review of {review} showed no changes, and now there are some."),
             Difference::Rows { .. } | Difference::Unlisted => format!("Its diff is not the one that {review} showed."),
             Difference::Values(_) => {
-                format!("Its changes are those that {review} showed, but only their values differ.")
+                format!("It changes the same objects and properties that {review} showed, but the values differ.")
             }
             Difference::Key => format!(
-                "Its changes are those that {review} showed, but the fingerprint key is different or missing on one side, so the values cannot be compared. \
-                 Give previews and deploys the same `fingerprint-key`; Dependabot has secrets of its own."
+                "Its changes are those that {review} showed, but that preview and this deploy had different fingerprint keys, or one had none, so the values cannot be compared. \
+                 Give previews and deploys the same `fingerprint-key`. For Dependabot's pull requests, also store it as a Dependabot secret."
             ),
         };
         if !moved.others.is_empty() {
@@ -178,11 +209,9 @@ impl Markup {
             );
         }
         if moved.adds_up {
-            text += " It is exactly what its reviews showed together, less what has just deployed. With `combineReviews: true` such a diff deploys.";
+            text += " Its diff is the sum of its reviews, minus any part that has deployed already. With `combineReviews: true` such a diff deploys.";
         }
-        if let Some((was, now)) =
-            moved.tool_was.as_ref().zip(outcome.preview.as_ref().and_then(|preview| preview.tool_version.as_ref()))
-        {
+        if let Some((was, now)) = moved.tool_was.as_ref().zip(fresh.tool_version.as_ref()) {
             text += &format!(
                 " It was reviewed with version {} of the tool, and this run has {}.",
                 self.name(was),
@@ -192,7 +221,7 @@ impl Markup {
         text
     }
 
-    /// Why stacks were previewed, to follow "because". `None` where that is plain.
+    /// Why stacks were previewed. The words follow "because". It is `None` where that is obvious.
     pub fn claim(self, claim: &Claim, stacks: Number) -> Option<String> {
         Some(match claim {
             Claim::Directory(_) => return None,
@@ -210,18 +239,11 @@ impl Markup {
     }
 }
 
-/// It follows "also has".
+/// These words follow "its diff has".
 pub fn earlier_pulls(pulls: &[PullNumber]) -> String {
     let shown = pulls.iter().rev().take(MOST_NAMES).rev().map(|number| format!("#{number}"));
-    let rest = (pulls.len() > MOST_NAMES).then(|| count(pulls.len() - MOST_NAMES, "earlier one"));
+    let rest = (pulls.len() > MOST_NAMES).then(|| "earlier ones".to_owned());
     format!("the changes of {}, which merged and did not deploy.", listed(shown.chain(rest).collect()))
-}
-
-fn listed(mut items: Vec<String>) -> String {
-    match items.pop() {
-        Some(last) if !items.is_empty() => format!("{} and {last}", items.join(", ")),
-        last => last.unwrap_or_default(),
-    }
 }
 
 fn capital(text: &str) -> String {
@@ -236,34 +258,46 @@ fn source(source: &Source) -> String {
     }
 }
 
-fn lack(from: &Source, gap: Gap) -> String {
+fn no_review(from: &Source, reason: NoReviewReason) -> String {
     let from = source(from);
-    capital(&match gap {
-        Gap::NoPullRequest => format!("{from} came without a pull request, so nobody was shown this diff."),
-        Gap::ForcedPush => format!("history was rewritten up to {from}, so nobody was shown this diff."),
-        Gap::Fork => format!("{from} came from a fork, where no preview runs."),
-        Gap::NoComment => format!("{from} has no review comment that this token wrote."),
-        Gap::Edited => format!("somebody else edited the review comment of {from}."),
-        Gap::Unreadable(BadRecord::Damaged) => format!("the record in the review comment of {from} cannot be read."),
-        Gap::Unreadable(BadRecord::Newer) => {
+    capital(&match reason {
+        NoReviewReason::NoPullRequest => {
+            format!("{from} came without a pull request that Sluiceway could find, so this diff has no review.")
+        }
+        NoReviewReason::ForcedPush => format!(
+            "history was rewritten, or has more new commits than GitHub lists, so no review up to {from} counts."
+        ),
+        NoReviewReason::Fork => format!("{from} came from a fork, where no preview runs."),
+        NoReviewReason::NoComment => format!("{from} has no review comment that this token wrote."),
+        NoReviewReason::Edited => format!("somebody else edited the review comment of {from}."),
+        NoReviewReason::Unreadable(BadRecord::Damaged) => {
+            format!("the record in the review comment of {from} cannot be read.")
+        }
+        NoReviewReason::Unreadable(BadRecord::Newer) => {
             format!("a newer Sluiceway wrote the review of {from}. Use one version for previews and deploys.")
         }
-        Gap::OtherCommit => format!("the review of {from} is of an older commit than the one that was merged."),
-        Gap::OtherBranch => format!("the review of {from} was for another branch than the deploy branch."),
-        Gap::AfterMerge => format!("the review comment of {from} was written after the merge."),
-        Gap::NotPreviewed => format!("the review of {from} did not preview it."),
-        Gap::PreviewFailed => format!("its preview failed on {from}."),
-        Gap::Waiting => {
-            format!("it could not be previewed on {from}, for want of a dependency's deploy or of a first state.")
+        NoReviewReason::OtherCommit => {
+            format!("the review of {from} is of an older commit than the one that was merged.")
         }
-        Gap::Spent => {
-            format!("an earlier deploy has already begun with the review of {from}, and a review counts once.")
+        NoReviewReason::OtherBranch => format!("the review of {from} was for another branch than the deploy branch."),
+        NoReviewReason::AfterMerge => format!("the review comment of {from} was written after the merge."),
+        NoReviewReason::NotPreviewed => format!("the review of {from} did not preview it."),
+        NoReviewReason::PreviewFailed => format!("its preview failed on {from}."),
+        NoReviewReason::Waiting => {
+            format!(
+                "it could not be previewed on {from}, because a dependency had not deployed or it had no state yet."
+            )
         }
-        Gap::LeftByFirstRelease | Gap::HeldByFirstRelease => {
+        NoReviewReason::UsedUp => {
+            format!(
+                "the review of {from} no longer counts. A review ends when a deploy of the stack begins, or when an unsaved state is restored or discarded."
+            )
+        }
+        NoReviewReason::LeftBeforeUpgrade | NoReviewReason::HeldBeforeUpgrade => {
             format!("{from} was left undeployed before Sluiceway was upgraded.")
         }
-        Gap::NotApproved => format!(
-            "it says `requireApproval`, and nobody with write access other than the author approved {from} after this diff appeared."
+        NoReviewReason::NotApproved => format!(
+            "it has `requireApproval`, and nobody with write access other than the author approved {from} after this diff appeared."
         ),
     })
 }
@@ -286,15 +320,19 @@ pub fn subject(number: usize, noun: &str, verbs: [&str; 2]) -> String {
 /// The line in the log as a stack ends.
 pub fn progress(outcome: &Outcome) -> String {
     let changes = outcome
-        .preview
-        .as_ref()
+        .preview()
         .filter(|_| outcome.has_changes())
         .map(|preview| format!(" ({})", tally(preview.diff.counts())));
     format!(
         "{}: {}{} in {:.1}s",
         outcome.id,
-        outcome.state.word(),
+        outcome.state().word(),
         changes.unwrap_or_default(),
         outcome.took.as_secs_f64()
     )
+}
+
+/// What the dashboard and `status` call a stack. How a stack came to be up to date does not matter there.
+pub fn state_or_up_to_date(state: State) -> &'static str {
+    if state.is_unresolved() { state.word() } else { "up to date" }
 }

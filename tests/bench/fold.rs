@@ -42,7 +42,7 @@ pub fn run() {
     let peak = printed(
         Command::new(std::env::current_exe().unwrap()).arg(PEAK).arg(tools::sluiceway()).args(args).arg(&large),
     );
-    row("Fold and hash of 100,000 resources, beside `json.load`", times, "s", 0.75);
+    row("Parse and hash of 100,000 resources, beside `json.load`", times, "s", 0.75);
     row(
         "Its peak memory, beside the file's size",
         [peak / 1e6, large.metadata().unwrap().len() as f64 / 1e6],

@@ -48,7 +48,7 @@ fn world() -> World {
 fn the_container_is_a_sound_host() {
     let world = world();
     let command = format!(
-        "git rev-parse HEAD >{STATE}/head && node --version && (sleep 0.1 &) && sleep 1 && \
+        "git rev-parse HEAD >{STATE}/head && node --version && make --version && (sleep 0.1 &) && sleep 1 && \
          cat /proc/1/comm >{STATE}/first && ! grep -l '^State:.Z' /proc/[0-9]*/status"
     );
     let pull = world.reviewed(&[("app/probe.tf", running("probe", &command, ""))]);

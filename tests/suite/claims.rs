@@ -1,9 +1,6 @@
 //! Which change previews which stack.
 
-use sluiceway::core::stack::{
-    claims::{Changed, Claim},
-    scope::Scope,
-};
+use sluiceway::core::stack::{Changed, Claim, Scope};
 
 use crate::{
     helpers::{dir_with, open},
@@ -325,7 +322,7 @@ terraform {
 
 #[test]
 fn shards_cover_every_stack_once_and_keep_a_directory_together_where_the_balance_allows() {
-    use sluiceway::core::stack::{Stack, scope::Shard};
+    use sluiceway::core::stack::{Shard, Stack};
     let stacks: Vec<Stack> = (0..24).map(|n| Stack { path: (n / 7).to_string(), ..Stack::default() }).collect();
     let all: Vec<&Stack> = stacks.iter().collect();
     let sizes = |total| (1..=total).map(|index| Shard { index, total }.share(&all).len()).collect::<Vec<_>>();

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use sluiceway::{
     commands::check::Check,
-    core::stack::{Policy, scope::Scope},
+    core::stack::{DeployMode, Scope},
     project::Project,
 };
 
@@ -111,7 +111,7 @@ fn a_named_entry_beats_an_unnamed_one_key_by_key_and_lists_add_up() {
     let of = |id: &str| &project.catalog.get(&id.into()).unwrap().settings;
     assert_eq!(
         [of("infra/net:prod").deploy, of("infra/net:dev").deploy, of("infra/db").deploy],
-        [Policy::OnRequest, Policy::OnMerge, Policy::UnlessDestroy]
+        [DeployMode::OnRequest, DeployMode::OnMerge, DeployMode::UnlessDestroy]
     );
     let prod = of("infra/net:prod");
     assert_eq!(
@@ -263,7 +263,7 @@ fn check_warns_of_what_works_but_is_probably_not_meant() {
         ("p/Pulumi.dev.yml", ""),
     ]);
     insta::assert_snapshot!(Check::new(&open(dir.path()).unwrap(), &Scope::default()).warnings.join("\n"), @r"
-    Pulumi passes over `p/Pulumi.dev.yml`, whose extension is not that of `p/Pulumi.yaml`.
+    Pulumi ignores `p/Pulumi.dev.yml`, because its extension differs from that of `p/Pulumi.yaml`.
     `a` and `b` seem to share one state, so each would undo the other. Give each a workspace or a backend of its own.
     `c:x` and `c:y` seem to share one state, so each would undo the other. Give each a workspace or a backend of its own.
     `d` has a `cloud` block. A workspace that is connected to a repository cannot save a plan, so its previews will fail: make it CLI-driven.

@@ -1,19 +1,13 @@
 //! The gate's decision, as a table.
 
 use sluiceway::core::{
-    diff::{
-        Op,
-        code::Code,
-        fingerprint::{FingerprintMode, Leaf, ObjectValues, Side},
-        preview::{Folded, Preview},
-    },
-    gate::{
-        Blocker, Evidence, Facts, Verdict, decide,
-        outcome::{Cause, Outcome, Source},
-    },
+    diff::{FingerprintMode, Leaf, ObjectValues, Op, ParsedPlan, Preview, Purpose, Refresh, Side},
+    failure::Reason,
+    gate::{Authority, Blocker, Cause, Decision, Evidence, Facts, Source, decide},
     ids::PullNumber,
-    review::{Gap, record::Record, shown::Shown},
-    stack::{Policy, Settings, scope::Scope},
+    outcome::Outcome,
+    review::{NoReviewReason, ReviewRecord, ReviewedDiff},
+    stack::{DeployMode, Scope, Settings},
     state::State,
 };
 
@@ -22,7 +16,7 @@ use crate::helpers::{change, preview_of, pull_at};
 /// Each letter is a change: `d` is a delete, `o` an output that others read, `r` a drifted object, `A` is `a` with other
 /// values, and any other a create. `none` is an empty diff.
 fn diff(word: &str) -> Preview {
-    let mut folded = Folded::default();
+    let mut folded = ParsedPlan::default();
     for letter in word.chars().filter(|_| word != "none") {
         let change =
             change("t", &letter.to_lowercase().to_string(), if letter == 'd' { Op::Delete } else { Op::Create });
@@ -43,12 +37,12 @@ fn diff(word: &str) -> Preview {
     preview_of("s", folded, &FingerprintMode::Unkeyed)
 }
 
-/// The evidence is, oldest first, the diffs that were reviewed or the gaps.
-/// `~` before one makes its claim not direct, and `!` says that its review is spent.
+/// The evidence is, oldest first, the diffs that were reviewed or why there was no review.
+/// `~` before one makes its claim not direct, and `!` says that its review is used up.
 fn verdict(fresh: &str, evidence: &str, flags: &str) -> String {
     let words: Vec<&str> = evidence.split_whitespace().collect();
     let record = |word: &&str| {
-        Record::new(
+        ReviewRecord::new(
             &Scope::default(),
             &pull_at("h"),
             None,
@@ -60,23 +54,24 @@ fn verdict(fresh: &str, evidence: &str, flags: &str) -> String {
             9999,
         )
     };
-    let shown = |record: Record| record.shown(record.entry(&"s".into()).unwrap()).unwrap();
-    let reviews: Vec<Shown> = words.iter().map(record).map(shown).collect();
+    let shown = |record: ReviewRecord| record.reviewed_diff(record.entry(&"s".into()).unwrap()).unwrap();
+    let reviews: Vec<ReviewedDiff> = words.iter().map(record).map(shown).collect();
     let evidence = words.iter().zip(&reviews).enumerate().map(|(index, (word, shown))| {
         let review = match word.trim_start_matches('~') {
-            "push" => Err(Gap::NoPullRequest),
-            "fork" => Err(Gap::Fork),
-            "waiting" => Err(Gap::Waiting),
-            _ => Ok(shown),
+            "push" => Err(NoReviewReason::NoPullRequest),
+            "fork" => Err(NoReviewReason::Fork),
+            "waiting" => Err(NoReviewReason::Waiting),
+            _ => Ok(shown.clone()),
         };
-        let (direct, spent) = (!word.starts_with('~'), word.starts_with('!'));
-        Evidence { source: Source::Pull(PullNumber(index as u64)), direct, review, spent }
+        let (direct, used_up) = (!word.starts_with('~'), word.starts_with('!'));
+        Evidence { source: Source::Pull(PullNumber(index as u64)), direct, review, used_up }
     });
     let has = |flag: &str| flags.split(' ').any(|word| word == flag);
-    let policies = [("on-request", Policy::OnRequest), ("unless-destroy", Policy::UnlessDestroy)];
-    let deploy = policies.into_iter().find(|(flag, _)| has(flag)).map_or(Policy::OnMerge, |(_, policy)| policy);
+    let policies = [("on-request", DeployMode::OnRequest), ("unless-destroy", DeployMode::UnlessDestroy)];
+    let deploy = policies.into_iter().find(|(flag, _)| has(flag)).map_or(DeployMode::OnMerge, |(_, policy)| policy);
     let typed = flags.split(' ').find_map(|flag| flag.strip_prefix("confirm="));
-    let base = "base".into();
+    let typed = typed.map(|word| diff(word).hash).map(|hash| if has("bare") { hash.without_values() } else { hash });
+    let without_command = if has("preview-only") { Authority::PreviewOnly } else { Authority::Reviews };
     let facts = Facts {
         settings: &Settings {
             deploy,
@@ -85,32 +80,37 @@ fn verdict(fresh: &str, evidence: &str, flags: &str) -> String {
             deploy_in_sync: has("deployInSync").then_some(true),
             ..Settings::default()
         },
-        fresh: &diff(fresh),
+        authority: typed.map_or(without_command, |hash| Authority::Command(hash, Refresh::Off)),
         key_id: None,
-        evidence: &evidence.collect::<Vec<_>>(),
-        confirmed: typed
-            .map(|word| diff(word).code)
-            .map(|code| if has("bare") { Code { fingerprint: None, ..code } } else { code }),
+        dry_run: has("dry-run"),
+        evidence: evidence.collect(),
         blocker: has("blocker").then(|| Blocker::new(&"base".into(), false)),
-        deployed_dependency: has("dependency").then_some(&base),
-        settled: has("settled"),
-        deploys: &flags.split(' ').filter_map(|flag| diff(flag.strip_prefix("after=")?).sum).collect::<Vec<_>>(),
+        deployed_dependency: has("dependency").then(|| "base".into()),
+        all_deployed: has("settled"),
+        last_deploys: flags.split(' ').filter_map(|flag| diff(flag.strip_prefix("after=")?).sum).collect(),
+        has_waiting_dependents: has("dependents"),
+        unsaved_state: has("unsaved").then(|| sluiceway::core::failure::Reason::StateNotSaved.into()),
     };
-    let verdict = decide(&facts);
-    let is_held = matches!(&verdict, Verdict::Stop(cause) if cause.state() == State::Held);
+    let denial = has("denied").then(|| Reason::Policy.into());
+    let verdict = decide(&facts, &Preview { denial, ..diff(fresh) });
+    if matches!(verdict, Decision::Deploy(_)) {
+        assert_eq!(facts.preview_purpose(), Purpose::Deploy, "a permit needs a saved plan");
+    }
+    let is_held = matches!(&verdict, Decision::Stop(cause) if cause.state() == State::Held);
     let word = match verdict {
-        Verdict::InSync => "in-sync",
-        Verdict::Deploy => "deploy",
-        Verdict::Stop(Cause::Unreviewable(_, Gap::Fork)) => "held: fork",
-        Verdict::Stop(Cause::Unreviewable(_, Gap::Waiting)) => "held: waiting",
-        Verdict::Stop(Cause::DependencyDeployed(id)) if id == "base" => "held: dependency",
-        Verdict::Stop(Cause::OnRequest) => "held: on-request",
-        Verdict::Stop(Cause::Destroys) => "held: destroys",
-        Verdict::Stop(Cause::OutputsUnreviewed) => "held: outputs",
-        Verdict::Stop(Cause::Leftover) => "held: leftover",
-        Verdict::Stop(Cause::OutputsLeft) => "in-sync: outputs",
-        Verdict::Stop(Cause::Moved(moved)) if moved.adds_up => "moved: adds up",
-        Verdict::Stop(cause) => cause.state().word(),
+        Decision::InSync => "in-sync",
+        Decision::Deploy(_) => "deploy",
+        Decision::PreviewAgainLater => "later",
+        Decision::Stop(Cause::Unreviewable(_, NoReviewReason::Fork)) => "held: fork",
+        Decision::Stop(Cause::Unreviewable(_, NoReviewReason::Waiting)) => "held: waiting",
+        Decision::Stop(Cause::DependencyDeployed(id)) if id == "base" => "held: dependency",
+        Decision::Stop(Cause::OnRequest) => "held: on-request",
+        Decision::Stop(Cause::Destroys) => "held: destroys",
+        Decision::Stop(Cause::OutputsUnreviewed) => "held: outputs",
+        Decision::Stop(Cause::Leftover) => "held: leftover",
+        Decision::Stop(Cause::OutputsLeft) => "in-sync: outputs",
+        Decision::Stop(Cause::Moved(moved)) if moved.adds_up => "moved: adds up",
+        Decision::Stop(cause) => cause.state().word(),
     };
     assert_eq!(word.starts_with("held"), is_held);
     word.to_owned()
@@ -128,6 +128,9 @@ fn the_first_state_that_fits() {
         ("a", "b a", "", "deploy"),
         ("none", "a", "", "in-sync"),
         ("none", "push", "blocker", "in-sync"),
+        ("a", "a", "unsaved", "failed"),
+        ("a", "a", "unsaved confirm=a", "failed"),
+        ("none", "a", "unsaved", "failed"),
         ("a", "a", "blocker", "blocked"),
         ("a", "push", "blocker", "blocked"),
         ("a", "push", "", "unreviewed"),
@@ -171,6 +174,14 @@ fn the_first_state_that_fits() {
         ("b", "", "confirm=a bare", "moved"),
         ("none", "", "confirm=none", "deploy"),
         ("none", "", "confirm=a", "in-sync"),
+        ("a", "a", "denied", "failed"),
+        ("a", "", "confirm=a denied", "failed"),
+        ("none", "", "denied", "failed"),
+        ("a", "a", "dry-run", "rehearsed"),
+        ("a", "b", "dry-run", "moved"),
+        ("a", "a", "preview-only", "pending"),
+        ("d", "d", "dependents", "later"),
+        ("ad", "ad", "dependents", "deploy"),
     ] {
         assert_eq!(verdict(fresh, evidence, flags), expected, "fresh {fresh}, evidence [{evidence}], flags [{flags}]");
     }

@@ -5,17 +5,12 @@ use serde_json::{Value, json};
 use sluiceway::{
     adapters,
     core::{
-        diff::{
-            fingerprint::FingerprintMode,
-            pattern::Pattern,
-            preview::{Preview, Refresh},
-            values::{InFull, ValueRules},
-        },
-        gate::outcome::Outcome,
+        diff::{FingerprintMode, InFull, Pattern, Preview, Refresh, ValueRules},
+        outcome::Outcome,
     },
     render::{
         Byline, Medium,
-        result::StackResult,
+        result::StackEntry,
         review::{Notes, Previews},
     },
 };
@@ -196,14 +191,15 @@ fn drift_between_null_and_empty_is_none_and_the_first_releases_hash_still_has_it
     let drifted = |name: &str, after: Value| json!({"address": format!("t.{name}"), "type": "t", "change": {"actions": ["update"], "before": {"tags": null, "size": 1}, "after": after}});
     let with_drift = |drift: Value| {
         let document = json!({"format_version": "1.2", "resource_changes": [], "resource_drift": drift}).to_string();
-        let folded = adapters::of(adapters::tool("opentofu").unwrap()).fold(&document, &listing(&[], &[]), Refresh::On);
+        let folded =
+            adapters::of(adapters::tool("opentofu").unwrap()).parse_plan(&document, &listing(&[], &[]), Refresh::On);
         Preview::new(&"s".into(), folded.unwrap(), &FingerprintMode::Unkeyed).unwrap()
     };
     let noisy =
         with_drift(json!([drifted("a", json!({"tags": {}, "size": 2})), drifted("b", json!({"tags": {}, "size": 1}))]));
     let quiet = with_drift(json!([drifted("a", json!({"tags": null, "size": 2}))]));
-    assert_eq!((noisy.code, noisy.diff.drift().len()), (quiet.code, 1));
-    assert_ne!(noisy.first_code.hash, quiet.first_code.hash);
+    assert_eq!((noisy.hash, noisy.diff.drift().len()), (quiet.hash, 1));
+    assert_ne!(noisy.older_hash.changes, quiet.older_hash.changes);
 }
 
 #[test]
@@ -219,7 +215,7 @@ fn a_copy_of_a_sensitive_map_keeps_its_keys_to_itself() {
 fn everything_said(preview: Preview) -> String {
     let paths = preview.by_path.differing(&Default::default()).concat();
     let outcome = Outcome::previewed(&"s".into(), Ok(preview.clone()));
-    format!("{}{}{paths}", comment(&[preview]), json!(StackResult::for_shard(&outcome)))
+    format!("{}{}{paths}", comment(&[preview]), json!(StackEntry::for_shard(&outcome)))
 }
 
 /// A value whose leaves start with the prefix, in lists, in maps, and inside JSON or YAML text.
@@ -259,4 +255,12 @@ proptest! {
             prop_assert!(said.contains("open-"), "{said}");
         }
     }
+}
+
+#[test]
+fn a_new_pulumi_resource_does_not_show_an_input_that_becomes_a_secret_output() {
+    let state = json!({"inputs": {"key": "CANARY", "size": "large"}, "additionalSecretOutputs": ["key"]});
+    let document = json!({"steps": [{"op": "create", "urn": "urn:pulumi:s::p::t::a", "newState": state}]});
+    let rows = rows_of("pulumi", &document.to_string(), &listing(&[], &["key", "size"]));
+    assert!(rows.contains("large") && !rows.contains("CANARY"), "{rows}");
 }

@@ -27,7 +27,7 @@ pub fn keys(map: &Value) -> BTreeSet<String> {
     map.as_object().into_iter().flatten().map(|(key, _)| key.clone()).collect()
 }
 
-fn pages() -> Vec<String> {
+pub fn pages() -> Vec<String> {
     let docs =
         fs::read_dir(project("docs")).unwrap().map(|entry| format!("docs/{}", entry.unwrap().file_name().display()));
     docs.filter(|file| file.ends_with(".md"))
@@ -105,10 +105,13 @@ fn the_limits_are_those_of_the_code() {
         format!("| {} MiB, also with aliases expanded; {YAML_DEPTH} levels |", YAML_BYTES / MIB),
         format!("| {STACKS} |"),
         format!("| {PATTERN_BYTES} bytes |"),
+        format!("| {PROGRAM_FILES}, and {} that", 2 * PROGRAM_FILES),
         format!("| {} MiB; {SOURCE_DEPTH} levels; {SOURCE_OPERATORS} operators", SOURCE_BYTES / MIB),
         format!("| {} MiB; {VALUE_DEPTH} levels", DOCUMENT_BYTES / MIB),
         format!("| {} MiB unpacked", RECORD_BYTES / MIB),
-        format!("| {COMMAND_BYTES} bytes; {COMMANDS} commands"),
+        format!("| {} MiB unpacked", LOG_RECORD_BYTES / MIB),
+        format!("| The newest {REMEMBERED_CHANGES},"),
+        format!("| {COMMAND_BYTES} bytes; {COMMANDS} `deploy`"),
         format!("newest {COMBINED_REVIEWS} reviews; the last {COMBINED_DEPLOYS} deploys"),
         format!("holds {COMMENT_BYTES} bytes"),
     ] {
@@ -202,4 +205,16 @@ fn every_workflow_example_passes_the_linters_and_uses_real_inputs() {
     // actionlint does not know `concurrency.queue` yet.
     lint("actionlint", &["-ignore", "^unexpected key \"queue\" for \"concurrency\""]);
     lint("zizmor", &["--offline", "--strict-collection", "--config", project(".github/zizmor.yml").to_str().unwrap()]);
+}
+
+#[test]
+fn every_source_path_in_the_architecture_exists() {
+    let page = read("docs/architecture.md");
+    let is_path = |span: &&str| ["src/", "core/", "commands/"].iter().any(|start| span.starts_with(start));
+    let paths: Vec<&str> = page.split('`').skip(1).step_by(2).filter(is_path).collect();
+    assert!(paths.len() > 20, "{paths:?}");
+    let source = project("src");
+    for path in paths {
+        assert!(source.join(path.trim_start_matches("src/")).exists(), "{path}");
+    }
 }

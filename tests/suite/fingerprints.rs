@@ -1,7 +1,7 @@
 //! What the fingerprint covers, what it leaves out, and that it adds up.
 
 use serde_json::{Value, json};
-use sluiceway::core::diff::{code::Digest, fingerprint::FingerprintMode, values::ValueRules};
+use sluiceway::core::diff::{Digest, FingerprintMode, ValueRules};
 
 use crate::helpers::{fold, keyed, rules};
 
@@ -11,7 +11,7 @@ fn resource(address: &str, change: Value) -> Value {
 
 fn under(rules: &ValueRules, mut plan: Value) -> Option<Digest> {
     plan["format_version"] = json!("1.2");
-    fold("opentofu", "s", &plan.to_string(), rules).unwrap().code.fingerprint
+    fold("opentofu", "s", &plan.to_string(), rules).unwrap().hash.fingerprint
 }
 
 fn fingerprint(plan: Value) -> Digest {
@@ -144,7 +144,7 @@ fn changed_outputs_join_it_only_where_the_rules_say_so() {
 fn for_pulumi_it_covers_the_id_of_what_is_deleted_and_where_an_unknown_input_comes_from() {
     let of_step = |mut step: Value| {
         step["urn"] = json!("urn:pulumi:dev::p::t:i:T::a");
-        fold("pulumi", "s", &json!({"steps": [step]}).to_string(), &rules(keyed(), &[], &[])).unwrap().code
+        fold("pulumi", "s", &json!({"steps": [step]}).to_string(), &rules(keyed(), &[], &[])).unwrap().hash
     };
     let delete = |id: &str| of_step(json!({"op": "delete", "oldState": {"id": id}}));
     assert_ne!(delete("one"), delete("two"));

@@ -8,13 +8,13 @@ use serde_json::{Value, json};
 use sluiceway::{
     config::yaml,
     core::{
-        diff::pattern::Pattern,
-        gate::command,
+        comment_commands,
+        diff::Pattern,
         globs::Globs,
-        ids::MarkId,
-        ledger::mark::{self, Body},
+        ids::LogRecordId,
+        ledger::{RecordBody, log},
         packed,
-        review::record::Record,
+        review::ReviewRecord,
     },
 };
 
@@ -112,21 +112,21 @@ proptest! {
         let mut noisy = body.clone();
         noisy.insert(at.index(body.find('\n').unwrap()), noise);
         for text in [noisy, format!("<!-- sluiceway:review:aws v1 {} -->", packed::pack(&record))] {
-            if let Ok(record) = Record::decode(&text, &scope) {
-                prop_assert_eq!(Record::decode(&record.encode(), &scope), Ok(record));
+            if let Ok(record) = ReviewRecord::decode(&text, &scope) {
+                prop_assert_eq!(ReviewRecord::decode(&record.encode(), &scope), Ok(record));
             }
         }
         let marks = as_marks(marks.as_array().unwrap());
-        mark::fold(&marks, MarkId(u64::MAX));
-        for (mark, entry) in marks.iter().filter_map(|mark| Some((mark, mark.entry()?))) {
-            prop_assert_eq!(Body::from_payload(&entry.to_payload("main"), "main"), Some(mark.body.clone()));
+        log::replay(&marks, LogRecordId(u64::MAX));
+        for (mark, entry) in marks.iter().filter_map(|mark| Some((mark, mark.batch()?))) {
+            prop_assert_eq!(RecordBody::from_payload(&entry.to_payload("main").unwrap(), "main"), Some(mark.body.clone()));
         }
     }
 
     #[test]
     fn a_command_that_was_read_reads_the_same_when_it_is_printed(body in soup(&["/sluiceway deploy 0123456789abcdef ", "/sluiceway", " ", "repair", "\n", "\r", "`", "```", ">", "<!--", "-", "İ", "a", "\u{200b}"])) {
-        for command in command::parse(&body).unwrap_or_default() {
-            prop_assert_eq!(command::parse(&command.to_string()), Ok(vec![command]));
+        for command in comment_commands::deploy::parse(&body).unwrap_or_default() {
+            prop_assert_eq!(comment_commands::deploy::parse(&command.to_string()), Ok(vec![command]));
         }
     }
 

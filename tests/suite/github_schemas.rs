@@ -1,7 +1,7 @@
 //! GitHub's own examples parse, and the check that holds every job's traffic to its schemas can fail.
 
 use serde_json::{Value, json};
-use sluiceway::action::event::{Event, PushEvent, Trigger};
+use sluiceway::action::event::{Event, EventKind, PushEvent};
 
 use crate::support::github::{
     Exchange,
@@ -17,17 +17,17 @@ fn every_example_payload_of_our_events_parses() {
         for example in examples {
             let event = Event::parse(name, example.to_string().as_bytes()).unwrap();
             assert_eq!(json!(event.default_branch), example["repository"]["default_branch"]);
-            match event.trigger {
-                Trigger::PullRequest(proposal) => assert_eq!(
+            match event.kind {
+                EventKind::PullRequest(proposal) => assert_eq!(
                     json!([proposal.pull.head, proposal.pull.from_fork]),
                     json!([example["pull_request"]["head"]["sha"], false])
                 ),
-                Trigger::Push(PushEvent { reference, deleted, .. }) => {
+                EventKind::Push(PushEvent { reference, deleted, .. }) => {
                     assert_eq!(json!([reference, deleted]), json!([example["ref"], example["deleted"]]))
                 }
-                Trigger::NewComment(_) => assert_eq!(example["action"], "created"),
-                Trigger::ChangedComment => assert_ne!(example["action"], "created"),
-                other => assert!(matches!(other, Trigger::Dispatch | Trigger::MergeGroup)),
+                EventKind::NewComment(_) => assert_eq!(example["action"], "created"),
+                EventKind::ChangedComment => assert_ne!(example["action"], "created"),
+                other => assert!(matches!(other, EventKind::Dispatch | EventKind::MergeGroup)),
             }
         }
     }

@@ -12,16 +12,12 @@ use sluiceway::{
     adapters,
     core::{
         diff::{
-            Change, Effect, Op,
-            details::{ChangedOutput, Mark},
-            fingerprint::FingerprintMode,
-            pattern::Pattern,
-            preview::{Folded, Preview, Refresh},
-            values::{Listed, ValueRules},
+            Change, ChangedOutput, Effect, FingerprintMode, LineKind, Op, ParsedPlan, Pattern, Preview, Refresh,
+            ShownPaths, ValueRules,
         },
         failure::Failure,
-        gate::outcome::Outcome,
         ids::{PullNumber, StackId},
+        outcome::Outcome,
         review::Pull,
     },
     error::Error,
@@ -63,7 +59,7 @@ pub fn ids(project: &Project) -> Vec<&str> {
 pub fn rules(fingerprint_mode: FingerprintMode, show: &[&str], ignore: &[&str]) -> ValueRules {
     let patterns = |texts: &[&str]| texts.iter().map(|text| Pattern::new(text).unwrap()).collect();
     ValueRules {
-        listed: Listed { show: patterns(show), in_full: Vec::new() },
+        listed: ShownPaths { show: patterns(show), in_full: Vec::new() },
         ignore: patterns(ignore),
         fingerprint_mode,
         covers_outputs: false,
@@ -75,7 +71,7 @@ pub fn keyed() -> FingerprintMode {
 }
 
 pub fn fold(tool: &str, id: &str, document: &str, rules: &ValueRules) -> Result<Preview, Failure> {
-    let folded = adapters::of(adapters::tool(tool).unwrap()).fold(document, rules, Refresh::Off)?;
+    let folded = adapters::of(adapters::tool(tool).unwrap()).parse_plan(document, rules, Refresh::Off)?;
     Ok(Preview::new(&id.into(), folded, &rules.fingerprint_mode)?)
 }
 
@@ -94,12 +90,12 @@ pub fn change(type_name: &str, name: &str, op: Op) -> Change {
     }
 }
 
-pub fn preview_of(id: &str, folded: Folded, mode: &FingerprintMode) -> Preview {
+pub fn preview_of(id: &str, folded: ParsedPlan, mode: &FingerprintMode) -> Preview {
     Preview::new(&StackId::new(id, None), folded, mode).unwrap()
 }
 
 pub fn preview(id: &str, changes: Vec<Change>) -> Preview {
-    preview_of(id, Folded { changes, ..Folded::default() }, &FingerprintMode::Unkeyed)
+    preview_of(id, ParsedPlan { changes, ..ParsedPlan::default() }, &FingerprintMode::Unkeyed)
 }
 
 /// An open pull request for `main`.
@@ -153,7 +149,7 @@ pub fn sluiceway(dir: &Path, args: &[&str]) -> Said {
 }
 
 pub fn one_output() -> Vec<ChangedOutput> {
-    vec![ChangedOutput { name: "o".to_owned(), mark: Mark::Changed }]
+    vec![ChangedOutput { name: "o".to_owned(), mark: LineKind::Changed }]
 }
 
 /// Takes the layer for display out of a list of changes, which leaves what the hash covers.

@@ -4,11 +4,11 @@ use std::{path::Path, process::Command};
 
 use serde_json::json;
 use sluiceway::core::{
-    gate::command::{self, BadCommand},
+    comment_commands::{self, BadCommand},
     limits::{self, MIB},
     packed,
-    review::record::{BadRecord, Record},
-    stack::scope::Scope,
+    review::{BadRecord, ReviewRecord},
+    stack::Scope,
 };
 
 use crate::{
@@ -44,6 +44,34 @@ fn a_config_that_is_too_large_too_deep_or_explodes_is_refused() {
     ] {
         let said = capped(dir_with(&[("sluiceway.yaml", &*config), ("a/main.tf", "")]).path(), &["check"]).expect(2);
         assert!(said.err.contains(why), "{why}: {:.300}", said.err);
+    }
+}
+
+#[test]
+fn a_names_file_or_a_project_file_that_is_too_deep_or_explodes_is_refused() {
+    let check = |file: &str, text: &str| {
+        let config = format!("stacks: [{{path: a, tool: tofu, each: [{{file: {file}, at: names}}]}}]");
+        let files = [("sluiceway.yaml", &*config), ("a/main.tf", ""), (&format!("a/{file}"), text)];
+        capped(dir_with(&files).path(), &["check"])
+    };
+    let deep = |levels| format!("{{\"names\": [\"dev\"], \"x\": {}}}", nested("[", "", "]", levels));
+    let wide = format!("names: [dev]\na: &a {}\nb: !Tag [{}]", "x".repeat(36_000), "*a,".repeat(1000));
+    let bomb =
+        (1..30).fold("a0: &a0 [x, x]\n".to_owned(), |text, n| format!("{text}a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1));
+    for (file, text, why) in [
+        ("n.yaml", deep(70), "`a/n.yaml`, from which `each` takes names, nests deeper than 64"),
+        ("n.json", deep(65), "nests deeper than 64"),
+        ("n.yaml", deep(200_000), "nests deeper than 64"),
+        ("n.yaml", wide.clone(), "aliases expanded"),
+        ("n.yaml", bomb, "aliases expanded"),
+        ("Pulumi.yaml", deep(70), "a/Pulumi.yaml:1: Values nest deeper than 64"),
+        ("Pulumi.yaml", wide, "a/Pulumi.yaml:3: With its aliases expanded"),
+    ] {
+        let said = check(file, &text).expect(2);
+        assert!(said.err.contains(why), "{why}: {:.300}", said.err);
+    }
+    for text in [&deep(64), "a: &a {names: [dev]}\n<<: *a\nb: !Ref x\nc: {{ template }}"] {
+        assert!(check("n.yaml", text).expect(0).out.contains("a:dev"));
     }
 }
 
@@ -122,11 +150,11 @@ fn a_record_that_explodes_and_too_many_commands_are_refused() {
     ] {
         let body = format!("<!-- sluiceway:review v1 {} -->", packed::pack(&inside));
         assert!(body.len() < limits::COMMENT_BYTES);
-        assert_eq!(Record::decode(&body, &Scope::default()), Err(BadRecord::Damaged));
+        assert_eq!(ReviewRecord::decode(&body, &Scope::default()), Err(BadRecord::Damaged));
     }
     let lines =
         |number: usize| (0..number).map(|n| format!("/sluiceway deploy 0123456789abcdef s{n}\n")).collect::<String>();
-    assert_eq!(command::parse(&lines(limits::COMMANDS)).unwrap().len(), limits::COMMANDS);
-    assert_eq!(command::parse(&lines(limits::COMMANDS + 1)), Err(BadCommand::TooLarge));
-    assert_eq!(command::parse(&"x".repeat(limits::COMMAND_BYTES + 1)), Err(BadCommand::TooLarge));
+    assert_eq!(comment_commands::deploy::parse(&lines(limits::COMMANDS)).unwrap().len(), limits::COMMANDS);
+    assert_eq!(comment_commands::deploy::parse(&lines(limits::COMMANDS + 1)), Err(BadCommand::TooLarge));
+    assert_eq!(comment_commands::deploy::parse(&"x".repeat(limits::COMMAND_BYTES + 1)), Err(BadCommand::TooLarge));
 }

@@ -4,22 +4,19 @@ use comrak::{Arena, Options, nodes::NodeValue, parse_document};
 use proptest::prelude::*;
 use sluiceway::{
     core::{
-        diff::{Change, Effect, Key, Keys, Op, Shown, Tracking},
+        comment_commands,
+        diff::{Change, Effect, Key, Keys, Op, ShownValues, Tracking},
+        escape,
         failure::{Failure, Location, Reason},
-        gate::{
-            Blocker, command,
-            outcome::{Cause, Moved, Outcome, Source},
-        },
+        gate::{Blocker, Cause, Moved, Source},
         ids::StackId,
         limits,
-        review::{
-            difference::Difference,
-            record::{Record, Row},
-        },
-        stack::{claims::Claim, scope::Scope},
+        outcome::{Outcome, StackResult},
+        review::{Difference, ReviewRecord, Row},
+        stack::{Claim, Scope},
     },
     render::{
-        Byline, Medium, escape,
+        Byline, Medium,
         report::{Confirm, Report},
         review::{Notes, Previews},
     },
@@ -80,9 +77,14 @@ fn hostile() -> impl Strategy<Value = String> {
     prop::collection::vec(prop::sample::select(pieces.to_vec()), 1..6).prop_map(|pieces| pieces.concat())
 }
 
+fn stopped(pending: &Outcome, cause: Cause) -> Outcome {
+    Outcome::new(&pending.id, StackResult::Stopped(pending.preview().unwrap().clone(), cause))
+}
+
 /// Every kind of text, with `name` in every place where users' text goes.
 fn texts(name: &str) -> Vec<String> {
-    let key = Key { shown: Some(Box::new(Shown { old: Some(name.to_owned()), new: None })), ..Key::forcing(name) };
+    let key =
+        Key { shown: Some(Box::new(ShownValues { old: Some(name.to_owned()), new: None })), ..Key::forcing(name) };
     let replaced = Change {
         effect: Effect::Real(Op::Replace(Keys::new(vec![key])), Some(Tracking::Move { from: name.to_owned() })),
         ..change(name, name, Op::Create)
@@ -93,22 +95,24 @@ fn texts(name: &str) -> Vec<String> {
         &StackId::new(name, None),
         Err(Failure { reason: Reason::Refused, detail, location: Some(Location { file: name.to_owned(), line: 1 }) }),
     );
-    let row = Row::new(&replaced, pending.preview.as_ref().unwrap());
+    let row = Row::new(&replaced, pending.preview().unwrap());
     let difference = Difference::Rows { added: vec![row.clone()], gone: vec![row], changed: Vec::new() };
-    let moved = pending.clone().stopped(Cause::Moved(Box::new(Moved {
-        review: Source::Commit("abc".into()),
-        difference,
-        others: Vec::new(),
-        tool_was: None,
-        adds_up: true,
-    })));
-    let blocked =
-        pending.clone().stopped(Cause::Blocked(Blocker::new(&StackId::new(&format!("{name}x"), None), false)));
+    let moved = stopped(
+        &pending,
+        Cause::Moved(Box::new(Moved {
+            review: Source::Commit("abc".into()),
+            difference,
+            others: Vec::new(),
+            tool_was: None,
+            adds_up: true,
+        })),
+    );
+    let blocked = stopped(&pending, Cause::Blocked(Blocker::new(&StackId::new(&format!("{name}x"), None), false)));
     let id = StackId::new(name, None);
     let notes = Notes {
         claims: [(id.clone(), Claim::Named(name.to_owned()))].into(),
         removed: vec![id],
-        undeclared: [(sluiceway::render::config::setup::Unclaimed::RootModule, vec![name.to_owned()])].into(),
+        undeclared: [(sluiceway::adapters::findings::Undeclared::RootModule, vec![name.to_owned()])].into(),
         other_branch: Some(name.to_owned()),
         ..Notes::default()
     };
@@ -169,7 +173,7 @@ proptest! {
             prop_assert_eq!(elements, structure(&tame).0, "{}", text);
             prop_assert!(["@", "#", "GH-", "://", ":tada:"].iter().all(|live| !prose.contains(live)), "{}", text);
             prop_assert!(!text.contains(['\r', '\u{202e}', '\u{200b}', '\u{2028}']), "{:?}", text);
-            prop_assert_eq!(command::parse(text), Ok(Vec::new()));
+            prop_assert_eq!(comment_commands::deploy::parse(text), Ok(Vec::new()));
         }
     }
 
@@ -178,9 +182,9 @@ proptest! {
         let line = escape::log_line(&name);
         prop_assert!(!line.contains(['\n', '\r']) && !line.contains("##[") && !line.trim_start().starts_with("::"));
         prop_assert!(!escape::command_property(&name).contains([':', ',', '\n', '\r']));
-        let record = Record::new(&Scope::default(), &pull_at("h"), None, &[previewed(&name, vec![change(&name, &name, Op::Create)])], None, 9999);
+        let record = ReviewRecord::new(&Scope::default(), &pull_at("h"), None, &[previewed(&name, vec![change(&name, &name, Op::Create)])], None, 9999);
         prop_assert_eq!(record.encode().matches('>').count(), 1);
-        prop_assert_eq!(Record::decode(&record.encode(), &Scope::default()), Ok(record));
+        prop_assert_eq!(ReviewRecord::decode(&record.encode(), &Scope::default()), Ok(record));
     }
 }
 
@@ -200,8 +204,8 @@ pub fn large(stacks: usize, each: usize, destroying: usize) -> Vec<Outcome> {
             .is_multiple_of(destroying)
             .then(|| change("aws_db_instance", &format!("database_{number}"), Op::Delete));
         let mut outcome = previewed(&format!("services/team-{number}:prod"), updates.chain(delete).collect());
-        outcome.preview.as_mut().unwrap().code.fingerprint =
-            Some(sluiceway::core::diff::code::hash_text(&number.to_string()));
+        outcome.result.preview_mut().unwrap().hash.fingerprint =
+            Some(sluiceway::core::diff::hash::of_text(&number.to_string()));
         outcome
     };
     (0..stacks).map(stack).collect()
@@ -209,11 +213,13 @@ pub fn large(stacks: usize, each: usize, destroying: usize) -> Vec<Outcome> {
 
 fn comment(outcomes: &[Outcome]) -> (String, String) {
     let scope = Scope::default();
-    let marker = Record::new(&scope, &pull_at(&"a".repeat(40)), None, outcomes, None, 16 * 1024).encode();
-    let record = Record::decode(&marker, &scope).unwrap();
-    assert!(outcomes.iter().all(
-        |outcome| record.entry(&outcome.id).unwrap().code() == outcome.preview.as_ref().map(|preview| preview.code)
-    ));
+    let marker = ReviewRecord::new(&scope, &pull_at(&"a".repeat(40)), None, outcomes, None, 16 * 1024).encode();
+    let record = ReviewRecord::decode(&marker, &scope).unwrap();
+    assert!(
+        outcomes
+            .iter()
+            .all(|outcome| record.entry(&outcome.id).unwrap().hash() == outcome.preview().map(|preview| preview.hash))
+    );
     let previews = Previews {
         outcomes,
         catalog: None,
@@ -276,7 +282,7 @@ fn keys_go_first_then_names_and_a_small_stack_keeps_its_detail() {
 
 #[test]
 fn a_report_of_500_refusals_fits_and_its_summary_has_every_line_to_copy() {
-    let held: Vec<Outcome> = large(500, 100, 10).into_iter().map(|outcome| outcome.stopped(Cause::OnRequest)).collect();
+    let held: Vec<Outcome> = large(500, 100, 10).iter().map(|outcome| stopped(outcome, Cause::OnRequest)).collect();
     let report = Report {
         outcomes: held.iter().collect(),
         commit: &"abc".into(),
@@ -290,19 +296,18 @@ fn a_report_of_500_refusals_fits_and_its_summary_has_every_line_to_copy() {
 
 #[test]
 fn the_dashboard_of_1500_stacks_fits_and_remembers_each_last_deploy() {
-    use sluiceway::{
-        core::{board::Board, state::State},
-        render::dashboard,
-    };
+    use sluiceway::{core::dashboard::Dashboard, render::dashboard};
     let outcomes = large(1500, 1, 2000);
-    let mut board = Board::default().of_stacks(outcomes.iter().map(|outcome| &outcome.id));
+    let mut board = Dashboard::default().of_stacks(outcomes.iter().map(|outcome| &outcome.id));
     for (outcome, number) in outcomes.iter().zip(0_u64..) {
-        let state = if number < 20 { State::Held } else { State::Deployed };
-        let commit = sluiceway::core::diff::code::hash_text(&(number / 5).to_string()).to_string();
-        board.note_deploy(&Outcome { state, ..outcome.clone() }, &commit.as_str().into());
+        let deployed = StackResult::Deployed { preview: outcome.preview().unwrap().clone(), overlapped_by: None };
+        let outcome =
+            if number < 20 { stopped(outcome, Cause::OnRequest) } else { Outcome::new(&outcome.id, deployed) };
+        let commit = sluiceway::core::diff::hash::of_text(&(number / 5).to_string()).to_string();
+        board.note_deploy(&outcome, &commit.as_str().into());
     }
     let marker = board.encode(&Scope::default());
-    assert_eq!(Board::decode(&marker, &Scope::default()).0, board.0);
+    assert_eq!(Dashboard::decode(&marker, &Scope::default()).rows, board.rows);
     let fresh = Report {
         outcomes: Vec::new(),
         commit: &"abc".into(),
@@ -319,9 +324,34 @@ fn the_dashboard_of_1500_stacks_fits_and_remembers_each_last_deploy() {
 fn the_record_holds_1500_changed_stacks_with_long_ids_too() {
     let mut outcomes = large(1500, 1, 2000);
     for (outcome, number) in outcomes.iter_mut().zip(0..) {
-        let part = |salt| sluiceway::core::diff::code::hash_text(&format!("{number} {salt}"));
+        let part = |salt| sluiceway::core::diff::hash::of_text(&format!("{number} {salt}"));
         outcome.id = format!("accounts/{}/regions/{}/services/{}:prod", part(1), part(2), part(3)).as_str().into();
     }
     let (text, _) = comment(&outcomes);
     assert!(text.contains("1500 stacks change") && text.len() > 4096);
+}
+
+#[test]
+fn after_thousands_of_stacks_have_drifted_the_next_merge_keeps_them_or_their_count() {
+    use sluiceway::{
+        core::{dashboard::Dashboard, diff::hash},
+        render::dashboard,
+    };
+    for (stacks, headline) in [(1000, ": 1000 stacks need attention"), (4000, ": up to 4000 stacks need attention")] {
+        let id = |number: usize| format!("accounts/{}", hash::of_text(&number.to_string()));
+        let drifted = (0..stacks).map(|number| previewed(&id(number), vec![change("t", "a", Op::Create)]));
+        let drifted: Vec<Outcome> = drifted.collect();
+        let read =
+            |marker: &str| Dashboard::decode(marker, &Scope::default()).of_stacks(drifted.iter().map(|it| &it.id));
+        let mut checked = read("");
+        drifted.iter().for_each(|outcome| checked.note_drift(outcome, true));
+
+        let after_two_merges = read(&read(&checked.encode(&Scope::default())).encode(&Scope::default()));
+        let marker = after_two_merges.encode(&Scope::default());
+        let (commit, byline) = (&"abc".into(), &Byline::default());
+        let fresh = Report { outcomes: Vec::new(), commit, confirm: Confirm::Here, pulls: &[], byline };
+        let body = dashboard::body(&after_two_merges, &fresh, Medium::Comment(marker.len()));
+        assert!(body.lines().next().unwrap().ends_with(headline), "{:.200}", body);
+        assert!(body.contains("/sluiceway deploy ") && marker.len() + body.len() < limits::COMMENT_BYTES);
+    }
 }

@@ -2,11 +2,7 @@
 
 use proptest::prelude::*;
 use serde_json::{Value, json};
-use sluiceway::core::diff::{
-    Change, Diff,
-    code::{self, Digest},
-    fingerprint::FingerprintMode,
-};
+use sluiceway::core::diff::{Change, Diff, Digest, FingerprintMode, hash};
 
 use crate::helpers::{fold, keyed, plan, rules, seeded};
 
@@ -30,7 +26,7 @@ fn changes() -> impl Strategy<Value = Vec<Value>> {
 
 fn hash(id: &str, changes: &[Value], drift: &[Value]) -> Digest {
     let list = |values: &[Value]| serde_json::from_value::<Vec<Change>>(json!(values)).unwrap();
-    code::hash(&Diff::new(&id.into(), list(changes), list(drift)).unwrap())
+    hash::of_diff(&Diff::new(&id.into(), list(changes), list(drift)).unwrap())
 }
 
 /// A value and its sensitive marks. All text and every key under a mark is a canary.
@@ -143,7 +139,7 @@ proptest! {
     #[test]
     fn without_a_key_the_fingerprint_does_not_depend_on_secrets(old in tree(), new in tree()) {
         let document = replaced(&old, &new);
-        let code = |document: &str| fold("opentofu", "s", document, &rules(FingerprintMode::Unkeyed, &[], &[])).unwrap().code;
+        let code = |document: &str| fold("opentofu", "s", document, &rules(FingerprintMode::Unkeyed, &[], &[])).unwrap().hash;
         prop_assert_eq!(code(&document), code(&document.replace("CANARY", "OTHER")));
     }
 

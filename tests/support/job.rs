@@ -252,6 +252,8 @@ impl Running<'_> {
         ] {
             assert!(!text.contains("CANARY-"), "a value reached {place}:\n{text}");
         }
+        let payloads = requests.iter().map(|exchange| exchange.body["payload"].to_string().chars().count());
+        assert!(payloads.max() <= Some(16_000), "a payload is too long");
         assert!(!log.contains(TOKEN) && !log.contains("panicked at"), "{log}");
         let left: Vec<_> = fs::read_dir(self.temp.join("tmp"))
             .unwrap()

@@ -1,11 +1,13 @@
-//! Every key of the first release's `sluiceway.yaml` still does what it did. Each config here has its test below it.
+//! Every key of a release's `sluiceway.yaml` still does what it did. Each config here has its test below it.
+//! The keys that came with the second release are in `second_release`.
 
 use std::{collections::BTreeSet, fs};
 
 use serde_json::Value;
 
 use crate::{
-    first_release::{self, assert_all_exercised, reviewed_by_the_first_release},
+    releases::{Release, assert_all_exercised, from_each_release},
+    second_release,
     support::{
         tools::installed,
         world::{holding, module},
@@ -15,15 +17,23 @@ use crate::{
     },
 };
 
+from_each_release!(
+    every_key_and_choice_is_exercised,
+    each_name_has_its_workspace_variables_and_environment,
+    each_tool_deploys_its_stack,
+    an_init_takes_its_backend_config_and_can_be_a_stacks_own,
+    each_stack_deploys_by_its_policy,
+    each_stack_needs_the_approval_and_the_values_that_it_asks_for,
+);
+
 const CONFIGS: [&str; 10] =
     [NAMES, DISCOVERY, TOOLS, INITS, CLAIMS, SHOWING, POLICIES, APPROVALS_AND_VALUES, REFRESH, TIMEOUT];
 
-#[test]
-fn every_key_and_choice_of_the_first_release_is_exercised() {
-    let schema = serde_json::from_str(&first_release::read("docs/sluiceway.schema.json")).unwrap();
+fn every_key_and_choice_is_exercised(release: Release) {
+    let schema = serde_json::from_str(&release.read("docs/sluiceway.schema.json")).unwrap();
     let (mut promised, mut exercised) = (BTreeSet::new(), BTreeSet::new());
     collect_schema_keys(&schema, "", &mut promised);
-    for config in CONFIGS {
+    for config in CONFIGS.iter().chain(second_release::CONFIGS) {
         collect_config_keys(&serde_yaml::from_str(config).unwrap(), "", &mut exercised);
     }
     assert_all_exercised(&promised, &exercised);
@@ -31,8 +41,11 @@ fn every_key_and_choice_of_the_first_release_is_exercised() {
 
 /// Collects each key by its path, such as `.stacks.options.workspace`, and each choice, such as `deploy: on-merge`.
 fn collect_schema_keys(schema: &Value, path: &str, found: &mut BTreeSet<String>) {
-    let mapping = schema.get("items").unwrap_or(schema);
-    for (key, inner) in mapping["properties"].as_object().into_iter().flatten() {
+    let other_shapes = schema["anyOf"].as_array().into_iter().flatten();
+    for shape in other_shapes.chain(schema.get("items")) {
+        collect_schema_keys(shape, path, found);
+    }
+    for (key, inner) in schema["properties"].as_object().into_iter().flatten() {
         found.insert(format!("{path}.{key}"));
         found.extend(inner["enum"].as_array().into_iter().flatten().map(|choice| format!("{key}: {choice}")));
         collect_schema_keys(inner, &format!("{path}.{key}"), found);
@@ -62,15 +75,14 @@ stacks:
     env: { TF_VAR_owner: "${OWNER}" }
 "#;
 
-#[test]
-fn each_name_has_its_workspace_variables_and_environment() {
+fn each_name_has_its_workspace_variables_and_environment(release: Release) {
     let mut world = configured(NAMES, &["net"]);
     world.set("OWNER", "ops");
     let code = holding("net", "\"${var.size} ${var.owner}\"")
         + "variable \"size\" {}\nvariable \"owner\" { default = \"nobody\" }";
     let files = [file("net/main.tf", code), file("net/dev.tfvars", "size = 1"), file("net/prod.tfvars", "size = 2")];
 
-    world.merge(reviewed_by_the_first_release(&world, &files)).run().ends(0, "net:dev=deployed, net:prod=deployed");
+    world.merge(release.reviews(&world, &files)).run().ends(0, "net:dev=deployed, net:prod=deployed");
     assert_eq!((world.value("net/dev"), world.value("net/prod")), ("1 nobody".into(), "2 ops".into()));
     let mut deploys = world.deploys();
     deploys.sort();
@@ -94,14 +106,12 @@ stacks:
   - { path: unit, tool: opentofu, options: { wrapper: terragrunt } }
 "#;
 
-#[test]
-fn each_tool_deploys_its_stack() {
+fn each_tool_deploys_its_stack(release: Release) {
     let world = configured(TOOLS, &["alias", "terraform", "unit"]);
     world.link("terraform", &installed("terraform-1.14/bin/terraform"));
     world.link("terragrunt", &installed("terragrunt/bin/terragrunt"));
     let unit = file("unit/terragrunt.hcl", "inputs = { size = \"from terragrunt\" }");
-    let pull =
-        reviewed_by_the_first_release(&world, &[set("alias", 1), set("terraform", 2), set_from_job("unit"), unit]);
+    let pull = release.reviews(&world, &[set("alias", 1), set("terraform", 2), set_from_job("unit"), unit]);
 
     let ran = world.merge(pull).run().ends(0, "alias=deployed, terraform=deployed, unit=deployed");
     assert_eq!(ran.stack("terraform")["toolVersion"], "1.14.9");
@@ -115,11 +125,10 @@ stacks:
   - { path: own, tool: opentofu, each: [a, b], options: { workspace: "{name}", ownInit: true } }
 "#;
 
-#[test]
-fn an_init_takes_its_backend_config_and_can_be_a_stacks_own() {
+fn an_init_takes_its_backend_config_and_can_be_a_stacks_own(release: Release) {
     let world = configured(INITS, &["backend", "own"]);
     let backend = file("backend/other.tfbackend", "path = \"@STATE@/other.tfstate\"");
-    let pull = reviewed_by_the_first_release(&world, &[backend, set("backend", 1), set("own", 2)]);
+    let pull = release.reviews(&world, &[backend, set("backend", 1), set("own", 2)]);
     record_calls(&world, "tofu");
 
     world.merge(pull).run().ends(0, "backend=deployed, own:a=deployed, own:b=deployed");
@@ -168,8 +177,7 @@ stacks:
   - { path: outputs, tool: opentofu, deploy: on-merge, deployInSync: true }
 "#;
 
-#[test]
-fn each_stack_deploys_by_its_policy() {
+fn each_stack_deploys_by_its_policy(release: Release) {
     let world = configured(POLICIES, &["asked", "behind", "destroys", "grows", "outputs"]);
     world.push(&[extra("destroys", "database")]);
     world.apply("destroys");
@@ -181,7 +189,7 @@ fn each_stack_deploys_by_its_policy() {
         file("outputs/main.tf", module("outputs", "output \"o\" { value = \"published\" }")),
     ];
 
-    let merge = world.merge(reviewed_by_the_first_release(&world, &files));
+    let merge = world.merge(release.reviews(&world, &files));
     merge.run().ends(0, "asked=held, behind=blocked, destroys=held, grows=deployed, outputs=deployed");
     let objects = ["asked", "behind", "destroys", "grows"].map(|dir| world.objects(dir).len());
     assert_eq!(objects, [0, 0, 1, 1]);
@@ -198,12 +206,11 @@ stacks:
   - { path: uncovered, tool: opentofu, requireApproval: false }
 "#;
 
-#[test]
-fn each_stack_needs_the_approval_and_the_values_that_it_asks_for() {
+fn each_stack_needs_the_approval_and_the_values_that_it_asks_for(release: Release) {
     let dirs = ["covered", "ignored", "unapproved", "uncovered"];
     let mut world = configured(APPROVALS_AND_VALUES, &dirs);
     world.set("TF_VAR_size", "1");
-    let pull = reviewed_by_the_first_release(&world, &dirs.map(set_from_job));
+    let pull = release.reviews(&world, &dirs.map(set_from_job));
 
     let merge = world.merge(pull).env("TF_VAR_size", "2");
     merge.run().ends(1, "covered=moved, ignored=deployed, unapproved=unreviewed, uncovered=deployed");

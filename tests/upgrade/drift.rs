@@ -1,21 +1,19 @@
-//! The first release opened the drift issue, and today's binary repairs.
+//! A release opened the drift issue, and today's binary repairs.
 
 use crate::{
-    first_release::old,
+    releases::{Release, from_each_release},
     support::{
-        github::state::Issue,
         tools::{files_below, write},
         world::{World, lines_to_copy},
     },
-    worlds::{KEY, cloud_sizes, deployed_pulumi_stack, empty_stacks, is_repaired, offline, with_drift},
+    worlds::{KEY, cloud_sizes, deployed_pulumi_stack, empty_stacks, is_repaired, offline, the_only_issue, with_drift},
 };
 
-#[track_caller]
-fn the_only_issue(world: &World) -> Issue {
-    let issues: Vec<Issue> = world.github.state().issues.values().cloned().collect();
-    assert_eq!(issues.len(), 1, "{issues:?}");
-    issues[0].clone()
-}
+from_each_release!(
+    the_old_lines_repair_and_the_last_closes_the_issue,
+    a_new_check_updates_the_old_issue_and_closes_it,
+    the_old_line_repairs_a_pulumi_stack,
+);
 
 /// The ids of the stacks that the issue has a line for.
 fn listed_stacks(world: &World) -> Vec<String> {
@@ -23,11 +21,10 @@ fn listed_stacks(world: &World) -> Vec<String> {
     lines.lines().map(|line| line.rsplit(' ').next().unwrap().to_owned()).collect()
 }
 
-#[test]
-fn the_old_lines_repair_and_the_last_closes_the_issue() {
+fn the_old_lines_repair_and_the_last_closes_the_issue(release: Release) {
     let mut world = with_drift(empty_stacks(&["a", "b"]), &["a", "b"]);
     world.set("INPUT_FINGERPRINT-KEY", KEY);
-    old(world.on("schedule")).run().ends(0, "a=pending, b=pending");
+    release.runs(world.on("schedule")).run().ends(0, "a=pending, b=pending");
     let issue = the_only_issue(&world);
     let lines = lines_to_copy(&issue.body);
     let (repair_a, repair_b) = lines.split_once('\n').unwrap();
@@ -41,10 +38,9 @@ fn the_old_lines_repair_and_the_last_closes_the_issue() {
     assert!(is_repaired(&world, "b") && !the_only_issue(&world).open);
 }
 
-#[test]
-fn a_new_check_updates_the_old_issue_and_closes_it() {
+fn a_new_check_updates_the_old_issue_and_closes_it(release: Release) {
     let world = with_drift(empty_stacks(&["a", "b"]), &["a", "b"]);
-    old(world.on("schedule")).run().ends(0, "a=pending, b=pending");
+    release.runs(world.on("schedule")).run().ends(0, "a=pending, b=pending");
 
     world.apply("a");
     world.on("schedule").run().ends(0, "a=in-sync, b=pending");
@@ -55,12 +51,11 @@ fn a_new_check_updates_the_old_issue_and_closes_it() {
     assert!(!the_only_issue(&world).open);
 }
 
-#[test]
-fn the_old_line_repairs_a_pulumi_stack() {
+fn the_old_line_repairs_a_pulumi_stack(release: Release) {
     let world = deployed_pulumi_stack("thing('edited', size=1)");
     let (object, _) = files_below(&world.path("state/cloud")).remove(0);
     write(&world.path("state/cloud").join(object), r#"{"size": 9}"#);
-    old(offline(world.on("schedule"))).run().ends(0, "site:dev=pending");
+    release.runs(offline(world.on("schedule"))).run().ends(0, "site:dev=pending");
     let issue = the_only_issue(&world);
 
     offline(world.say(issue.number, "maintainer", &lines_to_copy(&issue.body))).run().ends(0, "site:dev=deployed");

@@ -1,12 +1,21 @@
-//! The first release reviewed a pull request, and today's binary sees its merge.
+//! A release reviewed a pull request, and today's binary sees its merge.
 
 use serde_json::json;
 
 use crate::{
-    first_release::old,
+    releases::{Release, from_each_release},
     support::{job::Job, world::World},
     worlds::{KEY, NO_KEY, cloud_sizes, deployed_pulumi_stack, empty_stacks, file, offline, pulumi_program, set},
 };
+
+from_each_release!(
+    an_opentofu_review_with_a_key_deploys_only_the_reviewed_values,
+    an_opentofu_review_without_a_key_deploys_only_the_reviewed_values,
+    a_pulumi_review_with_a_key_deploys_only_the_reviewed_values,
+    a_pulumi_review_without_a_key_deploys_only_the_reviewed_values,
+    a_review_in_a_public_repository_has_no_fingerprint_and_deploys,
+    a_review_of_an_older_commit_still_does_not_count,
+);
 
 const DEPLOYED: &str = r#"
 resource "terraform_data" "updated" { input = { size = "1", list = [1.50, true], empty = {} } }
@@ -47,11 +56,11 @@ pub fn with_reviewed_values(job: Job<'_>) -> Job<'_> {
     job.env("TF_VAR_size", "2").env("TF_VAR_secret", "CANARY-1")
 }
 
-fn opentofu_deploys_only_the_reviewed_values(key: &str) {
+fn opentofu_deploys_only_the_reviewed_values(release: Release, key: &str) {
     let (world, pull) = every_kind_of_change();
     let before = world.objects("app");
     let review = with_reviewed_values(world.on_pull(pull)).input("fingerprint-key", key);
-    let review = old(review).run().ends(0, "app=pending");
+    let review = release.runs(review).run().ends(0, "app=pending");
     let counts = json!({"create": 1, "update": 1, "replace": 1, "delete": 1, "trackingOnly": 2});
     assert_eq!(review.stack("app")["counts"], counts);
 
@@ -72,17 +81,15 @@ fn opentofu_deploys_only_the_reviewed_values(key: &str) {
     assert!(objects.contains_key("terraform_data.imported") && !objects.contains_key("terraform_data.deleted"));
 }
 
-#[test]
-pub fn an_opentofu_review_with_a_key_deploys_only_the_reviewed_values() {
-    opentofu_deploys_only_the_reviewed_values(KEY);
+pub fn an_opentofu_review_with_a_key_deploys_only_the_reviewed_values(release: Release) {
+    opentofu_deploys_only_the_reviewed_values(release, KEY);
 }
 
-#[test]
-fn an_opentofu_review_without_a_key_deploys_only_the_reviewed_values() {
-    opentofu_deploys_only_the_reviewed_values(NO_KEY);
+fn an_opentofu_review_without_a_key_deploys_only_the_reviewed_values(release: Release) {
+    opentofu_deploys_only_the_reviewed_values(release, NO_KEY);
 }
 
-fn pulumi_deploys_only_the_reviewed_values(key: &str) {
+fn pulumi_deploys_only_the_reviewed_values(release: Release, key: &str) {
     let world = deployed_pulumi_stack(
         "thing('updated', size=1)\nthing('replaced', size=3, immutable=1)\nthing('deleted', size=9)",
     );
@@ -92,7 +99,7 @@ fn pulumi_deploys_only_the_reviewed_values(key: &str) {
          thing('created', size=5, unknown=replaced.id)",
     )]);
     let review = offline(world.on_pull(pull)).input("fingerprint-key", key).env("SIZE", "2");
-    let review = old(review).run().ends(0, "site:dev=pending");
+    let review = release.runs(review).run().ends(0, "site:dev=pending");
     let counts = json!({"create": 1, "update": 1, "replace": 1, "delete": 1, "trackingOnly": 0});
     assert_eq!(review.stack("site:dev")["counts"], counts);
 
@@ -105,33 +112,29 @@ fn pulumi_deploys_only_the_reviewed_values(key: &str) {
     assert_eq!(cloud_sizes(&world), [2, 4, 5]);
 }
 
-#[test]
-fn a_pulumi_review_with_a_key_deploys_only_the_reviewed_values() {
-    pulumi_deploys_only_the_reviewed_values(KEY);
+fn a_pulumi_review_with_a_key_deploys_only_the_reviewed_values(release: Release) {
+    pulumi_deploys_only_the_reviewed_values(release, KEY);
 }
 
-#[test]
-fn a_pulumi_review_without_a_key_deploys_only_the_reviewed_values() {
-    pulumi_deploys_only_the_reviewed_values(NO_KEY);
+fn a_pulumi_review_without_a_key_deploys_only_the_reviewed_values(release: Release) {
+    pulumi_deploys_only_the_reviewed_values(release, NO_KEY);
 }
 
-#[test]
-fn a_review_in_a_public_repository_has_no_fingerprint_and_deploys() {
+fn a_review_in_a_public_repository_has_no_fingerprint_and_deploys(release: Release) {
     let world = empty_stacks(&["app"]);
     world.github.state().private = false;
     let pull = world.propose(&[set("app", 1)]);
-    let review = old(world.on_pull(pull)).run().ends(0, "app=pending");
+    let review = release.runs(world.on_pull(pull)).run().ends(0, "app=pending");
     assert!(review.stack("app")["fingerprint"].is_null());
 
     world.merge(pull).run().ends(0, "app=deployed");
     assert_eq!(world.value("app"), 1);
 }
 
-#[test]
-fn a_review_of_an_older_commit_still_does_not_count() {
+fn a_review_of_an_older_commit_still_does_not_count(release: Release) {
     let world = empty_stacks(&["app"]);
     let pull = world.propose(&[set("app", 1)]);
-    old(world.on_pull(pull)).run().ends(0, "app=pending");
+    release.runs(world.on_pull(pull)).run().ends(0, "app=pending");
     world.amend(pull, &[file("app/note.txt", "")]);
 
     world.merge(pull).run().ends(1, "app=unreviewed");

@@ -1,13 +1,15 @@
 //! The upgrade comes in the middle of a job matrix.
 
 use crate::{
-    first_release::old,
+    releases::{Release, from_each_release},
     support::{
         job::{Job, Ran},
         world::World,
     },
     worlds::{KEY, empty_stacks, set_from_job},
 };
+
+from_each_release!(an_old_and_a_new_shard_meet_in_one_report, two_old_shards_meet_in_one_report,);
 
 fn two_changed_stacks() -> (World, u64) {
     let mut world = empty_stacks(&["a", "b"]);
@@ -33,35 +35,34 @@ fn assert_is_a_whole_review(world: &World, pull: u64, report: Ran) {
     assert_eq!((world.value("a"), world.value("b")), ("1".into(), "1".into()));
 }
 
-/// The error must name the cause, and the old shard's stack must not deploy.
+/// An error must name the old shard's file, and that shard's stack must not deploy.
 fn assert_is_a_clear_refusal(world: &World, pull: u64, report: Ran) {
     let report = report.expect(1);
-    let names_the_cause = |line: &str| line.starts_with("::error") && line.contains("version");
-    assert!(report.log.lines().any(names_the_cause), "no error speaks of versions:\n{}", report.log);
+    let names_the_file = |line: &str| line.starts_with("::error") && line.contains("shards/1.json");
+    assert!(report.log.lines().any(names_the_file), "no error names the old shard's file:\n{}", report.log);
     let merge = world.merge(pull).run().expect(1);
     assert_eq!(merge.stack("a")["state"], "unreviewed");
     assert!(world.objects("a").is_empty());
 }
 
-fn assert_joined_or_refused(world: &World, pull: u64, report: Ran) {
-    match report.status {
-        Some(0) => assert_is_a_whole_review(world, pull, report),
-        _ => assert_is_a_clear_refusal(world, pull, report),
+/// The first release's shard files hold fingerprints of version 1, which cannot go into today's review record.
+fn assert_only_the_second_release_joins(release: Release, world: &World, pull: u64, report: Ran) {
+    match release {
+        Release::First => assert_is_a_clear_refusal(world, pull, report),
+        Release::Second => assert_is_a_whole_review(world, pull, report),
     }
 }
 
-#[test]
-fn an_old_and_a_new_shard_join_or_are_refused_clearly() {
+fn an_old_and_a_new_shard_meet_in_one_report(release: Release) {
     let (world, pull) = two_changed_stacks();
-    let report = join(&world, pull, old(world.on_pull(pull)), world.on_pull(pull));
-    assert_joined_or_refused(&world, pull, report);
+    let report = join(&world, pull, release.runs(world.on_pull(pull)), world.on_pull(pull));
+    assert_only_the_second_release_joins(release, &world, pull, report);
 }
 
-#[test]
-fn two_old_shards_join_or_are_refused_clearly() {
+fn two_old_shards_meet_in_one_report(release: Release) {
     let (world, pull) = two_changed_stacks();
-    let report = join(&world, pull, old(world.on_pull(pull)), old(world.on_pull(pull)));
-    assert_joined_or_refused(&world, pull, report);
+    let report = join(&world, pull, release.runs(world.on_pull(pull)), release.runs(world.on_pull(pull)));
+    assert_only_the_second_release_joins(release, &world, pull, report);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! A person at a terminal, in a checkout of `main`, with both binaries at hand.
+//! A person at a terminal, in a checkout of `main`, with a released binary and today's at hand.
 
 use std::{
     cell::RefCell,
@@ -11,7 +11,7 @@ use std::{
 use serde_json::Value;
 
 use crate::{
-    first_release,
+    releases::Release,
     results::assert_keeps_fields,
     support::{tools, world::World},
 };
@@ -24,6 +24,7 @@ pub struct Terminal<'a> {
     pub env: BTreeMap<&'static str, &'static str>,
     /// The file that commands get as their stdin.
     pub stdin: Option<PathBuf>,
+    release: Release,
     world: &'a World,
     typed: &'a Typed,
 }
@@ -34,14 +35,14 @@ pub struct Printed {
 }
 
 impl<'a> Terminal<'a> {
-    pub fn open(world: &'a World, typed: &'a Typed) -> Self {
-        Self { dir: world.checkout(&world.tip()), env: BTreeMap::new(), stdin: None, world, typed }
+    pub fn open(release: Release, world: &'a World, typed: &'a Typed) -> Self {
+        Self { dir: world.checkout(&world.tip()), env: BTreeMap::new(), stdin: None, release, world, typed }
     }
 
-    /// Runs the first release, which must exit with this status.
+    /// Runs the released binary, which must exit with this status.
     #[track_caller]
     pub fn old(&self, line: &str, status: i32) -> Printed {
-        self.run(&first_release::binary(), line, status)
+        self.run(&self.release.binary(), line, status)
     }
 
     /// Runs today's binary, which must exit with this status.
@@ -57,7 +58,7 @@ impl<'a> Terminal<'a> {
     #[track_caller]
     pub fn both(&self, line: &str, status: i32) -> Value {
         let (then, now) = (self.old(line, status).json(), self.today(line, status).json());
-        assert_keeps_fields(&then, &now, line);
+        assert_keeps_fields(self.release, &then, &now, line);
         now
     }
 
@@ -80,6 +81,7 @@ impl Printed {
     }
 }
 
+/// A flag that a help text only mentions in a sentence stands in backticks, and is left out.
 pub fn flags_in(text: &str) -> impl Iterator<Item = &str> {
-    text.split_whitespace().filter(|word| word.starts_with("--"))
+    text.split_whitespace().filter(|word| word.starts_with("--") && !word.contains('`'))
 }

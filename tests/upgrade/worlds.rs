@@ -2,12 +2,14 @@
 
 use std::fs;
 
+use nix::sys::signal::Signal;
 use serde_json::Value;
 
 use crate::support::{
+    github::state::Issue,
     job::Job,
-    tools::files_below,
-    world::{World, config, holding, module},
+    tools::{files_below, write},
+    world::{World, config, holding, lines_to_copy, module, pause},
 };
 
 /// A file's path and its text.
@@ -65,6 +67,41 @@ pub fn with_drift(world: World, dirs: &[&str]) -> World {
 
 pub fn is_repaired(world: &World, dir: &str) -> bool {
     world.path(&format!("state/{dir}.txt")).exists()
+}
+
+/// Merges a pull request that changes no stack, and gives the job that the push starts.
+pub fn merge_a_note(world: &World) -> Job<'_> {
+    world.merge(world.propose(&[file("README.md", world.tip())]))
+}
+
+/// Kills the job when it starts its first tool. By then it has written only its started mark.
+pub fn crash_at_the_first_tool(world: &World, job: Job<'_>) {
+    world.wrap("tofu", &format!("if [ -n \"$HANG\" ]; then {}; exit 1; fi; exec \"$real\" \"$@\"", pause("crash")));
+    crash_at_the_pause(world, job.env("HANG", "1"));
+}
+
+/// Kills the job when one of its tools or steps reaches `pause("crash")`.
+pub fn crash_at_the_pause(world: &World, job: Job<'_>) {
+    let mut crashing = job.start();
+    crashing.until("crash.waits");
+    crashing.signal(Signal::SIGKILL);
+    write(&world.path("state/crash.go"), "");
+    assert_eq!(crashing.finish().status, None);
+}
+
+#[track_caller]
+pub fn the_only_issue(world: &World) -> Issue {
+    let issues: Vec<Issue> = world.github.state().issues.values().cloned().collect();
+    assert_eq!(issues.len(), 1, "{issues:?}");
+    issues[0].clone()
+}
+
+/// The command that a comment or an issue offers for one stack.
+#[track_caller]
+pub fn command_for(stack: &str, text: &str) -> String {
+    let commands = lines_to_copy(text);
+    let command = commands.lines().find(|command| command.ends_with(&format!(" {stack}")));
+    command.unwrap_or_else(|| panic!("there is no command for {stack} in:\n{text}")).to_owned()
 }
 
 /// Records the arguments of each call of a tool, for [`calls`].

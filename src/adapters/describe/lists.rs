@@ -1,4 +1,4 @@
-//! Matches the elements of an old and a new list by their contents, so that one added rule does not change all others.
+//! Pairs the elements of an old and a new list by content, so that inserting one does not show all others as changed.
 
 use std::{
     collections::{BTreeSet, HashMap, VecDeque},
@@ -10,17 +10,17 @@ use crate::adapters::{
     sides::{Sides, check_depth},
 };
 
-/// Past so many pairs, the elements that are left are compared only with the one at their own index.
-const MOST_PAIRS: usize = 10_000;
-/// Elements that agree in one of these are the same element.
+/// If more pairs than this are left, we compare each element only with the one at the same index.
+const MAX_PAIRS: usize = 10_000;
+/// Two elements that agree in one of these fields are the same element.
 const IDENTITIES: [&str; 5] = ["name", "Name", "Sid", "key", "id"];
 
-/// An element that only one list has stands on the new side of its `Sides`.
+/// For an added or a removed element, the value is in `Sides::new`.
 #[derive(Default)]
 pub struct Matched<'a> {
     pub added: Vec<(usize, Sides<'a>)>,
     pub removed: Vec<(usize, Sides<'a>)>,
-    /// With the old and the new index.
+    /// Each changed element, with its old and its new index.
     pub changed: Vec<([usize; 2], Sides<'a>)>,
     pub is_reordered: bool,
 }
@@ -46,7 +46,7 @@ pub fn match_elements(lists: Sides<'_>) -> Result<Matched<'_>, BadJson> {
     let mut left_old: BTreeSet<usize> = unmatched_old.into_values().flatten().collect();
 
     let mut matched = Matched { is_reordered: !kept.is_sorted(), ..Matched::default() };
-    let compares_all = left_old.len() * left_new.len() <= MOST_PAIRS;
+    let compares_all = left_old.len() * left_new.len() <= MAX_PAIRS;
     let old_fields = left_old.iter().map(|index| Ok((*index, fields(elements[*index].old)?)));
     let old_fields: HashMap<usize, Fields> = old_fields.collect::<Result<_, BadJson>>()?;
     for index in left_new {
@@ -54,7 +54,7 @@ pub fn match_elements(lists: Sides<'_>) -> Result<Matched<'_>, BadJson> {
         let candidates = if compares_all { left_old.range(..) } else { left_old.range(index..=index) };
         let scored = candidates.map(|old| (likeness(&old_fields[old], &new_fields), *old == index, *old));
         let has_no_fields = |old: usize| old_fields[&old].is_empty() && new_fields.is_empty();
-        // A block that can stand only once is a list of one, and a scalar can only be compared by its place.
+        // Elements also pair up by index if the list is a single block, or if they have no fields to compare.
         let fits = |(likeness, is_in_place, old): &(usize, bool, usize)| {
             *likeness >= 50 || (*is_in_place && (elements.len() == 1 || has_no_fields(*old) || new.unknown.is_set()))
         };
@@ -72,7 +72,7 @@ pub fn match_elements(lists: Sides<'_>) -> Result<Matched<'_>, BadJson> {
     Ok(matched)
 }
 
-/// The percentage of fields in which two elements agree, or more if they have one identity.
+/// The percentage of fields in which two elements agree, plus 100 if they agree in one of the `IDENTITIES`.
 fn likeness(old: &Fields, new: &Fields) -> usize {
     let shared: Vec<&(String, u64)> = old.intersection(new).collect();
     let has_one_identity = shared.iter().any(|(key, _)| IDENTITIES.contains(&key.as_str()));
@@ -93,9 +93,8 @@ fn content(value: Json<'_>, depth: usize) -> Result<u64, BadJson> {
     if let Shape::Text(text) | Shape::Literal(text) = &shape {
         text.hash(&mut hasher);
     }
-    for segment in shape.segments() {
-        let counts = |child: &Json<'_>| matches!(segment, Segment::Index(_)) || !child.is_blank();
-        if let Some(child) = shape.get(&segment).filter(counts) {
+    for (segment, child) in shape.children() {
+        if matches!(segment, Segment::Index(_)) || !child.is_blank() {
             (segment.as_key(), content(child, depth + 1)?).hash(&mut hasher);
         }
     }

@@ -1,4 +1,4 @@
-//! Describes one object's change for people: lists by their contents, and values only where the config lists them.
+//! Describes one object's change for a reviewer. A value appears only if the config asks to show it.
 
 mod lists;
 mod text;
@@ -9,43 +9,38 @@ use std::hash::{DefaultHasher, Hasher};
 use super::{
     compare::{Expressions, Notation, push_segment},
     json::{BadJson, Json, Segment},
-    marked::Marked,
+    sensitive::Secrets,
     sides::{Sides, check_depth},
 };
-use crate::core::diff::{
-    Change, Key, Op,
-    details::{Details, Line, Mark},
-    pattern::Pattern,
-    values::InFull,
-};
+use crate::core::diff::{Change, Details, InFull, Key, Line, LineKind, Op, Pattern};
 
-const MOST_LINES: usize = 200;
+const MAX_LINES: usize = 200;
 
-/// How a tool writes paths, and what stands in its values for those that it does not give.
+/// How a tool writes paths, and how to recognise its placeholders for unknown and secret values.
 #[derive(Clone, Copy)]
 pub struct Dialect<'r> {
     pub notation: Notation,
     pub is_unknown: fn(Json<'_>) -> bool,
     pub is_secret: &'r dyn Fn(&str, Json<'_>) -> bool,
-    /// Without it, no attribute is taken for one that is only recomputed.
+    /// The object's code. If the tool does not give the code, we never report an attribute as only recomputed.
     pub expressions: Option<&'r dyn Expressions>,
 }
 
 pub struct Describer<'r> {
     dialect: Dialect<'r>,
-    marked: &'r Marked<'r>,
+    secrets: &'r Secrets<'r>,
     change: &'r Change,
     /// The patterns of `showInFull` that apply to this type.
     in_full: Vec<&'r Pattern>,
     details: Details,
-    /// Over the values that the change sets, less the sensitive ones.
+    /// A digest of the values that the change sets, except the sensitive ones.
     digest: DefaultHasher,
 }
 
 #[derive(Clone, Default)]
 struct Place {
     path: String,
-    /// It differs from the path below a list whose elements have shifted.
+    /// The path in the old object. It differs from `path` below a list whose elements have shifted.
     old_path: String,
     depth: usize,
     is_in_full: bool,
@@ -54,16 +49,10 @@ struct Place {
 }
 
 impl<'r> Describer<'r> {
-    pub fn new(change: &'r Change, dialect: Dialect<'r>, marked: &'r Marked<'r>, in_full: &'r [InFull]) -> Self {
-        let in_full = in_full.iter().filter(|item| item.is_for(&change.type_name)).flat_map(|item| &item.paths);
-        Self {
-            dialect,
-            marked,
-            change,
-            in_full: in_full.collect(),
-            details: Details::default(),
-            digest: DefaultHasher::new(),
-        }
+    pub fn new(change: &'r Change, dialect: Dialect<'r>, secrets: &'r Secrets<'r>, in_full: &'r [InFull]) -> Self {
+        let for_this_type = in_full.iter().filter(|item| item.is_for(&change.type_name));
+        let in_full = for_this_type.flat_map(|item| &item.paths).collect();
+        Self { dialect, secrets, change, in_full, details: Details::default(), digest: DefaultHasher::new() }
     }
 
     /// Gives the details, and a digest of the values that the change sets.
@@ -71,8 +60,8 @@ impl<'r> Describer<'r> {
         let root = Place::default();
         match self.change.op() {
             Some(Op::Update(_) | Op::Replace(_)) => self.compare_object(&root, object)?,
-            Some(Op::Create) => self.show_whole(&root, Sides { old: None, ..object }, Mark::Added)?,
-            Some(Op::Delete) => self.show_whole(&root, object.only_old(), Mark::Removed)?,
+            Some(Op::Create) => self.show_whole(&root, Sides { old: None, ..object }, LineKind::Added)?,
+            Some(Op::Delete) => self.show_whole(&root, object.only_old(), LineKind::Removed)?,
             None => {}
         }
         Ok((self.details, self.digest.finish()))
@@ -86,14 +75,14 @@ impl<'r> Describer<'r> {
     }
 
     fn compare_object(&mut self, root: &Place, object: Sides<'_>) -> Result<(), BadJson> {
-        for (segment, attribute) in object.children()?.into_iter().filter(|(_, sides)| !sides.is_untouched()) {
+        for (segment, attribute) in object.children()?.into_iter().filter(|(_, sides)| !sides.is_identical()) {
             let place = self.below(root, &segment, &segment);
-            // The tool has the last word on what changes.
+            // The change's own keys decide what has changed, so skip an attribute that none of them lies in.
             let keys = self.change.keys();
             if !keys.is_empty() && !keys.iter().any(|key| is_within(&key.path, &place.path)) {
                 continue;
             }
-            let has_no_code = |code: &dyn Expressions| code.behind(std::slice::from_ref(&segment)).is_none();
+            let has_no_code = |code: &dyn Expressions| code.digest_at(std::slice::from_ref(&segment)).is_none();
             if attribute.unknown.is_set() && self.dialect.expressions.is_some_and(has_no_code) {
                 self.details.recomputed.push(place.path);
             } else {
@@ -106,25 +95,25 @@ impl<'r> Describer<'r> {
 
     fn compare(&mut self, place: &Place, sides: Sides<'_>) -> Result<(), BadJson> {
         check_depth(place.depth)?;
-        if sides.is_untouched() || (place.ignores_blanks && sides.are_blank()) {
+        if sides.is_identical() || (place.ignores_blanks && sides.are_blank()) {
             return Ok(());
         }
-        let sides = self.marked.with_copies(sides);
+        let sides = self.secrets.mark_copies(sides);
         let [old, new] = [sides.old, sides.new].map(|side| side.filter(|value| !value.is_null()));
         let is_list = |value: Json<'_>| value.raw().starts_with('[');
         let is_map = |value: Json<'_>| value.raw().starts_with('{');
         if self.is_unknown(sides) {
-            self.push(Line::new(&place.path, Mark::Unknown));
+            self.push(Line::new(&place.path, LineKind::Unknown));
         } else if !sides.differ(place.depth)? {
-            // Only the spelling differs.
+            // The values are equal and only written differently, as `1.0` and `1` are.
         } else if self.is_secret(place, sides) {
             self.push(Line::new(&place.path, mark_of(old, new)));
         } else if new.is_some_and(is_list) && old.is_none_or(is_list) || old.is_some_and(is_list) && new.is_none() {
             self.compare_lists(place, sides)?;
-        } else if sides.are_alike()
+        } else if sides.have_same_shape()
             || (place.depth == 1 && old.or(new).is_some() && old.into_iter().chain(new).all(is_map))
         {
-            for (segment, child) in sides.children()?.into_iter().filter(|(_, child)| !child.is_untouched()) {
+            for (segment, child) in sides.children()?.into_iter().filter(|(_, child)| !child.is_identical()) {
                 self.compare(&self.below(place, &segment, &segment), child)?;
             }
         } else {
@@ -138,21 +127,21 @@ impl<'r> Describer<'r> {
         let matched = lists::match_elements(sides)?;
         let (added, removed) = (matched.added.len(), matched.removed.len());
         if added + removed > 0 {
-            self.push(Line { added, removed, ..Line::new(&place.path, Mark::Elements) });
+            self.push(Line { added, removed, ..Line::new(&place.path, LineKind::Elements) });
         }
         if matched.is_reordered {
-            self.push(Line::new(&place.path, Mark::Reordered));
+            self.push(Line::new(&place.path, LineKind::Reordered));
         }
         let element = |this: &Self, old, new| Place {
             ignores_blanks: true,
             ..this.below(place, &Segment::Index(old), &Segment::Index(new))
         };
         for (index, sides) in matched.removed {
-            self.show_whole(&element(self, index, index), sides, Mark::Removed)?;
+            self.show_whole(&element(self, index, index), sides, LineKind::Removed)?;
         }
         for (index, sides) in matched.added {
             self.note_value(sides);
-            self.show_whole(&element(self, index, index), sides, Mark::Added)?;
+            self.show_whole(&element(self, index, index), sides, LineKind::Added)?;
         }
         for ([old, new], sides) in matched.changed {
             self.compare(&element(self, old, new), sides)?;
@@ -160,7 +149,7 @@ impl<'r> Describer<'r> {
         Ok(())
     }
 
-    /// The tool can know of a change that its values do not show, as between two secrets.
+    /// Adds a line for each changed key that has none yet. The values do not show a change between two secrets.
     fn add_keys_without_a_line(&mut self) {
         let Details { lines, recomputed, more, .. } = &mut self.details;
         let touches = |line: &Line, key: &Key| {
@@ -173,7 +162,7 @@ impl<'r> Describer<'r> {
             let mut own = lines.iter_mut().filter(|line| touches(line, key)).peekable();
             let is_quiet = !forces_replace && (*more > 0 || recomputed.iter().any(|path| is_within(&key.path, path)));
             if own.peek().is_none() && !is_quiet {
-                missing.push(Line { forces_replace, ..Line::new(&key.path, Mark::Changed) });
+                missing.push(Line { forces_replace, ..Line::new(&key.path, LineKind::Changed) });
             }
             own.for_each(|line| line.forces_replace |= forces_replace);
         }
@@ -199,13 +188,15 @@ impl<'r> Describer<'r> {
     }
 
     fn note_value(&mut self, sides: Sides<'_>) {
-        if let Some(value) = sides.new.filter(|value| !sides.has_marks() && !self.marked.is_in(value.raw())) {
+        if let Some(value) =
+            sides.new.filter(|value| !sides.has_marks() && !self.secrets.appear_plainly_in(value.raw()))
+        {
             self.digest.write(value.raw().as_bytes());
         }
     }
 
     fn push(&mut self, line: Line) {
-        if self.details.lines.len() < MOST_LINES {
+        if self.details.lines.len() < MAX_LINES {
             self.details.lines.push(line);
         } else {
             self.details.more += 1;
@@ -213,15 +204,15 @@ impl<'r> Describer<'r> {
     }
 }
 
-fn mark_of(old: Option<Json<'_>>, new: Option<Json<'_>>) -> Mark {
+fn mark_of(old: Option<Json<'_>>, new: Option<Json<'_>>) -> LineKind {
     match (old, new) {
-        (None, Some(_)) => Mark::Added,
-        (Some(_), None) => Mark::Removed,
-        _ => Mark::Changed,
+        (None, Some(_)) => LineKind::Added,
+        (Some(_), None) => LineKind::Removed,
+        _ => LineKind::Changed,
     }
 }
 
-/// Whether the path is the other, or lies below it.
+/// Whether `path` equals `other` or lies below it.
 pub fn is_within(path: &str, other: &str) -> bool {
     path.strip_prefix(other).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
 }

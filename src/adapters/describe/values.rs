@@ -1,25 +1,20 @@
-//! The only place where a description gets values: those below a path of `showInFull`, and those that `showValues` shows.
+//! The only code that puts values into a description: those that `showInFull` or `showValues` asks for.
 
 use std::borrow::Cow;
 
 use super::{Describer, Place, text};
-use crate::{
-    adapters::{
-        json::{BadJson, Json, Shape},
-        sides::{Sides, check_depth, display},
-    },
-    core::diff::{
-        Shown,
-        details::{Line, Mark},
-    },
+use crate::adapters::{
+    json::{BadJson, Json, Shape},
+    sides::{Sides, check_depth, display},
 };
+use crate::core::diff::{Line, LineKind, ShownValues};
 
-/// A list of scalars up to this length stands on one line.
+/// We print a list of scalars on one line if it is no longer than this.
 const INLINE_BYTES: usize = 120;
 
 impl Describer<'_> {
-    /// Two values that cannot be compared part by part. Neither is sensitive or unknown as a whole.
-    pub(super) fn compare_values(&mut self, place: &Place, sides: Sides<'_>, mark: Mark) -> Result<(), BadJson> {
+    /// Describes two values that cannot be compared part by part. Neither is sensitive or unknown as a whole.
+    pub(super) fn compare_values(&mut self, place: &Place, sides: Sides<'_>, mark: LineKind) -> Result<(), BadJson> {
         let lines_before = self.details.lines.len();
         let [old, new] = [sides.old, sides.new].map(|side| side.filter(|value| !value.is_null()));
         let both = old.zip(new).filter(|_| place.is_in_full);
@@ -28,16 +23,17 @@ impl Describer<'_> {
             .transpose()?
         {
             Some([Some(old), Some(new)]) => self.compare_texts(place, &old, &new)?,
-            _ if mark == Mark::Changed && !place.is_in_full => {
-                let (old, new) = (self.listed(&place.old_path, Mark::Removed), self.listed(&place.path, Mark::Added));
+            _ if mark == LineKind::Changed && !place.is_in_full => {
+                let (old, new) =
+                    (self.listed(&place.old_path, LineKind::Removed), self.listed(&place.path, LineKind::Added));
                 let (old, new) = old.zip(new).unzip();
                 self.push(Line { old, new, ..Line::new(&place.path, mark) });
             }
-            // One side alone would read as if the other were absent.
+            // Show no value, because showing only one side would suggest that the other is absent.
             Some(_) if old.into_iter().chain(new).any(|value| !value.is_container()) => {}
             _ => {
-                self.show_whole(place, sides.only_old(), Mark::Removed)?;
-                self.show_whole(place, Sides { old: None, ..sides }, Mark::Added)?;
+                self.show_whole(place, sides.only_old(), LineKind::Removed)?;
+                self.show_whole(place, Sides { old: None, ..sides }, LineKind::Added)?;
             }
         }
         if self.details.lines.len() == lines_before {
@@ -58,12 +54,12 @@ impl Describer<'_> {
         Ok(())
     }
 
-    /// Adds a line for each listed value in what is added or removed as a whole. It stands on the new side of `sides`.
-    pub(super) fn show_whole(&mut self, place: &Place, sides: Sides<'_>, mark: Mark) -> Result<(), BadJson> {
+    /// Describes `sides.new`, which is added or removed as a whole, with a line for each value that may be shown.
+    pub(super) fn show_whole(&mut self, place: &Place, sides: Sides<'_>, mark: LineKind) -> Result<(), BadJson> {
         check_depth(place.depth)?;
         let may_show = !self.in_full.is_empty() || self.change.keys().iter().any(|key| key.shown.is_some());
         let Some(value) = sides.new.filter(|value| may_show && !value.is_blank()) else { return Ok(()) };
-        let sides = self.marked.with_copies(sides);
+        let sides = self.secrets.mark_copies(sides);
         if self.is_unknown(sides) || self.is_secret(place, sides) {
             return Ok(());
         }
@@ -80,7 +76,7 @@ impl Describer<'_> {
                 }
             }
             None => {
-                let path = if mark == Mark::Removed { &place.old_path } else { &place.path };
+                let path = if mark == LineKind::Removed { &place.old_path } else { &place.path };
                 if let Some(text) = self.listed(path, mark) {
                     self.push(text::whole(&place.path, &text, mark));
                 }
@@ -89,23 +85,23 @@ impl Describer<'_> {
         Ok(())
     }
 
-    /// The side that `showValues` shows at this path. It has been cleared of secrets already.
-    fn listed(&self, path: &str, side: Mark) -> Option<String> {
+    /// The old or new value that `showValues` shows at this path. Secrets were removed from these values earlier.
+    fn listed(&self, path: &str, side: LineKind) -> Option<String> {
         let keys = self.change.keys();
         let key = &keys[keys.binary_search_by(|key| key.path.as_str().cmp(path)).ok()?];
-        let Shown { old, new } = *key.shown.clone()?;
-        if side == Mark::Removed { old } else { new }
+        let ShownValues { old, new } = *key.shown.clone()?;
+        if side == LineKind::Removed { old } else { new }
     }
 
-    /// A scalar or a short list of scalars as text, unless any of it is marked, here or elsewhere.
+    /// A scalar or a short list of scalars as text, unless the plan marks any part sensitive, here or elsewhere.
     fn readable<'v>(&self, place: &Place, sides: Sides<'_>, value: Json<'v>) -> Result<Option<Cow<'v, str>>, BadJson> {
         if sides.has_marks() {
             return Ok(None);
         }
-        let is_open = |text: &Cow<'_, str>| !self.marked.is_in(text);
+        let is_open = |text: &Cow<'_, str>| !self.secrets.appear_in(text);
         let Shape::List(items) = value.open()? else { return Ok(display(value)?.filter(is_open)) };
         let mut texts = Vec::new();
-        for (segment, item) in Shape::List(items.clone()).segments().into_iter().zip(items) {
+        for (segment, item) in Shape::List(items).children() {
             let is_secret = (self.dialect.is_secret)(&self.below(place, &segment, &segment).path, item);
             match display(item)?.filter(|text| is_open(text) && !is_secret && !text.contains('\n')) {
                 Some(_) => texts.push(item.raw()),
@@ -116,8 +112,8 @@ impl Describer<'_> {
         Ok((inline.len() <= INLINE_BYTES).then_some(inline.into()))
     }
 
-    /// JSON or YAML text as JSON. An escape in it can have hidden a secret from the look at the text as it was.
+    /// Parses JSON or YAML in a string. We search for secrets again, because an escape may have disguised one.
     fn as_structure(&self, text: &str) -> Option<Box<serde_json::value::RawValue>> {
-        text::as_json(text).filter(|json| !self.marked.is_in(json.get()))
+        text::as_json(text).filter(|json| !self.secrets.appear_in(json.get()))
     }
 }

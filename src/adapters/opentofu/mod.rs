@@ -1,31 +1,23 @@
-//! OpenTofu and Terraform, on their own or under Terragrunt.
+//! The adapter for OpenTofu and Terraform, on their own or under Terragrunt.
 
+mod discovery;
 mod driver;
-mod fold;
+mod lock_file;
 mod options;
+mod parse;
 mod programs;
-mod survey;
 
 use std::collections::BTreeMap;
 
-use super::{Adapter, Survey, Tool};
-use crate::{
-    config::fields::Field,
-    core::{
-        diff::{
-            preview::{Folded, Refresh},
-            values::ValueRules,
-        },
-        failure::Failure,
-        path,
-    },
-    render::config::stacks::TERRAGRUNT_IS_A_WRAPPER,
-    repo::Repo,
-};
+use super::{Adapter, Discovery, Tool};
+use crate::config::fields::Field;
+use crate::core::diff::{ParsedPlan, Refresh, ValueRules};
+use crate::core::failure::Failure;
+use crate::core::path;
+use crate::repo::Repo;
 
 const OPENTOFU: &str = "opentofu";
 const TERRAFORM: &str = "terraform";
-const LOCK_FILE: &str = ".terraform.lock.hcl";
 
 pub struct OpenTofu;
 
@@ -39,41 +31,37 @@ impl Adapter for OpenTofu {
     }
 
     fn instead_of_tool(&self, word: &str) -> Option<&'static str> {
-        word.eq_ignore_ascii_case("terragrunt").then_some(TERRAGRUNT_IS_A_WRAPPER)
+        word.eq_ignore_ascii_case("terragrunt").then_some(" For Terragrunt, add `options: {wrapper: terragrunt}`.")
     }
 
     fn loads_by_itself(&self, dir: &str, file: &str) -> bool {
         path::parent(file) == dir && is_automatic(path::name(file))
     }
 
-    fn surveys(&self, file: &str) -> bool {
-        survey::is_surveyed(file)
+    fn is_read_by_discovery(&self, file: &str) -> bool {
+        discovery::reads_file(file)
     }
 
     fn pins_providers(&self, file: &str) -> bool {
-        path::name(file) == LOCK_FILE
+        path::name(file) == lock_file::LOCK_FILE
     }
 
-    /// The tool writes the file itself, always with the version on the line after the provider.
     fn pinned_providers(&self, text: &str) -> BTreeMap<String, String> {
-        let quoted = |line: &str, key: &str| Some(line.trim().strip_prefix(key)?.split('"').nth(1)?.to_owned());
-        let pairs = text.lines().zip(text.lines().skip(1));
-        let pinned = pairs.filter_map(|(first, second)| quoted(first, "provider ").zip(quoted(second, "version ")));
-        pinned
-            .map(|(source, version)| (source.split_once('/').map_or(&*source, |(_, name)| name).to_owned(), version))
-            .collect()
+        let without_host = |source: &str| source.split_once('/').map_or(source, |(_, name)| name).to_owned();
+        let providers = lock_file::providers(text).into_iter();
+        providers.map(|provider| (without_host(provider.source), provider.version.to_owned())).collect()
     }
 
-    fn survey<'a>(&self, repo: &'a Repo) -> Box<dyn Survey + 'a> {
-        Box::new(survey::Files::new(repo))
+    fn discovery<'a>(&self, repo: &'a Repo) -> Box<dyn Discovery + 'a> {
+        Box::new(discovery::SourceFiles::new(repo))
     }
 
-    fn fold(&self, document: &str, rules: &ValueRules, refresh: Refresh) -> Result<Folded, Failure> {
-        fold::fold(document, rules, refresh)
+    fn parse_plan(&self, document: &str, rules: &ValueRules, refresh: Refresh) -> Result<ParsedPlan, Failure> {
+        parse::parse(document, rules, refresh)
     }
 }
 
-/// A var file that the tool loads from its directory without being told.
+/// Whether the tool loads a var file of this name from its directory without being told.
 fn is_automatic(name: &str) -> bool {
     let name = name.trim_end_matches(".json");
     name == "terraform.tfvars" || name.ends_with(".auto.tfvars")

@@ -1,19 +1,13 @@
-//! An entry's `options`.
+//! Reads and checks the `options` of an entry in `sluiceway.yaml`.
 
-use crate::{
-    config::{
-        fields::{Field, Fields, Kind, Located, field},
-        problem::Problems,
-        yaml::Node,
-    },
-    core::path,
-    render::config::{
-        did_you_mean,
-        stacks::{BadRootModule, FileRole},
-        syntax::Mapping,
-    },
-    repo::Repo,
+use crate::config::{
+    fields::{Field, Fields, Kind, Located, Mapping, field},
+    problem::Problems,
+    yaml::Node,
 };
+use crate::core::path;
+use crate::core::text::did_you_mean;
+use crate::repo::Repo;
 
 const WRAPPERS: &[&str] = &["terragrunt"];
 
@@ -32,7 +26,7 @@ pub struct Options {
     pub var_files: Vec<String>,
     pub backend: Vec<Backend>,
     pub own_init: bool,
-    /// The backend has no default workspace, as one that finds its workspaces by tags or by a prefix.
+    /// The init must be told the workspace, because a hosted backend may have no default one.
     pub init_in_workspace: bool,
     pub terragrunt: bool,
 }
@@ -56,26 +50,19 @@ impl Options {
         let terragrunt = fields.choice("wrapper", WRAPPERS).is_some();
         if !backend.is_empty() && terragrunt {
             let line = node.map_or(0, |node| node.line);
-            problems.at(line, BadRootModule::BackendUnderTerragrunt);
+            problems.at(line, BadOption::BackendUnderTerragrunt);
         }
         if let Some(name) = workspace.as_ref().filter(|name| !is_workspace_name(&name.text)) {
-            problems.at(name.line, BadRootModule::WorkspaceName(&name.text));
+            problems.at(name.line, BadOption::WorkspaceName(&name.text));
         }
         let mut file = |role, item: &Located| existing_file(repo, dir, role, item, problems);
-        Self {
-            workspace: workspace.map(|name| name.text),
-            var_files: var_files.iter().filter_map(|item| file(FileRole::Variables, item)).collect(),
-            backend: backend
-                .iter()
-                .filter_map(|item| match item.text.contains('=') {
-                    true => Some(Backend::Pair(item.text.clone())),
-                    false => file(FileRole::Backend, item).map(Backend::File),
-                })
-                .collect(),
-            own_init,
-            init_in_workspace: false,
-            terragrunt,
-        }
+        let var_files = var_files.iter().filter_map(|item| file(FileRole::Variables, item)).collect();
+        let backend = backend.iter().filter_map(|item| match item.text.contains('=') {
+            true => Some(Backend::Pair(item.text.clone())),
+            false => file(FileRole::Backend, item).map(Backend::File),
+        });
+        let workspace = workspace.map(|name| name.text);
+        Self { workspace, var_files, backend: backend.collect(), own_init, init_in_workspace: false, terragrunt }
     }
 
     pub fn files(&self) -> impl Iterator<Item = &String> {
@@ -94,9 +81,30 @@ fn existing_file(repo: &Repo, dir: &str, role: FileRole, item: &Located, problem
         Some(file) if repo.is_file(&file) => return Some(file),
         Some(file) => {
             let suggestion = did_you_mean(path::name(&file), repo.names_in(path::parent(&file)));
-            problems.at(item.line, BadRootModule::NoFile { role, file: &file, dir, suggestion });
+            problems.at(item.line, BadOption::NoFile { role, file: &file, dir, suggestion });
         }
-        None => problems.at(item.line, BadRootModule::FileOutside(role, &item.text)),
+        None => problems.at(item.line, BadOption::FileOutside(role, &item.text)),
     }
     None
+}
+
+/// What is wrong with an entry's `options`.
+#[derive(Debug, thiserror::Error)]
+enum BadOption<'a> {
+    #[error("Terragrunt sets up the backend itself. Remove `backendConfig`, and use `remote_state`.")]
+    BackendUnderTerragrunt,
+    #[error("`{0}` cannot be a workspace's name. Use letters, digits, `_` and, after the start, `-`.")]
+    WorkspaceName(&'a str),
+    #[error("The {role} `{file}` does not exist. Write its path from the stack's directory, `{dir}`.{suggestion}")]
+    NoFile { role: FileRole, file: &'a str, dir: &'a str, suggestion: String },
+    #[error("The {0} `{1}` leaves the repository. Write its path from the stack's directory.")]
+    FileOutside(FileRole, &'a str),
+}
+
+#[derive(Debug, Clone, Copy, thiserror::Error)]
+enum FileRole {
+    #[error("var file")]
+    Variables,
+    #[error("backend file")]
+    Backend,
 }

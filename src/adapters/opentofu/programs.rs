@@ -1,8 +1,9 @@
-//! The programs of this family, and their floors.
+//! The programs that this adapter runs, and the oldest version of each that we support.
 
 use semver::Version;
 
-use crate::{adapters::Tool, exec::program::Program};
+use crate::adapters::Tool;
+use crate::exec::program::Program;
 
 pub static TOFU: Program = Program {
     name: "tofu",
@@ -19,11 +20,8 @@ pub static TERRAFORM: Program = Program {
     name: "terraform",
     packages: &["terraform"],
     version_file: Some(".terraform-version"),
-    version_args: TOFU.version_args,
-    version_key: TOFU.version_key,
-    version_spoilers: TOFU.version_spoilers,
     floor: Some(Version::new(1, 5, 0)),
-    optional: false,
+    ..TOFU
 };
 
 pub static TERRAGRUNT: Program = Program {

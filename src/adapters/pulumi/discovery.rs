@@ -6,34 +6,33 @@ use std::{
 };
 
 use super::{
-    driver::{self, Programs},
+    driver::{Programs, StackDriver},
     manifests::Manifests,
     packages::Runtime,
-    program::Program,
+    program::ProgramSource,
     worth_showing,
 };
-use crate::{
-    adapters::{Declaration, Found, Lookalike, StateAddress, Survey, Wanted, WorthShowing, follow_links},
-    config::{
-        problem::Problems,
-        yaml::{self, Node},
-    },
-    core::{limits, path, sketch::Sketch, stack::Reads},
-    render::config::{
-        files::BadFile,
-        setup::Unclaimed,
-        stacks::{BadProject, Warning},
-    },
-    repo::Repo,
+use crate::adapters::{
+    Declaration, DirFilter, DiscoveredStack, Discovery, Lookalike, StateAddress, WorthShowing, findings::Undeclared,
+    follow_links,
 };
+use crate::config::{
+    problem::{BadFile, Problems},
+    yaml::{self, BadYaml, Node},
+};
+use crate::core::limits;
+use crate::core::partial_text::PartialText;
+use crate::core::path;
+use crate::core::stack::Reads;
+use crate::repo::Repo;
 
-/// In the order in which Pulumi looks for a project file.
+/// The extensions of a project file, in the order in which Pulumi tries them.
 const EXTENSIONS: [&str; 3] = [".json", ".yaml", ".yml"];
 
 pub struct Projects<'a> {
     repo: &'a Repo,
     manifests: Manifests<'a>,
-    /// The projects that have been read, by their directories. One project may have thousands of stacks.
+    /// The projects that were already read, by directory. One project may have thousands of stacks.
     known: HashMap<String, Rc<Project<'a>>>,
 }
 
@@ -44,17 +43,18 @@ struct Project<'a> {
     name: String,
     file: String,
     extension: &'static str,
-    /// Where its stacks' files lie.
+    /// The directory that holds the `Pulumi.<stack>.yaml` files.
     stack_dir: String,
-    /// What all its stacks read.
+    /// The files that every stack of the project depends on.
     reads: Reads,
     states_read: Vec<StateAddress>,
     programs: Programs,
+    warning: Option<String>,
 }
 
 /// The keys of a project file that matter here.
 #[derive(Default)]
-struct Keys {
+struct ProjectFile {
     name: String,
     stack_dir: Option<String>,
     main: Option<String>,
@@ -89,8 +89,8 @@ impl<'a> Projects<'a> {
     }
 }
 
-impl Survey for Projects<'_> {
-    fn discover(&mut self, problems: &mut Problems) -> Vec<(String, Found)> {
+impl Discovery for Projects<'_> {
+    fn discover(&mut self, problems: &mut Problems) -> Vec<(String, DiscoveredStack)> {
         let dirs: Vec<&str> = self.dirs().collect();
         dirs.into_iter().filter_map(|dir| Some(self.project(dir, problems)?.stacks(problems))).flatten().collect()
     }
@@ -99,9 +99,14 @@ impl Survey for Projects<'_> {
         self.dirs().filter(|dir| matches(dir)).map(str::to_owned).collect()
     }
 
-    fn declare(&mut self, declaration: &Declaration<'_>, problems: &mut Problems) -> Option<Found> {
+    fn declare(&mut self, declaration: &Declaration<'_>, problems: &mut Problems) -> Option<DiscoveredStack> {
         let &Declaration { dir, name, line, options, .. } = declaration;
         let problem = match name.filter(|name| is_stack_name(name)) {
+            Some(name) if self.extension(dir).is_none() && self.repo.is_dir(dir) && options.is_none() => {
+                let missing_code = Some(BadProject::NoProjectFile(dir).to_string());
+                let project = Project::with_keys(self, dir, ".yaml", ProjectFile::default()).ok()?;
+                return Some(DiscoveredStack { missing_code, ..project.stack(name) });
+            }
             _ if self.extension(dir).is_none() => BadProject::NoProjectFile(dir),
             _ if options.is_some() => BadProject::Options,
             None => BadProject::NoName,
@@ -115,9 +120,9 @@ impl Survey for Projects<'_> {
         worth_showing::for_projects(self.repo, self.dirs().flat_map(path::upwards).collect::<BTreeSet<_>>().into_iter())
     }
 
-    fn lookalikes(&mut self, wanted: Wanted<'_>) -> Vec<Lookalike> {
+    fn lookalikes(&mut self, wanted: DirFilter<'_>) -> Vec<Lookalike> {
         let dirs = self.dirs().filter(|dir| wanted.takes(dir, dir));
-        dirs.map(|dir| Lookalike { dir: dir.to_owned(), what: Unclaimed::ProjectWithoutStack }).collect()
+        dirs.map(|dir| Lookalike { dir: dir.to_owned(), what: Undeclared::ProjectWithoutStack }).collect()
     }
 }
 
@@ -129,26 +134,39 @@ impl<'a> Project<'a> {
     fn read(projects: &Projects<'a>, dir: &str, extension: &'static str) -> Result<Self, Problem> {
         let (repo, file) = (projects.repo, project_file(dir, extension));
         let text = repo.read(&file, limits::YAML_BYTES).map_err(|why| Problem(0, BadFile::Unreadable(why)))?;
-        let keys = match Keys::parse(&text, extension) {
+        let keys = match ProjectFile::parse(&text, extension) {
             Ok(keys) => keys,
-            // Its stacks can still be found, so their previews fail with the tool's own error, and no other stack stops.
-            Err(_) if !text.contains("stackConfigDir") => Keys::default(),
+            // Pulumi has no such limits, so it would run a project whose `main` and `runtime` we do not know.
+            Err(problem @ Problem(_, BadFile::Yaml(BadYaml::TooDeep | BadYaml::TooLarge))) => return Err(problem),
+            // We can still find the stacks. Their previews then fail with Pulumi's error, and other stacks go on.
+            Err(_) if !text.contains("stackConfigDir") => ProjectFile::default(),
             Err(problem) => return Err(problem),
         };
+        Self::with_keys(projects, dir, extension, keys)
+    }
+
+    fn with_keys(
+        projects: &Projects<'a>,
+        dir: &str,
+        extension: &'static str,
+        keys: ProjectFile,
+    ) -> Result<Self, Problem> {
+        let (repo, file) = (projects.repo, project_file(dir, extension));
         let stack_dir = path::join(dir, keys.stack_dir.as_deref().unwrap_or(path::ROOT));
         let stack_dir = stack_dir.ok_or(Problem(0, BadFile::StackFilesOutside))?;
         let programs = Programs::of(repo, dir, &keys.runtime);
         let mut reads = Reads { nested: true, paths: [file.clone()].into(), ..Reads::default() };
-        reads.paths.extend(programs.requirements.iter().filter_map(|needed| needed.pin.as_ref()?.file.clone()));
+        reads.paths.extend(programs.requirements.iter().filter_map(|needed| needed.version_file()));
         reads.modules.extend(keys.main.and_then(|main| code_elsewhere(repo, dir, &main)));
-        let program = Program::read(repo, reads.modules.iter().map(String::as_str).chain([dir]));
+        let program = ProgramSource::read(repo, reads.modules.iter().map(String::as_str).chain([dir]));
+        reads.opaque = program.imports.opaque.clone();
         reads.add(program.imports);
         projects.manifests.add_packages(dir, &keys.runtime, &mut reads);
-        let (name, states_read) = (keys.name, program.references);
-        Ok(Self { repo, dir: dir.to_owned(), name, file, extension, stack_dir, reads, states_read, programs })
+        let (name, states_read, warning) = (keys.name, program.references, program.warning);
+        Ok(Self { repo, dir: dir.to_owned(), name, file, extension, stack_dir, reads, states_read, programs, warning })
     }
 
-    fn stacks(&self, problems: &mut Problems) -> Vec<(String, Found)> {
+    fn stacks(&self, problems: &mut Problems) -> Vec<(String, DiscoveredStack)> {
         let names: BTreeSet<&str> = self.names_with(self.extension).collect();
         self.warn(problems);
         // `Pulumi.<stack>.deploy.yaml` holds the settings of Pulumi's own deployments.
@@ -157,7 +175,7 @@ impl<'a> Project<'a> {
         stacks.map(|name| (name.to_owned(), self.stack(name))).collect()
     }
 
-    /// The names in the stack files that have this extension.
+    /// The stack names in those `Pulumi.<stack>` files that have this extension.
     fn names_with(&self, extension: &'static str) -> impl Iterator<Item = &'a str> + use<'a> {
         let files = self.repo.names_in(&self.stack_dir);
         files.filter_map(move |file| file.strip_prefix("Pulumi.")?.strip_suffix(extension))
@@ -171,39 +189,38 @@ impl<'a> Project<'a> {
         let project = &self.file;
         for other in EXTENSIONS.into_iter().filter(|other| *other != self.extension) {
             for name in self.names_with(other) {
-                problems.warn(Warning::OtherExtension { file: &self.stack_file(name, other), project });
+                problems.warn(BadProject::OtherExtension { file: &self.stack_file(name, other), project });
             }
         }
     }
 
-    fn stack(&self, name: &str) -> Found {
+    fn stack(&self, name: &str) -> DiscoveredStack {
         let own = self.stack_file(name, self.extension);
         let mut reads = Reads { private: [own.clone()].into(), ..self.reads.clone() };
         reads.paths.insert(own);
         follow_links(self.repo, &self.dir, &mut reads);
-        Found {
+        let address =
+            StateAddress { kind: super::NAME, key: PartialText::of(&self.name), details: vec![PartialText::of(name)] };
+        DiscoveredStack {
             path: self.dir.clone(),
             tool: super::NAME,
             options: String::new(),
             reads,
             depends_on_dirs: Vec::new(),
             state: None,
-            address: Some(StateAddress {
-                kind: super::NAME,
-                key: Sketch::of(&self.name),
-                details: vec![Sketch::of(name)],
-            }),
+            address: Some(address),
             states_read: self.states_read.clone(),
-            warning: None,
-            examiner: None,
+            warning: self.warning.clone(),
+            checker: None,
             is_empty: false,
+            missing_code: None,
             needs_refresh: Vec::new(),
-            driver: driver::for_stack(name, self.programs.clone()),
+            driver: Rc::new(StackDriver { name: name.to_owned(), programs: self.programs.clone() }),
         }
     }
 }
 
-/// The directory of `main`, if that lies outside the project. It may be a file, which imports its neighbours.
+/// The directory of `main`, if that is outside the project. If `main` is a file, it may import its neighbours.
 fn code_elsewhere(repo: &Repo, dir: &str, main: &str) -> Option<String> {
     let main = path::join(dir, main).filter(|main| !path::within(main, dir))?;
     Some(if repo.is_file(&main) { path::parent(&main).to_owned() } else { main })
@@ -213,12 +230,12 @@ fn is_stack_name(name: &str) -> bool {
     (1..=100).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
 }
 
-impl Keys {
+impl ProjectFile {
     fn parse(text: &str, extension: &str) -> Result<Self, Problem> {
         let root = if extension == ".json" {
             let json: serde_json::Value =
                 serde_json::from_str(text).map_err(|error| Problem(error.line(), BadFile::Json))?;
-            // Written again without white space, JSON is safe to read as YAML.
+            // Our YAML reader can safely read JSON once the JSON is printed without white space.
             yaml::parse(&json.to_string())
         } else {
             yaml::parse(text)
@@ -238,4 +255,19 @@ impl Keys {
             },
         })
     }
+}
+
+/// What is wrong with an entry for Pulumi.
+#[derive(Debug, thiserror::Error)]
+enum BadProject<'a> {
+    #[error("`{0}` has no `Pulumi.yaml`. Point `path` at a project.")]
+    NoProjectFile(&'a str),
+    #[error(
+        "A Pulumi stack has a name of letters, digits, `_`, `.` and `-`. Give it in `name` or `each`, or remove `tool` to only add settings."
+    )]
+    NoName,
+    #[error("Pulumi takes no `options`. Remove them.")]
+    Options,
+    #[error("Pulumi ignores `{file}`, because its extension differs from that of `{project}`.")]
+    OtherExtension { file: &'a str, project: &'a str },
 }

@@ -1,14 +1,15 @@
-//! The document that `pulumi preview --json` prints, read in place.
+//! The JSON document that `pulumi preview --json` prints.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, de::IgnoredAny};
 
-use crate::{
-    adapters::json::{self, BadJson, Json, Segment, Text},
-    core::failure::Failure,
-    render::failures::output::Unreadable,
+use super::errors::Fault;
+use crate::adapters::{
+    json::{self, BadJson, Json, Text},
+    sides::Sides,
 };
+use crate::core::failure::Failure;
 
 #[derive(Deserialize)]
 pub struct Document<'a> {
@@ -49,17 +50,19 @@ pub struct State<'a> {
     pub import_id: Option<Json<'a>>,
     pub inputs: Option<Json<'a>>,
     pub outputs: Option<Json<'a>>,
+    /// The names of the outputs that the program wants kept secret.
+    pub additional_secret_outputs: Option<Json<'a>>,
     /// For each input, the URNs of the resources that it comes from.
     pub property_dependencies: Option<Json<'a>>,
     pub retain_on_delete: Option<bool>,
-    /// The URN of its provider, and that provider's id.
+    /// The URN of the resource's provider, followed by the provider's id.
     pub provider: Option<Json<'a>>,
 }
 
 impl<'a> Document<'a> {
     pub fn find(text: &'a str) -> Result<Self, Failure> {
         json::document(text, |document: &Self| document.steps.is_some() || document.diagnostics.is_some())
-            .ok_or(Unreadable::NotOnePreview.into())
+            .ok_or(Fault::NotOnePreview.into())
     }
 
     pub fn errors(&self) -> impl Iterator<Item = &str> {
@@ -67,7 +70,7 @@ impl<'a> Document<'a> {
         errors.map(|diagnostic| diagnostic.message.as_str())
     }
 
-    /// The warnings that are about a resource, each with its URN. The others are about plugins, or a program's own.
+    /// The warnings about resources, each with its URN. We skip those from plugins and from the program itself.
     pub fn warnings(&self) -> impl Iterator<Item = (&str, &str)> {
         let warnings = self.diagnostics.iter().flatten().filter(|diagnostic| diagnostic.severity == "warning");
         warnings.filter_map(|warning| Some((warning.urn.as_deref()?, warning.message.as_str())))
@@ -77,7 +80,7 @@ impl<'a> Document<'a> {
         self.steps.iter().flatten()
     }
 
-    /// Whether the stack's config tells providers how to make up names.
+    /// Whether the stack's config gives providers a pattern for the names that they generate.
     pub fn has_naming_pattern(&self) -> bool {
         self.config.as_ref().is_some_and(|config| config.contains_key("pulumi:autonaming"))
     }
@@ -92,10 +95,14 @@ impl<'a> Step<'a> {
         self.new_state.unwrap_or_default()
     }
 
+    pub fn inputs(&self) -> Sides<'a> {
+        Sides { old: self.before().inputs, new: self.after().inputs, ..Sides::default() }
+    }
+
     /// The URNs of the resources that a new input comes from.
     pub fn sources_of(&self, input: &str) -> Result<BTreeSet<String>, BadJson> {
-        let all = self.after().property_dependencies.map(Json::open).transpose()?;
-        let urns = all.and_then(|all| all.get(&Segment::Key(input.into()))).map(Json::parse::<Option<_>>);
+        let Some(all) = self.after().property_dependencies else { return Ok(BTreeSet::new()) };
+        let urns = all.member(input)?.map(Json::parse::<Option<_>>);
         Ok(urns.transpose()?.flatten().unwrap_or_default())
     }
 }

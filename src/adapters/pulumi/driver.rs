@@ -1,33 +1,36 @@
-//! The command lines.
+//! Runs Pulumi for one stack.
 
-use std::{collections::BTreeMap, ffi::OsString, rc::Rc};
+use std::{collections::BTreeMap, ffi::OsString};
 
 use async_trait::async_trait;
 use semver::Version;
 use serde::de::IgnoredAny;
 
-use super::{document::Document, fold, messages::Messages, names::Candidates, packages::Runtime, paths};
-use crate::{
-    adapters::driver::{Access, Company, Driver, Init, InitKey, Output, Plan, Previewed, Serves, Timing},
-    core::{
-        diff::{
-            preview::{PreviewRequest, Purpose, Refresh},
-            values::ValueRules,
-        },
-        failure::{Failure, Reason},
-    },
-    exec::{
-        child::{Call, Stdout},
-        program::{Program, Requirement},
-        session::{Session, captured_text},
-    },
-    render::failures::{
-        pulumi::Fault,
-        steps::BadOutput,
-        tools::{NOT_THAT_LOCK, ToolFault},
-    },
-    repo::Repo,
+use super::{
+    document::Document,
+    errors::Fault,
+    messages::{Messages, watch},
+    names::Candidates,
+    packages::Runtime,
+    parse, paths,
+    update::{self, UpdateLog},
 };
+use crate::adapters::{
+    driver::{
+        Access, DeployEnd, Driver, Init, InitContext, InitKey, Output, Plan, Previewed, RefusedState, Serves, Timing,
+    },
+    json::BadJson,
+    state_lock::NOT_THAT_LOCK,
+};
+use crate::core::diff::{PreviewRequest, Purpose, Refresh, ValueRules};
+use crate::core::failure::{Failure, Reason};
+use crate::core::unsaved::UnreleasedLock;
+use crate::exec::{
+    child::{Call, Stdout},
+    program::{Program, Requirement},
+    session::{Session, captured_text},
+};
+use crate::repo::Repo;
 
 static PULUMI: Program = Program {
     name: "pulumi",
@@ -43,7 +46,7 @@ static PULUMI: Program = Program {
 /// The programs of one project.
 #[derive(Clone)]
 pub struct Programs {
-    /// Pulumi, then the project's language and its package manager, which matter only where the repository pins them.
+    /// Pulumi, the project's language and its package manager. We install the last two only if they are pinned.
     pub requirements: Vec<Requirement>,
     package_manager: Option<&'static Program>,
 }
@@ -57,18 +60,13 @@ impl Programs {
     }
 }
 
-/// The driver of the stack with this name.
-pub fn for_stack(name: &str, programs: Programs) -> Rc<dyn Driver> {
-    Rc::new(StackDriver { name: name.to_owned(), programs })
+pub struct StackDriver {
+    pub name: String,
+    pub programs: Programs,
 }
 
-struct StackDriver {
-    name: String,
-    programs: Programs,
-}
-
-/// Pulumi saves no plan, so all that a preview leaves is the way in which it was made.
-struct Update<'d> {
+/// Pulumi saves no plan, so we keep only the settings that the deploy must share with its preview.
+struct UpdatePlan<'d> {
     driver: &'d StackDriver,
     refresh: Refresh,
 }
@@ -82,28 +80,37 @@ impl StackDriver {
         call(session, &[args, &["--stack", &stack]].concat())
     }
 
-    /// A preview or a deploy. The refresh flag is always given, since a project's own option would otherwise decide.
+    /// Builds a preview or a deploy. We always pass `--refresh`, or else the project's own option would decide.
     fn operation(&self, session: &Session<'_>, purpose: Purpose, flags: &[&str], refresh: Refresh) -> Call {
         let verb: &[&str] = match (purpose, session.stack.settings.destroy) {
-            (Purpose::Look, false) => &["preview"],
-            (Purpose::Look, true) => &["destroy", "--preview-only"],
+            (Purpose::Show, false) => &["preview"],
+            (Purpose::Show, true) => &["destroy", "--preview-only"],
             (Purpose::Deploy, false) => &["up"],
             (Purpose::Deploy, true) => &["destroy"],
         };
         self.on_stack(session, &[verb, flags, &[&format!("--refresh={}", refresh.is_on())]].concat())
     }
 
-    /// Gives the text of a preview that succeeded, and the names in it that a provider may have made up.
+    /// Whether the backend lacks a step that a failed update has made. If we cannot read the state, we assume so.
+    async fn lacks_a_step(&self, session: &Session<'_>, log: &UpdateLog) -> bool {
+        // With this setting there is only one checkpoint, at the end, so nothing in the state shows what is missing.
+        if session.has_env("PULUMI_SKIP_CHECKPOINTS") && log.failed_to_save {
+            return true;
+        }
+        let export = Call { stdout: Stdout::Document, ..self.on_stack(session, &["stack", "export"]) };
+        log.failed_after_step && !run(session, &export).await.is_ok_and(|state| update::has_every_step(&state))
+    }
+
+    /// Gives the JSON of a successful preview, and the names in it that a provider may have generated.
     async fn run_preview(&self, session: &Session<'_>, refresh: Refresh) -> Result<(Vec<u8>, Candidates), Failure> {
-        let call = Call { stdout: Stdout::Document, ..self.operation(session, Purpose::Look, &["--json"], refresh) };
-        let mut messages = Messages::new(session);
-        let ended = session.run(&call, &mut |_, line| messages.line(line)).await?;
+        let call = Call { stdout: Stdout::Document, ..self.operation(session, Purpose::Show, &["--json"], refresh) };
+        let (ended, mut messages) = watch(session, &call).await?;
         let text = captured_text(&ended.stdout)?;
         let document = Document::find(&text);
         // Only the errors go to the log. The rest of the document holds values, and all that the program printed.
         let errors: Vec<&str> = document.iter().flat_map(Document::errors).collect();
         errors.iter().flat_map(|error| error.lines()).for_each(|line| messages.line(line));
-        // A crashed program prints a well-formed document that looks in sync.
+        // After a crash, Pulumi still prints a well-formed document, in which the stack looks up to date.
         if !ended.succeeded() || !errors.is_empty() {
             return Err(messages.failure(ended.code));
         }
@@ -132,12 +139,11 @@ fn call(session: &Session<'_>, args: &[&str]) -> Call {
 }
 
 async fn run(session: &Session<'_>, call: &Call) -> Result<Vec<u8>, Failure> {
-    let mut messages = Messages::new(session);
-    let ended = session.run(call, &mut |_, line| messages.line(line)).await?;
+    let (ended, messages) = watch(session, call).await?;
     if ended.succeeded() { Ok(ended.stdout) } else { Err(messages.failure(ended.code)) }
 }
 
-/// Adds the advice unless the failure has better.
+/// Adds the advice, unless the failure already has more specific advice.
 fn with_advice(mut failure: Failure, advice: Fault) -> Failure {
     failure.detail.get_or_insert(advice.to_string());
     failure
@@ -155,44 +161,46 @@ impl Driver for StackDriver {
         Init { key, timing: Timing::AtTheStart, access: Access::Shared }
     }
 
-    async fn init(&self, session: &Session<'_>, _: Company) -> Result<(), Failure> {
+    async fn init(&self, session: &Session<'_>, _: InitContext) -> Result<(), Failure> {
         if !session.options().install_dependencies {
             return Ok(());
         }
-        // Without it, Pulumi would fall back on npm, and pass over the lock file.
+        // Without the package manager, Pulumi would fall back on npm and ignore the lock file.
         if let Some(missing) = self.programs.package_manager.filter(|manager| session.env.find(manager.name).is_none())
         {
-            return Err(ToolFault::NoPackageManager(missing.name).into());
+            return Err(Fault::NoPackageManager(missing.name).into());
         }
-        run(session, &call(session, &["install"]))
-            .await
-            .map(drop)
-            .map_err(|failure| with_advice(failure, Fault::InstallFailed))
+        let installed = run(session, &call(session, &["install"])).await;
+        installed.map(drop).map_err(|failure| with_advice(failure, Fault::InstallFailed))
     }
 
     async fn preview<'d>(
         &'d self,
         session: &Session<'_>,
-        request: PreviewRequest,
+        PreviewRequest { refresh, .. }: PreviewRequest,
         rules: &ValueRules,
     ) -> Result<Previewed<'d>, Failure> {
-        let PreviewRequest { refresh, .. } = request;
         let (output, names) = self.run_preview(session, refresh).await?;
         let second =
             if names.need_a_second_preview() { Some(self.run_preview(session, refresh).await?.1) } else { None };
-        let folded = fold::fold(&captured_text(&output)?, second.as_ref(), rules, refresh)?;
-        Ok(Previewed { folded, plan: Box::new(Update { driver: self, refresh }), document: output })
+        let parsed = parse::parse(&captured_text(&output)?, second.as_ref(), rules, refresh)?;
+        Ok(Previewed { parsed, plan: Box::new(UpdatePlan { driver: self, refresh }), document: output })
     }
 
-    /// Pulumi has already left its secrets out of the document.
-    fn hide_marked(&self, _: &[u8], _: Vec<&mut String>) -> Result<(), Failure> {
+    fn hide_sensitive(&self, document: &[u8], texts: Vec<&mut String>) -> Result<(), Failure> {
+        if texts.is_empty() {
+            return Ok(());
+        }
+        let document = captured_text(document)?;
+        let secrets = parse::sensitive_values(&document)?;
+        texts.into_iter().for_each(|text| *text = secrets.hide_in(text));
         Ok(())
     }
 
     async fn outputs(&self, session: &Session<'_>) -> Result<BTreeMap<String, Output>, Failure> {
         let call = Call { stdout: Stdout::Document, ..self.on_stack(session, &["stack", "output", "--json"]) };
         let listed: BTreeMap<String, serde_json::Value> =
-            serde_json::from_slice(&run(session, &call).await?).map_err(|_| BadOutput::Unreadable)?;
+            serde_json::from_slice(&run(session, &call).await?).map_err(|_| BadJson::NotOutputs)?;
         let output = |value: serde_json::Value| match value.to_string().contains(paths::SECRET) {
             true => Output::Sensitive,
             false => Output::Plain(value),
@@ -200,36 +208,46 @@ impl Driver for StackDriver {
         Ok(listed.into_iter().map(|(name, value)| (name, output(value))).collect())
     }
 
-    /// `cancel` frees every lock. So a refresh of nothing, which wants the lock too, must first name this one alone.
+    /// `cancel` frees every lock. So we first refresh no resource, and check that only this lock blocks the refresh.
     async fn unlock(&self, session: &Session<'_>, lock_id: &str) -> Result<(), Failure> {
         let nothing = "urn:pulumi:none::none::none:none:None::none";
         let probe = self.on_stack(session, &["refresh", "--yes", "--skip-preview", "--target", nothing]);
-        let mut messages = Messages::new(session);
-        session.run(&probe, &mut |_, line| messages.line(line)).await?;
+        let (_, messages) = watch(session, &probe).await?;
         if !messages.names_only_lock(lock_id) {
             return Err(Failure::new(Reason::Refused, NOT_THAT_LOCK));
         }
         run(session, &self.on_stack(session, &["cancel", "--yes"])).await.map(drop)
     }
 
+    async fn push_state(&self, _: &Session<'_>, _: &[u8], _: Option<UnreleasedLock>) -> Result<(), Failure> {
+        Err(Fault::NoCopy.into())
+    }
+
     async fn tool_diff(&self, session: &Session<'_>, refresh: Refresh) -> Result<(), Failure> {
-        run(session, &self.operation(session, Purpose::Look, &["--diff", "--suppress-outputs"], refresh))
-            .await
-            .map(drop)
+        let call = self.operation(session, Purpose::Show, &["--diff", "--suppress-outputs"], refresh);
+        run(session, &call).await.map(drop)
     }
 }
 
 #[async_trait(?Send)]
-impl Plan for Update<'_> {
-    async fn deploy(&self, session: &Session<'_>) -> Result<(), Failure> {
+impl Plan for UpdatePlan<'_> {
+    async fn deploy(&self, session: &Session<'_>) -> DeployEnd {
         let args = ["--yes", "--skip-preview", "--suppress-outputs"];
         let call = self.driver.operation(session, Purpose::Deploy, &args, self.refresh);
-        let mut messages = Messages::new(session);
-        let ended = session.run(&call, &mut |_, line| messages.line(line)).await?;
-        match (ended.succeeded(), messages.confirms_update()) {
+        let (mut messages, mut log) = (Messages::new(session), UpdateLog::default());
+        let mut read = |_, line: &str| {
+            messages.line(line);
+            log.line(line);
+        };
+        let ended = session.run(&call, &mut read).await;
+        let result = ended.and_then(|ended| match (ended.succeeded(), messages.confirms_update()) {
             (true, true) => Ok(()),
             (true, false) => Err(with_advice(messages.failure(ended.code), Fault::UnconfirmedUpdate)),
             (false, _) => Err(messages.failure(ended.code)),
-        }
+        });
+        let is_unsaved = result.is_err() && self.driver.lacks_a_step(session, &log).await;
+        let unsaved = is_unsaved
+            .then(|| RefusedState { objects: log.unrecorded.into_iter().collect(), ..RefusedState::default() });
+        DeployEnd { result, notices: log.notices.into_iter().collect(), unsaved }
     }
 }

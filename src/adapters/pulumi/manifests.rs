@@ -1,4 +1,4 @@
-//! The local packages that a project's manifest names, and the lock file that governs it.
+//! Finds the local packages that a project's manifest depends on, and the lock file that applies to the project.
 
 use std::{
     cell::OnceCell,
@@ -8,16 +8,18 @@ use std::{
 use serde_json::Value;
 
 use super::packages::Runtime;
-use crate::{
-    core::{limits, path, stack::Reads},
-    repo::Repo,
-};
+use crate::core::limits;
+use crate::core::path;
+use crate::core::stack::Reads;
+use crate::repo::{ReadError, Repo};
 
 const PACKAGE: &str = "package.json";
 const PYPROJECT: &str = "pyproject.toml";
 const REQUIREMENTS: &str = "requirements.txt";
-/// Beside a lock file, these say what belongs to its workspace and how that is installed.
+/// These files, next to a lock file, say which packages its workspace has and how they are installed.
 const BESIDE_A_LOCK: [&str; 4] = ["pnpm-workspace.yaml", ".npmrc", ".yarnrc.yml", "uv.toml"];
+/// A manifest may name a packed package, which names no further files of the repository.
+const ARCHIVES: [&str; 7] = [".tgz", ".gz", ".bz2", ".xz", ".tar", ".zip", ".whl"];
 
 pub struct Manifests<'a> {
     repo: &'a Repo,
@@ -43,25 +45,29 @@ impl<'a> Manifests<'a> {
         let in_dir = |dir: &str, names: &[&str]| -> Vec<String> {
             names.iter().map(|name| path::child(dir, name)).filter(|file| self.repo.is_file(file)).collect()
         };
-        if let Some(lock) = runtime.lock_file(self.repo, dir) {
+        if let Some((lock, _)) = runtime.nearest_lock(self.repo, dir) {
             reads.paths.extend(in_dir(path::parent(&lock), &[kinds, &BESIDE_A_LOCK].concat()));
             reads.paths.insert(lock);
         }
-        let mut open =
+        let mut pending =
             path::upwards(dir).map(|dir| in_dir(dir, kinds)).find(|found| !found.is_empty()).unwrap_or_default();
-        // A manifest above the project is that of a package which the project is part of.
-        let shared = open.iter().filter(|file| path::name(file) == PYPROJECT && path::parent(file) != dir);
+        // If the manifest is above the project, the project is part of that package and may import its sources.
+        let shared = pending.iter().filter(|file| path::name(file) == PYPROJECT && path::parent(file) != dir);
         let sources = shared.map(|file| path::child(path::parent(file), "src"));
         reads.modules.extend(sources.filter(|sources| self.repo.is_dir(sources)));
 
         let mut seen = BTreeSet::new();
-        while let Some(manifest) = open.pop() {
-            for place in self.named_in(&manifest).into_iter().filter(|place| seen.insert(place.clone())) {
+        while let Some(manifest) = pending.pop() {
+            let named = self.named_in(&manifest).unwrap_or_else(|why| {
+                reads.opaque.get_or_insert(format!("`{manifest}` {why}"));
+                Vec::new()
+            });
+            for place in named.into_iter().filter(|place| seen.insert(place.clone())) {
                 if self.repo.is_dir(&place) {
-                    open.extend(in_dir(&place, kinds));
+                    pending.extend(in_dir(&place, kinds));
                     reads.modules.insert(place);
                 } else {
-                    open.push(place);
+                    pending.push(place);
                 }
             }
             reads.paths.insert(manifest);
@@ -69,8 +75,12 @@ impl<'a> Manifests<'a> {
     }
 
     /// The local packages, archives and further lists of requirements that a manifest names.
-    fn named_in(&self, file: &str) -> Vec<String> {
-        let document = self.document(file);
+    fn named_in(&self, file: &str) -> Result<Vec<String>, ReadError> {
+        if !self.repo.is_file(file) || ARCHIVES.iter().any(|end| file.ends_with(end)) {
+            return Ok(Vec::new());
+        }
+        let text = self.text(file)?;
+        let document = document(file, &text);
         let (kind, names, places): (_, Vec<&str>, Vec<String>) = match path::name(file) {
             PACKAGE => {
                 let lists = ["dependencies", "devDependencies", "optionalDependencies", "peerDependencies"];
@@ -89,11 +99,11 @@ impl<'a> Manifests<'a> {
                 let names = listed.iter().filter_map(|line| line.split(|c: char| " <>=!~[;@".contains(c)).next());
                 (PYPROJECT, names.chain(sources.map(|(name, _)| name.as_str())).collect(), places)
             }
-            _ => (PYPROJECT, Vec::new(), self.text(file).lines().filter_map(required_path).collect()),
+            _ => (PYPROJECT, Vec::new(), text.lines().filter_map(required_path).collect()),
         };
         let by_name = names.into_iter().filter_map(|name| self.by_name().get(&(kind, plain_name(name)))).flatten();
         let by_path = places.iter().filter_map(|place| path::join(path::parent(file), place));
-        by_path.chain(by_name.map(|dir| (*dir).to_owned())).collect()
+        Ok(by_path.chain(by_name.map(|dir| (*dir).to_owned())).collect())
     }
 
     fn by_name(&self) -> &HashMap<(&'static str, String), Vec<&'a str>> {
@@ -101,7 +111,8 @@ impl<'a> Manifests<'a> {
             let mut found: HashMap<_, Vec<_>> = HashMap::new();
             for dir in self.repo.dirs() {
                 for (kind, at) in [(PACKAGE, "/name"), (PYPROJECT, "/project/name")] {
-                    if let Some(name) = self.document(&path::child(dir, kind)).pointer(at).and_then(Value::as_str) {
+                    let Ok(text) = self.text(&path::child(dir, kind)) else { continue };
+                    if let Some(name) = document(kind, &text).pointer(at).and_then(Value::as_str) {
                         found.entry((kind, plain_name(name))).or_default().push(dir);
                     }
                 }
@@ -110,16 +121,16 @@ impl<'a> Manifests<'a> {
         })
     }
 
-    fn text(&self, file: &str) -> String {
-        self.repo.read(file, limits::YAML_BYTES).unwrap_or_default()
+    fn text(&self, file: &str) -> Result<String, ReadError> {
+        self.repo.read_lossy(file, limits::SOURCE_BYTES)
     }
+}
 
-    /// A manifest that cannot be read names nothing, and its package manager will say what is wrong with it.
-    fn document(&self, file: &str) -> Value {
-        match path::name(file) {
-            PYPROJECT => toml::from_str(&self.text(file)).unwrap_or_default(),
-            _ => serde_json::from_str(&self.text(file)).unwrap_or_default(),
-        }
+/// We treat a manifest with a syntax error as empty. The package manager reports the error later.
+fn document(file: &str, text: &str) -> Value {
+    match path::name(file) {
+        PYPROJECT => toml::from_str(text).unwrap_or_default(),
+        _ => serde_json::from_str(text).unwrap_or_default(),
     }
 }
 
@@ -146,6 +157,7 @@ fn required_path(line: &str) -> Option<String> {
 /// Finds each `path` in tables of dependencies.
 fn add_paths(table: &Value, found: &mut Vec<String>) {
     found.extend(table["path"].as_str().map(str::to_owned));
-    let inner = table.as_array().into_iter().flatten().chain(table.as_object().into_iter().flat_map(|it| it.values()));
+    let inner =
+        table.as_array().into_iter().flatten().chain(table.as_object().into_iter().flat_map(|map| map.values()));
     inner.for_each(|inner| add_paths(inner, found));
 }

@@ -1,15 +1,17 @@
-//! Passes Pulumi's lines to the job log, and looks in them for why it failed.
+//! Passes Pulumi's output to the job log, and searches the output for the cause of a failure.
 
-use crate::{
-    core::failure::{Failure, Location, Reason},
-    exec::session::Session,
-    render::failures::{pulumi::Fault, tools::HeldLock},
+use super::errors::Fault;
+use crate::adapters::state_lock::HeldLock;
+use crate::core::failure::{Failure, Location, Reason};
+use crate::exec::{
+    child::{Call, Ended},
+    session::Session,
 };
 
 /// The exit status for a missing stack, since 3.227.
 const NO_SUCH_STACK: i32 = 6;
 
-/// Errors that we have advice for, by a phrase of the tool's.
+/// The errors that we have advice for, each with the phrase by which we recognise it.
 const KNOWN: &[(&str, Fault)] = &[
     ("no stack named", Fault::NoSuchStack),
     ("incorrect passphrase", Fault::WrongPassphrase),
@@ -21,7 +23,7 @@ const KNOWN: &[(&str, Fault)] = &[
     ("unhandled exception", Fault::Crashed),
 ];
 
-/// Watches one command.
+/// What one command has printed so far.
 pub struct Messages<'a> {
     session: &'a Session<'a>,
     /// The first error that we have advice for.
@@ -31,6 +33,12 @@ pub struct Messages<'a> {
     saw_summary: bool,
     stack_failed: bool,
     locks: Vec<HeldLock>,
+}
+
+pub async fn watch<'s>(session: &'s Session<'s>, call: &Call) -> Result<(Ended, Messages<'s>), Failure> {
+    let mut messages = Messages::new(session);
+    let ended = session.run(call, &mut |_, line| messages.line(line)).await?;
+    Ok((ended, messages))
 }
 
 impl<'a> Messages<'a> {
@@ -56,7 +64,7 @@ impl<'a> Messages<'a> {
         }
     }
 
-    /// Whether Pulumi itself said that the update is complete. It prints its summary after a failed one too.
+    /// Whether Pulumi said that the update is complete. The summary is not enough: a failed update prints one too.
     pub fn confirms_update(&self) -> bool {
         self.saw_summary && !self.stack_failed
     }

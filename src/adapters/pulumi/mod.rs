@@ -1,29 +1,25 @@
-//! Pulumi. Its stacks are found from their files, and it has no saved plan.
+//! The adapter for Pulumi. Its stacks are found from their files and need no entry. Pulumi saves no plan.
 
+mod assets;
 mod discovery;
 mod document;
 mod driver;
-mod fold;
+mod errors;
 mod manifests;
 mod messages;
 mod names;
 mod notices;
 mod packages;
+mod parse;
 mod paths;
 mod program;
+mod update;
 mod worth_showing;
 
-use super::{Adapter, Survey, Tool};
-use crate::{
-    core::{
-        diff::{
-            preview::{Folded, Refresh},
-            values::ValueRules,
-        },
-        failure::Failure,
-    },
-    repo::Repo,
-};
+use super::{Adapter, Discovery, Tool};
+use crate::core::diff::{ParsedPlan, Refresh, ValueRules};
+use crate::core::failure::Failure;
+use crate::repo::Repo;
 
 const NAME: &str = "pulumi";
 
@@ -34,15 +30,15 @@ impl Adapter for Pulumi {
         &[Tool { name: NAME, aliases: &[] }]
     }
 
-    fn surveys(&self, file: &str) -> bool {
+    fn is_read_by_discovery(&self, file: &str) -> bool {
         manifests::is_manifest(file)
     }
 
-    fn survey<'a>(&self, repo: &'a Repo) -> Box<dyn Survey + 'a> {
+    fn discovery<'a>(&self, repo: &'a Repo) -> Box<dyn Discovery + 'a> {
         Box::new(discovery::Projects::new(repo))
     }
 
-    fn fold(&self, document: &str, rules: &ValueRules, refresh: Refresh) -> Result<Folded, Failure> {
-        fold::fold(document, None, rules, refresh)
+    fn parse_plan(&self, document: &str, rules: &ValueRules, refresh: Refresh) -> Result<ParsedPlan, Failure> {
+        parse::parse(document, None, rules, refresh)
     }
 }

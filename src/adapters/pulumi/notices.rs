@@ -1,22 +1,21 @@
-//! What a preview says beside its steps: warnings, and providers whose version changes.
+//! The notices in a preview: Pulumi's warnings, and providers whose version changes.
 
 use std::collections::BTreeSet;
 
 use super::document::{Document, State, type_and_name};
-use crate::{
-    core::failure::Notice,
-    render::failures::{pulumi::Warning, tools::NewProviderVersion},
-};
+use crate::adapters::findings::NewProviderVersion;
+use crate::core::failure::Notice;
 
 pub fn of(document: &Document<'_>) -> Vec<Notice> {
     let mut texts = BTreeSet::new();
     for (urn, message) in document.warnings().filter(|(_, message)| !message.contains("from $PATH")) {
         let Some((type_name, name)) = type_and_name(urn) else { continue };
-        let warning = match message.to_ascii_lowercase().contains("deprecated") {
-            true => Warning::Deprecated(type_name),
-            false => Warning::Other(type_name, name),
-        };
-        texts.insert(warning.to_string());
+        // We do not quote Pulumi's warning, because it may hold values.
+        texts.insert(if message.to_ascii_lowercase().contains("deprecated") {
+            format!("`{type_name}` uses something that its provider has deprecated. `scan.logDiff` prints the warning.")
+        } else {
+            format!("Pulumi has a warning about `{type_name}` `{name}`. `scan.logDiff` prints it.")
+        });
     }
     for step in document.steps() {
         if let Some(((provider, old), (_, new))) = default_provider(step.before()).zip(default_provider(step.after()))

@@ -1,14 +1,16 @@
 //! The programs that a project's language needs.
 
-use crate::{core::path, exec::program::Program, repo::Repo};
+use crate::core::path;
+use crate::exec::program::Program;
+use crate::repo::Repo;
 
-static NODE: Program = found_by_pulumi("node", &["node", "nodejs"]);
-static PYTHON: Program = found_by_pulumi("python3", &["python"]);
-static YARN: Program = found_by_pulumi("yarn", &["yarn"]);
-static PNPM: Program = found_by_pulumi("pnpm", &["pnpm"]);
-static BUN: Program = found_by_pulumi("bun", &["bun"]);
-static UV: Program = found_by_pulumi("uv", &["uv"]);
-static POETRY: Program = found_by_pulumi("poetry", &["poetry"]);
+static NODE: Program = optional_program("node", &["node", "nodejs"]);
+static PYTHON: Program = optional_program("python3", &["python"]);
+static YARN: Program = optional_program("yarn", &["yarn"]);
+static PNPM: Program = optional_program("pnpm", &["pnpm"]);
+static BUN: Program = optional_program("bun", &["bun"]);
+static UV: Program = optional_program("uv", &["uv"]);
+static POETRY: Program = optional_program("poetry", &["poetry"]);
 
 /// Lock files in the order in which Pulumi looks for them. npm and pip come with their languages.
 static NODE_LOCKS: [(&str, Option<&Program>); 5] = [
@@ -20,7 +22,7 @@ static NODE_LOCKS: [(&str, Option<&Program>); 5] = [
 ];
 static PYTHON_LOCKS: [(&str, Option<&Program>); 2] = [("uv.lock", Some(&UV)), ("poetry.lock", Some(&POETRY))];
 
-const fn found_by_pulumi(name: &'static str, packages: &'static [&'static str]) -> Program {
+const fn optional_program(name: &'static str, packages: &'static [&'static str]) -> Program {
     Program {
         name,
         packages,
@@ -33,7 +35,7 @@ const fn found_by_pulumi(name: &'static str, packages: &'static [&'static str]) 
     }
 }
 
-/// What a project file says of its language.
+/// The `runtime` of a project file.
 #[derive(Debug, Default)]
 pub struct Runtime {
     pub name: String,
@@ -59,21 +61,17 @@ impl Runtime {
         }
     }
 
-    /// The nearest lock file at or above the directory.
-    pub fn lock_file(&self, repo: &Repo, dir: &str) -> Option<String> {
-        let mut files =
-            path::upwards(dir).flat_map(|dir| self.locks().iter().map(move |(lock, _)| path::child(dir, lock)));
-        files.find(|file| repo.is_file(file))
+    /// The nearest lock file at or above the directory, and the package manager that writes it.
+    pub fn nearest_lock(&self, repo: &Repo, dir: &str) -> Option<(String, Option<&'static Program>)> {
+        let in_dir = |dir| self.locks().iter().map(move |(lock, manager)| (path::child(dir, lock), *manager));
+        path::upwards(dir).flat_map(in_dir).find(|(file, _)| repo.is_file(file))
     }
 
-    /// The package manager that the project names, or else that of the nearest lock file.
+    /// The package manager that the project names, or else the one that wrote the nearest lock file.
     pub fn package_manager(&self, repo: &Repo, dir: &str) -> Option<&'static Program> {
         match self.manager.as_deref() {
             _ if self.name == "bun" => Some(&BUN),
-            None | Some("auto") => {
-                let locked_in = |dir| self.locks().iter().find(|(lock, _)| repo.is_file(&path::child(dir, lock)));
-                path::upwards(dir).find_map(locked_in)?.1
-            }
+            None | Some("auto") => self.nearest_lock(repo, dir)?.1,
             Some(name) => self.locks().iter().filter_map(|(_, manager)| *manager).find(|manager| manager.name == name),
         }
     }

@@ -1,4 +1,4 @@
-//! Property paths as Pulumi prints them, and where they must be cut.
+//! Property paths as Pulumi prints them. We cut a path off at a secret, because the keys below are secret too.
 
 use crate::adapters::{
     compare::push_bare,
@@ -6,14 +6,14 @@ use crate::adapters::{
     sides::check_depth,
 };
 
-/// What stands for every secret in a preview.
+/// Pulumi's placeholder for a secret.
 pub const SECRET: &str = "[secret]";
-/// What stands for a value that is not known yet.
+/// Pulumi's placeholder for a value that is not known yet.
 pub const UNKNOWN: &str = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 /// With `--show-secrets`, an object with this value is a secret.
 const SECRET_SIGNATURE: &str = "1b47061264138c4ac30d75fd1eb44270";
 
-/// The engine's notation.
+/// Appends a key to a path in the notation of Pulumi's engine.
 pub fn push_key(path: &mut String, key: &str) {
     if !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
         push_bare(path, key);
@@ -22,39 +22,54 @@ pub fn push_key(path: &mut String, key: &str) {
     }
 }
 
-/// The places of the secrets in an object's properties.
-#[derive(Default)]
-pub struct Secrets<'a>(Vec<Vec<Segment<'a>>>);
+/// The paths of the secrets in an object's properties.
+pub struct SecretPaths<'a>(Vec<Vec<Segment<'a>>>);
 
-impl<'a> Secrets<'a> {
-    pub fn add(&mut self, properties: Json<'a>) -> Result<(), BadJson> {
-        let mut open = vec![(properties, Vec::new())];
-        while let Some((value, place)) = open.pop() {
+impl<'a> SecretPaths<'a> {
+    pub fn find(properties: &[Option<Json<'a>>]) -> Result<Self, BadJson> {
+        let mut places = Vec::new();
+        let mut pending: Vec<_> = properties.iter().flatten().map(|value| (*value, Vec::new())).collect();
+        while let Some((value, place)) = pending.pop() {
             check_depth(place.len())?;
             if !value.raw().contains(SECRET) && !value.raw().contains(SECRET_SIGNATURE) {
                 continue;
             }
+            let is_signature = |(_, member): &(_, Json<'_>)| member.raw().trim_matches('"') == SECRET_SIGNATURE;
             match value.open()? {
-                Shape::Text(text) if text == SECRET => self.0.push(place),
-                Shape::Map(pairs)
-                    if pairs.iter().any(|(_, value)| value.raw().trim_matches('"') == SECRET_SIGNATURE) =>
-                {
-                    self.0.push(place)
+                Shape::Text(text) if text == SECRET => places.push(place),
+                Shape::Map(pairs) if pairs.iter().any(is_signature) => places.push(place),
+                shape => {
+                    for (segment, child) in shape.children() {
+                        pending.push((child, [place.as_slice(), &[segment]].concat()));
+                    }
                 }
-                shape => open.extend(
-                    shape
-                        .segments()
-                        .into_iter()
-                        .filter_map(|segment| Some((shape.get(&segment)?, [place.as_slice(), &[segment]].concat()))),
-                ),
             }
         }
+        Ok(Self(places))
+    }
+
+    /// Adds the properties that a list names, such as a resource's `additionalSecretOutputs`.
+    pub fn add_named(&mut self, names: Json<'a>) -> Result<(), BadJson> {
+        self.0.extend(names.parse::<Vec<String>>()?.into_iter().map(|name| vec![Segment::Key(name.into())]));
         Ok(())
     }
 
-    /// Whether the path is a secret's, or runs below one.
+    /// Whether the path leads to a secret, or to something inside one.
     pub fn covers(&self, path: &str) -> bool {
         self.0.iter().any(|place| place.iter().try_fold(path, after_segment).is_some())
+    }
+
+    /// The values that these properties have at the paths of the secrets, without the placeholders.
+    pub fn readable_in(&self, properties: Json<'a>) -> Result<Vec<Json<'a>>, BadJson> {
+        let mut values = Vec::new();
+        for place in &self.0 {
+            let mut value = Some(properties);
+            for segment in place {
+                value = value.map(Json::open).transpose()?.and_then(|shape| shape.get(segment));
+            }
+            values.extend(value.filter(|value| ![SECRET, UNKNOWN].contains(&value.raw().trim_matches('"'))));
+        }
+        Ok(values)
     }
 
     /// The path up to the first secret on it.
@@ -65,7 +80,7 @@ impl<'a> Secrets<'a> {
     }
 }
 
-/// What is left of a path after this segment. Providers write their own notations, so every way to write it is tried.
+/// The rest of a path after this segment. Providers have their own notations, so we try every known spelling.
 fn after_segment<'p>(path: &'p str, segment: &Segment<'_>) -> Option<&'p str> {
     let key = match segment {
         Segment::Key(key) => key.to_string(),

@@ -1,45 +1,73 @@
-//! What a program's text gives away: the stacks that it refers to, and the files that it imports by their path.
+//! Searches a program's source for references to other stacks, and for the files that it imports by path.
 
 use std::collections::BTreeSet;
 
-use crate::{
-    adapters::StateAddress,
-    core::{limits, path, sketch::Sketch, stack::Reads},
-    repo::Repo,
-};
+use crate::adapters::StateAddress;
+use crate::core::limits;
+use crate::core::partial_text::PartialText;
+use crate::core::path;
+use crate::core::stack::Reads;
+use crate::repo::{ReadError, Repo};
 
 const SCRIPTS: [&str; 4] = ["ts", "js", "mjs", "cjs"];
 const OTHER_LANGUAGES: [&str; 6] = ["py", "go", "cs", "java", "yaml", "yml"];
-const MOST_FILES: usize = 2000;
-/// A reference's name follows its type within so many lines.
+/// We look for the stack's name in this many lines after `StackReference`.
 const REFERENCE_LINES: usize = 4;
 
 #[derive(Default)]
-pub struct Program {
+pub struct ProgramSource {
     pub references: Vec<StateAddress>,
     pub imports: Reads,
+    /// Names a file of code that we could not search for references.
+    pub warning: Option<String>,
 }
 
-impl Program {
+impl ProgramSource {
     pub fn read<'d>(repo: &Repo, dirs: impl Iterator<Item = &'d str>) -> Self {
         let own: Vec<&str> = dirs.collect();
         let is_own = |file: &str| own.iter().any(|dir| path::within(file, dir));
         let folders = own.iter().flat_map(|dir| repo.dirs_below(dir).chain([*dir]));
         let files = folders.flat_map(|dir| repo.names_in(dir).map(move |name| path::child(dir, name)));
         let is_code = |file: &String| SCRIPTS.contains(&extension(file)) || OTHER_LANGUAGES.contains(&extension(file));
-        let mut open: Vec<String> = files.filter(is_code).take(MOST_FILES).collect();
+        let mut own_code = files.filter(is_code);
+        let mut pending: Vec<String> = own_code.by_ref().take(limits::PROGRAM_FILES).collect();
         let (mut program, mut seen) = (Self::default(), BTreeSet::new());
-        while let Some(file) = open.pop().filter(|_| seen.len() < 2 * MOST_FILES) {
-            let text = repo.read(&file, limits::YAML_BYTES).unwrap_or_default();
+        while seen.len() < 2 * limits::PROGRAM_FILES {
+            let Some(file) = pending.pop() else { break };
+            let text = match repo.read_lossy(&file, limits::SOURCE_BYTES) {
+                Ok(text) => text,
+                Err(why) => {
+                    program.note_unreadable(&file, &why);
+                    continue;
+                }
+            };
             program.references.extend(text.split("StackReference").skip(1).filter_map(reference));
             if SCRIPTS.contains(&extension(&file)) {
-                for imported in imports(repo, &file, &text).filter(|it| !is_own(it) && seen.insert(it.clone())) {
+                for imported in imports(repo, &file, &text).filter(|file| !is_own(file) && seen.insert(file.clone())) {
                     program.imports.paths.insert(imported.clone());
-                    open.push(imported);
+                    pending.push(imported);
                 }
             }
         }
+        if let Some(script) = pending.into_iter().chain(own_code).find(|file| SCRIPTS.contains(&extension(file))) {
+            program.imports.opaque = Some(format!("its program has too many files, so `{script}` was not searched"));
+        }
         program
+    }
+
+    fn note_unreadable(&mut self, file: &str, why: &ReadError) {
+        match extension(file) {
+            // No commit changes what a symlink finds outside the repository.
+            _ if matches!(why, ReadError::Missing) => {}
+            script if SCRIPTS.contains(&script) => self.imports.opaque = Some(format!("`{file}` {why}")),
+            // YAML beside a program is its data, such as a chart.
+            "yaml" | "yml" if !path::name(file).starts_with("Main.") => {}
+            _ => {
+                self.warning = Some(format!(
+                    "`{file}` {why}, so it was not searched for references to other stacks. Save it as UTF-8, or split it."
+                ));
+            }
+        }
     }
 }
 
@@ -47,7 +75,7 @@ fn extension(file: &str) -> &str {
     file.rsplit_once('.').map_or("", |(_, extension)| extension)
 }
 
-/// The files that the quoted relative paths of a script stand for.
+/// The files that a script's quoted relative paths resolve to.
 fn imports<'a>(repo: &'a Repo, file: &'a str, text: &'a str) -> impl Iterator<Item = String> {
     let relative = text.split(['"', '\'']).filter(|word| word.starts_with("./") || word.starts_with("../"));
     relative.filter_map(|word| path::join(path::parent(file), word)).filter_map(|place| {
@@ -58,16 +86,16 @@ fn imports<'a>(repo: &'a Repo, file: &'a str, text: &'a str) -> impl Iterator<It
     })
 }
 
-/// Finds `organisation/project/stack` in the text that follows the word for a reference.
+/// Finds `organisation/project/stack` in the text that follows `StackReference`.
 fn reference(text: &str) -> Option<StateAddress> {
     let words = text.lines().take(REFERENCE_LINES).flat_map(|line| line.split(['"', '\'', '`', ' ']));
     let part = |text: &str| match text.split_once(['$', '{', '%']) {
-        Some((start, _)) => Sketch::of(start).then(&Sketch::gap()),
-        None => Sketch::of(text),
+        Some((start, _)) => PartialText::of(start).then(&PartialText::gap()),
+        None => PartialText::of(text),
     };
     words.into_iter().find_map(|word| {
         let [_, project, stack] = word.split('/').collect::<Vec<_>>()[..] else { return None };
-        let stack = if stack.is_empty() { Sketch::gap() } else { part(stack) };
-        Some(StateAddress { kind: super::NAME, key: Sketch::of(part(project).whole()?), details: vec![stack] })
+        let stack = if stack.is_empty() { PartialText::gap() } else { part(stack) };
+        Some(StateAddress { kind: super::NAME, key: PartialText::of(part(project).whole()?), details: vec![stack] })
     })
 }

@@ -1,19 +1,14 @@
 //! What `init` lists in `showInFull` for the providers that a repository's projects use.
 //!
-//! Nothing here may reach environment variables, user data or connection strings, so no path is a whole block.
+//! No path may cover environment variables, user data or connection strings, because those often hold secrets.
 
-use crate::{
-    adapters::WorthShowing,
-    core::{limits, path},
-    repo::Repo,
-};
+use crate::adapters::{WorthShowing, discovery::item};
+use crate::core::limits;
+use crate::core::path;
+use crate::repo::Repo;
 
 const MANIFESTS: [&str; 6] =
     ["package.json", "requirements.txt", "pyproject.toml", "go.mod", "Pulumi.yaml", "Pulumi.yml"];
-
-const fn item(about: &'static str, type_name: &'static str, paths: &'static [&'static str]) -> WorthShowing {
-    WorthShowing { about, type_name, paths }
-}
 
 const ALL: &[WorthShowing] = &[
     item("Sizes", "aws:*", &["instanceType", "instanceClass", "allocatedStorage", "memorySize", "minSize", "maxSize"]),
@@ -32,10 +27,10 @@ const ALL: &[WorthShowing] = &[
     ),
 ];
 
-/// The items of the providers that a manifest in one of the directories names.
+/// The items for those providers that a manifest in one of the directories mentions.
 pub fn for_projects<'d>(repo: &Repo, dirs: impl Iterator<Item = &'d str>) -> Vec<&'static WorthShowing> {
     let files = dirs.flat_map(|dir| MANIFESTS.map(|name| path::child(dir, name)));
-    let text: String = files.filter_map(|file| repo.read(&file, limits::YAML_BYTES).ok()).collect();
+    let text: String = files.filter_map(|file| repo.read_lossy(&file, limits::YAML_BYTES).ok()).collect();
     let is_used = |item: &&WorthShowing| {
         let provider = item.type_name.split(':').next().unwrap_or_default();
         ["@pulumi/", "pulumi-", "pulumi_", "type: "].iter().any(|start| text.contains(&format!("{start}{provider}")))

@@ -1,140 +1,35 @@
-//! The ledger as one run sees it: the stored marks, and on top of them the run's own events that are not stored yet.
+//! The ledger as one run sees it: the stored events, and on top of them the run's own that are not stored yet.
 
-use std::{
-    cell::{Cell, Ref, RefCell},
-    collections::BTreeMap,
-};
+use std::cell::{Cell, Ref, RefCell};
 
 use tokio::sync::Mutex;
 
-use crate::{
-    commands::BranchRun,
-    core::{
-        ids::{MarkId, PullNumber, StackId},
-        ledger::{
-            Ledger,
-            account::Account,
-            event::{Event, Position},
-            first_release,
-            mark::{self, Body, Entry, Mark, Snapshot, Stage},
-            owed::Owed,
-        },
-    },
-    github::{self, MarkSeries, Marks},
-};
+use super::listing::{Listing, Reach};
+use crate::commands::{BranchRun, Run, fault::RunFault};
+use crate::core::ids::StackId;
+use crate::core::ledger::{Event, EventBatch, Ledger, Position, RunPhase, Snapshot, log};
 
-/// A mark gets a new snapshot once so many have followed the last.
-const MARKS_PER_SNAPSHOT: usize = 12;
-const MOST_PAGES: usize = 30;
-const EVERY_MARK: MarkId = MarkId(u64::MAX);
+/// A record gets a new snapshot once this many records have followed the last one.
+const RECORDS_PER_SNAPSHOT: usize = 12;
 
+#[derive(Default)]
 pub struct Journal<'a> {
-    pub branch_run: BranchRun<'a>,
+    /// Where the events are stored. A dry run and a run at a terminal keep theirs only in memory.
+    store: Option<BranchRun<'a>>,
     listing: RefCell<Listing>,
     unwritten: RefCell<Vec<Event>>,
     ledger: RefCell<Ledger>,
-    /// No look has followed the last write.
-    is_unseen: Cell<bool>,
-    /// One read or write at a time.
-    turn: Mutex<()>,
-}
-
-/// The newest marks of one series, with none missing between them.
-#[derive(Default)]
-pub struct Listing {
-    /// Sorted by id.
-    pub marks: Vec<Mark>,
-    /// The newest id that GitHub has listed. A mark that this run has just written may be newer.
-    through: MarkId,
-    /// There are older marks, and the ledger may be among them.
-    pub is_cut: bool,
-}
-
-/// How far back to read.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Reach {
-    /// To the ledger's last snapshot, or to a finished mark of the first release.
-    AsNeeded,
-    /// To that snapshot, or else to the very first mark.
-    PastTheFirstRelease,
-}
-
-impl Listing {
-    pub async fn read(github: &dyn Marks, series: MarkSeries<'_>, reach: Reach) -> github::Result<Self> {
-        let mut listing = Self::default();
-        listing.update(github, series, reach).await?;
-        Ok(listing)
-    }
-
-    async fn update(&mut self, github: &dyn Marks, series: MarkSeries<'_>, reach: Reach) -> github::Result<()> {
-        let (known_through, mut newest) = (self.through, self.through);
-        let mut marks = self.marks.clone();
-        for number in 1..=MOST_PAGES {
-            let page = github.marks(series, number).await?;
-            marks.extend(page.marks);
-            let Some(ids) = page.ids else { break };
-            newest = newest.max(*ids.end());
-            let needed = mark::best_snapshot(&marks).map(|snapshot| snapshot.through.max(known_through));
-            let has_enough = match needed {
-                Some(needed) => *ids.start() <= needed,
-                None => reach == Reach::AsNeeded && is_of_the_first_release(&marks),
-            };
-            if has_enough || !page.has_older {
-                break;
-            }
-            self.is_cut = number == MOST_PAGES;
-        }
-        self.through = newest;
-        self.keep(marks);
-        Ok(())
-    }
-
-    /// Sorts the marks, and drops those that a snapshot has made needless.
-    fn keep(&mut self, mut marks: Vec<Mark>) {
-        marks.sort_by_key(|mark| mark.id);
-        marks.dedup_by_key(|mark| mark.id);
-        if let Some(through) = mark::best_snapshot(&marks).map(|snapshot| snapshot.through) {
-            marks.retain(|mark| mark.id > through);
-        }
-        self.marks = marks;
-    }
-
-    pub fn ledger(&self) -> Ledger {
-        mark::fold(&self.marks, EVERY_MARK)
-    }
-}
-
-/// For a run that writes nothing to it.
-pub async fn read_ledger(branch_run: BranchRun<'_>) -> github::Result<Ledger> {
-    Ok(Listing::read(branch_run.github, branch_run.series(), Reach::AsNeeded).await?.ledger())
-}
-
-/// For each stack, the merged pull requests whose changes to it have not deployed.
-pub async fn owed_pulls(branch_run: BranchRun<'_>) -> github::Result<BTreeMap<StackId, Vec<PullNumber>>> {
-    let ledger = read_ledger(branch_run).await?;
-    let pulls = |account: &Account| {
-        account.owed_at(Position::MAX).iter().filter(|one| one.is_close()).filter_map(Owed::number).collect()
-    };
-    let all = ledger.open_at(Position::MAX).map(|(id, account)| (id.clone(), pulls(account)));
-    Ok(all.filter(|(_, pulls): &(_, Vec<_>)| !pulls.is_empty()).collect())
-}
-
-fn is_of_the_first_release(marks: &[Mark]) -> bool {
-    let is_finished = |mark: &Mark| matches!(mark.body, Body::FirstRelease(first_release::Body::Finished(_)));
-    marks.iter().any(is_finished) && marks.iter().all(|mark| mark.entry().is_none())
+    /// We have written a record and have not read the log since.
+    is_stale: Cell<bool>,
+    /// Stacks deploy side by side, but only one of them reads or writes at a time.
+    access: Mutex<()>,
 }
 
 impl<'a> Journal<'a> {
-    pub async fn open(branch_run: BranchRun<'a>, reach: Reach) -> github::Result<Self> {
-        let listing = Listing::read(branch_run.github, branch_run.series(), reach).await?;
-        Ok(Self {
-            branch_run,
-            ledger: listing.ledger().into(),
-            listing: listing.into(),
-            unwritten: RefCell::default(),
-            is_unseen: Cell::new(false),
-            turn: Mutex::new(()),
-        })
+    pub async fn open(branch_run: BranchRun<'a>, reach: Reach) -> Result<Self, RunFault> {
+        let listing = Listing::read(branch_run.github, branch_run.log_name(), reach).await?;
+        let store = Some(branch_run).filter(|_| !branch_run.run.dry_run);
+        Ok(Self { store, ledger: listing.ledger().into(), listing: listing.into(), ..Self::default() })
     }
 
     pub fn ledger(&self) -> Ref<'_, Ledger> {
@@ -145,72 +40,77 @@ impl<'a> Journal<'a> {
         self.listing.borrow()
     }
 
-    /// The event holds for this run at once, and is stored with its next mark.
-    pub fn record(&self, event: Event) {
-        let now = self.listing().marks.last().map(|mark| mark.created_at).unwrap_or_default();
-        self.ledger.borrow_mut().apply(&event, now);
-        self.unwritten.borrow_mut().push(event);
+    /// The events hold for this run at once, and are stored with its next write.
+    pub fn record(&self, events: impl IntoIterator<Item = Event>) {
+        let now = self.listing().records.last().map(|record| record.created_at).unwrap_or_default();
+        for event in events {
+            self.ledger.borrow_mut().apply(&event, now);
+            self.unwritten.borrow_mut().push(event);
+        }
     }
 
-    /// Reads what other runs have stored since the last look.
-    pub async fn look(&self) -> github::Result<()> {
-        let _turn = self.turn.lock().await;
-        self.read_news().await
+    /// Reads what other runs have stored since we last read the log.
+    pub async fn sync(&self) -> Result<(), RunFault> {
+        let _access = self.access.lock().await;
+        self.read_newer().await
     }
 
-    /// The stacks that share a mark can share the look that follows it.
-    pub async fn look_once_after_the_write(&self) -> github::Result<()> {
-        let _turn = self.turn.lock().await;
-        if self.is_unseen.get() { self.read_news().await } else { Ok(()) }
+    /// Syncs unless that has happened since the last write, so that stacks which share a write share the read too.
+    pub async fn sync_once_after_write(&self) -> Result<(), RunFault> {
+        let _access = self.access.lock().await;
+        if self.is_stale.get() { self.read_newer().await } else { Ok(()) }
     }
 
-    async fn read_news(&self) -> github::Result<()> {
-        let mut listing = Listing { marks: self.listing().marks.clone(), ..*self.listing() };
-        listing.update(self.branch_run.github, self.branch_run.series(), Reach::AsNeeded).await?;
-        self.listing.replace(listing);
-        self.is_unseen.set(false);
-        self.fold_again();
+    async fn read_newer(&self) -> Result<(), RunFault> {
+        let Some(store) = self.store else { return Ok(()) };
+        let known = self.listing().clone();
+        self.listing.replace(known.with_newer(store.github, store.log_name(), Reach::ToLastFinishedRun).await?);
+        self.is_stale.set(false);
+        self.replay();
         Ok(())
     }
 
-    /// Stores the events so far. Stacks that deploy side by side share a mark, so there may be none left to store.
-    pub async fn write(&self, stage: Stage, position: Position) -> github::Result<Option<MarkId>> {
-        let _turn = self.turn.lock().await;
-        let BranchRun { run, github, commit, .. } = self.branch_run;
+    /// Stores the events so far. While stacks deploy, another stack's write may have stored them all already.
+    pub async fn write(&self, phase: RunPhase, position: Position) -> Result<(), RunFault> {
+        let _access = self.access.lock().await;
+        let Some(store @ BranchRun { run, github, commit, .. }) = self.store else { return Ok(()) };
         let events = self.unwritten.borrow().clone();
         let count = events.len();
-        if count == 0 && stage == Stage::Deploying {
-            return Ok(None);
+        if count == 0 && phase == RunPhase::Deploying {
+            return Ok(());
         }
-        let covers = if stage == Stage::Finished { run.scope.stacks.patterns().to_vec() } else { Vec::new() };
-        let entry = Entry { stage, position, covers, snapshot: self.snapshot_if_due(), events };
-        let mark = github.write_mark(self.branch_run.series(), commit, entry).await?;
-        let id = mark.id;
-        self.is_unseen.set(true);
+        let covers = if phase == RunPhase::Finished { run.scope.stacks.patterns().to_vec() } else { Vec::new() };
+        let batch = EventBatch { phase, position, covers, snapshot: self.snapshot_if_due(run), events };
+        let record = github.append_to_log(store.log_name(), commit, batch).await?;
+        let id = record.id;
+        self.is_stale.set(true);
         self.unwritten.borrow_mut().drain(..count);
-        self.listing.borrow_mut().marks.push(mark);
-        self.fold_again();
-        Ok(Some(id))
+        self.listing.borrow_mut().records.push(record);
+        self.replay();
+        if phase == RunPhase::Finished {
+            // This only tidies GitHub's page of deployments, so a failure does not fail the run.
+            github.close_log_record(id).await.unwrap_or_else(|error| run.log.say(error));
+        }
+        Ok(())
     }
 
-    fn snapshot_if_due(&self) -> Option<Snapshot> {
-        let (Listing { marks, through, .. }, run) = (&*self.listing(), self.branch_run.run);
-        let since_the_last = |last: &Snapshot| marks.iter().filter(|mark| mark.id > last.through).count();
-        if mark::best_snapshot(marks).is_some_and(|last| since_the_last(last) < MARKS_PER_SNAPSHOT) {
+    fn snapshot_if_due(&self, run: &Run<'_>) -> Option<Snapshot> {
+        let Listing { records, through, .. } = &*self.listing();
+        let records_since = |last: &Snapshot| records.iter().filter(|record| record.id > last.through).count();
+        if log::best_snapshot(records).is_some_and(|last| records_since(last) < RECORDS_PER_SNAPSHOT) {
             return None;
         }
-        // Another scope learns of a deploy from the revision of its dependency's account.
-        let is_read_elsewhere =
+        // Another scope learns of a deploy from the revision of its dependency's history, so that history must stay.
+        let has_foreign_dependents =
             |id: &StackId| run.catalog().graph.direct_dependents(id).iter().any(|other| !run.scope.holds(other));
-        let mut ledger = mark::fold(marks, *through);
-        ledger.prune(is_read_elsewhere);
-        Some(Snapshot { through: *through, ledger })
+        let mut ledger = log::replay(records, *through);
+        ledger.prune(has_foreign_dependents);
+        let later = log::best_snapshot(records).map(|last| last.later.clone()).unwrap_or_default();
+        Some(Snapshot { through: *through, ledger, later })
     }
 
-    fn fold_again(&self) {
+    fn replay(&self) {
         self.ledger.replace(self.listing().ledger());
-        for event in self.unwritten.take() {
-            self.record(event);
-        }
+        self.record(self.unwritten.take());
     }
 }

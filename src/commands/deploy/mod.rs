@@ -1,53 +1,67 @@
-//! Deploys. A push, a command and a dispatch all read the accounts, take stacks through one gate, and write back.
+//! The one path to a deploy. Stages that do I/O are here, and alternate with the pure ones in `core`.
+//!
+//! A run goes through load, select, rollout and publish. In the rollout, each stack goes through preview, decide,
+//! apply and settle. `docs/architecture.md` has the picture.
 
-mod absent;
-mod arrival;
-pub mod confirm;
-mod first_run;
+mod apply;
+pub mod comment;
+mod context;
+mod deployments;
 mod journal;
-mod landed;
-mod links;
-pub mod merge;
-mod order;
-mod outputs;
-mod pace;
-mod pass;
-pub mod questions;
-mod range;
+mod listing;
+mod load;
+mod publish;
+mod recover;
 mod reports;
+mod request;
 mod rollout;
-mod scopes;
-mod terminal;
+mod stack_run;
+mod throttle;
+mod trace;
+pub mod utility;
 
-pub use journal::{owed_pulls, read_ledger};
-pub use terminal::by_code;
+use context::Context;
+pub use listing::read_ledger;
+use load::{Halt, Loaded};
+use publish::RunReport;
+pub use request::{Attempt, DeployJob, Push, Request};
+use tracing::{Instrument, debug_span};
 
-use crate::core::{
-    ids::{CommitId, JobId},
-    review::Pull,
-};
+use crate::commands::RunResult;
+use crate::core::deploy::Schedule;
 
-/// The workflow job that deploys.
-#[derive(Debug, Clone)]
-pub struct DeployJob {
-    /// It is the same in every attempt.
-    pub id: JobId,
-    pub attempt: Attempt,
+pub async fn run(request: Request<'_>) -> RunResult {
+    if request.push().is_none() && request.commands().is_empty() {
+        request.run().log.say("The command names no stack of this scope.");
+        return RunResult::default();
+    }
+    match carry_out(request).await {
+        Ok(report) => publish::publish(request, report).instrument(debug_span!("publish")).await,
+        Err(halt) => publish::halted(request, halt).instrument(debug_span!("publish")).await,
+    }
 }
 
-/// Whether somebody has run this job again.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Attempt {
-    First,
-    Repeated,
-}
+async fn carry_out(request: Request<'_>) -> Result<RunReport, Halt> {
+    let run = request.run();
+    let load = debug_span!("load");
+    let mut loaded = Loaded::read(request).instrument(load.clone()).await?;
+    let commands = loaded.select(run, |selector| selector.admit_all(request.person(), &request.commands()));
+    if commands.accepted.is_empty() && !commands.refused.is_empty() {
+        return Ok(RunReport { refused: commands.refused, ..RunReport::default() });
+    }
+    loaded.start(request).instrument(load).await?;
 
-/// What the event says came in.
-#[derive(Debug, Clone)]
-pub enum Push {
-    /// A new branch has no commit `before` it.
-    Commits {
-        before: Option<CommitId>,
-    },
-    Merged(Pull),
+    let selection = loaded.select(run, |selector| match request {
+        Request::Push(..) => selector.for_push(),
+        Request::Comment(..) | Request::Recovery(..) | Request::Dispatch(..) => selector.for_commands(&commands),
+        Request::Terminal(..) => commands.selection(),
+    });
+    debug_span!("select").in_scope(|| trace::selection(&selection));
+
+    let Loaded { journal, at, foreign_blockers, not_checked_out, .. } = loaded;
+    let context = Context::new(request, &journal, &at, selection.len());
+    let schedule = Schedule::new(run.catalog(), selection, foreign_blockers);
+    let mut stacks = rollout::run(&context, schedule, request.push().is_some()).await;
+    stacks.extend(not_checked_out);
+    Ok(RunReport { stacks, refused: commands.refused, faults: context.faults.take(), at })
 }

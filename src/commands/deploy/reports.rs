@@ -1,110 +1,116 @@
-//! Tells pull requests how their stacks ended.
+//! Tells merged pull requests what became of their stacks.
 
 use std::collections::BTreeSet;
 
-use super::{arrival::Standpoint, pass::Passed};
-use crate::{
-    commands::BranchRun,
-    core::{
-        gate::outcome::{Cause, Outcome, Source},
-        ids::PullNumber,
-        ledger::owed::Owed,
-        review::{
-            self, difference,
-            record::{self, Record},
-        },
-        state::State,
-    },
-    github::{self, Thread},
-    log::Level,
-    render::{
-        Medium,
-        report::{Confirm, Report},
-    },
-};
+use super::request::Request;
+use crate::commands::{BranchRun, RunResult};
+use crate::core::deploy::{RunPosition, SettledStack};
+use crate::core::gate::{Cause, Source};
+use crate::core::ids::PullNumber;
+use crate::core::ledger::UndeployedChange;
+use crate::core::outcome::{Outcome, StackResult};
+use crate::core::review::{self, ReviewRecord, difference};
+use crate::core::state::State;
+use crate::github::{self, Thread};
+use crate::log::Level;
+use crate::render::Medium;
 
 const REPORT: &str = "report";
-/// Of the earlier pull requests that a run has news for, it tells the newest so many.
+/// A run posts a follow-up comment on at most this many earlier pull requests, the newest first.
 const MOST_FOLLOW_UPS: usize = 10;
 
-/// Fills in which changes differ from the review, which an account does not keep.
-pub async fn explain_moves(branch_run: BranchRun<'_>, standpoint: &Standpoint, stacks: &mut [Passed]) {
-    for Passed { outcome, .. } in stacks.iter_mut().filter(|passed| !passed.outcome.carried) {
-        let (Some(Cause::Moved(moved)), Some(fresh)) = (&mut outcome.cause, &outcome.preview) else { continue };
+/// The pull requests of a push get a report each. Earlier ones get a new comment if their stacks have moved on.
+pub async fn tell_pull_requests(
+    request: Request<'_>,
+    at: &RunPosition,
+    stacks: &mut [SettledStack],
+    result: &mut RunResult,
+) {
+    let Some(branch_run) = request.trigger().map(|trigger| trigger.branch_run) else { return };
+    explain_moves(branch_run, at, stacks).await;
+    if branch_run.run.dry_run {
+        return;
+    }
+    let mut told = Vec::from_iter(request.comment().and_then(|comment| comment.pull()));
+    if request.push().is_some() {
+        told = own_pulls(at, stacks);
+        // If this fails, each report reads its own comments.
+        let _ = branch_run.github.prefetch(&told).await;
+        for number in &told {
+            result.note_write(write_report(branch_run, *number, stacks).await.map_err(Into::into));
+        }
+    }
+    follow_up(branch_run, &told, stacks).await;
+}
+
+/// Fills in which changes differ from the review. Only the review comment has those details, and the ledger does not.
+async fn explain_moves(branch_run: BranchRun<'_>, at: &RunPosition, stacks: &mut [SettledStack]) {
+    for SettledStack { outcome, .. } in stacks.iter_mut().filter(|settled| !settled.outcome.carried) {
+        let StackResult::Stopped(fresh, Cause::Moved(moved)) = &mut outcome.result else { continue };
         let Source::Pull(number) = moved.review else { continue };
-        let read_now =
-            if standpoint.records.contains_key(&number) { None } else { read_record(branch_run, number).await };
-        if let Some(record) = standpoint.records.get(&number).or(read_now.as_ref())
+        let record = match at.records.get(&number) {
+            Some(record) => Some(record.clone()),
+            None => read_record(branch_run, number).await.ok().flatten(),
+        };
+        if let Some(record) = record
             && let Some(entry) = record.entry(&outcome.id)
-            && let Some(shown) = record.shown(entry)
+            && let Some(reviewed) = record.reviewed_diff(entry)
         {
-            moved.difference = difference::between(&shown, entry.rows.as_deref(), fresh, branch_run.run.key_id);
+            moved.difference = difference::between(&reviewed, entry.rows.as_deref(), fresh, branch_run.run.key_id);
         }
     }
 }
 
-async fn read_record(branch_run: BranchRun<'_>, number: PullNumber) -> Option<Record> {
-    let (comments, scope) = (branch_run.github.comments(Thread::Pull(number)).await.ok()?, branch_run.run.scope);
-    let comment = review::find(&comments, &scope.marker(record::KIND)).filter(|comment| !comment.edited_by_other)?;
-    Record::decode(&comment.body, scope).ok()
+/// The pull request's review record, unless it is missing or somebody else has edited the comment.
+pub async fn read_record(branch_run: BranchRun<'_>, number: PullNumber) -> github::Result<Option<ReviewRecord>> {
+    let comments = branch_run.github.comments(Thread::Pull(number)).await?;
+    Ok(review::trusted_record(&comments, branch_run.run.scope).map(|(record, _)| record))
 }
 
-/// The pull requests that the run answers for, oldest first.
-pub fn own_pulls(standpoint: &Standpoint, stacks: &[Passed]) -> Vec<PullNumber> {
-    let changes = stacks.iter().flat_map(|passed| &passed.owed).filter(|change| change.position > standpoint.own_after);
+/// The pull requests that the run is responsible for, oldest first.
+fn own_pulls(at: &RunPosition, stacks: &[SettledStack]) -> Vec<PullNumber> {
+    let changes = stacks.iter().flat_map(|settled| &settled.changes).filter(|change| change.position > at.own_after);
     let ordered: BTreeSet<_> = changes.filter_map(|change| Some((change.position, change.number()?))).collect();
     ordered.into_iter().map(|(_, number)| number).collect()
 }
 
-/// Writes a merged pull request's own report, if it had changes or has a refusal. Gives the comment's URL.
-pub async fn write(branch_run: BranchRun<'_>, number: PullNumber, stacks: &[Passed]) -> github::Result<Option<String>> {
-    let own: Vec<&Passed> =
-        stacks.iter().filter(|passed| !passed.outcome.carried && passed.outcome.pulls.contains(&number)).collect();
-    let changes = || own.iter().flat_map(|passed| &passed.owed).filter(|change| change.number() == Some(number));
-    let is_quiet = |passed: &&Passed| passed.outcome.state == State::InSync && passed.outcome.cause.is_none();
-    let no_news = own.iter().all(is_quiet) && !changes().any(Owed::showed_something);
-    // A refusal that an earlier run reported is brought up to date even so.
+/// Writes or updates the report on a merged pull request, if there is anything to say. Gives the comment's URL.
+async fn write_report(
+    branch_run: BranchRun<'_>,
+    number: PullNumber,
+    stacks: &[SettledStack],
+) -> github::Result<Option<String>> {
+    let is_own = |settled: &&SettledStack| !settled.outcome.carried && settled.outcome.pulls.contains(&number);
+    let own: Vec<&SettledStack> = stacks.iter().filter(is_own).collect();
+    let changes = || own.iter().flat_map(|settled| &settled.changes).filter(|change| change.number() == Some(number));
+    let all_in_sync = own.iter().all(|settled| matches!(settled.outcome.result, StackResult::InSync(_)));
+    let no_news = all_in_sync && !changes().any(UndeployedChange::review_expected_changes);
+    // An earlier run may have reported an unreviewed change as refused. That report needs updating even without news.
     if no_news && !changes().any(|change| change.direct && change.review.is_err()) {
         return Ok(None);
     }
     let (thread, marker) = (Thread::Pull(number), format!("{}-->", branch_run.run.scope.marker(REPORT)));
     let comments = branch_run.github.comments(thread).await?;
     let existing = review::find(&comments, &marker);
-    // A later run owns what it took over, and has the better word on it.
-    let is_in = |states: &[State], passed: &Passed| states.contains(&passed.outcome.state);
-    let taken_over = own.iter().any(|passed| is_in(&[State::Superseded], passed))
-        && own.iter().all(|passed| is_in(&[State::Superseded, State::InSync], passed));
-    if existing.map_or(no_news, |_| taken_over) {
+    // If a later run has taken the stacks over, its report knows more than ours would.
+    let states = || own.iter().map(|settled| settled.outcome.state());
+    let is_taken_over = states().any(|state| state == State::Superseded)
+        && states().all(|state| matches!(state, State::Superseded | State::InSync));
+    if existing.map_or(no_news, |_| is_taken_over) {
         return Ok(existing.map(|comment| comment.url.clone()));
     }
-    let body = render(branch_run, number, &marker, own.iter().map(|passed| passed.outcome.clone()).collect(), stacks);
+    let body = render(branch_run, number, &marker, own.iter().map(|it| it.outcome.clone()).collect(), stacks);
     Ok(Some(branch_run.github.write_comment(thread, existing.map(|comment| comment.id), &body).await?))
 }
 
-/// Tells earlier pull requests of their stacks that have moved on, each in a new comment.
-/// The accounts have the news too, and a dispatch may lack the permission, so a failure is only a warning.
-pub async fn follow_up(branch_run: BranchRun<'_>, told: &[PullNumber], stacks: &[Passed]) {
-    let has_moved_on = |passed: &&Passed| {
-        let was_behind_another = matches!(passed.was, Some(State::Blocked | State::Waiting));
-        let is_refused_now = matches!(passed.outcome.state, State::Moved | State::Unreviewed | State::Held);
-        passed.got_through || (was_behind_another && is_refused_now)
-    };
-    let is_of =
-        |passed: &Passed, number| passed.owed.iter().any(|change| change.is_close() && change.number() == Some(number));
-    let news: Vec<&Passed> =
-        stacks.iter().filter(has_moved_on).filter(|passed| passed.outcome.state != State::Superseded).collect();
-    let pulls: BTreeSet<PullNumber> = news
-        .iter()
-        .flat_map(|passed| &passed.owed)
-        .filter(|change| change.is_close())
-        .filter_map(Owed::number)
-        .collect();
+/// The result is in the ledger too, and a dispatch may lack the permission to comment, so a failure is only a warning.
+async fn follow_up(branch_run: BranchRun<'_>, told: &[PullNumber], stacks: &[SettledStack]) {
+    let news: Vec<&SettledStack> = stacks.iter().filter(|settled| has_moved_on(settled)).collect();
+    let pulls: BTreeSet<PullNumber> = news.iter().flat_map(|settled| affecting_pulls(settled)).collect();
     let marker = format!("{}{} -->", branch_run.run.scope.marker(REPORT), branch_run.commit);
     for number in pulls.into_iter().rev().filter(|number| !told.contains(number)).take(MOST_FOLLOW_UPS) {
-        let own = news
-            .iter()
-            .filter(|passed| is_of(passed, number))
-            .map(|passed| Outcome { carried: false, ..passed.outcome.clone() });
+        let own = news.iter().filter(|settled| affecting_pulls(settled).any(|other| other == number));
+        let own = own.map(|settled| Outcome { carried: false, ..settled.outcome.clone() });
         let body = render(branch_run, number, &marker, own.collect(), stacks);
         if let Err(error) = branch_run.github.write_comment(Thread::Pull(number), None, &body).await {
             branch_run.run.log.annotate(Level::Warning, error, None);
@@ -112,36 +118,32 @@ pub async fn follow_up(branch_run: BranchRun<'_>, told: &[PullNumber], stacks: &
     }
 }
 
-/// The report also shows the stacks that block its own, since their lines are the way forward.
+/// Whether we tried to deploy the stack, or it has stopped waiting for another and now needs a command.
+fn has_moved_on(settled: &SettledStack) -> bool {
+    let state = settled.outcome.result.state();
+    let was_waiting = matches!(settled.outcome.was, Some(State::Blocked | State::Waiting));
+    let needs_a_command = matches!(state, State::Moved | State::Unreviewed | State::Held);
+    state != State::Superseded && (settled.attempted || (was_waiting && needs_a_command))
+}
+
+fn affecting_pulls(settled: &SettledStack) -> impl Iterator<Item = PullNumber> {
+    settled.changes.iter().filter(|change| change.affects_stack()).filter_map(UndeployedChange::number)
+}
+
+/// A report also shows the stacks that block its own, because their commands are the way forward.
 fn render(
     branch_run: BranchRun<'_>,
     number: PullNumber,
     marker: &str,
-    mut outcomes: Vec<Outcome>,
-    stacks: &[Passed],
+    own: Vec<Outcome>,
+    stacks: &[SettledStack],
 ) -> String {
     let is_blocker = |other: &&Outcome| {
-        let blocks = |outcome: &Outcome| matches!(&outcome.cause, Some(Cause::Blocked(by)) if by.id == other.id);
-        outcomes.iter().any(blocks) && outcomes.iter().all(|outcome| outcome.id != other.id)
+        let blocks = |it: &Outcome| matches!(it.standing().cause(), Some(Cause::Blocked(by)) if by.id == other.id);
+        own.iter().any(blocks) && own.iter().all(|outcome| outcome.id != other.id)
     };
-    let blockers: Vec<Outcome> =
-        stacks.iter().map(|passed| &passed.outcome).filter(is_blocker).map(Outcome::as_reported).collect();
-    outcomes.extend(blockers);
-    let BranchRun { run, commit, .. } = branch_run;
-    let report = Report {
-        pulls: &[number],
-        outcomes: outcomes.iter().collect(),
-        commit,
-        confirm: Confirm::Here,
-        byline: run.byline,
-    };
+    let blockers = stacks.iter().map(|settled| &settled.outcome).filter(is_blocker);
+    let here = [number];
+    let report = branch_run.report(own.iter().chain(blockers).collect(), &here);
     format!("{marker}\n{}", report.deploy(Medium::Comment(marker.len())))
-}
-
-/// The outcomes for the summary and the result file. A stack that was only looked at, and is well, is no news.
-pub fn outcomes(stacks: Vec<Passed>) -> Vec<Outcome> {
-    let is_news = |Passed { outcome, was, .. }: &Passed| {
-        !outcome.carried || outcome.state.is_open() || (was.is_some() && outcome.state == State::InSync)
-    };
-    stacks.iter().filter(|passed| is_news(passed)).map(|passed| passed.outcome.as_reported()).collect()
 }

@@ -2,26 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{
-    adapters,
-    commands::{BranchRun, Run, deploy},
-    core::{
-        failure::Notice,
-        gate::outcome::Outcome,
-        ids::{CommitId, StackId},
-        ledger::event::Position,
-        limits, path,
-        review::Pull,
-        stack::{
-            claims::{Changed, FileChange},
-            scope::Scope,
-        },
-    },
-    exec::git::Git,
-    github::{self, ChangedFiles, GitHub},
-    project::{Earlier, Project},
-    render::{failures::tools::NewProviderVersion, review::Notes, usage::WrongCall},
-};
+use crate::adapters::{self, findings::NewProviderVersion};
+use crate::commands::{BranchRun, Run, deploy};
+use crate::core::failure::Notice;
+use crate::core::ids::{CommitId, StackId};
+use crate::core::ledger::Position;
+use crate::core::limits;
+use crate::core::outcome::Outcome;
+use crate::core::path;
+use crate::core::review::Pull;
+use crate::core::stack::{Changed, FileChange, Scope};
+use crate::error::Error;
+use crate::exec::git::Git;
+use crate::github::{self, ChangedFiles, GitHub};
+use crate::project::{Earlier, Project};
+use crate::render::review::Notes;
 
 /// Each file that is compared with its earlier text takes a request.
 const MOST_COMPARED: usize = 20;
@@ -54,7 +49,7 @@ impl OpenPull {
 }
 
 impl Change {
-    /// Only the comment has a use for the earlier pins.
+    /// Reads the earlier provider versions. Only the comment needs them, so a shard saves these requests.
     pub(super) async fn with_pins(mut self, github: &dyn GitHub, open: &OpenPull) -> github::Result<Self> {
         for file in worth_comparing(&self.files.changes) {
             self.earlier_texts
@@ -74,33 +69,37 @@ impl Change {
         Ok(Self { files, earlier, earlier_texts: BTreeMap::new() })
     }
 
-    /// What the working tree has changed since its history left a git ref.
-    pub async fn since(project: &Project, reference: &str) -> Result<Self, WrongCall> {
+    /// What has changed in the working tree since it branched off from a git ref.
+    pub async fn since(project: &Project, reference: &str) -> Result<Self, Error> {
         let git = Git::at(project.repo.root());
-        let unknown = |why| WrongCall::UnknownReference { reference: reference.to_owned(), why };
-        let mut since = git.since(reference).map_err(unknown)?;
+        let mut since = git.since(reference)?;
         // What a tool or Sluiceway left behind is no change, even where no `.gitignore` says so.
         since.changes.retain(|change| !matches!(change, FileChange::Added(file) if !project.repo.lists(file)));
         let earlier_text = |file: &str| Some((file.to_owned(), git.text_at(&since.base, file)?));
         let earlier_texts = worth_comparing(&since.changes).into_iter().filter_map(earlier_text).collect();
         let earlier =
-            project.earlier(&since.changes, async |file| Ok::<_, WrongCall>(git.text_at(&since.base, file))).await?;
+            project.earlier(&since.changes, async |file| Ok::<_, Error>(git.text_at(&since.base, file))).await?;
         Ok(Self { files: ChangedFiles { changes: since.changes, incomplete: false }, earlier, earlier_texts })
     }
 
-    /// Tells each previewed stack of the providers whose version the change moves in its directory.
+    /// Adds a notice to each preview for every provider whose pinned version changes in the stack's directory.
     pub(super) fn add_provider_notices(&self, run: &Run<'_>, outcomes: &mut [Outcome]) {
         for (file, earlier) in &self.earlier_texts {
             let Some(adapter) = adapters::ALL.iter().find(|adapter| adapter.pins_providers(file)) else { continue };
             let old = adapter.pinned_providers(earlier);
-            let new = adapter.pinned_providers(&run.project.repo.read(file, limits::SOURCE_BYTES).unwrap_or_default());
+            let new =
+                adapter.pinned_providers(&run.project.repo.read_lossy(file, limits::SOURCE_BYTES).unwrap_or_default());
             let moved = new.iter().filter_map(|(provider, new)| {
                 let old = old.get(provider).filter(|old| *old != new)?;
                 Some(Notice { text: NewProviderVersion { provider, old, new }.to_string(), location: None })
             });
             let notices: Vec<Notice> = moved.collect();
             for outcome in outcomes.iter_mut().filter(|outcome| outcome.id.directory() == path::parent(file)) {
-                outcome.preview.iter_mut().for_each(|preview| preview.notices.extend_from_slice(&notices));
+                outcome
+                    .result
+                    .preview_mut()
+                    .into_iter()
+                    .for_each(|preview| preview.notices.extend_from_slice(&notices));
             }
         }
     }
@@ -131,14 +130,14 @@ impl Change {
         }
     }
 
-    /// Takes the stacks that are known to be empty out of the removed ones. Without the accounts, none is.
+    /// Removing a stack that is known to be empty needs no warning. If the ledger cannot be read, we warn of all.
     pub(super) async fn forget_empty(&self, branch_run: BranchRun<'_>, removed: &mut Vec<StackId>) {
         let may_be_empty = |id: &StackId| self.earlier.as_ref().is_some_and(|earlier| earlier.meant_to_be_empty(id));
         if removed.iter().any(may_be_empty)
             && let Ok(ledger) = deploy::read_ledger(branch_run).await
         {
             removed.retain(|id| {
-                !may_be_empty(id) || ledger.head.is_none() || ledger.account(id).is_open_at(Position::MAX)
+                !may_be_empty(id) || ledger.head.is_none() || ledger.history(id).needs_preview_at(Position::MAX)
             });
         }
     }
@@ -154,7 +153,7 @@ impl Change {
     }
 }
 
-/// The rewritten files that pin providers, under their earlier names.
+/// The changed files that pin providers, under the names that they had before the change.
 fn worth_comparing(changes: &[FileChange]) -> Vec<&str> {
     let earlier_names = changes.iter().filter_map(|change| match change {
         FileChange::Modified(file) | FileChange::Removed(file, _) | FileChange::Renamed { from: file, .. } => {

@@ -2,31 +2,24 @@
 
 use jiff::Timestamp;
 
-use crate::{
-    commands::{BranchRun, Run, deploy},
-    core::{
-        gate::outcome::Outcome,
-        limits,
-        review::{
-            self, Pull,
-            record::{self, Record},
-        },
-        stack::claims::Claim,
-        state::State,
-    },
-    github::{Revision, Thread},
-    log::Level,
-    render::{
-        Medium,
-        review::{Notes, Previews, StaleBase},
-        run::{Progress, RunFault},
-        words::Markup,
-    },
+use crate::commands::{BranchRun, Run, deploy, fault::RunFault};
+use crate::core::ids::StackId;
+use crate::core::limits;
+use crate::core::markup::Markup;
+use crate::core::outcome::Outcome;
+use crate::core::review::{self, Pull, ReviewRecord, record};
+use crate::core::stack::Claim;
+use crate::core::state::State;
+use crate::github::{Revision, Thread};
+use crate::log::Level;
+use crate::render::{
+    Medium,
+    review::{Notes, Previews, StaleBase},
 };
 
-/// The record may take this much for the rows of a later report. It takes more only for its codes.
+/// The record lists single changes only while it stays within this size. Its hashes alone may take more.
 const RECORD_ROOM: usize = 16 * 1024;
-/// What people read needs at least this much.
+/// The visible part of the comment needs at least this much room.
 const LEAST_ROOM: usize = 4 * 1024;
 
 /// Gives the comment's URL, if it was written. `pull` is the pull request as it was previewed.
@@ -37,37 +30,33 @@ pub async fn write(
     notes: &mut Notes,
 ) -> Result<Option<String>, RunFault> {
     let BranchRun { run, github, .. } = branch_run;
-    let skip = |why: Progress<'_>| {
+    let skip = |why: &str| {
         run.log.say(why);
         Ok(None)
     };
     if run.engine.is_cancelled() {
-        return skip(Progress::CancelledBeforeComment);
+        return skip("The job was cancelled, so the comment stays as it is.");
     }
     let thread = Thread::Pull(pull.number);
     let comments = github.comments(thread).await?;
     let existing = review::find(&comments, &run.scope.marker(record::KIND));
     if existing.is_none() && !is_worth_saying(outcomes, notes) {
-        return skip(Progress::NothingToComment);
+        return skip("No stack is claimed directly and none changes, so there is no comment.");
     }
-    // Our write makes us the last editor, so nothing of another's edit may pass through it.
-    let trusted = existing.filter(|comment| !comment.edited_by_other);
-    let earlier_record = trusted.and_then(|comment| Record::decode(&comment.body, run.scope).ok());
-    let of_same_change = earlier_record.as_ref().filter(|record| record.is_of(pull));
+    // Our write makes us the comment's last editor, so nothing that somebody else has edited may be kept.
+    let earlier = review::trusted_record(&comments, run.scope);
+    let earlier = earlier.as_ref().map(|(record, written_at)| (record, *written_at));
+    let of_same_change = earlier.map(|(record, _)| record).filter(|record| record.is_of(pull));
     if of_same_change.is_some() || outcomes.iter().any(Outcome::has_changes) {
         notes.stale = stale_base(branch_run, pull, outcomes).await?;
     }
-    if outcomes.iter().any(Outcome::has_changes) {
-        // Without the permission to read deployments, the comment does without this note.
-        notes.owed = deploy::owed_pulls(branch_run).await.unwrap_or_default();
-    }
+    add_ledger_notes(branch_run, outcomes, notes).await;
     if let Some(stale) = &notes.stale {
         run.log.annotate(Level::Warning, stale.warning(Markup::Plain), None);
-        if of_same_change.is_some_and(|record| would_spoil(record, outcomes, stale)) {
-            return skip(Progress::EarlierReviewStays);
+        if of_same_change.is_some_and(|record| would_replace_review(record, outcomes, stale)) {
+            return skip("The comment has a review of this very commit, so it stays as it is.");
         }
     }
-    let earlier = earlier_record.as_ref().zip(trusted.map(|comment| comment.written_at));
     let marker = hidden_record(run, pull, outcomes, earlier)?;
     let previews = Previews {
         outcomes,
@@ -79,15 +68,29 @@ pub async fn write(
     };
     let body = format!("{marker}\n{}", previews.render(Medium::Comment(marker.len())));
 
-    // A comment that nobody could see before the merge is no review, so we look once more before the write.
+    // A comment that nobody could see before the merge is no review, so we check the pull request again.
     let now = github.pull(pull.number).await?;
     if !now.open {
-        return skip(Progress::PullClosed);
+        return skip("The pull request is closed, so the comment stays as it is.");
     }
     if now.head != pull.head {
-        return skip(Progress::NewerCommit);
+        return skip("The pull request has a newer commit, so the comment stays as it is.");
     }
     Ok(Some(github.write_comment(thread, existing.map(|comment| comment.id), &body).await?))
+}
+
+/// Without the permission to read deployments, a review does without these notes.
+pub async fn add_ledger_notes(branch_run: BranchRun<'_>, outcomes: &[Outcome], notes: &mut Notes) {
+    if outcomes.is_empty() && notes.removed.is_empty() {
+        return;
+    }
+    let ledger = deploy::read_ledger(branch_run).await.unwrap_or_default();
+    notes.undeployed = ledger.undeployed_pulls();
+    let unsaved = |id: &StackId| Some((id.clone(), ledger.history(id).unsaved_state()?.clone()));
+    notes.unsaved = outcomes.iter().map(|it| &it.id).chain(&notes.removed).filter_map(unsaved).collect();
+    for warning in notes.unsaved_warnings(Markup::Plain) {
+        branch_run.run.log.annotate(Level::Warning, warning, None);
+    }
 }
 
 /// The previewed stacks that the pull request's base has changed since the checkout was made from it.
@@ -106,11 +109,11 @@ async fn stale_base(
     Ok((!stacks.is_empty()).then(|| StaleBase { branch: pull.target.clone(), tip: tip.id.clone(), stacks }))
 }
 
-/// Whether the record has a diff for a stale stack that the new preview would replace with another.
-fn would_spoil(record: &Record, outcomes: &[Outcome], stale: &StaleBase) -> bool {
+/// Whether our preview of a stale base would replace a different diff that the record already has.
+fn would_replace_review(record: &ReviewRecord, outcomes: &[Outcome], stale: &StaleBase) -> bool {
     outcomes.iter().filter(|outcome| stale.stacks.contains(&outcome.id)).any(|outcome| {
-        let shown = record.entry(&outcome.id).and_then(|entry| record.shown(entry));
-        shown.is_some_and(|shown| outcome.preview.as_ref().is_none_or(|preview| !shown.is_of(preview)))
+        let reviewed = record.entry(&outcome.id).and_then(|entry| record.reviewed_diff(entry));
+        reviewed.is_some_and(|reviewed| outcome.preview().is_none_or(|preview| !reviewed.matches(preview)))
     })
 }
 
@@ -118,16 +121,16 @@ fn hidden_record(
     run: &Run<'_>,
     pull: &Pull,
     outcomes: &[Outcome],
-    earlier: Option<(&Record, Timestamp)>,
+    earlier: Option<(&ReviewRecord, Timestamp)>,
 ) -> Result<String, RunFault> {
-    let marker = Record::new(run.scope, pull, run.key_id, outcomes, earlier, RECORD_ROOM).encode();
+    let marker = ReviewRecord::new(run.scope, pull, run.key_id, outcomes, earlier, RECORD_ROOM).encode();
     if marker.len() + LEAST_ROOM > limits::COMMENT_BYTES {
-        return Err(RunFault::TooManyCodes(outcomes.len()));
+        return Err(RunFault::TooManyHashes(outcomes.len()));
     }
     Ok(marker)
 }
 
 fn is_worth_saying(outcomes: &[Outcome], notes: &Notes) -> bool {
-    let is_notable = |outcome: &Outcome| outcome.state != State::InSync || outcome.changes_outputs();
+    let is_notable = |outcome: &Outcome| outcome.state() != State::InSync || outcome.changes_outputs();
     notes.claims.values().any(Claim::is_direct) || notes.has_warnings() || outcomes.iter().any(is_notable)
 }

@@ -8,20 +8,13 @@ use std::collections::BTreeSet;
 pub use change::{Change, OpenPull};
 
 use super::{BranchRun, Layout, Run, RunResult, preview::Previewer};
-use crate::{
-    core::{
-        diff::preview::Refresh,
-        ids::StackId,
-        stack::{Stack, claims::Claim},
-    },
-    github,
-    log::Level,
-    render::{
-        review::Notes,
-        run::Progress,
-        words::{Markup, Number},
-    },
-};
+use crate::core::diff::Refresh;
+use crate::core::ids::StackId;
+use crate::core::markup::Markup;
+use crate::core::stack::{Claim, Stack};
+use crate::github;
+use crate::log::Level;
+use crate::render::{review::Notes, words::Number};
 
 /// What is reviewed.
 pub enum Subject<'a> {
@@ -30,6 +23,8 @@ pub enum Subject<'a> {
     Local(Change),
     /// Every stack, as it is checked out.
     Checkout,
+    /// The same in a workflow, which can read the ledger.
+    Branch(BranchRun<'a>),
 }
 
 /// With `named` stacks, no others are previewed.
@@ -40,8 +35,9 @@ pub async fn run(
     previewer: Previewer,
     refresh: Refresh,
 ) -> RunResult {
+    let on_branch = if let Subject::Branch(branch_run) = subject { Some(branch_run) } else { None };
     let (change, pull) = match subject {
-        Subject::Checkout => (None, None),
+        Subject::Checkout | Subject::Branch(_) => (None, None),
         Subject::Local(change) => (Some(change), None),
         Subject::Pull(branch_run, pull) => match read_change(branch_run, pull, &previewer).await {
             Ok(change) => (Some(change), Some((branch_run, pull))),
@@ -62,6 +58,9 @@ pub async fn run(
     let writes_comment = !previewer.is_one_shard();
     let mut result = previewer.previews(run, &stacks, refresh, &elsewhere).await;
     change.iter().for_each(|change| change.add_provider_notices(run, &mut result.outcomes));
+    if let Some(branch_run) = on_branch.filter(|_| writes_comment) {
+        comment::add_ledger_notes(branch_run, &result.outcomes, &mut notes).await;
+    }
 
     match pull {
         Some((branch_run, OpenPull { pull, .. })) if writes_comment => {
@@ -81,8 +80,8 @@ fn log_notes(run: &Run<'_>, notes: &Notes) {
     for warning in notes.warnings(Markup::Plain) {
         run.log.annotate(Level::Warning, warning, None);
     }
-    let least_plain: Option<&Claim> = notes.claims.values().max();
-    if let Some(why) = least_plain.and_then(|claim| Markup::Plain.claim(claim, Number::Many)) {
-        run.log.say_in_job(Progress::PreviewedBecause(&why));
+    let least_obvious: Option<&Claim> = notes.claims.values().max();
+    if let Some(why) = least_obvious.and_then(|claim| Markup::Plain.claim(claim, Number::Many)) {
+        run.log.say_in_job(format!("Stacks are previewed because {why}."));
     }
 }

@@ -1,4 +1,4 @@
-//! A change as people read it. It stands beside the changed keys, and no hash covers it.
+//! The description of a change that people read. No hash covers it, so rewording it voids no review.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Change, Op};
 
-/// Among fewer like changes than this, none is the odd one out.
+/// We point out a change with unusual values only in a group of at least this many similar changes.
 const FEWEST_ALIKE: usize = 5;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -17,10 +17,10 @@ const FEWEST_ALIKE: usize = 5;
 pub struct Details {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub lines: Vec<Line>,
-    /// So many more lines are left out.
+    /// The number of further lines that are left out.
     #[serde(skip_serializing_if = "is_zero")]
     pub more: usize,
-    /// The attributes that only the provider computes anew.
+    /// The attributes that change only because the provider computes them again.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub recomputed: Vec<String>,
     /// Nearly all changes with these lines set the same values, and this one does not.
@@ -32,15 +32,15 @@ pub struct Details {
 #[serde(default, rename_all = "camelCase")]
 pub struct Line {
     pub path: String,
-    pub mark: Mark,
-    /// The numbers of a list's elements.
+    pub mark: LineKind,
+    /// How many elements a list gains, and how many it loses.
     #[serde(skip_serializing_if = "is_zero")]
     pub added: usize,
     #[serde(skip_serializing_if = "is_zero")]
     pub removed: usize,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub forces_replace: bool,
-    /// These three are there only where the config lists the path.
+    /// `old`, `new` and `text` are filled in only if the config lets people see this path's values.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub old: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -52,12 +52,12 @@ pub struct Line {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Mark {
+pub enum LineKind {
     #[default]
     Changed,
     Added,
     Removed,
-    /// It is known only after the deploy.
+    /// The new value is known only after the deploy.
     Unknown,
     /// A list has gained or lost elements.
     Elements,
@@ -68,7 +68,7 @@ pub enum Mark {
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ChangedOutput {
     pub name: String,
-    pub mark: Mark,
+    pub mark: LineKind,
 }
 
 fn is_zero(number: &usize) -> bool {
@@ -80,44 +80,44 @@ impl Details {
         *self == Self::default()
     }
 
-    /// The plain paths, for a change that no adapter has described.
+    /// Lists only the changed paths, for a change that no adapter has described.
     pub fn of_keys(change: &Change) -> Self {
         let line = |key: &super::Key| Line {
             forces_replace: key.forces_replace && change.destroys(),
             old: key.shown.as_ref().and_then(|shown| shown.old.clone()),
             new: key.shown.as_ref().and_then(|shown| shown.new.clone()),
-            ..Line::new(&key.path, Mark::Changed)
+            ..Line::new(&key.path, LineKind::Changed)
         };
         Self { lines: change.keys().iter().map(line).collect(), ..Self::default() }
     }
 }
 
 impl Line {
-    pub fn new(path: &str, mark: Mark) -> Self {
+    pub fn new(path: &str, mark: LineKind) -> Self {
         Self { path: path.to_owned(), mark, ..Self::default() }
     }
 }
 
-/// Gives the changes of one diff their details. Equal ones are kept once, since a large diff has few kinds.
+/// Attaches details to the changes of one diff. Equal details are stored once, since a large diff repeats a few.
 #[derive(Default)]
 pub struct Described {
-    kinds: HashSet<Arc<Details>>,
-    /// For the updates of each kind: their indexes, by a digest of the values that they set.
+    distinct: HashSet<Arc<Details>>,
+    /// The indexes of the updates, grouped by their details and then by a digest of the values that they set.
     updates: HashMap<Arc<Details>, HashMap<u64, Vec<usize>>>,
 }
 
 impl Described {
-    /// `values` is a digest of the values that the change sets. It stays in here.
+    /// Appends the change. `values` is a digest of the values that it sets, and never leaves this type.
     pub fn push(&mut self, changes: &mut Vec<Change>, change: Change, details: Details, values: u64) {
-        let shared = self.kinds.get(&details).cloned().unwrap_or_else(|| Arc::new(details));
-        self.kinds.insert(shared.clone());
+        let shared = self.distinct.get(&details).cloned().unwrap_or_else(|| Arc::new(details));
+        self.distinct.insert(shared.clone());
         if matches!(change.op(), Some(Op::Update(_))) {
             self.updates.entry(shared.clone()).or_default().entry(values).or_default().push(changes.len());
         }
         changes.push(Change { details: (!shared.is_empty()).then_some(shared), ..change });
     }
 
-    /// Marks the few updates whose values differ from those that four in five of their kind share.
+    /// Where four in five updates with the same details set the same values, marks the others as unusual.
     pub fn mark_odd_ones(self, changes: &mut [Change]) {
         for (details, by_values) in self.updates {
             let total: usize = by_values.values().map(Vec::len).sum();

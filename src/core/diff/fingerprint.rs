@@ -1,7 +1,6 @@
 //! The value fingerprint. Its encodings are stored data: `docs/formats.md` describes them.
 //!
-//! Version 2 is a sum with one term for each change, so that the fingerprints of several diffs add up.
-//! Version 1 is computed beside it, to be compared with what the first release stored.
+//! It is a sum with one term for each change, so that the fingerprints of several diffs add up.
 
 use std::{
     collections::BTreeMap,
@@ -14,13 +13,15 @@ use sha2::{Digest as _, Sha256};
 
 use super::{
     Change, Diff,
-    code::{self, Digest},
+    hash::{self, Digest},
+    leaves::{Leaf, Side, add_leaf},
 };
+use crate::core::compat::{self, fingerprint::OlderValues};
 
 /// How much of the values a fingerprint covers.
 #[derive(Debug, Clone)]
 pub enum FingerprintMode {
-    /// No fingerprint: the stack says so, or anyone could guess values from it.
+    /// There is no fingerprint, because the config turns it off or because anyone could guess values from it.
     Off,
     /// All but sensitive values.
     Unkeyed,
@@ -28,33 +29,11 @@ pub enum FingerprintMode {
     Keyed(SecretString),
 }
 
-/// The part that a value plays in a change.
-#[derive(Debug, Clone, Copy)]
-pub enum Side {
-    Old,
-    New,
-    Imported,
-    /// The old value of an attribute that the provider only computes anew. Version 2 leaves it out.
-    Recomputed,
-    /// What tells a destroyed object from any other. Version 1 lacks it.
-    Destroyed,
-    /// A value that is known only after the deploy, with a digest of the code behind it. Version 1 lacks it.
-    Unknown,
-}
-
-/// The end of a path into a value.
-#[derive(Debug, Clone, Copy, Hash)]
-pub enum Leaf<'a> {
-    Text(&'a str),
-    /// A number in its canonical form, `true`, `false`, `null`, `[]` or `{}`.
-    Literal(&'a str),
-}
-
 /// The values of one object or output. The adapter adds them in a fixed order.
 #[derive(Default)]
 pub struct ObjectValues {
-    version_1: Option<Sha256>,
-    version_2: Sha256,
+    older: OlderValues,
+    current: Sha256,
     by_path: Vec<(String, u64)>,
 }
 
@@ -89,12 +68,12 @@ impl PathDigests {
 
 #[derive(Debug, Clone)]
 struct ObjectDigests {
-    version_1: Option<[u8; 32]>,
-    version_2: [u8; 32],
+    older: Option<[u8; 32]>,
+    current: [u8; 32],
 }
 
 impl FingerprintMode {
-    /// Tells keys apart without giving them away.
+    /// A digest that tells one key from another without giving either away.
     pub fn key_id(&self) -> Option<Digest> {
         matches!(self, Self::Keyed(_)).then(|| self.seal(&[b"sluiceway key id 1"]))
     }
@@ -115,32 +94,21 @@ impl FingerprintMode {
     }
 }
 
-impl Side {
-    /// The bytes that stand for it in version 1 and in version 2, where the version covers it.
-    fn bytes(self) -> (Option<u8>, Option<u8>) {
-        match self {
-            Self::Old => (Some(b'-'), Some(b'-')),
-            Self::New => (Some(b'+'), Some(b'+')),
-            Self::Imported => (Some(b'i'), Some(b'i')),
-            Self::Recomputed => (Some(b'-'), None),
-            Self::Destroyed => (None, Some(b'd')),
-            Self::Unknown => (None, Some(b'?')),
-        }
-    }
-}
-
 impl ObjectValues {
     pub fn add(&mut self, side: Side, path: &str, leaf: Leaf<'_>) {
-        let (in_version_1, in_version_2) = side.bytes();
-        if let Some(side) = in_version_1 {
-            add_leaf(self.version_1.get_or_insert_default(), side, path, leaf);
-        }
-        if let Some(side) = in_version_2 {
-            add_leaf(&mut self.version_2, side, path, leaf);
-        }
+        self.older.add(side, path, leaf);
+        let side = match side {
+            Side::Old => b'-',
+            Side::New => b'+',
+            Side::Imported => b'i',
+            Side::Destroyed => b'd',
+            Side::Unknown => b'?',
+            Side::Recomputed => return,
+        };
+        add_leaf(&mut self.current, side, path, leaf);
     }
 
-    /// Notes a new value under a path that people may see.
+    /// Notes a new value, so that two previews can be compared path by path. People may be shown the path.
     pub fn note_path(&mut self, path: &str, leaf: Leaf<'_>) {
         let mut hasher = DefaultHasher::new();
         leaf.hash(&mut hasher);
@@ -148,10 +116,7 @@ impl ObjectValues {
     }
 
     fn finish(self) -> ObjectDigests {
-        ObjectDigests {
-            version_1: self.version_1.map(|hasher| hasher.finalize().into()),
-            version_2: self.version_2.finalize().into(),
-        }
+        ObjectDigests { older: self.older.finish(), current: self.current.finalize().into() }
     }
 }
 
@@ -163,7 +128,7 @@ impl Values {
 
     pub fn insert_output(&mut self, name: &str, mut output: ObjectValues) {
         self.by_path.add(&mut output);
-        self.outputs.insert(name.to_owned(), output.finish().version_2);
+        self.outputs.insert(name.to_owned(), output.finish().current);
     }
 
     /// Adds up the changes, the drift and the outputs. There is no sum where a deploy would change nothing.
@@ -172,8 +137,7 @@ impl Values {
             return None;
         }
         let changes = diff.changes().iter().map(|change| self.term(change, mode));
-        let drift =
-            diff.drift().iter().map(|drift| mode.seal(&[b"sluiceway drift 2", code::hash_change(drift).bytes()]));
+        let drift = diff.drift().iter().map(|drift| mode.seal(&[b"sluiceway drift 2", hash::of_change(drift).bytes()]));
         let outputs =
             self.outputs.iter().map(|(name, values)| mode.seal(&[b"sluiceway output 2", values, name.as_bytes()]));
         Some(changes.chain(drift).chain(outputs).sum())
@@ -181,10 +145,10 @@ impl Values {
 
     fn term(&self, change: &Change, mode: &FingerprintMode) -> Digest {
         let values = match self.objects.get(&change.address) {
-            Some(object) => object.version_2,
-            None => ObjectValues::default().finish().version_2,
+            Some(object) => object.current,
+            None => ObjectValues::default().finish().current,
         };
-        mode.seal(&[b"sluiceway change 2", code::hash_change(change).bytes(), &values])
+        mode.seal(&[b"sluiceway change 2", hash::of_change(change).bytes(), &values])
     }
 
     /// A short digest for each object, but only under a key: one object's values are too easy to guess.
@@ -193,32 +157,9 @@ impl Values {
         keyed.map(|change| (change.address.clone(), self.term(change, mode).brief())).collect()
     }
 
-    pub fn version_1(&self, diff: &Diff, mode: &FingerprintMode) -> Option<Digest> {
-        if !mode.is_on() || diff.is_empty() {
-            return None;
-        }
-        let mut hasher = Sha256::new();
-        for (address, object) in &self.objects {
-            if let Some(digest) = object.version_1 {
-                add_text(&mut hasher, address);
-                hasher.update(digest);
-            }
-        }
-        Some(mode.seal(&[b"sluiceway values 1", &hasher.finalize()]))
+    /// The fingerprint that an older release gives the same values.
+    pub fn older_fingerprint(&self, diff: &Diff, mode: &FingerprintMode) -> Option<Digest> {
+        let objects = self.objects.iter().filter_map(|(address, object)| Some((address.as_str(), object.older?)));
+        (mode.is_on() && !diff.is_empty()).then(|| mode.seal(&[&compat::fingerprint::message(objects)]))
     }
-}
-
-fn add_leaf(hasher: &mut Sha256, side: u8, path: &str, leaf: Leaf<'_>) {
-    let (kind, text) = match leaf {
-        Leaf::Text(text) => (b's', text),
-        Leaf::Literal(text) => (b'l', text),
-    };
-    hasher.update([side, kind]);
-    add_text(hasher, path);
-    add_text(hasher, text);
-}
-
-fn add_text(hasher: &mut Sha256, text: &str) {
-    hasher.update((text.len() as u64).to_be_bytes());
-    hasher.update(text);
 }

@@ -1,16 +1,23 @@
 //! What a deploy would do to a stack: to each real object, and to the tool's record of it.
 
-pub mod code;
-pub mod details;
-pub mod fingerprint;
+mod details;
+mod fingerprint;
+pub mod hash;
+pub(crate) mod leaves;
 pub mod pattern;
-pub mod preview;
+mod preview;
 pub mod values;
 
 use std::{borrow::Cow, sync::Arc};
 
-use details::Details;
+pub use details::{ChangedOutput, Described, Details, Line, LineKind};
+pub use fingerprint::{FingerprintMode, ObjectValues};
+pub use hash::{DiffHash, Digest};
+pub use leaves::{Leaf, Side};
+pub use pattern::{BadPattern, Pattern};
+pub use preview::{ParsedPlan, Preview, PreviewRequest, Purpose, Refresh};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+pub use values::{InFull, ShownPaths, ValueRules};
 
 use super::ids::StackId;
 
@@ -24,7 +31,7 @@ pub struct Change {
     pub details: Option<Arc<Details>>,
 }
 
-/// An op, a tracking or both, but never neither.
+/// A change acts on the real object (`Op`), on the tool's record of it (`Tracking`), or on both.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Effect {
     Real(Op, Option<Tracking>),
@@ -53,14 +60,14 @@ pub struct Keys(Vec<Key>);
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Key {
     pub path: String,
-    /// Read only on a replace.
+    /// This has a meaning only if the change is a replace.
     pub forces_replace: bool,
-    pub shown: Option<Box<Shown>>,
+    pub shown: Option<Box<ShownValues>>,
 }
 
-/// The two values of a path that `showValues` lists, as display text. `None` is absent.
+/// The old and new value of a path that `showValues` lists, as display text. `None` means that there is no value.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Shown {
+pub struct ShownValues {
     pub old: Option<String>,
     pub new: Option<String>,
 }
@@ -118,7 +125,7 @@ impl Keys {
 }
 
 impl Effect {
-    /// `None` when nothing happens.
+    /// Gives `None` if nothing happens to the object or to its record.
     pub fn new(op: Option<Op>, tracking: Option<Tracking>) -> Option<Self> {
         match op {
             Some(op) => Some(Self::Real(op, tracking)),
@@ -138,6 +145,17 @@ impl Tracking {
 }
 
 impl Change {
+    /// The deploy changes no object, and only stores the state in another form. Stored hashes cover these words.
+    pub fn state_rewrite() -> Self {
+        Self {
+            address: "(state)".to_owned(),
+            type_name: "(state)".to_owned(),
+            name: "written anew with its new encryption".to_owned(),
+            effect: Effect::Real(Op::Update(Keys::default()), None),
+            details: None,
+        }
+    }
+
     pub fn op(&self) -> Option<&Op> {
         match &self.effect {
             Effect::Real(op, _) => Some(op),
@@ -162,7 +180,7 @@ impl Change {
         }
     }
 
-    /// The op, or the tracking where there is no op.
+    /// The word for the op. A change without an op gives the word for its tracking.
     pub fn verb(&self) -> &'static str {
         match &self.effect {
             Effect::Real(..) => self.op_word(),
@@ -186,8 +204,8 @@ impl Change {
         self.keys().iter().filter(move |key| replace && key.forces_replace).map(|key| key.path.as_str())
     }
 
-    /// The shown values, for the pass that takes out secrets and shortens the rest.
-    pub fn shown_mut(&mut self) -> impl Iterator<Item = &mut Option<Box<Shown>>> {
+    /// The shown values, so that `finish_shown` can take out secrets and shorten the rest.
+    pub fn shown_mut(&mut self) -> impl Iterator<Item = &mut Option<Box<ShownValues>>> {
         let keys = match &mut self.effect {
             Effect::Real(Op::Update(keys) | Op::Replace(keys), _) => keys.0.as_mut_slice(),
             _ => &mut [],
@@ -243,7 +261,7 @@ impl Diff {
         found.ok().map(|index| &self.changes[index])
     }
 
-    /// What changed outside the code. It does not make a diff non-empty: only `changes` deploy.
+    /// What changed outside the code. A diff that has only drift counts as empty, because only `changes` deploy.
     pub fn drift(&self) -> &[Change] {
         &self.drift
     }
@@ -300,7 +318,7 @@ struct WireValue {
 impl Serialize for Change {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let values = self.keys().iter().filter_map(|key| {
-            let Shown { old, new } = *key.shown.clone()?;
+            let ShownValues { old, new } = *key.shown.clone()?;
             Some(WireValue { path: key.path.clone(), old, new })
         });
         Wire { values: values.collect(), details: self.details.as_deref().map(Cow::Borrowed), ..self.hashed() }
@@ -314,7 +332,7 @@ impl<'de> Deserialize<'de> for Change {
         let changed = wire.changed_keys.into_iter().map(Key::changed);
         let forcing = wire.replace_keys.into_iter().map(Key::forcing);
         let shown = wire.values.into_iter().map(|WireValue { path, old, new }| Key {
-            shown: Some(Box::new(Shown { old, new })),
+            shown: Some(Box::new(ShownValues { old, new })),
             ..Key::changed(path)
         });
         let keys = Keys::new(changed.chain(forcing).chain(shown).collect());

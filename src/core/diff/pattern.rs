@@ -1,6 +1,7 @@
 //! Patterns over property paths, for `showValues` and `ignoreValues`.
 
 use crate::core::limits;
+use crate::core::text;
 
 const DELIMITERS: [char; 3] = ['.', '[', ']'];
 
@@ -8,10 +9,14 @@ const DELIMITERS: [char; 3] = ['.', '[', ']'];
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Pattern(String);
 
-#[derive(Debug)]
+/// Why a pattern is refused. The words follow "the pattern".
+#[derive(Debug, thiserror::Error)]
 pub enum BadPattern {
+    #[error("is longer than {} bytes", limits::PATTERN_BYTES)]
     TooLong,
+    #[error("has `**`, which could match a value that nobody meant")]
     DoubleStar,
+    #[error("names no property")]
     NoName,
 }
 
@@ -30,7 +35,7 @@ impl Pattern {
 
     pub fn matches(&self, path: &str) -> bool {
         self.0.matches(DELIMITERS).eq(path.matches(DELIMITERS))
-            && self.0.split(DELIMITERS).zip(path.split(DELIMITERS)).all(|(wanted, part)| wildcard(wanted, part))
+            && self.0.split(DELIMITERS).zip(path.split(DELIMITERS)).all(|(wanted, part)| text::fits(wanted, '*', part))
     }
 }
 
@@ -38,17 +43,7 @@ pub fn any_matches(patterns: &[Pattern], path: &str) -> bool {
     patterns.iter().any(|pattern| pattern.matches(path))
 }
 
-/// An index is no name: `*[0]` would show the first item of every list.
+/// A list index does not count as a name, because `*[0]` would show the first item of every list.
 fn is_name(part: &str) -> bool {
     part.contains(char::is_alphabetic) || (part.starts_with('"') && part.contains(char::is_alphanumeric))
-}
-
-pub(super) fn wildcard(pattern: &str, text: &str) -> bool {
-    let Some((first, rest)) = pattern.split_once('*') else {
-        return pattern == text;
-    };
-    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let inner = text.strip_prefix(first).and_then(|text| text.strip_suffix(last));
-    let found = |inner| middle.split('*').try_fold(inner, |left: &str, piece| Some(left.split_once(piece)?.1));
-    inner.and_then(found).is_some()
 }

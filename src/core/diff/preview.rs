@@ -1,17 +1,16 @@
-//! What previewing a stack gives: a diff with its code.
+//! What previewing a stack gives: a diff with its hash.
 
 use std::collections::BTreeMap;
 
 use super::{
     Change, Diff, RepeatedAddress,
-    code::{self, Code, Digest},
     details::ChangedOutput,
     fingerprint::{FingerprintMode, PathDigests, Values},
+    hash::{self, DiffHash, Digest},
 };
-use crate::core::{
-    failure::{Failure, Notice},
-    ids::StackId,
-};
+use crate::core::compat::locations::WithFileLocations;
+use crate::core::failure::{Failure, Notice};
+use crate::core::ids::StackId;
 
 /// Whether a preview reads the real objects, or compares the code with the state alone.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -26,7 +25,7 @@ impl Refresh {
         self == Self::On
     }
 
-    /// It is on if either side asks for it.
+    /// Refreshes if either of the two does.
     pub fn or(self, other: Self) -> Self {
         Self::from(self.is_on() || other.is_on())
     }
@@ -42,8 +41,8 @@ impl From<bool> for Refresh {
 /// What a preview is made for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
-    /// Somebody only looks at it.
-    Look,
+    /// The diff is only shown, and its plan never deploys.
+    Show,
     /// Its plan may be deployed, so the tool takes the state lock.
     Deploy,
 }
@@ -56,55 +55,77 @@ pub struct PreviewRequest {
 
 /// What an adapter makes of its tool's output.
 #[derive(Debug, Default)]
-pub struct Folded {
+pub struct ParsedPlan {
     pub changes: Vec<Change>,
     pub drift: Vec<Change>,
     pub values: Values,
     pub changed_outputs: Vec<ChangedOutput>,
     pub notices: Vec<Notice>,
-    /// What the first release makes of the same output, where its changes or its drift are others.
-    pub first_release: Option<Box<Self>>,
+    /// What an older release makes of the same output, if that gives other changes or other drift.
+    pub as_older_release: Option<Box<Self>>,
+    /// The same output with the locations of the files that it uploads, if it has any. Older releases counted those.
+    pub with_file_locations: Option<Box<Self>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Preview {
     pub diff: Diff,
-    pub code: Code,
-    /// The sum over the changes. It is the fingerprint where there is one, and else covers no value.
+    pub hash: DiffHash,
+    /// The sum over the changes, by which reviews add up. It equals the fingerprint where there is one.
     pub sum: Option<Digest>,
-    /// The code that the first release gives the same output.
-    pub first_code: Code,
+    /// The hash that an older release gives the same output. Its reviews and commands are compared with this one.
+    pub older_hash: DiffHash,
+    /// A review or a command of an older release may have this hash in the place of `hash`.
+    pub with_file_locations: Option<WithFileLocations>,
     /// With a key, a digest of each object's values, by address.
     pub objects: BTreeMap<String, String>,
     pub by_path: PathDigests,
     pub changed_outputs: Vec<ChangedOutput>,
     pub notices: Vec<Notice>,
     pub tool_version: Option<String>,
-    /// Why the policies do not let it deploy.
+    /// Set if the policies forbid the deploy.
     pub denial: Option<Failure>,
+    /// The run asked for a refresh, whatever the stack's settings say. Only a `repair` command gets the same hash.
+    pub refresh: Refresh,
+    /// The paths whose values differed even between two previews in a row. We look only after a refusal.
+    pub unsteady_paths: Vec<String>,
 }
 
 impl Preview {
-    pub fn new(stack_id: &StackId, folded: Folded, mode: &FingerprintMode) -> Result<Self, RepeatedAddress> {
-        let diff = Diff::new(stack_id, folded.changes, folded.drift)?;
-        let sum = folded.values.sum(&diff, mode);
-        let code = Code { hash: code::hash(&diff), fingerprint: sum.filter(|_| mode.is_on()) };
-        let first_code = match folded.first_release {
-            Some(first) => Self::new(stack_id, *first, mode)?.first_code,
-            None => Code { hash: code.hash, fingerprint: folded.values.version_1(&diff, mode) },
+    pub fn new(stack_id: &StackId, parsed: ParsedPlan, mode: &FingerprintMode) -> Result<Self, RepeatedAddress> {
+        let diff = Diff::new(stack_id, parsed.changes, parsed.drift)?;
+        let sum = parsed.values.sum(&diff, mode);
+        let hash = DiffHash { changes: hash::of_diff(&diff), fingerprint: sum.filter(|_| mode.is_on()) };
+        let located = parsed.with_file_locations.map(|plan| Self::new(stack_id, *plan, mode)).transpose()?;
+        let older_hash = match (&located, parsed.as_older_release) {
+            (Some(located), _) => located.older_hash,
+            (None, Some(older)) => Self::new(stack_id, *older, mode)?.older_hash,
+            (None, None) => {
+                DiffHash { changes: hash.changes, fingerprint: parsed.values.older_fingerprint(&diff, mode) }
+            }
         };
         Ok(Self {
-            code,
+            hash,
             sum,
-            first_code,
-            objects: folded.values.by_object(&diff, mode),
-            by_path: folded.values.by_path,
-            changed_outputs: folded.changed_outputs,
-            notices: folded.notices,
+            older_hash,
+            with_file_locations: located
+                .map(|located| WithFileLocations { hash: located.hash, sum: located.sum })
+                .filter(|located| (located.hash, located.sum) != (hash, sum)),
+            objects: parsed.values.by_object(&diff, mode),
+            by_path: parsed.values.by_path,
+            changed_outputs: parsed.changed_outputs,
+            notices: parsed.notices,
             tool_version: None,
             denial: None,
+            refresh: Refresh::Off,
+            unsteady_paths: Vec::new(),
             diff,
         })
+    }
+
+    /// Each hash that stands for this diff in a review of today's format, with its sum.
+    pub fn hashes(&self) -> impl Iterator<Item = (DiffHash, Option<Digest>)> {
+        std::iter::once((self.hash, self.sum)).chain(self.with_file_locations.map(|older| (older.hash, older.sum)))
     }
 
     pub fn only_deletes(&self) -> bool {
@@ -112,16 +133,25 @@ impl Preview {
         counts.delete > 0 && counts.create + counts.update + counts.replace == 0
     }
 
+    pub fn only_rewrites_state(&self) -> bool {
+        self.diff.changes() == [Change::state_rewrite()]
+    }
+
     pub fn changes_outputs(&self) -> bool {
         !self.changed_outputs.is_empty()
     }
 
-    /// Whether a person who typed this code accepts the diff. A bare hash accepts any values.
-    pub fn is_confirmed_by(&self, typed: Code) -> bool {
-        // The line for drift alone has no fingerprint, so it says nothing of outputs that have changed since.
+    pub fn changes_only_outputs(&self) -> bool {
+        self.diff.is_empty() && self.changes_outputs()
+    }
+
+    /// Whether a person who typed this hash accepts the diff. A hash without its fingerprint accepts any values.
+    pub fn is_confirmed_by(&self, typed: DiffHash) -> bool {
+        let mut hashes = self.hashes().map(|(hash, _)| hash);
+        // The command for drift alone has no fingerprint. It must not accept outputs that have changed since.
         if self.diff.is_empty() && !self.diff.drift().is_empty() {
-            return typed == self.code;
+            return hashes.any(|hash| typed == hash);
         }
-        [self.code, self.first_code].iter().any(|code| typed == *code || typed == code.without_values())
+        hashes.chain([self.older_hash]).any(|hash| typed == hash || typed == hash.without_values())
     }
 }

@@ -1,17 +1,14 @@
-//! What a fold may do with property values: fingerprint them, and show the few that the config lists.
+//! What an adapter may do with property values: fingerprint them, and show the few that the config lists.
 
-use super::{
-    Change,
-    fingerprint::FingerprintMode,
-    pattern::{self, Pattern},
-};
-use crate::core::{stack::Settings, text};
+use super::{Change, fingerprint::FingerprintMode, pattern::Pattern};
+use crate::core::stack::Settings;
+use crate::core::text;
 
 const SHOWN_CHARACTERS: usize = 40;
 
 /// The paths whose values the config lets people see.
 #[derive(Debug, Clone, Default)]
-pub struct Listed {
+pub struct ShownPaths {
     pub show: Vec<Pattern>,
     pub in_full: Vec<InFull>,
 }
@@ -19,30 +16,30 @@ pub struct Listed {
 /// An item of `showInFull`.
 #[derive(Debug, Clone)]
 pub struct InFull {
-    /// A `*` in it stands for any text.
+    /// A pattern over the types of objects, in which `*` stands for any text.
     pub type_name: String,
     pub paths: Vec<Pattern>,
 }
 
 impl InFull {
     pub fn is_for(&self, type_name: &str) -> bool {
-        pattern::wildcard(&self.type_name, type_name)
+        text::fits(&self.type_name, '*', type_name)
     }
 }
 
 #[derive(Debug, Clone)]
 pub struct ValueRules {
-    pub listed: Listed,
+    pub listed: ShownPaths,
     /// Paths that the fingerprint leaves out, with all below them.
     pub ignore: Vec<Pattern>,
     pub fingerprint_mode: FingerprintMode,
-    /// Changed outputs join the fingerprint.
+    /// Whether the fingerprint also covers the outputs that change.
     pub covers_outputs: bool,
 }
 
 impl ValueRules {
     /// The rules for a stack with these settings, in a run that has this mode.
-    pub fn new(listed: Listed, settings: &Settings, mode: FingerprintMode) -> Self {
+    pub fn new(listed: ShownPaths, settings: &Settings, mode: FingerprintMode) -> Self {
         Self {
             listed,
             ignore: settings.ignore_values.clone(),

@@ -1,12 +1,12 @@
 //! Who may confirm a stack that needs an approval.
 
-use crate::core::ledger::owed::Proposal;
+use crate::core::ledger::MergedPull;
 
-/// `owed` are the pull requests whose changes the deploy would bring.
+/// `pulls` are the pull requests whose changes the deploy would apply.
 ///
-/// Nobody confirms a change of their own. Where another person's is owed too, that rule could leave nobody in a small
-/// team, so then it is enough that each of one's own was approved.
-pub fn may_confirm(person: &str, owed: &[Proposal]) -> bool {
-    let (own, others): (Vec<&Proposal>, Vec<&Proposal>) = owed.iter().partition(|pull| pull.is_by(person));
+/// Nobody may confirm a change of their own. If the deploy also has another person's change, that rule could leave a
+/// small team with nobody to confirm. Then it is enough that each of the person's own changes was approved.
+pub fn may_confirm(person: &str, pulls: &[MergedPull]) -> bool {
+    let (own, others): (Vec<&MergedPull>, Vec<&MergedPull>) = pulls.iter().partition(|pull| pull.is_by(person));
     own.is_empty() || (!others.is_empty() && own.iter().all(|pull| pull.approved))
 }

@@ -1,86 +1,99 @@
-//! The ledger: an account for each stack of one scope on one deploy branch.
+//! The ledger: what we remember of each stack of one scope on one deploy branch.
 //!
-//! Runs append events to GitHub, and every run folds the same events in the same order into the same ledger. There is
-//! no lock. An event says what its run had seen, and the fold passes over one that another run has overtaken.
-//! All of it is stored data: see `docs/formats.md`.
+//! Runs append events to a log on GitHub. Every run replays the same events in the same order, and so gets the same
+//! ledger. There is no lock. Instead an event says what its run had seen, and the replay ignores the event if another
+//! run has changed that since. All of this is stored data: see `docs/formats.md`.
 
-pub mod account;
-pub mod event;
-pub mod first_release;
-pub mod history;
-pub mod mark;
-pub mod owed;
+pub mod change;
+mod commits;
+mod event;
+pub mod log;
+mod position;
+mod stack_history;
 
 use std::{cmp::Reverse, collections::BTreeMap, sync::LazyLock};
 
-use account::Account;
-use event::{Event, Landing, Point, Position, StackEvent};
+pub use change::{ChangesByStack, MergedPull, UndeployedChange};
+pub use commits::{Ancestry, Commit, CommitHistory, Divergence};
+pub use event::{ApplyEnding, Event, Landing, PreviewedAt, StackEvent, UpstreamDeploy};
 use jiff::Timestamp;
+pub use log::{EventBatch, LogRecord, RecordBody, RunPhase, Snapshot};
+pub use position::{BranchPoint, Position};
 use serde::{Deserialize, Serialize};
+pub use stack_history::StackHistory;
 
-use super::ids::{CommitId, JobId, StackId};
+use super::{
+    ids::{CommitId, JobId, PullNumber, StackId},
+    later_fields::LaterFields,
+};
 
-/// So many accounts with nothing open are kept, for their last deploys.
-const IDLE_ACCOUNTS: usize = 200;
+/// A snapshot keeps the histories of this many stacks that are up to date, because it needs their last deploys.
+const MOST_IDLE_HISTORIES: usize = 200;
 
+#[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Ledger {
-    /// The newest commit whose changes are in the accounts.
-    pub head: Option<Point>,
-    /// The accounts cannot tell how a commit before this one stands to them, so its runs do nothing.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// The newest commit whose changes the ledger has.
+    #[serialize_always]
+    pub head: Option<BranchPoint>,
+    /// Before this position we cannot tell which commit changed what, so the run of an earlier commit does nothing.
     floor: Option<Position>,
     /// The newest commit whose push has started a run.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pushed: Option<Position>,
-    /// The newest commit whose push has had a run to its end.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub finished: Option<Position>,
-    /// A mark could not be read, so any stack may have changed.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub is_unsure: bool,
-    accounts: BTreeMap<StackId, Account>,
-    /// For each dependency in another scope, the revision of its account that this scope has heard of.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    heard_of: BTreeMap<StackId, u64>,
+    #[serde(rename = "pushed")]
+    newest_started: Option<Position>,
+    /// The newest commit whose push has had a run that got to its end.
+    #[serde(rename = "finished")]
+    pub newest_finished: Option<Position>,
+    /// A log record was damaged, so any stack may have changed without our knowing.
+    #[serde(rename = "isUnsure", skip_serializing_if = "std::ops::Not::not")]
+    pub has_lost_events: bool,
+    #[serde(rename = "accounts")]
+    histories: BTreeMap<StackId, StackHistory>,
+    /// For each dependency in another scope, the last revision of its history that this scope has seen.
+    #[serde(rename = "heardOf", skip_serializing_if = "BTreeMap::is_empty")]
+    foreign_revisions: BTreeMap<StackId, u64>,
+    #[serde(flatten)]
+    pub later: LaterFields,
 }
 
 impl Ledger {
-    /// Folds in one event, which GitHub stored at this time.
+    /// Replays one event, which GitHub stored at this time.
     pub fn apply(&mut self, event: &Event, at: Timestamp) {
         match event {
             Event::Landed(landing) => self.land(landing, at),
-            Event::Reread { after, owed } => {
-                for (id, changes) in owed {
-                    self.accounts.entry(id.clone()).and_modify(|account| account.reread(*after, changes));
+            Event::Reread { after, changes } => {
+                for (id, changes) in changes {
+                    self.histories.entry(id.clone()).and_modify(|history| history.reread(*after, changes));
                 }
             }
             Event::Started { job, push } => self.start(job, *push),
-            Event::Finished { position } => self.finished = self.finished.max(Some(*position)),
-            Event::HeardOf { dependency, revision } => drop(self.heard_of.insert(dependency.clone(), *revision)),
+            Event::Finished { position } => self.newest_finished = self.newest_finished.max(Some(*position)),
+            Event::ForeignRevision { dependency, revision } => {
+                self.foreign_revisions.insert(dependency.clone(), *revision);
+            }
             Event::Unreadable => {
-                self.is_unsure = true;
-                self.accounts.values_mut().for_each(Account::distrust);
+                self.has_lost_events = true;
+                self.histories.values_mut().for_each(StackHistory::use_up_all_reviews);
             }
             Event::Recheck { stacks } => {
-                self.is_unsure = false;
-                stacks.iter().for_each(|id| self.accounts.entry(id.clone()).or_default().recheck = true);
+                self.has_lost_events = false;
+                stacks.iter().for_each(|id| self.histories.entry(id.clone()).or_default().recheck = true);
             }
             Event::Stack { id, event } => self.apply_to_stack(id, event, at),
         }
     }
 
-    /// Of two runs that add to the same head, only the first counts. The other sees that, and reads on from the new head.
+    /// If two runs add commits to the same head, only the first counts. The second sees that, and tries again.
     fn land(&mut self, landing: &Landing, at: Timestamp) {
         if !landing.adds_to(self.head.as_ref()) {
             return;
         }
         if landing.rewritten {
-            self.accounts.values_mut().for_each(Account::lose_reviews);
+            self.histories.values_mut().for_each(StackHistory::void_reviews_after_forced_push);
         }
-        for (id, changes) in &landing.owed {
-            self.accounts.entry(id.clone()).or_default().owe(changes);
+        for (id, changes) in &landing.changes {
+            self.histories.entry(id.clone()).or_default().add_changes(changes);
         }
         self.head = Some(landing.head.clone());
         self.floor = self.floor.max(landing.floor);
@@ -89,50 +102,62 @@ impl Ledger {
 
     fn start(&mut self, job: &JobId, push: Option<Position>) {
         let head = self.head.as_ref().map(|head| head.position);
-        self.pushed = self.pushed.max(push.min(head));
-        self.accounts.values_mut().for_each(|account| account.give_up_on(job));
+        self.newest_started = self.newest_started.max(push.min(head));
+        self.histories.values_mut().for_each(|history| history.give_up_on(job));
     }
 
     fn apply_to_stack(&mut self, id: &StackId, event: &StackEvent, at: Timestamp) {
-        let is_overtaken = event.position().is_some_and(|position| self.superseding(id, position).is_some());
-        if !is_overtaken {
-            self.accounts.entry(id.clone()).or_default().apply(event, at);
+        let is_of_older_code = event.position().is_some_and(|position| self.superseding(id, position).is_some());
+        if !is_of_older_code {
+            self.histories.entry(id.clone()).or_default().apply(event, at);
         }
     }
 
-    /// A stack that nothing has happened to has an empty account.
-    pub fn account(&self, id: &StackId) -> &Account {
-        static EMPTY: LazyLock<Account> = LazyLock::new(Account::default);
-        self.accounts.get(id).unwrap_or(&EMPTY)
+    /// A stack that nothing has happened to has an empty history.
+    pub fn history(&self, id: &StackId) -> &StackHistory {
+        static EMPTY: LazyLock<StackHistory> = LazyLock::new(StackHistory::default);
+        self.histories.get(id).unwrap_or(&EMPTY)
     }
 
-    /// The accounts that a run at this position must look at.
-    pub fn open_at(&self, position: Position) -> impl Iterator<Item = (&StackId, &Account)> {
-        self.accounts.iter().filter(move |(_, account)| account.is_open_at(position))
+    /// The stacks that a run at this position must preview, because they may not be up to date.
+    pub fn needing_preview_at(&self, position: Position) -> impl Iterator<Item = (&StackId, &StackHistory)> {
+        self.histories.iter().filter(move |(_, history)| history.needs_preview_at(position))
     }
 
-    /// The later commit that takes the stack away from a run at this position.
+    /// For each stack, the merged pull requests whose changes to it have not deployed yet.
+    pub fn undeployed_pulls(&self) -> BTreeMap<StackId, Vec<PullNumber>> {
+        let pulls = |history: &StackHistory| -> Vec<PullNumber> {
+            let changes = history.undeployed_at(Position::MAX);
+            changes.iter().filter(|change| change.affects_stack()).filter_map(|change| change.number()).collect()
+        };
+        let all = self.histories.iter().map(|(id, history)| (id.clone(), pulls(history)));
+        all.filter(|(_, pulls)| !pulls.is_empty()).collect()
+    }
+
+    /// The later commit that takes the stack away from a run at this position, so that older code never replaces newer.
     /// A later change does so once its own run has started, or once a command has deployed it.
     pub fn superseding(&self, id: &StackId, position: Position) -> Option<&CommitId> {
-        self.superseding_all(position).or_else(|| self.account(id).later_change(position, self.pushed))
+        self.superseding_all(position).or_else(|| self.history(id).later_change(position, self.newest_started))
     }
 
+    /// The later commit that takes every stack away from a run at this position.
     pub fn superseding_all(&self, position: Position) -> Option<&CommitId> {
         self.head.as_ref().filter(|_| Some(position) < self.floor).map(|head| &head.commit)
     }
 
-    pub fn revision_heard_of(&self, dependency: &StackId) -> u64 {
-        self.heard_of.get(dependency).copied().unwrap_or_default()
+    pub fn foreign_revision(&self, dependency: &StackId) -> u64 {
+        self.foreign_revisions.get(dependency).copied().unwrap_or_default()
     }
 
-    /// Drops the idle accounts that were settled longest ago, so that the stored ledger stays small.
+    /// Keeps a snapshot small. It drops old changes, and the histories of the stacks that have long been up to date.
     pub fn prune(&mut self, must_stay: impl Fn(&StackId) -> bool) {
-        let idle = self.accounts.iter().filter(|(id, account)| !account.is_open_at(Position::MAX) && !must_stay(id));
+        self.histories.values_mut().for_each(StackHistory::forget_old_changes);
+        let idle = self.histories.iter().filter(|(id, history)| history.is_idle() && !must_stay(id));
         let mut idle: Vec<(Option<Position>, StackId)> =
-            idle.map(|(id, account)| (account.settled_position(), id.clone())).collect();
+            idle.map(|(id, history)| (history.settled_position(), id.clone())).collect();
         idle.sort_by_key(|(settled, _)| Reverse(*settled));
-        for (settled, id) in idle.into_iter().skip(IDLE_ACCOUNTS) {
-            self.accounts.remove(&id);
+        for (settled, id) in idle.into_iter().skip(MOST_IDLE_HISTORIES) {
+            self.histories.remove(&id);
             self.floor = self.floor.max(settled);
         }
     }

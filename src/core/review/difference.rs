@@ -2,11 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{
-    record::Row,
-    shown::{Shown, Version},
-};
-use crate::core::diff::{code::Digest, preview::Preview};
+use super::{record::Row, reviewed_diff::ReviewedDiff};
+use crate::core::diff::{Digest, Preview};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Difference {
@@ -17,24 +14,25 @@ pub enum Difference {
         gone: Vec<Row>,
         changed: Vec<Row>,
     },
-    /// The hashes differ, and the record cannot say where.
+    /// The changes differ, and the record cannot say where.
     Unlisted,
-    /// The hashes are equal, and the fingerprints were made with different keys, or one with none.
+    /// The changes are the same, but the fingerprints were made with different keys, or only one with a key.
     Key,
-    /// The hashes are equal. With a key, these are the objects whose values differ.
+    /// The changes are the same, but their values are not. With a key, we know in which objects.
     Values(Vec<Row>),
 }
 
-/// `rows` are those of the review, where they are at hand.
-pub fn between(shown: &Shown, rows: Option<&[Row]>, fresh: &Preview, key_id: Option<Digest>) -> Difference {
-    let fresh_code = shown.code_of(fresh);
-    let same_hash = shown.code.hash == fresh_code.hash;
-    let comparable = shown.key_id == key_id && shown.code.fingerprint.is_some() == fresh_code.fingerprint.is_some();
-    let rows_compare = comparable && shown.version == Version::Second;
+/// `rows` are the review's rows, if the caller has read its record.
+pub fn between(reviewed: &ReviewedDiff, rows: Option<&[Row]>, fresh: &Preview, key_id: Option<Digest>) -> Difference {
+    let fresh_hash = reviewed.format.hash_of(fresh);
+    let same_hash = reviewed.hash.changes == fresh_hash.changes;
+    let comparable =
+        reviewed.key_id == key_id && reviewed.hash.fingerprint.is_some() == fresh_hash.fingerprint.is_some();
+    let rows_compare = comparable && reviewed.format.has_sums();
     if same_hash && !comparable {
         return Difference::Key;
     }
-    if !shown.had_changes {
+    if !reviewed.had_changes {
         return Difference::WasInSync;
     }
     let Some(rows) = rows else {

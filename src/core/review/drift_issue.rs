@@ -1,7 +1,9 @@
-//! The hidden start of the drift issue, which lists its stacks. Stored data: see `docs/formats.md`.
+//! The hidden marker at the start of the drift issue, which lists its stacks.
+//! It is stored data: see `docs/formats.md`.
 
 use super::StackId;
-use crate::core::{packed, stack::scope::Scope};
+use crate::core::packed;
+use crate::core::stack::Scope;
 
 const KIND: &str = "drift";
 /// A longer list of stacks is left out of the marker.

@@ -4,26 +4,29 @@ pub mod difference;
 pub mod drift_issue;
 mod pull;
 pub mod record;
-pub mod shown;
+mod reviewed_diff;
 
+pub use difference::Difference;
 use jiff::Timestamp;
 pub use pull::{Approval, Comment, Pull};
-use record::{BadRecord, Record};
+pub use record::{BadRecord, Entry, PreviewedStack, ReviewRecord, Row};
+pub use reviewed_diff::ReviewedDiff;
 use serde::{Deserialize, Serialize};
-use shown::Shown;
 
-use super::{ids::StackId, stack::scope::Scope, state::State};
+use super::{ids::StackId, stack::Scope, state::State};
 
 /// Why a change has no review that counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Gap {
+pub enum NoReviewReason {
     NoPullRequest,
     ForcedPush,
     Fork,
     NoComment,
+    /// Somebody else edited the review comment.
     Edited,
     Unreadable(BadRecord),
+    /// The stack was changed again after the commit that was reviewed.
     OtherCommit,
     OtherBranch,
     AfterMerge,
@@ -32,23 +35,27 @@ pub enum Gap {
     Waiting,
     NotApproved,
     /// An apply has begun with the review.
-    Spent,
-    /// The first release did not deploy the change, and its marks do not say whether a review still counts.
-    LeftByFirstRelease,
-    HeldByFirstRelease,
+    #[serde(rename = "spent")]
+    UsedUp,
+    /// An older release did not deploy the change, and its log does not say whether the review still counts.
+    #[serde(rename = "left-by-first-release")]
+    LeftBeforeUpgrade,
+    /// The same, for a stack that the older release held on purpose.
+    #[serde(rename = "held-by-first-release")]
+    HeldBeforeUpgrade,
 }
 
-/// A record that counts, if it is of the code that was merged.
+/// A review record that we trust. The caller still checks that it is of the commit that was merged.
 #[derive(Debug, Clone)]
 pub struct Review {
-    pub record: Record,
+    pub record: ReviewRecord,
     written_at: Timestamp,
 }
 
-impl Gap {
-    /// Nobody could have reviewed it, so nobody did wrong.
+impl NoReviewReason {
+    /// Whether nobody could have reviewed the change, so that holding it is no fault of the run.
     pub fn is_excused(self) -> bool {
-        matches!(self, Self::Fork | Self::Waiting | Self::HeldByFirstRelease)
+        matches!(self, Self::Fork | Self::Waiting | Self::HeldBeforeUpgrade)
     }
 }
 
@@ -58,29 +65,39 @@ pub fn find<'a>(comments: &'a [Comment], marker: &str) -> Option<&'a Comment> {
     marked.max_by_key(|comment| comment.id)
 }
 
+/// The record of the review comment and the time of its writing, unless somebody else has edited that comment.
+pub fn trusted_record(comments: &[Comment], scope: &Scope) -> Option<(ReviewRecord, Timestamp)> {
+    let comment = find(comments, &scope.marker(record::KIND)).filter(|comment| !comment.edited_by_other)?;
+    Some((ReviewRecord::decode(&comment.body, scope).ok()?, comment.written_at))
+}
+
 impl Review {
-    pub fn of(pull: &Pull, comments: &[Comment], scope: &Scope, deploy_branch: &str) -> Result<Self, Gap> {
-        let missing = if pull.from_fork { Gap::Fork } else { Gap::NoComment };
+    pub fn of(pull: &Pull, comments: &[Comment], scope: &Scope, deploy_branch: &str) -> Result<Self, NoReviewReason> {
+        let missing = if pull.from_fork { NoReviewReason::Fork } else { NoReviewReason::NoComment };
         let comment = find(comments, &scope.marker(record::KIND)).ok_or(missing)?;
         if comment.edited_by_other {
-            return Err(Gap::Edited);
+            return Err(NoReviewReason::Edited);
         }
-        let record = Record::decode(&comment.body, scope).map_err(Gap::Unreadable)?;
+        let record = ReviewRecord::decode(&comment.body, scope).map_err(NoReviewReason::Unreadable)?;
         if pull.target != deploy_branch || !record.is_for(deploy_branch) {
-            Err(Gap::OtherBranch)
+            Err(NoReviewReason::OtherBranch)
         } else if pull.merged_at.is_none_or(|merged| comment.written_at > merged) {
-            Err(Gap::AfterMerge)
+            Err(NoReviewReason::AfterMerge)
         } else {
             Ok(Self { record, written_at: comment.written_at })
         }
     }
 
-    pub fn stack(&self, id: &StackId) -> Result<Shown, Gap> {
-        let entry = self.record.entry(id).ok_or(Gap::NotPreviewed)?;
-        self.record.shown(entry).ok_or(if entry.state == State::Waiting { Gap::Waiting } else { Gap::PreviewFailed })
+    pub fn stack(&self, id: &StackId) -> Result<ReviewedDiff, NoReviewReason> {
+        let entry = self.record.entry(id).ok_or(NoReviewReason::NotPreviewed)?;
+        self.record.reviewed_diff(entry).ok_or(if entry.state == State::Waiting {
+            NoReviewReason::Waiting
+        } else {
+            NoReviewReason::PreviewFailed
+        })
     }
 
-    /// Whether one of the approvals came after the stack got its diff.
+    /// Whether one of the approvals was given after the stack's current diff first appeared in the comment.
     pub fn is_approved(&self, id: &StackId, approvals: &[Approval]) -> bool {
         let since = self.record.entry(id).and_then(|entry| entry.since).unwrap_or(self.written_at);
         approvals.iter().any(|approval| approval.at > since)

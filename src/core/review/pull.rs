@@ -9,7 +9,7 @@ pub struct Pull {
     pub number: PullNumber,
     pub author: Option<String>,
     pub head: CommitId,
-    /// The branch that it is for; for a stacked pull request, the trunk.
+    /// The branch that it merges into. For one in a stack of pull requests, that is the branch below them all.
     pub target: String,
     pub from_fork: bool,
     pub open: bool,

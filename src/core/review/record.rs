@@ -1,31 +1,21 @@
-//! The review record: the hidden start of a review comment. Stored data: see `docs/formats.md`.
+//! The review record: the hidden marker at the start of a review comment. Stored data: see `docs/formats.md`.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    pull::Pull,
-    shown::{Shown, Version},
-};
-use crate::core::{
-    diff::{
-        Change, Diff,
-        code::{self, Code, Digest},
-        preview::Preview,
-    },
-    ids::{CommitId, StackId},
-    packed,
-    stack::scope::Scope,
-    state::State,
-};
+use super::{pull::Pull, reviewed_diff::ReviewedDiff};
+use crate::core::compat::review::ReviewFormat;
+use crate::core::diff::{Change, Diff, DiffHash, Digest, Preview, hash};
+use crate::core::ids::{CommitId, StackId};
+use crate::core::packed;
+use crate::core::stack::Scope;
+use crate::core::state::State;
 
 pub const KIND: &str = "review";
-/// Version 1 does not store the branch. Only these words in its comment say that it was not the deploy branch.
-const FIRST_RELEASE_OTHER_BRANCH: &str = ", not the deploy branch, so its merge deploys nothing.";
 /// The most rows that one stack may have. Each figure is tried in turn until the record fits.
 const ROWS_PER_STACK: [usize; 5] = [512, 128, 32, 8, 2];
 
-/// A longer record has digests in the place of ids. No directory's path starts as they do.
+/// A record that is longer than this has short digests in place of stack ids. They start with `/`, which no id does.
 const MOST_BYTES_WITH_IDS: usize = 52 * 1024;
 const SHORT_ID: char = '/';
 
@@ -37,45 +27,41 @@ pub struct PreviewedStack<'a> {
     pub preview: Option<&'a Preview>,
 }
 
+#[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Record {
-    /// It stands before the data, in the marker.
+pub struct ReviewRecord {
+    /// The marker has it before the packed data.
     #[serde(skip)]
-    pub version: Version,
+    pub format: ReviewFormat,
     pub scope: String,
     pub head: CommitId,
-    /// The branch that the pull request was for. Version 1 does not name it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    /// The branch that the pull request was for. Older formats do not name it.
     pub target: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key_id: Option<Digest>,
     /// Sorted by id.
     pub stacks: Vec<Entry>,
 }
 
+#[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Entry {
     pub id: StackId,
     pub state: State,
-    /// Left out where it is that of an empty diff: see [`Entry::code`].
-    #[serde(default, rename = "code", skip_serializing_if = "Option::is_none")]
-    stored_code: Option<Code>,
+    /// Left out where it is that of an empty diff: see [`Entry::hash`].
+    #[serde(rename = "code")]
+    stored_hash: Option<DiffHash>,
     /// Left out where it is the code's fingerprint.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     sum: Option<Digest>,
-    /// When it got this code, by GitHub's clock. `None` is when this record was written.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    /// When the stack got this hash, by GitHub's clock. `None` means when this record was written.
     pub since: Option<Timestamp>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tool_version: Option<String>,
-    /// `None` where the record had no room.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    /// It is `None` if the record had no room for them.
     pub rows: Option<Vec<Row>>,
 }
 
-/// Enough of a change to say later what differs from it.
+/// What we store of one change, so that a later report can say how the diff has moved.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Row {
     /// A digest of the address.
@@ -99,11 +85,11 @@ pub enum BadRecord {
 impl Row {
     pub fn new(change: &Change, preview: &Preview) -> Self {
         Self {
-            at: code::hash_text(&change.address).brief(),
+            at: hash::of_text(&change.address).brief(),
             verb: change.verb().to_owned(),
             type_name: change.type_name.clone(),
             name: change.name.clone(),
-            shape: code::hash_change(change).brief(),
+            shape: hash::of_change(change).brief(),
             values: preview.objects.get(&change.address).cloned(),
         }
     }
@@ -111,23 +97,23 @@ impl Row {
 
 impl Entry {
     /// The entry lists its rows only if it has no more than `most_rows`.
-    fn new(stack: &PreviewedStack<'_>, earlier: Option<(&Record, Timestamp)>, most_rows: usize) -> Self {
+    fn new(stack: &PreviewedStack<'_>, earlier: Option<(&ReviewRecord, Timestamp)>, most_rows: usize) -> Self {
         let mut entry = Self {
             id: stack.id.clone(),
             state: stack.state,
-            stored_code: None,
+            stored_hash: None,
             sum: None,
             since: None,
             tool_version: None,
             rows: None,
         };
         let Some(preview) = stack.preview else { return entry };
-        entry.stored_code = (preview.code != empty_code(stack.id)).then_some(preview.code);
-        entry.sum = preview.sum.filter(|_| preview.code.fingerprint.is_none());
+        entry.stored_hash = (preview.hash != empty_hash(stack.id)).then_some(preview.hash);
+        entry.sum = preview.sum.filter(|_| preview.hash.fingerprint.is_none());
         entry.tool_version = preview.tool_version.clone();
         if let Some((record, written_at)) = earlier
             && let Some(old) = record.entry(stack.id)
-            && record.shown(old).is_some_and(|shown| shown.is_of(preview))
+            && record.reviewed_diff(old).is_some_and(|reviewed| reviewed.matches(preview))
         {
             entry.since = Some(old.since.unwrap_or(written_at));
         }
@@ -142,25 +128,25 @@ impl Entry {
         self.id.starts_with(SHORT_ID)
     }
 
-    /// The code that the reviewer was shown. A failed or waiting stack has none.
-    pub fn code(&self) -> Option<Code> {
+    /// The hash that the reviewer was shown. A failed or waiting stack has none.
+    pub fn hash(&self) -> Option<DiffHash> {
         match self.state {
-            State::Pending => self.stored_code,
-            State::InSync => self.stored_code.or_else(|| Some(empty_code(&self.id))),
+            State::Pending => self.stored_hash,
+            State::InSync => self.stored_hash.or_else(|| Some(empty_hash(&self.id))),
             _ => None,
         }
     }
 }
 
 fn short_id(id: &StackId) -> StackId {
-    StackId::new(&format!("{SHORT_ID}{:.12}", code::hash_text(id).to_string()), None)
+    StackId::new(&format!("{SHORT_ID}{:.12}", hash::of_text(id).to_string()), None)
 }
 
-fn empty_code(id: &StackId) -> Code {
-    Code { hash: code::hash(&Diff::empty(id)), fingerprint: None }
+fn empty_hash(id: &StackId) -> DiffHash {
+    DiffHash { changes: hash::of_diff(&Diff::empty(id)), fingerprint: None }
 }
 
-impl Record {
+impl ReviewRecord {
     /// Records the previews, with the rows of as many stacks as fit in `room` bytes, smallest first.
     /// `earlier` is the record that this one replaces, with the time of its writing.
     pub fn new<'a>(
@@ -177,7 +163,7 @@ impl Record {
         let earlier = earlier.filter(|(record, _)| record.is_for(&pull.target));
         let with_rows = |most_rows: usize| Self {
             scope: scope.name.clone(),
-            version: Version::Second,
+            format: ReviewFormat::default(),
             head: pull.head.clone(),
             target: Some(pull.target.clone()),
             key_id,
@@ -188,7 +174,7 @@ impl Record {
         if record.encode().len() <= MOST_BYTES_WITH_IDS { record } else { record.with_short_ids() }
     }
 
-    /// A stack with changes needs no id to be found again, since its hash covers that.
+    /// A short id is safe for a stack with changes, because its hash covers the whole id.
     fn with_short_ids(mut self) -> Self {
         for entry in self.stacks.iter_mut().filter(|entry| entry.state == State::Pending) {
             entry.id = short_id(&entry.id);
@@ -201,7 +187,7 @@ impl Record {
         self.target.as_ref().is_none_or(|target| target == branch)
     }
 
-    /// Whether it was made of the pull request as that is now.
+    /// Whether the record is of the pull request's current commit and target.
     pub fn is_of(&self, pull: &Pull) -> bool {
         self.head == pull.head && self.is_for(&pull.target)
     }
@@ -212,36 +198,32 @@ impl Record {
     }
 
     /// What the reviewer was shown of one of the record's stacks.
-    pub fn shown(&self, entry: &Entry) -> Option<Shown> {
-        Some(Shown {
-            code: entry.code()?,
+    pub fn reviewed_diff(&self, entry: &Entry) -> Option<ReviewedDiff> {
+        Some(ReviewedDiff {
+            hash: entry.hash()?,
             sum_without_values: entry.sum,
-            version: self.version,
+            format: self.format,
             key_id: self.key_id,
             had_changes: entry.state == State::Pending,
             tool_version: entry.tool_version.clone(),
+            later: Default::default(),
         })
     }
 
     /// The hidden marker.
     pub fn encode(&self) -> String {
         let scope = Scope { name: self.scope.clone(), ..Scope::default() };
-        let version = if self.version == Version::First { 1 } else { 2 };
-        format!("{}v{version} {} -->", scope.marker(KIND), packed::pack(self))
+        format!("{}v{} {} -->", scope.marker(KIND), self.format as u32, packed::pack(self))
     }
 
     /// Reads the record at byte 0 of a comment.
     pub fn decode(body: &str, scope: &Scope) -> Result<Self, BadRecord> {
         let inside = body.strip_prefix(&scope.marker(KIND)).and_then(|rest| rest.split_once(" -->"));
         let (version, data) = inside.and_then(|(inside, _)| inside.split_once(' ')).ok_or(BadRecord::Damaged)?;
-        let version = match version.strip_prefix('v').and_then(|number| number.parse::<u32>().ok()) {
-            Some(1) => Version::First,
-            Some(2) => Version::Second,
-            Some(_) => return Err(BadRecord::Newer),
-            None => return Err(BadRecord::Damaged),
-        };
-        let mut record = Self { version, ..packed::unpack(data).ok_or(BadRecord::Damaged)? };
-        if version == Version::First && body.contains(FIRST_RELEASE_OTHER_BRANCH) {
+        let number = version.strip_prefix('v').and_then(|number| number.parse().ok()).ok_or(BadRecord::Damaged)?;
+        let format = ReviewFormat::from_number(number).ok_or(BadRecord::Newer)?;
+        let mut record = Self { format, ..packed::unpack(data).ok_or(BadRecord::Damaged)? };
+        if format.says_other_branch(body) {
             record.target = Some(String::new());
         }
         let sorted = record.stacks.windows(2).all(|pair| pair[0].id < pair[1].id);

@@ -1,4 +1,4 @@
-//! All stacks of a repository, with what claims them and the order between them.
+//! All stacks of a repository, with the index of the files that they read and the graph of their dependencies.
 
 use super::{
     Stack,
@@ -31,9 +31,11 @@ impl Catalog {
         found.ok().map(|index| &self.stacks[index])
     }
 
-    /// The stack that a person means by a typed id. A directory's own name may hold a `\`, which parsing turns into `/`.
+    /// The stack that a person means by a typed id, which they may have copied from a command that we offered.
     pub fn find(&self, typed: &StackId) -> Option<&Stack> {
-        self.get(typed).or_else(|| self.stacks.iter().find(|stack| StackId::parse(&stack.id) == *typed))
+        self.get(typed).or_else(|| {
+            self.stacks.iter().find(|stack| StackId::parse(&stack.id) == *typed || stack.id.is_copied_as(typed))
+        })
     }
 
     pub fn ids(&self) -> impl Iterator<Item = &str> {

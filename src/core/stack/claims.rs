@@ -1,4 +1,4 @@
-//! Which change previews which stack.
+//! Decides which stacks a change affects. The reason why a changed file affects a stack is called a claim.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -7,18 +7,16 @@ use super::{
     inert::{is_for_tooling, is_inert},
     readers::{Group, Readers},
 };
-use crate::core::{
-    globs::{BadGlob, Globs},
-    ids::StackId,
-    path,
-};
+use crate::core::globs::{BadGlob, Globs};
+use crate::core::ids::StackId;
+use crate::core::path;
 
 /// How a change left one file.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum FileChange {
     Added(String),
     Modified(String),
-    /// With its last text, where that is known.
+    /// The path, and the file's last text if we know it.
     Removed(String, Option<String>),
     Renamed {
         from: String,
@@ -36,7 +34,7 @@ impl FileChange {
     }
 }
 
-/// The files that a change touches, a rename under both names.
+/// The files that a change touches. A renamed file is listed under both of its names.
 #[derive(Debug, Clone, Default)]
 pub struct Changed {
     pub files: BTreeSet<String>,
@@ -45,7 +43,7 @@ pub struct Changed {
     pub before: Option<Before>,
 }
 
-/// What the repository as it was before a change adds to the claims.
+/// What we learn about a change by also loading the stacks as they were before it.
 #[derive(Debug, Clone, Default)]
 pub struct Before {
     /// The stacks that were not there, or had other settings.
@@ -72,7 +70,7 @@ impl Scan {
     }
 }
 
-/// Why a stack is previewed. The plainest reason sorts first.
+/// Why a stack is previewed. If several reasons apply, we report the one that is declared first here.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Claim {
     Directory(String),
@@ -81,7 +79,7 @@ pub enum Claim {
     Settings(String),
     Global(String),
     Incomplete,
-    /// What the stack reads is not known.
+    /// We cannot tell which files the stack reads, so any change may affect it.
     Opaque,
     Unclaimed(String),
 }
@@ -89,7 +87,7 @@ pub enum Claim {
 pub type Claims = BTreeMap<StackId, Claim>;
 
 impl Claim {
-    /// An incomplete list may hide a direct claim, so it counts as one.
+    /// Whether the stack is known to read a changed file. An incomplete list counts too, as it may hide such a file.
     pub fn is_direct(&self) -> bool {
         !matches!(self, Self::Opaque | Self::Unclaimed(_))
     }
@@ -105,7 +103,7 @@ impl Changed {
     }
 }
 
-/// The stacks, indexed by what they read. A number in it is a position in `ids`.
+/// The stacks, indexed by what they read. Each stack is referred to by its position in `ids`.
 #[derive(Debug, Default)]
 pub struct Index {
     ids: Vec<StackId>,
@@ -116,13 +114,13 @@ pub struct Index {
 }
 
 impl Index {
-    /// Give it ignored stacks too: their files are not files that nobody claims.
+    /// `stacks` must include the ignored ones. Their files would otherwise count as unclaimed, and affect every stack.
     pub fn new<'a>(stacks: impl IntoIterator<Item = &'a Stack>, scan: Scan) -> Result<Self, BadGlob> {
         let stacks: Vec<&Stack> = stacks.into_iter().collect();
         Ok(Self {
             ids: stacks.iter().map(|stack| stack.id.clone()).collect(),
             dirs: stacks.iter().map(|stack| stack.path.clone()).collect(),
-            opaque: (0..stacks.len()).filter(|&number| stacks[number].reads.opaque.is_some()).collect(),
+            opaque: (0..stacks.len()).filter(|&position| stacks[position].reads.opaque.is_some()).collect(),
             readers: Readers::new(&stacks)?,
             scan,
         })
@@ -130,13 +128,13 @@ impl Index {
 
     pub fn claims(&self, changed: &Changed) -> Claims {
         let mut files_by_group: HashMap<Group, Vec<&str>> = HashMap::new();
-        let mut everyone = changed.incomplete.then_some(Claim::Incomplete);
+        let mut claim_on_all = changed.incomplete.then_some(Claim::Incomplete);
         let mut by_id = Vec::new();
         let mut any_related = false;
         for file in &changed.files {
             let gives_settings = self.scan.gives_settings(file);
             if self.scan.global.contains(file) || (gives_settings && changed.before.is_none()) {
-                keep_plainest(&mut everyone, Claim::Global(file.clone()));
+                keep_best(&mut claim_on_all, Claim::Global(file.clone()));
                 continue;
             }
             let readers = changed.before.as_ref().and_then(|before| before.readers.get(file));
@@ -144,10 +142,10 @@ impl Index {
             if let Some(before) = changed.before.as_ref().filter(|_| gives_settings) {
                 by_id.extend(before.reconfigured.iter().map(|id| (id, Claim::Settings(file.clone()))));
             }
-            let groups = self.reading(file);
+            let groups = self.groups_reading(file);
             let related = self.is_related(file) && !gives_settings;
             if related && groups.is_empty() && readers.is_none() && !is_inert(file) {
-                keep_plainest(&mut everyone, Claim::Unclaimed(file.clone()));
+                keep_best(&mut claim_on_all, Claim::Unclaimed(file.clone()));
             }
             for group in groups {
                 files_by_group.entry(group).or_default().push(file);
@@ -155,11 +153,11 @@ impl Index {
             any_related |= related && !is_for_tooling(file, path::ROOT);
         }
         let mut best = self.claims_of_readers(files_by_group);
-        for &number in self.opaque.iter().filter(|_| any_related) {
-            keep_plainest(&mut best[number], Claim::Opaque);
+        for &position in self.opaque.iter().filter(|_| any_related) {
+            keep_best(&mut best[position], Claim::Opaque);
         }
         let claimed = self.ids.iter().zip(best).filter_map(|(id, claim)| {
-            let claim = claim.into_iter().chain(everyone.clone()).min()?;
+            let claim = claim.into_iter().chain(claim_on_all.clone()).min()?;
             Some((id.clone(), claim))
         });
         let mut claims: Claims = claimed.collect();
@@ -170,13 +168,13 @@ impl Index {
         claims
     }
 
-    /// For each stack, the plainest claim among the files of its groups.
+    /// For each stack, the best claim among the changed files that it reads.
     fn claims_of_readers(&self, files_by_group: HashMap<Group, Vec<&str>>) -> Vec<Option<Claim>> {
         let mut best = vec![None; self.ids.len()];
         for (group, files) in files_by_group {
-            for &number in self.readers.members(group) {
-                if let Some(claim) = plainest(&files, &self.dirs[number]) {
-                    keep_plainest(&mut best[number], claim);
+            for &position in self.readers.members(group) {
+                if let Some(claim) = best_claim(&files, &self.dirs[position]) {
+                    keep_best(&mut best[position], claim);
                 }
             }
         }
@@ -185,18 +183,18 @@ impl Index {
 
     /// The stacks that are known to read the file.
     pub fn readers(&self, file: &str) -> Vec<StackId> {
-        let numbers = self.reading(file).into_iter().flat_map(|group| self.readers.members(group));
-        numbers.map(|&number| self.ids[number].clone()).collect()
+        let positions = self.groups_reading(file).into_iter().flat_map(|group| self.readers.members(group));
+        positions.map(|&position| self.ids[position].clone()).collect()
     }
 
     pub fn scan(&self) -> &Scan {
         &self.scan
     }
 
-    fn reading(&self, file: &str) -> Vec<Group> {
-        let mut groups = self.readers.naming(file);
+    fn groups_reading(&self, file: &str) -> Vec<Group> {
+        let mut groups = self.readers.groups_naming(file);
         if self.is_related(file) {
-            groups.extend(self.readers.holding(file, self.scan.configs.contains(file)));
+            groups.extend(self.readers.groups_containing(file, self.scan.configs.contains(file)));
         }
         groups
     }
@@ -206,14 +204,14 @@ impl Index {
     }
 }
 
-fn keep_plainest(slot: &mut Option<Claim>, claim: Claim) {
+fn keep_best(slot: &mut Option<Claim>, claim: Claim) {
     if slot.as_ref().is_none_or(|kept| claim < *kept) {
         *slot = Some(claim);
     }
 }
 
-/// The claim of a stack in `dir` that reads these files, which are sorted.
-fn plainest(files: &[&str], dir: &str) -> Option<Claim> {
+/// The best claim on a stack in `dir` that reads all of `files`. The files must be sorted.
+fn best_claim(files: &[&str], dir: &str) -> Option<Claim> {
     let first_from = |start: &str| files.get(files.partition_point(|file| *file < start));
     let candidates = [files.first(), first_from(dir), first_from(&format!("{dir}/"))];
     match candidates.into_iter().flatten().find(|file| path::within(file, dir)) {

@@ -9,13 +9,13 @@ type Edges = BTreeMap<StackId, Vec<StackId>>;
 
 #[derive(Debug, Default)]
 pub struct DependencyGraph {
-    needs: Edges,
-    needed_by: Edges,
+    dependencies: Edges,
+    dependents: Edges,
     /// Every stack has a higher rank than its dependencies.
     rank: BTreeMap<StackId, usize>,
 }
 
-/// Stacks that depend on each other in a circle. The first stands again at the end.
+/// Stacks that depend on each other in a circle. The first one is repeated at the end.
 #[derive(Debug)]
 pub struct Circle(pub Vec<StackId>);
 
@@ -24,25 +24,25 @@ impl DependencyGraph {
     pub fn new(stacks: &[Stack]) -> Result<Self, Circle> {
         let mut graph = Self::default();
         for stack in stacks {
-            graph.needs.insert(stack.id.clone(), stack.settings.depends_on.clone());
-            for need in &stack.settings.depends_on {
-                graph.needed_by.entry(need.clone()).or_default().push(stack.id.clone());
+            graph.dependencies.insert(stack.id.clone(), stack.settings.depends_on.clone());
+            for dependency in &stack.settings.depends_on {
+                graph.dependents.entry(dependency.clone()).or_default().push(stack.id.clone());
             }
         }
         graph.rank = graph.ranks();
         graph.circle().map_or(Ok(graph), Err)
     }
 
-    /// Ranks each stack once all its dependencies have a rank. A stack in or behind a circle gets none.
+    /// Ranks each stack after its dependencies. A stack that is in a circle, or depends on one, gets no rank.
     fn ranks(&self) -> BTreeMap<StackId, usize> {
-        let mut unranked_needs: BTreeMap<&StackId, usize> =
-            self.needs.iter().map(|(id, needs)| (id, needs.len())).collect();
-        let mut ready: BTreeSet<&StackId> = self.needs.keys().filter(|id| unranked_needs[id] == 0).collect();
+        let mut unranked: BTreeMap<&StackId, usize> =
+            self.dependencies.iter().map(|(id, dependencies)| (id, dependencies.len())).collect();
+        let mut ready: BTreeSet<&StackId> = self.dependencies.keys().filter(|id| unranked[id] == 0).collect();
         let mut ranks = BTreeMap::new();
         while let Some(id) = ready.pop_first() {
             ranks.insert(id.clone(), ranks.len());
-            for dependent in self.needed_by.get(id).into_iter().flatten() {
-                let left = unranked_needs.entry(dependent).or_default();
+            for dependent in self.dependents.get(id).into_iter().flatten() {
+                let left = unranked.entry(dependent).or_default();
                 *left -= 1;
                 if *left == 0 {
                     ready.insert(dependent);
@@ -52,18 +52,18 @@ impl DependencyGraph {
         ranks
     }
 
-    /// Walks from one stack without a rank to the next, until it meets one again.
+    /// Finds a circle by following the dependencies that have no rank, until a stack comes up twice.
     fn circle(&self) -> Option<Circle> {
         let lacks_rank = |id: &&StackId| !self.rank.contains_key(*id);
         let mut walk: Vec<StackId> = Vec::new();
-        let mut id = self.needs.keys().find(lacks_rank)?;
+        let mut id = self.dependencies.keys().find(lacks_rank)?;
         loop {
             let seen_at = walk.iter().position(|earlier| earlier == id);
             walk.push(id.clone());
             if let Some(start) = seen_at {
                 return Some(Circle(walk.split_off(start)));
             }
-            id = self.needs[id].iter().find(lacks_rank)?;
+            id = self.dependencies[id].iter().find(lacks_rank)?;
         }
     }
 
@@ -73,20 +73,20 @@ impl DependencyGraph {
 
     /// All that the stack depends on, directly or not.
     pub fn dependencies(&self, id: &StackId) -> BTreeSet<&StackId> {
-        reach(&self.needs, [id])
+        reachable(&self.dependencies, [id])
     }
 
     pub fn direct_dependents(&self, id: &StackId) -> &[StackId] {
-        self.needed_by.get(id).map_or(&[], Vec::as_slice)
+        self.dependents.get(id).map_or(&[], Vec::as_slice)
     }
 
     /// All that depends on any of the stacks, directly or not.
     pub fn dependents<'a>(&self, ids: impl IntoIterator<Item = &'a StackId>) -> BTreeSet<&StackId> {
-        reach(&self.needed_by, ids)
+        reachable(&self.dependents, ids)
     }
 }
 
-fn reach<'a, 'b>(edges: &'a Edges, from: impl IntoIterator<Item = &'b StackId>) -> BTreeSet<&'a StackId> {
+fn reachable<'a, 'b>(edges: &'a Edges, from: impl IntoIterator<Item = &'b StackId>) -> BTreeSet<&'a StackId> {
     let mut found = BTreeSet::new();
     let mut open: Vec<&StackId> = from.into_iter().filter_map(|id| edges.get(id)).flatten().collect();
     while let Some(id) = open.pop() {

@@ -1,4 +1,4 @@
-//! Files that no stack reads unless it says so.
+//! Files such as licences and editor settings. We assume that no stack reads them, unless a stack names them.
 
 use crate::core::path;
 
@@ -19,8 +19,9 @@ const NAMES: [&str; 10] = [
 const STARTS: [&str; 5] = ["renovate.json", ".renovaterc", ".markdownlint", ".prettier", ".yamllint"];
 const LICENCES: [&str; 5] = ["license", "licence", "copying", "notice", "unlicense"];
 
-/// Whether only a forge, git or an editor reads the file, as seen from `dir`.
-/// Deeper in a stack's directory, such a file may be part of a folder that the stack packs.
+/// Whether the file is a setting of git, a code host or an editor, and lies directly in `dir` or in such a tool's
+/// folder.
+/// Deeper in a stack's directory, the same file may belong to a folder that the stack packs and deploys.
 pub fn is_for_tooling(file: &str, dir: &str) -> bool {
     let name = path::name(file).to_ascii_lowercase();
     let by_name = NAMES.contains(&name.as_str())
@@ -30,7 +31,7 @@ pub fn is_for_tooling(file: &str, dir: &str) -> bool {
         || DIRECTORIES.iter().any(|folder| path::within(file, &path::child(dir, folder)))
 }
 
-/// Whether the file, if no stack claims it, is surely read by none.
+/// Whether a change to the file can be ignored when no stack claims it. Other unclaimed files affect every stack.
 pub fn is_inert(file: &str) -> bool {
     let name = path::name(file).to_ascii_lowercase();
     let is_licence = LICENCES.iter().any(|word| {

@@ -1,19 +1,24 @@
-//! A stack, as the config and discovery leave it.
+//! A stack with its settings and the files that it reads, once the config and discovery have been applied.
 
-pub(crate) mod catalog;
-pub mod claims;
-pub(crate) mod dependencies;
+mod catalog;
+mod claims;
+mod dependencies;
 pub(crate) mod inert;
 mod readers;
-pub mod scope;
+mod scope;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     time::Duration,
 };
 
+pub use catalog::Catalog;
+pub use claims::{Before, Changed, Claim, Claims, FileChange, Index, Scan};
+pub use dependencies::{Circle, DependencyGraph};
+pub use scope::{Scope, Shard};
+
 use super::{
-    diff::{pattern::Pattern, preview::Refresh},
+    diff::{Pattern, Refresh},
     ids::StackId,
     path,
 };
@@ -24,13 +29,13 @@ pub struct Stack {
     pub path: String,
     pub name: Option<String>,
     pub tool: String,
-    /// Its options for the tool, as text that only serves to tell whether they have changed.
+    /// The stack's options for its tool. This text is only compared, to tell whether they have changed.
     pub options: String,
     pub settings: Settings,
     pub reads: Reads,
-    /// The types among its objects that a preview gets wrong without a refresh.
+    /// The types of the stack's objects that a preview gets wrong without a refresh.
     pub needs_refresh: Vec<String>,
-    /// Its code is known to declare no object.
+    /// The stack's code is known to declare no object.
     pub is_empty: bool,
 }
 
@@ -39,7 +44,7 @@ impl Stack {
         (&self.tool, &self.options, &self.settings) == (&other.tool, &other.options, &other.settings)
     }
 
-    /// Those types, unless the config has decided on a refresh, for or against.
+    /// The types to warn about: `needs_refresh`, unless the config sets `refresh` to either value.
     pub fn lacks_refresh_for(&self) -> &[String] {
         if self.settings.refresh_is_chosen { &[] } else { &self.needs_refresh }
     }
@@ -47,47 +52,47 @@ impl Stack {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Settings {
-    /// Globs over more files that it reads.
+    /// Globs over further files that the stack reads.
     pub inputs: Vec<String>,
-    /// They cover all that its files do not tell.
+    /// The user promises that `inputs` lists every file that discovery could not find by itself.
     pub inputs_complete: bool,
     pub depends_on: Vec<StackId>,
     pub environment: String,
-    /// Whom the stack belongs to in its backend, if not the one who is logged in.
+    /// The organisation that owns the stack in its backend, if that is not the account that is logged in.
     pub organization: Option<String>,
     pub preview_timeout: Option<Duration>,
     pub ignore_values: Vec<Pattern>,
     pub env: BTreeMap<String, String>,
-    /// Another stack depends on it.
+    /// Whether another stack depends on this one.
     pub has_dependents: bool,
     /// Saying `false` is not the same as saying nothing: see [`Settings::deploys_outputs`].
     pub deploy_in_sync: Option<bool>,
     pub value_fingerprint: bool,
     pub refresh: Refresh,
     pub refresh_is_chosen: bool,
-    pub deploy: Policy,
+    pub deploy: DeployMode,
     pub require_approval: bool,
     pub combine_reviews: bool,
     pub drift: bool,
     /// Shell commands, by when they run.
-    pub steps: BTreeMap<Moment, Vec<String>>,
+    pub steps: BTreeMap<StepPoint, Vec<String>>,
     /// Directories of policies.
     pub policies: Vec<String>,
     /// The outputs that later steps of the workflow may have.
     pub outputs: Vec<String>,
-    /// Its diff is the removal of everything.
+    /// The stack is retired, so its diff is the removal of all its objects.
     pub destroy: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Moment {
+pub enum StepPoint {
     BeforeInit,
     BeforePreview,
     AfterPreview,
     AfterDeploy,
 }
 
-impl Moment {
+impl StepPoint {
     pub const ALL: [Self; 4] = [Self::BeforeInit, Self::BeforePreview, Self::AfterPreview, Self::AfterDeploy];
 
     pub const fn key(self) -> &'static str {
@@ -101,10 +106,16 @@ impl Moment {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Policy {
+pub enum DeployMode {
     OnMerge,
     UnlessDestroy,
     OnRequest,
+}
+
+impl DeployMode {
+    pub const ALL: [Self; 3] = [Self::OnMerge, Self::UnlessDestroy, Self::OnRequest];
+    /// How the config spells each of `ALL`.
+    pub const WORDS: [&str; 3] = ["on-merge", "unless-destroy", "on-request"];
 }
 
 /// The files that a stack reads, as far as its adapter can tell from the files alone.
@@ -112,14 +123,14 @@ pub enum Policy {
 pub struct Reads {
     /// Files, or directories with all below them.
     pub paths: BTreeSet<String>,
-    /// Directories of its modules, less the stacks nested in them.
+    /// The directories of the stack's modules. The files of other stacks nested in them do not count.
     pub modules: BTreeSet<String>,
     pub partial_paths: BTreeSet<PartialPath>,
-    /// Those of `paths` that a sibling reads only if it names them too.
+    /// The files in `paths` that belong to this stack alone. Others in its directory read them only if they name them.
     pub private: BTreeSet<String>,
-    /// Whether its directory includes those of stacks nested in it.
+    /// Whether the stack also reads the directories of other stacks nested in its own.
     pub nested: bool,
-    /// Why the above may be incomplete.
+    /// Why these lists may be incomplete, if they may be.
     pub opaque: Option<String>,
 }
 
@@ -131,7 +142,7 @@ pub struct PartialPath {
 }
 
 impl PartialPath {
-    /// Whether the file, or a directory above it, may be meant.
+    /// Whether the path could turn out to be this file, or a directory above it.
     pub fn covers(&self, file: &str) -> bool {
         let has_end = |place: &str| place.ends_with(&self.end) || self.end.strip_prefix('/') == Some(place);
         path::upwards(file).any(|place| place.starts_with(&self.start) && has_end(place))
@@ -147,23 +158,23 @@ impl Reads {
 }
 
 impl Settings {
-    /// Nothing is left of a retired stack for the steps after a deploy to work on.
-    pub fn steps(&self, moment: Moment) -> &[String] {
-        let is_skipped = self.destroy && moment == Moment::AfterDeploy;
-        self.steps.get(&moment).filter(|_| !is_skipped).map_or(&[], Vec::as_slice)
+    /// The commands for one point. A retired stack skips `afterDeploy`, since nothing is left to work on.
+    pub fn steps(&self, point: StepPoint) -> &[String] {
+        let is_skipped = self.destroy && point == StepPoint::AfterDeploy;
+        self.steps.get(&point).filter(|_| !is_skipped).map_or(&[], Vec::as_slice)
     }
 
-    /// Whether a policy or a step reads the tool's whole account of a preview.
+    /// Whether a policy or a step needs the tool's whole JSON of the preview.
     pub fn needs_document(&self) -> bool {
-        !self.policies.is_empty() || !self.steps(Moment::AfterPreview).is_empty()
+        !self.policies.is_empty() || !self.steps(StepPoint::AfterPreview).is_empty()
     }
 
-    /// Whether every reviewed change that claims it deploys, even with an empty diff.
-    pub fn deploys_in_sync(&self) -> bool {
+    /// Whether every reviewed change that affects the stack deploys, even if the diff is empty.
+    pub fn deploys_empty_diff(&self) -> bool {
         self.deploy_in_sync == Some(true)
     }
 
-    /// Whether a change to its outputs is reviewed and deployed like any other, because another stack may read them.
+    /// Whether changed outputs are reviewed and deployed like other changes, because another stack may read them.
     pub fn deploys_outputs(&self) -> bool {
         self.has_dependents && self.deploy_in_sync != Some(false)
     }
@@ -185,7 +196,7 @@ impl Default for Settings {
             value_fingerprint: true,
             refresh: Refresh::Off,
             refresh_is_chosen: false,
-            deploy: Policy::OnMerge,
+            deploy: DeployMode::OnMerge,
             require_approval: false,
             combine_reviews: false,
             drift: true,

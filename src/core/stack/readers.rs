@@ -6,12 +6,10 @@ use std::{
 };
 
 use super::{PartialPath, Stack, inert::is_for_tooling};
-use crate::core::{
-    globs::{BadGlob, Globs},
-    path,
-};
+use crate::core::globs::{BadGlob, Globs};
+use crate::core::path;
 
-/// All stacks that read one place. Thousands can share a directory, so a file leads to groups, not to each stack.
+/// The stacks that read one path. Thousands can share a directory, so we look up groups and not single stacks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Group(usize);
 
@@ -22,7 +20,7 @@ pub struct Readers {
     members: Vec<Vec<usize>>,
     paths: BTreeMap<String, Group>,
     modules: BTreeMap<String, Group>,
-    /// By the directory in which the literal start ends.
+    /// Paths with a computed middle, by the directory in which their literal start ends.
     partial_paths: BTreeMap<String, BTreeMap<PartialPath, Group>>,
     directories: BTreeMap<String, Group>,
     /// Of the stacks in a directory, those that also read the directories of stacks below it.
@@ -39,16 +37,16 @@ impl Readers {
         let mut inputs = BTreeMap::new();
         for (position, stack) in stacks.iter().enumerate() {
             let (reads, members) = (&stack.reads, &mut readers.members);
-            join(members, &mut readers.directories, &stack.path, position);
+            add_to_group(members, &mut readers.directories, &stack.path, position);
             if reads.nested {
-                join(members, &mut readers.nested, &stack.path, position);
+                add_to_group(members, &mut readers.nested, &stack.path, position);
             }
-            reads.paths.iter().for_each(|path| join(members, &mut readers.paths, path, position));
-            reads.modules.iter().for_each(|dir| join(members, &mut readers.modules, dir, position));
-            stack.settings.inputs.iter().for_each(|glob| join(members, &mut inputs, glob, position));
+            reads.paths.iter().for_each(|path| add_to_group(members, &mut readers.paths, path, position));
+            reads.modules.iter().for_each(|dir| add_to_group(members, &mut readers.modules, dir, position));
+            stack.settings.inputs.iter().for_each(|glob| add_to_group(members, &mut inputs, glob, position));
             for partial in &reads.partial_paths {
                 let in_dir = readers.partial_paths.entry(path::parent(&partial.start).to_owned()).or_default();
-                join(members, in_dir, partial, position);
+                add_to_group(members, in_dir, partial, position);
             }
             for file in &reads.private {
                 readers.private.entry(file.clone()).or_default().insert(stack.path.clone());
@@ -63,8 +61,8 @@ impl Readers {
         &self.members[group.0]
     }
 
-    /// The stacks that name the file, or something that it stands for.
-    pub fn naming(&self, file: &str) -> Vec<Group> {
+    /// The stacks whose code or `inputs` refer to the file, to a directory above it, or to a path below it.
+    pub fn groups_naming(&self, file: &str) -> Vec<Group> {
         let mut found = Vec::new();
         let mut inside_a_stack = false;
         for place in path::upwards(file) {
@@ -85,8 +83,8 @@ impl Readers {
         found
     }
 
-    /// The stacks in whose directory the file lies. Our own config is no part of a stack at the root.
-    pub fn holding(&self, file: &str, is_config: bool) -> Vec<Group> {
+    /// The stacks whose directory contains the file. `sluiceway.yaml` is not a part of a stack at the root.
+    pub fn groups_containing(&self, file: &str, is_config: bool) -> Vec<Group> {
         let mut found = Vec::new();
         let mut inside_a_stack = false;
         for dir in path::upwards(file).filter(|dir| self.directories.contains_key(*dir)) {
@@ -103,7 +101,12 @@ impl Readers {
 }
 
 /// Adds a stack to the group of `key`, which is made for its first member.
-fn join<K: Ord + Clone>(members: &mut Vec<Vec<usize>>, groups: &mut BTreeMap<K, Group>, key: &K, position: usize) {
+fn add_to_group<K: Ord + Clone>(
+    members: &mut Vec<Vec<usize>>,
+    groups: &mut BTreeMap<K, Group>,
+    key: &K,
+    position: usize,
+) {
     let group = groups.entry(key.clone()).or_insert_with(|| {
         members.push(Vec::new());
         Group(members.len() - 1)

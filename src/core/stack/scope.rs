@@ -15,7 +15,7 @@ pub struct Scope {
 }
 
 impl Scope {
-    /// A name goes into hidden markers and task names as it is.
+    /// Only a few characters are allowed, because the name goes unescaped into hidden markers and task names.
     pub fn is_name(text: &str) -> bool {
         text.len() <= 64 && text.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.' | '/'))
     }
@@ -36,20 +36,22 @@ impl Scope {
 }
 
 /// One matrix job's share of the previews, counted from 1.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, derive_more::Display)]
+#[display("{index}/{total}")]
 pub struct Shard {
     pub index: usize,
     pub total: usize,
 }
 
 impl Shard {
-    /// The shards for so many stacks. There is always one, so that the job that joins them runs.
+    /// The shards for this number of stacks. There is at least one, so that the job that joins their results runs.
     pub fn enough_for(stacks: usize) -> Vec<Self> {
         let total = stacks.div_ceil(STACKS_PER_SHARD).clamp(1, MOST_SUGGESTED);
         (1..=total).map(|index| Self { index, total }).collect()
     }
 
-    /// The stacks of a directory share an init, so an edge moves up to a quarter of a share to keep them together.
+    /// This shard's stacks. Those of one directory share an init, so a boundary moves by up to a quarter of a share to
+    /// keep them together.
     pub fn share<'s, 'a>(self, all: &'s [&'a Stack]) -> &'s [&'a Stack] {
         let slack = all.len() / self.total / 4;
         let is_between_directories = |at: &usize| *at == 0 || *at == all.len() || all[at - 1].path != all[*at].path;
@@ -70,11 +72,5 @@ impl std::str::FromStr for Shard {
         let number = |text: &str| text.trim().parse().map_err(drop);
         let shard = Self { index: number(index)?, total: number(total)? };
         ((1..=shard.total).contains(&shard.index) && shard.total <= 256).then_some(shard).ok_or(())
-    }
-}
-
-impl std::fmt::Display for Shard {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}/{}", self.index, self.total)
     }
 }

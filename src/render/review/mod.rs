@@ -11,21 +11,20 @@ pub use notes::{Notes, StaleBase};
 
 use super::{
     Byline, Medium,
-    budget::{Fold, Page, Priority},
+    budget::{Collapse, Page, Priority},
     caution::caution,
-    escape,
     rows::{Detail, rows},
-    words::{Markup, subject},
+    words::subject,
 };
-use crate::core::{
-    diff::{Counts, preview::Preview},
-    failure::Failure,
-    gate::outcome::Outcome,
-    ids::CommitId,
-    stack::{Policy, Stack, catalog::Catalog},
-    state::State,
-    text::count,
-};
+use crate::core::diff::{Counts, Preview};
+use crate::core::escape;
+use crate::core::failure::Failure;
+use crate::core::ids::CommitId;
+use crate::core::markup::Markup;
+use crate::core::outcome::Outcome;
+use crate::core::stack::{Catalog, DeployMode, Stack};
+use crate::core::state::State;
+use crate::core::text::count;
 
 const MARKUP: Markup = Markup::Markdown;
 const OPEN_STACKS: usize = 5;
@@ -37,7 +36,7 @@ pub struct Previews<'a> {
     pub catalog: Option<&'a Catalog>,
     pub notes: &'a Notes,
     pub commit: Option<&'a CommitId>,
-    /// They are of a pull request.
+    /// The previews are those of a pull request, whose merge may deploy them.
     pub for_merge: bool,
     pub byline: &'a Byline,
 }
@@ -88,7 +87,7 @@ impl Previews<'_> {
     }
 
     fn in_state(&self, state: State) -> Vec<&Outcome> {
-        self.outcomes.iter().filter(|outcome| outcome.state == state).collect()
+        self.outcomes.iter().filter(|outcome| outcome.state() == state).collect()
     }
 
     fn deploys(&self) -> bool {
@@ -99,6 +98,7 @@ impl Previews<'_> {
         let (pending, failed, waiting) = (notable.pending.len(), notable.failed.len(), notable.waiting.len());
         let is_held = |outcome: &&&Outcome| {
             self.catalog.and_then(|all| all.get(&outcome.id)).is_some_and(|stack| is_held(outcome, stack))
+                || self.notes.unsaved.contains_key(&outcome.id)
         };
         let held = notable.pending.iter().filter(is_held).filter(|_| self.deploys()).count();
         let changes = match self.deploys() {
@@ -117,7 +117,8 @@ impl Previews<'_> {
     /// Stacks that failed alike share a line: one missing credential can fail hundreds.
     fn add_failures(&self, page: &mut Page, failed: &[&Outcome]) {
         let mut alike: Vec<(&Failure, Vec<&str>)> = Vec::new();
-        for (failure, id) in failed.iter().filter_map(|outcome| Some((outcome.failure.as_ref()?, outcome.id.as_str())))
+        for (failure, id) in
+            failed.iter().filter_map(|outcome| Some((outcome.standing().failure()?, outcome.id.as_str())))
         {
             match alike.iter_mut().find(|(known, _)| *known == failure) {
                 Some((_, ids)) => ids.push(id),
@@ -136,7 +137,7 @@ impl Previews<'_> {
     fn add_notices(&self, page: &mut Page) {
         let mut alike: BTreeMap<&str, (BTreeSet<&str>, BTreeSet<String>)> = BTreeMap::new();
         for outcome in self.outcomes {
-            for notice in outcome.preview.iter().flat_map(|preview| &preview.notices) {
+            for notice in outcome.preview().into_iter().flat_map(|preview| &preview.notices) {
                 let (ids, places) = alike.entry(&notice.text).or_default();
                 ids.insert(&outcome.id);
                 places.extend(notice.location.iter().map(|at| format!("{}:{}", at.file, at.line)));
@@ -180,24 +181,24 @@ impl Previews<'_> {
 
 fn is_held(outcome: &Outcome, stack: &Stack) -> bool {
     match stack.settings.deploy {
-        Policy::OnMerge => false,
-        Policy::UnlessDestroy => outcome.destroys() > 0,
-        Policy::OnRequest => true,
+        DeployMode::OnMerge => false,
+        DeployMode::UnlessDestroy => outcome.destroys() > 0,
+        DeployMode::OnRequest => true,
     }
 }
 
-/// Stacks whose diffs read the same share one. Of many diffs, only the first few that destroy something stand open.
+/// Stacks with identical diffs share one. If there are many diffs, only the first few that destroy something are open.
 fn add_diffs(page: &mut Page, pending: &[&Outcome]) {
     let (mut groups, mut index_of) = (Vec::<Vec<&Outcome>>::new(), HashMap::new());
     for outcome in pending {
-        let text = outcome.preview.as_ref().map(|preview| rows(preview, Detail::ALL).text);
+        let text = outcome.preview().map(|preview| rows(preview, Detail::ALL).text);
         let index = *index_of.entry(text).or_insert(groups.len());
         groups.resize(groups.len().max(index + 1), Vec::new());
         groups[index].push(outcome);
     }
     for (index, group) in groups.iter().enumerate() {
         let stands_out = groups.len() <= OPEN_STACKS || group[0].destroys() > 0;
-        let fold = if index < OPEN_STACKS && stands_out { Fold::OpenIfShort } else { Fold::Closed };
+        let collapse = if index < OPEN_STACKS && stands_out { Collapse::OpenIfShort } else { Collapse::Closed };
         let named: Vec<String> =
             group.iter().take(MOST_REASONS).map(|outcome| escape::html_code(&outcome.id)).collect();
         let title = match group.len() {
@@ -205,7 +206,7 @@ fn add_diffs(page: &mut Page, pending: &[&Outcome]) {
             all @ ..=MOST_REASONS => format!("{all} stacks alike ({}), each:", named.join(", ")),
             all => format!("{all} stacks alike ({}, …), each:", named.join(", ")),
         };
-        page.diff(group[0], &title, fold);
+        page.diff(group[0], &title, collapse);
     }
 }
 
@@ -215,7 +216,7 @@ fn add_table(page: &mut Page, pending: &[&Outcome]) {
         [("Create", ""), ("Update", ""), ("Replace", "**"), ("Delete", "**"), ("Tracking", "")];
     let rows: Vec<(&Preview, Counts)> = pending
         .iter()
-        .filter_map(|outcome| outcome.preview.as_ref())
+        .filter_map(|outcome| outcome.preview())
         .map(|preview| (preview, preview.diff.counts()))
         .collect();
     let number = |counts: &Counts, column: usize| {
@@ -237,7 +238,7 @@ fn add_table(page: &mut Page, pending: &[&Outcome]) {
                 "| {} |{} `{}` |\n",
                 escape::cell(preview.diff.stack_id()),
                 cells.collect::<String>(),
-                preview.code
+                preview.hash
             ),
         )
     });

@@ -6,23 +6,16 @@ use std::{
 };
 
 use super::{MARKUP, MOST_REASONS, Notable, Previews, is_held};
-use crate::{
-    core::{
-        diff::preview::Preview,
-        failure::Reason,
-        gate::outcome::Outcome,
-        ids::{CommitId, PullNumber, StackId},
-        stack::{
-            Stack,
-            claims::{Claim, Claims},
-        },
-        state::State,
-    },
-    render::{
-        config::setup::Unclaimed,
-        words::{Markup, Number, earlier_pulls},
-    },
-};
+use crate::adapters::findings::Undeclared;
+use crate::core::diff::Preview;
+use crate::core::failure::Reason;
+use crate::core::ids::{CommitId, PullNumber, StackId};
+use crate::core::markup::Markup;
+use crate::core::outcome::Outcome;
+use crate::core::stack::{Claim, Claims, Stack};
+use crate::core::state::State;
+use crate::core::unsaved::UnsavedState;
+use crate::render::words::{Number, earlier_pulls};
 
 /// What a reviewer would miss from the diffs alone.
 #[derive(Debug, Clone, Default)]
@@ -30,17 +23,19 @@ pub struct Notes {
     pub claims: Claims,
     /// Stacks that the change removes.
     pub removed: Vec<StackId>,
-    /// The directories that it touches, that look like stacks and are none.
-    pub undeclared: BTreeMap<Unclaimed, Vec<String>>,
+    /// The directories that the change touches which look like stacks, but are not declared.
+    pub undeclared: BTreeMap<Undeclared, Vec<String>>,
     /// The branch that the pull request is for, if that is not the deploy branch.
     pub other_branch: Option<String>,
-    /// A public repository with no key.
+    /// The repository is public and there is no key, so there is no fingerprint.
     pub values_uncovered: bool,
     pub dependabot: bool,
     pub keyed: bool,
     pub stale: Option<StaleBase>,
-    /// For a stack with changes, the merged pull requests that it still owes.
-    pub owed: BTreeMap<StackId, Vec<PullNumber>>,
+    /// For a stack with changes, the merged pull requests that have not deployed to it yet.
+    pub undeployed: BTreeMap<StackId, Vec<PullNumber>>,
+    /// The previewed stacks whose last deploy could not save its state.
+    pub unsaved: BTreeMap<StackId, UnsavedState>,
 }
 
 /// The pull request's base has commits that the checkout lacks, and they change these previewed stacks.
@@ -68,6 +63,21 @@ impl Notes {
         !self.removed.is_empty() || !self.undeclared.is_empty()
     }
 
+    pub fn unsaved_warnings(&self, markup: Markup) -> Vec<String> {
+        let warning = |(id, unsaved): (&StackId, &UnsavedState)| {
+            let (failure, remedy) = (markup.failure(&unsaved.failure()), markup.remedy(id, unsaved.remedy()));
+            let name = markup.name(id);
+            let lead = match self.removed.contains(id) {
+                true => format!(
+                    "Do not merge this yet. Once {name} is removed or renamed, nothing guards its unsaved state."
+                ),
+                false => format!("The preview of {name} may be wrong."),
+            };
+            format!("{lead} {failure} {remedy} Post commands on a merged pull request.")
+        };
+        self.unsaved.iter().map(warning).collect()
+    }
+
     pub fn warnings(&self, markup: Markup) -> Vec<String> {
         let removed = (!self.removed.is_empty()).then(|| {
             let names = markup.names(&self.removed);
@@ -77,12 +87,12 @@ impl Notes {
         let undeclared =
             undeclared.map(|(what, dirs)| what.warning(&dirs.iter().map(String::as_str).collect::<Vec<_>>(), markup));
         let stale = self.stale.as_ref().map(|stale| stale.warning(markup));
-        stale.into_iter().chain(removed).chain(undeclared).collect()
+        self.unsaved_warnings(markup).into_iter().chain(stale).chain(removed).chain(undeclared).collect()
     }
 }
 
 impl Previews<'_> {
-    /// One sentence about those of the outcomes that pass the test, if any does.
+    /// One sentence that names the stacks which pass the test. It is `None` if none does.
     fn about(
         &self,
         outcomes: &[&Outcome],
@@ -108,21 +118,21 @@ impl Previews<'_> {
                 &notable.waiting,
                 |outcome, _| lacks_a_state(outcome),
                 ["has", "have"],
-                "no state yet, and this job may not write the empty one that the backend needs for a preview. After the merge, the report has the diff and a line that deploys it.",
+                "no state yet, and this job may not write the empty one that the backend needs for a preview. After the merge, the report has the diff and the deploy command.",
             ),
             self.about(
                 &notable.waiting,
                 |outcome, _| !lacks_a_state(outcome),
                 ["waits", "wait"],
-                "for a dependency to deploy, and cannot be previewed before. After the merge, a command deploys what waited.",
+                "for a dependency to deploy, and cannot be previewed until then. After the merge, the report has the deploy command.",
             ),
         ];
         notes.extend(self.notes_on_outputs());
-        let owing = notable.pending.iter().filter_map(|outcome| self.notes.owed.get_key_value(&outcome.id));
-        let owed = |(id, pulls): (&StackId, &Vec<_>)| {
+        let behind = notable.pending.iter().filter_map(|outcome| self.notes.undeployed.get_key_value(&outcome.id));
+        let note = |(id, pulls): (&StackId, &Vec<_>)| {
             format!("The diff of {} also has {}", MARKUP.name(id), earlier_pulls(pulls))
         };
-        notes.extend(owing.take(MOST_REASONS).map(owed).map(Some));
+        notes.extend(behind.take(MOST_REASONS).map(note).map(Some));
         notes.extend(self.notes_on_refreshing());
         if self.deploys() {
             notes.extend(self.notes_on_the_merge(&notable.pending));
@@ -130,17 +140,20 @@ impl Previews<'_> {
         notes.into_iter().flatten().collect()
     }
 
-    /// One note for each set of outputs that change in stacks with no other change, and for what becomes of them.
+    /// For stacks in which only outputs change, says whether those deploy. Stacks with the same sentence share a note.
     fn notes_on_outputs(&self) -> Vec<Option<String>> {
         let mut only_outputs = self.in_state(State::InSync);
         only_outputs.retain(|outcome| outcome.changes_outputs());
         let rest = |outcome: &Outcome, stack: &Stack| {
             let fate = match &stack.settings {
-                settings if settings.deploys_in_sync() => "`deployInSync` deploys those.",
+                settings if settings.deploys_empty_diff() => "`deployInSync` deploys those.",
                 settings if settings.deploys_outputs() => "Those deploy, since another stack may read them.",
                 _ => "Those will not be deployed. Set `deployInSync` to deploy them.",
             };
-            format!("only outputs: {}. {fate}", MARKUP.outputs(outcome))
+            format!(
+                "only outputs: {}. {fate}",
+                outcome.preview().map(|preview| MARKUP.outputs(preview)).unwrap_or_default()
+            )
         };
         let texts: BTreeSet<String> =
             only_outputs.iter().filter_map(|outcome| Some(rest(outcome, self.catalog?.get(&outcome.id)?))).collect();
@@ -150,9 +163,9 @@ impl Previews<'_> {
         texts.iter().take(4 * MOST_REASONS).map(note).collect()
     }
 
-    /// One note for each set of types that only a refresh keeps right.
+    /// Warns of resource types that a preview gets wrong without a refresh. Stacks with the same types share a note.
     fn notes_on_refreshing(&self) -> Vec<Option<String>> {
-        let previewed: Vec<&Outcome> = self.outcomes.iter().filter(|outcome| outcome.preview.is_some()).collect();
+        let previewed: Vec<&Outcome> = self.outcomes.iter().filter(|outcome| outcome.preview().is_some()).collect();
         let stacks = previewed.iter().filter_map(|outcome| self.catalog?.get(&outcome.id));
         let sets: BTreeSet<&[String]> =
             stacks.map(Stack::lacks_refresh_for).filter(|types| !types.is_empty()).collect();
@@ -166,7 +179,7 @@ impl Previews<'_> {
 
     fn notes_on_the_merge(&self, pending: &[&Outcome]) -> [Option<String>; 3] {
         let needs_approval = |_: &Outcome, stack: &Stack| stack.settings.require_approval;
-        let only_deletes = |outcome: &Outcome| outcome.preview.as_ref().is_some_and(Preview::only_deletes);
+        let only_deletes = |outcome: &Outcome| outcome.preview().is_some_and(Preview::only_deletes);
         let follows_a_change = |outcome: &Outcome, stack: &Stack| {
             let mut dependencies = pending.iter().filter(|other| stack.settings.depends_on.contains(&other.id));
             dependencies.any(|dependency| !(only_deletes(outcome) && only_deletes(dependency)))
@@ -188,7 +201,7 @@ impl Previews<'_> {
                 pending,
                 follows_a_change,
                 ["has", "have"],
-                "a dependency that deploys first, so the diff may be another by then.",
+                "a dependency that deploys first, so the diff may have changed by then.",
             ),
         ]
     }
@@ -208,14 +221,15 @@ impl Previews<'_> {
         if self.notes.values_uncovered && !notable.pending.is_empty() {
             notes.push("Values are not covered: in a public repository they could be guessed from a fingerprint. Set the `fingerprint-key` input to cover them.".to_owned());
         }
-        if self.notes.dependabot && (!self.notes.keyed || self.outcomes.iter().any(|outcome| outcome.failure.is_some()))
+        if self.notes.dependabot
+            && (!self.notes.keyed || self.outcomes.iter().any(|outcome| outcome.standing().failure().is_some()))
         {
             notes.push("Dependabot has secrets of its own. Add the tool's credentials there too, and the fingerprint key if deploys have one.".to_owned());
         }
         notes
     }
 
-    /// Why stacks were previewed, where that is not plain.
+    /// Why stacks were previewed, where that is not obvious.
     fn reasons(&self) -> Vec<String> {
         let mut alike: BTreeMap<Reverse<&Claim>, Vec<&str>> = BTreeMap::new();
         for (id, claim) in &self.notes.claims {
@@ -233,5 +247,5 @@ impl Previews<'_> {
 }
 
 fn lacks_a_state(outcome: &Outcome) -> bool {
-    outcome.failure.as_ref().is_some_and(|failure| failure.reason == Reason::NoStateYet)
+    outcome.standing().failure().is_some_and(|failure| failure.reason == Reason::NoStateYet)
 }

@@ -63,7 +63,7 @@ fn a_policy_a_rule_a_tag_sweep_and_a_failed_update_can_each_be_judged_from_the_c
     let pull = world.reviewed(&edited(&[("[\"*\"]", "[\"nonsense\"]"), ("{ 22 = \"0.0.0.0/0\", 443 =", "{ 443 =")]));
     world.merge(pull).run().fails_with("app", "tool-error");
     let report = world.said(pull, "report");
-    assert_has(&report, "Applied before it failed: `update aws_security_group web`. Left to do: 1 update.");
+    assert_has(&report, "Already applied: `update aws_security_group web`. Left to do: 1 update.");
     assert_has(&report, "! update  aws_iam_policy  worker");
     assert!(!moto.ask(&world, "ec2", "describe_security_groups(GroupNames=['web'])").contains("'FromPort': 22"));
 }

@@ -65,8 +65,8 @@ fn a_command_is_refused_before_any_tool_runs() {
         job.run().fails_with(id, "refused");
         assert_has(&world.said(thread, "answer"), why);
     };
-    refused(world.say(pull, "reader", &line), pull, "app", "takes write access");
-    refused(world.say(pull, "stranger", &line), pull, "app", "takes write access");
+    refused(world.say(pull, "reader", &line), pull, "app", "need write access");
+    refused(world.say(pull, "stranger", &line), pull, "app", "need write access");
     refused(world.say(open, "maintainer", &line), open, "app", "is not merged");
     refused(world.say(pull, "maintainer", &line.replace(" app", " ap")), pull, "ap", "Did you mean `app`?");
     let mut elsewhere = world.say(pull, "maintainer", &line);
@@ -74,10 +74,10 @@ fn a_command_is_refused_before_any_tool_runs() {
     refused(elsewhere, pull, "app", "not on the deploy branch");
     let behind = world.say(pull, "maintainer", &line);
     world.merge(world.propose(&[set("app", 2)]));
-    refused(behind, pull, "app", "behind the deploy branch");
+    refused(behind, pull, "app", "has a newer commit");
 
     world.say(pull, "maintainer", "/sluiceway deploy app").run().expect(1);
-    assert_has(&world.said(pull, "answer"), "Copy the whole line");
+    assert_has(&world.said(pull, "answer"), "Copy the whole command");
     assert!(!world.path("state/ran").exists() && world.deploys().is_empty());
 }
 

@@ -6,7 +6,7 @@ use super::{assert_has, empty_stacks, file, pulumi, set, steady};
 use crate::support::{
     github::{Fault, state::Issue},
     tools::{files_below, write},
-    world::{World, lines_to_copy},
+    world::{World, config, lines_to_copy, running},
 };
 
 fn issue(world: &World) -> Issue {
@@ -101,6 +101,8 @@ fn pulumi_drift_is_found_and_repaired() {
     insta::assert_snapshot!(steady(issue(&world).body.split_once('\n').unwrap().1), @r"
     ### Sluiceway: 1 stack differs from the code
 
+    This is what the check found at 1a2b3c4. A stack that has deployed since then may stay listed until the next check.
+
     #### `p:dev` has drifted
 
     2 objects changed outside the code.
@@ -130,4 +132,59 @@ fn pulumi_drift_is_found_and_repaired() {
     assert_eq!(pulumi::cloud(&world), [9]);
     pulumi::offline(world.say(1, "maintainer", &lines_to_copy(&issue(&world).body))).run().ends(0, "p:dev=deployed");
     assert!(pulumi::cloud(&world) == [1, 2] && !issue(&world).open);
+}
+
+#[test]
+fn the_views_agree_on_a_held_stack_from_its_merge_to_its_deploy() {
+    let world = empty_stacks(&["a, deploy: on-request", "gone, deploy: on-request"]);
+    let config =
+        |entries: &[&str]| file("sluiceway.yaml", "dashboard: {issue: true}\n".to_owned() + &config(entries).1);
+    world.push(&[config(&["a, deploy: on-request", "gone, deploy: on-request"])]);
+    let pull = world.reviewed(&[set("a", 1), set("gone", 1)]);
+    let held = world.merge(pull).run().ends(0, "a=held, gone=held");
+    let ran = world.merge(world.reviewed(&[config(&["a, deploy: on-request"])])).run().ends(0, "a=pending");
+    assert_has(&ran.summary, "Sluiceway: 1 stack left from an earlier merge");
+    world.on("schedule").run().ends(0, "a=pending");
+    ["#### `a` is held", "| `a` | held |"].iter().for_each(|part| assert_has(&issue(&world).body, part));
+
+    world.say(pull, "maintainer", &format!("/sluiceway deploy {} a", held.code("a"))).run().ends(0, "a=deployed");
+    let dashboard = issue(&world).body;
+    assert_has(&dashboard, "nothing needs attention");
+    assert_has(&dashboard, "| `a` | up to date |");
+    world.say(pull, "maintainer", "/sluiceway status").run().expect(0);
+    assert_has(&world.said(pull, "answer"), "| `a` | up to date |");
+    assert_has(&world.said(pull, "answer"), "| `gone` | no longer a stack |");
+
+    // The run of this merge never starts.
+    world.merge(world.reviewed(&[set("a", 2)]));
+    world.on("schedule").run().ends(0, "a=pending");
+    ["#### `a` is behind the code", "| `a` | behind the code |"]
+        .iter()
+        .for_each(|it| assert_has(&issue(&world).body, it));
+}
+
+#[test]
+fn the_views_agree_on_failed_and_blocked_stacks_until_somebody_deploys_them_by_hand() {
+    let entries = ["net", "app, dependsOn: net", "job, steps: {afterDeploy: 'false'}"];
+    let world = empty_stacks(&entries);
+    world.push(&[file("sluiceway.yaml", "dashboard: {issue: true}\n".to_owned() + &config(&entries).1)]);
+    let pull = world.reviewed(&[file("net/x.tf", running("x", "[ -e @STATE@/ok ]", "")), set("app", 1), set("job", 1)]);
+    world.merge(pull).run().ends(1, "app=blocked, job=failed, net=failed");
+    world.say(pull, "maintainer", "/sluiceway status").run().expect(0);
+    let ran = world.on("schedule").run().ends(0, "app=pending, job=failed, net=pending");
+    assert_has(&ran.summary, "2 stacks differ from the code, 1 stack with steps still to run");
+    for view in [world.said(pull, "answer"), issue(&world).body] {
+        for part in ["`net` failed", "`app` is blocked", "It depends on `net`", "`job` failed\n\nIts `steps."] {
+            assert_has(&view, part);
+        }
+        assert!(lines_to_copy(&view).lines().all(|command| !command.ends_with(" app")), "{view}");
+    }
+
+    write(&world.path("state/ok"), "");
+    ["net", "app"].iter().for_each(|dir| world.apply(dir));
+    world.on("schedule").run().ends(0, "app=in-sync, job=failed, net=in-sync");
+    let last_deploy = format!("| `job` | failed | {} #{pull} | none |", &world.tip()[..7]);
+    for part in ["1 stack needs attention", "| `app` | up to date |", "| `net` | up to date |", &last_deploy] {
+        assert_has(&issue(&world).body, part);
+    }
 }

@@ -161,3 +161,16 @@ fn a_review_that_promised_no_deploy_does_not_count_once_the_base_is_changed() {
         }
     }
 }
+
+#[test]
+fn only_the_closing_of_a_merged_pull_request_runs_the_gate() {
+    let world = empty_stacks(&["a"]);
+    let pull = world.reviewed(&[set("a", 1)]);
+    world.merge(pull);
+    for action in ["edited", "labeled"] {
+        let mut job = world.on_pull(pull);
+        job.payload["action"] = action.into();
+        assert!(job.run().ends(0, "").requests.is_empty());
+    }
+    world.on_pull(pull).run().ends(0, "a=deployed");
+}

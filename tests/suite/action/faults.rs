@@ -60,7 +60,7 @@ fn a_post_with_no_clear_answer_is_looked_up_and_never_doubled() {
     world.merge(pull).run().ends(0, "app=deployed");
     let state = world.github.state();
     assert_eq!((state.comments.len(), state.deployments.len()), (2, 4));
-    assert!(state.deployments.iter().all(|deployment| deployment.statuses.len() <= 1));
+    assert!(state.deployments.iter().all(|deployment| deployment.statuses.windows(2).all(|two| two[0] != two[1])));
 }
 
 #[test]

@@ -53,9 +53,9 @@ fn a_diff_that_moved_is_refused_and_the_report_says_what_differs() {
 
     | Stack | Outcome | Changes | Hash |
     |---|---|---|---|
-    | `app` | ❌ differs from its review | 1 create | `416138273cd40b0a-<values>` |
+    | `app` | ❌ moved | 1 create | `416138273cd40b0a-<values>` |
 
-    #### `app` differs from its review
+    #### `app` has moved: it differs from its review
 
     Its diff is not the one that #2 showed.
 
@@ -98,7 +98,7 @@ fn a_value_that_moved_alone_is_refused() {
     let job = world.merge(pull);
     let refused = job.clone().env("TF_VAR_v", "CANARY-200").run().ends(1, "app=moved");
     assert_eq!(refused.stack("app")["hash"], reviewed.stack("app")["hash"]);
-    assert_has(&world.said(pull, "report"), "only their values differ");
+    assert_has(&world.said(pull, "report"), "but the values differ");
     assert!(world.objects("app").is_empty());
 
     job.env("TF_VAR_v", "CANARY-2").rerun().ends(0, "app=deployed");
@@ -127,7 +127,7 @@ fn another_key_or_none_is_refused_and_named_as_the_cause() {
     let job = world.merge(pull);
     for key in ["two", ""] {
         job.clone().input("fingerprint-key", key).run().ends(1, "app=moved");
-        assert_has(&world.said(pull, "report"), "the fingerprint key is different or missing");
+        assert_has(&world.said(pull, "report"), "had different fingerprint keys, or one had none");
     }
     assert!(world.objects("app").is_empty());
 }
@@ -208,7 +208,7 @@ fn a_failed_preview_or_another_scopes_record_is_no_review() {
 #[test]
 fn a_direct_push_is_refused_and_gets_its_line_in_the_summary() {
     let world = empty_stacks(&["app"]);
-    let ran = world.push(&[set("app", 1)]).run().ends(1, "app=unreviewed").logs("No earlier run has left a mark");
+    let ran = world.push(&[set("app", 1)]).run().ends(1, "app=unreviewed").logs("There is no ledger yet");
     assert_has(&ran.summary, &format!("/sluiceway deploy {} app", ran.code("app")));
     assert!(world.objects("app").is_empty());
 }

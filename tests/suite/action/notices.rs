@@ -104,3 +104,23 @@ fn a_held_lock_is_described() {
     crate::support::tools::write(&world.path("state/slow.go"), "");
     holder.finish().expect(0);
 }
+
+#[test]
+fn debugging_traces_each_stage_and_says_why_each_stack_was_selected_and_decided() {
+    let world = super::empty_stacks(&["net", "app, dependsOn: net", "db, deploy: on-request"]);
+    let job = world.merge(world.reviewed(&[super::set("net", "\"CANARY-value\""), super::set("db", 1)]));
+    let ran = job.env("SLUICEWAY_DEBUG", "1").run().ends(0, "app=in-sync, db=held, net=deployed");
+    for text in [
+        " load: ",
+        " select: net is selected because this run is responsible for a change to it.",
+        " select: app is selected because it needs a preview if a stack that it depends on deploys.",
+        " stack{id=net}:preview: ",
+        " stack{id=net}:decide: It may deploy, because a review showed this very diff.",
+        " stack{id=db}:decide: It is held. It matches its review, but has `deploy: on-request`, so it waits for a command.",
+        " stack{id=net}:apply: ",
+        " stack{id=net}:settle: It ends as deployed.",
+        " publish: ",
+    ] {
+        super::assert_has(&ran.log, text);
+    }
+}

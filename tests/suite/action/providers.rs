@@ -131,7 +131,7 @@ fn a_directory_that_does_not_accept_the_provider_of_another_fails_as_it_would_al
         let (world, lock_file) = pinned_stacks(tool);
         let older = "terraform {\n  required_providers {\n    random = { version = \"~> 2.0\" }\n  }\n}";
         let ran = world.on("workflow_dispatch").file("b/older.tf", older).run().ends(1, "a=pending, b=failed");
-        assert_has(&ran.log, "No provider could be had that fits both the code and the lock file");
+        assert_has(&ran.log, "No provider was found that fits both the code and the lock file");
 
         let (before, after) = lock_file.split_once("h1:").unwrap();
         let other_checksum = format!("{before}h1:{}{}", "A".repeat(43), &after[43..]);

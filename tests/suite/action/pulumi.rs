@@ -81,7 +81,7 @@ fn a_missing_stack_a_wrong_passphrase_a_crash_and_a_lock_each_fail_with_their_fi
         .run()
         .ends(1, "p:nope=failed")
         .fails_with("p:nope", "no-such-stack")
-        .logs("name that as `organization`");
+        .logs("set `organization` in its entry");
 
     let pull = world.propose(&[program("thing('a', size=1)\nraise RuntimeError('CANARY-1')")]);
     offline(world.on_pull(pull))

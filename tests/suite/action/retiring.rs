@@ -31,7 +31,7 @@ fn retired_stacks_go_dependents_first_and_are_then_removed_without_a_warning() {
     assert_has(&world.said(pull, "review"), "2 objects would be destroyed");
     assert!(!world.said(pull, "review").contains("a dependency that deploys first"));
     let ran = world.merge(pull).run().ends(0, "app=held, net=blocked");
-    assert_has(&ran.summary, "Both it and `app`, which depends on it, only delete. That stack goes first");
+    assert_has(&ran.summary, "`app` depends on this stack, and both diffs only delete objects");
     assert_eq!(world.objects("net").len(), 1);
     world.confirm(pull).run().ends(0, "app=deployed, net=deployed");
     assert_eq!(last_two_deploys(&world), [true, false]);

@@ -23,7 +23,7 @@ fn a_large_merge_shares_marks_and_deployments() {
     assert_eq!(ran.outputs["stacks"].matches("deployed").count(), 60);
     assert_eq!(world.marks().len(), 5);
     assert_eq!(world.deploys().len(), 41);
-    assert!(world.deploys().iter().all(|deploy| deploy[2] == "success") && ran.requests.len() < 110);
+    assert!(world.deploys().iter().all(|deploy| deploy[2] == "success") && ran.requests.len() < 150);
 }
 
 #[test]

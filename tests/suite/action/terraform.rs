@@ -56,10 +56,16 @@ fn a_refusal_mentions_a_tool_version_that_differs() {
 
 #[test]
 fn a_value_that_only_the_plan_was_given_is_deployed() {
-    for tool in ["opentofu", "terraform"] {
+    for (tool, is_wrapped) in [("opentofu", false), ("opentofu", true), ("terraform", false)] {
         let world = terraform("1.14");
         world.link("tofu", &installed("opentofu/bin/tofu"));
-        let config = format!("stacks: [{{path: app, tool: {tool}, env: {{TF_CLI_ARGS_plan: -var-file=prod.tfvars}}}}]");
+        // We see the arguments in the stack's `env`, but not those that a team's own wrapper of the tool adds.
+        let mut env = "TF_CLI_ARGS_plan: -var-file=prod.tfvars";
+        if is_wrapped {
+            world.wrap("tofu", "TF_CLI_ARGS_plan=-var-file=prod.tfvars exec \"$real\" \"$@\"");
+            env = "";
+        }
+        let config = format!("stacks: [{{path: app, tool: {tool}, env: {{{env}}}}}]");
         let typed = "variable \"typed\" {\n  type = set(number)\n}\nvariable \"text\" {}";
         let pull = world.reviewed(&[
             file("sluiceway.yaml", config),
@@ -71,7 +77,7 @@ fn a_value_that_only_the_plan_was_given_is_deployed() {
             ),
         ]);
         let ran = world.merge(pull).run().ends(0, "app=deployed");
-        assert_eq!(ran.log.contains("with the values that the plan holds"), tool == "opentofu", "{}", ran.log);
+        assert_eq!(ran.log.contains("with the values that the plan holds"), is_wrapped, "{}", ran.log);
         assert!(!ran.log.contains("CANARY-"), "{}", ran.log);
         assert_eq!(world.value("app")["a"][0], "CANARY-${1}");
     }

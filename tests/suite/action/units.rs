@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path, process::Command};
 
-use sluiceway::core::stack::{claims::Changed, scope::Scope};
+use sluiceway::core::stack::{Changed, Scope};
 
 use super::file;
 use crate::{

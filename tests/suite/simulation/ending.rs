@@ -2,7 +2,7 @@
 
 use std::{cell::Cell, collections::BTreeMap};
 
-use sluiceway::core::diff::preview::Refresh;
+use sluiceway::core::diff::Refresh;
 
 use super::{
     jobs::{Job, Kind, Seen},
@@ -50,7 +50,7 @@ async fn clean_run(runner: &mut Runner) -> (usize, Seen) {
 
 /// Keeps the newest line of each stack.
 fn note(lines: &mut BTreeMap<usize, Offer>, seen: Seen) {
-    for (stack, _) in seen.states.iter().filter(|(_, state)| !state.is_open()) {
+    for (stack, _) in seen.states.iter().filter(|(_, state)| !state.is_unresolved()) {
         lines.remove(stack);
     }
     lines.extend(seen.offers.into_iter().map(|offer| (offer.stack, offer)));
@@ -64,10 +64,10 @@ fn differing(world: &World) -> Vec<usize> {
 fn nothing_is_lost(world: &mut World, seen: &Seen) {
     let works = |offer: &Offer| {
         let fresh = tool::plan(world, offer.stack, &world.commits[world.tip].tree, offer.line.refresh());
-        fresh.is_some_and(|diff| tool::fold(world, offer.stack, diff).is_confirmed_by(offer.line.target().code))
+        fresh.is_some_and(|diff| tool::fold(world, offer.stack, diff).is_confirmed_by(offer.line.target().hash))
     };
     let has_line = |stack: &usize| seen.offers.iter().any(|offer| offer.stack == *stack && works(offer));
-    let is_reported = |stack: &usize| seen.states.iter().any(|(of, state)| of == stack && state.is_open());
+    let is_reported = |stack: &usize| seen.states.iter().any(|(of, state)| of == stack && state.is_unresolved());
     let is_behind = |stack: usize, other: usize| {
         // The dependent may have had its removal in this very run, and still need a repair.
         let goes_first = only_deletes(owed(world, other)) || only_deletes(last_applied(world, other));

@@ -4,9 +4,9 @@ use std::{collections::BTreeMap, time::Duration};
 
 use serde_json::{Value, json};
 use sluiceway::core::{
-    diff::preview::Refresh,
-    ids::MarkId,
-    ledger::mark::{Body, Mark},
+    diff::Refresh,
+    ids::LogRecordId,
+    ledger::{LogRecord, RecordBody},
     packed,
     review::Comment,
 };
@@ -52,7 +52,7 @@ fn review(world: &mut World, pull: usize) {
         let diff = tool::plan(world, stack, &tree, Refresh::Off).unwrap();
         let preview = tool::fold(world, stack, diff);
         let state = if preview.diff.is_empty() { "in-sync" } else { "pending" };
-        entries.insert(STACKS[stack], json!({"id": STACKS[stack], "state": state, "code": preview.first_code}));
+        entries.insert(STACKS[stack], json!({"id": STACKS[stack], "state": state, "code": preview.older_hash}));
         world.pulls[pull]
             .shown
             .insert(stack, Shown { head: 0, diff, since: now, spent_by: None, covers_outputs: false });
@@ -105,10 +105,10 @@ fn apply(world: &mut World, pull: usize, stack: usize, diff: Diff) -> Option<&'s
     None
 }
 
-fn mark(world: &mut World, mut payload: Value) -> MarkId {
+fn mark(world: &mut World, mut payload: Value) -> LogRecordId {
     (payload["version"], payload["branch"]) = (json!(1), json!("main"));
     world.tell(format!("the first release marks c{}: {payload}", world.tip));
-    let (id, body) = (MarkId(world.next_id()), Body::from_payload(&payload, "main").unwrap());
-    world.marks.push((String::new(), Mark { id, commit: name(world.tip), created_at: world.now(), body }));
+    let (id, body) = (LogRecordId(world.next_id()), RecordBody::from_payload(&payload, "main").unwrap());
+    world.marks.push((String::new(), LogRecord { id, commit: name(world.tip), created_at: world.now(), body }));
     id
 }

@@ -6,24 +6,16 @@ use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 use sluiceway::{
     core::{
-        diff::code::Code,
-        ids::{CommitId, MarkId, PullNumber, StackId},
-        ledger::{
-            history::Commit,
-            mark::{Body, Entry, Mark},
-        },
-        review::{Approval, Comment, Pull, record::Record},
-        stack::{
-            Stack,
-            claims::{Changed, FileChange},
-            scope::Scope,
-        },
+        diff::DiffHash,
+        ids::{CommitId, LogRecordId, PullNumber, StackId},
+        ledger::{Commit, EventBatch, LogRecord, RecordBody},
+        review::{Approval, Comment, Pull, ReviewRecord},
+        stack::{Changed, FileChange, Scope, Stack},
     },
     github::{
-        ChangedFiles, Comments, Commits, Comparison, DeploymentId, Deployments, Ending, Error, Issue, IssueState,
-        Issues, MarkPage, MarkSeries, Marks, Pulls, Result, Revision, Thread,
+        Artifacts, ChangedFiles, Comments, Commits, Comparison, DeploymentId, Deployments, Ending, Error, EventLog,
+        Issue, IssueState, Issues, LogName, LogPage, PageRequest, Pulls, Result, Revision, Thread, errors::Trouble,
     },
-    render::github::{Task, Trouble},
 };
 
 use super::{
@@ -53,7 +45,7 @@ pub struct Hub<'a> {
     pub writer: Writer,
     /// The head that a preview run is of.
     pub head: usize,
-    pub own_marks: RefCell<Vec<MarkId>>,
+    pub own_marks: RefCell<Vec<LogRecordId>>,
 }
 
 pub fn name(commit: usize) -> CommitId {
@@ -129,7 +121,7 @@ impl Hub<'_> {
         let fails = world.borrow_mut().fails();
         let acts = world.borrow_mut().random.bool();
         let answer = (!fails || acts).then(|| act(world.borrow_mut()));
-        answer.filter(|_| !fails).ok_or(Error { task: Task::Compare, trouble: Trouble::Silent(30) })
+        answer.filter(|_| !fails).ok_or(Error { task: "compare two commits".to_owned(), trouble: Trouble::Silent(30) })
     }
 
     /// Notes what the scope's review comment now shows.
@@ -220,7 +212,7 @@ impl Comments for Hub<'_> {
             let comments = &mut world.pulls[index].comments;
             let id = replacing.filter(|_| self.writer != Writer::Forger).unwrap_or(new_id);
             let ours = self.writer == Writer::Us || id != new_id;
-            let is_review = |body: &str| Record::decode(body, self.scope).is_ok();
+            let is_review = |body: &str| ReviewRecord::decode(body, self.scope).is_ok();
             let is_newest = !comments.iter().any(|other| other.id > id && other.ours && is_review(&other.body));
             comments.retain(|comment| comment.id != id);
             let edited_by_other = self.writer == Writer::Editor;
@@ -263,10 +255,10 @@ impl Commits for Hub<'_> {
 }
 
 #[async_trait(?Send)]
-impl Marks for Hub<'_> {
-    async fn marks(&self, series: MarkSeries<'_>, page: usize) -> Result<MarkPage> {
+impl EventLog for Hub<'_> {
+    async fn log_page(&self, series: LogName<'_>, request: PageRequest) -> Result<LogPage> {
         self.call(|world| {
-            let is_hidden = |mark: &Mark| {
+            let is_hidden = |mark: &LogRecord| {
                 let own = self.own_marks.borrow();
                 world.lacks(Rule::LastLook)
                     && own.first().is_some_and(|first| mark.id > *first)
@@ -274,23 +266,24 @@ impl Marks for Hub<'_> {
             };
             let of_series =
                 world.marks.iter().rev().filter(|(scope, mark)| *scope == series.scope.name && !is_hidden(mark));
-            let mut from_page = of_series.map(|(_, mark)| mark).skip((page - 1) * MARKS_PER_PAGE);
-            let marks: Vec<Mark> = from_page.by_ref().take(MARKS_PER_PAGE).cloned().collect();
+            let mut from_page = of_series.map(|(_, mark)| mark).skip((request.number - 1) * MARKS_PER_PAGE);
+            let marks: Vec<LogRecord> = from_page.by_ref().take(MARKS_PER_PAGE).cloned().collect();
             let ids = marks.last().zip(marks.first()).map(|(oldest, newest)| oldest.id..=newest.id);
-            MarkPage { marks, ids, has_older: from_page.next().is_some() }
+            LogPage { records: marks, ids, has_older: from_page.next().is_some(), has_other_branches: false }
         })
         .await
     }
 
-    async fn marks_on(&self, commit: &CommitId, _: &str) -> Result<Vec<(String, Mark)>> {
+    async fn log_records_on(&self, commit: &CommitId, _: &str) -> Result<Vec<(String, LogRecord)>> {
         self.call(|world| world.marks.iter().rev().filter(|(_, mark)| mark.commit == *commit).cloned().collect()).await
     }
 
-    async fn write_mark(&self, series: MarkSeries<'_>, commit: &CommitId, entry: Entry) -> Result<Mark> {
+    async fn append_to_log(&self, series: LogName<'_>, commit: &CommitId, entry: EventBatch) -> Result<LogRecord> {
         self.call(|mut world| {
             // It is read back from its stored form, so that nothing passes that the form does not keep.
-            let body = Body::from_payload(&entry.to_payload("main"), "main").unwrap();
-            let mark = Mark { id: MarkId(world.next_id()), commit: commit.clone(), created_at: world.now(), body };
+            let body = RecordBody::from_payload(&entry.to_payload("main").unwrap(), "main").unwrap();
+            let mark =
+                LogRecord { id: LogRecordId(world.next_id()), commit: commit.clone(), created_at: world.now(), body };
             if world.is_watched {
                 world.tell(format!("job {} marks {commit}: {}", self.tool.job, serde_json::json!(entry.events)));
             }
@@ -301,14 +294,14 @@ impl Marks for Hub<'_> {
         .await
     }
 
-    async fn end_mark(&self, _: MarkId) -> Result<()> {
+    async fn close_log_record(&self, _: LogRecordId) -> Result<()> {
         self.call(|_| ()).await
     }
 }
 
 #[async_trait(?Send)]
 impl Deployments for Hub<'_> {
-    async fn open_deployment(&self, _: &Scope, _: &CommitId, _: &Stack, _: Code) -> Result<DeploymentId> {
+    async fn open_deployment(&self, _: &Scope, _: &CommitId, _: &Stack, _: DiffHash) -> Result<DeploymentId> {
         self.call(|mut world| DeploymentId(world.next_id())).await
     }
 
@@ -334,5 +327,12 @@ impl Issues for Hub<'_> {
 
     async fn update_issue(&self, _: u64, _: &str, _: IssueState) -> Result<Issue> {
         unreachable!("no history checks for drift")
+    }
+}
+
+#[async_trait(?Send)]
+impl Artifacts for Hub<'_> {
+    async fn file_in_artifacts(&self, _: &sluiceway::core::ids::JobId, _: &str, _: &str) -> Result<Option<Vec<u8>>> {
+        unreachable!("every state is saved")
     }
 }

@@ -8,16 +8,16 @@ use std::{
 use sluiceway::{
     commands::{
         BranchRun, Run, RunResult,
-        deploy::{Attempt, DeployJob, Push, confirm, merge},
+        deploy::{self, Attempt, DeployJob, Push, Request, comment::CommandComment},
         preview::Previewer,
         review::{self, OpenPull, Subject},
     },
     core::{
-        diff::{code::Code, preview::Refresh},
-        gate::command,
+        comment_commands,
+        diff::{DiffHash, Refresh},
         ids::{JobId, PullNumber},
         review::Pull,
-        stack::scope::Scope,
+        stack::Scope,
         state::State,
     },
     github::Thread,
@@ -146,15 +146,16 @@ impl Job {
                 )
                 .await
             }
-            Kind::Push { before } => merge::run(branch_run, &Push::Commits { before: Some(name(*before)) }, &job).await,
-            Kind::Command { pull, by, offer } => {
-                let on_pull = |pull| confirm::Origin::Comment {
-                    thread: Thread::Pull(PullNumber(pull as u64)),
-                    id: self.number,
-                    on_drift_issue: false,
-                };
-                let (commands, origin) = (vec![offer.line.clone()], pull.map_or(confirm::Origin::Dispatch, on_pull));
-                confirm::run(branch_run, &confirm::Confirmation { commands, by: (*by).to_owned(), origin }, &job).await
+            Kind::Push { before } => {
+                deploy::run(Request::Push(branch_run, &job, &Push::Commits { before: Some(name(*before)) })).await
+            }
+            Kind::Command { pull: None, by, offer } => {
+                deploy::run(Request::Dispatch(branch_run, &job, by, offer.line.target())).await
+            }
+            Kind::Command { pull: Some(pull), by, offer } => {
+                let thread = Thread::Pull(PullNumber(*pull as u64));
+                let comment = CommandComment { thread, id: self.number, by: (*by).to_owned(), on_our_issue: false };
+                deploy::run(Request::Comment(branch_run, &job, &comment, std::slice::from_ref(&offer.line))).await
             }
         }
     }
@@ -163,9 +164,9 @@ impl Job {
     fn read(&self, result: &RunResult, summary: &str, tool: &Tool<'_>, seen: &mut Seen) {
         let world = &mut *tool.world.borrow_mut();
         for line in summary.lines().filter(|line| line.starts_with("/sluiceway ")) {
-            let line = command::parse(line).unwrap().remove(0);
+            let line = comment_commands::deploy::parse(line).unwrap().remove(0);
             let (stack, previews) = (index(&line.target().stack_id), tool.previews.borrow());
-            let is_of_the_line = |(of, code, _): &&(usize, Code, _)| (*of, *code) == (stack, line.target().code);
+            let is_of_the_line = |(of, code, _): &&(usize, DiffHash, _)| (*of, *code) == (stack, line.target().hash);
             // The second line under a refusal accepts any values, so it stands for no one diff.
             let Some(&(.., diff)) = previews.iter().rfind(is_of_the_line) else { continue };
             world.events.extend(line.refresh().is_on().then_some("repair line"));
@@ -173,14 +174,14 @@ impl Job {
             seen.offers.push(Offer { line, stack, diff });
         }
         for outcome in &result.outcomes {
-            world.events.push(outcome.state.word());
-            if matches!(self.kind, Kind::Push { .. }) && outcome.state.is_open() && !outcome.carried {
+            world.events.push(outcome.state().word());
+            if matches!(self.kind, Kind::Push { .. }) && outcome.state().is_unresolved() && !outcome.carried {
                 world.refused.extend(&outcome.pulls);
             }
-            seen.states.push((index(&outcome.id), outcome.state));
+            seen.states.push((index(&outcome.id), outcome.state()));
         }
         let states: Vec<String> =
-            result.outcomes.iter().map(|outcome| format!("{}={}", outcome.id, outcome.state.word())).collect();
+            result.outcomes.iter().map(|outcome| format!("{}={}", outcome.id, outcome.state().word())).collect();
         let faults: Vec<String> = result.faults.iter().map(ToString::to_string).collect();
         world.tell(format!("job {} ends: {states:?} {faults:?}", self.number));
     }

@@ -3,7 +3,7 @@
 use std::{fmt, rc::Rc};
 
 use sluiceway::{
-    core::{globs::Globs, stack::scope::Scope},
+    core::{globs::Globs, stack::Scope},
     project::Project,
 };
 

@@ -6,15 +6,15 @@ use async_trait::async_trait;
 use sluiceway::{
     core::{
         diff::{
-            Key, Keys, Op,
-            code::Code,
-            fingerprint::{FingerprintMode, Leaf, ObjectValues, Side},
-            preview::{Folded, Preview, PreviewRequest, Purpose, Refresh},
+            DiffHash, FingerprintMode, Key, Keys, Leaf, ObjectValues, Op, ParsedPlan, Preview, PreviewRequest, Purpose,
+            Refresh, Side,
         },
         failure::{Failure, Reason},
+        gate::Permit,
         stack::Stack,
+        unsaved::UnsavedState,
     },
-    engine::{Engine, PendingDeploy, Planned},
+    engine::{DeployObserver, Engine, PendingDeploy, Planned},
 };
 
 use super::{
@@ -32,13 +32,13 @@ pub struct Tool<'a> {
     /// Who posted a line for this run, and which.
     pub confirmed: Option<(&'static str, Offer)>,
     /// Every preview of this run, with its stack.
-    pub previews: RefCell<Vec<(usize, Code, Diff)>>,
+    pub previews: RefCell<Vec<(usize, DiffHash, Diff)>>,
     pub cancelled: &'a Cell<bool>,
 }
 
 /// The diff as an adapter would fold it.
 pub fn fold(world: &World, stack: usize, diff: Diff) -> Preview {
-    let mut folded = Folded::default();
+    let mut folded = ParsedPlan::default();
     let update = || Op::Update(Keys::new(vec![Key::changed("v")]));
     let values = |sides: &[(Side, u8)]| {
         let mut values = ObjectValues::default();
@@ -99,19 +99,27 @@ impl Engine for Tool<'_> {
         let diff =
             plan(&world, stack, &self.tree, request.refresh).filter(|_| !world.fails()).ok_or(Reason::ToolError)?;
         let preview = fold(&world, stack, diff);
-        self.previews.borrow_mut().push((stack, preview.code, diff));
+        self.previews.borrow_mut().push((stack, preview.hash, diff));
         let (serial, is_behind) =
             (world.states[stack].serial, safety::would_replace_newer_code(&world, self.commit, stack));
         let apply = Apply { tool: self, stack, diff, refresh: request.refresh, serial, is_behind };
         Ok(Planned { preview, deploy: Box::new(apply) })
     }
 
-    async fn outputs(&self, _: &Stack) -> Result<sluiceway::core::gate::outcome::Outputs, Failure> {
+    async fn outputs(&self, _: &Stack) -> Result<sluiceway::core::outcome::Outputs, Failure> {
         unreachable!("no stack lists outputs")
     }
 
     async fn unlock(&self, _: &Stack, _: &str) -> Result<(), Failure> {
         unreachable!("no history frees a lock")
+    }
+
+    async fn restore(&self, _: &Stack, _: &UnsavedState, _: &[u8]) -> Result<(), Failure> {
+        unreachable!("every state is saved")
+    }
+
+    fn unsaved_file(&self, _: &Stack) -> Option<String> {
+        None
     }
 
     fn is_cancelled(&self) -> bool {
@@ -144,7 +152,7 @@ impl PendingDeploy for Apply<'_> {
         self.tool.work(500).await;
     }
 
-    async fn run(self: Box<Self>) -> Result<(), Failure> {
+    async fn run(self: Box<Self>, _: &Permit, _: &dyn DeployObserver) -> Result<(), Failure> {
         self.tool.work(1000).await;
         let diff = self.begin()?;
         let _lock = Lock(self.tool.world, self.stack);

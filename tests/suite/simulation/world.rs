@@ -8,9 +8,9 @@ use std::{
 
 use jiff::Timestamp;
 use sluiceway::core::{
-    gate::command::Command,
+    comment_commands::DeployCommand,
     ids::PullNumber,
-    ledger::mark::Mark,
+    ledger::LogRecord,
     review::{Approval, Comment},
 };
 use tokio::time::Instant;
@@ -119,7 +119,7 @@ impl Shown {
 /// A line that somebody was offered, with the diff that stood beside it.
 #[derive(Debug, Clone)]
 pub struct Offer {
-    pub line: Command,
+    pub line: DeployCommand,
     pub stack: usize,
     pub diff: Diff,
 }
@@ -131,7 +131,7 @@ pub struct World {
     pub tip: usize,
     pub pulls: Vec<Pull>,
     /// Oldest first, each with its scope.
-    pub marks: Vec<(String, Mark)>,
+    pub marks: Vec<(String, LogRecord)>,
     pub states: [State; STACKS.len()],
     pub offers: Vec<Offer>,
     /// The pull requests whose own merge did not deploy them.

@@ -18,6 +18,13 @@ pub fn route(state: &mut State, exchange: &Exchange, parts: &[&str]) -> Option<R
         ("POST", ["deployments"]) if body["required_contexts"] != json!([]) => {
             Reply::error(409, "Conflict: Commit status checks failed.")
         }
+        ("POST", ["deployments"]) if body["payload"].to_string().chars().count() > state.longest_payload => {
+            let mut reply = Reply::error(422, "Validation Failed");
+            let message = format!("payload is too long (maximum is {} characters)", state.longest_payload);
+            reply.body["errors"] =
+                json!([{"resource": "Deployment", "code": "custom", "field": "payload", "message": message}]);
+            reply
+        }
         ("POST", ["deployments"]) => {
             let made = Deployment {
                 id: state.next_id(),

@@ -15,6 +15,10 @@ struct Query<'a> {
 }
 
 pub fn answer(state: &mut State, body: &Value) -> Reply {
+    if body["variables"].get(format!("v{}", state.largest_batch)).is_some() {
+        let error = json!({"type": "RESOURCE_LIMITS_EXCEEDED", "message": "Resource limits for this query exceeded."});
+        return Reply::ok(json!({"data": null, "errors": [error]}));
+    }
     let document = Document::parse(body["query"].as_str().unwrap(), "query").unwrap();
     let operation = document.definitions.iter().find_map(Definition::as_operation_definition).unwrap();
     let data = Query { state, document: &document, variables: &body["variables"] }

@@ -1,5 +1,6 @@
 //! A stateful GitHub on loopback, over a real git repository. Its URLs are those of GitHub Enterprise Server.
 
+mod artifacts;
 mod commits;
 pub mod conformance;
 mod deployments;
@@ -205,6 +206,7 @@ fn route(state: &mut State, exchange: &Exchange) -> Option<Reply> {
     match parts[0] {
         "pulls" | "collaborators" => pulls::route(state, exchange, &parts),
         "commits" | "compare" | "git" | "contents" => commits::route(state, exchange, &parts),
+        "actions" if parts.contains(&"artifacts") => artifacts::route(state, exchange, &parts),
         "actions" => {
             Some(Reply::ok(serde_json::json!({"status": if state.runs_go_on { "in_progress" } else { "completed" }})))
         }

@@ -24,12 +24,25 @@ pub struct State {
     /// The list of closed pull requests lags too.
     pub closed_list_lags: bool,
     pub deployments_oldest_first: bool,
+    /// A GraphQL query for more items than this is too large.
+    pub largest_batch: usize,
+    /// In characters.
+    pub longest_payload: usize,
     /// No workflow run has ended.
     pub runs_go_on: bool,
+    pub artifacts: Vec<Artifact>,
     pub traps: Vec<Trap>,
     pub traffic: Vec<Exchange>,
     clock: Timestamp,
     last_id: u64,
+}
+
+pub struct Artifact {
+    pub run: String,
+    pub name: String,
+    pub expired: bool,
+    /// A download is redirected to this host.
+    pub storage: wiremock::MockServer,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -101,7 +114,10 @@ impl State {
             lag: 0,
             closed_list_lags: false,
             deployments_oldest_first: false,
+            largest_batch: usize::MAX,
+            longest_payload: 16_383,
             runs_go_on: false,
+            artifacts: Vec::new(),
             traps: Vec::new(),
             traffic: Vec::new(),
             clock: "2030-01-01T00:00:00Z".parse().unwrap(),

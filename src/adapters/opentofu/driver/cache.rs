@@ -1,4 +1,4 @@
-//! Has an init take its providers from the run's cache.
+//! Makes an init take its providers from the run's cache.
 
 use std::{
     fs,
@@ -8,29 +8,32 @@ use std::{
 
 use walkdir::WalkDir;
 
-use crate::{
-    adapters::opentofu::LOCK_FILE,
-    core::path,
-    exec::{cache::PluginCache, child::Call, env::Env, session::Session},
-};
+use super::damage;
+use crate::adapters::opentofu::lock_file::LOCK_FILE;
+use crate::core::path;
+use crate::core::text;
+use crate::exec::{cache::PluginCache, child::Call, env::Env, session::Session};
 
 const CACHE_DIR: &str = "TF_PLUGIN_CACHE_DIR";
-/// Without it, an init that has no lock file fetches each provider again, only to learn its checksums.
+/// Without this variable, an init with no lock file downloads each provider again, only to learn its checksums.
 const TRUST_THE_CACHE: &str = "TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE";
 const OTHER_CACHES: [&str; 3] = [CACHE_DIR, "TG_PROVIDER_CACHE", "TERRAGRUNT_PROVIDER_CACHE"];
 
-/// The run's cache, unless the job, the stack or the tool's own config names another.
-pub fn ours<'s>(session: &'s Session<'_>) -> Option<&'s PluginCache> {
+/// The run's cache, unless the job, the stack or the CLI config names another. This reads files, so call it once.
+pub fn run_cache<'s>(session: &'s Session<'_>) -> Option<&'s PluginCache> {
     if OTHER_CACHES.iter().any(|name| session.has_env(name)) || is_named_in_cli_config(&session.env) {
         return None;
     }
-    session.plugin_cache()
+    let cache = session.plugin_cache()?;
+    if cache.begin_use() {
+        damage::remove_incomplete_packages(session, cache.path());
+    }
+    Some(cache)
 }
 
-pub fn offer(session: &Session<'_>, init: &mut Call) {
-    let Some(cache) = ours(session) else { return };
+pub fn offer(session: &Session<'_>, init: &mut Call, cache: &PluginCache) {
     init.env.set(CACHE_DIR, cache.path());
-    if session.read(&path::child(&session.stack.path, LOCK_FILE)).is_none() && !session.has_env(TRUST_THE_CACHE) {
+    if !session.has_file(&path::child(&session.stack.path, LOCK_FILE)) && !session.has_env(TRUST_THE_CACHE) {
         init.env.set(TRUST_THE_CACHE, "true");
     }
 }
@@ -49,14 +52,14 @@ fn is_named_in_cli_config(env: &Env) -> bool {
             .collect()
     });
     let names_one = |text: String| text.lines().any(|line| line.trim_start().starts_with("plugin_cache_dir"));
-    files.iter().flat_map(fs::read_to_string).any(names_one)
+    files.iter().flat_map(fs::read).map(|bytes| text::decode_lossy(&bytes)).any(names_one)
 }
 
 pub fn providers_dir(init: &Call) -> PathBuf {
     init.dir.join(init.env.get(super::DATA_DIR).unwrap_or(".terraform".as_ref())).join("providers")
 }
 
-/// The workspace has another path outside the container, where later steps may run the tool.
+/// Later steps may run the tool outside the container, where the checkout has another path and absolute links break.
 pub fn make_links_relative(session: &Session<'_>, init: &Call) {
     let in_workspace = |file: &Path| Some(file.strip_prefix(session.root()).ok()?.to_str()?.to_owned());
     let Some(cache) = init.env.get(CACHE_DIR).map(Path::new) else { return };

@@ -5,56 +5,53 @@ use std::{ffi::OsString, path::Path};
 use semver::Version;
 
 use super::{
-    locks::Locks,
+    DATA_DIR, WORKSPACE,
+    lock_swap::LockFiles,
+    plan_arguments,
     wrapper::{Phase, Wrapper},
 };
-use crate::{
-    adapters::{
-        driver::Company,
-        opentofu::{
-            options::{Backend, Options},
-            programs::TOFU,
-        },
-    },
-    core::diff::{
-        code,
-        preview::{PreviewRequest, Purpose, Refresh},
-    },
-    exec::{
-        child::{Call, Stdout},
-        program::Program,
-        session::Session,
+use crate::adapters::{
+    driver::InitContext,
+    opentofu::{
+        options::{Backend, Options},
+        programs::TOFU,
     },
 };
-
-pub const DATA_DIR: &str = "TF_DATA_DIR";
-pub const WORKSPACE: &str = "TF_WORKSPACE";
+use crate::core::diff::{PreviewRequest, Purpose, Refresh, hash};
+use crate::exec::{
+    cache::PluginCache,
+    child::{Call, Stdout},
+    program::Program,
+    session::Session,
+};
 
 pub struct Commands {
     pub tool: &'static Program,
     pub options: Options,
-    pub wrapper: Box<dyn Wrapper>,
-    pub locks: Locks,
+    pub wrapper: Wrapper,
+    pub lock_files: LockFiles,
 }
 
 impl Commands {
-    /// Whether its init may give another result than that of a sibling, such as another backend.
-    pub fn is_set_apart(&self, session: &Session<'_>) -> bool {
+    /// Whether the stack needs its own data directory, because its init may differ from a sibling's, as in its backend.
+    pub fn is_isolated(&self, session: &Session<'_>) -> bool {
         self.options.own_init || self.wrapper.init_varies(session, &self.options)
     }
 
     pub fn has_own_init(&self, session: &Session<'_>) -> bool {
-        self.is_set_apart(session) || session.stack.settings.env.contains_key(DATA_DIR)
+        self.is_isolated(session) || session.stack.settings.env.contains_key(DATA_DIR)
     }
 
-    pub fn init(&self, session: &Session<'_>, company: Company) -> Call {
+    pub fn init(&self, session: &Session<'_>, context: InitContext, cache: Option<&PluginCache>) -> Call {
         let mut call = self.call(session, Phase::Init, &["init", "-input=false", "-no-color"]);
         call.args.extend(self.options.backend.iter().map(|item| match item {
             Backend::File(file) => flag("-backend-config", &session.root().join(file)),
             Backend::Pair(pair) => format!("-backend-config={pair}").into(),
         }));
-        super::cache::offer(session, &mut call);
-        if company.serves_one_stack && self.reads_variables_early(session) {
+        if let Some(cache) = cache {
+            super::cache::offer(session, &mut call, cache);
+        }
+        if context.serves_one_stack && self.reads_variables_early(session) {
             self.add_var_files(session, &mut call);
         }
         call
@@ -69,7 +66,7 @@ impl Commands {
     pub fn plan(&self, session: &Session<'_>, request: PreviewRequest, file: &Path) -> Call {
         let lock = match request.purpose {
             Purpose::Deploy => lock_timeout(session),
-            Purpose::Look => "-lock=false".to_owned(),
+            Purpose::Show => "-lock=false".to_owned(),
         };
         let args =
             ["plan", "-input=false", "-no-color", &refresh(request.refresh), "-json", "-detailed-exitcode", &lock];
@@ -81,7 +78,7 @@ impl Commands {
     }
 
     /// A plan that prints the tool's own diff, and saves nothing.
-    pub fn plan_for_people(&self, session: &Session<'_>, wanted: Refresh) -> Call {
+    pub fn plan_as_text(&self, session: &Session<'_>, wanted: Refresh) -> Call {
         let args = ["plan", "-input=false", "-no-color", &refresh(wanted), "-lock=false"];
         let mut call = self.call(session, Phase::AfterInit, &args);
         call.args.extend(session.stack.settings.destroy.then(|| "-destroy".into()));
@@ -98,15 +95,24 @@ impl Commands {
         Call { stdout: Stdout::Document, ..call }
     }
 
-    /// `last_var_file` overrides the stack's own.
+    /// The values in `last_var_file` override those in the stack's own var files.
     pub fn apply(&self, session: &Session<'_>, file: &Path, last_var_file: Option<&Path>) -> Call {
         let args = ["apply", "-input=false", "-no-color", "-json", &lock_timeout(session)];
         let mut call = self.call(session, Phase::AfterInit, &args);
         // Terraform refused variables beside a saved plan until ephemeral ones needed them.
         if self.is_opentofu() || session.version(self.tool).is_none_or(|version| *version >= Version::new(1, 10, 0)) {
+            plan_arguments::repeat(session, &mut call, file.parent().unwrap_or(file));
             self.add_var_files(session, &mut call);
         }
         call.args.extend(last_var_file.map(|file| flag("-var-file", file)));
+        call.args.push(file.into());
+        // If the tool can save its state nowhere, it prints the whole state as one line.
+        Call { stdout: Stdout::LongLines, ..call }
+    }
+
+    /// Our `-force=false` overrides a `-force` in `TF_CLI_ARGS`.
+    pub fn push_state(&self, session: &Session<'_>, file: &Path) -> Call {
+        let mut call = self.on_state(session, &["state", "push", "-no-color", "-force=false"]);
         call.args.push(file.into());
         call
     }
@@ -115,13 +121,28 @@ impl Commands {
         Call { stdout: Stdout::Document, ..self.on_state(session, &["output", "-json", "-no-color"]) }
     }
 
+    pub fn list_state(&self, session: &Session<'_>) -> Call {
+        self.on_state(session, &["state", "list", "-no-color"])
+    }
+
+    pub fn pull_state(&self, session: &Session<'_>) -> Call {
+        Call { stdout: Stdout::Document, ..self.on_state(session, &["state", "pull"]) }
+    }
+
+    /// One of Terragrunt's own commands, which prints a document about the unit.
+    pub fn ask_terragrunt(&self, session: &Session<'_>, command: &[&str]) -> Call {
+        let words = command.iter().chain(&["--non-interactive", "--no-color", "--tf-path"]).map(OsString::from);
+        let args = words.chain([session.call(self.tool).program.into()]).collect();
+        Call { args, stdout: Stdout::Document, ..self.call(session, Phase::AfterInit, &[]) }
+    }
+
     pub fn unlock(&self, session: &Session<'_>, lock_id: &str) -> Call {
         let mut call = self.on_state(session, &["force-unlock", "-force"]);
         call.args.push(lock_id.into());
         call
     }
 
-    /// OpenTofu's backend and encryption can read variables.
+    /// A command that opens the state. OpenTofu gets the var files, because its backend and encryption can read them.
     fn on_state(&self, session: &Session<'_>, args: &[&str]) -> Call {
         let mut call = self.call(session, Phase::AfterInit, args);
         if self.is_opentofu() {
@@ -130,7 +151,7 @@ impl Commands {
         call
     }
 
-    fn is_opentofu(&self) -> bool {
+    pub fn is_opentofu(&self) -> bool {
         self.tool.name == TOFU.name
     }
 
@@ -151,11 +172,11 @@ impl Commands {
         {
             call.env.set(WORKSPACE, workspace);
         }
-        if self.is_set_apart(session) {
-            // The path gets into a fetched module's `path.module`, so it is relative and the same in every run.
-            let own = code::hash_text(&session.stack.id).to_string();
+        if self.is_isolated(session) {
+            // This path ends up in a downloaded module's `path.module`, so it must be relative and equal in every run.
+            let own = hash::of_text(&session.stack.id).to_string();
             call.env.set(DATA_DIR, Path::new(".terraform").join(&own));
-            self.wrapper.set_apart(&mut call, &own);
+            self.wrapper.isolate(&mut call, &own);
         }
         call
     }

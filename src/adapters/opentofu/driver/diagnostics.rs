@@ -1,11 +1,9 @@
-//! What the tool's errors and warnings mean, by its own phrases. We then say it in our words.
+//! Recognises the tool's errors and warnings by their phrases. We never quote the tool, whose text may hold values.
 
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 
-use crate::render::failures::{
-    opentofu::{Fault, Mistake, Warning},
-    tools::HeldLock,
-};
+use super::errors::Fault;
+use crate::adapters::state_lock::HeldLock;
 
 const ERRORS: &[(&str, Fault<'_>)] = &[
     ("Error acquiring the state lock", Fault::Locked),
@@ -18,52 +16,60 @@ const ERRORS: &[(&str, Fault<'_>)] = &[
     ("decryption failed", Fault::CannotDecrypt),
     ("is encrypted and requires", Fault::CannotDecrypt),
     ("state file is encrypted", Fault::CannotDecrypt),
+    ("cannot import state with", Fault::OtherState),
+    ("cannot overwrite existing state", Fault::OtherState),
     ("No value for required variable", Fault::MissingVariable),
     ("signal: killed", Fault::Killed),
+    ("to obtain schema: Unrecognized remote plugin message", Fault::DamagedProvider),
+    ("to obtain schema: fork/exec", Fault::DamagedProvider),
+    ("provider binary not found", Fault::DamagedProvider),
     ("Failed to load plugin schemas", Fault::MissingProvider),
     ("Inconsistent dependency lock file", Fault::MissingProvider),
     ("unavailable provider", Fault::MissingProvider),
     ("Missing required provider", Fault::MissingProvider),
     ("couldn't read unredacted JSON plan data", Fault::RemotePlanUnreadable),
-    ("Unsupported attribute", Fault::Mistake(Mistake::UnknownAttribute)),
-    ("Unsupported argument", Fault::Mistake(Mistake::UnknownArgument)),
-    ("Unsupported block type", Fault::Mistake(Mistake::UnknownArgument)),
-    ("Missing required argument", Fault::Mistake(Mistake::MissingArgument)),
-    ("Reference to undeclared", Fault::Mistake(Mistake::Undeclared)),
-    ("Invalid value for variable", Fault::Mistake(Mistake::InvalidVariable)),
-    ("Invalid value for input variable", Fault::Mistake(Mistake::InvalidVariable)),
-    ("condition failed", Fault::Mistake(Mistake::Condition)),
-    ("Invalid for_each argument", Fault::Mistake(Mistake::UnknownCount)),
-    ("Invalid count argument", Fault::Mistake(Mistake::UnknownCount)),
-    ("cannot be destroyed", Fault::Mistake(Mistake::PreventDestroy)),
-    ("Cycle: ", Fault::Mistake(Mistake::Cycle)),
-    ("checksums previously recorded", Fault::Mistake(Mistake::Checksum)),
-    ("checksums recorded in the dependency lock", Fault::Mistake(Mistake::Checksum)),
-    ("doesn't match any of the checksums", Fault::Mistake(Mistake::Checksum)),
-    ("Failed to query available provider", Fault::Mistake(Mistake::ProviderVersion)),
-    ("Failed to resolve provider packages", Fault::Mistake(Mistake::ProviderVersion)),
-    ("Core version", Fault::Mistake(Mistake::ToolVersion)),
-    ("No valid credential sources", Fault::Mistake(Mistake::Credentials)),
-    ("could not find default credentials", Fault::Mistake(Mistake::Credentials)),
+    ("Unsupported attribute", Fault::UnknownAttribute),
+    ("Unsupported argument", Fault::UnknownArgument),
+    ("Unsupported block type", Fault::UnknownArgument),
+    ("Missing required argument", Fault::MissingArgument),
+    ("Reference to undeclared", Fault::Undeclared),
+    ("Invalid value for variable", Fault::InvalidVariable),
+    ("Invalid value for input variable", Fault::InvalidVariable),
+    ("condition failed", Fault::Condition),
+    ("Invalid for_each argument", Fault::UnknownCount),
+    ("Invalid count argument", Fault::UnknownCount),
+    ("cannot be destroyed", Fault::PreventDestroy),
+    ("Cycle: ", Fault::Cycle),
+    ("checksums previously recorded", Fault::Checksum),
+    ("checksums recorded in the dependency lock", Fault::Checksum),
+    ("doesn't match any of the checksums", Fault::Checksum),
+    ("Failed to query available provider", Fault::ProviderVersion),
+    ("Failed to resolve provider packages", Fault::ProviderVersion),
+    ("Core version", Fault::ToolVersion),
+    ("No valid credential sources", Fault::Credentials),
+    ("could not find default credentials", Fault::Credentials),
 ];
 
 pub fn known_error(text: &str) -> Option<Fault<'static>> {
     ERRORS.iter().find(|(phrase, _)| text.contains(phrase)).map(|(_, fault)| *fault)
 }
 
-/// Gives nothing for a warning that is about the way in which we call the tool.
-pub fn warning(summary: &str) -> Option<Warning> {
+/// Our text for a warning. Gives `None` if the warning comes from how we call the tool, or the diff already says it.
+pub fn warning(summary: &str) -> Option<&'static str> {
     let summary = summary.to_ascii_lowercase();
     let has = |phrase| summary.contains(phrase);
     Some(match () {
         () if has("cli configuration") || has("development overrides") || has("lock file information") => return None,
+        () if has("ignoring variable when applying") => return None,
         () if has("check block") && has("known after apply") => return None,
-        () if has("check block") => Warning::CheckFailed,
-        () if has("for undeclared variable") => Warning::UndeclaredVariable,
-        () if has("deprecated") => Warning::Deprecated,
+        () if has("check block") => "The assertion of a `check` block fails.",
+        () if has("for undeclared variable") => {
+            "A var file sets a variable that is not declared, so its value has no effect. Check the spelling."
+        }
+        () if has("deprecated") => "The code uses something that is deprecated.",
         () if has("no longer be managed") || has("removed from the state") => return None,
-        () if has("resource targeting") => Warning::Targeted,
-        () => Warning::Other,
+        () if has("resource targeting") => "The plan has `-target` or `-exclude`, so it may leave changes out.",
+        () => "The tool has a warning, which is in the job log.",
     })
 }
 
@@ -81,5 +87,10 @@ pub fn held_lock(detail: &str) -> Option<HeldLock> {
         let time: DateTime = text.get(..19)?.parse().ok()?;
         TimeZone::UTC.to_timestamp(time).ok().filter(|_| text.contains("+0000"))
     };
+    // With an `http` backend, Terraform's table describes the lock that it asked for, and not the one that is held.
+    let held_id = detail.split_once("already locked:").and_then(|(_, rest)| rest.trim_start().strip_prefix("ID="));
+    if let Some(id) = held_id.and_then(|rest| rest.split_whitespace().next()).filter(|id| Some(*id) != field("ID:")) {
+        return Some(HeldLock::new(id, None, None));
+    }
     Some(HeldLock::new(field("ID:")?, field("Who:"), field("Created:").and_then(since)))
 }

@@ -1,27 +1,24 @@
-//! Reads the tool's log: what may go to the job log, and why a command failed.
+//! Reads the tool's output, to decide which lines are safe for the job log and to find out why a command failed.
 
 use std::collections::BTreeSet;
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 
 use super::{
     diagnostics,
+    errors::Fault,
     text::{self, Filter},
+    unsaved::SaveWatcher,
 };
-use crate::{
-    core::failure::{Failure, Location, Notice, Reason},
-    exec::{
-        child::{Call, Ended, Stream},
-        session::Session,
-    },
-    render::failures::{
-        opentofu::{Fault, Note, Progress},
-        tools::HeldLock,
-    },
+use crate::adapters::state_lock::HeldLock;
+use crate::core::failure::{Failure, Location, Notice, Reason};
+use crate::exec::{
+    child::{Call, Ended, Stream},
+    session::Session,
 };
 
-/// A backend that finds no state takes the lock and writes an empty one, whatever the command and its flags.
+/// Signs that a backend tried to create an empty state, which it does for any command if it finds no state.
 const FIRST_STATE: [&str; 5] = [
     "failed to lock s3 state",
     "failed to lock azure state",
@@ -30,44 +27,59 @@ const FIRST_STATE: [&str; 5] = [
     "Failed to upload state",
 ];
 const DENIED: [&str; 4] = ["403", "AccessDenied", "AuthorizationPermissionMismatch", "AuthorizationFailure"];
-/// Of the text that a remote run prints in the place of JSON, only lines that start so are known to hold no value.
+/// A remote run prints text instead of JSON. Only the lines that start like this are known to hold no value.
 const HARMLESS_STARTS: [&str; 7] =
     ["Running plan in", "Running apply in", "https://", "Plan: ", "No changes.", "Apply complete!", "Warning: "];
 /// Some commands name a flag that they reject, and others only print their usage.
 const REJECTED_FLAG: [&str; 2] = ["flag provided but not defined", " [global options] "];
-/// OpenTofu's apply refuses a variable in these words, before it has changed anything.
+/// OpenTofu's apply rejects a variable with this error, before it has changed anything.
 const MISMATCH: &str = "Mismatch between input and plan variable value";
+const ERROR_TEXT_BYTES: usize = 16 * 1024;
+const TEXT_LEFT_OUT: &str =
+    "Text that is not JSON may hold values, so it is left out. `scan.logDiff` prints the tool's own diff.";
 
-/// Watches one command.
+/// Reads the output of one command.
 pub struct Messages<'a> {
     session: &'a Session<'a>,
+    filter: Filter,
+    /// We asked for JSON. Any text on standard output is then the tool's own diff, which holds values.
+    expects_json: bool,
+    pub seen: Seen,
+    /// Only an apply has one.
+    pub save_watcher: Option<SaveWatcher<'a>>,
+}
+
+/// What the lines of the command have said so far.
+#[derive(Default)]
+pub struct Seen {
     /// The first error that we have advice for.
     fault: Option<Fault<'static>>,
     /// The file and line of the first error.
     error_line: Option<(String, u64)>,
     pub notices: BTreeSet<Notice>,
     lock: Option<HeldLock>,
-    filter: Filter,
-    /// The command was told to print JSON, so text on its standard output is a plan for people, with values.
-    expects_json: bool,
+    /// The start of the errors that came as text.
+    error_text: String,
     left_text_out: bool,
     in_error: bool,
     wrote_state: bool,
     was_denied: bool,
-    /// Terragrunt did not run the tool.
+    /// An `exclude` block made Terragrunt skip the tool.
     pub was_excluded: bool,
     pub rejected_flag: bool,
     pub no_workspace: bool,
+    /// The state's encryption has a method for plain text, as it does during a migration.
+    pub unencrypted_method: bool,
     /// The variables for which an apply was given other values than its plan holds.
     pub mismatched: BTreeSet<String>,
     /// An apply has begun to change an object.
     began_changes: bool,
     /// An apply said that it had run to its end.
-    saw_completion: bool,
-    saw_error: bool,
-    saw_summary: bool,
-    /// Something that only `show` can tell about.
-    saw_change: bool,
+    completion: bool,
+    error: bool,
+    summary: bool,
+    /// The plan may not be empty, so we must run `show`.
+    change: bool,
 }
 
 #[derive(Deserialize)]
@@ -83,6 +95,8 @@ struct Message {
     changes: Value,
     #[serde(default)]
     outputs: Value,
+    /// The whole state, which an apply prints if it can write it neither to the backend nor to a file.
+    state: Option<Box<RawValue>>,
 }
 
 #[derive(Deserialize)]
@@ -101,119 +115,117 @@ struct Diagnostic {
     difference: Value,
 }
 
-/// Runs a command, and gives how it ended and what it said.
+/// Runs a command, and gives its exit status and what we learned from its output.
 pub async fn watch<'s>(session: &'s Session<'s>, call: &Call) -> Result<(Ended, Messages<'s>), Failure> {
     let mut messages = Messages::new(session, call);
-    let ended = session.run(call, &mut |stream, line| messages.line(stream, line)).await?;
+    let ended = messages.run(call).await?;
     Ok((ended, messages))
 }
 
 impl<'a> Messages<'a> {
-    fn new(session: &'a Session<'a>, call: &Call) -> Self {
-        Self {
-            session,
-            fault: None,
-            error_line: None,
-            notices: BTreeSet::new(),
-            lock: None,
-            filter: Filter::default(),
-            expects_json: call.args.iter().any(|arg| arg == "-json"),
-            left_text_out: false,
-            in_error: false,
-            wrote_state: false,
-            was_denied: false,
-            was_excluded: false,
-            rejected_flag: false,
-            no_workspace: false,
-            mismatched: BTreeSet::new(),
-            began_changes: false,
-            saw_completion: false,
-            saw_error: false,
-            saw_summary: false,
-            saw_change: false,
-        }
+    pub fn new(session: &'a Session<'a>, call: &Call) -> Self {
+        let expects_json = call.args.iter().any(|arg| arg == "-json");
+        Self { session, filter: Filter::default(), expects_json, seen: Seen::default(), save_watcher: None }
+    }
+
+    /// Unlike [`watch`], this keeps what the command said even if it is cancelled or killed.
+    pub async fn run(&mut self, call: &Call) -> Result<Ended, Failure> {
+        let session = self.session;
+        session.run(call, &mut |stream, line| self.line(stream, line)).await
+    }
+
+    /// The lock that kept the command from the state.
+    pub fn held_lock(&self) -> Option<HeldLock> {
+        self.seen.lock.clone().or_else(|| diagnostics::held_lock(&self.seen.error_text))
+    }
+
+    /// Whether an apply reported an error other than that its state could not be saved.
+    pub fn has_error(&self) -> bool {
+        self.seen.error
     }
 
     /// Whether the log alone shows that the plan is empty.
     pub fn shows_nothing(&self) -> bool {
-        self.saw_summary && !self.saw_change
+        self.seen.summary && !self.seen.change
     }
 
     /// Whether the tool itself said that the apply is complete. A wrapper can hide the exit status.
     pub fn confirms_apply(&self) -> bool {
-        self.saw_completion && !self.saw_error
+        self.seen.completion && !self.seen.error
     }
 
     fn line(&mut self, stream: Stream, line: &str) {
         match serde_json::from_str::<Message>(line) {
             Ok(message) if stream == Stream::Out => self.message(message),
-            // A message that was cut, or that a wrapper echoed, can hold outputs.
-            _ if line.contains("@level") || (stream == Stream::Out && line.starts_with('{')) => self.saw_change = true,
+            // Keep a truncated or echoed JSON message out of the log, because it can hold outputs.
+            _ if line.contains("@level") || (stream == Stream::Out && line.starts_with('{')) => self.seen.change = true,
             _ => self.plain(stream, line),
         }
     }
 
     pub fn failure(&self) -> Failure {
-        let failure = match self.fault {
-            // These two promise that nothing was applied. Later on, they are the words of something that a provisioner ran.
-            Some(Fault::Locked | Fault::StalePlan) if self.began_changes => Reason::ToolError.into(),
-            None if self.wrote_state && self.was_denied && !self.saw_summary && !self.began_changes => {
+        let failure = match self.seen.fault {
+            // Both mean that nothing was applied. Once changes have begun, a provisioner must have printed the phrase.
+            Some(Fault::Locked | Fault::StalePlan) if self.seen.began_changes => Reason::ToolError.into(),
+            None if self.seen.wrote_state && self.seen.was_denied && !self.seen.summary && !self.seen.began_changes => {
                 Fault::NoStateYet.into()
             }
             Some(fault) => fault.into(),
-            None if self.rejected_flag && self.session.has_env("TF_CLI_ARGS") => Fault::FlagForAllCommands.into(),
+            None if self.seen.rejected_flag && self.session.has_env("TF_CLI_ARGS") => Fault::FlagForAllCommands.into(),
             None => Failure::from(Reason::ToolError),
         };
-        let location = self.error_line.as_ref().and_then(|(file, line)| self.session.location(file, *line));
-        Failure { location, ..HeldLock::added_to(failure, self.lock.as_ref()) }
+        let location = self.seen.error_line.as_ref().and_then(|(file, line)| self.session.location(file, *line));
+        Failure { location, ..HeldLock::added_to(failure, self.held_lock().as_ref()) }
     }
 
-    /// Why an apply that exited with 0 is not complete. `hidden` is what to say if the tool named no cause.
-    pub fn failure_behind_success(&self, hidden: Fault<'_>) -> Failure {
+    /// Why an apply that exited with 0 is not complete. We report `fallback` if the tool named no cause.
+    pub fn unconfirmed_failure(&self, fallback: Fault<'_>) -> Failure {
         let failure = self.failure();
-        if failure.detail.is_some() { failure } else { Failure { location: failure.location, ..hidden.into() } }
+        if failure.detail.is_some() { failure } else { Failure { location: failure.location, ..fallback.into() } }
     }
 
     fn message(&mut self, message: Message) {
+        if let Some(save_watcher) = &mut self.save_watcher {
+            save_watcher.note_hook(&message.kind, &message.hook);
+            message.state.iter().for_each(|state| save_watcher.note_dump(state.get()));
+        }
         match message.kind.as_str() {
             "version" | "refresh_start" | "refresh_complete" => {}
             "diagnostic" => message.diagnostic.into_iter().for_each(|diagnostic| self.diagnostic(&diagnostic)),
             "outputs" => {
                 let mut actions =
                     message.outputs.as_object().into_iter().flatten().map(|(_, output)| &output["action"]);
-                self.saw_change |= actions.any(|action| action != "noop");
+                self.seen.change |= actions.any(|action| action != "noop");
             }
             "change_summary" => {
-                self.saw_summary = true;
-                self.saw_completion |= message.changes["operation"] != "plan";
+                self.seen.summary = true;
+                self.seen.completion |= message.changes["operation"] != "plan";
                 let mut counts = message.changes.as_object().into_iter().flatten();
-                self.saw_change |= counts.any(|(_, count)| count.as_u64().is_some_and(|count| count > 0));
+                self.seen.change |= counts.any(|(_, count)| count.as_u64().is_some_and(|count| count > 0));
                 self.session.note(&message.text);
             }
             "log" | "state_lock_acquire" | "provision_progress" | "provision_start" | "provision_errored" => {
                 self.session.note(&message.text)
             }
             "apply_start" => {
-                self.began_changes = true;
-                self.note_progress(&message.hook, Progress::Started);
+                self.seen.began_changes = true;
+                self.note_progress(&message.hook, "started");
             }
-            "apply_progress" => self.note_progress(&message.hook, Progress::Running),
-            "apply_complete" => self.note_progress(&message.hook, Progress::Done),
-            "apply_errored" => self.note_progress(&message.hook, Progress::Failed),
+            "apply_progress" => self.note_progress(&message.hook, "still running"),
+            "apply_complete" => self.note_progress(&message.hook, "done"),
+            "apply_errored" => self.note_progress(&message.hook, "failed"),
             kind if kind.starts_with("ephemeral_") => {}
             // Planned changes, drift, actions, and whatever a later version adds.
-            _ => self.saw_change = true,
+            _ => self.seen.change = true,
         }
     }
 
-    /// The tool's own sentence holds the object's id, which is a value: that of a `random_string` is the string itself.
-    fn note_progress(&self, hook: &Value, progress: Progress) {
-        self.session.note(Note::Applying {
-            address: hook["resource"]["addr"].as_str().unwrap_or_default(),
-            action: hook["action"].as_str().unwrap_or_default(),
-            progress,
-            seconds: hook["elapsed_seconds"].as_u64(),
-        });
+    /// We write our own line, because the tool's has the object's id. The id of a `random_string` is the string itself.
+    fn note_progress(&self, hook: &Value, progress: &str) {
+        let address = hook["resource"]["addr"].as_str().unwrap_or_default();
+        let action = hook["action"].as_str().unwrap_or_default();
+        let after = hook["elapsed_seconds"].as_u64().map(|seconds| format!(" after {seconds}s")).unwrap_or_default();
+        self.session.note(format!("{address}: {action} {progress}{after}"));
     }
 
     fn diagnostic(&mut self, diagnostic: &Diagnostic) {
@@ -226,16 +238,19 @@ impl<'a> Messages<'a> {
         {
             let in_code = file_and_line.and_then(|(file, line)| self.session.location(file, line));
             let location = in_code.or_else(|| self.line_in_var_file(&diagnostic.detail));
-            self.notices.insert(Notice { text: warning.to_string(), location });
+            self.seen.notices.insert(Notice { text: warning.to_owned(), location });
         }
-        if diagnostic.severity == "error" {
-            self.lock = self.lock.take().or_else(|| diagnostics::held_lock(&diagnostic.detail));
-            self.saw_change = true;
-            self.saw_error = true;
+        self.seen.unencrypted_method |= diagnostic.summary == "Unencrypted method configured";
+        let is_about_saving =
+            self.save_watcher.as_mut().is_some_and(|save_watcher| save_watcher.note_error(&diagnostic.summary));
+        if diagnostic.severity == "error" && !is_about_saving {
+            self.seen.lock = self.seen.lock.take().or_else(|| diagnostics::held_lock(&diagnostic.detail));
+            self.seen.change = true;
+            self.seen.error = true;
             self.keep_first_error_line(file_and_line);
             self.recognise(&format!("{}: {}", diagnostic.summary, diagnostic.detail));
             if diagnostic.summary == MISMATCH {
-                self.mismatched.extend(diagnostic.detail.split('"').nth(1).map(str::to_owned));
+                self.seen.mismatched.extend(diagnostic.detail.split('"').nth(1).map(str::to_owned));
             }
         }
     }
@@ -250,42 +265,45 @@ impl<'a> Messages<'a> {
         Some(Location { file, line: index as u64 + 1 })
     }
 
-    /// Init, `show` and wrappers print text. A quoted source line or a value of it is left out.
+    /// Handles a line of text from an init, `show` or a wrapper. Quoted source code and values stay out of the log.
     fn plain(&mut self, stream: Stream, line: &str) {
         let Some(line) = &self.filter.pass(line) else { return };
         let text = line.trim_start();
-        self.in_error = (self.in_error || line.starts_with("Error: ")) && !line.starts_with("Warning: ");
-        let is_harmless = self.in_error || HARMLESS_STARTS.iter().any(|start| line.starts_with(start));
+        self.seen.in_error = (self.seen.in_error || line.starts_with("Error: ")) && !line.starts_with("Warning: ");
+        let is_harmless = self.seen.in_error || HARMLESS_STARTS.iter().any(|start| line.starts_with(start));
         if self.expects_json && stream == Stream::Out && !is_harmless {
-            if !std::mem::replace(&mut self.left_text_out, true) {
-                self.session.note(Note::TextLeftOut);
+            if !std::mem::replace(&mut self.seen.left_text_out, true) {
+                self.session.note(TEXT_LEFT_OUT);
             }
             return;
         }
         self.session.note(line);
-        self.was_excluded |= line.contains("due to exclude block");
+        self.seen.was_excluded |= line.contains("due to exclude block");
         // A remote run prints text even under `-json`.
-        self.saw_completion |= line.starts_with("Apply complete!");
-        self.rejected_flag |= REJECTED_FLAG.iter().any(|phrase| line.contains(phrase));
-        self.no_workspace |= (line.contains("Currently selected workspace") && line.contains("does not exist"))
+        self.seen.completion |= line.starts_with("Apply complete!");
+        self.seen.rejected_flag |= REJECTED_FLAG.iter().any(|phrase| line.contains(phrase));
+        self.seen.no_workspace |= (line.contains("Currently selected workspace") && line.contains("does not exist"))
             || line.contains("Invalid workspace selection");
-        if self.in_error {
+        if self.seen.in_error {
             self.keep_first_error_line(file_and_line_in(text));
+            if self.seen.error_text.len() < ERROR_TEXT_BYTES {
+                self.seen.error_text.extend([line, "\n"]);
+            }
         }
         self.recognise(line);
     }
 
     fn keep_first_error_line(&mut self, file_and_line: Option<(&str, u64)>) {
-        if self.error_line.is_none() {
-            self.error_line = file_and_line.map(|(file, line)| (file.to_owned(), line));
+        if self.seen.error_line.is_none() {
+            self.seen.error_line = file_and_line.map(|(file, line)| (file.to_owned(), line));
         }
     }
 
     fn recognise(&mut self, text: &str) {
-        self.wrote_state |= FIRST_STATE.iter().any(|phrase| text.contains(phrase));
-        self.was_denied |= DENIED.iter().any(|phrase| text.contains(phrase));
-        if self.fault.is_none() {
-            self.fault = diagnostics::known_error(text);
+        self.seen.wrote_state |= FIRST_STATE.iter().any(|phrase| text.contains(phrase));
+        self.seen.was_denied |= DENIED.iter().any(|phrase| text.contains(phrase));
+        if self.seen.fault.is_none() {
+            self.seen.fault = diagnostics::known_error(text);
         }
     }
 }
@@ -296,7 +314,7 @@ fn file_and_line_in(text: &str) -> Option<(&str, u64)> {
     Some((file, rest.split([',', ':']).next()?.parse().ok()?))
 }
 
-/// The detail, less the values that the diagnostic itself lists.
+/// The diagnostic's detail, without the values that the diagnostic lists.
 fn without_values(diagnostic: &Diagnostic) -> String {
     let statements =
         diagnostic.snippet["values"].as_array().into_iter().flatten().filter_map(|value| value["statement"].as_str());
@@ -304,7 +322,7 @@ fn without_values(diagnostic: &Diagnostic) -> String {
     let compared = ["before", "after"].into_iter().filter_map(|side| diagnostic.difference[side].as_str());
     let mut detail = text::hide(&diagnostic.detail, quoted.chain(compared));
     if diagnostic.summary == "Duplicate object key" {
-        // This one quotes the key even when it is sensitive.
+        // This error quotes the key even when the key is sensitive.
         if let (Some(start), Some(end)) = (detail.find('"'), detail.rfind('"')) {
             detail.replace_range(start..=end, "(value)");
         }

@@ -2,78 +2,81 @@
 
 mod cache;
 mod commands;
+mod damage;
 mod diagnostics;
-mod locks;
+mod encryption;
+mod errors;
+mod lock_swap;
 mod messages;
 mod plan;
+mod plan_arguments;
+mod push;
+mod retired;
 mod shortcut;
+mod state_origin;
 mod text;
+mod unsaved;
 mod variables;
 pub(crate) mod wrapper;
 
-use std::{collections::BTreeMap, path::Path, rc::Rc};
+use std::{cell::Cell, collections::BTreeMap, path::Path, rc::Rc};
 
 use async_trait::async_trait;
-use commands::{Commands, DATA_DIR, WORKSPACE};
+use commands::Commands;
+use errors::Fault;
 use messages::{Messages, watch};
 use plan::SavedPlan;
 use serde::Deserialize;
 use wrapper::Wrapper;
 
-use super::{fold, options::Options};
-use crate::{
-    adapters::{
-        driver::{Access, Company, Driver, Init, InitKey, Output, Previewed, Serves},
-        json,
-    },
-    core::{
-        diff::{
-            preview::{PreviewRequest, Refresh},
-            values::ValueRules,
-        },
-        failure::Failure,
-    },
-    exec::{
-        child::{Call, Ended},
-        program::{Program, Requirement},
-        session::{Session, captured_text},
-    },
-    render::failures::{
-        opentofu::Fault,
-        steps::{BadOutput, HIDDEN},
-        tools::NOT_THAT_LOCK,
-    },
-    repo::Repo,
+use super::{options::Options, parse};
+use crate::adapters::{
+    driver::{Access, Driver, Init, InitContext, InitKey, Output, Previewed, Serves, Timing},
+    json::{self, BadJson},
+    state_lock::NOT_THAT_LOCK,
 };
+use crate::core::diff::{PreviewRequest, Refresh, ValueRules};
+use crate::core::failure::Failure;
+use crate::core::unsaved::UnreleasedLock;
+use crate::exec::{
+    cache::PluginCache,
+    child::{Call, Ended},
+    program::{Program, Requirement},
+    session::{Session, captured_text},
+};
+use crate::repo::Repo;
+
+const DATA_DIR: &str = "TF_DATA_DIR";
+const WORKSPACE: &str = "TF_WORKSPACE";
 
 /// The driver of the stack in `dir`.
-pub fn for_stack(
-    repo: &Repo,
-    dir: &str,
-    tool: &'static Program,
-    options: Options,
-    wrapper: Box<dyn Wrapper>,
-) -> Rc<dyn Driver> {
+pub fn for_stack(repo: &Repo, dir: &str, tool: &'static Program, options: Options, wrapper: Wrapper) -> Rc<dyn Driver> {
     let mut programs = vec![tool, wrapper.outermost(tool)];
     programs.dedup_by_key(|program| program.name);
     let requirements = programs.into_iter().map(|program| program.pinned(repo, dir)).collect();
-    Rc::new(StackDriver { commands: Commands { tool, options, wrapper, locks: Default::default() }, requirements })
+    Rc::new(StackDriver {
+        commands: Commands { tool, options, wrapper, lock_files: Default::default() },
+        requirements,
+        is_emptied: false.into(),
+    })
 }
 
 struct StackDriver {
     commands: Commands,
     requirements: Vec<Requirement>,
+    /// The init failed, but the stack is retired and its state is empty.
+    is_emptied: Cell<bool>,
 }
 
 impl StackDriver {
-    /// Gives the standard output, if the call keeps that.
+    /// Runs a command that must succeed. Gives its standard output, if the call captures that.
     async fn succeed(&self, session: &Session<'_>, call: &Call) -> Result<Vec<u8>, Failure> {
-        let _locks = self.commands.locks.use_own(session);
+        let _swap = self.commands.lock_files.use_own(session);
         let (ended, messages) = watch(session, call).await?;
         if ended.succeeded() { Ok(ended.stdout) } else { Err(messages.failure()) }
     }
 
-    /// A plan makes a workspace that does not exist, but an init that is given one refuses it.
+    /// Creates the workspace and inits again. Unlike a plan, an init refuses a workspace that does not exist yet.
     async fn init_in_new_workspace(&self, session: &Session<'_>, init: &Call, workspace: &str) -> Result<(), Failure> {
         for mut call in [init.clone(), self.commands.new_workspace(session, workspace)] {
             call.env.remove(WORKSPACE);
@@ -82,7 +85,7 @@ impl StackDriver {
                 return Err(Fault::NoWorkspace(workspace).into());
             }
         }
-        // This fails if the unit's backend is another one without the variable.
+        // This fails if the unit chooses another backend when `TF_WORKSPACE` is unset.
         let (ended, messages) = watch_init(session, init).await?;
         if ended.succeeded() { Ok(()) } else { Err(messages.failure()) }
     }
@@ -95,7 +98,7 @@ impl Driver for StackDriver {
     }
 
     async fn make_directory(&self, session: &Session<'_>) -> Result<(), Failure> {
-        let Some(generator) = self.commands.wrapper.generator() else { return Ok(()) };
+        let Wrapper::Terragrunt { generator: Some(generator), .. } = &self.commands.wrapper else { return Ok(()) };
         if !generator.has_run.get() {
             self.succeed(session, &generator.call(session)).await?;
             generator.has_run.set(true);
@@ -104,55 +107,60 @@ impl Driver for StackDriver {
     }
 
     fn describe_init(&self, session: &Session<'_>) -> Init {
-        let Commands { tool, wrapper, locks, .. } = &self.commands;
-        locks.note_committed(session);
+        let Commands { tool, wrapper, lock_files, .. } = &self.commands;
+        lock_files.note_committed(session);
         let serves = match self.commands.has_own_init(session) {
             true => Serves::Stack(session.stack.id.clone()),
             false => Serves::Directory(session.stack.path.clone()),
         };
+        let is_isolated = self.commands.is_isolated(session);
         Init {
             key: InitKey { program: wrapper.outermost(tool).name, verb: "init", serves },
-            timing: wrapper.init_timing(),
-            access: if self.commands.is_set_apart(session) {
-                wrapper.access_when_apart(session)
-            } else {
-                Access::Shared
-            },
+            timing: if wrapper.is_none() { Timing::AtTheStart } else { Timing::AfterDependencies },
+            access: if is_isolated { wrapper.access_when_isolated(session) } else { Access::Shared },
         }
     }
 
-    async fn init(&self, session: &Session<'_>, company: Company) -> Result<(), Failure> {
-        let call = self.commands.init(session, company);
-        if self.commands.is_set_apart(session) {
+    async fn init(&self, session: &Session<'_>, context: InitContext) -> Result<(), Failure> {
+        let cache = cache::run_cache(session);
+        let call = self.commands.init(session, context, cache);
+        if self.commands.is_isolated(session) {
             forget_backend(&call);
         }
-        if company.other_directories && !self.commands.has_own_init(session) && has_foreign_data_dir(&call) {
+        if context.other_directories && !self.commands.has_own_init(session) && has_foreign_data_dir(&call) {
             return Err(Fault::SharedDataDirectory.into());
         }
-        let (ended, messages) = match self.commands.wrapper.runs_tool_in_place() {
-            true => watch_shortest_init(session, &call).await?,
-            false => watch_init(session, &call).await?,
+        let (ended, messages) = match cache {
+            Some(cache) if self.commands.wrapper.is_none() => try_shortened_init(session, &call, cache).await?,
+            _ => watch_init(session, &call).await?,
         };
         if ended.succeeded() {
             return Ok(());
         }
         match &self.commands.options.workspace {
-            Some(workspace) if messages.no_workspace && self.commands.options.init_in_workspace => {
+            Some(workspace) if messages.seen.no_workspace && self.commands.options.init_in_workspace => {
                 Err(Fault::NoWorkspace(workspace).into())
             }
-            Some(workspace) if messages.no_workspace => self.init_in_new_workspace(session, &call, workspace).await,
-            _ => Err(messages.failure()),
+            Some(workspace) if messages.seen.no_workspace => {
+                self.init_in_new_workspace(session, &call, workspace).await
+            }
+            _ => {
+                let failure = messages.failure();
+                self.is_emptied.set(retired::is_done(&self.commands, session, &failure, cache).await);
+                if self.is_emptied.get() { Ok(()) } else { Err(failure) }
+            }
         }
     }
 
     async fn init_for_itself(&self, session: &Session<'_>) -> Result<(), Failure> {
-        let mut call = self.commands.init(session, Company { serves_one_stack: true, other_directories: false });
+        let context = InitContext { serves_one_stack: true, other_directories: false };
+        let mut call = self.commands.init(session, context, cache::run_cache(session));
         if let Some(workspace) = &self.commands.options.workspace {
             call.env.set(WORKSPACE, workspace);
         }
-        let swap = self.commands.locks.use_committed(session);
+        let swap = self.commands.lock_files.use_committed(session);
         let (ended, messages) = watch_init(session, &call).await?;
-        self.commands.locks.keep_as_own(swap);
+        self.commands.lock_files.keep_as_own(swap);
         if ended.succeeded() { Ok(()) } else { Err(messages.failure()) }
     }
 
@@ -162,13 +170,25 @@ impl Driver for StackDriver {
         request: PreviewRequest,
         rules: &ValueRules,
     ) -> Result<Previewed<'d>, Failure> {
-        SavedPlan::make(&self.commands, session, request, rules).await
+        if self.is_emptied.get() {
+            return Ok(retired::empty_preview());
+        }
+        match SavedPlan::make(&self.commands, session, request, rules).await {
+            // Other tools are running now, so this must not write to the run's provider cache.
+            Err(failure) if retired::is_done(&self.commands, session, &failure, None).await => {
+                Ok(retired::empty_preview())
+            }
+            result => result,
+        }
     }
 
-    fn hide_marked(&self, document: &[u8], texts: Vec<&mut String>) -> Result<(), Failure> {
+    fn hide_sensitive(&self, document: &[u8], texts: Vec<&mut String>) -> Result<(), Failure> {
+        if texts.is_empty() {
+            return Ok(());
+        }
         let document = captured_text(document)?;
-        let marked = fold::marked(&document)?;
-        texts.into_iter().for_each(|text| *text = marked.hide_in(text, HIDDEN));
+        let secrets = parse::sensitive_values(&document)?;
+        texts.into_iter().for_each(|text| *text = secrets.hide_in(text));
         Ok(())
     }
 
@@ -180,32 +200,49 @@ impl Driver for StackDriver {
         }
         let stdout = self.succeed(session, &self.commands.outputs(session)).await?;
         let listed: BTreeMap<String, Listed> =
-            json::document(&captured_text(&stdout)?, |_| true).ok_or(BadOutput::Unreadable)?;
+            json::document(&captured_text(&stdout)?, |_| true).ok_or(BadJson::NotOutputs)?;
         let output = |Listed { sensitive, value }| if sensitive { Output::Sensitive } else { Output::Plain(value) };
         Ok(listed.into_iter().map(|(name, listed)| (name, output(listed))).collect())
     }
 
-    /// The backend itself compares the id.
+    /// The backend checks the lock's id, so we need not.
     async fn unlock(&self, session: &Session<'_>, lock_id: &str) -> Result<(), Failure> {
         let freed = self.succeed(session, &self.commands.unlock(session, lock_id)).await;
         freed.map(drop).map_err(|failure| Failure::new(failure.reason, NOT_THAT_LOCK))
     }
 
+    async fn push_state(
+        &self,
+        session: &Session<'_>,
+        state: &[u8],
+        lock: Option<UnreleasedLock>,
+    ) -> Result<(), Failure> {
+        push::push(&self.commands, session, state, lock).await
+    }
+
+    fn unsaved_file(&self, session: &Session<'_>) -> Option<String> {
+        unsaved::left_file(session)
+    }
+
     async fn tool_diff(&self, session: &Session<'_>, refresh: Refresh) -> Result<(), Failure> {
-        let (call, _locks) = (self.commands.plan_for_people(session, refresh), self.commands.locks.use_own(session));
+        let (call, _swap) = (self.commands.plan_as_text(session, refresh), self.commands.lock_files.use_own(session));
         session.run(&call, &mut |_, line| session.note(line)).await.map(drop)
     }
 }
 
-/// If the shortcut fails, the whole init either succeeds or tells the real cause.
-async fn watch_shortest_init<'s>(session: &'s Session<'s>, init: &Call) -> Result<(Ended, Messages<'s>), Failure> {
-    let shortened = shortcut::prepare(session, init);
+/// Tries the shortened init first. If that fails, the full init either succeeds or reports the real cause.
+async fn try_shortened_init<'s>(
+    session: &'s Session<'s>,
+    init: &Call,
+    cache: &PluginCache,
+) -> Result<(Ended, Messages<'s>), Failure> {
+    let shortened = shortcut::prepare(session, init, cache);
     let (mut ended, mut messages) = watch_init(session, shortened.as_ref().unwrap_or(init)).await?;
     if !ended.succeeded() && shortened.is_some() {
         (ended, messages) = watch_init(session, init).await?;
     }
     if ended.succeeded() {
-        shortcut::note_installed(session, init);
+        shortcut::note_installed(init, cache);
     }
     Ok((ended, messages))
 }
@@ -216,12 +253,12 @@ async fn watch_init<'s>(session: &'s Session<'s>, init: &Call) -> Result<(Ended,
     watched
 }
 
-/// Whether the job names a data directory outside the stack's own, which other directories then use too.
+/// Whether `TF_DATA_DIR` points outside the stack's directory, so that other directories use the same one.
 fn has_foreign_data_dir(call: &Call) -> bool {
     call.env.get(DATA_DIR).map(Path::new).is_some_and(|dir| dir.is_absolute() || dir.starts_with(".."))
 }
 
-/// Our data directories outlast a run at a terminal, and an init refuses another backend than it finds noted there.
+/// At a terminal our data directories outlive the run, and an init refuses a backend other than the recorded one.
 fn forget_backend(init: &Call) {
     if let Some(data_dir) = init.env.get(DATA_DIR) {
         let _ = std::fs::remove_file(init.dir.join(data_dir).join("terraform.tfstate"));

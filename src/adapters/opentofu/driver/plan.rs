@@ -8,24 +8,27 @@ use std::{
 use async_trait::async_trait;
 use tempfile::TempDir;
 
-use super::{commands::Commands, messages::watch, variables};
-use crate::{
-    adapters::{
-        driver::{Plan, Previewed},
-        opentofu::fold,
-    },
-    core::{
-        diff::{
-            preview::{Folded, PreviewRequest},
-            values::ValueRules,
-        },
-        failure::Failure,
-    },
-    exec::session::{Session, captured_text},
-    render::failures::opentofu::{Fault, Note},
+use super::{
+    commands::Commands,
+    encryption,
+    errors::Fault,
+    messages::{Messages, watch},
+    plan_arguments, push, state_origin,
+    unsaved::SaveWatcher,
+    variables,
+};
+use crate::adapters::{
+    driver::{DeployEnd, Plan, Previewed},
+    opentofu::parse,
+};
+use crate::core::diff::{ParsedPlan, PreviewRequest, Purpose, ValueRules};
+use crate::core::failure::Failure;
+use crate::exec::{
+    child::Ended,
+    session::{Session, captured_text},
 };
 
-/// The file holds every value, so it lies in a private directory that goes when this is dropped.
+/// The plan file holds every value, so we keep it in a private directory that is deleted when this is dropped.
 pub struct SavedPlan<'d> {
     commands: &'d Commands,
     dir: TempDir,
@@ -39,10 +42,14 @@ impl<'d> SavedPlan<'d> {
         rules: &ValueRules,
     ) -> Result<Previewed<'d>, Failure> {
         let plan = Self { commands, dir: session.private_dir()? };
-        let _locks = commands.locks.use_own(session);
-        let (ended, messages) = watch(session, &commands.plan(session, request, &plan.file())).await?;
+        let _swap = commands.lock_files.use_own(session);
+        let mut call = commands.plan(session, request, &plan.file());
+        if request.purpose == Purpose::Deploy {
+            plan_arguments::record(&commands.wrapper, &mut call, plan.dir.path())?;
+        }
+        let (ended, messages) = watch(session, &call).await?;
         let may_have_changes = match ended.code {
-            Some(0) if messages.was_excluded => return Err(Fault::Excluded.into()),
+            Some(0) if messages.seen.was_excluded => return Err(Fault::Excluded.into()),
             // A wrapper may turn 2 into 0, so the exit status alone does not show an empty plan.
             Some(0) => !messages.shows_nothing(),
             Some(2) if plan.file().exists() => true,
@@ -50,12 +57,13 @@ impl<'d> SavedPlan<'d> {
         };
         let is_shown = may_have_changes || session.stack.settings.needs_document();
         let document = if is_shown { plan.show(session).await? } else { Vec::new() };
-        let folded = match may_have_changes {
-            true => fold::fold(&captured_text(&document)?, rules, request.refresh)?,
-            false => Folded::default(),
+        let parsed = match may_have_changes {
+            true => parse::parse(&captured_text(&document)?, rules, request.refresh)?,
+            false => ParsedPlan::default(),
         };
-        let folded = Folded { notices: messages.notices.into_iter().collect(), ..folded };
-        Ok(Previewed { folded, plan: Box::new(plan), document })
+        let mut parsed = ParsedPlan { notices: messages.seen.notices.into_iter().collect(), ..parsed };
+        encryption::add_rewrite(commands, session, request, messages.seen.unencrypted_method, &mut parsed).await?;
+        Ok(Previewed { parsed, plan: Box::new(plan), document })
     }
 
     fn file(&self) -> PathBuf {
@@ -69,10 +77,10 @@ impl<'d> SavedPlan<'d> {
             if ended.succeeded() {
                 return Ok(ended.stdout);
             }
-            if !messages.rejected_flag || call.env.get("TF_CLI_ARGS").is_none() {
+            if !messages.seen.rejected_flag || call.env.get("TF_CLI_ARGS").is_none() {
                 return Err(messages.failure());
             }
-            session.note(Note::ShowAgain);
+            session.note("`show` rejects a flag in TF_CLI_ARGS, so it runs again without them.");
             call.env.remove("TF_CLI_ARGS");
         }
     }
@@ -84,26 +92,70 @@ impl<'d> SavedPlan<'d> {
         std::fs::write(&file, variables::as_var_file(&captured_text(&document).ok()?, names)?).ok()?;
         Some(file)
     }
-}
 
-#[async_trait(?Send)]
-impl Plan for SavedPlan<'_> {
-    async fn deploy(&self, session: &Session<'_>) -> Result<(), Failure> {
-        let _locks = self.commands.locks.use_own(session);
-        let apply = |last_var_file: Option<&Path>| self.commands.apply(session, &self.file(), last_var_file);
-        let (mut ended, mut messages) = watch(session, &apply(None)).await?;
-        if !messages.mismatched.is_empty()
-            && let Some(var_file) = self.write_variables(session, &messages.mismatched).await
-        {
-            session.note(Note::ApplyAgain);
-            (ended, messages) = watch(session, &apply(Some(&var_file))).await?;
+    async fn apply<'s>(
+        &'s self,
+        session: &'s Session<'s>,
+        last_var_file: Option<&Path>,
+    ) -> (Result<Ended, Failure>, Messages<'s>) {
+        let call = self.commands.apply(session, &self.file(), last_var_file);
+        let mut messages = Messages::new(session, &call);
+        messages.save_watcher = Some(SaveWatcher::new(session, &self.commands.wrapper, &call));
+        (messages.run(&call).await, messages)
+    }
+
+    /// The state that the apply started from. If the plan is encrypted, we take what the apply has left in the backend.
+    async fn state_before(&self, session: &Session<'_>) -> Option<Vec<u8>> {
+        match state_origin::state_in_plan(&self.file()) {
+            Some(state) => Some(state),
+            None => push::pull(self.commands, session).await.ok(),
         }
+    }
+
+    /// The result of an apply whose state the backend did not refuse.
+    fn judge(&self, ended: &Ended, messages: &Messages<'_>) -> Result<(), Failure> {
         if !ended.succeeded() {
             return Err(messages.failure());
         }
         if !messages.confirms_apply() {
-            return Err(messages.failure_behind_success(self.commands.wrapper.unconfirmed_apply()));
+            let cause = if self.commands.wrapper.is_none() { Fault::UnconfirmedApply } else { Fault::SkippedApply };
+            return Err(messages.unconfirmed_failure(cause));
         }
         Ok(())
+    }
+}
+
+#[async_trait(?Send)]
+impl Plan for SavedPlan<'_> {
+    async fn deploy(&self, session: &Session<'_>) -> DeployEnd {
+        let _swap = self.commands.lock_files.use_own(session);
+        let (mut ended, mut messages) = self.apply(session, None).await;
+        if !messages.seen.mismatched.is_empty()
+            && let Some(var_file) = self.write_variables(session, &messages.seen.mismatched).await
+        {
+            session.note("Nothing was applied, so `apply` runs again with the values that the plan holds.");
+            (ended, messages) = self.apply(session, Some(&var_file)).await;
+        }
+        // A unit's `download_dir` can be anywhere, so we ask Terragrunt if the usual places have no file.
+        if let Some(save_watcher) =
+            messages.save_watcher.as_mut().filter(|it| it.lacks_state() && !self.commands.wrapper.is_none())
+            && let Ok(Some(dir)) = encryption::working_directory(self.commands, session).await
+        {
+            save_watcher.look_in(dir);
+        }
+        let mut unsaved = messages.save_watcher.take().and_then(SaveWatcher::finish);
+        if let Some(state) = unsaved.as_mut().and_then(|it| it.state.as_mut())
+            && let Some(before) = self.state_before(session).await
+            && let Some(with_before) = state_origin::with_state_before(state, &before)
+        {
+            *state = with_before;
+        }
+        let result = ended.and_then(|ended| match unsaved {
+            None => self.judge(&ended, &messages),
+            Some(_) if messages.has_error() => Err(messages.failure()),
+            // The tool saves its state last, so without another error it has made every change.
+            Some(_) => Ok(()),
+        });
+        DeployEnd { result, notices: messages.seen.notices.into_iter().collect(), unsaved }
     }
 }

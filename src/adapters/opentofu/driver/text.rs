@@ -1,9 +1,12 @@
-//! The lines that the tool and Terragrunt print as text. They can quote source code and values, which stay out of the log.
+//! Filters the plain text that the tool and Terragrunt print, to keep quoted source code and values out of the log.
+
+use crate::adapters::{encodings::Encoding, sensitive::Secrets};
 
 /// The levels after the time in Terragrunt's prefix, which pads them to one width.
 const LEVELS: [&str; 7] = ["STDOUT ", "STDERR ", "ERROR  ", "WARN   ", "INFO   ", "DEBUG  ", "TRACE  "];
-/// A shorter value is as likely to be a part of any word.
+/// We do not hide shorter values, because they match parts of ordinary words.
 const SHORTEST_VALUE: usize = 4;
+const HIDDEN: &str = "(value)";
 
 /// Remembers the values that a diagnostic lists, since its last sentence often repeats them.
 #[derive(Default)]
@@ -12,21 +15,25 @@ pub struct Filter {
 }
 
 impl Filter {
-    /// The line without Terragrunt's prefix and without values, unless nothing of it is left.
+    /// The line without Terragrunt's prefix and without values, or `None` if nothing useful is left.
     pub fn pass(&mut self, line: &str) -> Option<String> {
         let line = without_frame(without_prefix(line));
         if let Some(value) = listed_value(line) {
             self.values.extend(unquoted(value).map(str::to_owned));
             return None;
         }
-        let is_only_glue = matches!(line.trim(), "" | "with" | "," | "." | "╷" | "╵");
-        (!is_only_glue && !quotes_source(line)).then(|| hide(line, self.values.iter().map(String::as_str)))
+        let is_only_filler = matches!(line.trim(), "" | "with" | "," | "." | "╷" | "╵");
+        (!is_only_filler && !quotes_source(line)).then(|| hide(line, self.values.iter().map(String::as_str)))
     }
 }
 
+/// The tool lists a value with the escapes of a quoted string, and may repeat it without them or in another encoding.
 pub fn hide<'v>(text: &str, values: impl Iterator<Item = &'v str>) -> String {
-    let long_enough = values.filter(|value| value.len() >= SHORTEST_VALUE);
-    long_enough.fold(text.to_owned(), |text, value| text.replace(value, "(value)"))
+    let unescaped = |value: &str| String::from_utf8(Encoding::Backslashes.decode(value.as_bytes())?).ok();
+    let spellings = values.flat_map(|value| [Some(value.to_owned()), unescaped(value)]).flatten();
+    let long_enough: Vec<String> = spellings.filter(|value| value.len() >= SHORTEST_VALUE).collect();
+    let text = long_enough.iter().fold(text.to_owned(), |text, value| text.replace(value, HIDDEN));
+    Secrets::of_texts(long_enough.iter().map(String::as_str)).replace_in(&text, HIDDEN)
 }
 
 /// Terragrunt starts a line as in `12:00:00.000 STDERR [unit] tofu: `.
@@ -48,7 +55,7 @@ fn without_prefix(line: &str) -> &str {
     }
 }
 
-/// With colour, a diagnostic has a bar before each line. The bar before a value stands further in.
+/// Removes the bar that starts each line of a coloured diagnostic. The bar before a value is indented, and stays.
 fn without_frame(line: &str) -> &str {
     let framed = line.strip_prefix("  ").unwrap_or(line).strip_prefix('│');
     framed.map_or(line, |inside| inside.strip_prefix(' ').unwrap_or(inside))

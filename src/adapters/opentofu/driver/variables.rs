@@ -1,7 +1,7 @@
 //! The variables of a saved plan.
 //!
-//! OpenTofu deploys the plan's values, yet refuses if it is given others. That happens where the plan had a source of
-//! values that the apply lacks, or a value is computed anew for each command.
+//! OpenTofu applies the values in the plan, but refuses to start if it is given others. That happens if the plan
+//! had a source of values that the apply lacks, or if a value is computed again for each command.
 
 use std::collections::{BTreeMap, BTreeSet};
 

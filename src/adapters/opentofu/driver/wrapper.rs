@@ -1,15 +1,20 @@
-//! What stands between us and the tool: nothing, or Terragrunt.
+//! How we start the tool: directly, or through Terragrunt.
 
-use std::{cell::Cell, ffi::OsString, rc::Rc};
-
-use crate::{
-    adapters::{
-        driver::{Access, Timing},
-        opentofu::{options::Options, programs::TERRAGRUNT},
-    },
-    exec::{child::Call, program::Program, session::Session},
-    render::failures::opentofu::Fault,
+use std::{
+    cell::Cell,
+    cmp::Reverse,
+    ffi::OsString,
+    path::{Path, PathBuf},
+    rc::Rc,
 };
+
+use walkdir::WalkDir;
+
+use crate::adapters::{
+    driver::Access,
+    opentofu::{options::Options, programs::TERRAGRUNT},
+};
+use crate::exec::{child::Call, program::Program, session::Session};
 
 /// The two kinds of command, which a wrapper runs differently.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -18,48 +23,23 @@ pub enum Phase {
     AfterInit,
 }
 
-pub trait Wrapper {
-    /// The program that we start.
-    fn outermost(&self, tool: &'static Program) -> &'static Program;
-
-    /// A call to which only the tool's own arguments must be added.
-    fn call(&self, session: &Session<'_>, tool: &'static Program, phase: Phase) -> Call;
-
-    /// Whether the tool always runs in the stack's own directory, and keeps its data there.
-    fn runs_tool_in_place(&self) -> bool;
-
-    /// What must run before the stack's directory exists.
-    fn generator(&self) -> Option<&Generator> {
-        None
-    }
-
-    /// Whether a command of this phase is told the stack's workspace.
-    fn needs_workspace(&self, phase: Phase) -> bool;
-
-    /// Whether the stack's settings can make its init differ from that of another stack in its directory.
-    fn init_varies(&self, session: &Session<'_>, options: &Options) -> bool;
-
-    /// Keeps what the wrapper leaves on disk apart from what it leaves for other stacks, under the name `own`.
-    fn set_apart(&self, _call: &mut Call, _own: &str) {}
-
-    fn init_timing(&self) -> Timing;
-
-    /// Whether stacks of one directory that are set apart can run side by side.
-    fn access_when_apart(&self, session: &Session<'_>) -> Access;
-
-    /// What it means if an apply exits with 0, but the tool has not said that it is complete.
-    fn unconfirmed_apply(&self) -> Fault<'static>;
+pub enum Wrapper {
+    /// We start the tool itself.
+    None,
+    /// `generator` is the stack file that must run before the unit's directory exists.
+    Terragrunt { source: UnitSource, generator: Option<Rc<Generator>>, hints: UnitHints },
 }
 
-/// The tool on its own.
-pub struct Bare;
-
-pub struct Terragrunt {
-    pub source: UnitSource,
-    pub generator: Option<Rc<Generator>>,
+/// What a unit's files suggest. We make the extra calls that find out for sure only for such a unit.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct UnitHints {
+    /// It has an `extra_arguments` block.
+    pub may_add_arguments: bool,
+    /// The encryption of its state has a `fallback`.
+    pub may_have_fallback: bool,
 }
 
-/// A stack file. It generates all its units at once, so they share this.
+/// A Terragrunt stack file. One command generates all its units, so the units share one `Generator`.
 pub struct Generator {
     dir: String,
     pub has_run: Cell<bool>,
@@ -86,47 +66,21 @@ pub enum UnitSource {
     Elsewhere,
 }
 
-impl Wrapper for Bare {
-    fn outermost(&self, tool: &'static Program) -> &'static Program {
-        tool
+impl Wrapper {
+    pub fn is_none(&self) -> bool {
+        matches!(self, Self::None)
     }
 
-    fn call(&self, session: &Session<'_>, tool: &'static Program, _: Phase) -> Call {
-        session.call(tool)
+    /// The program that we start.
+    pub fn outermost(&self, tool: &'static Program) -> &'static Program {
+        if self.is_none() { tool } else { &TERRAGRUNT }
     }
 
-    fn runs_tool_in_place(&self) -> bool {
-        true
-    }
-
-    /// One init serves all the workspaces of a directory.
-    fn needs_workspace(&self, phase: Phase) -> bool {
-        phase == Phase::AfterInit
-    }
-
-    fn init_varies(&self, session: &Session<'_>, _: &Options) -> bool {
-        ["TF_CLI_ARGS_init", "TF_ENCRYPTION"].iter().any(|name| session.stack.settings.env.contains_key(*name))
-    }
-
-    fn init_timing(&self) -> Timing {
-        Timing::AtTheStart
-    }
-
-    fn access_when_apart(&self, _: &Session<'_>) -> Access {
-        Access::Shared
-    }
-
-    fn unconfirmed_apply(&self) -> Fault<'static> {
-        Fault::UnconfirmedApply
-    }
-}
-
-impl Wrapper for Terragrunt {
-    fn outermost(&self, _: &'static Program) -> &'static Program {
-        &TERRAGRUNT
-    }
-
-    fn call(&self, session: &Session<'_>, tool: &'static Program, phase: Phase) -> Call {
+    /// Starts a command line, to which the caller adds the tool's own arguments.
+    pub fn call(&self, session: &Session<'_>, tool: &'static Program, phase: Phase) -> Call {
+        if self.is_none() {
+            return session.call(tool);
+        }
         let mut call = session.call(&TERRAGRUNT);
         call.args.extend(["run", "--non-interactive", "--no-color", "--tf-path"].map(OsString::from));
         call.args.push(session.call(tool).program.into());
@@ -137,40 +91,60 @@ impl Wrapper for Terragrunt {
         call
     }
 
-    fn runs_tool_in_place(&self) -> bool {
-        false
+    /// Whether a command of this phase is told the stack's workspace.
+    pub fn needs_workspace(&self, phase: Phase) -> bool {
+        match self {
+            // One init serves all the workspaces of a directory.
+            Self::None => phase == Phase::AfterInit,
+            // A unit reads its dependencies' outputs during its init too, and those are in the workspace.
+            Self::Terragrunt { .. } => true,
+        }
     }
 
-    fn generator(&self) -> Option<&Generator> {
-        self.generator.as_deref()
+    /// Whether the stack's settings can make its init differ from that of another stack in its directory.
+    pub fn init_varies(&self, session: &Session<'_>, options: &Options) -> bool {
+        let env = &session.stack.settings.env;
+        match self {
+            Self::None => env.contains_key("TF_CLI_ARGS_init") || env.contains_key("TF_ENCRYPTION"),
+            // A unit can compute its backend, its source and its generated files from anything that it is given.
+            Self::Terragrunt { .. } => !env.is_empty() || options.workspace.is_some() || !options.var_files.is_empty(),
+        }
     }
 
-    /// A unit reads its dependencies' outputs at its init too, and those are in the workspace.
-    fn needs_workspace(&self, _: Phase) -> bool {
-        true
+    /// Has Terragrunt keep this stack's files in a folder called `name`, apart from those of other stacks.
+    pub fn isolate(&self, call: &mut Call, name: &str) {
+        if let Self::Terragrunt { .. } = self {
+            call.env.set("TG_DOWNLOAD_DIR", download_dir(call).join(name));
+        }
     }
 
-    /// A unit can compute its backend, its source and its generated files from anything that it is given.
-    fn init_varies(&self, session: &Session<'_>, options: &Options) -> bool {
-        !session.stack.settings.env.is_empty() || options.workspace.is_some() || !options.var_files.is_empty()
+    /// The files with this path from a directory in which the call may have run the tool, newest first.
+    pub fn files_of_tool(&self, call: &Call, path: &Path) -> Vec<PathBuf> {
+        let mut files = vec![call.dir.join(path)];
+        if !self.is_none() {
+            files.extend(find_below(&download_dir(call), path));
+        }
+        files.retain(|file| file.is_file());
+        files.sort_by_cached_key(|file| Reverse(file.metadata().and_then(|it| it.modified()).ok()));
+        files
     }
 
-    fn set_apart(&self, call: &mut Call, own: &str) {
-        let cache = call.dir.join(call.env.get("TG_DOWNLOAD_DIR").unwrap_or(".terragrunt-cache".as_ref()));
-        call.env.set("TG_DOWNLOAD_DIR", cache.join(own));
-    }
-
-    fn init_timing(&self) -> Timing {
-        Timing::AfterDependencies
-    }
-
-    /// Before 1.0, Terragrunt generates the files of a unit without a source in the unit's own directory.
-    fn access_when_apart(&self, session: &Session<'_>) -> Access {
+    /// Whether the isolated stacks of one directory can run side by side.
+    pub fn access_when_isolated(&self, session: &Session<'_>) -> Access {
+        // Before 1.0, Terragrunt generates the files of a unit without a source in the unit's own directory.
         let before_1_0 = session.version(&TERRAGRUNT).is_none_or(|version| version.major < 1);
-        if before_1_0 && self.source == UnitSource::OwnDirectory { Access::Exclusive } else { Access::Shared }
+        match self {
+            Self::Terragrunt { source: UnitSource::OwnDirectory, .. } if before_1_0 => Access::Exclusive,
+            _ => Access::Shared,
+        }
     }
+}
 
-    fn unconfirmed_apply(&self) -> Fault<'static> {
-        Fault::TerragruntSkippedApply
-    }
+/// Where Terragrunt copies the unit's code to, and runs the tool.
+fn download_dir(call: &Call) -> PathBuf {
+    call.dir.join(call.env.get("TG_DOWNLOAD_DIR").unwrap_or(".terragrunt-cache".as_ref()))
+}
+
+fn find_below(dir: &Path, path: &Path) -> Vec<PathBuf> {
+    WalkDir::new(dir).into_iter().flatten().map(|entry| entry.into_path()).filter(|file| file.ends_with(path)).collect()
 }

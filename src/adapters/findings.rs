@@ -1,0 +1,83 @@
+//! What adapters find that is not an error, but that the user should know. More than one tool can report each.
+
+use crate::core::markup::Markup;
+use crate::core::text::ticked;
+
+/// A likely mistake in how a stack is set up. We report the mistake until the files change.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum SetupProblem {
+    #[error("there is no remote backend, so the state is lost with each job, and each deploy creates everything again")]
+    NoRemoteBackend,
+    #[error("the backend has no `{0}`. Add `options.backendConfig`, with a file or a pair such as `{0}={{name}}`")]
+    BackendLacks(&'static str),
+    #[error("the backend finds its workspaces by tags or by a prefix. Add `each` and `options.workspace`")]
+    BackendNeedsWorkspace,
+    #[error("the code reads the workspace's name, which is `default` here. Add `each` and `options.workspace`")]
+    WorkspaceUnset,
+    #[error("the module `{0}` is not in the repository. Fetch it in `steps.beforeInit`, or check out its submodule")]
+    MissingModule(String),
+    #[error("a glob matches this directory, but `{0}` uses it as a module. Narrow the glob, or list it in `ignore`")]
+    ChildModule(String),
+    #[error(
+        "the source reads {} from the environment. If a file sets that, list the file in `inputs`",
+        ticked(.0, ", ")
+    )]
+    SourceReadsEnvironment(Vec<String>),
+    #[error("the code reads the state of {}, and does not depend on it. Add `dependsOn: auto`", Markup::Plain.names(.0))]
+    ReadsWithoutDependency(Vec<String>),
+    #[error("the code reads a state that could belong to several stacks. Name the right one in `dependsOn`")]
+    UnclearDependency,
+    #[error("no file sets {}. Set `TF_VAR_<name>` in the workflow or in the entry's `env`", Markup::Plain.names(.0))]
+    UnsetVariables(Vec<String>),
+    #[error("`{0}` is not in the image. Name its version in `.{0}-version` or in the `tools` input")]
+    NotInImage(&'static str),
+    #[error("`{file}` {why}, so its settings were not checked. Save it as UTF-8, or split it")]
+    UnreadableFile { file: String, why: String },
+}
+
+/// A choice that `sluiceway init` made without proof. We report the choice until the user deletes its comment.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum Guess {
+    #[error("nothing says which tool this is for, so it got `{0}`")]
+    Tool(&'static str),
+    #[error("the files say `{tool}`, but the workflows run `{other}`")]
+    ToolDisputed { tool: &'static str, other: &'static str },
+    #[error("each var file is taken to have a workspace of its name. Check that against `workspace list`")]
+    WorkspacePerVarFile,
+    #[error("the var file of `{0}` has no backend file, so it got no stack")]
+    VarFileWithoutBackend(String),
+}
+
+/// Why a directory looks like a stack although no entry declares it. Each message follows the directory's name.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+pub enum Undeclared {
+    #[error("looks like a root module, but no entry declares it")]
+    RootModule,
+    #[error("looks like a Terragrunt unit, but no entry declares it")]
+    Unit,
+    #[error("is a Pulumi project with no `Pulumi.<stack>.yaml`, and no entry with `tool: pulumi` names a stack of it")]
+    ProjectWithoutStack,
+    #[error("has a Terragrunt stack file whose units cannot all be listed, because {0}")]
+    UnlistedUnits(String),
+    #[error("may be a root module, but {0}")]
+    Unreadable(String),
+}
+
+impl Undeclared {
+    pub fn warning(&self, dirs: &[&str], markup: Markup) -> String {
+        let each = if dirs.len() > 1 { "Each of " } else { "" };
+        let (names, what) = (markup.names(dirs), markup.sentence(&self.to_string()));
+        format!("{each}{names} {what}. It is not previewed and never deploys. If that is meant, list it in `ignore`.")
+    }
+}
+
+/// A notice that a change moves a provider to another version.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "The provider `{provider}` goes from `{old}` to `{new}`. Without a refresh, some updates may only rewrite the state, and change no real object."
+)]
+pub struct NewProviderVersion<'a> {
+    pub provider: &'a str,
+    pub old: &'a str,
+    pub new: &'a str,
+}

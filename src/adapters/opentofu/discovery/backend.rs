@@ -1,0 +1,82 @@
+//! A `backend` or `cloud` block, and the address of the state that its settings point to.
+
+use super::{paths, value::Value};
+use crate::adapters::StateAddress;
+use crate::core::partial_text::PartialText;
+
+/// For each backend: the setting that tells its states apart, and the settings that say where they are stored.
+const KEYS: [(&str, &str, &[&str]); 10] = [
+    ("s3", "key", &["bucket"]),
+    ("azurerm", "key", &["storage_account_name", "container_name"]),
+    ("gcs", "prefix", &["bucket"]),
+    ("oci", "key", &["bucket"]),
+    ("oss", "key", &["bucket", "prefix"]),
+    ("cos", "key", &["bucket", "prefix"]),
+    ("consul", "path", &["address"]),
+    ("http", "address", &[]),
+    ("kubernetes", "secret_suffix", &["namespace"]),
+    ("pg", "schema_name", &[]),
+];
+/// These backends have a default for the setting that tells states apart.
+const WORK_WITHOUT_A_KEY: [&str; 5] = ["gcs", "oci", "oss", "cos", "pg"];
+pub const DEFAULT_WORKSPACE: &str = "default";
+
+#[derive(Debug, Clone)]
+pub struct Backend {
+    /// `cloud` for a `cloud` block.
+    pub kind: String,
+    pub settings: Value,
+    pub reads_variables: bool,
+}
+
+impl Backend {
+    pub fn setting(&self, name: &str) -> Value {
+        self.settings.get(Some(name))
+    }
+
+    pub fn is_hosted(&self) -> bool {
+        matches!(self.kind.as_str(), "cloud" | "remote")
+    }
+
+    /// Whether the backend selects its workspaces by tags or by a prefix, and so has no default workspace.
+    pub fn needs_workspace(&self) -> bool {
+        self.is_hosted() && ["tags", "prefix"].iter().any(|key| !self.setting("workspaces").get(Some(key)).is_absent())
+    }
+
+    /// The setting that the backend still needs to locate the state, if one is missing.
+    pub fn missing_key(&self) -> Option<&'static str> {
+        let (kind, key, places) = KEYS.iter().find(|(kind, ..)| *kind == self.kind)?;
+        let needed = if WORK_WITHOUT_A_KEY.contains(kind) { places.first()? } else { key };
+        self.setting(needed).is_absent().then_some(needed)
+    }
+
+    pub fn address(&self, dir: &str, workspace: PartialText) -> Option<StateAddress> {
+        let in_workspace = workspace.whole().filter(|name| *name != DEFAULT_WORKSPACE).map(str::to_owned);
+        let (kind, key, mut details) = match self.kind.as_str() {
+            "local" => {
+                let file = self.setting("path").sketch_or("terraform.tfstate");
+                let inside = file.whole().and_then(|file| paths::resolve(file, dir));
+                ("local", inside.map_or(file, PartialText::of), Vec::new())
+            }
+            "cloud" | "remote" => {
+                let [name, prefix] = ["name", "prefix"].map(|key| self.setting("workspaces").get(Some(key)));
+                let key = if name.is_absent() { prefix.sketch_or("").then(&workspace) } else { name.sketch() };
+                let details = vec![self.setting("organization").sketch()];
+                return Some(StateAddress { kind: "remote", key, details });
+            }
+            _ => {
+                let (kind, key, places) = KEYS.iter().find(|(kind, ..)| *kind == self.kind)?;
+                (*kind, self.setting(key).sketch(), places.iter().map(|place| self.setting(place).sketch()).collect())
+            }
+        };
+        details.push(workspace);
+        let mut address = StateAddress { kind, key, details };
+        // Use the full S3 key of the workspace's state, because people also read that state by its full key.
+        if let ("s3", Some(name)) = (kind, in_workspace) {
+            let prefix = self.setting("workspace_key_prefix").sketch_or("env:");
+            address.key = prefix.then(&PartialText::of(format!("/{name}/"))).then(&address.key);
+            address.details[1] = PartialText::of(DEFAULT_WORKSPACE);
+        }
+        Some(address)
+    }
+}

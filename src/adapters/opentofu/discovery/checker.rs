@@ -1,0 +1,81 @@
+//! Checks a declared stack's files for likely mistakes in its setup.
+
+use std::{collections::BTreeSet, rc::Rc};
+
+use super::{module::Module, state::ConfiguredModule};
+use crate::adapters::{CheckSetup, findings::SetupProblem, opentofu::options::Options};
+use crate::core::limits;
+use crate::repo::Repo;
+
+pub struct Checker {
+    pub dir: String,
+    pub options: Options,
+    pub module: Rc<Module>,
+    /// The directories of all the local modules that the stack uses.
+    pub modules: BTreeSet<String>,
+    pub uses_workspace: bool,
+    pub source_variables: BTreeSet<String>,
+    /// The programs that the stack needs, which the image lacks and no file pins.
+    pub unpinned: Vec<&'static str>,
+}
+
+impl CheckSetup for Checker {
+    fn problems(&self, repo: &Repo, is_set: &dyn Fn(&str) -> bool) -> Vec<SetupProblem> {
+        let mut doubts = Vec::new();
+        let absent = self.modules.iter().filter(|dir| repo.names_in(dir).next().is_none());
+        doubts.extend(absent.cloned().map(SetupProblem::MissingModule));
+        let unpinned = self.unpinned.iter().filter(|name| !is_set(&format!("{name}@")) && !is_set("action/runner"));
+        doubts.extend(unpinned.map(|name| SetupProblem::NotInImage(name)));
+        if !self.source_variables.is_empty() {
+            doubts.push(SetupProblem::SourceReadsEnvironment(self.source_variables.iter().cloned().collect()));
+        }
+        let unreadable = self.unreadable_files(repo);
+        // A wrapper sets up the backend and the variables itself, and a file that we cannot read may do so too.
+        if !self.options.terragrunt && unreadable.is_empty() {
+            let stack = ConfiguredModule { repo, dir: &self.dir, module: &self.module, options: &self.options };
+            doubts.extend(self.of_state(&stack, is_set));
+            doubts.extend(self.of_variables(&stack, is_set));
+        }
+        doubts.extend(unreadable);
+        doubts
+    }
+}
+
+impl Checker {
+    /// The stack's var files and backend files that we cannot read.
+    fn unreadable_files(&self, repo: &Repo) -> Vec<SetupProblem> {
+        let files = self.module.automatic_var_files.iter().chain(self.options.files());
+        let problem = |file: &String| {
+            let why = repo.read(file, limits::SOURCE_BYTES).err()?.to_string();
+            Some(SetupProblem::UnreadableFile { file: file.clone(), why })
+        };
+        files.filter_map(problem).collect()
+    }
+
+    fn of_state(&self, stack: &ConfiguredModule<'_>, is_set: &dyn Fn(&str) -> bool) -> Vec<SetupProblem> {
+        let backend = stack.backend();
+        let of_backend = match &backend {
+            _ if self.module.opaque.is_some() => None,
+            None => Some(SetupProblem::NoRemoteBackend),
+            Some(backend) if backend.kind == "local" => Some(SetupProblem::NoRemoteBackend),
+            Some(_) if is_set("TF_CLI_ARGS_init") || is_set("TF_HTTP_ADDRESS") => None,
+            Some(backend) => backend.missing_key().map(SetupProblem::BackendLacks),
+        };
+        let of_workspace = match backend {
+            _ if self.options.workspace.is_some() || is_set("TF_WORKSPACE") => None,
+            Some(backend) if backend.needs_workspace() => Some(SetupProblem::BackendNeedsWorkspace),
+            Some(backend) if backend.is_hosted() => None,
+            _ => self.uses_workspace.then_some(SetupProblem::WorkspaceUnset),
+        };
+        of_backend.into_iter().chain(of_workspace).collect()
+    }
+
+    /// We report nothing for a hosted workspace, which may set variables that we cannot see.
+    fn of_variables(&self, stack: &ConfiguredModule<'_>, is_set: &dyn Fn(&str) -> bool) -> Option<SetupProblem> {
+        let in_files = stack.variables();
+        let is_unset = |name: &&String| !in_files.contains_key(*name) && !is_set(&format!("TF_VAR_{name}"));
+        let unset: Vec<String> = self.module.required_variables.iter().filter(is_unset).cloned().collect();
+        let is_hosted = self.module.backend.as_ref().is_some_and(|backend| backend.is_hosted());
+        (!unset.is_empty() && !is_hosted).then_some(SetupProblem::UnsetVariables(unset))
+    }
+}

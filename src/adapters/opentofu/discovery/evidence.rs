@@ -1,0 +1,109 @@
+//! Looks for evidence of which tool a repository uses, and of whether it uses workspaces.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_yaml::Value;
+
+use super::module::{self, Module};
+use crate::adapters::{
+    findings::Guess,
+    opentofu::{OPENTOFU, TERRAFORM, lock_file::LOCK_FILE, programs},
+};
+use crate::config::data;
+use crate::core::limits;
+use crate::core::path;
+use crate::repo::Repo;
+
+/// For each tool: how the names of its GitHub actions start, and the name of its program.
+const SIGNS: [(&str, [&str; 2], &str); 2] = [
+    (OPENTOFU, ["opentofu/setup-", "dflook/tofu-"], "tofu"),
+    (TERRAFORM, ["hashicorp/setup-terraform", "dflook/terraform-"], "terraform"),
+];
+const WORKSPACE_SIGNS: [&str; 3] = ["workspace select", "workspace new", "TF_WORKSPACE"];
+
+pub struct Evidence {
+    /// The tools that workflows run.
+    in_workflows: BTreeSet<&'static str>,
+    /// The tool of each directory whose own files show which tool it uses.
+    in_directories: BTreeMap<String, &'static str>,
+    pub selects_workspaces: bool,
+}
+
+impl Evidence {
+    pub fn gather(repo: &Repo) -> Self {
+        let text_of = |file: &str| repo.read_lossy(file, limits::YAML_BYTES).unwrap_or_default();
+        let files = || repo.dirs().flat_map(|dir| repo.names_in(dir).map(move |name| path::child(dir, name)));
+        let is_workflow =
+            |file: &String| path::within(file, ".github") && (file.ends_with(".yml") || file.ends_with(".yaml"));
+        let is_script = |file: &String| is_workflow(file) || file.ends_with(".sh") || path::name(file) == "Makefile";
+        let mut in_workflows = BTreeSet::new();
+        for workflow in files().filter(is_workflow).filter_map(|file| data::from_yaml(&text_of(&file)).ok()) {
+            add_tools(&workflow, &mut in_workflows);
+        }
+        let with_code =
+            repo.dirs().filter(|dir| module::has_sources(repo, dir) || repo.is_file(&path::child(dir, LOCK_FILE)));
+        Self {
+            in_workflows,
+            in_directories: with_code.filter_map(|dir| Some((dir.to_owned(), own_tool(repo, dir)?))).collect(),
+            selects_workspaces: files().filter(is_script).any(|file| {
+                let text = text_of(&file);
+                WORKSPACE_SIGNS.iter().any(|sign| text.contains(sign))
+            }),
+        }
+    }
+
+    pub fn tool(&self, repo: &Repo, dir: &str, module: &Module) -> (&'static str, Option<Guess>) {
+        let by_workflows = only(self.in_workflows.iter().copied());
+        if let Some(tool) = own_tool(repo, dir) {
+            let other = by_workflows.filter(|other| *other != tool);
+            return (tool, other.map(|other| Guess::ToolDisputed { tool, other }));
+        }
+        // A hosted backend without a `hostname` means Terraform, because OpenTofu has no default host.
+        let hosted =
+            module.backend.as_ref().filter(|backend| backend.is_hosted() && backend.setting("hostname").is_absent());
+        let by_siblings = || {
+            let tools_below = |top| self.in_directories.iter().filter(move |(dir, _)| path::within(dir, top));
+            let nearest = path::upwards(dir).find(|top| tools_below(top).next().is_some())?;
+            only(tools_below(nearest).map(|(_, tool)| *tool))
+        };
+        match hosted.map(|_| TERRAFORM).or(by_workflows).or_else(|| in_mise_file(repo)).or_else(by_siblings) {
+            Some(tool) => (tool, None),
+            None => (OPENTOFU, Some(Guess::Tool(OPENTOFU))),
+        }
+    }
+}
+
+/// The tool that the directory's file extensions, lock file or version pins point to.
+pub fn own_tool(repo: &Repo, dir: &str) -> Option<&'static str> {
+    let lock = repo.read(&path::child(dir, LOCK_FILE), limits::SOURCE_BYTES).unwrap_or_default();
+    let has_own_syntax = repo.names_in(dir).any(|name| name.contains(".tofu"));
+    if has_own_syntax || lock.contains("registry.opentofu.org") || programs::TOFU.pinned(repo, dir).is_pinned() {
+        return Some(OPENTOFU);
+    }
+    (lock.contains("registry.terraform.io") || programs::TERRAFORM.pinned(repo, dir).is_pinned()).then_some(TERRAFORM)
+}
+
+fn in_mise_file(repo: &Repo) -> Option<&'static str> {
+    let text = ["mise.toml", ".mise.toml"].iter().find_map(|file| repo.read_lossy(file, limits::YAML_BYTES).ok())?;
+    let config: toml::Table = text.parse().ok()?;
+    let tools = config.get("tools")?;
+    only([OPENTOFU, TERRAFORM].into_iter().filter(|tool| tools.get(tool).is_some()))
+}
+
+fn only(tools: impl Iterator<Item = &'static str>) -> Option<&'static str> {
+    let tools: BTreeSet<&str> = tools.collect();
+    tools.first().copied().filter(|_| tools.len() == 1)
+}
+
+fn add_tools(node: &Value, found: &mut BTreeSet<&'static str>) {
+    let [uses, run] = ["uses", "run"].map(|key| node.get(key).and_then(Value::as_str).unwrap_or_default());
+    let runs = |program| run.lines().any(|line| line.split_whitespace().next() == Some(program));
+    for (tool, actions, program) in SIGNS {
+        if actions.iter().any(|action| uses.starts_with(action)) || runs(program) {
+            found.insert(tool);
+        }
+    }
+    let inner =
+        node.as_sequence().into_iter().flatten().chain(node.as_mapping().into_iter().flat_map(|map| map.values()));
+    inner.for_each(|inner| add_tools(inner, found));
+}

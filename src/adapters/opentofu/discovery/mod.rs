@@ -1,0 +1,273 @@
+//! Finds root modules and Terragrunt units, and works out from their source which files each one reads.
+
+mod backend;
+mod checker;
+mod errors;
+mod evaluate;
+mod evidence;
+mod functions;
+mod hcl;
+mod layouts;
+mod module;
+mod paths;
+mod roots;
+mod state;
+mod terragrunt;
+mod value;
+mod worth_showing;
+
+use std::{
+    cell::OnceCell,
+    collections::{BTreeSet, HashMap},
+    rc::Rc,
+};
+
+use checker::Checker;
+use errors::{BadRootModule, CloudBlock};
+use module::Module;
+use state::ConfiguredModule;
+use terragrunt::{Unit, Units};
+
+use super::{
+    driver::{
+        self,
+        wrapper::{Generator, UnitHints, Wrapper},
+    },
+    is_automatic,
+    lock_file::{self, LOCK_FILE},
+    options::{self, Options},
+    programs,
+};
+use crate::adapters::{
+    Declaration, DirFilter, DiscoveredStack, Discovery, Lookalike, Suggestion, SuggestionRules, WorthShowing,
+    follow_links,
+};
+use crate::config::{problem::Problems, yaml::Node};
+use crate::core::limits;
+use crate::core::path;
+use crate::core::stack::Reads;
+use crate::core::text::did_you_mean;
+use crate::repo::Repo;
+
+/// These resource types need a refresh to notice that their file is missing, or that their rotation is due.
+const NEED_A_REFRESH: [&str; 5] =
+    ["archive_file", "local_file", "local_sensitive_file", "template_dir", "time_rotating"];
+
+pub struct SourceFiles<'a> {
+    repo: &'a Repo,
+    modules: HashMap<String, Rc<Module>>,
+    units: OnceCell<Units<'a>>,
+    /// The generator of each Terragrunt stack file, by the file's directory.
+    generators: HashMap<String, Rc<Generator>>,
+}
+
+/// All the code of one stack.
+#[derive(Default)]
+struct StackCode {
+    reads: Reads,
+    /// Each module with its directory.
+    modules: Vec<(String, Rc<Module>)>,
+}
+
+pub fn reads_file(file: &str) -> bool {
+    module::is_source(path::name(file)) || terragrunt::is_config(path::name(file))
+}
+
+impl<'a> SourceFiles<'a> {
+    pub fn new(repo: &'a Repo) -> Self {
+        Self { repo, modules: HashMap::new(), units: OnceCell::new(), generators: HashMap::new() }
+    }
+
+    fn units(&self) -> &Units<'a> {
+        self.units.get_or_init(|| Units::new(self.repo))
+    }
+
+    fn module(&mut self, dir: &str) -> Rc<Module> {
+        self.modules.entry(dir.to_owned()).or_insert_with(|| Module::read(self.repo, dir, dir).into()).clone()
+    }
+
+    /// `unit` is empty for a stack without a wrapper.
+    fn code(&mut self, dir: &str, unit: &Unit) -> StackCode {
+        let mut code = StackCode { reads: unit.reads.clone(), ..StackCode::default() };
+        self.add_modules(dir, dir, vec![dir.to_owned()], &mut code);
+        for root in unit.sources.iter().map(String::as_str).chain(unit.own_files.as_deref().map(|_| dir)) {
+            let mut pending: Vec<String> = unit.modules.iter().cloned().chain([root.to_owned()]).collect();
+            // Terragrunt copies the unit's own files on top of its source.
+            if let Some(own_files) = unit.own_files.as_ref().filter(|own_files| *own_files != root) {
+                let own_module = Rc::new(Module::read(self.repo, own_files, root));
+                pending.extend(own_module.calls.iter().cloned());
+                code.add(root, &own_module, [root, dir]);
+            }
+            self.add_modules(dir, root, pending, &mut code);
+        }
+        code.reads.opaque = code.reads.opaque.or(unit.opaque.as_ref().map(ToString::to_string));
+        code
+    }
+
+    /// Adds the `pending` modules and all the modules that they call, for a tool that runs in `root`.
+    fn add_modules(&mut self, stack_dir: &str, root: &str, mut pending: Vec<String>, code: &mut StackCode) {
+        let mut seen = BTreeSet::new();
+        while let Some(dir) = pending.pop() {
+            if dir != stack_dir {
+                code.reads.modules.insert(dir.clone());
+            }
+            // The tool resolves a module's own sources from the target of a symlink.
+            let Some(real) = self.repo.real(&dir).filter(|real| seen.insert(real.clone())) else { continue };
+            let module = self.module(&real);
+            pending.extend(module.calls.iter().cloned());
+            code.add(&dir, &module, [root, stack_dir]);
+        }
+    }
+
+    /// Why the directory cannot be the stack of an entry with these options, if it cannot.
+    fn missing<'d>(&mut self, dir: &'d str, options: Option<&Node>) -> Option<BadRootModule<'d>> {
+        let is_wrapped = options::is_wrapped(options);
+        if is_wrapped && self.units().exists(dir) {
+            None
+        } else if !self.repo.is_dir(dir) {
+            Some(BadRootModule::MissingDirectory { dir, suggestion: did_you_mean(dir, self.repo.dirs()) })
+        } else if is_wrapped {
+            Some(BadRootModule::NotAUnit(dir))
+        } else {
+            (!self.module(dir).has_sources).then_some(BadRootModule::NoSources(dir))
+        }
+    }
+
+    fn wrapper(&mut self, options: &Options, unit: &Unit, code: &StackCode) -> Wrapper {
+        if !options.terragrunt {
+            return Wrapper::None;
+        }
+        let generator = unit
+            .generated_by
+            .as_ref()
+            .map(|dir| self.generators.entry(dir.clone()).or_insert_with(|| Generator::new(dir).into()).clone());
+        let hints = UnitHints {
+            may_add_arguments: unit.hints.may_add_arguments || unit.opaque.is_some() || unit.own_files.is_none(),
+            may_have_fallback: unit.hints.may_have_fallback || code.any(|module| module.has_encryption),
+        };
+        Wrapper::Terragrunt { source: unit.kind_of_source, generator, hints }
+    }
+}
+
+impl StackCode {
+    fn add(&mut self, dir: &str, module: &Rc<Module>, bases: [&str; 2]) {
+        for base in BTreeSet::from(bases) {
+            module.files.iter().for_each(|file| paths::add(file, base, &mut self.reads));
+        }
+        self.reads.opaque = self.reads.opaque.take().or_else(|| module.opaque.as_ref().map(ToString::to_string));
+        self.modules.push((dir.to_owned(), module.clone()));
+    }
+
+    fn any(&self, test: impl Fn(&Module) -> bool) -> bool {
+        self.modules.iter().any(|(_, module)| test(module))
+    }
+
+    fn needs_refresh(&self) -> Vec<String> {
+        let is_used = |name: &&str| self.any(|module| module.resource_types.contains(*name));
+        NEED_A_REFRESH.into_iter().filter(is_used).map(str::to_owned).collect()
+    }
+}
+
+impl Discovery for SourceFiles<'_> {
+    fn stack_dirs(&mut self, matches: &dyn Fn(&str) -> bool, options: Option<&Node>) -> Vec<String> {
+        let matching = self.repo.dirs().filter(|dir| matches(dir));
+        if !options::is_wrapped(options) {
+            return matching.filter(|dir| module::has_sources(self.repo, dir)).map(str::to_owned).collect();
+        }
+        let units = self.units();
+        let generated = units.generated().iter().filter(|(dir, unit)| matches(dir) || matches(&unit.stack_dir));
+        let all = matching.filter(|dir| units.is_unit(dir)).chain(generated.map(|(dir, _)| dir.as_str()));
+        all.collect::<BTreeSet<_>>().into_iter().map(str::to_owned).collect()
+    }
+
+    fn generated_by(&mut self, dir: &str, options: Option<&Node>) -> Vec<String> {
+        let has_stack_file = self.repo.is_file(&path::child(dir, terragrunt::STACK_FILE));
+        if has_stack_file && options::is_wrapped(options) {
+            self.stack_dirs(&|other| other == dir, options)
+        } else {
+            Vec::new()
+        }
+    }
+
+    fn declare(&mut self, declaration: &Declaration<'_>, problems: &mut Problems) -> Option<DiscoveredStack> {
+        let (repo, &Declaration { tool, dir, line, options: node, .. }) = (self.repo, declaration);
+        let mut options = Options::read(repo, dir, node, problems);
+        let missing_code = match self.missing(dir, node) {
+            // Steps run in the stack's directory, so no step can make it.
+            Some(problem @ BadRootModule::MissingDirectory { .. }) => {
+                problems.at(line, problem);
+                return None;
+            }
+            missing => missing.map(|problem| problem.to_string()),
+        };
+        let unit = if options.terragrunt && missing_code.is_none() { self.units().read(dir) } else { Unit::default() };
+        let (code, module) = (self.code(dir, &unit), self.module(dir));
+        options.init_in_workspace =
+            options.workspace.is_some() && module.backend.as_ref().is_some_and(|backend| backend.is_hosted());
+        options.own_init |=
+            options.init_in_workspace || (!options.terragrunt && code.any(|module| module.init_reads_variables));
+        options.own_init |= module.init_reads_variables;
+
+        let driver =
+            driver::for_stack(repo, dir, programs::of(tool), options.clone(), self.wrapper(&options, &unit, &code));
+        let mut reads = code.reads.clone();
+        let version_files = driver.requirements().iter().filter_map(|needed| needed.version_file());
+        reads.paths.extend(version_files.chain(options.files().cloned()));
+        reads.private.extend(
+            options.files().filter(|file| path::parent(file) != dir || !is_automatic(path::name(file))).cloned(),
+        );
+        follow_links(repo, dir, &mut reads);
+
+        let stack = ConfiguredModule { repo, dir, module: &module, options: &options };
+        let unpinned = driver
+            .requirements()
+            .iter()
+            .filter(|needed| needed.version_file().is_none())
+            .map(|needed| needed.program.name);
+        let has_cloud_block = module.backend.as_ref().is_some_and(|backend| backend.kind == "cloud");
+        Some(DiscoveredStack {
+            path: dir.to_owned(),
+            tool: tool.name,
+            options: format!("{options:?}"),
+            needs_refresh: code.needs_refresh(),
+            is_empty: !options.terragrunt && module.opaque.is_none() && !module.declares_objects(),
+            reads,
+            depends_on_dirs: unit.dependencies,
+            state: stack.state_key(),
+            address: stack.address(unit.backend.as_ref()),
+            states_read: code.modules.iter().flat_map(|(dir, module)| stack.states_read_by(module, dir)).collect(),
+            warning: has_cloud_block.then(|| CloudBlock(dir).to_string()),
+            checker: Some(Box::new(Checker {
+                dir: dir.to_owned(),
+                uses_workspace: code.any(|module| module.uses_workspace),
+                modules: code.reads.modules,
+                source_variables: unit.source_variables,
+                unpinned: unpinned.filter(|name| *name != programs::TOFU.name).collect(),
+                options,
+                module,
+            })),
+            missing_code,
+            driver,
+        })
+    }
+
+    /// We cannot see the resource types in a remote module, but the lock file still names their providers.
+    fn worth_showing(&mut self) -> Vec<&'static WorthShowing> {
+        let (repo, mut providers) = (self.repo, BTreeSet::new());
+        let provider_of = |type_name: &str| type_name.split('_').next().unwrap_or_default().to_owned();
+        for dir in repo.dirs() {
+            providers.extend(self.module(dir).resource_types.iter().map(|name| provider_of(name)));
+            let lock = repo.read_lossy(&path::child(dir, LOCK_FILE), limits::SOURCE_BYTES).unwrap_or_default();
+            providers.extend(lock_file::providers(&lock).iter().map(|provider| path::name(provider.source).to_owned()));
+        }
+        worth_showing::ALL.iter().filter(|item| providers.contains(&provider_of(item.type_name))).collect()
+    }
+
+    fn suggestions(&mut self, wanted: DirFilter<'_>, rules: SuggestionRules) -> Vec<Suggestion> {
+        roots::suggestions(self, wanted, rules)
+    }
+
+    fn lookalikes(&mut self, wanted: DirFilter<'_>) -> Vec<Lookalike> {
+        roots::lookalikes(self, wanted)
+    }
+}

@@ -1,0 +1,166 @@
+//! Reads the `.tf` files of one directory, to learn which other files the module reads and where its state is.
+
+use std::{collections::BTreeSet, rc::Rc};
+
+use super::{
+    backend::Backend,
+    errors::Opaque,
+    evaluate::{Evaluator, Language},
+    hcl::{self, Block, Body, Expr},
+    paths,
+    value::Value,
+};
+use crate::adapters::opentofu::is_automatic;
+use crate::core::partial_text::PartialText;
+use crate::core::path;
+use crate::repo::Repo;
+
+#[derive(Debug, Default)]
+pub struct Module {
+    /// Whether the directory has source files, readable or not.
+    pub has_sources: bool,
+    pub bodies: Vec<Rc<Body>>,
+    /// The var files that the tool loads without being told.
+    pub automatic_var_files: Vec<String>,
+    /// The directories of the local modules that this module calls.
+    pub calls: BTreeSet<String>,
+    /// The paths that the module reads. Some are relative to the directory in which the tool runs.
+    pub files: BTreeSet<PartialText>,
+    /// Why `calls` and `files` may be incomplete.
+    pub opaque: Option<Opaque>,
+    pub backend: Option<Backend>,
+    /// The init reads variables, so stacks with different var files cannot share one init.
+    pub init_reads_variables: bool,
+    pub uses_workspace: bool,
+    pub has_encryption: bool,
+    pub required_variables: BTreeSet<String>,
+    pub resource_types: BTreeSet<String>,
+}
+
+/// The names that a module's code can use.
+pub struct ModuleLanguage<'a> {
+    pub dir: &'a str,
+    pub variables: Value,
+    pub workspace: Value,
+}
+
+pub fn is_source(name: &str) -> bool {
+    let name = name.strip_suffix(".json").unwrap_or(name);
+    !name.starts_with('.') && (name.ends_with(".tf") || name.ends_with(".tofu"))
+}
+
+pub fn has_sources(repo: &Repo, dir: &str) -> bool {
+    repo.names_in(dir).any(is_source)
+}
+
+impl Module {
+    /// Reads the files of `dir` as if they were in `runs_in`, to which a wrapper may copy them.
+    pub fn read(repo: &Repo, dir: &str, runs_in: &str) -> Self {
+        let (mut module, mut bodies) = (Self::default(), Vec::new());
+        for file in repo.names_in(dir).filter(|name| is_source(name)).map(|name| path::child(dir, name)) {
+            match hcl::read(repo, &file) {
+                Ok(body) => bodies.push(body),
+                Err(why) => drop(module.opaque.get_or_insert(Opaque::Source(file, why))),
+            }
+        }
+        let language = ModuleLanguage::unknown(runs_in);
+        let evaluator = Evaluator::new(&language, bodies.iter().map(Rc::as_ref));
+        for body in &bodies {
+            body.walk(&mut |expr| module.add_expression(expr, &evaluator));
+            body.blocks.iter().for_each(|block| module.add_block(runs_in, block, &evaluator));
+        }
+        let automatic = repo.names_in(dir).filter(|name| is_automatic(name));
+        let automatic_var_files = automatic.map(|name| path::child(dir, name)).collect();
+        Self { has_sources: has_sources(repo, dir), bodies, automatic_var_files, ..module }
+    }
+
+    pub fn blocks<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a Block> {
+        self.bodies.iter().flat_map(move |body| body.blocks(kind))
+    }
+
+    pub fn declares_objects(&self) -> bool {
+        !self.resource_types.is_empty() || self.blocks("module").next().is_some()
+    }
+
+    pub fn evaluator<'a>(&'a self, language: &'a ModuleLanguage<'_>) -> Evaluator<'a> {
+        Evaluator::new(language, self.bodies.iter().map(Rc::as_ref))
+    }
+
+    fn add_expression<'a>(&mut self, expr: &'a Expr, evaluator: &Evaluator<'a>) {
+        self.uses_workspace |= matches!(expr.reference(), Some(("terraform" | "tofu", "workspace")));
+        self.files.extend(evaluator.paths_read_by(expr));
+        // Providers read files too, as in `source_dir = "${path.module}/../lambda"`.
+        if let Expr::Template(_) = expr {
+            self.files.extend(evaluator.value(expr).texts().into_iter().filter(names_something_outside));
+        }
+    }
+
+    fn add_block<'a>(&mut self, dir: &str, block: &'a Block, evaluator: &Evaluator<'a>) {
+        match block.kind.as_str() {
+            "module" => self.add_call(dir, block, evaluator),
+            "terraform" => block.body.blocks.iter().for_each(|settings| self.add_settings(settings, evaluator)),
+            "resource" => drop(self.resource_types.insert(block.label.clone())),
+            "variable" => {
+                self.init_reads_variables |= block.attribute("const").is_some();
+                self.required_variables.extend(block.attribute("default").is_none().then(|| block.label.clone()));
+            }
+            _ => {}
+        }
+    }
+
+    fn add_call<'a>(&mut self, dir: &str, call: &'a Block, evaluator: &Evaluator<'a>) {
+        let [source, version] =
+            ["source", "version"].map(|key| call.attribute(key).map(|value| evaluator.value(value)));
+        self.init_reads_variables |= source.iter().chain(&version).any(|value| value.whole().is_none());
+        for source in source.iter().flat_map(Value::texts).filter(paths::may_be_local) {
+            match source.whole() {
+                Some(source) => self.calls.extend(paths::resolve(source, dir)),
+                None => drop(self.opaque.get_or_insert(Opaque::ModuleSource(dir.to_owned()))),
+            }
+        }
+    }
+
+    fn add_settings<'a>(&mut self, settings: &'a Block, evaluator: &Evaluator<'a>) {
+        let reads_variables = settings.body.any(|expr| matches!(expr.reference(), Some(("var" | "local", _))));
+        let kind = match settings.kind.as_str() {
+            "backend" => Some(settings.label.as_str()),
+            "cloud" => Some("cloud"),
+            "encryption" => None,
+            _ => return,
+        };
+        self.init_reads_variables |= reads_variables;
+        self.has_encryption |= settings.kind == "encryption";
+        if let Some(kind) = kind {
+            let settings = evaluator.members(&settings.body);
+            self.backend = Some(Backend { kind: kind.to_owned(), settings, reads_variables });
+        }
+    }
+}
+
+fn names_something_outside(text: &PartialText) -> bool {
+    let start = text.start();
+    let is_path = paths::is_from_root(start) || start.starts_with("./");
+    is_path && start.contains("/../") && !start.trim_end_matches('/').ends_with("..")
+}
+
+impl<'a> ModuleLanguage<'a> {
+    /// For a module outside any particular stack, so that its variables and its workspace are unknown.
+    pub fn unknown(dir: &'a str) -> Self {
+        Self { dir, variables: Value::unknown(), workspace: Value::unknown() }
+    }
+}
+
+impl Language for ModuleLanguage<'_> {
+    fn name(&self, name: &str) -> Option<Value> {
+        Some(match name {
+            "path" => Value::map([
+                ("module", paths::absolute(self.dir)),
+                ("root", Value::text(".")),
+                ("cwd", Value::text(".")),
+            ]),
+            "terraform" | "tofu" => Value::map([("workspace", self.workspace.clone())]),
+            "var" => self.variables.clone(),
+            _ => return None,
+        })
+    }
+}

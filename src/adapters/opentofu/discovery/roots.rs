@@ -1,0 +1,103 @@
+//! Finds the directories that look like stacks, to suggest entries for them or to warn that they have none.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{
+    SourceFiles,
+    errors::Opaque,
+    evidence::{self, Evidence},
+    layouts::{self, WorkspaceHints},
+    module,
+    terragrunt::Unit,
+};
+use crate::adapters::{
+    DirFilter, Lookalike, Suggestion, SuggestionRules,
+    findings::Undeclared,
+    opentofu::{OPENTOFU, lock_file::LOCK_FILE},
+};
+use crate::core::path;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    RootModule,
+    Unit,
+}
+
+pub fn suggestions(files: &mut SourceFiles<'_>, wanted: DirFilter<'_>, rules: SuggestionRules) -> Vec<Suggestion> {
+    let repo = files.repo;
+    let evidence = (rules == SuggestionRules::Best).then(|| Evidence::gather(repo));
+    let mut found = Vec::new();
+    for (dir, kind) in likely_stacks(files, wanted) {
+        let unit = if kind == Kind::Unit { files.units().read(&dir) } else { Unit::default() };
+        let (code, module) = (files.code(&dir, &unit), files.module(&dir));
+        let (tool, guess) = match &evidence {
+            Some(evidence) => evidence.tool(repo, &dir, &module),
+            None => (evidence::own_tool(repo, &dir).unwrap_or(OPENTOFU), None),
+        };
+        let plain = Suggestion {
+            path: dir,
+            tool,
+            names: Vec::new(),
+            options: Vec::new(),
+            needs_refresh: !code.needs_refresh().is_empty(),
+            guesses: Vec::from_iter(guess),
+        };
+        let hints = WorkspaceHints {
+            rules,
+            reads_workspace: code.any(|module| module.uses_workspace),
+            selects_workspaces: evidence.as_ref().is_some_and(|evidence| evidence.selects_workspaces),
+        };
+        match kind {
+            Kind::Unit => found.push(Suggestion { options: vec![("wrapper", vec!["terragrunt".to_owned()])], ..plain }),
+            Kind::RootModule => found.extend(layouts::entries(repo, &plain, &module, hints)),
+        }
+    }
+    found
+}
+
+pub fn lookalikes(files: &mut SourceFiles<'_>, wanted: DirFilter<'_>) -> Vec<Lookalike> {
+    let mut found = BTreeMap::new();
+    for dir in files.repo.dirs().filter(|dir| wanted.takes(dir, dir)) {
+        if let Some(why @ Opaque::Source(..)) = &files.module(dir).opaque {
+            found.insert(dir.to_owned(), Undeclared::Unreadable(why.to_string()));
+        }
+    }
+    for (dir, kind) in likely_stacks(files, wanted) {
+        found.entry(dir).or_insert(if kind == Kind::Unit { Undeclared::Unit } else { Undeclared::RootModule });
+    }
+    for (dir, why) in files.units().unlisted().iter().filter(|(dir, _)| wanted.takes(dir, dir)) {
+        found.insert(dir.clone(), Undeclared::UnlistedUnits(why.to_string()));
+    }
+    found.into_iter().map(|(dir, what)| Lookalike { dir, what }).collect()
+}
+
+/// The Terragrunt units, and the directories that have a backend or a lock file and are not used as a module.
+fn likely_stacks(files: &mut SourceFiles<'_>, wanted: DirFilter<'_>) -> BTreeMap<String, Kind> {
+    let repo = files.repo;
+    let generated = files.units().generated().iter().filter(|(dir, unit)| wanted.takes(dir, &unit.stack_dir));
+    let mut found: BTreeMap<String, Kind> = generated.map(|(dir, _)| (dir.clone(), Kind::Unit)).collect();
+    let mut modules = None;
+    for dir in repo.dirs().filter(|dir| wanted.takes(dir, dir)) {
+        if files.units().is_unit(dir) {
+            found.insert(dir.to_owned(), Kind::Unit);
+        } else if module::has_sources(repo, dir) && !files.units().exists(dir) {
+            let is_likely = files.module(dir).backend.is_some() || repo.is_file(&path::child(dir, LOCK_FILE));
+            if is_likely && !modules.get_or_insert_with(|| used_as_module(files)).contains(dir) {
+                found.insert(dir.to_owned(), Kind::RootModule);
+            }
+        }
+    }
+    found
+}
+
+fn used_as_module(files: &mut SourceFiles<'_>) -> BTreeSet<String> {
+    let (repo, mut used) = (files.repo, Vec::new());
+    for dir in repo.dirs() {
+        used.extend(files.module(dir).calls.iter().filter(|call| *call != dir).cloned());
+    }
+    let units = files.units();
+    for dir in repo.dirs().chain(units.generated().keys().map(String::as_str)).filter(|dir| units.exists(dir)) {
+        used.extend(units.read(dir).sources);
+    }
+    used.iter().filter_map(|dir| repo.real(dir)).collect()
+}

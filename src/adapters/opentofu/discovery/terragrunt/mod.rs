@@ -1,0 +1,120 @@
+//! Finds Terragrunt's units, and reads their configuration.
+
+mod config;
+mod language;
+mod mentions;
+mod stack_files;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use config::Reader;
+pub use stack_files::STACK_FILE;
+use stack_files::{Generated, StackFiles};
+
+use super::{
+    backend::Backend,
+    errors::Opaque,
+    hcl::{self, Body, Expr},
+    module::{self, Module},
+};
+use crate::adapters::opentofu::driver::wrapper::{UnitHints, UnitSource};
+use crate::core::path;
+use crate::core::stack::Reads;
+use crate::repo::Repo;
+
+const FILES: [&str; 2] = ["terragrunt.hcl.json", "terragrunt.hcl"];
+
+#[derive(Debug, Default)]
+pub struct Unit {
+    /// The directory of the unit's own files. For a generated unit, that is the directory of its template.
+    pub own_files: Option<String>,
+    /// The directory of the stack file that generates the unit.
+    pub generated_by: Option<String>,
+    /// The local directories that the unit's `source` may point to.
+    pub sources: Vec<String>,
+    pub kind_of_source: UnitSource,
+    pub hints: UnitHints,
+    /// The environment variables that the unit's `source` reads.
+    pub source_variables: BTreeSet<String>,
+    /// The directories of the units that this unit depends on.
+    pub dependencies: Vec<String>,
+    pub backend: Option<Backend>,
+    pub includes: BTreeSet<String>,
+    /// The modules that the unit names by path, for example in code that it generates.
+    pub modules: BTreeSet<String>,
+    pub reads: Reads,
+    pub opaque: Option<Opaque>,
+}
+
+/// The units of a repository.
+pub struct Units<'a> {
+    repo: &'a Repo,
+    stack_files: StackFiles,
+}
+
+pub fn config_file(repo: &Repo, dir: &str) -> Option<String> {
+    FILES.into_iter().map(|name| path::child(dir, name)).find(|file| repo.is_file(file))
+}
+
+pub fn is_config(name: &str) -> bool {
+    name.ends_with(".hcl.json") || (name.ends_with(".hcl") && !name.starts_with('.'))
+}
+
+/// A config that reads `values`, and has no file that sets them, is a template for a stack file to fill in.
+fn lacks_values(repo: &Repo, dir: &str, body: &Body) -> bool {
+    body.any(|expr| matches!(expr, Expr::Name(name) if name == "values"))
+        && !repo.is_file(&path::child(dir, "terragrunt.values.hcl"))
+}
+
+impl<'a> Units<'a> {
+    pub fn new(repo: &'a Repo) -> Self {
+        Self { repo, stack_files: StackFiles::read(repo) }
+    }
+
+    /// The units that stack files generate, by their directories.
+    pub fn generated(&self) -> &BTreeMap<String, Generated> {
+        &self.stack_files.units
+    }
+
+    /// For each stack file whose units we cannot all list, its directory and the reason.
+    pub fn unlisted(&self) -> &BTreeMap<String, Opaque> {
+        &self.stack_files.unlisted
+    }
+
+    pub fn exists(&self, dir: &str) -> bool {
+        self.generated().contains_key(dir) || config_file(self.repo, dir).is_some()
+    }
+
+    /// Whether the directory is a unit, and not a template or a config that other units include.
+    pub fn is_unit(&self, dir: &str) -> bool {
+        if self.generated().contains_key(dir) {
+            return true;
+        }
+        let Some(file) = config_file(self.repo, dir) else { return false };
+        let Ok(body) = hcl::read(self.repo, &file) else { return true };
+        if lacks_values(self.repo, dir, &body) || self.stack_files.templates.contains(dir) {
+            return false;
+        }
+        let mut below = self.repo.dirs_below(dir).filter(|below| config_file(self.repo, below).is_some()).peekable();
+        if below.peek().is_none() || body.blocks("include").next().is_some() {
+            return true;
+        }
+        module::has_sources(self.repo, dir)
+            && (Module::read(self.repo, dir, dir).declares_objects()
+                || !below.any(|below| self.read(below).includes.contains(&file)))
+    }
+
+    pub fn read(&self, dir: &str) -> Unit {
+        let mut unit = match self.generated().get(dir) {
+            Some(generated) => generated.read(self.repo, dir, self.generated()),
+            None => Reader::new(self.repo, dir, None).unit(dir),
+        };
+        // Depend on every config in the parent directories, because a unit may read them in ways that we cannot follow.
+        for above in path::upwards(dir).skip(1) {
+            let configs = self.repo.names_in(above).filter(|name| is_config(name));
+            unit.reads.paths.extend(configs.map(|name| path::child(above, name)));
+        }
+        unit.dependencies.retain(|other| other != dir);
+        unit
+    }
+}

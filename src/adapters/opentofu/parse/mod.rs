@@ -1,0 +1,238 @@
+//! Parses the output of `show -json <plan file>` into changes.
+
+mod address;
+mod configuration;
+mod resource;
+mod secrets;
+
+use std::collections::BTreeMap;
+
+use configuration::Configuration;
+use resource::{Delta, Resource, push_key};
+pub(super) use secrets::sensitive_values;
+use serde::{Deserialize, de::IgnoredAny};
+
+use crate::adapters::{
+    PlanParser,
+    compare::{Comparison, Expressions, ValueComparer},
+    describe::{Describer, Dialect, is_within},
+    json::{self, BadJson, Json, Text},
+    run_parser,
+};
+use crate::core::diff::{
+    Change, ChangedOutput, Described, Details, Effect, Key, Keys, LineKind, ObjectValues, Op, ParsedPlan, Refresh,
+    Tracking, ValueRules, values,
+};
+use crate::core::failure::{Failure, Reason};
+
+#[derive(Deserialize)]
+struct Plan<'a> {
+    #[serde(borrow)]
+    format_version: Option<Text<'a>>,
+    errored: Option<bool>,
+    /// We parse these one at a time, to keep only one in memory.
+    resource_changes: Option<Vec<Json<'a>>>,
+    resource_drift: Option<Vec<Json<'a>>>,
+    output_changes: Option<BTreeMap<String, Delta<'a>>>,
+    configuration: Option<Json<'a>>,
+    action_invocations: Option<Vec<IgnoredAny>>,
+    deferred_changes: Option<Vec<IgnoredAny>>,
+    /// Only a state has this key at the top level, so it tells a state from a plan.
+    values: Option<IgnoredAny>,
+}
+
+struct Parser<'a> {
+    plan: Plan<'a>,
+    configuration: Configuration<'a>,
+}
+
+pub fn parse(document: &str, rules: &ValueRules, refresh: Refresh) -> Result<ParsedPlan, Failure> {
+    let plan: Plan<'_> =
+        json::document(document, |plan: &Plan<'_>| plan.format_version.is_some() && plan.values.is_none())
+            .ok_or(BadPlan::NotOnePlan)?;
+    check(&plan)?;
+    let (configuration, secrets) = (Configuration::read(plan.configuration)?, sensitive_values(document)?);
+    run_parser(&Parser { plan, configuration }, &secrets, rules, refresh)
+}
+
+fn check(plan: &Plan<'_>) -> Result<(), BadPlan> {
+    let any = |list: &Option<Vec<IgnoredAny>>| list.as_ref().is_some_and(|list| !list.is_empty());
+    if !plan.format_version.as_ref().is_some_and(|version| version.0.starts_with("1.")) {
+        Err(BadPlan::UnknownPlanFormat)
+    } else if plan.errored == Some(true) {
+        Err(BadPlan::ErroredPlan)
+    } else if any(&plan.action_invocations) {
+        Err(BadPlan::InvokesAction)
+    } else if any(&plan.deferred_changes) {
+        Err(BadPlan::DeferredChanges)
+    } else {
+        Ok(())
+    }
+}
+
+impl PlanParser for Parser<'_> {
+    fn changes(&self, comparison: &Comparison<'_>) -> Result<ParsedPlan, Failure> {
+        let (mut parsed, mut described) = (ParsedPlan::default(), Described::default());
+        for resource in self.plan.resource_changes.iter().flatten() {
+            let resource: Resource<'_> = resource.parse()?;
+            let code = self.configuration.of_resource(&resource.address.0);
+            let Some((mut change, values)) = change_of(comparison, &resource, &code)? else { continue };
+            parsed.values.insert(&change.address, values);
+            let Some(secrets) = comparison.secrets else {
+                parsed.changes.push(change);
+                continue;
+            };
+            values::finish_shown(&mut change, |text| secrets.appear_in(text));
+            let describer = Describer::new(&change, dialect(Some(&code)), secrets, &comparison.rules.listed.in_full);
+            let (mut details, digest) = describer.of_change(resource.change.sides())?;
+            hide_mirrored_tags(&mut details);
+            described.push(&mut parsed.changes, change, details, digest);
+        }
+        described.mark_odd_ones(&mut parsed.changes);
+        self.add_outputs(comparison, &mut parsed)?;
+        Ok(parsed)
+    }
+
+    fn drift(&self, comparison: &Comparison<'_>) -> Result<Vec<Change>, Failure> {
+        let mut drift = Vec::new();
+        for resource in self.plan.resource_drift.iter().flatten() {
+            drift.extend(drift_of(comparison, &resource.parse()?)?);
+        }
+        Ok(drift)
+    }
+}
+
+impl Parser<'_> {
+    fn add_outputs(&self, comparison: &Comparison<'_>, parsed: &mut ParsedPlan) -> Result<(), BadJson> {
+        for (name, output) in self.plan.output_changes.iter().flatten() {
+            let mark = match output.actions()[..] {
+                ["no-op"] => continue,
+                ["create"] => LineKind::Added,
+                ["delete"] => LineKind::Removed,
+                _ => LineKind::Changed,
+            };
+            parsed.changed_outputs.push(ChangedOutput { name: name.to_owned(), mark });
+            if comparison.rules.covers_outputs {
+                let code = self.configuration.of_output(name);
+                let mut comparer = ValueComparer::new(comparison, push_key).with_code(&code);
+                comparer.output(name, output.sides())?;
+                parsed.values.insert_output(name, comparer.values);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What the plan does to one object, if anything, and the digests of the values involved.
+fn change_of(
+    comparison: &Comparison<'_>,
+    resource: &Resource<'_>,
+    code: &dyn Expressions,
+) -> Result<Option<(Change, ObjectValues)>, Failure> {
+    if !resource.is_managed() {
+        return Ok(None);
+    }
+    let (delta, actions) = (&resource.change, resource.change.actions());
+    let mut comparer = ValueComparer::new(comparison, push_key).with_code(code);
+    let op = match actions.as_slice() {
+        ["read"] => return Ok(None),
+        ["no-op"] | ["forget"] => None,
+        ["delete"] => Some(Op::Delete),
+        ["create"] | ["forget", "create"] | ["create", "forget"] => {
+            comparer.created(delta.sides())?;
+            Some(Op::Create)
+        }
+        ["update"] => {
+            comparer.changed(delta.sides())?;
+            Some(Op::Update(Keys::new(std::mem::take(&mut comparer.keys))))
+        }
+        ["delete", "create"] | ["create", "delete"] => {
+            comparer.changed(delta.sides())?;
+            let mut keys = std::mem::take(&mut comparer.keys);
+            let hid_a_copy = comparison.secrets.is_some_and(|secrets| secrets.found_a_copy.get());
+            // A path that forces the replace must not lead into a copy of a sensitive map.
+            let cut = |forcing: Key| match keys.iter().find(|key| is_within(&forcing.path, &key.path)) {
+                Some(above) if hid_a_copy => Key::forcing(&above.path),
+                _ => forcing,
+            };
+            let forcing: Vec<Key> = delta.replace_keys()?.into_iter().map(cut).collect();
+            keys.extend(forcing);
+            Some(Op::Replace(Keys::new(keys)))
+        }
+        _ => return Err(Reason::UnknownStep.into()),
+    };
+    if actions.contains(&"delete") {
+        comparer.destroyed(delta.sides())?;
+    }
+    if let Some(identity) = delta.importing {
+        comparer.imported(identity)?;
+    }
+    let tracking = if actions.contains(&"forget") {
+        Some(Tracking::Forget)
+    } else if delta.importing.is_some() {
+        Some(Tracking::Import)
+    } else {
+        resource.moved_from().map(|from| Tracking::Move { from })
+    };
+    Ok(Effect::new(op, tracking).map(|effect| (resource.with(effect), comparer.values)))
+}
+
+fn drift_of(comparison: &Comparison<'_>, resource: &Resource<'_>) -> Result<Option<Change>, BadJson> {
+    let op = match resource.change.actions().as_slice() {
+        _ if !resource.is_managed() => None,
+        ["delete"] => Some(Op::Delete),
+        ["update"] => {
+            let mut comparer = ValueComparer::new(comparison, push_key).for_drift();
+            comparer.changed(resource.change.sides())?;
+            let keys: Vec<Key> = comparer.keys.into_iter().map(|key| Key::changed(key.path)).collect();
+            (!keys.is_empty()).then(|| Op::Update(Keys::new(keys)))
+        }
+        _ => None,
+    };
+    let Some(mut change) = Effect::new(op, None).map(|effect| resource.with(effect)) else { return Ok(None) };
+    if let Some(secrets) = comparison.secrets {
+        let details = Describer::new(&change, dialect(None), secrets, &[]).of_drift(resource.change.sides())?;
+        change.details = (!details.is_empty()).then(|| details.into());
+    }
+    Ok(Some(change))
+}
+
+/// A plan has no placeholders in its values. It marks unknown and sensitive values in separate trees.
+fn dialect(expressions: Option<&dyn Expressions>) -> Dialect<'_> {
+    Dialect { notation: push_key, is_unknown: |_| false, is_secret: &|_, _| false, expressions }
+}
+
+/// The aws provider repeats each change of `tags` in `tags_all`.
+fn hide_mirrored_tags(details: &mut Details) {
+    let below = |attribute: &'static str| -> Vec<(&str, LineKind)> {
+        let lines = details.lines.iter().filter(|line| is_within(&line.path, attribute));
+        lines.map(|line| (&line.path[attribute.len()..], line.mark)).collect()
+    };
+    let mirror = below("tags_all");
+    if !mirror.is_empty() && mirror == below("tags") {
+        details.lines.retain(|line| !is_within(&line.path, "tags_all"));
+        details.recomputed.push("tags_all".to_owned());
+    }
+}
+
+/// Why we refuse a plan. No message quotes the plan, because it holds values.
+#[derive(Debug, thiserror::Error)]
+enum BadPlan {
+    #[error("It is not one whole plan, as `show -json <plan file>` prints it.")]
+    NotOnePlan,
+    #[error("Its `format_version` is not 1.x. Make the plan with a supported version of the tool.")]
+    UnknownPlanFormat,
+    #[error("The plan says that it errored, so it is not complete.")]
+    ErroredPlan,
+    #[error("The plan defers changes, so it is not complete. Turn deferral off.")]
+    DeferredChanges,
+    #[error("The plan invokes an action, which a diff cannot show. Run this change by hand, or remove the trigger.")]
+    InvokesAction,
+}
+
+impl From<BadPlan> for Failure {
+    fn from(bad: BadPlan) -> Self {
+        let reason = if matches!(bad, BadPlan::InvokesAction) { Reason::UnknownStep } else { Reason::Unreadable };
+        Self::new(reason, bad.to_string())
+    }
+}

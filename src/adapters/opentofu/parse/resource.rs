@@ -1,0 +1,116 @@
+//! One entry of a plan's `resource_changes` or `resource_drift`.
+
+use serde::Deserialize;
+
+use crate::adapters::{
+    compare::{push_bare, push_segment},
+    json::{BadJson, Json, Segment, Shape, Text},
+    sides::{Mask, Sides},
+};
+use crate::core::diff::{Change, Effect, Key};
+
+#[derive(Deserialize)]
+pub struct Resource<'a> {
+    #[serde(borrow)]
+    pub address: Text<'a>,
+    previous_address: Option<Text<'a>>,
+    module_address: Option<Text<'a>>,
+    mode: Option<Text<'a>>,
+    #[serde(rename = "type")]
+    type_name: Text<'a>,
+    deposed: Option<Text<'a>>,
+    pub change: Delta<'a>,
+}
+
+#[derive(Deserialize)]
+pub struct Delta<'a> {
+    #[serde(borrow)]
+    actions: Vec<Text<'a>>,
+    before: Option<Json<'a>>,
+    after: Option<Json<'a>>,
+    after_unknown: Option<Json<'a>>,
+    before_sensitive: Option<Json<'a>>,
+    after_sensitive: Option<Json<'a>>,
+    replace_paths: Option<Vec<Vec<Json<'a>>>>,
+    pub importing: Option<Json<'a>>,
+}
+
+impl Resource<'_> {
+    pub fn is_managed(&self) -> bool {
+        !self.mode.as_ref().is_some_and(|mode| matches!(&*mode.0, "data" | "ephemeral"))
+    }
+
+    /// The resource's previous address, if a `moved` block moves it.
+    pub fn moved_from(&self) -> Option<String> {
+        let from = self.previous_address.as_ref()?;
+        (!from.0.is_empty() && *from != self.address).then(|| from.0.to_string())
+    }
+
+    /// This resource's change. The name is the address without the type, so it keeps the module and the instance key.
+    pub fn with(&self, effect: Effect) -> Change {
+        let (address, type_name) = (&*self.address.0, &*self.type_name.0);
+        let after_module =
+            self.module_address.as_ref().filter(|module| !module.0.is_empty()).map_or(0, |module| module.0.len() + 1);
+        let without_type = |at: usize| {
+            let (module, rest) = address.split_at_checked(at)?;
+            Some([module, rest.strip_prefix(type_name)?.strip_prefix('.')?].concat())
+        };
+        let searched = || without_type(address.find(&format!(".{type_name}."))? + 1);
+        let mut change = Change {
+            address: address.to_owned(),
+            type_name: type_name.to_owned(),
+            name: without_type(after_module).or_else(searched).unwrap_or_else(|| address.to_owned()),
+            effect,
+            details: None,
+        };
+        if let Some(Text(key)) = self.deposed.as_ref().filter(|key| !key.0.is_empty()) {
+            change.address += &format!(" deposed {key}");
+            change.name += &format!(" deposed {key}");
+        }
+        change
+    }
+}
+
+impl<'a> Delta<'a> {
+    pub fn actions(&self) -> Vec<&str> {
+        self.actions.iter().map(|action| &*action.0).collect()
+    }
+
+    pub fn sides(&self) -> Sides<'a> {
+        Sides {
+            old: self.before,
+            new: self.after,
+            unknown: Mask::new(self.after_unknown),
+            sensitive: [Mask::new(self.before_sensitive), Mask::new(self.after_sensitive)],
+        }
+    }
+
+    /// The paths that force a replace. Each is cut off at its first sensitive mark, because keys below are secret.
+    pub fn replace_keys(&self) -> Result<Vec<Key>, BadJson> {
+        let mut keys = Vec::new();
+        for segments in self.replace_paths.iter().flatten() {
+            let (mut path, mut marks) = (String::new(), self.sides().sensitive);
+            for segment in segments {
+                let segment = match (segment.open()?, segment.raw().parse()) {
+                    (Shape::Text(key), _) => Segment::Key(key),
+                    (_, Ok(index)) => Segment::Index(index),
+                    // A set's member is addressed by its value.
+                    _ => break,
+                };
+                push_segment(&mut path, &segment, push_key);
+                marks = [marks[0].at(&segment)?, marks[1].at(&segment)?];
+                if marks.iter().any(|mark| mark.is_set()) {
+                    break;
+                }
+            }
+            keys.extend((!path.is_empty()).then(|| Key::forcing(path)));
+        }
+        Ok(keys)
+    }
+}
+
+pub fn push_key(path: &mut String, key: &str) {
+    let bare = key.starts_with(|c: char| !c.is_ascii_digit())
+        && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    if bare { push_bare(path, key) } else { path.push_str(&format!("[{}]", serde_json::Value::from(key))) }
+}

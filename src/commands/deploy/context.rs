@@ -1,0 +1,69 @@
+//! What the stacks of one deploy run share.
+
+use std::cell::RefCell;
+
+use super::{
+    deployments::DeploymentTracker,
+    journal::Journal,
+    request::{Request, Trigger},
+    throttle::Throttle,
+};
+use crate::commands::{Run, fault::RunFault};
+use crate::core::deploy::RunPosition;
+use crate::core::failure::Failure;
+use crate::core::ids::{CommitId, JobId, StackId};
+use crate::core::ledger::{StackEvent, StackHistory};
+
+pub struct Context<'a> {
+    pub run: &'a Run<'a>,
+    pub journal: &'a Journal<'a>,
+    pub at: &'a RunPosition,
+    pub job: JobId,
+    /// A run at a terminal has none.
+    pub trigger: Option<Trigger<'a>>,
+    pub throttle: Throttle,
+    /// A run at a terminal leaves nothing on GitHub.
+    pub deployments: Option<DeploymentTracker<'a>>,
+    /// Once it is set, no further stack can deploy, as when GitHub is down. They all fail with it.
+    pub breakdown: RefCell<Option<Failure>>,
+    /// The faults that change no stack's result.
+    pub faults: RefCell<Vec<RunFault>>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(request: Request<'a>, journal: &'a Journal<'a>, at: &'a RunPosition, stacks: usize) -> Self {
+        let (run, trigger) = (request.run(), request.trigger());
+        Self {
+            run,
+            journal,
+            at,
+            trigger,
+            job: trigger.map_or_else(|| JobId::new("terminal"), |trigger| trigger.job.id.clone()),
+            throttle: Throttle::new(stacks, run.concurrency),
+            deployments: trigger.map(|trigger| DeploymentTracker::new(trigger.branch_run)),
+            breakdown: RefCell::default(),
+            faults: RefCell::default(),
+        }
+    }
+
+    pub fn is_at_terminal(&self) -> bool {
+        self.deployments.is_none()
+    }
+
+    pub fn history(&self, id: &StackId) -> StackHistory {
+        self.journal.ledger().history(id).clone()
+    }
+
+    /// The later commit whose run has taken the stack over.
+    pub fn superseding(&self, id: &StackId) -> Option<CommitId> {
+        self.journal.ledger().superseding(id, self.at.position).cloned()
+    }
+
+    pub fn record(&self, id: &StackId, events: Vec<StackEvent>) {
+        self.journal.record(events.into_iter().map(|event| event.of(id)));
+    }
+
+    pub fn note_fault(&self, result: Result<(), impl Into<RunFault>>) {
+        self.faults.borrow_mut().extend(result.err().map(Into::into));
+    }
+}

@@ -1,0 +1,299 @@
+//! Reads the changes in a range of commits: each pull request with its review, and the commits that came without one.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{links::Links, range::Range};
+use crate::commands::BranchRun;
+use crate::core::ids::{CommitId, PullNumber, StackId};
+use crate::core::ledger::{BranchPoint, ChangesByStack, Event, MergedPull, Position, UndeployedChange};
+use crate::core::path;
+use crate::core::review::{Approval, Entry, NoReviewReason, Pull, Review, ReviewRecord};
+use crate::core::stack::{Before, Changed, Claim, Claims, FileChange};
+use crate::github::{self, Revision, Thread};
+
+/// We ask for at most this many pull requests in a range whether the branch has renamed their files.
+const MOST_ASKED_FOR_RENAMES: usize = 10;
+
+#[derive(Default)]
+pub struct RangeChanges {
+    pub changes: ChangesByStack,
+    /// Before this position, we cannot tell which commit changed what.
+    pub floor: Option<Position>,
+    pub records: BTreeMap<PullNumber, ReviewRecord>,
+}
+
+/// The commits that a run adds to the ledger. The fields become those of a `Landing`.
+pub struct NewCommits {
+    pub range: Range,
+    pub found: RangeChanges,
+    pub after: Option<BranchPoint>,
+    pub rewritten: bool,
+    pub then: Vec<Event>,
+}
+
+/// One pull request, or some commits without one.
+struct Change {
+    /// What is the same for every stack that it claims.
+    template: UndeployedChange,
+    changed: Changed,
+    review: Result<Reviewed, NoReviewReason>,
+}
+
+struct Reviewed {
+    review: Review,
+    /// The stacks that were changed again after the review. It does not count for them.
+    outdated: Claims,
+    /// The approvals of people who have write access and are not the author.
+    approvals: Vec<Approval>,
+}
+
+/// `known` is a pull request that the event names. `absent` stacks have undeployed changes, but are not checked out.
+pub async fn read(
+    branch_run: BranchRun<'_>,
+    range: &Range,
+    known: Option<&Pull>,
+    absent: &BTreeSet<StackId>,
+) -> github::Result<RangeChanges> {
+    let links = Links::find(branch_run, &range.history, known).await?;
+    branch_run.github.prefetch(&links.pulls.keys().copied().collect::<Vec<_>>()).await?;
+    let mut changes = Vec::new();
+    for (index, pull) in links.pulls.values() {
+        changes.push(Change::of_pull(branch_run, range, *index, pull).await?);
+    }
+    for (first, last) in links.stretches() {
+        changes.push(Change::of_commits(branch_run, range, first, last).await?);
+    }
+    if !unexplained(range, &changes).is_empty() {
+        follow_renames(branch_run, range, &links, &mut changes).await?;
+    }
+    // A merge commit that was made by hand can change files that its pull request does not list.
+    let rest = Changed::of(unexplained(range, &changes));
+    if !rest.files.is_empty() {
+        changes.push(Change::unreviewed(range.start() + 1, range.end.position, &range.end.commit, rest));
+    }
+    changes.sort_by_key(|change| change.template.position);
+    let before = before(branch_run, range).await?;
+    changes.iter_mut().for_each(|change| change.changed.before.clone_from(&before));
+
+    let mut absent = absent.clone();
+    absent.extend(
+        changes.iter().flat_map(|change| change.promised_stacks(branch_run)).filter(|id| is_absent(branch_run, id)),
+    );
+    let mut found = RangeChanges::default();
+    for mut change in changes {
+        let claims = change.claims(branch_run, &absent);
+        change.add_approvals(branch_run, &claims).await?;
+        found.add(change, claims);
+    }
+    if range.after.is_none() || range.is_cut {
+        found.floor = Some(range.end.position);
+    }
+    Ok(found)
+}
+
+/// The stacks as they were before the whole range. We do not work that out for each change in it.
+async fn before(branch_run: BranchRun<'_>, range: &Range) -> github::Result<Option<Before>> {
+    let Some(start) = range.after.as_ref().filter(|_| !range.changed.incomplete) else { return Ok(None) };
+    let project = branch_run.run.project;
+    let change = |file: &String| match project.repo.lists(file) {
+        true => FileChange::Modified(file.clone()),
+        false => FileChange::Removed(file.clone(), None),
+    };
+    let changes: Vec<FileChange> = range.changed.files.iter().map(change).collect();
+    let earlier = project.earlier(&changes, async |file| branch_run.github.text_at(start, file).await).await?;
+    Ok(earlier.map(|earlier| earlier.before))
+}
+
+/// Whether the stack is of this scope, and neither in the checkout nor ignored.
+pub fn is_absent(branch_run: BranchRun<'_>, id: &StackId) -> bool {
+    let run = branch_run.run;
+    run.scope.holds(id) && run.catalog().get(id).is_none() && !run.project.ignores(id)
+}
+
+impl RangeChanges {
+    fn add(&mut self, change: Change, claims: BTreeMap<StackId, bool>) {
+        for (id, direct) in claims {
+            let undeployed = change.for_stack(&id, direct);
+            self.changes.entry(id).or_default().push(undeployed);
+        }
+        if change.template.first_position.is_some() {
+            self.floor = self.floor.max(Some(change.template.position));
+        }
+        if let (Some(number), Ok(reviewed)) = (change.template.number(), change.review) {
+            self.records.insert(number, reviewed.review.record);
+        }
+    }
+
+    /// Gives every stack of the scope an unreviewed change, because the commits do not tell what changed.
+    pub fn claim_every_stack(&mut self, branch_run: BranchRun<'_>, range: &Range, reason: NoReviewReason) {
+        branch_run.run.log.say("The commits do not tell what changed since the last run, so every stack is previewed.");
+        let undeployed = UndeployedChange {
+            first_position: Some(Position::MIN),
+            ..UndeployedChange::unreviewed(range.end.position, &range.end.commit, reason)
+        };
+        for stack in branch_run.run.stacks() {
+            self.changes.entry(stack.id.clone()).or_default().push(undeployed.clone());
+        }
+        self.floor = Some(range.end.position);
+    }
+}
+
+impl Change {
+    async fn of_pull(branch_run: BranchRun<'_>, range: &Range, index: usize, pull: &Pull) -> github::Result<Self> {
+        let BranchRun { run, github, branch, .. } = branch_run;
+        let changed = github.files(pull.number).await?.changed();
+        let comments = github.comments(Thread::Pull(pull.number)).await?;
+        let review = match Review::of(pull, &comments, run.scope, branch) {
+            Ok(review) => Reviewed::new(branch_run, pull, review).await?,
+            Err(reason) => Err(reason),
+        };
+        let template = UndeployedChange {
+            pull: Some(MergedPull::unapproved(pull.number, pull.author.clone())),
+            ..UndeployedChange::unreviewed(
+                range.position(index),
+                &range.history.mainline()[index].id,
+                NoReviewReason::NoComment,
+            )
+        };
+        Ok(Self { template, changed, review })
+    }
+
+    async fn of_commits(branch_run: BranchRun<'_>, range: &Range, first: usize, last: usize) -> github::Result<Self> {
+        let mainline = range.history.mainline();
+        let changed = match mainline[first].parents.first() {
+            Some(parent) => branch_run.github.changed(parent, &mainline[last].id).await?,
+            None => Changed::unknown(),
+        };
+        Ok(Self::unreviewed(range.position(first), range.position(last), &mainline[last].id, changed))
+    }
+
+    fn unreviewed(first: Position, last: Position, commit: &CommitId, changed: Changed) -> Self {
+        let template = UndeployedChange {
+            first_position: (first < last).then_some(first),
+            ..UndeployedChange::unreviewed(last, commit, NoReviewReason::NoPullRequest)
+        };
+        Self { template, changed, review: Err(NoReviewReason::NoPullRequest) }
+    }
+
+    /// The stacks of this scope for which its review showed changes, or a failure.
+    fn promised_stacks(&self, branch_run: BranchRun<'_>) -> Vec<StackId> {
+        let Ok(Reviewed { review: Review { record, .. }, .. }) = &self.review else { return Vec::new() };
+        let entries = record
+            .stacks
+            .iter()
+            .filter(|entry| record.reviewed_diff(entry).is_none_or(|reviewed| reviewed.promised_a_deploy()));
+        let named = entries.filter(|entry| !entry.has_short_id()).map(|entry| &entry.id);
+        let has_short_ids = record.stacks.iter().any(Entry::has_short_id);
+        let all = branch_run.run.stacks().map(|stack| &stack.id).take_while(|_| has_short_ids);
+        let by_digest = all.filter(|id| record.entry(id).is_some_and(Entry::has_short_id));
+        named.chain(by_digest).filter(|id| branch_run.run.scope.holds(id)).cloned().collect()
+    }
+
+    /// The stacks that it claims, and whether directly.
+    fn claims(&self, branch_run: BranchRun<'_>, absent: &BTreeSet<StackId>) -> BTreeMap<StackId, bool> {
+        let run = branch_run.run;
+        let by_files = run.catalog().claims(&self.changed, run.scope);
+        // If the review did not list a stack, then another change in the range must have changed its settings.
+        let is_from_another_change = |id: &StackId, claim: &Claim| {
+            matches!(claim, Claim::Settings(_))
+                && self.review.as_ref().is_ok_and(|it| it.review.record.entry(id).is_none())
+        };
+        let mut claims: BTreeMap<StackId, bool> = by_files
+            .iter()
+            .map(|(id, claim)| (id.clone(), claim.is_direct() && !is_from_another_change(id, claim)))
+            .collect();
+        // We know only the directory of a stack that is not checked out.
+        for id in absent {
+            if self.changed.incomplete || self.changed.files.iter().any(|file| path::within(file, id.directory())) {
+                claims.insert(id.clone(), true);
+            }
+        }
+        // A stack that the review said would change is always previewed, even if the files no longer claim it.
+        for id in self.promised_stacks(branch_run).into_iter().filter(|id| !run.project.ignores(id)) {
+            claims.entry(id).or_insert(false);
+        }
+        claims
+    }
+
+    async fn add_approvals(
+        &mut self,
+        branch_run: BranchRun<'_>,
+        claims: &BTreeMap<StackId, bool>,
+    ) -> github::Result<()> {
+        let BranchRun { run, github, .. } = branch_run;
+        let (Ok(reviewed), Some(pull)) = (&mut self.review, &self.template.pull) else { return Ok(()) };
+        // A stack that is not checked out may turn out to need an approval.
+        if claims.keys().any(|id| run.catalog().get(id).is_none_or(|stack| stack.settings.require_approval)) {
+            for approval in github.approvals(pull.number).await? {
+                if !pull.is_by(&approval.by) && github.can_write(&approval.by).await? {
+                    reviewed.approvals.push(approval);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn for_stack(&self, id: &StackId, direct: bool) -> UndeployedChange {
+        let mut undeployed = UndeployedChange { direct, ..self.template.clone() };
+        undeployed.review = match &self.review {
+            Ok(reviewed) if reviewed.outdated.contains_key(id) => Err(NoReviewReason::OtherCommit),
+            Ok(reviewed) => reviewed.review.stack(id),
+            Err(reason) => Err(*reason),
+        };
+        if let (Ok(reviewed), Some(pull), Ok(_)) = (&self.review, &mut undeployed.pull, &undeployed.review) {
+            pull.approved = reviewed.review.is_approved(id, &reviewed.approvals);
+        }
+        undeployed
+    }
+}
+
+impl Reviewed {
+    /// A review of an earlier commit of the pull request counts too, for the stacks that later commits did not touch.
+    async fn new(
+        branch_run: BranchRun<'_>,
+        pull: &Pull,
+        review: Review,
+    ) -> github::Result<Result<Self, NoReviewReason>> {
+        let BranchRun { run, github, .. } = branch_run;
+        let mut outdated = Claims::new();
+        if review.record.head != pull.head {
+            let since = github.compare(&review.record.head, Revision::Commit(&pull.head)).await?;
+            if !since.descends {
+                return Ok(Err(NoReviewReason::OtherCommit));
+            }
+            outdated = run.catalog().claims(&since.changed, run.scope);
+        }
+        Ok(Ok(Self { review, outdated, approvals: Vec::new() }))
+    }
+}
+
+/// The files that differ over the range, and that none of its changes lists.
+fn unexplained<'r>(range: &'r Range, changes: &[Change]) -> Vec<&'r String> {
+    if changes.iter().any(|change| change.changed.incomplete) {
+        return Vec::new();
+    }
+    let explained: BTreeSet<&String> = changes.iter().flat_map(|change| &change.changed.files).collect();
+    range.changed.files.iter().filter(|file| !explained.contains(file)).collect()
+}
+
+/// A pull request lists a file under its old name if the branch renamed it meanwhile. Its merge changes the new one.
+async fn follow_renames(
+    branch_run: BranchRun<'_>,
+    range: &Range,
+    links: &Links<'_>,
+    changes: &mut [Change],
+) -> github::Result<()> {
+    let lists_a_vanished_file = |change: &&mut Change| !change.changed.files.is_subset(&range.changed.files);
+    for change in changes.iter_mut().filter(lists_a_vanished_file).take(MOST_ASKED_FOR_RENAMES) {
+        let Some((index, pull)) = change.template.number().and_then(|number| links.pulls.get(&number)) else {
+            continue;
+        };
+        let Some(base) = range.history.mainline()[*index].parents.first() else { continue };
+        for (old, new) in branch_run.github.compare(&pull.head, Revision::Commit(base)).await?.renames {
+            if change.changed.files.contains(&old) {
+                change.changed.files.insert(new);
+            }
+        }
+    }
+    Ok(())
+}

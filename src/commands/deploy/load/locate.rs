@@ -1,0 +1,160 @@
+//! Finds the position of the run's commit, and adds the changes up to that commit to the ledger.
+
+use std::collections::BTreeSet;
+
+use super::{
+    changes::{self, NewCommits, RangeChanges},
+    first_run,
+    range::Range,
+};
+use crate::commands::{
+    deploy::{journal::Journal, request::Trigger},
+    fault::RunFault,
+};
+use crate::core::deploy::{Refusal, RunPosition};
+use crate::core::ids::{CommitId, StackId};
+use crate::core::ledger::{BranchPoint, Event, Landing, Position};
+use crate::core::review::NoReviewReason;
+use crate::github::{self, Comparison, Revision};
+
+/// Why a run ends before any tool has started.
+#[derive(Debug)]
+pub enum Halt {
+    /// A forced push has taken the run's commit off the branch, which has another tip now.
+    Dropped {
+        branch: String,
+        tip: CommitId,
+    },
+    /// The ledger cannot place the run's commit, and leaves every stack to this later one.
+    Overtaken(CommitId),
+    Refused(Refusal),
+    Fault(RunFault),
+}
+
+impl Halt {
+    /// What we tell the person who gave a command. A fault is no refusal.
+    pub fn into_refusal(self) -> Result<Refusal, RunFault> {
+        match self {
+            Self::Dropped { branch, .. } => Ok(Refusal::OffBranch(branch)),
+            Self::Overtaken(by) => Ok(Refusal::Behind(by)),
+            Self::Refused(refusal) => Ok(refusal),
+            Self::Fault(fault) => Err(fault),
+        }
+    }
+}
+
+impl<Fault: Into<RunFault>> From<Fault> for Halt {
+    fn from(fault: Fault) -> Self {
+        Self::Fault(fault.into())
+    }
+}
+
+/// Also says whether the run had commits to add.
+pub async fn find(journal: &Journal<'_>, trigger: Trigger<'_>) -> Result<(RunPosition, bool), Halt> {
+    let branch_run = trigger.branch_run;
+    // We read the branch after the log, so that the branch has the commit of every record.
+    let ahead = branch_run.compare_with_tip().await?;
+    let tip = ahead.commits.last().map(|commit| commit.id.clone());
+    if !ahead.descends {
+        return Err(Halt::Dropped {
+            branch: branch_run.branch.to_owned(),
+            tip: tip.unwrap_or_else(|| branch_run.commit.clone()),
+        });
+    }
+    let before = trigger.commit_before().await?;
+    let head = journal.ledger().head.clone();
+    let is_later = |commit: &CommitId| ahead.commits.iter().any(|later| later.id == *commit);
+    let (reached, new_commits) = match head {
+        Some(head) if head.commit == *branch_run.commit => (head, None),
+        Some(head) if is_later(&head.commit) => {
+            let since_ours = Range::ending_at(head.clone(), branch_run.commit, ahead);
+            if since_ours.after.is_none() || journal.ledger().superseding_all(since_ours.start()).is_some() {
+                return Err(Halt::Overtaken(head.commit));
+            }
+            (BranchPoint::new(since_ours.start(), branch_run.commit), None)
+        }
+        Some(head) => {
+            let comparison = branch_run.compare_since(&head.commit).await?;
+            // After a forced push, the run of an old commit must not move the head back: later commits would land twice.
+            if let Some(tip) = tip.clone().filter(|_| !comparison.descends && comparison.commits.is_empty()) {
+                return Err(Halt::Overtaken(tip));
+            }
+            (head.clone(), Some(read_since_head(journal, trigger, head, comparison).await?))
+        }
+        None => {
+            let listing = journal.listing().clone();
+            if let Some(later) = listing.records.iter().find(|record| is_later(&record.commit)) {
+                return Err(Halt::Overtaken(later.commit.clone()));
+            }
+            let (reached, new_commits) = first_run::begin_ledger(trigger, &listing, before.as_ref()).await?;
+            (reached, Some(new_commits))
+        }
+    };
+    let adds_commits = new_commits.is_some();
+    let at = record_commits(journal, trigger, before, reached, new_commits).await?;
+    Ok((RunPosition { tip, ..at }, adds_commits))
+}
+
+/// Reads the commits between the ledger's head and the run's own commit.
+async fn read_since_head(
+    journal: &Journal<'_>,
+    trigger: Trigger<'_>,
+    head: BranchPoint,
+    comparison: Comparison,
+) -> github::Result<NewCommits> {
+    let (branch_run, was_forced) = (trigger.branch_run, !comparison.descends);
+    let mut range = Range::ending_at(BranchPoint::new(0, branch_run.commit), &head.commit, comparison);
+    range.end.position = head.position + range.length().max(1);
+    let unresolved: Vec<StackId> =
+        journal.ledger().needing_preview_at(Position::MAX).map(|(id, _)| id.clone()).collect();
+    let absent = unresolved.into_iter().filter(|id| changes::is_absent(branch_run, id)).collect();
+    let mut found = changes::read(branch_run, &range, trigger.known_pull(), &absent).await?;
+    let rewritten = was_forced || range.is_cut;
+    if rewritten {
+        let reason = if was_forced { NoReviewReason::ForcedPush } else { NoReviewReason::NoPullRequest };
+        found.claim_every_stack(branch_run, &range, reason);
+    } else {
+        branch_run.run.log.say(format!("The ledger was last brought up to {}.", head.commit.short()));
+    }
+    Ok(NewCommits { range, found, after: Some(head), rewritten, then: Vec::new() })
+}
+
+/// Records the new commits, and works out which changes the run is responsible for.
+/// `reached` is the newest commit, up to the run's own, that earlier runs have put into the ledger.
+async fn record_commits(
+    journal: &Journal<'_>,
+    trigger: Trigger<'_>,
+    before: Option<CommitId>,
+    reached: BranchPoint,
+    new_commits: Option<NewCommits>,
+) -> github::Result<RunPosition> {
+    let position = new_commits.as_ref().map_or(reached.position, |new| new.range.end.position);
+    let mut at = RunPosition { position, own_after: position, ..RunPosition::default() };
+    let mut before_position = None;
+    if let Some(NewCommits { range, found, after, rewritten, then }) = new_commits {
+        before_position = before.as_ref().and_then(|before| range.position_of(before));
+        before_position = before_position.or(rewritten.then_some(reached.position));
+        let RangeChanges { changes, floor, records } = found;
+        let (after, after_position) = after.map(|head| (head.commit, head.position)).unzip();
+        let landing = Landing { after, after_position, head: range.end, changes, rewritten, floor, then };
+        journal.record([Event::Landed(landing)]);
+        at.records = records;
+    }
+    if trigger.push.is_none() {
+        return Ok(at);
+    }
+    if let (None, Some(before)) = (before_position, &before) {
+        // An earlier run has put some or all of this push into the ledger.
+        let comparison = trigger.branch_run.github.compare(before, Revision::Commit(&reached.commit)).await?;
+        let range = Range::ending_at(reached, before, comparison);
+        let found = changes::read(trigger.branch_run, &range, trigger.known_pull(), &BTreeSet::new()).await?;
+        journal.record([Event::Reread { after: range.start(), changes: found.changes.clone() }]);
+        at.own_push = found.changes;
+        at.records.extend(found.records);
+        before_position = Some(range.start());
+    }
+    // The run is also responsible for earlier pushes whose own runs were dropped, or did not get to their end.
+    let finished = journal.ledger().newest_finished.unwrap_or(Position::MIN);
+    at.own_after = finished.min(before_position.unwrap_or(position)).min(position - 1);
+    Ok(at)
+}

@@ -1,0 +1,111 @@
+//! The first stage: reads the ledger, brings it up to the run's commit, and reads the ledgers of other scopes.
+
+mod absent;
+mod changes;
+mod compat;
+mod first_run;
+mod links;
+mod locate;
+mod other_scopes;
+mod range;
+
+use std::collections::BTreeMap;
+
+pub use locate::Halt;
+
+use super::{
+    journal::Journal,
+    listing::Reach,
+    request::{Attempt, Request, Trigger},
+};
+use crate::commands::{Run, fault::RunFault};
+use crate::core::deploy::{RunPosition, Selector, SettledStack, dependents};
+use crate::core::gate::Blocker;
+use crate::core::ids::StackId;
+use crate::core::ledger::{Event, RunPhase};
+
+/// How often a run tries to add its commits to the ledger while other runs keep getting there first.
+const MOST_TRIES: usize = 5;
+
+/// The ledger, and the run's place in it. At a terminal the ledger is empty.
+#[derive(Default)]
+pub struct Loaded<'a> {
+    pub journal: Journal<'a>,
+    pub at: RunPosition,
+    /// The dependencies in other scopes that have not deployed.
+    pub foreign_blockers: BTreeMap<StackId, Blocker>,
+    /// The stacks that have undeployed changes and whose files the checkout lacks. They have failed already.
+    pub not_checked_out: Vec<SettledStack>,
+    /// The run adds commits to the ledger, which another run may be doing at the same time.
+    adds_commits: bool,
+}
+
+impl<'a> Loaded<'a> {
+    /// Stores nothing yet, so that a command can still be refused without leaving a trace.
+    pub async fn read(request: Request<'a>) -> Result<Self, Halt> {
+        let Some(trigger @ Trigger { branch_run, .. }) = request.trigger() else { return Ok(Self::default()) };
+        if let Some(comment) = request.comment()
+            && let Some(refusal) = comment.objection(branch_run).await?
+        {
+            return Err(Halt::Refused(refusal));
+        }
+        // An older release kept no ledger, so a job that runs again must search its whole log for a later run.
+        let reach = match trigger.job.attempt {
+            Attempt::First => Reach::ToLastFinishedRun,
+            Attempt::Repeated => Reach::ToFirstRecord,
+        };
+        let journal = Journal::open(branch_run, reach).await?;
+        let (mut at, adds_commits) = locate::find(&journal, trigger).await?;
+        if let (None, Some(tip)) = (trigger.push, &at.tip) {
+            at.claimed_since = branch_run.claims_between(branch_run.commit, tip).await?;
+        }
+        Ok(Self { journal, at, adds_commits, ..Self::default() })
+    }
+
+    /// Lends the ledger to the pure code that selects stacks.
+    pub fn select<'r, T>(&self, run: &Run<'r>, select: impl FnOnce(Selector<'r, '_>) -> T) -> T {
+        select(Selector { catalog: run.catalog(), scope: run.scope, ledger: &self.journal.ledger(), at: &self.at })
+    }
+
+    /// Stores that the run has started, and adds what the ledger cannot know by itself.
+    pub async fn start(&mut self, request: Request<'_>) -> Result<(), Halt> {
+        let Some(trigger) = request.trigger() else { return Ok(()) };
+        let run = request.run();
+        self.announce_start(trigger).await?;
+        if self.journal.ledger().has_lost_events {
+            self.journal.record([Event::Recheck { stacks: run.stacks().map(|stack| stack.id.clone()).collect() }]);
+        }
+        self.note_unreported_applies(run);
+        self.foreign_blockers = other_scopes::read(trigger.branch_run, &self.journal, self.at.position).await?;
+        if trigger.push.is_some() {
+            self.not_checked_out = absent::find(trigger.branch_run, &self.journal, self.at.position).await?;
+        }
+        Ok(())
+    }
+
+    /// We write before we read, so that of two concurrent runs at least one sees the other.
+    async fn announce_start(&mut self, trigger: Trigger<'_>) -> Result<(), Halt> {
+        for _ in 0..MOST_TRIES {
+            let position = self.at.position;
+            if trigger.job.attempt == Attempt::Repeated {
+                // `Started` forgets the applies of this job's earlier attempt, so their dependents must be told first.
+                self.note_unreported_applies(trigger.branch_run.run);
+            }
+            self.journal.record([Event::Started { job: trigger.job.id.clone(), push: trigger.push.map(|_| position) }]);
+            self.journal.write(RunPhase::Started, position).await?;
+            self.journal.sync().await?;
+            let head = self.journal.ledger().head.clone();
+            let is_our_head = head.is_some_and(|it| it.position == position && it.commit == *trigger.branch_run.commit);
+            if !self.adds_commits || is_our_head {
+                return Ok(());
+            }
+            (self.at, self.adds_commits) = locate::find(&self.journal, trigger).await?;
+        }
+        Err(RunFault::TooManyRuns.into())
+    }
+
+    fn note_unreported_applies(&self, run: &Run<'_>) {
+        let events = dependents::after_unreported_applies(run.catalog(), run.scope, &self.journal.ledger());
+        self.journal.record(events);
+    }
+}

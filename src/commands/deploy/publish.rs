@@ -1,0 +1,120 @@
+//! The last stage: tells pull requests and the dashboard how the run ended, and gives the result for the outputs.
+
+use super::{
+    load::Halt,
+    reports,
+    request::{Request, Trigger},
+};
+use crate::commands::{Layout, Run, RunResult, dashboard, drift, fault::RunFault};
+use crate::core::deploy::{RunPosition, SettledStack};
+use crate::core::failure::Failure;
+use crate::core::ids::{CommitId, StackId};
+use crate::core::markup::Markup;
+use crate::core::outcome::{Outcome, StackResult};
+use crate::core::state::State;
+use crate::github;
+use crate::log::Level;
+
+/// All that is published of a run.
+#[derive(Default)]
+pub struct RunReport {
+    pub stacks: Vec<SettledStack>,
+    /// The commands that never got to the gate.
+    pub refused: Vec<Outcome>,
+    /// The faults that changed no stack's result.
+    pub faults: Vec<RunFault>,
+    pub at: RunPosition,
+}
+
+pub async fn publish(request: Request<'_>, report: RunReport) -> RunResult {
+    let RunReport { mut stacks, refused, faults, at } = report;
+    let mut result = RunResult { faults, layout: Layout::Deploy, ..RunResult::default() };
+    stacks.retain(|settled| refused.iter().all(|refusal| refusal.id != settled.outcome.id));
+    stacks.sort_by(|a, b| a.outcome.id.cmp(&b.outcome.id));
+    reports::tell_pull_requests(request, &at, &mut stacks, &mut result).await;
+
+    let news = stacks.into_iter().filter(|settled| is_news(request, settled));
+    result.outcomes = news.map(|settled| settled.outcome).chain(refused).collect();
+    result.outcomes.sort_by(|a, b| a.id.cmp(&b.id));
+    answer_comment(request, &mut result).await;
+    collect_outputs(request.run(), &mut result).await;
+    update_issue(request, &mut result).await;
+    result
+}
+
+/// Publishes a run that ended before any tool started.
+pub async fn halted(request: Request<'_>, halt: Halt) -> RunResult {
+    let before_deploy = |fault| RunResult::failed(RunFault::BeforeDeploy(Box::new(fault)));
+    let push = request.trigger().filter(|trigger| trigger.push.is_some());
+    match (push, halt) {
+        (Some(_), Halt::Dropped { tip, .. }) => dropped(request.run(), &tip),
+        (Some(push), Halt::Overtaken(by)) => overtaken(push, &by).await.unwrap_or_else(|it| before_deploy(it.into())),
+        (Some(_), Halt::Fault(fault)) => before_deploy(fault),
+        (_, halt) => {
+            let failure = halt.into_refusal().map_or_else(Failure::from, Failure::from);
+            let refused = request.commands().into_iter().map(|(id, _)| Outcome::previewed(id, Err(failure.clone())));
+            publish(request, RunReport { refused: refused.collect(), ..RunReport::default() }).await
+        }
+    }
+}
+
+/// A carried stack is worth listing if it still needs a person, or if a push finds that it no longer does.
+fn is_news(request: Request<'_>, SettledStack { outcome, .. }: &SettledStack) -> bool {
+    let has_recovered = outcome.was.is_some() && outcome.state() == State::InSync && request.push().is_some();
+    !outcome.carried || outcome.state().is_unresolved() || has_recovered
+}
+
+fn is_up_to_date(outcome: &Outcome) -> bool {
+    matches!(outcome.state(), State::Deployed | State::InSync)
+}
+
+async fn answer_comment(request: Request<'_>, result: &mut RunResult) {
+    let Some((Trigger { branch_run, .. }, comment)) = request.trigger().zip(request.comment()) else { return };
+    let here = comment.pull();
+    let report = branch_run.report(result.outcomes.iter().collect(), here.as_slice());
+    result.note_write(comment.answer(branch_run, |room| report.deploy(room)).await);
+}
+
+/// Reads the outputs that the config lists. One that cannot be read fails the run, but not its stack.
+async fn collect_outputs(run: &Run<'_>, result: &mut RunResult) {
+    for outcome in result.outcomes.iter_mut().filter(|outcome| is_up_to_date(outcome)) {
+        let Some(stack) = run.catalog().get(&outcome.id).filter(|it| !it.settings.outputs.is_empty()) else { continue };
+        match run.engine.outputs(stack).await {
+            Ok(outputs) => outcome.outputs = outputs,
+            Err(failure) => {
+                let why = failure.detail.clone().unwrap_or_else(|| Markup::Plain.failure(&failure));
+                result.faults.push(RunFault::Outputs { stack: stack.id.clone(), why });
+            }
+        }
+    }
+}
+
+/// Updates the dashboard. Without one, a repair that was posted on the drift issue updates that issue.
+async fn update_issue(request: Request<'_>, result: &mut RunResult) {
+    let Some(Trigger { branch_run, push, .. }) = request.trigger().filter(|_| !request.run().dry_run) else { return };
+    let is_on_our_issue = request.comment().is_some_and(|comment| comment.on_our_issue);
+    if branch_run.run.project.has_dashboard {
+        if push.is_some() || result.outcomes.iter().any(|outcome| !outcome.standing().was_turned_away()) {
+            dashboard::after_deploy(branch_run, &result.outcomes).await;
+        }
+    } else if is_on_our_issue && result.outcomes.iter().any(is_up_to_date) {
+        result.faults.extend(drift::recheck(branch_run).await.err());
+    }
+}
+
+fn dropped(run: &Run<'_>, tip: &CommitId) -> RunResult {
+    let text = "This commit is no longer on the deploy branch, so nothing deploys. The run of the forced push covers every stack.".to_string();
+    run.log.annotate(Level::Warning, &text, None);
+    RunResult::new(run.stacks().map(|stack| superseded(&stack.id, tip)).collect(), Layout::Sentence(text))
+}
+
+/// The run does nothing, and says so of the stacks that its push claims.
+async fn overtaken(trigger: Trigger<'_>, by: &CommitId) -> github::Result<RunResult> {
+    let Some(before) = trigger.commit_before().await? else { return Ok(RunResult::default()) };
+    let claims = trigger.branch_run.claims_between(&before, trigger.branch_run.commit).await?;
+    Ok(RunResult::new(claims.keys().map(|id| superseded(id, by)).collect(), Layout::Deploy))
+}
+
+fn superseded(id: &StackId, by: &CommitId) -> Outcome {
+    Outcome::new(id, StackResult::Superseded { by: by.clone(), preview: None })
+}

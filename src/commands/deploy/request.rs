@@ -1,0 +1,127 @@
+//! What asks for a deploy.
+
+use super::comment::CommandComment;
+use crate::commands::{BranchRun, Run};
+use crate::core::comment_commands::{DeployCommand, RecoveryCommand, Target};
+use crate::core::gate::Authority;
+use crate::core::ids::{CommitId, JobId, StackId};
+use crate::core::review::Pull;
+use crate::github;
+
+/// The ways to ask for a deploy. They all take the same path.
+#[derive(Clone, Copy)]
+pub enum Request<'a> {
+    Push(BranchRun<'a>, &'a DeployJob, &'a Push),
+    Comment(BranchRun<'a>, &'a DeployJob, &'a CommandComment, &'a [DeployCommand]),
+    /// A comment that settles unsaved states. Their stacks then go through the gate.
+    Recovery(BranchRun<'a>, &'a DeployJob, &'a CommandComment, &'a [RecoveryCommand]),
+    /// With the person who started the workflow. GitHub lets only people with write access do that.
+    Dispatch(BranchRun<'a>, &'a DeployJob, &'a str, &'a Target),
+    /// It asks nothing of GitHub, and leaves nothing there.
+    Terminal(&'a Run<'a>, &'a DeployCommand),
+}
+
+/// The workflow job that deploys.
+#[derive(Debug, Clone)]
+pub struct DeployJob {
+    /// It is the same in every attempt.
+    pub id: JobId,
+    pub attempt: Attempt,
+}
+
+/// Whether somebody has run this job again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Attempt {
+    First,
+    Repeated,
+}
+
+/// What has reached the deploy branch, according to the event.
+#[derive(Debug, Clone)]
+pub enum Push {
+    /// A new branch has no commit `before` it.
+    Commits {
+        before: Option<CommitId>,
+    },
+    Merged(Pull),
+}
+
+/// The job, and the push that started it, if any.
+#[derive(Clone, Copy)]
+pub struct Trigger<'a> {
+    pub branch_run: BranchRun<'a>,
+    pub job: &'a DeployJob,
+    pub push: Option<&'a Push>,
+}
+
+impl<'a> Request<'a> {
+    pub(super) fn run(self) -> &'a Run<'a> {
+        match self {
+            Self::Push(branch_run, ..)
+            | Self::Comment(branch_run, ..)
+            | Self::Recovery(branch_run, ..)
+            | Self::Dispatch(branch_run, ..) => branch_run.run,
+            Self::Terminal(run, _) => run,
+        }
+    }
+
+    pub(super) fn trigger(self) -> Option<Trigger<'a>> {
+        match self {
+            Self::Push(branch_run, job, _)
+            | Self::Comment(branch_run, job, ..)
+            | Self::Recovery(branch_run, job, ..)
+            | Self::Dispatch(branch_run, job, ..) => Some(Trigger { branch_run, job, push: self.push() }),
+            Self::Terminal(..) => None,
+        }
+    }
+
+    pub(super) fn push(self) -> Option<&'a Push> {
+        if let Self::Push(_, _, push) = self { Some(push) } else { None }
+    }
+
+    pub(super) fn comment(self) -> Option<&'a CommandComment> {
+        if let Self::Comment(_, _, comment, _) | Self::Recovery(_, _, comment, _) = self { Some(comment) } else { None }
+    }
+
+    /// The login of the person who gave the commands. It is empty where there is none.
+    pub(super) fn person(self) -> &'a str {
+        match self {
+            Self::Comment(_, _, comment, _) | Self::Recovery(_, _, comment, _) => &comment.by,
+            Self::Dispatch(_, _, person, _) => person,
+            Self::Push(..) | Self::Terminal(..) => "",
+        }
+    }
+
+    /// The stacks that the person named, except those that another scope deploys.
+    pub(super) fn commands(self) -> Vec<(&'a StackId, Authority)> {
+        let with_verb =
+            |it: &'a DeployCommand| (&it.target().stack_id, Authority::Command(it.target().hash, it.refresh()));
+        let mut commands = match self {
+            Self::Push(..) => Vec::new(),
+            Self::Comment(.., commands) => commands.iter().map(with_verb).collect(),
+            Self::Recovery(.., commands) => {
+                commands.iter().map(|it| (&it.stack_id, Authority::Recovery(it.recovery))).collect()
+            }
+            Self::Dispatch(.., target) => vec![(&target.stack_id, Authority::Dispatch(target.hash))],
+            Self::Terminal(_, command) => vec![with_verb(command)],
+        };
+        commands.retain(|(id, _)| !self.run().is_of_other_scope(id));
+        commands
+    }
+}
+
+impl<'a> Trigger<'a> {
+    /// The merged pull request that the event names.
+    pub fn known_pull(self) -> Option<&'a Pull> {
+        if let Some(Push::Merged(pull)) = self.push { Some(pull) } else { None }
+    }
+
+    /// The commit at which the branch was before the push. Without a push, that is the run's own commit.
+    pub async fn commit_before(self) -> github::Result<Option<CommitId>> {
+        match self.push {
+            Some(Push::Commits { before }) => Ok(before.clone()),
+            Some(Push::Merged(_)) => self.branch_run.github.first_parent(self.branch_run.commit).await,
+            None => Ok(Some(self.branch_run.commit.clone())),
+        }
+    }
+}

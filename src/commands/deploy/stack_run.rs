@@ -1,0 +1,197 @@
+//! Takes one stack through its stages: preview, decide, apply and settle. The pure ones are in `core`.
+
+use std::cell::{Cell, RefCell};
+
+use tracing::{Instrument, debug_span};
+
+use super::{apply::apply, context::Context, recover::recover, throttle::PlaceInWave, trace};
+use crate::commands::preview;
+use crate::core::deploy::{Findings, FollowUp, SettledStack, settle};
+use crate::core::diff::{Preview, Purpose, Refresh};
+use crate::core::escape;
+use crate::core::failure::{Failure, Notice, Reason};
+use crate::core::gate::{self, Authority, Blocker, Cause, Decision, Evidence, Facts};
+use crate::core::ledger::PreviewedAt;
+use crate::core::outcome::{Outcome, StackResult};
+use crate::core::stack::Stack;
+use crate::core::unsaved::UnsavedState;
+use crate::engine::Planned;
+
+/// How often we preview a stack while other runs keep changing its history.
+const MOST_TRIES: usize = 3;
+const KEPT_OVERTAKEN: &str =
+    "Other runs kept deploying this stack or its dependencies, so this run applied nothing. Run this job again.";
+
+pub struct StackRun<'a> {
+    pub context: &'a Context<'a>,
+    pub stack: &'a Stack,
+    pub blocker: Option<Blocker>,
+    /// Only the first preview may send the stack back behind its dependents.
+    pub has_waiting_dependents: Cell<bool>,
+    pub place_in_wave: Cell<Option<PlaceInWave<'a>>>,
+    /// What the report must say of the deploy, beside its result.
+    pub notices: RefCell<Vec<Notice>>,
+}
+
+/// How one preview, and whatever followed from it, ended.
+enum Round {
+    NotAttempted(StackResult),
+    Attempted(StackResult),
+    PreviewAgainNow,
+    PreviewAgainLater,
+}
+
+impl StackRun<'_> {
+    /// Gives `None` if the stack must have another turn after its dependents.
+    pub async fn run(self, authority: Authority) -> Option<SettledStack> {
+        let (context, id) = (self.context, &self.stack.id);
+        let before = context.history(id);
+        let span = debug_span!("stack", id = %escape::log_line(id));
+        let (result, attempted) = self.until_settled(authority).instrument(span).await?;
+        let outcome = Outcome { deploy_notices: self.notices.take(), ..Outcome::new(id, result) };
+        Some(SettledStack::after_turn(outcome, attempted, &before, context.at))
+    }
+
+    /// Gives the result, and whether a deploy was attempted.
+    async fn until_settled(&self, mut authority: Authority) -> Option<(StackResult, bool)> {
+        if let Authority::Recovery(recovery) = authority {
+            // The stack must not wait for its dependents, because its next turn would repeat the restore or discard.
+            self.has_waiting_dependents.set(false);
+            match recover(self.context, self.stack, recovery).await {
+                Ok(notice) => self.notices.borrow_mut().push(notice),
+                Err(result) => return Some((*result, false)),
+            }
+        }
+        for _ in 0..MOST_TRIES {
+            if let Some(by) = self.context.superseding(&self.stack.id) {
+                return Some((StackResult::Superseded { by, preview: None }, false));
+            }
+            if let Some(failure) = self.context.breakdown.borrow().clone() {
+                return Some((StackResult::failed(failure, None), true));
+            }
+            let seen = self.now();
+            match self.round(authority, seen).await {
+                Round::NotAttempted(result) => {
+                    let result = self.settle(result, seen).await;
+                    match settle::retry_as_repair(authority, &result) {
+                        Some(repair) => authority = repair,
+                        None => return Some((result, false)),
+                    }
+                }
+                Round::Attempted(result) => return Some((self.settle(result, self.now()).await, true)),
+                Round::PreviewAgainNow => {}
+                Round::PreviewAgainLater => return None,
+            }
+        }
+        let result = StackResult::failed(Failure::new(Reason::StalePlan, KEPT_OVERTAKEN), None);
+        Some((self.settle(result, self.now()).await, true))
+    }
+
+    async fn round(&self, authority: Authority, seen: PreviewedAt) -> Round {
+        let facts = self.facts(authority);
+        let Planned { preview: fresh, deploy } = match self.preview(facts.preview_purpose(), authority.refresh()).await
+        {
+            Ok(planned) => planned,
+            Err(failure) => return Round::NotAttempted(settle::failed_preview(failure, self.blocker.as_ref())),
+        };
+        let decision = gate::decide(&facts, &fresh);
+        debug_span!("decide").in_scope(|| trace::decision(&facts, &fresh, &decision));
+        match decision {
+            Decision::InSync => Round::NotAttempted(StackResult::InSync(fresh)),
+            Decision::Stop(Cause::DryRun) => Round::Attempted(StackResult::Stopped(fresh, Cause::DryRun)),
+            Decision::Stop(cause) => {
+                // The plan holds the stack's directory, which the next preview needs.
+                drop(deploy);
+                Round::NotAttempted(StackResult::Stopped(self.find_unsteady_paths(fresh, &cause).await, cause))
+            }
+            Decision::PreviewAgainLater => Round::PreviewAgainLater,
+            Decision::Deploy(permit) => {
+                drop(self.place_in_wave.take());
+                let applied = apply(self.context, self.stack, deploy, permit, seen, &self.notices)
+                    .instrument(debug_span!("apply"))
+                    .await;
+                applied.into_result(fresh).map_or(Round::PreviewAgainNow, Round::Attempted)
+            }
+        }
+    }
+
+    fn facts(&self, authority: Authority) -> Facts<'_> {
+        let (Context { run, at, job, .. }, settings) = (self.context, &self.stack.settings);
+        let history = self.context.history(&self.stack.id);
+        let changes = at.changes_of(&self.stack.id, &history);
+        let changes = changes.iter().filter(|_| authority != Authority::AlreadyHadTurn);
+        Facts {
+            settings,
+            authority,
+            key_id: run.key_id,
+            dry_run: run.dry_run,
+            evidence: changes.map(|change| Evidence::of(change, settings, job)).collect(),
+            all_deployed: history.undeployed_at(at.position).is_empty(),
+            last_deploys: history.last_deploys(),
+            unsaved_state: history.unsaved_state().map(UnsavedState::failure).or_else(|| self.unsaved_file()),
+            blocker: self.blocker.clone(),
+            deployed_dependency: history.upstream_deploy.map(|upstream| upstream.dependency),
+            has_waiting_dependents: self.has_waiting_dependents.take(),
+        }
+    }
+
+    /// A terminal has no ledger, so there the tool's file is what remembers an unsaved state.
+    fn unsaved_file(&self) -> Option<Failure> {
+        let file = self.context.is_at_terminal().then(|| self.context.run.engine.unsaved_file(self.stack))??;
+        Some(Failure::new(Reason::StateNotSaved, format!("An earlier deploy left its state in `{file}`.")))
+    }
+
+    async fn settle(&self, result: StackResult, seen: PreviewedAt) -> StackResult {
+        let (context, stack, span) = (self.context, self.stack, debug_span!("settle"));
+        let result = match context.is_at_terminal() {
+            true => settle::with_unsaved_state_at_terminal(result, &context.history(&stack.id)),
+            false => settle::with_unsaved_state(result, &context.history(&stack.id)),
+        };
+        let follow_up = match context.run.engine.is_cancelled() {
+            true => FollowUp::None,
+            false => settle::follow_up_for(&result, &context.history(&stack.id), !context.is_at_terminal()),
+        };
+        let findings = self.follow_up(follow_up).instrument(span.clone()).await.unwrap_or_else(Findings::PreviewFailed);
+        let (result, events) = settle::settle(result, findings, &stack.settings, &context.history(&stack.id), seen);
+        tracing::debug!(parent: &span, ?events, "It ends as {}.", result.state().word());
+        context.record(&stack.id, events);
+        result
+    }
+
+    async fn follow_up(&self, follow_up: FollowUp) -> Result<Findings, Failure> {
+        let plain = match follow_up {
+            FollowUp::None => return Ok(Findings::None),
+            FollowUp::WhatIsLeft(refresh) => return Ok(Findings::WhatIsLeft(self.show(refresh).await?)),
+            FollowUp::CheckDoubt(Some(plain)) => *plain,
+            FollowUp::CheckDoubt(None) => self.show(Refresh::Off).await?,
+        };
+        let always_refreshes = self.stack.settings.refresh.is_on();
+        let refreshed = if always_refreshes { None } else { Some(self.show(Refresh::On).await?.into()) };
+        Ok(Findings::Doubt { plain, refreshed })
+    }
+
+    /// If only values differ from what was expected, a second preview shows whether they differ in every preview.
+    async fn find_unsteady_paths(&self, mut fresh: Preview, cause: &Cause) -> Preview {
+        if cause.is_only_about_values(&fresh)
+            && let Ok(second) = self.show(fresh.refresh).await
+        {
+            fresh.unsteady_paths = fresh.by_path.differing(&second.by_path);
+        }
+        fresh
+    }
+
+    async fn preview(&self, purpose: Purpose, refresh: Refresh) -> Result<Planned<'_>, Failure> {
+        let _slot = self.context.throttle.tool_slot().await;
+        preview::plan(self.context.run, self.stack, purpose, refresh).instrument(debug_span!("preview")).await
+    }
+
+    async fn show(&self, refresh: Refresh) -> Result<Preview, Failure> {
+        Ok(self.preview(Purpose::Show, refresh).await?.preview)
+    }
+
+    /// What a preview that starts now is based on.
+    fn now(&self) -> PreviewedAt {
+        let revision = self.context.journal.ledger().history(&self.stack.id).revision;
+        PreviewedAt { position: self.context.at.position, revision }
+    }
+}

@@ -1,0 +1,10 @@
+//! The commands that people type in a comment.
+
+pub mod deploy;
+mod lines;
+pub mod recovery;
+pub mod utility;
+
+pub use deploy::{BadCommand, DeployCommand, Target};
+pub use recovery::{Recovery, RecoveryCommand};
+pub use utility::UtilityCommand;

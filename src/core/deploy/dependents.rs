@@ -1,0 +1,22 @@
+//! A deploy may change outputs, so the stacks that depend on the deployed one need a new preview.
+
+use crate::core::ids::StackId;
+use crate::core::ledger::{Event, Ledger, StackEvent, UpstreamDeploy};
+use crate::core::stack::{Catalog, Scope};
+
+/// The events that tell the dependents in this scope of a deploy.
+pub fn after_deploy(catalog: &Catalog, scope: &Scope, deploy: &UpstreamDeploy) -> Vec<Event> {
+    // A retired stack's diff is the removal of everything, whatever outputs it reads.
+    let reads_outputs = |id: &&StackId| scope.holds(id) && catalog.get(id).is_none_or(|it| !it.settings.destroy);
+    let readers = catalog.graph.direct_dependents(&deploy.dependency).iter().filter(reads_outputs);
+    readers.map(|id| StackEvent::DependencyDeployed(deploy.clone()).of(id)).collect()
+}
+
+/// The same events for each apply that has not reported, because it may have changed outputs too.
+pub fn after_unreported_applies(catalog: &Catalog, scope: &Scope, ledger: &Ledger) -> Vec<Event> {
+    let with_dependents = catalog.within(scope).filter(|stack| stack.settings.has_dependents);
+    let deploys = with_dependents.filter_map(|stack| {
+        Some(UpstreamDeploy::new(&stack.id, ledger.history(&stack.id).unreported_apply()?, Vec::new()))
+    });
+    deploys.flat_map(|deploy| after_deploy(catalog, scope, &deploy)).collect()
+}

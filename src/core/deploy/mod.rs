@@ -1,0 +1,17 @@
+//! The pure stages of a deploy run. `commands::deploy` does the I/O between them, and the gate makes the decision.
+
+pub mod applied;
+pub mod dependents;
+mod order;
+mod refusal;
+mod run_position;
+mod schedule;
+mod select;
+pub mod settle;
+
+pub use applied::{Applied, NotStarted};
+pub use refusal::Refusal;
+pub use run_position::RunPosition;
+pub use schedule::{Schedule, Turn};
+pub use select::{Selection, Selector};
+pub use settle::{Findings, FollowUp, SettledStack};

@@ -1,0 +1,45 @@
+//! Why a person's command is not carried out.
+
+use crate::core::failure::{Failure, Reason};
+use crate::core::ids::CommitId;
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum Refusal {
+    #[error("You need write access to this repository.")]
+    NoWriteAccess,
+    #[error("Post it on a merged pull request, the drift issue or the dashboard.")]
+    OtherIssue,
+    #[error("This pull request is not merged, and nothing deploys before a merge.")]
+    NotMerged,
+    #[error("This pull request was not merged into the deploy branch, `{0}`.")]
+    OtherBranch(String),
+    #[error("The checkout is not on the deploy branch. Check out `{0}` in this job, or run it from there.")]
+    OffBranch(String),
+    #[error("No stack has this id.{suggestion}")]
+    UnknownStack { suggestion: String },
+    #[error(
+        "The deploy branch has a newer commit ({}) than this job's checkout, and that may change the stack. Give the command again.",
+        .0.short()
+    )]
+    Behind(CommitId),
+    #[error(
+        "The stack has `requireApproval`, so somebody other than the pull request's author must confirm. An author may confirm only if the deploy also has another person's change, and each of the author's own changes was approved."
+    )]
+    OwnChange,
+    #[error("Another Sluiceway run is still deploying the stack. Wait until it has ended.")]
+    StillDeploying,
+    #[error("Another Sluiceway run began to deploy the stack, and may still be running. {0}")]
+    MayStillDeploy(String),
+    #[error("The stack has no unsaved state. `/sluiceway status` says where it stands.")]
+    NothingUnsaved,
+    #[error("This job is a re-run, so the command may have meant an earlier unsaved state. Post the command again.")]
+    RepeatedDiscard,
+    #[error("This is a dry run.")]
+    DryRun,
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        Self::new(Reason::Refused, refusal.to_string())
+    }
+}

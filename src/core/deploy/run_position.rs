@@ -1,0 +1,39 @@
+//! Where a run's commit is on the deploy branch, and which changes the run is responsible for.
+
+use std::collections::BTreeMap;
+
+use crate::core::ids::{CommitId, JobId, PullNumber, StackId};
+use crate::core::ledger::{ChangesByStack, Position, StackHistory, UndeployedChange};
+use crate::core::review::ReviewRecord;
+use crate::core::stack::Claims;
+
+#[derive(Default)]
+pub struct RunPosition {
+    pub position: Position,
+    /// The run is responsible for the changes after this position. It only carries along those before it.
+    pub own_after: Position,
+    /// The changes of the run's own push, if an earlier run has already put them into the ledger.
+    pub own_push: ChangesByStack,
+    /// The review records that the run has read. They have details that the ledger does not keep.
+    pub records: BTreeMap<PullNumber, ReviewRecord>,
+    /// The branch's tip, if that is a later commit than the run's.
+    pub tip: Option<CommitId>,
+    /// The stacks that the commits up to that tip claim. We work them out only for commands.
+    pub claimed_since: Claims,
+}
+
+impl RunPosition {
+    /// The changes that the run judges the stack by, which normally are its undeployed ones.
+    ///
+    /// If it has none, they are the changes of the run's own push. Those have deployed, so only the job that deployed
+    /// them may use their reviews again.
+    pub fn changes_of(&self, id: &StackId, history: &StackHistory) -> Vec<UndeployedChange> {
+        let undeployed = history.undeployed_at(self.position);
+        if !undeployed.is_empty() {
+            return undeployed;
+        }
+        let deployed_by = Some(history.last_deployed_by().cloned().unwrap_or_else(JobId::unknown));
+        let deployed = self.own_push.get(id).into_iter().flatten();
+        deployed.map(|change| UndeployedChange { review_used_by: deployed_by.clone(), ..change.clone() }).collect()
+    }
+}

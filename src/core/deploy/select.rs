@@ -1,0 +1,171 @@
+//! Which stacks a deploy run works on, and what authorises each of them to deploy.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{refusal::Refusal, run_position::RunPosition};
+use crate::core::gate::{Authority, authors};
+use crate::core::ids::StackId;
+use crate::core::ledger::Ledger;
+use crate::core::outcome::Outcome;
+use crate::core::stack::{Catalog, Scope, Stack};
+use crate::core::state::State;
+use crate::core::text::did_you_mean;
+
+/// Why a stack is in a run. The words follow "because".
+#[derive(Debug, Clone, Copy, PartialEq, Eq, derive_more::Display)]
+pub enum Role {
+    #[display("this run is responsible for a change to it")]
+    Changed,
+    #[display("an earlier run left it undeployed")]
+    LeftUndeployed,
+    #[display("a command names it")]
+    Commanded(Authority),
+    #[display("it has been waiting for a stack that a command names")]
+    Follower,
+    #[display("it is not up to date, and may block a stack that could deploy")]
+    PossibleBlocker,
+    #[display("it needs a preview if a stack that it depends on deploys")]
+    Dependent,
+}
+
+/// The stacks of a run. If several roles fit a stack, it keeps the first that it was given.
+pub type Selection<'a> = BTreeMap<&'a StackId, (&'a Stack, Role)>;
+
+/// The commands of one request, sorted into those that may go to the gate and those that may not.
+#[derive(Default)]
+pub struct Admitted<'a> {
+    pub accepted: Vec<(&'a Stack, Authority)>,
+    pub refused: Vec<Outcome>,
+}
+
+pub struct Selector<'a, 'l> {
+    pub catalog: &'a Catalog,
+    pub scope: &'a Scope,
+    pub ledger: &'l Ledger,
+    pub at: &'l RunPosition,
+}
+
+impl Role {
+    pub fn authority(self) -> Authority {
+        match self {
+            Self::Commanded(authority) => authority,
+            Self::PossibleBlocker => Authority::PreviewOnly,
+            Self::Changed | Self::LeftUndeployed | Self::Follower | Self::Dependent => Authority::Reviews,
+        }
+    }
+}
+
+impl<'a> Admitted<'a> {
+    /// Selects only the stacks that the commands name.
+    pub fn selection(&self) -> Selection<'a> {
+        let mut selection = Selection::new();
+        self.accepted.iter().for_each(|(stack, authority)| add(&mut selection, stack, Role::Commanded(*authority)));
+        selection
+    }
+}
+
+impl<'a> Selector<'a, '_> {
+    /// A push selects every stack that may not be up to date, so that nothing stays undeployed in silence.
+    pub fn for_push(&self) -> Selection<'a> {
+        let mut selection = Selection::new();
+        for stack in self.catalog.within(self.scope) {
+            if self.has_own_change(&stack.id) {
+                add(&mut selection, stack, Role::Changed);
+            } else if self.needs_preview(&stack.id) {
+                add(&mut selection, stack, Role::LeftUndeployed);
+            }
+        }
+        self.with_dependents(selection)
+    }
+
+    /// Commands select their own stacks, and the stacks that have been waiting for those.
+    pub fn for_commands(&self, commands: &Admitted<'a>) -> Selection<'a> {
+        let graph = &self.catalog.graph;
+        let mut selection = commands.selection();
+        let named: Vec<&StackId> = selection.keys().copied().collect();
+        let mut followers = self.needing_preview(graph.dependents(named.iter().copied()));
+        let dependencies = self.needing_preview(named.iter().flat_map(|id| graph.dependencies(id)).collect());
+        followers.extend(dependencies.into_iter().filter(|stack| self.waits_for_a_removal(&stack.id)));
+        for stack in &followers {
+            let was_refused = commands.refused.iter().any(|refused| refused.id == stack.id);
+            add(&mut selection, stack, if was_refused { Role::PossibleBlocker } else { Role::Follower });
+        }
+        for stack in self.needing_preview(followers.iter().flat_map(|stack| graph.dependencies(&stack.id)).collect()) {
+            add(&mut selection, stack, Role::PossibleBlocker);
+        }
+        self.with_dependents(selection)
+    }
+
+    pub fn admit_all(&self, person: &str, commands: &[(&StackId, Authority)]) -> Admitted<'a> {
+        let mut admitted = Admitted::default();
+        for (typed_id, authority) in commands {
+            match self.admit(person, typed_id) {
+                Ok(stack)
+                    if matches!(authority, Authority::Recovery(_))
+                        && self.ledger.history(&stack.id).unsaved_state().is_none() =>
+                {
+                    admitted.refused.push(Outcome::previewed(&stack.id, Err(Refusal::NothingUnsaved.into())));
+                }
+                Ok(stack) => admitted.accepted.push((stack, *authority)),
+                Err(refusal) => admitted.refused.push(Outcome::previewed(typed_id, Err(refusal.into()))),
+            }
+        }
+        admitted
+    }
+
+    /// Gives the stack that a command names, unless the checkout is out of date or the person may not confirm it.
+    pub fn admit(&self, person: &str, typed_id: &StackId) -> Result<&'a Stack, Refusal> {
+        let Some(stack) = self.catalog.find(typed_id) else {
+            return Err(Refusal::UnknownStack { suggestion: did_you_mean(typed_id, self.catalog.ids()) });
+        };
+        let newer = self.at.tip.as_ref().filter(|_| self.at.claimed_since.contains_key(&stack.id));
+        if let Some(by) = newer.or(self.ledger.superseding(&stack.id, self.at.position)) {
+            return Err(Refusal::Behind(by.clone()));
+        }
+        let pulls = self.ledger.history(&stack.id).pulls_at(self.at.position);
+        if stack.settings.require_approval && !authors::may_confirm(person, &pulls) {
+            return Err(Refusal::OwnChange);
+        }
+        Ok(stack)
+    }
+
+    /// Whether the stack has a change, or a dependency's deploy, that this run is responsible for.
+    fn has_own_change(&self, id: &StackId) -> bool {
+        let (history, position) = (self.ledger.history(id), self.at.position);
+        let changed = history.undeployed_at(position).last().map(|change| change.position);
+        let upstream = history.upstream_deploy.as_ref().map(|it| it.position).filter(|it| *it <= position);
+        self.at.own_push.contains_key(id) || changed.max(upstream) > Some(self.at.own_after)
+    }
+
+    fn needs_preview(&self, id: &StackId) -> bool {
+        self.scope.holds(id) && self.ledger.history(id).needs_preview_at(self.at.position)
+    }
+
+    fn needing_preview(&self, ids: BTreeSet<&StackId>) -> Vec<&'a Stack> {
+        ids.into_iter().filter(|id| self.needs_preview(id)).filter_map(|id| self.catalog.get(id)).collect()
+    }
+
+    /// If a stack is blocked and no dependency of it is the cause, it waits for a dependent to delete its objects.
+    fn waits_for_a_removal(&self, id: &StackId) -> bool {
+        let is_no_cause = |other: &&StackId| {
+            self.scope.holds(other) && self.ledger.history(other).unresolved.is_none_or(|it| it == State::Blocked)
+        };
+        self.ledger.history(id).unresolved == Some(State::Blocked)
+            && self.catalog.graph.dependencies(id).iter().all(is_no_cause)
+    }
+
+    /// Adds the direct dependents of every stack that may deploy.
+    fn with_dependents(&self, mut selection: Selection<'a>) -> Selection<'a> {
+        let may_deploy = selection.iter().filter(|(_, (_, role))| *role != Role::PossibleBlocker);
+        let dependents: Vec<&StackId> =
+            may_deploy.flat_map(|(id, _)| self.catalog.graph.direct_dependents(id)).collect();
+        for stack in dependents.into_iter().filter(|id| self.scope.holds(id)).filter_map(|id| self.catalog.get(id)) {
+            add(&mut selection, stack, Role::Dependent);
+        }
+        selection
+    }
+}
+
+fn add<'a>(selection: &mut Selection<'a>, stack: &'a Stack, role: Role) {
+    selection.entry(&stack.id).or_insert((stack, role));
+}

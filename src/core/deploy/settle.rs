@@ -1,0 +1,235 @@
+//! The last stage for one stack: its final result, and the events that tell the ledger of it.
+//!
+//! After a failed apply, that takes further previews. [`follow_up_for`] says which, and [`settle`] reads them.
+
+use std::collections::BTreeSet;
+
+use super::run_position::RunPosition;
+use crate::core::diff::{Change, Preview, Refresh};
+use crate::core::failure::{Failure, Reason};
+use crate::core::gate::{Authority, Blocker, Cause, doubt};
+use crate::core::ledger::{Ledger, PreviewedAt, StackEvent, StackHistory, UndeployedChange, change};
+use crate::core::outcome::{Outcome, StackResult};
+use crate::core::stack::{Catalog, Settings, StepPoint};
+use crate::core::state::State;
+use crate::core::unsaved::StateRemedy;
+
+const IN_DOUBT: &str = "An earlier deploy failed or never reported its end, so the state may hold a value that the cloud refused. A refresh shows what is left to do.";
+const STEPS_STILL_TO_RUN: &str =
+    "Its `steps.afterDeploy` have not run to their end since its last deploy. The deploy command runs them again.";
+
+/// The previews that a result needs before it is final.
+pub enum FollowUp {
+    None,
+    /// The preview is out of date after the apply, so a new one must show what is left to deploy.
+    WhatIsLeft(Refresh),
+    /// The state is in doubt, so a plain preview must be compared with a refreshed one. We may have the plain one.
+    CheckDoubt(Option<Box<Preview>>),
+}
+
+/// What those previews showed.
+pub enum Findings {
+    None,
+    WhatIsLeft(Preview),
+    /// A stack that always refreshes needs no second preview.
+    Doubt {
+        plain: Preview,
+        refreshed: Option<Box<Preview>>,
+    },
+    PreviewFailed(Failure),
+}
+
+/// A stack that has had its turn, with what the reports need to know of its history.
+pub struct SettledStack {
+    pub outcome: Outcome,
+    /// The changes that it was judged by.
+    pub changes: Vec<UndeployedChange>,
+    /// The run set out to deploy it, whatever came of that.
+    pub attempted: bool,
+}
+
+impl SettledStack {
+    pub fn new(outcome: Outcome, changes: Vec<UndeployedChange>) -> Self {
+        let pulls = change::responsible_pulls(&changes).iter().map(|pull| pull.number).collect();
+        Self { outcome: Outcome { pulls, ..outcome }, changes, attempted: false }
+    }
+
+    /// `before` is the stack's history as it was before its turn.
+    pub fn after_turn(outcome: Outcome, attempted: bool, before: &StackHistory, at: &RunPosition) -> Self {
+        let changes = at.changes_of(&outcome.id, before);
+        let has_own_change = changes.iter().any(|change| change.position > at.own_after && change.affects_stack());
+        let mut settled = Self { attempted, ..Self::new(Outcome { was: before.unresolved, ..outcome }, changes) };
+        // We name the pull requests of a dependency only if this run has no change to the stack itself.
+        if !has_own_change {
+            let Outcome { pulls, pulls_of_dependencies, .. } = &mut settled.outcome;
+            let upstream = before.upstream_deploy.iter().flat_map(|it| &it.pulls).map(|pull| pull.number);
+            pulls_of_dependencies.extend(upstream.filter(|number| !pulls.contains(number)));
+            pulls.extend(pulls_of_dependencies.iter());
+            pulls.sort();
+            pulls.dedup();
+        }
+        settled
+    }
+}
+
+/// If the blocker is only held, a failed preview is reported as `waiting`: it may need that dependency's outputs.
+pub fn failed_preview(failure: Failure, blocker: Option<&Blocker>) -> StackResult {
+    let mut result = StackResult::previewed(Err(failure));
+    if blocker.is_some_and(|blocker| blocker.excused) {
+        result.wait_for_dependency();
+    }
+    result
+}
+
+/// A run at a terminal stores no ledger, so it has no doubt to clear: there `keeps_ledger` is false.
+pub fn follow_up_for(result: &StackResult, history: &StackHistory, keeps_ledger: bool) -> FollowUp {
+    let steps_failed = matches!(result, StackResult::StepsUnfinished { .. });
+    let state = result.state();
+    if (result.preview().is_none() && !steps_failed) || matches!(state, State::Superseded | State::Rehearsed) {
+        return FollowUp::None;
+    }
+    match result {
+        _ if history.is_in_doubt() && keeps_ledger => {
+            let is_current = |it: &&Preview| !it.refresh.is_on() && !matches!(state, State::Deployed | State::Failed);
+            FollowUp::CheckDoubt(result.preview().filter(is_current).cloned().map(Box::new))
+        }
+        StackResult::Failed { left: Some(tried), .. } if history.is_in_doubt() => FollowUp::WhatIsLeft(tried.refresh),
+        _ if steps_failed => FollowUp::WhatIsLeft(Refresh::Off),
+        _ => FollowUp::None,
+    }
+}
+
+pub fn settle(
+    result: StackResult,
+    findings: Findings,
+    settings: &Settings,
+    history: &StackHistory,
+    seen: PreviewedAt,
+) -> (StackResult, Vec<StackEvent>) {
+    let mut events = Vec::new();
+    let result = match findings {
+        // Only a cancel leaves doubt unchecked, and such a stack must not be called in sync.
+        Findings::None if history.is_in_doubt() && result.state() == State::InSync => {
+            StackResult::failed(Reason::Cancelled.into(), result.preview().cloned())
+        }
+        Findings::None => result,
+        Findings::WhatIsLeft(left) => with_rest(result, left),
+        Findings::Doubt { plain, refreshed: Some(refreshed) }
+            if doubt::hides_something(&plain.diff, &refreshed.diff) =>
+        {
+            needs_repair(&result, &plain, *refreshed)
+        }
+        Findings::Doubt { plain, .. } => {
+            events.push(StackEvent::DoubtCleared { seen });
+            with_rest(result, plain)
+        }
+        Findings::PreviewFailed(failure) => without_diff(result, failure),
+    };
+    match result.state() {
+        State::InSync => {
+            let steps_were_removed = history.has_unfinished_steps() && !has_steps(settings);
+            events.extend(steps_were_removed.then_some(StackEvent::StepsDone));
+            events.push(StackEvent::InSync { seen });
+        }
+        State::Skipped => events.push(StackEvent::Removed { position: seen.position }),
+        _ => {}
+    }
+    let result = with_unfinished_steps(result, settings, history);
+    let state = result.state();
+    events.extend(state.is_unresolved().then_some(StackEvent::Unresolved { seen, state }));
+    (result, events)
+}
+
+/// A stack with an empty diff is not up to date while the steps after its last deploy are still to run.
+fn with_unfinished_steps(result: StackResult, settings: &Settings, history: &StackHistory) -> StackResult {
+    if result.state() != State::InSync || !history.has_unfinished_steps() || !has_steps(settings) {
+        return result;
+    }
+    let failure = Failure::new(Reason::Step, STEPS_STILL_TO_RUN);
+    StackResult::StepsUnfinished { failure, left: result.preview().cloned(), deployed_now: false }
+}
+
+/// Adds what the ledger knows to previews that did not go through the gate, as those of `status` and a drift check.
+pub fn with_ledger(outcomes: Vec<Outcome>, catalog: &Catalog, ledger: &Ledger) -> Vec<Outcome> {
+    let in_sync: BTreeSet<_> =
+        outcomes.iter().filter(|it| it.state() == State::InSync).map(|it| it.id.clone()).collect();
+    let with_history = |outcome: Outcome| {
+        let Some(stack) = catalog.get(&outcome.id) else { return outcome };
+        let history = ledger.history(&stack.id);
+        let blocker = (history.unresolved == Some(State::Blocked)).then(|| {
+            let dependencies = catalog.graph.dependencies(&stack.id).into_iter().filter(|id| !in_sync.contains(*id));
+            let unresolved = dependencies.filter(|id| ledger.history(id).unresolved.is_some());
+            let first = unresolved.min_by_key(|id| catalog.graph.rank(id))?;
+            Some(Blocker::left_as(first, ledger.history(first).unresolved))
+        });
+        let result = with_unsaved_state(with_unfinished_steps(outcome.result, &stack.settings, history), history);
+        // Unfinished steps have failed their own run, and do not fail this one too.
+        let carried = outcome.carried || matches!(result, StackResult::StepsUnfinished { .. });
+        Outcome { result, carried, was: history.unresolved, blocker: blocker.flatten(), ..outcome }
+    };
+    outcomes.into_iter().map(with_history).collect()
+}
+
+/// While a stack's state is unsaved, nothing else that a preview found is true or worth saying.
+pub fn with_unsaved_state(result: StackResult, history: &StackHistory) -> StackResult {
+    match (result, history.unsaved_state()) {
+        (result @ StackResult::StateNotSaved(..), _) | (result, None) => result,
+        (_, Some(unsaved)) => StackResult::StateNotSaved(unsaved.failure(), unsaved.remedy()),
+    }
+}
+
+/// The same for a run at a terminal, which knows of an earlier run's unsaved state only by the tool's file.
+pub fn with_unsaved_state_at_terminal(result: StackResult, history: &StackHistory) -> StackResult {
+    match with_unsaved_state(result, history) {
+        StackResult::StateNotSaved(failure, _) | StackResult::Stopped(_, Cause::StateNotSaved(failure)) => {
+            StackResult::StateNotSaved(failure, StateRemedy::MendAtTerminal)
+        }
+        other => other,
+    }
+}
+
+/// If the hash of a dispatch turns out to be that of the stack's repair, this is the authority to try again with.
+pub fn retry_as_repair(authority: Authority, result: &StackResult) -> Option<Authority> {
+    let Authority::Dispatch(hash) = authority else { return None };
+    let is_repair = result.preview().is_some_and(|it| it.refresh.is_on() && it.is_confirmed_by(hash));
+    is_repair.then_some(Authority::Command(hash, Refresh::On))
+}
+
+fn has_steps(settings: &Settings) -> bool {
+    !settings.steps(StepPoint::AfterDeploy).is_empty()
+}
+
+/// After a failure, replaces the diff that was tried by what is left of it.
+fn with_rest(result: StackResult, left: Preview) -> StackResult {
+    let applied = no_longer_in(result.preview(), &[&left]);
+    match result {
+        StackResult::Failed { failure, .. } => StackResult::Failed { failure, left: Some(left), applied },
+        StackResult::StepsUnfinished { failure, deployed_now, .. } => {
+            StackResult::StepsUnfinished { failure, left: Some(left), deployed_now }
+        }
+        other => other,
+    }
+}
+
+/// The refreshed diff shows what the state hides, so it becomes the stack's diff, which a repair deploys.
+fn needs_repair(result: &StackResult, plain: &Preview, refreshed: Preview) -> StackResult {
+    let failure = result.failure().cloned().unwrap_or_else(|| Failure::new(Reason::InDoubt, IN_DOUBT));
+    let applied = no_longer_in(result.preview(), &[plain, &refreshed]);
+    let unsteady_paths = result.preview().map(|tried| tried.unsteady_paths.clone()).unwrap_or_default();
+    StackResult::Failed { failure, left: Some(Preview { unsteady_paths, ..refreshed }), applied }
+}
+
+/// If the further preview failed, we can neither call the stack in sync nor say what a failed apply has left.
+fn without_diff(result: StackResult, failure: Failure) -> StackResult {
+    match (result.state(), result.failure()) {
+        (State::InSync, _) => StackResult::failed(failure, None),
+        (State::Failed, Some(first_failure)) => StackResult::failed(first_failure.clone(), None),
+        _ => result,
+    }
+}
+
+/// The changes that were tried and that no later preview has any more, so they have been applied.
+fn no_longer_in(tried: Option<&Preview>, later: &[&Preview]) -> Vec<Change> {
+    let is_gone = |change: &&Change| later.iter().all(|preview| preview.diff.change_at(&change.address).is_none());
+    tried.iter().flat_map(|tried| tried.diff.changes()).filter(is_gone).cloned().collect()
+}

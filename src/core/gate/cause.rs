@@ -1,0 +1,113 @@
+//! Why a stack that could be previewed does not deploy.
+
+use crate::core::diff::{DiffHash, Preview};
+use crate::core::failure::Failure;
+use crate::core::ids::{CommitId, PullNumber, StackId};
+use crate::core::review::{Difference, NoReviewReason};
+use crate::core::state::State;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Cause {
+    /// A policy forbids the plan, or could not run.
+    Denied(Failure),
+    /// An earlier apply could not save its state, so the diff may hold what is live already.
+    StateNotSaved(Failure),
+    Blocked(Blocker),
+    /// A change has no review, although it could have had one.
+    Unreviewed(Source, NoReviewReason),
+    /// A change has no review, and nobody could have given it one.
+    Unreviewable(Source, NoReviewReason),
+    /// The diff comes only from a dependency's deploy, so no review could show it.
+    DependencyDeployed(StackId),
+    /// The diff is not the one that was reviewed.
+    Moved(Box<Moved>),
+    /// The diff does not have the hash that a person typed.
+    NotConfirmed(DiffHash),
+    /// The stack says `deploy: on-request`.
+    OnRequest,
+    /// The stack says `deploy: unless-destroy`, and the diff destroys something.
+    Destroys,
+    /// Only outputs change, another stack may read them, and no review showed that.
+    OutputsUnreviewed,
+    /// The deploy would only write the state anew, and no review showed that.
+    RewriteUnreviewed,
+    /// Only outputs change, and no other stack reads them, so the stack counts as in sync.
+    OutputsLeft,
+    /// The stack has a diff although all its changes have deployed, as after two runs that overlapped.
+    Leftover,
+    /// The diff could deploy, but this run only previews the stack.
+    PreviewOnly,
+    /// The diff could deploy, but this is a dry run.
+    DryRun,
+}
+
+/// Where a change came from.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Source {
+    Pull(PullNumber),
+    Commit(CommitId),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Moved {
+    /// The change whose review is closest to the fresh diff.
+    pub review: Source,
+    pub difference: Difference,
+    /// The other undeployed changes to the stack's files.
+    pub others: Vec<Source>,
+    /// The tool's version at the review, if the version is different now.
+    pub tool_was: Option<String>,
+    /// With `combineReviews` the diff would have deployed.
+    pub adds_up: bool,
+}
+
+/// A stack that must deploy first, and that failed or has changes that did not deploy.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Blocker {
+    pub id: StackId,
+    /// Nothing went wrong with it, as when it is held on purpose. The stacks that it blocks do not fail the run.
+    pub excused: bool,
+    /// It depends on the blocked stack, and must still go first because both only delete.
+    pub is_dependent: bool,
+}
+
+impl Blocker {
+    pub fn new(id: &StackId, excused: bool) -> Self {
+        Self { id: id.clone(), excused, is_dependent: false }
+    }
+
+    /// A stack of another scope, which the last run there left in this state.
+    pub fn left_as(id: &StackId, state: Option<State>) -> Self {
+        Self::new(id, matches!(state, Some(State::Held | State::Blocked | State::Waiting)))
+    }
+}
+
+impl Cause {
+    pub fn state(&self) -> State {
+        match self {
+            Self::Denied(_) | Self::StateNotSaved(_) => State::Failed,
+            Self::Blocked(_) => State::Blocked,
+            Self::Unreviewed(..) => State::Unreviewed,
+            Self::Moved(_) | Self::NotConfirmed(_) => State::Moved,
+            Self::Unreviewable(..)
+            | Self::DependencyDeployed(_)
+            | Self::OnRequest
+            | Self::Destroys
+            | Self::OutputsUnreviewed
+            | Self::RewriteUnreviewed
+            | Self::Leftover => State::Held,
+            Self::OutputsLeft => State::InSync,
+            Self::PreviewOnly => State::Pending,
+            Self::DryRun => State::Rehearsed,
+        }
+    }
+
+    /// Whether the preview has the expected changes, and only their values differ.
+    pub fn is_only_about_values(&self, fresh: &Preview) -> bool {
+        match self {
+            Self::Moved(moved) => matches!(moved.difference, Difference::Values(_)),
+            Self::NotConfirmed(typed) => typed.changes == fresh.hash.changes && !fresh.diff.is_empty(),
+            _ => false,
+        }
+    }
+}

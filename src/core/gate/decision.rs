@@ -1,0 +1,102 @@
+//! The decision whether a stack deploys. Every rule about its diff is a step of [`decide`].
+//!
+//! Who may give a command is checked before, in `deploy::select`. Races with other runs are checked after, by the apply.
+
+use super::{
+    cause::Cause,
+    facts::{Authority, Evidence, Facts},
+    reviews::{self, Acceptance},
+};
+use crate::core::diff::{DiffHash, Preview};
+use crate::core::ledger::ApplyEnding;
+use crate::core::review::ReviewedDiff;
+use crate::core::stack::DeployMode;
+
+#[derive(Debug)]
+pub enum Decision {
+    InSync,
+    Stop(Cause),
+    /// The diff only deletes, so dependents that only delete must go first. Preview the stack again after them.
+    PreviewAgainLater,
+    Deploy(Permit),
+}
+
+/// Allows one apply of one previewed plan. No tool applies without it, and only [`decide`] can make one.
+#[derive(Debug)]
+pub struct Permit {
+    acceptance: Acceptance,
+    hash: DiffHash,
+    success: ApplyEnding,
+}
+
+impl Permit {
+    /// Why the diff may deploy.
+    pub fn acceptance(&self) -> Acceptance {
+        self.acceptance
+    }
+
+    pub fn hash(&self) -> DiffHash {
+        self.hash
+    }
+
+    /// What the ledger is told if the apply completes.
+    pub fn success(&self) -> ApplyEnding {
+        self.success
+    }
+}
+
+pub fn decide(facts: &Facts<'_>, fresh: &Preview) -> Decision {
+    if let Some(unsaved) = &facts.unsaved_state {
+        return Decision::Stop(Cause::StateNotSaved(unsaved.clone()));
+    }
+    if let Some(denial) = &fresh.denial {
+        return Decision::Stop(Cause::Denied(denial.clone()));
+    }
+    if facts.has_waiting_dependents && fresh.only_deletes() {
+        return Decision::PreviewAgainLater;
+    }
+    let accepted = reviews::accept(facts, fresh);
+    if fresh.diff.is_empty() && !needs_empty_deploy(facts, fresh, accepted.is_ok()) {
+        return if fresh.changes_outputs() { Decision::Stop(Cause::OutputsLeft) } else { Decision::InSync };
+    }
+    if let Some(blocker) = &facts.blocker {
+        return Decision::Stop(Cause::Blocked(blocker.clone()));
+    }
+    let acceptance = match accepted {
+        Ok(acceptance) => acceptance,
+        Err(cause) => return Decision::Stop(cause),
+    };
+    if let Some(cause) = reason_to_hold(facts, fresh, acceptance) {
+        return Decision::Stop(cause);
+    }
+    let refreshed = facts.authority.refresh().or(facts.settings.refresh).is_on();
+    let success = ApplyEnding::Deployed { sum: fresh.sum, refreshed };
+    Decision::Deploy(Permit { acceptance, hash: fresh.hash, success })
+}
+
+/// Why a diff that a person has accepted still does not deploy now.
+fn reason_to_hold(facts: &Facts<'_>, fresh: &Preview, acceptance: Acceptance) -> Option<Cause> {
+    let is_automatic = acceptance != Acceptance::Command;
+    match facts.settings.deploy {
+        DeployMode::OnRequest if is_automatic => Some(Cause::OnRequest),
+        DeployMode::UnlessDestroy if is_automatic && fresh.diff.counts().destroys() > 0 => Some(Cause::Destroys),
+        _ if facts.authority == Authority::PreviewOnly => Some(Cause::PreviewOnly),
+        _ if facts.dry_run => Some(Cause::DryRun),
+        _ => None,
+    }
+}
+
+/// Whether the tool must apply although no object changes: for the outputs, for a command, or for `deployInSync`.
+fn needs_empty_deploy(facts: &Facts<'_>, fresh: &Preview, is_accepted: bool) -> bool {
+    if fresh.changes_outputs() && facts.settings.deploys_outputs() {
+        return true;
+    }
+    if facts.authority.confirmed_hash().is_some() {
+        return is_accepted;
+    }
+    // If an apply has begun with a review that showed changes, then the diff is empty because those changes are live.
+    let is_live =
+        |change: &Evidence| change.used_up && change.review.as_ref().is_ok_and(ReviewedDiff::promised_a_deploy);
+    let awaits_deploy = !facts.all_deployed && facts.evidence.iter().any(|change| change.direct && !is_live(change));
+    facts.settings.deploys_empty_diff() && (is_accepted || awaits_deploy)
+}

@@ -1,0 +1,110 @@
+//! All that the gate knows of a stack before it is previewed.
+
+use super::cause::{Blocker, Source};
+use crate::core::comment_commands::Recovery;
+use crate::core::diff::{DiffHash, Digest, Purpose, Refresh};
+use crate::core::failure::Failure;
+use crate::core::ids::{JobId, StackId};
+use crate::core::ledger::UndeployedChange;
+use crate::core::review::{NoReviewReason, ReviewedDiff};
+use crate::core::stack::{DeployMode, Settings};
+
+/// What can allow a stack to deploy in this run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Authority {
+    /// The reviews of its undeployed changes.
+    Reviews,
+    /// A person gave this hash in a comment or at a terminal.
+    Command(DiffHash, Refresh),
+    /// A person gave this hash to a dispatch. A dispatch has no verb, so the hash may be that of a repair.
+    Dispatch(DiffHash),
+    /// Nothing does. A person has asked us to restore or discard the unsaved state, which uses up every review.
+    Recovery(Recovery),
+    /// Nothing does. We preview the stack only to learn whether it blocks others.
+    PreviewOnly,
+    /// Nothing does. The stack has had its turn in this run, and no review shows what has changed since.
+    AlreadyHadTurn,
+}
+
+#[derive(Debug, Clone)]
+pub struct Facts<'a> {
+    pub settings: &'a Settings,
+    pub authority: Authority,
+    pub key_id: Option<Digest>,
+    pub dry_run: bool,
+    /// Oldest first.
+    pub evidence: Vec<Evidence>,
+    /// The stack has no undeployed change. Any evidence is then of the run's own push, which has deployed already.
+    pub all_deployed: bool,
+    /// The sums of the stack's last deploys, newest first.
+    pub last_deploys: Vec<Digest>,
+    pub blocker: Option<Blocker>,
+    /// A dependency that has deployed since the stack was last up to date.
+    pub deployed_dependency: Option<StackId>,
+    /// Stacks that depend on this one have changes too, and have not had their turn yet.
+    pub has_waiting_dependents: bool,
+    /// An earlier apply could not save its state. No authority gets past that.
+    pub unsaved_state: Option<Failure>,
+}
+
+/// One merged change to the stack, with its review or the reason that it has none.
+#[derive(Debug, Clone)]
+pub struct Evidence {
+    pub source: Source,
+    /// It changes a file that the stack is known to read.
+    pub direct: bool,
+    pub review: Result<ReviewedDiff, NoReviewReason>,
+    /// Another job has begun an apply with the review.
+    pub used_up: bool,
+}
+
+impl Authority {
+    /// The hash that a person gave. It takes the place of every review.
+    pub fn confirmed_hash(self) -> Option<DiffHash> {
+        if let Self::Command(hash, _) | Self::Dispatch(hash) = self { Some(hash) } else { None }
+    }
+
+    pub fn refresh(self) -> Refresh {
+        if let Self::Command(_, refresh) = self { refresh } else { Refresh::Off }
+    }
+}
+
+impl Evidence {
+    /// The change as this job may use it, for a stack with these settings.
+    pub fn of(change: &UndeployedChange, settings: &Settings, job: &JobId) -> Self {
+        let is_approved = change.pull.as_ref().is_some_and(|pull| pull.approved);
+        Self {
+            source: change.number().map_or_else(|| Source::Commit(change.commit.clone()), Source::Pull),
+            direct: change.direct,
+            review: match &change.review {
+                Ok(_) if settings.require_approval && !is_approved => Err(NoReviewReason::NotApproved),
+                review => review.clone(),
+            },
+            used_up: change.review_used_by.as_ref().is_some_and(|user| user != job),
+        }
+    }
+}
+
+impl Facts<'_> {
+    /// The reviews that are newer than the last unreviewed change to this stack's files.
+    pub(super) fn valid_reviews(&self) -> impl Iterator<Item = (&Evidence, &ReviewedDiff)> {
+        let last_unreviewed = self.evidence.iter().rposition(|change| change.direct && change.review.is_err());
+        let newer = &self.evidence[last_unreviewed.map_or(0, |index| index + 1)..];
+        newer.iter().filter_map(|change| Some((change, change.review.as_ref().ok()?)))
+    }
+
+    /// The valid reviews that no other job has used up.
+    pub(super) fn usable_reviews(&self) -> impl Iterator<Item = &ReviewedDiff> {
+        self.valid_reviews().filter(|(change, _)| !change.used_up).map(|(_, reviewed)| reviewed)
+    }
+
+    /// The preview takes the state's lock and saves its plan only if some diff could get a permit.
+    pub fn preview_purpose(&self) -> Purpose {
+        let could_deploy = match self.authority {
+            Authority::Command(..) | Authority::Dispatch(_) => true,
+            Authority::Reviews => self.settings.deploy != DeployMode::OnRequest && self.usable_reviews().count() > 0,
+            Authority::Recovery(_) | Authority::PreviewOnly | Authority::AlreadyHadTurn => false,
+        };
+        if could_deploy && !self.dry_run && self.unsaved_state.is_none() { Purpose::Deploy } else { Purpose::Show }
+    }
+}

@@ -1,0 +1,364 @@
+//! One stack's history: its undeployed changes, its last deploys, and whether its state is in doubt.
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    change::{self, MergedPull, UndeployedChange},
+    event::{ApplyEnding, PreviewedAt, StackEvent, UpstreamDeploy},
+    position::{BranchPoint, Position},
+};
+use crate::core::diff::Digest;
+use crate::core::ids::{CommitId, JobId};
+use crate::core::later_fields::LaterFields;
+use crate::core::limits;
+use crate::core::review::NoReviewReason;
+use crate::core::state::State;
+use crate::core::unsaved::UnsavedState;
+
+/// A job's token expires after a day, so no run lasts longer.
+const LONGEST_RUN: SignedDuration = SignedDuration::from_hours(24);
+/// A tool takes the state's lock well within this time after its apply was announced.
+const UNTIL_LOCKED: SignedDuration = SignedDuration::from_mins(10);
+/// We keep this many changes that do not affect the stack, and this many pull requests of its dependencies.
+const MOST_INDIRECT: usize = 16;
+
+#[serde_with::apply(
+    Option => #[serde(skip_serializing_if = "Option::is_none")],
+    Vec => #[serde(skip_serializing_if = "Vec::is_empty")],
+    bool => #[serde(skip_serializing_if = "std::ops::Not::not")],
+)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct StackHistory {
+    /// It grows whenever the stack's state, or an output that the stack reads, may have changed.
+    pub revision: u64,
+    /// Oldest first.
+    #[serde(rename = "owed")]
+    undeployed: Vec<UndeployedChange>,
+    /// A dependency has deployed since the stack was last up to date.
+    #[serde(rename = "movedBy")]
+    pub upstream_deploy: Option<UpstreamDeploy>,
+    /// The state in which the last run left the stack, unless it is up to date.
+    #[serde(rename = "left")]
+    pub unresolved: Option<State>,
+    /// Two runs worked on the stack at once, so only a new preview can tell where it stands.
+    pub recheck: bool,
+    /// An apply failed, so the state may hold a value that the cloud refused.
+    doubt: bool,
+    /// The states that applies could not save, oldest first. Only applies that overlapped can leave more than one.
+    unsaved: Vec<UnsavedState>,
+    /// The applies that have begun and not reported. Each may still be running, or may have crashed.
+    applies: Vec<Apply>,
+    /// The jobs whose `afterDeploy` steps may not have run.
+    #[serde(rename = "stepsOwed")]
+    steps_pending: Vec<JobId>,
+    /// The last deploys, oldest first. Nothing else has changed the state between them.
+    deploys: Vec<Deploy>,
+    /// The newest change that has deployed, or that turned out to change nothing.
+    settled: Option<BranchPoint>,
+    /// The newest position at which an apply has begun.
+    applied_at: Option<Position>,
+    #[serde(flatten)]
+    pub later: LaterFields,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+struct Apply {
+    job: JobId,
+    position: Position,
+    /// The history's revision just after the apply began.
+    revision: u64,
+    at: Timestamp,
+    #[serde(flatten)]
+    later: LaterFields,
+}
+
+#[serde_with::skip_serializing_none]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+struct Deploy {
+    job: JobId,
+    /// The sum over its changes, if it had any.
+    sum: Option<Digest>,
+    #[serde(flatten)]
+    later: LaterFields,
+}
+
+/// What runs ask of a history.
+impl StackHistory {
+    /// The undeployed changes up to the position. An apply that has not reported counts as having used their reviews.
+    pub fn undeployed_at(&self, position: Position) -> Vec<UndeployedChange> {
+        let mut changes: Vec<_> = self.undeployed.iter().filter(|it| it.position <= position).cloned().collect();
+        self.applies.iter().for_each(|apply| use_up_reviews(&mut changes, apply));
+        changes
+    }
+
+    /// Whether the stack is known to be behind the code at this position.
+    pub fn is_behind_at(&self, position: Position) -> bool {
+        let has_changes = self.undeployed.first().is_some_and(|change| change.position <= position);
+        has_changes
+            || self.upstream_deploy.is_some()
+            || self.unresolved.is_some()
+            || self.has_unfinished_steps()
+            || !self.unsaved.is_empty()
+    }
+
+    /// Whether the stack is behind the code at this position, or might be.
+    pub fn needs_preview_at(&self, position: Position) -> bool {
+        self.is_behind_at(position) || self.recheck || self.is_in_doubt()
+    }
+
+    /// A field of a later release may say that the stack needs something, so a history with one is never idle.
+    pub(super) fn is_idle(&self) -> bool {
+        !self.needs_preview_at(Position::MAX) && self.later.is_empty()
+    }
+
+    pub fn has_unfinished_steps(&self) -> bool {
+        !self.steps_pending.is_empty()
+    }
+
+    /// While there is one, nothing may apply the stack.
+    pub fn unsaved_state(&self) -> Option<&UnsavedState> {
+        self.unsaved.first()
+    }
+
+    pub fn is_in_doubt(&self) -> bool {
+        self.doubt || !self.applies.is_empty()
+    }
+
+    /// The jobs whose applies have not reported.
+    pub fn applying_jobs(&self) -> Vec<JobId> {
+        self.applies.iter().map(|apply| apply.job.clone()).collect()
+    }
+
+    /// The position of the newest apply that has not reported.
+    pub fn unreported_apply(&self) -> Option<Position> {
+        self.applies.iter().map(|apply| apply.position).max()
+    }
+
+    /// The sums of the last deploys, newest first. While an apply has not reported, none is known to be the last.
+    pub fn last_deploys(&self) -> Vec<Digest> {
+        let known = self.deploys.iter().rev().filter(|_| self.applies.is_empty());
+        known.map(|deploy| deploy.sum.unwrap_or_default()).collect()
+    }
+
+    pub fn last_deployed_by(&self) -> Option<&JobId> {
+        self.deploys.last().map(|deploy| &deploy.job)
+    }
+
+    /// The pull requests that a deploy at this position would apply, those of its dependencies included.
+    pub fn pulls_at(&self, position: Position) -> Vec<MergedPull> {
+        let mut all = change::responsible_pulls(&self.undeployed_at(position));
+        all.extend(self.upstream_deploy.iter().flat_map(|upstream| upstream.pulls.iter().cloned()));
+        all
+    }
+
+    pub(super) fn settled_position(&self) -> Option<Position> {
+        self.settled.as_ref().map(|point| point.position)
+    }
+
+    /// A change after the position that is settled, has been applied, or whose push has started a run.
+    pub(super) fn later_change(&self, position: Position, newest_started: Option<Position>) -> Option<&CommitId> {
+        let reached = newest_started.max(self.applied_at);
+        let taken = self.undeployed.iter().find(|it| it.position > position && Some(it.position) <= reached);
+        let settled = self.settled.as_ref().filter(|point| point.position > position);
+        settled.map(|point| &point.commit).or(taken.map(|change| &change.commit))
+    }
+}
+
+/// How events change a history.
+impl StackHistory {
+    pub(super) fn apply(&mut self, event: &StackEvent, at: Timestamp) {
+        let is_current = |seen: &PreviewedAt| seen.revision == self.revision;
+        match event {
+            StackEvent::ApplyBegan { job, seen } if is_current(seen) && self.unsaved.is_empty() => {
+                self.begin_apply(job, seen.position, at)
+            }
+            StackEvent::ApplyEnded { job, result } => self.end_apply(job, *result),
+            StackEvent::InSync { seen } if is_current(seen) && !self.doubt => self.note_in_sync(seen.position, at),
+            StackEvent::DoubtCleared { seen } if is_current(seen) => {
+                self.stop_waiting_for(|apply| at.duration_since(apply.at) > LONGEST_RUN);
+                self.doubt = false;
+            }
+            StackEvent::Unresolved { seen, state } if is_current(seen) => self.unresolved = Some(*state),
+            StackEvent::Unresolved { .. } => self.recheck = true,
+            StackEvent::StepsPending { job } => self.steps_pending.push(job.clone()),
+            StackEvent::StepsNotNeeded { job } => {
+                if let Some(index) = self.steps_pending.iter().position(|other| other == job) {
+                    self.steps_pending.remove(index);
+                }
+            }
+            StackEvent::StepsDone => self.steps_pending.clear(),
+            StackEvent::StateNotSaved(unsaved) => self.unsaved.push(unsaved.clone()),
+            StackEvent::StateSaved { job } => self.unsaved.retain(|unsaved| unsaved.job != *job),
+            StackEvent::StateResolved { job } => self.resolve_unsaved_state(job),
+            StackEvent::DependencyDeployed(upstream) => self.note_upstream_deploy(upstream),
+            StackEvent::Removed { position } => {
+                self.mark_deployed_through(*position);
+                let Self { revision, undeployed, settled, unsaved, later, .. } = std::mem::take(self);
+                *self = Self { revision: revision + 1, undeployed, settled, unsaved, later, ..Self::default() };
+            }
+            StackEvent::UntrackedApply { command } => {
+                if *command {
+                    self.use_up_all_reviews();
+                }
+                self.lose_track();
+                self.doubt = true;
+            }
+            // Something has happened to the stack since the run previewed it, so the event is out of date.
+            StackEvent::ApplyBegan { .. } | StackEvent::InSync { .. } | StackEvent::DoubtCleared { .. } => {}
+        }
+    }
+
+    pub(super) fn add_changes(&mut self, changes: &[UndeployedChange]) {
+        self.undeployed.extend_from_slice(changes);
+        self.undeployed.sort_by_key(|change| change.position);
+        let indirect = self.undeployed.iter().filter(|change| !change.affects_stack()).count();
+        let oldest = self.undeployed.extract_if(.., |change| !change.affects_stack());
+        oldest.take(indirect.saturating_sub(MOST_INDIRECT)).for_each(drop);
+    }
+
+    /// Keeps the history of a stack small, however long the stack stays undeployed.
+    pub(super) fn forget_old_changes(&mut self) {
+        change::forget_old(&mut self.undeployed);
+        // Any one of these keeps the steps pending, so the oldest add nothing.
+        self.steps_pending.drain(..self.steps_pending.len().saturating_sub(limits::REMEMBERED_CHANGES));
+    }
+
+    /// Replaces a push's changes with a second reading of them, unless an apply has already used the first reading.
+    /// `after` is the position before the push. A change that reaches back past that position stays as it is.
+    pub(super) fn reread(&mut self, after: Position, changes: &[UndeployedChange]) {
+        let Some(last) = changes.last().map(|change| change.position) else { return };
+        let is_in_push =
+            |old: &UndeployedChange| old.first_position.unwrap_or(old.position) > after && old.position <= last;
+        let may_be_replaced = |old: &&UndeployedChange| match old.number() {
+            _ if old.review_used_by.is_some() => false,
+            // The push may have been read before a forced push, which has voided its review for good.
+            Some(_) if old.review == Err(NoReviewReason::ForcedPush) => false,
+            Some(number) => changes.iter().any(|change| change.number() == Some(number)),
+            None => old.review == Err(NoReviewReason::NoPullRequest),
+        };
+        let in_push: Vec<&UndeployedChange> = self.undeployed.iter().filter(|old| is_in_push(old)).collect();
+        let is_untouched = self.applied_at.max(self.settled_position()).is_none_or(|position| position <= after);
+        if is_untouched && !in_push.is_empty() && in_push.iter().all(may_be_replaced) {
+            self.undeployed.retain(|old| !is_in_push(old));
+            self.add_changes(changes);
+        }
+    }
+
+    /// After a forced push, we cannot tell whether a reviewed commit is still on the branch.
+    pub(super) fn void_reviews_after_forced_push(&mut self) {
+        self.undeployed.iter_mut().for_each(|change| change.review = Err(NoReviewReason::ForcedPush));
+    }
+
+    pub(super) fn use_up_all_reviews(&mut self) {
+        self.undeployed.iter_mut().for_each(|change| change.review_used_by = Some(JobId::unknown()));
+    }
+
+    /// The job has begun a new attempt, so an apply of its earlier attempt will never report.
+    pub(super) fn give_up_on(&mut self, job: &JobId) {
+        if self.stop_waiting_for(|apply| apply.job == *job) {
+            self.revision += 1;
+            self.doubt = true;
+        }
+    }
+
+    /// Every review so far was made against a state that lacked that apply, so none counts, even in a re-run.
+    fn resolve_unsaved_state(&mut self, job: &JobId) {
+        self.unsaved.retain(|unsaved| unsaved.job != *job);
+        self.give_up_on(job);
+        self.use_up_all_reviews();
+        self.lose_track();
+        self.doubt = true;
+    }
+
+    fn begin_apply(&mut self, job: &JobId, position: Position, at: Timestamp) {
+        self.revision += 1;
+        self.applied_at = self.applied_at.max(Some(position));
+        self.applies.push(Apply { job: job.clone(), position, revision: self.revision, at, later: LaterFields::new() });
+    }
+
+    fn end_apply(&mut self, job: &JobId, ending: ApplyEnding) {
+        let apply = self.applies.iter().position(|apply| apply.job == *job).map(|index| self.applies.remove(index));
+        match (ending, apply) {
+            (ApplyEnding::NothingChanged, _) => {}
+            (ApplyEnding::Failed, apply) => {
+                apply.iter().for_each(|apply| use_up_reviews(&mut self.undeployed, apply));
+                self.lose_track();
+                self.doubt = true;
+            }
+            (ApplyEnding::Deployed { sum, refreshed }, Some(apply)) => self.note_deploy(apply, sum, refreshed),
+            // The apply reports after we stopped waiting for it.
+            (ApplyEnding::Deployed { .. }, None) => self.lose_track(),
+        }
+    }
+
+    fn note_deploy(&mut self, apply: Apply, sum: Option<Digest>, refreshed: bool) {
+        self.mark_deployed_through(apply.position);
+        self.unresolved = None;
+        if apply.revision != self.revision {
+            return self.lose_track();
+        }
+        // This apply held the state's lock, so an apply that began long before it cannot be running any more.
+        self.doubt |= self.stop_waiting_for(|other| apply.at.duration_since(other.at) > UNTIL_LOCKED);
+        self.doubt &= !refreshed;
+        (self.upstream_deploy, self.recheck) = (None, false);
+        self.revision += 1;
+        self.deploys.push(Deploy { job: apply.job, sum, later: LaterFields::new() });
+        self.deploys.drain(..self.deploys.len().saturating_sub(limits::COMBINED_DEPLOYS));
+    }
+
+    fn note_in_sync(&mut self, position: Position, at: Timestamp) {
+        self.mark_deployed_through(position);
+        (self.upstream_deploy, self.unresolved, self.recheck) = (None, None, false);
+        if !self.applies.is_empty() {
+            // An apply of the same code has nothing left to do. An apply of older code may still change the stack.
+            let settled = self.settled_position();
+            self.stop_waiting_for(|it| Some(it.position) >= settled && at.duration_since(it.at) > UNTIL_LOCKED);
+            self.revision += 1;
+        }
+    }
+
+    fn note_upstream_deploy(&mut self, new: &UpstreamDeploy) {
+        let upstream = self.upstream_deploy.get_or_insert_with(|| new.clone());
+        upstream.dependency = new.dependency.clone();
+        upstream.position = upstream.position.max(new.position);
+        upstream.pulls.retain(|pull| new.pulls.iter().all(|other| other.number != pull.number));
+        upstream.pulls.extend(new.pulls.iter().cloned());
+        upstream.pulls.drain(..upstream.pulls.len().saturating_sub(MOST_INDIRECT));
+        self.revision += 1;
+    }
+
+    /// Removes the changes up to the position, which need no deploy any more.
+    fn mark_deployed_through(&mut self, position: Position) {
+        let count = self.undeployed.partition_point(|change| change.position <= position);
+        if let Some(newest) = self.undeployed.drain(..count).next_back() {
+            self.settled = Some(BranchPoint::new(newest.position, &newest.commit));
+        }
+    }
+
+    /// The state has changed in a way that the history cannot follow.
+    fn lose_track(&mut self) {
+        self.revision += 1;
+        self.recheck = true;
+        self.deploys.clear();
+    }
+
+    /// Forgets the unreported applies that are over, and says whether there was one.
+    fn stop_waiting_for(&mut self, is_over: impl Fn(&Apply) -> bool) -> bool {
+        let over: Vec<Apply> = self.applies.extract_if(.., |apply| is_over(apply)).collect();
+        for apply in &over {
+            use_up_reviews(&mut self.undeployed, apply);
+            self.deploys.clear();
+        }
+        !over.is_empty()
+    }
+}
+
+/// An apply uses up the review of every change up to its position, whichever of them let it deploy.
+fn use_up_reviews(changes: &mut [UndeployedChange], apply: &Apply) {
+    for change in changes.iter_mut().filter(|change| change.position <= apply.position) {
+        let was_used_by_another = change.review_used_by.as_ref().is_some_and(|job| *job != apply.job);
+        change.review_used_by = Some(if was_used_by_another { JobId::unknown() } else { apply.job.clone() });
+    }
+}
