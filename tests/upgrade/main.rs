@@ -25,3 +25,6 @@ mod command_line;
 mod config_keys;
 mod inputs;
 mod results;
+
+// What the first release did not have.
+mod second_release;
