@@ -26,5 +26,6 @@ mod packaging;
 mod parsing;
 mod properties;
 mod recordings;
+mod released_formats;
 mod simulation;
 mod structure;
