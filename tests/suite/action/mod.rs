@@ -10,6 +10,7 @@ mod drift;
 mod events;
 mod faults;
 mod histories;
+mod later_releases;
 mod merges;
 mod monorepo;
 mod notices;
