@@ -27,6 +27,7 @@ mod stopping;
 mod terraform;
 mod terragrunt;
 mod units;
+mod unsaved;
 mod utility_commands;
 mod versions;
 
