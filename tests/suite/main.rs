@@ -27,5 +27,6 @@ mod parsing;
 mod properties;
 mod recordings;
 mod released_formats;
+mod secrets;
 mod simulation;
 mod structure;
