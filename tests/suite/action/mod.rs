@@ -18,6 +18,7 @@ mod monorepo;
 mod notices;
 mod opentofu;
 mod overlaps;
+mod policies;
 mod previews;
 mod providers;
 mod pulumi;
