@@ -7,6 +7,7 @@ mod confirm;
 mod dependencies;
 mod doubt;
 mod drift;
+mod encryption;
 mod ephemeral;
 mod events;
 mod faults;
