@@ -24,6 +24,7 @@ mod policies;
 mod previews;
 mod providers;
 mod pulumi;
+mod retired_units;
 mod retiring;
 mod runs;
 mod scale;
