@@ -4,6 +4,7 @@
 mod support;
 
 mod action;
+mod assets;
 mod claims;
 mod cli;
 mod commands;
