@@ -3,6 +3,7 @@
 mod assets;
 mod aws;
 mod backends;
+mod background;
 mod checkouts;
 mod confirm;
 mod dependencies;
@@ -12,6 +13,7 @@ mod encryption;
 mod ephemeral;
 mod events;
 mod faults;
+mod generated_code;
 mod github_limits;
 mod histories;
 mod large_ledgers;
