@@ -6,6 +6,7 @@ mod backends;
 mod background;
 mod checkouts;
 mod confirm;
+mod damaged_cache;
 mod dependencies;
 mod doubt;
 mod drift;
