@@ -31,3 +31,4 @@ mod released_formats;
 mod secrets;
 mod simulation;
 mod structure;
+mod unreadable_files;

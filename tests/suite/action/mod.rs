@@ -39,6 +39,7 @@ mod terragrunt;
 mod units;
 mod unsaved;
 mod utility_commands;
+mod version_files;
 mod versions;
 
 use crate::support::world::{World, config, holding};
