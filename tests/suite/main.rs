@@ -17,6 +17,7 @@ mod formats;
 mod fuzz;
 mod github_schemas;
 mod helpers;
+mod image;
 mod init;
 mod inputs;
 mod layouts;
