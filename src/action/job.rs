@@ -38,11 +38,11 @@ impl Job {
         let workspace = PathBuf::from(required("GITHUB_WORKSPACE")?);
         let checkout = workspace.join(&inputs.path);
         let event_commit = CommitId::from(required("GITHUB_SHA")?.as_str());
-        let all_deployeded = variable("GITHUB_RUN_ATTEMPT").is_some_and(|attempt| attempt != "1");
+        let is_repeated = variable("GITHUB_RUN_ATTEMPT").is_some_and(|attempt| attempt != "1");
         Ok(Self {
             commit: checked_out(&checkout).unwrap_or_else(|| event_commit.clone()),
             run_url: run_url(),
-            attempt: if all_deployeded { Attempt::Repeated } else { Attempt::First },
+            attempt: if is_repeated { Attempt::Repeated } else { Attempt::First },
             actor: variable("GITHUB_ACTOR").or_else(|| event.sender.clone()).unwrap_or_default(),
             workspace,
             checkout,
