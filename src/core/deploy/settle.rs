@@ -151,23 +151,24 @@ fn with_unfinished_steps(result: StackResult, settings: &Settings, history: &Sta
 
 /// Adds what the ledger knows to previews that did not go through the gate, as those of `status` and a drift check.
 pub fn with_ledger(outcomes: Vec<Outcome>, catalog: &Catalog, ledger: &Ledger) -> Vec<Outcome> {
-    let in_sync: BTreeSet<_> =
-        outcomes.iter().filter(|it| it.state() == State::InSync).map(|it| it.id.clone()).collect();
     let with_history = |outcome: Outcome| {
         let Some(stack) = catalog.get(&outcome.id) else { return outcome };
         let history = ledger.history(&stack.id);
-        let blocker = (history.unresolved == Some(State::Blocked)).then(|| {
-            let dependencies = catalog.graph.dependencies(&stack.id).into_iter().filter(|id| !in_sync.contains(*id));
-            let unresolved = dependencies.filter(|id| ledger.history(id).unresolved.is_some());
-            let first = unresolved.min_by_key(|id| catalog.graph.rank(id))?;
-            Some(Blocker::left_as(first, ledger.history(first).unresolved))
-        });
         let result = with_unsaved_state(with_unfinished_steps(outcome.result, &stack.settings, history), history);
         // Unfinished steps have failed their own run, and do not fail this one too.
         let carried = outcome.carried || matches!(result, StackResult::StepsUnfinished { .. });
-        Outcome { result, carried, was: history.unresolved, blocker: blocker.flatten(), ..outcome }
+        Outcome { result, carried, was: history.unresolved, ..outcome }
     };
-    outcomes.into_iter().map(with_history).collect()
+    let mut outcomes: Vec<Outcome> = outcomes.into_iter().map(with_history).collect();
+    let in_sync: BTreeSet<_> =
+        outcomes.iter().filter(|it| it.state() == State::InSync).map(|it| it.id.clone()).collect();
+    for outcome in outcomes.iter_mut().filter(|outcome| outcome.was == Some(State::Blocked)) {
+        let dependencies = catalog.graph.dependencies(&outcome.id).into_iter().filter(|id| !in_sync.contains(*id));
+        let unresolved = dependencies.filter(|id| ledger.history(id).unresolved.is_some());
+        let first = unresolved.min_by_key(|id| catalog.graph.rank(id));
+        outcome.blocker = first.map(|id| Blocker::left_as(id, ledger.history(id).unresolved));
+    }
+    outcomes
 }
 
 /// While a stack's state is unsaved, nothing else that a preview found is true or worth saying.

@@ -41,6 +41,7 @@ mod unsaved;
 mod utility_commands;
 mod version_files;
 mod versions;
+mod views;
 
 use crate::support::world::{World, config, holding};
 

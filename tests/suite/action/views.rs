@@ -1,0 +1,38 @@
+//! The report, `status`, the dashboard and the drift issue say the same of a stack, and what they say is true.
+
+use super::{assert_has, file, set};
+use crate::support::world::{World, config, module};
+
+/// Stacks with no objects yet, and a dashboard. After a directory come more keys of its entry.
+fn with_dashboard(entries: &[&str]) -> World {
+    let dirs = entries.iter().map(|entry| entry.split(',').next().unwrap());
+    let modules = dirs.map(|dir| file(&format!("{dir}/main.tf"), module(dir, "")));
+    World::new(&modules.chain([dashboard_config(entries)]).collect::<Vec<_>>())
+}
+
+fn dashboard_config(entries: &[&str]) -> (String, String) {
+    let (name, text) = config(entries);
+    file(name, format!("dashboard: {{issue: true}}\n{text}"))
+}
+
+fn dashboard(world: &World) -> String {
+    world.github.state().issues.values().next().unwrap().body.clone()
+}
+
+fn status(world: &World, pull: u64) -> String {
+    world.say(pull, "maintainer", "/sluiceway status").run().expect(0);
+    world.said(pull, "answer")
+}
+
+#[test]
+fn a_stack_behind_a_failed_step_is_blocked_in_every_view() {
+    let world = with_dashboard(&["net, steps: {afterDeploy: ['false']}", "app, dependsOn: net"]);
+    let pull = world.reviewed(&[set("net", 1), set("app", 1)]);
+    world.merge(pull).run().ends(1, "app=blocked, net=failed");
+    let report = world.said(pull, "report");
+    world.on("schedule").run();
+    for view in [report, status(&world, pull), dashboard(&world)] {
+        assert_has(&view, "It depends on `net`, which has not deployed.");
+        assert!(!view.lines().any(|line| line.starts_with("/sluiceway ") && line.ends_with(" app")), "{view}");
+    }
+}
