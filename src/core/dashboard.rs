@@ -162,7 +162,7 @@ impl Dashboard {
         row.drift.take_if(|drift| drift.unsaved);
         if matches!(
             outcome.result,
-            StackResult::Deployed { .. } | StackResult::StepsUnfinished { deployed_now: true, .. }
+            StackResult::Deployed { .. } | StackResult::StepsUnfinished { deployed_now: Some(_), .. }
         ) {
             (row.commit, row.pull) = (Some(commit.short().to_owned()), outcome.pulls.last().copied());
         }

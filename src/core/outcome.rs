@@ -69,8 +69,8 @@ pub enum StackResult {
     StepsUnfinished {
         failure: Failure,
         left: Option<Preview>,
-        /// This run deployed it and saw a step fail. Otherwise we only know that the steps have not ended.
-        deployed_now: bool,
+        /// What this run deployed before it saw a step fail. Otherwise we only know that the steps have not ended.
+        deployed_now: Option<Vec<Change>>,
     },
 }
 
@@ -180,9 +180,14 @@ impl Outcome {
         of_preview.iter().chain(self.deploy_notices.iter().filter(|notice| !of_preview.contains(notice))).collect()
     }
 
-    /// The changes that an apply made before it failed.
+    /// The changes that an apply made before it, or a step after it, failed.
     pub fn applied(&self) -> &[Change] {
-        if let StackResult::Failed { applied, .. } = &self.result { applied } else { &[] }
+        match &self.result {
+            StackResult::Failed { applied, .. } | StackResult::StepsUnfinished { deployed_now: Some(applied), .. } => {
+                applied
+            }
+            _ => &[],
+        }
     }
 
     /// Whether it turns the run red. A carried stack has done that to its own run already.

@@ -141,7 +141,7 @@ impl Outcome {
 fn why(result: &StackResult) -> Option<Why<'_>> {
     match result {
         StackResult::Waiting(failure) if failure.reason != Reason::NoStateYet => Some(Why::WaitsForDependency(failure)),
-        StackResult::StepsUnfinished { failure, deployed_now: false, .. } => Some(Why::StepsLeft(failure)),
+        StackResult::StepsUnfinished { failure, deployed_now: None, .. } => Some(Why::StepsLeft(failure)),
         _ if result.failure().is_some() => result.failure().map(Why::Failed),
         StackResult::Stopped(_, cause) => Some(Why::Stopped(cause)),
         StackResult::Superseded { by, .. } => Some(Why::Superseded(by)),

@@ -69,7 +69,11 @@ impl Applied {
             Self::NotStarted(NotStarted::Interrupted(failure) | NotStarted::ToolRefused(failure))
             | Self::Partly(failure) => StackResult::failed(failure, Some(preview)),
             Self::Complete => StackResult::Deployed { preview, overlapped_by: None },
-            Self::StepsFailed(failure) => StackResult::StepsUnfinished { failure, left: None, deployed_now: true },
+            Self::StepsFailed(failure) => StackResult::StepsUnfinished {
+                failure,
+                left: None,
+                deployed_now: Some(preview.diff.changes().to_vec()),
+            },
         })
     }
 }

@@ -146,7 +146,7 @@ fn with_unfinished_steps(result: StackResult, settings: &Settings, history: &Sta
         return result;
     }
     let failure = Failure::new(Reason::Step, STEPS_STILL_TO_RUN);
-    StackResult::StepsUnfinished { failure, left: result.preview().cloned(), deployed_now: false }
+    StackResult::StepsUnfinished { failure, left: result.preview().cloned(), deployed_now: None }
 }
 
 /// Adds what the ledger knows to previews that did not go through the gate, as those of `status` and a drift check.

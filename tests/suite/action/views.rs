@@ -30,6 +30,7 @@ fn a_stack_behind_a_failed_step_is_blocked_in_every_view() {
     let pull = world.reviewed(&[set("net", 1), set("app", 1)]);
     world.merge(pull).run().ends(1, "app=blocked, net=failed");
     let report = world.said(pull, "report");
+    assert_has(&report, "| `net` | ❌ failed | 1 applied; left: no changes |");
     world.on("schedule").run();
     for view in [report, status(&world, pull), dashboard(&world)] {
         assert_has(&view, "It depends on `net`, which has not deployed.");
