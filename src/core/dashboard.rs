@@ -64,6 +64,9 @@ pub struct Finding {
     /// A drift check found only undeployed changes and no drift, so any deploy resolves the finding.
     #[serde(default, rename = "behind", skip_serializing_if = "std::ops::Not::not")]
     pub is_only_behind: bool,
+    /// The stack has deployed since a drift check found this, and that deploy may have undone the drift.
+    #[serde(default, rename = "outdated", skip_serializing_if = "std::ops::Not::not")]
+    pub is_outdated: bool,
     #[serde(flatten)]
     pub later: LaterFields,
 }
@@ -82,6 +85,7 @@ impl Finding {
             state,
             command,
             is_only_behind: matches!(standing.why, Some(Why::Differs { drifted: 0 })),
+            is_outdated: false,
             unsaved: standing.has_unsaved_state(),
             has_unfinished_steps: outcome.has_unfinished_steps(),
             later: LaterFields::new(),
@@ -165,6 +169,9 @@ impl Dashboard {
             StackResult::Deployed { .. } | StackResult::StepsUnfinished { deployed_now: Some(_), .. }
         ) {
             (row.commit, row.pull) = (Some(commit.short().to_owned()), outcome.pulls.last().copied());
+            if let Some(drift) = row.drift.as_mut().filter(|drift| drift.state == State::Pending) {
+                (drift.is_outdated, drift.command) = (true, None);
+            }
         }
         let was_refreshed = outcome.preview().is_some_and(|preview| preview.refresh.is_on());
         let was_only_behind = row.drift.as_ref().is_some_and(|finding| finding.is_only_behind);

@@ -19,6 +19,7 @@ const SINGLE_ROWS: usize = 300;
 const NAMES_IN_A_ROW: usize = 50;
 const UNSAVED: &str =
     " The state of a deploy could not be saved. Post `/sluiceway status` to learn how to restore it.\n";
+const OUTDATED: &str = " The next drift check shows whether the deploy has mended that.\n";
 
 pub fn title(scope: &str) -> String {
     let of_scope = if scope.is_empty() { String::new() } else { format!(" ({scope})") };
@@ -46,9 +47,10 @@ pub fn body(dashboard: &Dashboard, fresh: &Report<'_>, medium: Medium) -> String
             format!(" The diff is in this issue's edit history. To deploy it, post:\n\n{}", report::fenced(&command))
         });
         let how = how.or_else(|| need.unsaved.then(|| UNSAVED.to_owned()));
+        let how = how.or_else(|| need.is_outdated.then(|| OUTDATED.to_owned()));
         let title = match dashboard.rows[id].left.as_ref() == Some(need) {
-            true if need.state == State::Failed => "failed".to_owned(),
-            true => format!("is {}", need.state.word()),
+            true => words::state_with_verb(need.state),
+            false if need.is_outdated => "differed from the code before its last deploy".to_owned(),
             false if need.state == State::Pending => "differs from the code".to_owned(),
             false => "could not be checked".to_owned(),
         };
@@ -88,6 +90,8 @@ fn cells(row: &Row) -> String {
     let pull = row.pull.map(|pull| format!(" #{pull}")).unwrap_or_default();
     let drift = row.drift.as_ref().map_or("", |drift| match drift.state {
         State::InSync => "none",
+        State::Pending if drift.is_only_behind => "none",
+        State::Pending if drift.is_outdated => "differed before the last deploy",
         State::Pending => "differs",
         _ => "could not be checked",
     });

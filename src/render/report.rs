@@ -267,15 +267,14 @@ fn badge(outcome: &Outcome) -> String {
 }
 
 fn verdict(outcome: &Outcome, state: State) -> String {
-    match state {
-        State::Failed | State::Deployed => state.word().to_owned(),
-        State::Moved if outcome.standing().cause().is_none() => "has moved".to_owned(),
-        State::Moved if matches!(outcome.standing().cause(), Some(Cause::NotConfirmed(_))) => {
+    let standing = outcome.standing();
+    match (state, standing.cause()) {
+        (State::Moved, Some(Cause::NotConfirmed(_))) => {
             "has moved: its diff is not the one that the command named".to_owned()
         }
-        State::Moved => "has moved: it differs from its review".to_owned(),
-        State::InSync => "is in sync".to_owned(),
-        state => format!("is {}", state.word()),
+        (State::Moved, Some(_)) => "has moved: it differs from its review".to_owned(),
+        _ if standing.was_turned_away() => "stays as it was".to_owned(),
+        _ => words::state_with_verb(state),
     }
 }
 

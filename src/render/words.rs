@@ -336,3 +336,13 @@ pub fn progress(outcome: &Outcome) -> String {
 pub fn state_or_up_to_date(state: State) -> &'static str {
     if state.is_unresolved() { state.word() } else { "up to date" }
 }
+
+/// The words that follow a stack's id in a heading.
+pub fn state_with_verb(state: State) -> String {
+    match state {
+        State::Failed | State::Deployed => state.word().to_owned(),
+        State::Moved => "has moved".to_owned(),
+        State::InSync => "is in sync".to_owned(),
+        state => format!("is {}", state.word()),
+    }
+}

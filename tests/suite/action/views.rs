@@ -37,3 +37,21 @@ fn a_stack_behind_a_failed_step_is_blocked_in_every_view() {
         assert!(!view.lines().any(|line| line.starts_with("/sluiceway ") && line.ends_with(" app")), "{view}");
     }
 }
+
+#[test]
+fn drift_that_a_deploy_may_have_mended_is_not_stated_as_a_fact() {
+    let world = with_dashboard(&["net, refresh: false"]).with_providers();
+    let holding = |text: &str| {
+        let code =
+            format!("resource \"local_file\" \"f\" {{\n  filename = \"@STATE@/f.txt\"\n  content = \"{text}\"\n}}");
+        [file("net/f.tf", code)]
+    };
+    world.merge(world.reviewed(&holding("one"))).run().ends(0, "net=deployed");
+    std::fs::write(world.path("state/f.txt"), "by hand").unwrap();
+    world.on("schedule").run();
+    assert_has(&dashboard(&world), "/sluiceway repair ");
+
+    world.merge(world.reviewed(&holding("two"))).run().ends(0, "net=deployed");
+    assert_has(&dashboard(&world), "`net` differed from the code before its last deploy");
+    assert!(!dashboard(&world).contains("/sluiceway repair "));
+}
