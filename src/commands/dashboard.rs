@@ -5,12 +5,12 @@ use crate::core::dashboard::{self, Dashboard};
 use crate::core::outcome::Outcome;
 use crate::github::{self, IssueState};
 use crate::log::Level;
-use crate::render::{self, Medium};
+use crate::render::{self, Medium, result::RunKind};
 
 /// A failure is only a warning, since the deploy does not depend on it.
 pub(super) async fn after_deploy(branch_run: BranchRun<'_>, outcomes: &[Outcome]) {
     let note = |dashboard: &mut Dashboard, outcome: &Outcome| dashboard.note_deploy(outcome, branch_run.commit);
-    if let Err(error) = write(branch_run, outcomes, note).await {
+    if let Err(error) = write(branch_run, outcomes, RunKind::Deploy, note).await {
         branch_run.run.log.annotate(Level::Warning, error, None);
     }
 }
@@ -19,12 +19,13 @@ pub(super) async fn after_deploy(branch_run: BranchRun<'_>, outcomes: &[Outcome]
 pub(super) async fn after_drift_check(branch_run: BranchRun<'_>, outcomes: &[Outcome]) -> github::Result<String> {
     // A change that merged during the check may have left a stack undeployed that the check found in sync.
     let is_at_tip = branch_run.compare_with_tip().await.is_ok_and(|since| since.descends && since.commits.is_empty());
-    write(branch_run, outcomes, |dashboard, outcome| dashboard.note_drift(outcome, is_at_tip)).await
+    write(branch_run, outcomes, RunKind::Drift, |dashboard, outcome| dashboard.note_drift(outcome, is_at_tip)).await
 }
 
 async fn write(
     branch_run: BranchRun<'_>,
     outcomes: &[Outcome],
+    kind: RunKind,
     note: impl Fn(&mut Dashboard, &Outcome),
 ) -> github::Result<String> {
     let BranchRun { run, github, .. } = branch_run;
@@ -45,7 +46,7 @@ async fn write(
     let shown: Vec<Outcome> = outcomes.iter().filter(needs_a_person).map(as_in_table).collect();
     let fresh = branch_run.report(shown.iter().collect(), &[]);
     let marker = stored.encode(run.scope);
-    let body = format!("{marker}\n{}", render::dashboard::body(&stored, &fresh, Medium::Comment(marker.len())));
+    let body = format!("{marker}\n{}", render::dashboard::body(&stored, &fresh, kind, Medium::Comment(marker.len())));
     let written = match issue {
         Some(issue) => github.update_issue(issue.number, &body, IssueState::Open).await?,
         None => github.create_issue(&prefix, &render::dashboard::title(&run.scope.name), &body).await?,

@@ -4,6 +4,7 @@ use super::{
     Byline, Medium,
     budget::{Page, Priority},
     report::{Confirm, Report},
+    result::RunKind,
     words,
 };
 use crate::core::comment_commands::UtilityCommand;
@@ -100,7 +101,7 @@ impl Status<'_> {
             pulls: &[],
             byline: self.byline,
         };
-        report.add_unresolved_stacks(&mut page);
+        report.add_unresolved_stacks(&mut page, RunKind::Preview);
         page.render(Medium::Comment(OTHER_ANSWERS), &format!("{}\n", self.byline.link("Run").trim_start()))
     }
 }

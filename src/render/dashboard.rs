@@ -6,6 +6,7 @@ use super::{
     Medium,
     budget::{Page, Priority},
     report::{self, Report},
+    result::RunKind,
     words::{self, subject},
 };
 use crate::core::dashboard::{Dashboard, Row};
@@ -27,7 +28,7 @@ pub fn title(scope: &str) -> String {
 }
 
 /// `fresh` has the stacks that need a person and that this run has previewed, so that their diffs can be shown.
-pub fn body(dashboard: &Dashboard, fresh: &Report<'_>, medium: Medium) -> String {
+pub fn body(dashboard: &Dashboard, fresh: &Report<'_>, kind: RunKind, medium: Medium) -> String {
     let needing: Vec<_> = dashboard.rows.iter().filter_map(|(id, row)| Some((id, row.need()?))).collect();
     let headline = match needing.len() {
         _ if dashboard.overflow > needing.len() => format!("up to {} stacks need attention", dashboard.overflow),
@@ -41,7 +42,7 @@ pub fn body(dashboard: &Dashboard, fresh: &Report<'_>, medium: Medium) -> String
                     The result files of the last drift check and the last deploy list them.\n\n";
         page.text(Priority::Always, text.to_owned());
     }
-    fresh.add_unresolved_stacks(&mut page);
+    fresh.add_unresolved_stacks(&mut page, kind);
     for (id, need) in needing.into_iter().filter(|(id, _)| fresh.outcomes.iter().all(|outcome| outcome.id != **id)) {
         let how = need.command(id).map(|command| {
             format!(" The diff is in this issue's edit history. To deploy it, post:\n\n{}", report::fenced(&command))
@@ -52,7 +53,7 @@ pub fn body(dashboard: &Dashboard, fresh: &Report<'_>, medium: Medium) -> String
             true => words::state_with_verb(need.state),
             false if need.is_outdated => "differed from the code before its last deploy".to_owned(),
             false if need.state == State::Pending => "differs from the code".to_owned(),
-            false => "could not be checked".to_owned(),
+            false => report::UNCHECKED.to_owned(),
         };
         let (id, how) = (escape::code(id), how.unwrap_or("\n".to_owned()));
         page.text(Priority::Warning, format!("#### {id} {title}\n\nThis result is from an earlier run.{how}\n"));
@@ -93,7 +94,7 @@ fn cells(row: &Row) -> String {
         State::Pending if drift.is_only_behind => "none",
         State::Pending if drift.is_outdated => "differed before the last deploy",
         State::Pending => "differs",
-        _ => "could not be checked",
+        _ => report::UNCHECKED,
     });
     format!("{state} | {commit}{pull} | {drift}")
 }

@@ -6,6 +6,7 @@ use super::{
     Byline, Medium,
     budget::{Collapse, Page, Priority},
     caution::caution,
+    result::RunKind,
     words::{self, subject},
 };
 use crate::core::comment_commands::{DeployCommand, Recovery};
@@ -13,7 +14,7 @@ use crate::core::escape;
 use crate::core::gate::Cause;
 use crate::core::ids::{CommitId, PullNumber, StackId};
 use crate::core::markup::Markup;
-use crate::core::outcome::Outcome;
+use crate::core::outcome::{Outcome, StackResult};
 use crate::core::review::{Difference, Row};
 use crate::core::standing::{NextStep, Why};
 use crate::core::state::State;
@@ -22,6 +23,7 @@ use crate::core::unsaved::StateRemedy;
 
 const MARKUP: Markup = Markup::Markdown;
 const DIFFERING_ROWS: usize = 20;
+pub(super) const UNCHECKED: &str = "could not be checked";
 const OPEN_STACKS: usize = 3;
 
 /// Where the reader of a report can post a command.
@@ -77,12 +79,13 @@ impl Report<'_> {
         page.render(medium, &self.footer("At commit"))
     }
 
-    /// Each of the stacks, with its command and its diff.
-    pub(super) fn add_unresolved_stacks(&self, page: &mut Page) {
+    /// Each of the stacks, with its command and its diff. `kind` is the kind of run that previewed them.
+    pub(super) fn add_unresolved_stacks(&self, page: &mut Page, kind: RunKind) {
         for outcome in &self.outcomes {
+            let is_unchecked = kind == RunKind::Drift && matches!(outcome.result, StackResult::Failed { .. });
             let (title, why) = drift_words(outcome).unwrap_or_else(|| {
                 (
-                    verdict(outcome, outcome.standing().overview),
+                    if is_unchecked { UNCHECKED.to_owned() } else { verdict(outcome, outcome.standing().overview) },
                     MARKUP.why(outcome).unwrap_or_else(|| "It differs from the code.".to_owned()),
                 )
             });
@@ -118,7 +121,7 @@ impl Report<'_> {
                 () if outcome.standing().has_unsaved_state() => "has an unsaved state",
                 () if outcome.has_unfinished_steps() => "has steps still to run",
                 () if outcome.is_denied() => "is denied by a policy",
-                () => "could not be checked",
+                () => UNCHECKED,
             };
             let (title, why) =
                 drift_words(outcome).unwrap_or_else(|| (failed.to_owned(), MARKUP.why(outcome).unwrap_or_default()));

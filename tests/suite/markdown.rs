@@ -18,6 +18,7 @@ use sluiceway::{
     render::{
         Byline, Medium,
         report::{Confirm, Report},
+        result::RunKind,
         review::{Notes, Previews},
     },
 };
@@ -315,7 +316,7 @@ fn the_dashboard_of_1500_stacks_fits_and_remembers_each_last_deploy() {
         pulls: &[],
         byline: &Byline::default(),
     };
-    let body = dashboard::body(&board, &fresh, Medium::Comment(marker.len()));
+    let body = dashboard::body(&board, &fresh, RunKind::Deploy, Medium::Comment(marker.len()));
     assert!(marker.len() + body.len() < limits::COMMENT_BYTES);
     assert_eq!(body.matches("/sluiceway deploy ").count(), 20);
 }
@@ -350,7 +351,7 @@ fn after_thousands_of_stacks_have_drifted_the_next_merge_keeps_them_or_their_cou
         let marker = after_two_merges.encode(&Scope::default());
         let (commit, byline) = (&"abc".into(), &Byline::default());
         let fresh = Report { outcomes: Vec::new(), commit, confirm: Confirm::Here, pulls: &[], byline };
-        let body = dashboard::body(&after_two_merges, &fresh, Medium::Comment(marker.len()));
+        let body = dashboard::body(&after_two_merges, &fresh, RunKind::Deploy, Medium::Comment(marker.len()));
         assert!(body.lines().next().unwrap().ends_with(headline), "{:.200}", body);
         assert!(body.contains("/sluiceway deploy ") && marker.len() + body.len() < limits::COMMENT_BYTES);
     }

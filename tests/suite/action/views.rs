@@ -55,3 +55,11 @@ fn drift_that_a_deploy_may_have_mended_is_not_stated_as_a_fact() {
     assert_has(&dashboard(&world), "`net` differed from the code before its last deploy");
     assert!(!dashboard(&world).contains("/sluiceway repair "));
 }
+
+#[test]
+fn a_drift_check_that_fails_does_not_call_the_stack_failed() {
+    let world = with_dashboard(&["net, steps: {beforePreview: ['test -z \"$BROKEN\"']}"]);
+    world.on("schedule").env("BROKEN", "1").run().expect(1);
+    assert_has(&dashboard(&world), "#### `net` could not be checked");
+    assert_has(&dashboard(&world), "| `net` | up to date |  | could not be checked |");
+}
