@@ -91,9 +91,10 @@ async fn write_issue(branch_run: BranchRun<'_>, outcomes: &[Outcome]) -> Result<
     let report = branch_run.report(outcomes.iter().collect(), &[]);
     let body = format!("{marker}\n{}", report.drift(Medium::Comment(marker.len())));
 
-    // A stack that could not be checked opens no issue, but keeps one open.
+    // A stack that could not be checked opens no issue, but keeps one open. Steps that are still to run do neither.
     let found_changes = outcomes.iter().any(|outcome| outcome.has_changes() || outcome.standing().has_unsaved_state());
-    let state = if listed.is_empty() { IssueState::Closed } else { IssueState::Open };
+    let keeps_it_open = |outcome: &Outcome| outcome.state().is_unresolved() && !outcome.has_unfinished_steps();
+    let state = if outcomes.iter().any(keeps_it_open) { IssueState::Open } else { IssueState::Closed };
     let prefix = drift_issue::prefix(run.scope);
     let issue = match github.find_issue(&prefix).await? {
         Some(issue) if found_changes || issue.state == IssueState::Open => {

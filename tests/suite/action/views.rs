@@ -63,3 +63,17 @@ fn a_drift_check_that_fails_does_not_call_the_stack_failed() {
     assert_has(&dashboard(&world), "#### `net` could not be checked");
     assert_has(&dashboard(&world), "| `net` | up to date |  | could not be checked |");
 }
+
+#[test]
+fn steps_that_are_still_to_run_do_not_keep_the_drift_issue_open() {
+    let world = super::empty_stacks(&["net, deploy: on-request, steps: {afterDeploy: ['false']}"]);
+    let pull = world.reviewed(&[set("net", 1)]);
+    world.merge(pull).run().ends(0, "net=held");
+    let is_open_after_a_check = || {
+        world.on("schedule").run();
+        world.github.state().issues.values().next().unwrap().open
+    };
+    assert!(is_open_after_a_check());
+    world.confirm(pull).run().fails_with("net", "step");
+    assert!(!is_open_after_a_check());
+}
