@@ -136,7 +136,7 @@ fn for_push(job: &Job, inputs: &Inputs, push: &PushEvent) -> Result<Task, BadWor
     if job.commit != job.event_commit {
         return Err(BadWorkflow::CheckoutNotPushed { checkout: job.commit.clone(), pushed: job.event_commit.clone() });
     }
-    Ok(Task::Work(Work::Merge(Push::Commits { before: push.before.clone() })))
+    Ok(Task::Work(Work::Merge(Push::Commits { before: push.before.clone(), by: job.actor.clone() })))
 }
 
 fn for_dispatch(inputs: &Inputs) -> Result<Task, BadWorkflow> {

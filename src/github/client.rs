@@ -24,6 +24,8 @@ pub struct Client {
     pub(super) prefetched: RefCell<HashMap<PullNumber, Prefetched>>,
     /// Whether a login has write access, for each that was asked about.
     pub(super) writers: RefCell<HashMap<String, bool>>,
+    /// The files that this run has read at other commits, by their route.
+    pub(super) texts: RefCell<HashMap<String, Option<String>>>,
     /// The log records that this run has split, by key, so that it need not read their parts back.
     pub(super) joined_records: RefCell<HashMap<String, Value>>,
     /// A page of the log has shown that the repository has more than one deploy branch.
@@ -47,6 +49,7 @@ impl Client {
             repository: repository.to_owned(),
             run_url,
             prefetched: RefCell::default(),
+            texts: RefCell::default(),
             joined_records: RefCell::default(),
             has_several_branches: Cell::default(),
             writers: RefCell::default(),

@@ -10,11 +10,12 @@ use super::{
     Result,
     client::{Client, optional},
     files::{ChangedFiles, ListedFile},
+    payload::Login,
     transport::{Answer, encoded, encoded_path},
 };
 use crate::core::ids::CommitId;
 use crate::core::ledger::{Ancestry, Commit, Divergence};
-use crate::core::stack::Changed;
+use crate::core::stack::{Changed, FileChange};
 use crate::core::text;
 
 const READ: &str = "contents: read";
@@ -37,6 +38,17 @@ pub trait Commits {
 
     /// The text of a file at a commit.
     async fn text_at(&self, commit: &CommitId, file: &str) -> Result<Option<String>>;
+
+    /// The newest pushes to the branch. There are none if GitHub does not tell.
+    async fn pushes_to(&self, branch: &str) -> Result<Vec<BranchPush>>;
+}
+
+/// Somebody moved a branch from one commit to another.
+#[derive(Debug, Clone)]
+pub struct BranchPush {
+    pub before: CommitId,
+    pub after: CommitId,
+    pub by: String,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -58,8 +70,15 @@ pub struct Comparison {
     pub cut: bool,
     /// The changed files. GitHub lists only the first 300.
     pub changed: Changed,
-    /// The old and the new name of each file that is known to be renamed.
-    pub renames: Vec<(String, String)>,
+    /// How each of those files changed. It is empty if GitHub could only tell which files differ.
+    pub file_changes: Vec<FileChange>,
+}
+
+#[derive(Deserialize)]
+struct Activity {
+    before: CommitId,
+    after: CommitId,
+    actor: Option<Login>,
 }
 
 #[derive(Deserialize)]
@@ -130,7 +149,7 @@ impl Commits for Client {
             cut: commits.len() < first.total_commits,
             commits: commits.into_iter().map(Into::into).collect(),
             changed: files.changed(),
-            renames: files.renames(),
+            file_changes: files.changes,
         })
     }
 
@@ -155,10 +174,22 @@ impl Commits for Client {
 
     async fn text_at(&self, commit: &CommitId, file: &str) -> Result<Option<String>> {
         let route = format!("contents/{}?ref={}", encoded_path(file), encoded(commit.as_str()));
+        if let Some(known) = self.texts.borrow().get(&route) {
+            return Ok(known.clone());
+        }
         let found = optional(self.transport.get(&self.call("read the config of a commit", READ, &route)).await)?;
-        let Some(Content { content }) = found else { return Ok(None) };
-        let Ok(bytes) = STANDARD.decode(content.replace('\n', "")) else { return Ok(None) };
-        Ok(text::decode(&bytes).map(Into::into))
+        let bytes = found.and_then(|Content { content }| STANDARD.decode(content.replace('\n', "")).ok());
+        let text = bytes.and_then(|bytes| text::decode(&bytes).map(String::from));
+        self.texts.borrow_mut().insert(route, text.clone());
+        Ok(text)
+    }
+
+    async fn pushes_to(&self, branch: &str) -> Result<Vec<BranchPush>> {
+        let route = format!("activity?per_page=100&ref={}", Revision::TipOf(branch).encoded());
+        let listed: Option<Vec<Activity>> =
+            optional(self.transport.get(&self.call("learn who pushed to the branch", READ, &route)).await)?;
+        let with_actor = |Activity { before, after, actor }| Some(BranchPush { before, after, by: actor?.login });
+        Ok(listed.into_iter().flatten().filter_map(with_actor).collect())
     }
 }
 

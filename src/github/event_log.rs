@@ -3,7 +3,7 @@
 //! Once a run sees that the repository has several deploy branches, it writes to an environment of its own branch.
 //! GitHub can filter by environment, so one branch need not page through the records of another.
 
-use std::{cmp::Reverse, ops::RangeInclusive};
+use std::{cmp::Reverse, collections::BTreeSet, ops::RangeInclusive};
 
 use async_trait::async_trait;
 use serde::Deserialize;
@@ -26,6 +26,9 @@ use crate::log::random_token;
 const TASK: &str = "sluiceway-mark";
 const PART_TASK: &str = "sluiceway-part";
 const ENVIRONMENT: &str = "sluiceway-marks";
+/// We look for scopes in the records of this many commits, on at most this many pages.
+const RECENT_COMMITS: usize = 10;
+const RECENT_PAGES: usize = 10;
 
 #[async_trait(?Send)]
 pub trait EventLog {
@@ -33,6 +36,9 @@ pub trait EventLog {
 
     /// The last records of the runs of all scopes on a commit, newest first, each with the name of its scope.
     async fn log_records_on(&self, commit: &CommitId, branch: &str) -> Result<Vec<(String, LogRecord)>>;
+
+    /// The names of the scopes that have written to their logs lately.
+    async fn recent_scopes(&self, branch: &str) -> Result<BTreeSet<String>>;
 
     async fn append_to_log(&self, name: LogName<'_>, commit: &CommitId, batch: EventBatch) -> Result<LogRecord>;
 
@@ -113,13 +119,29 @@ impl EventLog for Client {
         for deployment in
             listed.iter().filter(|it| !matches!(it.payload()["mark"].as_str(), Some("started" | "deploying")))
         {
-            if let Some(scope) = deployment.task.strip_prefix(TASK)
+            if let Some(scope) = scope_of(deployment)
                 && let Some(record) = self.read_record(deployment, branch).await?
             {
-                records.push((scope.trim_start_matches(':').to_owned(), record));
+                records.push((scope, record));
             }
         }
         Ok(records)
+    }
+
+    async fn recent_scopes(&self, branch: &str) -> Result<BTreeSet<String>> {
+        let mut scopes = BTreeSet::new();
+        for environment in [ENVIRONMENT, &environment_of(branch)] {
+            let mut commits = BTreeSet::new();
+            for number in 1..=RECENT_PAGES {
+                let listed = self.page_of_deployments(&format!("environment={environment}"), number).await?;
+                scopes.extend(listed.value.iter().filter(|it| it.payload()["branch"] == branch).filter_map(scope_of));
+                commits.extend(listed.value.into_iter().map(|deployment| deployment.sha));
+                if !listed.has_next || commits.len() > RECENT_COMMITS {
+                    break;
+                }
+            }
+        }
+        Ok(scopes)
     }
 
     async fn append_to_log(&self, name: LogName<'_>, commit: &CommitId, batch: EventBatch) -> Result<LogRecord> {
@@ -191,6 +213,11 @@ impl Client {
             }
         }
     }
+}
+
+/// The name of the scope whose log has this deployment as a record.
+fn scope_of(deployment: &Deployment) -> Option<String> {
+    Some(deployment.task.strip_prefix(TASK)?.trim_start_matches(':').to_owned())
 }
 
 /// A branch's name can be longer than an environment's, and hold characters that it cannot, so we use a digest.

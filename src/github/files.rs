@@ -31,14 +31,6 @@ impl ChangedFiles {
         Self { incomplete: files.len() >= most, changes: files.into_iter().map(Into::into).collect() }
     }
 
-    pub fn renames(&self) -> Vec<(String, String)> {
-        let pairs = self.changes.iter().filter_map(|change| match change {
-            FileChange::Renamed { from, to } => Some((from.clone(), to.clone())),
-            _ => None,
-        });
-        pairs.collect()
-    }
-
     pub fn changed(&self) -> Changed {
         Changed { incomplete: self.incomplete, ..Changed::of(self.changes.iter().flat_map(FileChange::paths)) }
     }

@@ -18,7 +18,7 @@ mod transport;
 pub use artifacts::Artifacts;
 pub use client::Client;
 pub use comments::{Comments, Thread, upsert_comment};
-pub use commits::{Commits, Comparison, Revision};
+pub use commits::{BranchPush, Commits, Comparison, Revision};
 pub use deployments::{DeploymentId, Deployments, Ending};
 pub use errors::Error;
 pub use event_log::{Environments, EventLog, LogName, LogPage, PageRequest};

@@ -216,9 +216,14 @@ impl World {
     }
 
     pub fn move_main(&self, to: &str) -> Job<'_> {
+        self.move_main_as("maintainer", to)
+    }
+
+    pub fn move_main_as(&self, by: &str, to: &str) -> Job<'_> {
         let before = self.tip();
         self.github.state().git.set_branch("main", to);
-        self.on_push(&before, to)
+        self.github.state().pushes.push([&before, to, by].map(str::to_owned));
+        self.on_push(&before, to).env("GITHUB_ACTOR", by)
     }
 
     /// Comments on a pull request or an issue, and gives the job that this starts.

@@ -39,9 +39,10 @@ pub enum Attempt {
 /// What has reached the deploy branch, according to the event.
 #[derive(Debug, Clone)]
 pub enum Push {
-    /// A new branch has no commit `before` it.
+    /// A new branch has no commit `before` it. `by` is the login of the person who pushed.
     Commits {
         before: Option<CommitId>,
+        by: String,
     },
     Merged(Pull),
 }
@@ -119,7 +120,7 @@ impl<'a> Trigger<'a> {
     /// The commit at which the branch was before the push. Without a push, that is the run's own commit.
     pub async fn commit_before(self) -> github::Result<Option<CommitId>> {
         match self.push {
-            Some(Push::Commits { before }) => Ok(before.clone()),
+            Some(Push::Commits { before, .. }) => Ok(before.clone()),
             Some(Push::Merged(_)) => self.branch_run.github.first_parent(self.branch_run.commit).await,
             None => Ok(Some(self.branch_run.commit.clone())),
         }

@@ -252,6 +252,10 @@ impl Commits for Hub<'_> {
     async fn text_at(&self, _: &CommitId, _: &str) -> Result<Option<String>> {
         unreachable!("no history changes the config")
     }
+
+    async fn pushes_to(&self, _: &str) -> Result<Vec<sluiceway::github::BranchPush>> {
+        self.call(|_| Vec::new()).await
+    }
 }
 
 #[async_trait(?Send)]
@@ -276,6 +280,10 @@ impl EventLog for Hub<'_> {
 
     async fn log_records_on(&self, commit: &CommitId, _: &str) -> Result<Vec<(String, LogRecord)>> {
         self.call(|world| world.marks.iter().rev().filter(|(_, mark)| mark.commit == *commit).cloned().collect()).await
+    }
+
+    async fn recent_scopes(&self, _: &str) -> Result<std::collections::BTreeSet<String>> {
+        self.call(|world| world.marks.iter().map(|(scope, _)| scope.clone()).collect()).await
     }
 
     async fn append_to_log(&self, series: LogName<'_>, commit: &CommitId, entry: EventBatch) -> Result<LogRecord> {

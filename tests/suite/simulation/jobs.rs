@@ -147,7 +147,12 @@ impl Job {
                 .await
             }
             Kind::Push { before } => {
-                deploy::run(Request::Push(branch_run, &job, &Push::Commits { before: Some(name(*before)) })).await
+                deploy::run(Request::Push(
+                    branch_run,
+                    &job,
+                    &Push::Commits { before: Some(name(*before)), by: "ann".to_owned() },
+                ))
+                .await
             }
             Kind::Command { pull: None, by, offer } => {
                 deploy::run(Request::Dispatch(branch_run, &job, by, offer.line.target())).await

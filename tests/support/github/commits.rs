@@ -22,6 +22,12 @@ pub fn route(state: &mut State, exchange: &Exchange, parts: &[&str]) -> Option<R
             state.lag = state.lag.saturating_sub(1);
             reply
         }
+        ["activity"] => exchange.page(state.pushes.iter().rev().collect(), |[before, after, by]| {
+            json!({
+                "id": 1, "node_id": "A", "before": before, "after": after, "ref": "refs/heads/main",
+                "timestamp": TIME, "activity_type": "push", "actor": shapes::user(by),
+            })
+        }),
         ["compare", sides @ ..] => compare(state, exchange, sides.join("/").split_once("...")?)?,
         ["git", "commits", sha] => {
             let line: Vec<String> = state

@@ -205,7 +205,7 @@ fn route(state: &mut State, exchange: &Exchange) -> Option<Reply> {
     let parts: Vec<&str> = rest.split('/').collect();
     match parts[0] {
         "pulls" | "collaborators" => pulls::route(state, exchange, &parts),
-        "commits" | "compare" | "git" | "contents" => commits::route(state, exchange, &parts),
+        "commits" | "compare" | "git" | "contents" | "activity" => commits::route(state, exchange, &parts),
         "actions" if parts.contains(&"artifacts") => artifacts::route(state, exchange, &parts),
         "actions" => {
             Some(Reply::ok(serde_json::json!({"status": if state.runs_go_on { "in_progress" } else { "completed" }})))

@@ -30,6 +30,8 @@ pub struct State {
     pub longest_payload: usize,
     /// No workflow run has ended.
     pub runs_go_on: bool,
+    /// The pushes to `main` without a pull request, oldest first: from which commit, to which, and by whom.
+    pub pushes: Vec<[String; 3]>,
     pub artifacts: Vec<Artifact>,
     pub traps: Vec<Trap>,
     pub traffic: Vec<Exchange>,
@@ -117,6 +119,7 @@ impl State {
             largest_batch: usize::MAX,
             longest_payload: 16_383,
             runs_go_on: false,
+            pushes: Vec::new(),
             artifacts: Vec::new(),
             traps: Vec::new(),
             traffic: Vec::new(),

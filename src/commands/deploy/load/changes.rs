@@ -289,9 +289,11 @@ async fn follow_renames(
             continue;
         };
         let Some(base) = range.history.mainline()[*index].parents.first() else { continue };
-        for (old, new) in branch_run.github.compare(&pull.head, Revision::Commit(base)).await?.renames {
-            if change.changed.files.contains(&old) {
-                change.changed.files.insert(new);
+        for on_branch in branch_run.github.compare(&pull.head, Revision::Commit(base)).await?.file_changes {
+            if let FileChange::Renamed { from, to } = on_branch
+                && change.changed.files.contains(&from)
+            {
+                change.changed.files.insert(to);
             }
         }
     }
