@@ -3,10 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::adapters::{self, findings::NewProviderVersion};
-use crate::commands::{BranchRun, Run, deploy};
+use crate::commands::{BranchRun, Run};
 use crate::core::failure::Notice;
 use crate::core::ids::{CommitId, StackId};
-use crate::core::ledger::Position;
 use crate::core::limits;
 use crate::core::outcome::Outcome;
 use crate::core::path;
@@ -130,16 +129,8 @@ impl Change {
         }
     }
 
-    /// Removing a stack that is known to be empty needs no warning. If the ledger cannot be read, we warn of all.
-    pub(super) async fn forget_empty(&self, branch_run: BranchRun<'_>, removed: &mut Vec<StackId>) {
-        let may_be_empty = |id: &StackId| self.earlier.as_ref().is_some_and(|earlier| earlier.meant_to_be_empty(id));
-        if removed.iter().any(may_be_empty)
-            && let Ok(ledger) = deploy::read_ledger(branch_run).await
-        {
-            removed.retain(|id| {
-                !may_be_empty(id) || ledger.head.is_none() || ledger.history(id).needs_preview_at(Position::MAX)
-            });
-        }
+    pub(super) fn was_meant_to_be_empty(&self, id: &StackId) -> bool {
+        self.earlier.as_ref().is_some_and(|earlier| earlier.meant_to_be_empty(id))
     }
 
     /// The stacks of other scopes that the change claims directly.

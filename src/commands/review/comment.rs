@@ -2,8 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::commands::{BranchRun, Run, deploy, fault::RunFault};
-use crate::core::ids::StackId;
+use crate::commands::{BranchRun, Run, fault::RunFault};
 use crate::core::limits;
 use crate::core::markup::Markup;
 use crate::core::outcome::Outcome;
@@ -50,7 +49,6 @@ pub async fn write(
     if of_same_change.is_some() || outcomes.iter().any(Outcome::has_changes) {
         notes.stale = stale_base(branch_run, pull, outcomes).await?;
     }
-    add_ledger_notes(branch_run, outcomes, notes).await;
     if let Some(stale) = &notes.stale {
         run.log.annotate(Level::Warning, stale.warning(Markup::Plain), None);
         if of_same_change.is_some_and(|record| would_replace_review(record, outcomes, stale)) {
@@ -77,20 +75,6 @@ pub async fn write(
         return skip("The pull request has a newer commit, so the comment stays as it is.");
     }
     Ok(Some(github.write_comment(thread, existing.map(|comment| comment.id), &body).await?))
-}
-
-/// Without the permission to read deployments, a review does without these notes.
-pub async fn add_ledger_notes(branch_run: BranchRun<'_>, outcomes: &[Outcome], notes: &mut Notes) {
-    if outcomes.is_empty() && notes.removed.is_empty() {
-        return;
-    }
-    let ledger = deploy::read_ledger(branch_run).await.unwrap_or_default();
-    notes.undeployed = ledger.undeployed_pulls();
-    let unsaved = |id: &StackId| Some((id.clone(), ledger.history(id).unsaved_state()?.clone()));
-    notes.unsaved = outcomes.iter().map(|it| &it.id).chain(&notes.removed).filter_map(unsaved).collect();
-    for warning in notes.unsaved_warnings(Markup::Plain) {
-        branch_run.run.log.annotate(Level::Warning, warning, None);
-    }
 }
 
 /// The previewed stacks that the pull request's base has changed since the checkout was made from it.

@@ -2,6 +2,7 @@
 
 mod change;
 mod comment;
+mod ledger_notes;
 
 use std::collections::BTreeSet;
 
@@ -14,7 +15,7 @@ use crate::core::markup::Markup;
 use crate::core::stack::{Claim, Stack};
 use crate::github;
 use crate::log::Level;
-use crate::render::{review::Notes, words::Number};
+use crate::render::words::Number;
 
 /// What is reviewed.
 pub enum Subject<'a> {
@@ -35,7 +36,8 @@ pub async fn run(
     previewer: Previewer,
     refresh: Refresh,
 ) -> RunResult {
-    let on_branch = if let Subject::Branch(branch_run) = subject { Some(branch_run) } else { None };
+    let in_workflow =
+        if let Subject::Branch(branch_run) | Subject::Pull(branch_run, _) = subject { Some(branch_run) } else { None };
     let (change, pull) = match subject {
         Subject::Checkout | Subject::Branch(_) => (None, None),
         Subject::Local(change) => (Some(change), None),
@@ -45,11 +47,13 @@ pub async fn run(
         },
     };
     let mut notes = change.as_ref().map(|change| change.notes(run)).unwrap_or_default();
-    if let (Some((branch_run, pull)), Some(change)) = (pull, &change) {
-        change.forget_empty(branch_run, &mut notes.removed).await;
+    if let Some((branch_run, pull)) = pull {
         pull.add_notes(branch_run, &mut notes);
     }
-    log_notes(run, &notes);
+    let least_obvious: Option<&Claim> = notes.claims.values().max();
+    if let Some(why) = least_obvious.and_then(|claim| Markup::Plain.claim(claim, Number::Many)) {
+        run.log.say_in_job(format!("Stacks are previewed because {why}."));
+    }
 
     let is_claimed = |stack: &&Stack| change.is_none() || notes.claims.contains_key(&stack.id);
     let is_named = |stack: &&Stack| named.is_empty() || named.contains(&stack.id);
@@ -58,8 +62,11 @@ pub async fn run(
     let writes_comment = !previewer.is_one_shard();
     let mut result = previewer.previews(run, &stacks, refresh, &elsewhere).await;
     change.iter().for_each(|change| change.add_provider_notices(run, &mut result.outcomes));
-    if let Some(branch_run) = on_branch.filter(|_| writes_comment) {
-        comment::add_ledger_notes(branch_run, &result.outcomes, &mut notes).await;
+    if writes_comment {
+        if let Some(branch_run) = in_workflow {
+            ledger_notes::add(branch_run, change.as_ref(), &result.outcomes, &mut notes).await;
+        }
+        notes.warnings(Markup::Plain).iter().for_each(|warning| run.log.annotate(Level::Warning, warning, None));
     }
 
     match pull {
@@ -74,14 +81,4 @@ pub async fn run(
 async fn read_change(branch_run: BranchRun<'_>, pull: &OpenPull, previewer: &Previewer) -> github::Result<Change> {
     let change = Change::of_pull(branch_run.github, branch_run.run.project, pull).await?;
     if previewer.is_one_shard() { Ok(change) } else { change.with_pins(branch_run.github, pull).await }
-}
-
-fn log_notes(run: &Run<'_>, notes: &Notes) {
-    for warning in notes.warnings(Markup::Plain) {
-        run.log.annotate(Level::Warning, warning, None);
-    }
-    let least_obvious: Option<&Claim> = notes.claims.values().max();
-    if let Some(why) = least_obvious.and_then(|claim| Markup::Plain.claim(claim, Number::Many)) {
-        run.log.say_in_job(format!("Stacks are previewed because {why}."));
-    }
 }

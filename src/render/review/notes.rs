@@ -63,7 +63,7 @@ impl Notes {
         !self.removed.is_empty() || !self.undeclared.is_empty()
     }
 
-    pub fn unsaved_warnings(&self, markup: Markup) -> Vec<String> {
+    fn unsaved_warnings(&self, markup: Markup) -> Vec<String> {
         let warning = |(id, unsaved): (&StackId, &UnsavedState)| {
             let (failure, remedy) = (markup.failure(&unsaved.failure()), markup.remedy(id, unsaved.remedy()));
             let name = markup.name(id);
