@@ -7,6 +7,7 @@ use serde_with::{DeserializeFromStr, SerializeDisplay};
 use sha2::{Digest as _, Sha256};
 
 use super::{Change, Diff};
+use crate::core::ids::StackId;
 
 /// Sixteen lower-case hex digits.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Display, SerializeDisplay, DeserializeFromStr)]
@@ -55,12 +56,17 @@ impl Sum for Digest {
 
 /// SHA-256 over the diff as JSON with sorted keys and no white space.
 pub fn of_diff(diff: &Diff) -> Digest {
+    of_diff_as(diff, diff.stack_id())
+}
+
+/// The digest that the diff would have if its stack had this id.
+pub fn of_diff_as(diff: &Diff, stack_id: &StackId) -> Digest {
     let mut hasher = Sha256::new();
     hash_list(&mut hasher, "{\"changes\":[", diff.changes());
     if !diff.drift().is_empty() {
         hash_list(&mut hasher, ",\"drift\":[", diff.drift());
     }
-    hasher.update(format!(",\"stackId\":{}}}", serde_json::Value::from(diff.stack_id().as_str())));
+    hasher.update(format!(",\"stackId\":{}}}", serde_json::Value::from(stack_id.as_str())));
     Digest::from_start(hasher.finalize().into())
 }
 

@@ -25,7 +25,7 @@ pub enum Difference {
 /// `rows` are the review's rows, if the caller has read its record.
 pub fn between(reviewed: &ReviewedDiff, rows: Option<&[Row]>, fresh: &Preview, key_id: Option<Digest>) -> Difference {
     let fresh_hash = reviewed.format.hash_of(fresh);
-    let same_hash = reviewed.hash.changes == fresh_hash.changes;
+    let same_hash = reviewed.has_same_changes(fresh);
     let comparable =
         reviewed.key_id == key_id && reviewed.hash.fingerprint.is_some() == fresh_hash.fingerprint.is_some();
     let rows_compare = comparable && reviewed.format.has_sums();

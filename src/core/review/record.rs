@@ -206,6 +206,7 @@ impl ReviewRecord {
             key_id: self.key_id,
             had_changes: entry.state == State::Pending,
             tool_version: entry.tool_version.clone(),
+            former_id: None,
             later: Default::default(),
         })
     }

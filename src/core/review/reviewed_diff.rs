@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::core::compat::review::ReviewFormat;
-use crate::core::diff::{DiffHash, Digest, Preview};
+use crate::core::diff::{DiffHash, Digest, Preview, hash};
+use crate::core::ids::StackId;
 use crate::core::later_fields::LaterFields;
 use crate::core::stack::Settings;
 
@@ -23,6 +24,8 @@ pub struct ReviewedDiff {
     /// An object changed, and not just an output.
     pub had_changes: bool,
     pub tool_version: Option<String>,
+    /// The id under which the stack was reviewed, if it has been renamed since.
+    pub former_id: Option<StackId>,
     #[serde(flatten)]
     pub later: LaterFields,
 }
@@ -35,9 +38,26 @@ impl ReviewedDiff {
 
     /// Whether the preview has exactly the diff that was reviewed.
     pub fn matches(&self, preview: &Preview) -> bool {
+        let is_reviewed = |fresh: DiffHash| self.as_reviewed(fresh, preview) == self.hash;
         match self.format.has_sums() {
-            true => preview.hashes().any(|fresh| fresh == (self.hash, self.sum())),
-            false => self.hash == self.format.hash_of(preview),
+            true => preview.hashes().any(|(fresh, sum)| sum == self.sum() && is_reviewed(fresh)),
+            false => is_reviewed(self.format.hash_of(preview)),
+        }
+    }
+
+    /// Whether the preview changes the objects and properties that were reviewed, whatever their values.
+    pub fn has_same_changes(&self, preview: &Preview) -> bool {
+        self.as_reviewed(self.format.hash_of(preview), preview).changes == self.hash.changes
+    }
+
+    /// What one of the preview's hashes would be under the id that the stack had when it was reviewed.
+    fn as_reviewed(&self, fresh: DiffHash, preview: &Preview) -> DiffHash {
+        match &self.former_id {
+            // An older format may have made another diff of the same plan, and of that diff we have only the hash.
+            Some(id) if fresh.changes == preview.hash.changes => {
+                DiffHash { changes: hash::of_diff_as(&preview.diff, id), ..fresh }
+            }
+            _ => fresh,
         }
     }
 
