@@ -9,6 +9,7 @@ pub enum Reason {
     UnknownStep,
     Unreadable,
     Timeout,
+    /// The tool did not get the state's lock, because somebody holds it or because the backend did not grant it.
     Locked,
     StalePlan,
     NoSavedPlan,

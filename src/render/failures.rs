@@ -9,7 +9,7 @@ pub fn headline(reason: Reason) -> &'static str {
         Reason::UnknownStep => "The tool reported a step Sluiceway does not know",
         Reason::Unreadable => "The tool's output cannot be read",
         Reason::Timeout => "The preview ran past its time limit",
-        Reason::Locked => "The state is locked",
+        Reason::Locked => "The state could not be locked",
         Reason::StalePlan => "The plan went stale",
         Reason::NoSavedPlan => "The workspace cannot save a plan",
         Reason::ToolMissing => "A program is missing",

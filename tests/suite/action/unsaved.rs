@@ -18,6 +18,7 @@ use crate::support::{
 };
 
 const KEY: &str = "a long and random key";
+const LOCK_REFUSED: &str = "The backend refused the request for the lock, or could not be reached.";
 const ENCRYPTION: &str = r#"terraform {
   encryption {
     key_provider "pbkdf2" "k" {
@@ -145,6 +146,26 @@ fn a_push_that_works_frees_the_applys_own_lock_and_the_deploy_goes_on() {
 }
 
 #[test]
+fn a_lock_that_the_backend_refuses_is_not_called_held_and_uses_up_no_review() {
+    let world = empty_stacks(&["app"]);
+    let backend = Backend::start(&world, usize::MAX);
+    let (pull, job) = merge_keyed(&world, &[file("app/main.tf", backend.block("app") + &database(""))]);
+    world.wrap("tofu", "[ $1 = \"$EXPIRES_AT\" ] && : >@STATE@/created; exec \"$real\" \"$@\"");
+    for verb in ["plan", "apply"] {
+        let job = job.clone().env("EXPIRES_AT", verb);
+        let ran = if verb == "plan" { job.run() } else { job.rerun() };
+        ran.fails_with("app", "locked");
+        let report = world.said(pull, "report");
+        assert_has(&report, LOCK_REFUSED);
+        assert!(!report.contains("/sluiceway unlock"), "{report}");
+        fs::remove_file(world.path("state/created")).unwrap();
+    }
+    backend.mend();
+    // Another job can deploy with the review only if no apply has used it up.
+    keyed(world.push(&[file("README.md", "")])).run().ends(0, "app=deployed");
+}
+
+#[test]
 fn a_later_push_works_and_the_applys_other_error_still_fails_it() {
     let world = empty_stacks(&["app"]);
     let backend = Backend::start(&world, 2);
@@ -175,6 +196,11 @@ fn nothing_applies_the_stack_until_its_state_is_restored() {
     let [copied, left] = [plain, left].map(|state| serde_json::from_slice::<Value>(&state).unwrap());
     assert_eq!(copied["resources"], left["resources"]);
     upload(&world, &ran);
+
+    command(&world, pull, "restore app").run().fails_with("app", "state-not-saved");
+    let answer = world.said(pull, "answer");
+    assert_has(&answer, LOCK_REFUSED);
+    assert!(!answer.contains("/sluiceway unlock") && !answer.contains("Run this job again"), "{answer}");
 
     backend.mend();
     job.rerun().fails_with("app", "state-not-saved");
@@ -316,6 +342,7 @@ fn a_printed_state_is_kept_out_of_the_log_and_restored_for_terraform() {
     command(&world, pull, "restore app").run().fails_with("app", "state-not-saved");
     let lock: Value = serde_json::from_slice(&backend.stored.lock().unwrap().locks.remove("app").unwrap()).unwrap();
     assert_has(&world.said(pull, "answer"), lock["ID"].as_str().unwrap());
+    assert!(!world.said(pull, "answer").contains("Run this job again"));
     command(&world, pull, "restore app").run().ends(0, "app=in-sync");
     assert_has(&backend.state("app"), "CANARY-db");
 }

@@ -50,6 +50,19 @@ const ERRORS: &[(&str, Fault<'_>)] = &[
     ("could not find default credentials", Fault::Credentials),
 ];
 
+/// How backends say that a lock is taken. They do not always go on to describe that lock.
+const LOCK_IS_TAKEN: [&str; 5] = [
+    "already locked",
+    "ConditionalCheckFailed",
+    "PreconditionFailed",
+    "conditionNotMet",
+    "resource temporarily unavailable",
+];
+
+pub fn says_lock_is_taken(text: &str) -> bool {
+    LOCK_IS_TAKEN.iter().any(|phrase| text.contains(phrase))
+}
+
 pub fn known_error(text: &str) -> Option<Fault<'static>> {
     ERRORS.iter().find(|(phrase, _)| text.contains(phrase)).map(|(_, fault)| *fault)
 }

@@ -6,9 +6,13 @@ use crate::exec::errors::ToolFault;
 #[derive(Debug, Clone, Copy, thiserror::Error)]
 pub enum Fault<'a> {
     #[error(
-        "Run this job again once the other run has ended; if nothing runs, post `/sluiceway unlock <lock id> <stack id>`, or use `force-unlock`."
+        "Try again once the run that holds the lock has ended; if nothing runs, post `/sluiceway unlock <lock id> <stack id>`, or use `force-unlock`."
     )]
     Locked,
+    #[error(
+        "The backend refused the request for the lock, or could not be reached. Check the backend, and that the credentials are valid and may write. The job log has the tool's message."
+    )]
+    LockRefused,
     #[error("The state changed between the preview and the deploy, and nothing was applied. Run this job again.")]
     StalePlan,
     #[error("Make the remote workspace CLI-driven with a `cloud` block, or set its execution mode to local.")]
@@ -105,7 +109,7 @@ pub enum Fault<'a> {
 impl From<Fault<'_>> for Failure {
     fn from(fault: Fault<'_>) -> Self {
         let reason = match fault {
-            Fault::Locked => Reason::Locked,
+            Fault::Locked | Fault::LockRefused => Reason::Locked,
             Fault::StalePlan | Fault::OtherState => Reason::StalePlan,
             Fault::CannotSavePlan | Fault::RemotePlanUnreadable => Reason::NoSavedPlan,
             Fault::CannotDecrypt | Fault::UnreadableCopy => Reason::CannotDecrypt,

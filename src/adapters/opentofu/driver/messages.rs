@@ -58,6 +58,7 @@ pub struct Seen {
     error_line: Option<(String, u64)>,
     pub notices: BTreeSet<Notice>,
     lock: Option<HeldLock>,
+    lock_is_taken: bool,
     /// The start of the errors that came as text.
     error_text: String,
     left_text_out: bool,
@@ -167,6 +168,8 @@ impl<'a> Messages<'a> {
         let failure = match self.seen.fault {
             // Both mean that nothing was applied. Once changes have begun, a provisioner must have printed the phrase.
             Some(Fault::Locked | Fault::StalePlan) if self.seen.began_changes => Reason::ToolError.into(),
+            // The tool has one error for every lock that it does not get, whether or not somebody holds that lock.
+            Some(Fault::Locked) if !self.seen.lock_is_taken && self.held_lock().is_none() => Fault::LockRefused.into(),
             None if self.seen.wrote_state && self.seen.was_denied && !self.seen.summary && !self.seen.began_changes => {
                 Fault::NoStateYet.into()
             }
@@ -302,6 +305,7 @@ impl<'a> Messages<'a> {
     fn recognise(&mut self, text: &str) {
         self.seen.wrote_state |= FIRST_STATE.iter().any(|phrase| text.contains(phrase));
         self.seen.was_denied |= DENIED.iter().any(|phrase| text.contains(phrase));
+        self.seen.lock_is_taken |= diagnostics::says_lock_is_taken(text);
         if self.seen.fault.is_none() {
             self.seen.fault = diagnostics::known_error(text);
         }
