@@ -5,7 +5,9 @@ use std::{fs, io, path::Path};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 
-use super::{DATA_DIR, WORKSPACE, commands::Commands, encryption, errors::Fault, messages::watch, state_origin::State};
+use super::{
+    DATA_DIR, WORKSPACE, commands::Commands, encryption, errors::Fault, messages::watch, state_origin::StateFile,
+};
 use crate::core::failure::Failure;
 use crate::core::unsaved::UnreleasedLock;
 use crate::exec::{child::Call, session::Session};
@@ -21,9 +23,9 @@ pub async fn push(
 ) -> Result<(), Failure> {
     let _swap = commands.lock_files.use_own(session);
     let plain = if is_encrypted(state) { decrypt(commands, session, state).await? } else { state.to_vec() };
-    let (in_backend, refused) = (State::read(&pull(commands, session).await?), State::read(&plain));
+    let (in_backend, refused) = (StateFile::read(&pull(commands, session).await?), StateFile::read(&plain));
     let (in_backend, refused) = in_backend.zip(refused).ok_or(Fault::OtherState)?;
-    if !in_backend.is_left_by_apply(&State::before(state), &refused) {
+    if !in_backend.is_left_by_apply(&StateFile::before(state), &refused) {
         return Err(Fault::OtherState.into());
     }
     let file = session.private_file(&plain)?;

@@ -18,7 +18,7 @@ const BEFORE: &str = "sluiceway_before";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct State {
+pub struct StateFile {
     lineage: String,
     serial: u64,
     resources: Vec<Value>,
@@ -39,7 +39,7 @@ pub fn with_state_before(refused: &[u8], before: &[u8]) -> Option<Vec<u8>> {
     serde_json::to_vec(&fields).ok()
 }
 
-impl State {
+impl StateFile {
     /// The tool prints nothing for a backend that has no state.
     pub fn read(json: &[u8]) -> Option<Self> {
         let mut state =
