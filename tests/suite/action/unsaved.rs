@@ -273,6 +273,22 @@ fn a_restore_replaces_only_a_state_that_the_failed_apply_wrote() {
 }
 
 #[test]
+fn a_state_that_cannot_be_parsed_is_not_taken_for_somebody_elses() {
+    let world = empty_stacks(&["app"]);
+    let backend = Backend::start(&world, usize::MAX);
+    let (pull, job) = merge_keyed(&world, &[file("app/main.tf", backend.block("app") + &database(""))]);
+    upload(&world, &job.run().fails_with("app", "state-not-saved"));
+    backend.mend();
+    world.wrap("tofu", "[ -n \"$CHATTY\" ] && [ $1 = state ] && echo 'Logged in.'; exec \"$real\" \"$@\"");
+    command(&world, pull, "restore app").env("CHATTY", "1").run().fails_with("app", "state-not-saved");
+    let answer = world.said(pull, "answer");
+    assert_has(&answer, "What `state pull` printed is not a state");
+    assert!(!answer.contains("Do not push the unsaved state."), "{answer}");
+    assert_eq!(backend.state("app"), "");
+    command(&world, pull, "restore app").run().ends(0, "app=in-sync");
+}
+
+#[test]
 fn a_restore_accepts_a_state_that_a_person_has_pushed_already() {
     let world = empty_stacks(&["app"]);
     let backend = Backend::start(&world, usize::MAX);

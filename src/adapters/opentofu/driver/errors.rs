@@ -69,6 +69,14 @@ pub enum Fault<'a> {
     OtherState,
     #[error("The state is encrypted, and could not be read with the stack's `encryption` settings.")]
     UnreadableCopy,
+    #[error(
+        "The unsaved state cannot be parsed, so nothing was pushed. If the tool decrypts it first, check that no wrapper or hook prints to standard output."
+    )]
+    UnparsableCopy,
+    #[error(
+        "What `state pull` printed is not a state, so nothing was compared or pushed. Check the state in the backend, and that no wrapper or hook prints to standard output."
+    )]
+    UnparsablePull,
     // The rest are well-known mistakes in a stack's code or in its setup.
     #[error(
         "An expression reads an attribute that its object does not have. Check the spelling, and the version of the provider or module."
@@ -113,6 +121,7 @@ impl From<Fault<'_>> for Failure {
             Fault::StalePlan | Fault::OtherState => Reason::StalePlan,
             Fault::CannotSavePlan | Fault::RemotePlanUnreadable => Reason::NoSavedPlan,
             Fault::CannotDecrypt | Fault::UnreadableCopy => Reason::CannotDecrypt,
+            Fault::UnparsableCopy | Fault::UnparsablePull => Reason::Unreadable,
             Fault::FlagForAllCommands | Fault::SharedDataDirectory => Reason::Environment,
             Fault::NoWorkspace(_) => Reason::NoSuchStack,
             Fault::Killed => Reason::Killed,

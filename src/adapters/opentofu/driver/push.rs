@@ -23,8 +23,8 @@ pub async fn push(
 ) -> Result<(), Failure> {
     let _swap = commands.lock_files.use_own(session);
     let plain = if is_encrypted(state) { decrypt(commands, session, state).await? } else { state.to_vec() };
-    let (in_backend, refused) = (StateFile::read(&pull(commands, session).await?), StateFile::read(&plain));
-    let (in_backend, refused) = in_backend.zip(refused).ok_or(Fault::OtherState)?;
+    let refused = StateFile::read(&plain).filter(|_| !plain.trim_ascii().is_empty()).ok_or(Fault::UnparsableCopy)?;
+    let in_backend = StateFile::read(&pull(commands, session).await?).ok_or(Fault::UnparsablePull)?;
     if !in_backend.is_left_by_apply(&StateFile::before(state), &refused) {
         return Err(Fault::OtherState.into());
     }
