@@ -4,11 +4,15 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 
+use super::sensitive::Secrets;
 use crate::core::diff::{ParsedPlan, PreviewRequest, Refresh, ValueRules};
 use crate::core::failure::{Failure, Notice};
 use crate::core::ids::StackId;
 use crate::core::unsaved::UnreleasedLock;
-use crate::exec::{program::Requirement, session::Session};
+use crate::exec::{
+    program::Requirement,
+    session::{Session, captured_text},
+};
 
 /// Runs one stack's tool.
 #[async_trait(?Send)]
@@ -38,8 +42,19 @@ pub trait Driver {
         rules: &ValueRules,
     ) -> Result<Previewed<'d>, Failure>;
 
+    /// The values that the plan's JSON marks sensitive.
+    fn sensitive_values<'t>(&self, document: &'t str) -> Result<Secrets<'t>, Failure>;
+
     /// Removes from `texts`, such as a policy's messages, every value that the plan's JSON marks sensitive.
-    fn hide_sensitive(&self, document: &[u8], texts: Vec<&mut String>) -> Result<(), Failure>;
+    fn hide_sensitive(&self, document: &[u8], texts: Vec<&mut String>) -> Result<(), Failure> {
+        if texts.is_empty() {
+            return Ok(());
+        }
+        let document = captured_text(document)?;
+        let secrets = self.sensitive_values(&document)?;
+        texts.into_iter().for_each(|text| *text = secrets.hide_in(text));
+        Ok(())
+    }
 
     async fn outputs(&self, session: &Session<'_>) -> Result<BTreeMap<String, Output>, Failure>;
 

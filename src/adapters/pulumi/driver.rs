@@ -20,6 +20,7 @@ use crate::adapters::{
         Access, DeployEnd, Driver, Init, InitContext, InitKey, Output, Plan, Previewed, RefusedState, Serves, Timing,
     },
     json::BadJson,
+    sensitive::Secrets,
     state_lock::NOT_THAT_LOCK,
 };
 use crate::core::diff::{PreviewRequest, Purpose, Refresh, ValueRules};
@@ -187,14 +188,8 @@ impl Driver for StackDriver {
         Ok(Previewed { parsed, plan: Box::new(UpdatePlan { driver: self, refresh }), document: output })
     }
 
-    fn hide_sensitive(&self, document: &[u8], texts: Vec<&mut String>) -> Result<(), Failure> {
-        if texts.is_empty() {
-            return Ok(());
-        }
-        let document = captured_text(document)?;
-        let secrets = parse::sensitive_values(&document)?;
-        texts.into_iter().for_each(|text| *text = secrets.hide_in(text));
-        Ok(())
+    fn sensitive_values<'t>(&self, document: &'t str) -> Result<Secrets<'t>, Failure> {
+        parse::sensitive_values(document)
     }
 
     async fn outputs(&self, session: &Session<'_>) -> Result<BTreeMap<String, Output>, Failure> {

@@ -33,6 +33,7 @@ use super::{options::Options, parse};
 use crate::adapters::{
     driver::{Access, Driver, Init, InitContext, InitKey, Output, Previewed, Serves, Timing},
     json::{self, BadJson},
+    sensitive::Secrets,
     state_lock::NOT_THAT_LOCK,
 };
 use crate::core::diff::{PreviewRequest, Refresh, ValueRules};
@@ -182,14 +183,8 @@ impl Driver for StackDriver {
         }
     }
 
-    fn hide_sensitive(&self, document: &[u8], texts: Vec<&mut String>) -> Result<(), Failure> {
-        if texts.is_empty() {
-            return Ok(());
-        }
-        let document = captured_text(document)?;
-        let secrets = parse::sensitive_values(&document)?;
-        texts.into_iter().for_each(|text| *text = secrets.hide_in(text));
-        Ok(())
+    fn sensitive_values<'t>(&self, document: &'t str) -> Result<Secrets<'t>, Failure> {
+        Ok(parse::sensitive_values(document)?)
     }
 
     async fn outputs(&self, session: &Session<'_>) -> Result<BTreeMap<String, Output>, Failure> {
