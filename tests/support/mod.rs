@@ -7,5 +7,6 @@ pub mod github;
 pub mod job;
 pub mod moto;
 pub mod net;
+pub mod refusing_cloud;
 pub mod tools;
 pub mod world;

@@ -1,42 +1,25 @@
 //! After an apply that failed or never reported, the state may hold what the cloud refused.
 
-use std::fs;
-
 use nix::sys::signal::Signal;
 
 use super::{assert_has, empty_stacks, file, set};
 use crate::support::{
+    refusing_cloud::{REFUSED, keeping, kept, with_a_refusing_cloud},
     tools::write,
     world::{World, lines_to_copy, pause},
 };
 
-fn keeping(text: &str) -> (String, String) {
-    let code =
-        format!("resource \"local_file\" \"f\" {{\n  filename = \"@STATE@/kept.txt\"\n  content = \"{text}\"\n}}");
-    file("net/f.tf", code)
-}
-
-/// No provider here records a value that its cloud refuses. So with `REFUSE` set, a script takes the real file back
-/// after the real apply, and then does `ending`.
-fn with_a_refusing_cloud(ending: &str) -> World {
-    let world = empty_stacks(&["net", "app, dependsOn: net"]).with_providers();
-    world.merge(world.reviewed(&[keeping("CANARY-old")])).run().ends(0, "app=in-sync, net=deployed");
-    let refuse = format!("\"$real\" \"$@\" >/dev/null; printf CANARY-old >@STATE@/kept.txt; {ending}");
-    world.wrap(
-        "tofu",
-        &format!("if [ \"$1\" = apply ] && [ -n \"$REFUSE\" ]; then {refuse}; fi; exec \"$real\" \"$@\""),
-    );
+/// The first deploy keeps the text that the cloud later falls back to.
+fn refusing_after_a_first_deploy(ending: &str) -> World {
+    let world = with_a_refusing_cloud(empty_stacks(&["net", "app, dependsOn: net"]), ending);
+    world.merge(world.reviewed(&[keeping("net", REFUSED)])).run().ends(0, "app=in-sync, net=deployed");
     world
-}
-
-fn kept(world: &World) -> String {
-    fs::read_to_string(world.path("state/kept.txt")).unwrap()
 }
 
 #[test]
 fn a_failed_apply_that_saved_its_value_stays_red_until_it_is_repaired() {
-    let world = with_a_refusing_cloud("exit 1");
-    let pull = world.reviewed(&[keeping("CANARY-new"), set("app", 1)]);
+    let world = refusing_after_a_first_deploy("exit 1");
+    let pull = world.reviewed(&[keeping("net", "CANARY-new"), set("app", 1)]);
     let job = world.merge(pull);
     job.clone().env("REFUSE", "1").run().ends(1, "app=blocked, net=failed");
     let line = lines_to_copy(&world.said(pull, "report"));
@@ -44,7 +27,7 @@ fn a_failed_apply_that_saved_its_value_stays_red_until_it_is_repaired() {
 
     job.rerun().ends(1, "app=blocked, net=failed").fails_with("net", "in-doubt");
     assert_eq!(lines_to_copy(&world.said(pull, "report")), line);
-    assert_eq!(kept(&world), "CANARY-old");
+    assert_eq!(kept(&world), REFUSED);
 
     world.say(pull, "maintainer", &line).run().ends(0, "app=deployed, net=deployed");
     assert_eq!(kept(&world), "CANARY-new");
@@ -53,8 +36,8 @@ fn a_failed_apply_that_saved_its_value_stays_red_until_it_is_repaired() {
 
 #[test]
 fn after_an_apply_that_never_reported_the_next_run_offers_the_repair_and_a_dispatch_takes_it() {
-    let world = with_a_refusing_cloud(&format!("{}; exit 1", pause("apply")));
-    let mut crashing = world.merge(world.reviewed(&[keeping("CANARY-new")])).env("REFUSE", "1").start();
+    let world = refusing_after_a_first_deploy(&format!("{}; exit 1", pause("apply")));
+    let mut crashing = world.merge(world.reviewed(&[keeping("net", "CANARY-new")])).env("REFUSE", "1").start();
     crashing.until("apply.waits");
     crashing.signal(Signal::SIGKILL);
     write(&world.path("state/apply.go"), "");
@@ -68,8 +51,8 @@ fn after_an_apply_that_never_reported_the_next_run_offers_the_repair_and_a_dispa
 
 #[test]
 fn a_refused_repair_is_answered_with_a_repair_line() {
-    let world = with_a_refusing_cloud("exit 1");
-    let pull = world.reviewed(&[keeping("CANARY-new")]);
+    let world = refusing_after_a_first_deploy("exit 1");
+    let pull = world.reviewed(&[keeping("net", "CANARY-new")]);
     world.merge(pull).env("REFUSE", "1").run().expect(1);
     world.say(pull, "maintainer", "/sluiceway repair 0123456789abcdef net").run().expect(1);
     let line = lines_to_copy(&world.said(pull, "answer"));

@@ -8,45 +8,23 @@ use super::SECOND;
 use crate::{
     support::{
         job::Job,
+        refusing_cloud::{REFUSED, keeping, kept, with_a_refusing_cloud},
         tools::write,
-        world::{World, pause},
+        world::pause,
     },
-    worlds::{File, command_for, configured, crash_at_the_pause, empty_stacks, extra, file, merge_a_note, set},
+    worlds::{command_for, configured, crash_at_the_pause, empty_stacks, extra, merge_a_note, set},
 };
-
-/// The code that keeps a text in the real file `state/kept.txt`.
-fn keeping(text: &str) -> File {
-    let code =
-        format!("resource \"local_file\" \"f\" {{\n  filename = \"@STATE@/kept.txt\"\n  content = \"{text}\"\n}}");
-    file("app/kept.tf", code)
-}
-
-/// Imitates a provider that records a value which its cloud has refused. In a job with `REFUSE` set, the real file
-/// gets another text right after the real apply, and then `ending` runs.
-fn with_a_refusing_cloud(ending: &str) -> World {
-    let world = empty_stacks(&["app"]).with_providers();
-    let refuse = format!("\"$real\" \"$@\" >/dev/null; printf CANARY-refused >@STATE@/kept.txt; {ending}");
-    world.wrap(
-        "tofu",
-        &format!("if [ \"$1\" = apply ] && [ -n \"$REFUSE\" ]; then {refuse}; fi; exec \"$real\" \"$@\""),
-    );
-    world
-}
-
-fn kept(world: &World) -> String {
-    fs::read_to_string(world.path("state/kept.txt")).unwrap()
-}
 
 #[test]
 fn a_state_stays_in_doubt_after_a_failed_apply_until_the_old_command_repairs_it() {
-    let world = with_a_refusing_cloud("exit 1");
-    let pull = SECOND.reviews(&world, &[keeping("CANARY-wanted")]);
+    let world = with_a_refusing_cloud(empty_stacks(&["app"]), "exit 1");
+    let pull = SECOND.reviews(&world, &[keeping("app", "CANARY-wanted")]);
     let merge = world.merge(pull);
     SECOND.runs(merge.clone()).env("REFUSE", "1").run().ends(1, "app=failed");
     let repair = command_for("app", &world.said(pull, "report"));
 
     merge.rerun().fails_with("app", "in-doubt");
-    assert_eq!(kept(&world), "CANARY-refused");
+    assert_eq!(kept(&world), REFUSED);
     world.say(pull, "maintainer", &repair).run().ends(0, "app=deployed");
     assert_eq!(kept(&world), "CANARY-wanted");
     merge_a_note(&world).run().ends(0, "");
@@ -54,8 +32,8 @@ fn a_state_stays_in_doubt_after_a_failed_apply_until_the_old_command_repairs_it(
 
 #[test]
 fn a_state_is_in_doubt_after_an_apply_that_never_reported() {
-    let world = with_a_refusing_cloud(&format!("{}; exit 1", pause("crash")));
-    let pull = SECOND.reviews(&world, &[keeping("CANARY-wanted")]);
+    let world = with_a_refusing_cloud(empty_stacks(&["app"]), &format!("{}; exit 1", pause("crash")));
+    let pull = SECOND.reviews(&world, &[keeping("app", "CANARY-wanted")]);
     crash_at_the_pause(&world, SECOND.runs(world.merge(pull)).env("REFUSE", "1"));
 
     let ran = merge_a_note(&world).run().fails_with("app", "in-doubt");
