@@ -150,17 +150,22 @@ fn for_dispatch(inputs: &Inputs) -> Result<Task, BadWorkflow> {
 fn for_comment(posted: &Posted) -> Task {
     let on_our_issue = drift_issue::is_one(&posted.issue_body) || dashboard::is_one(&posted.issue_body);
     let comment = CommandComment { thread: posted.thread, id: posted.id, by: posted.by.clone(), on_our_issue };
-    match recovery::parse(&posted.body) {
-        Ok(commands) if commands.is_empty() => {}
-        Ok(commands) => return Task::Work(Work::Recovery(comment, commands)),
-        Err(why) => return Task::Work(Work::Refuse(comment, why)),
-    }
-    match deploy::parse(&posted.body) {
-        Ok(commands) if commands.is_empty() => match utility::parse(&posted.body) {
-            commands if commands.is_empty() => Task::Nothing(Idle::NoCommand),
-            commands => Task::Work(Work::Utility(comment, commands)),
-        },
-        Ok(commands) => Task::Work(Work::Commands(comment, commands)),
+    match work_in(&posted.body, comment.clone()) {
+        Ok(Some(work)) => Task::Work(work),
+        Ok(None) => Task::Nothing(Idle::NoCommand),
         Err(why) => Task::Work(Work::Refuse(comment, why)),
     }
+}
+
+fn work_in(body: &str, comment: CommandComment) -> Result<Option<Work>, BadCommand> {
+    let commands = recovery::parse(body)?;
+    if !commands.is_empty() {
+        return Ok(Some(Work::Recovery(comment, commands)));
+    }
+    let commands = deploy::parse(body)?;
+    if !commands.is_empty() {
+        return Ok(Some(Work::Commands(comment, commands)));
+    }
+    let commands = utility::parse(body)?;
+    Ok((!commands.is_empty()).then_some(Work::Utility(comment, commands)))
 }

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use pulldown_cmark::{Event, Parser};
 use sluiceway::{
     core::{
-        comment_commands::{BadCommand, deploy::parse, recovery},
+        comment_commands::{BadCommand, BadlyFenced, deploy::parse, recovery},
         diff::{Op, ParsedPlan, Preview},
         escape,
         failure::{Failure, Reason},
@@ -71,12 +71,7 @@ fn a_line_that_is_quoted_fenced_or_hidden_is_no_command() {
         format!("<blockquote>\n\n{LINE}\n\n</blockquote>"),
         format!("A note <!-- for me\n{LINE}\n-->"),
         format!("<details><PRE>\n\n{LINE}"),
-        format!("Not before Monday:\n<details><summary>Command</summary>\n```text\n{LINE}\n```\n</details>"),
-        format!("<img src=\"a.png\">\n```\n\n{LINE}\n```"),
-        format!("Not before Monday: ```\n{LINE}\n```"),
-        format!("Not before Monday: ~~~\n\n{LINE}\n\n~~~"),
-        format!("1. Monday:\n   ```\n{LINE}\n   ```"),
-        format!("> ```\n{LINE}\n> ```"),
+        format!("A stray ~~~\n```\n{LINE}\n```\nand another ~~~"),
         format!("Later, run `\n{LINE}\n`"),
         format!("<code>\n{LINE}\n</code>"),
         format!("<del>\n{LINE}\n</del>"),
@@ -85,6 +80,24 @@ fn a_line_that_is_quoted_fenced_or_hidden_is_no_command() {
         "/sluiceways deploy 0123456789abcdef a".to_owned(),
     ] {
         assert_eq!(read(&body), Ok(Vec::new()), "{body:?}");
+    }
+}
+
+#[test]
+fn a_badly_fenced_line_refuses_the_comment() {
+    for (number, body) in [
+        (2, format!("I forgot a ``` there.\n{LINE}\n\n```\ncode\n```")),
+        (4, format!("Not before Monday:\n<details><summary>Command</summary>\n```text\n{LINE}\n```\n</details>")),
+        (4, format!("<img src=\"a.png\">\n```\n\n{LINE}\n```")),
+        (3, format!("<img src=\"a.png\">\n```\n{LINE}")),
+        (4, format!("<img src=\"a.png\">\n````\n```\n{LINE}\n```\n````")),
+        (2, format!("Not before Monday: ```\n{LINE}\n```")),
+        (3, format!("Not before Monday: ~~~\n\n{LINE}\n\n~~~")),
+        (3, format!("1. Monday:\n   ```\n{LINE}\n   ```")),
+        (2, format!("> ```\n{LINE}\n> ```")),
+        (3, format!("{LINE}\nAnd then: ```\n/sluiceway deploy 0123456789abcdef b\n```")),
+    ] {
+        assert_eq!(read(&body), Err(BadlyFenced(number).into()), "{body:?}");
     }
 }
 

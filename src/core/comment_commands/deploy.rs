@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{
-    lines::{PREFIX, addressed_lines, first_word},
+    lines::{BadlyFenced, PREFIX, addressed_lines, first_word},
     utility,
 };
 use crate::core::diff::{DiffHash, Refresh};
@@ -40,6 +40,8 @@ pub enum BadCommand {
     Repeated(usize),
     #[error("A comment holds at most {} commands in {} bytes. Split it.", limits::COMMANDS, limits::COMMAND_BYTES)]
     TooLarge,
+    #[error(transparent)]
+    BadlyFenced(#[from] BadlyFenced),
 }
 
 impl DeployCommand {
@@ -79,7 +81,7 @@ pub fn parse(body: &str) -> Result<Vec<DeployCommand>, BadCommand> {
     }
     let mut commands: Vec<DeployCommand> = Vec::new();
     let mut first_remark = None;
-    for (number, line) in addressed_lines(body) {
+    for (number, line) in addressed_lines(body)? {
         let command = match read_line(&line) {
             Line::DeployCommand(command) => command,
             Line::Malformed => return Err(BadCommand::Malformed(number)),

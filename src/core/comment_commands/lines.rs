@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use pulldown_cmark::{Event, Parser, Tag};
+use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
 use crate::core::text::unwrapped;
 
@@ -19,22 +19,43 @@ const HIDING_HTML: [(&str, &str); 8] = [
     ("<strike>", "</strike>"),
 ];
 
+/// GitHub shows the line with this number as ordinary text, but its author may have meant to quote it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "Line {0} follows a badly placed code fence (three backticks or tildes), so it may be meant as a quote. No command in the comment was carried out. To run a command, post it in a comment without that fence."
+)]
+pub struct BadlyFenced(pub usize);
+
+/// What a byte of a comment is part of.
+#[derive(Clone, Copy)]
+enum Part {
+    Text,
+    BadlyFenced,
+    Quoted,
+}
+
 /// For each line that starts with the prefix, its number and what follows the prefix.
 /// Lines in a code block or an HTML comment are left out. A quoted line starts with `>`, and so not with the prefix.
-pub fn addressed_lines(body: &str) -> Vec<(usize, String)> {
+pub fn addressed_lines(body: &str) -> Result<Vec<(usize, String)>, BadlyFenced> {
     // A command that is pasted with an indent at the very start is meant as one, although Markdown shows it as code.
     let body = body.trim_start_matches([' ', '\t']).replace("\r\n", "\n").replace('\r', "\n");
-    let mut is_quoted = vec![false; body.len() + 1];
-    quoted_parts(&body).into_iter().for_each(|part| is_quoted[part].fill(true));
+    let mut parts = vec![Part::Text; body.len() + 1];
+    // The second kind overwrites the first, so only what Markdown does not quote stays badly fenced.
+    seemingly_fenced_parts(&body).into_iter().for_each(|range| parts[range].fill(Part::BadlyFenced));
+    quoted_parts(&body).into_iter().for_each(|range| parts[range].fill(Part::Quoted));
     let (mut found, mut next_start) = (Vec::new(), 0);
     for (line, number) in body.split_inclusive('\n').zip(1..) {
         let (prefix, rest) = first_word(unwrapped(line));
-        if prefix.eq_ignore_ascii_case(PREFIX) && !is_quoted[next_start + line.len() - line.trim_start().len()] {
-            found.push((number, rest.to_owned()));
+        if prefix.eq_ignore_ascii_case(PREFIX) {
+            match parts[next_start + line.len() - line.trim_start().len()] {
+                Part::Text => found.push((number, rest.to_owned())),
+                Part::BadlyFenced => return Err(BadlyFenced(number)),
+                Part::Quoted => {}
+            }
         }
         next_start += line.len();
     }
-    found
+    Ok(found)
 }
 
 /// The parts of the comment that are code or hidden, and so hold no command.
@@ -51,16 +72,22 @@ fn quoted_parts(body: &str) -> Vec<Range<usize>> {
             _ => {}
         }
     }
-    // Markdown ignores a fence directly below a line of HTML, such as an image. Its author still meant to quote.
-    let without_html = body.replace('<', "x");
-    let events = Parser::new(&without_html).into_offset_iter();
-    parts.extend(events.filter(|(event, _)| matches!(event, Event::Start(Tag::CodeBlock(_)))).map(|(_, range)| range));
-    parts.extend(['`', '~'].into_iter().flat_map(|character| between_fences(body, character)));
     parts
 }
 
+/// The parts that a person may have meant as a code block, whether or not Markdown takes them for one.
+fn seemingly_fenced_parts(body: &str) -> Vec<Range<usize>> {
+    // Markdown ignores a fence directly below a line of HTML, such as an image, so we parse as if there were no HTML.
+    // Pairing the fences is not enough here: such a block may lack its closing fence, or hold shorter fences.
+    let without_html = body.replace('<', "x");
+    let blocks = Parser::new(&without_html).into_offset_iter().filter_map(|(event, range)| {
+        matches!(event, Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_)))).then_some(range)
+    });
+    blocks.chain(['`', '~'].into_iter().flat_map(|character| between_fences(body, character))).collect()
+}
+
 /// What stands between two fences on different lines. Markdown ignores a fence that follows other words, and ends one
-/// in a list or a quote at the first line that is not indented. Its author still meant to quote.
+/// in a list or a quote at the first line that is not indented.
 fn between_fences(body: &str, character: char) -> Vec<Range<usize>> {
     let fence = character.to_string().repeat(3);
     let starts =

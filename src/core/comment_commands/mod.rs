@@ -6,5 +6,6 @@ pub mod recovery;
 pub mod utility;
 
 pub use deploy::{BadCommand, DeployCommand, Target};
+pub use lines::BadlyFenced;
 pub use recovery::{Recovery, RecoveryCommand};
 pub use utility::UtilityCommand;

@@ -47,7 +47,7 @@ impl fmt::Display for RecoveryCommand {
 
 /// The recovery commands of a comment that has no deploy command. One wrong line refuses them all.
 pub fn parse(body: &str) -> Result<Vec<RecoveryCommand>, BadCommand> {
-    let lines = addressed_lines(body);
+    let lines = addressed_lines(body)?;
     let mut commands: Vec<RecoveryCommand> = Vec::new();
     if lines.iter().all(|(_, line)| Recovery::named(first_word(line).0).is_none()) {
         return Ok(commands);

@@ -1,6 +1,6 @@
 //! The commands that deploy nothing.
 
-use super::lines::{addressed_lines, first_word};
+use super::lines::{BadlyFenced, addressed_lines, first_word};
 use crate::core::ids::StackId;
 use crate::core::limits;
 use crate::core::text::unwrapped;
@@ -25,10 +25,10 @@ pub enum UtilityCommand {
 }
 
 /// The utility commands of a comment that has no deploy command.
-pub fn parse(body: &str) -> Vec<UtilityCommand> {
-    let mut commands: Vec<UtilityCommand> = addressed_lines(body).iter().map(|(_, rest)| read(rest)).collect();
+pub fn parse(body: &str) -> Result<Vec<UtilityCommand>, BadlyFenced> {
+    let mut commands: Vec<UtilityCommand> = addressed_lines(body)?.iter().map(|(_, rest)| read(rest)).collect();
     commands.dedup();
-    if commands.len() > limits::UTILITY_COMMANDS { vec![UtilityCommand::TooMany(commands.len())] } else { commands }
+    Ok(if commands.len() > limits::UTILITY_COMMANDS { vec![UtilityCommand::TooMany(commands.len())] } else { commands })
 }
 
 fn read(rest: &str) -> UtilityCommand {

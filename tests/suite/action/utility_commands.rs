@@ -19,6 +19,22 @@ fn last_answer(world: &World, thread: u64) -> String {
 }
 
 #[test]
+fn a_command_of_any_kind_behind_a_stray_fence_is_answered_and_does_not_run() {
+    let world = empty_stacks(&["app, deploy: on-request"]);
+    let pull = world.reviewed(&[set("app", 1)]);
+    let hash = world.merge(pull).run().ends(0, "app=held").code("app");
+    world.say(pull, "maintainer", &format!("```\n/sluiceway deploy {hash} app\n```")).run().ends(0, "");
+    assert!(world.comments(pull, "answer").is_empty());
+    for words in [&format!("deploy {hash} app"), "restore app", "status"] {
+        let body = format!("A stray ``` here.\n/sluiceway {words}\n\n```\nsome output\n```");
+        world.say(pull, "maintainer", &body).run().ends(1, "");
+        assert_has(&last_answer(&world, pull), "Line 2 follows a badly placed code fence");
+    }
+    assert_eq!(world.comments(pull, "answer").len(), 3);
+    assert!(world.objects("app").is_empty());
+}
+
+#[test]
 fn every_command_of_a_writer_is_answered_and_none_spoils_the_review_or_runs_an_open_change() {
     let world = empty_stacks(&["app, deploy: on-request"]);
     let pull = world.reviewed(&[set("app", 1)]);
