@@ -90,14 +90,22 @@ fn walk_yaml(value: &Value, sink: Sink<'_>) {
 
 /// What the text gives if the whole of it is base64, hexadecimal or URL encoding.
 fn decodings(text: &str) -> impl Iterator<Item = Vec<u8>> {
+    let may_be_url = text.contains('%') && !text.contains(char::is_whitespace);
+    let url = |encoding: Encoding| may_be_url.then(|| encoding.decode(text.as_bytes())).flatten();
+    [from_base64(text), hex::decode(text).ok(), url(Encoding::Percent), url(Encoding::Query)].into_iter().flatten()
+}
+
+/// Reads either alphabet, with or without padding and line breaks. Only a text that must be changed for that is copied.
+fn from_base64(text: &str) -> Option<Vec<u8>> {
     let standard_digit = |byte: u8| match byte {
         b'\r' | b'\n' | b'=' => None,
         b'-' => Some(b'+'),
         b'_' => Some(b'/'),
         _ => Some(byte),
     };
-    let base64 = BASE64_STANDARD_NO_PAD.decode(Vec::from_iter(text.bytes().filter_map(standard_digit))).ok();
-    let may_be_url = text.contains('%') && !text.contains(char::is_whitespace);
-    let url = |encoding: Encoding| may_be_url.then(|| encoding.decode(text.as_bytes())).flatten();
-    [base64, hex::decode(text).ok(), url(Encoding::Percent), url(Encoding::Query)].into_iter().flatten()
+    let text = text.trim_end_matches('=');
+    if text.bytes().all(|byte| standard_digit(byte) == Some(byte)) {
+        return BASE64_STANDARD_NO_PAD.decode(text).ok();
+    }
+    BASE64_STANDARD_NO_PAD.decode(Vec::from_iter(text.bytes().filter_map(standard_digit))).ok()
 }

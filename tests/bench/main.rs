@@ -40,6 +40,7 @@ fn main() {
         ("fold", fold::run),
         ("claims", claims::run),
         ("growth", scale::run),
+        ("secret", scale::large_secret),
         ("requests", scale::requests),
     ] {
         if args.is_empty() || args.iter().any(|arg| arg == name) {

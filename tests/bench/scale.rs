@@ -76,7 +76,7 @@ fn growth(work: &str, files: fn(usize) -> Vec<(String, String)>, changed: fn(usi
     row(work, medians(ROUNDS, [&|| time(&large), &|| time(&small)]), "s", 12.0);
 }
 
-fn large_secret() {
+pub fn large_secret() {
     let dir = tempfile::tempdir().unwrap();
     let secret: String = std::iter::repeat_with(fastrand::alphanumeric).take(10_000_000).collect();
     let side = |size| json!({"size": size, "secret": secret});
@@ -102,7 +102,6 @@ pub fn run() {
     growth("CPU time of 6,000 names in `each` and changed files, beside 600", names, |n| format!("a/{n}.txt"));
     growth("The same with a var file for each name", names_with_var_files, |n| format!("a/{n}.txt"));
     growth("The same with Pulumi", pulumi_names, |n| format!("a/{n}.txt"));
-    large_secret();
 }
 
 fn world(number: usize) -> World {
