@@ -77,8 +77,8 @@ pub async fn apply<'a>(
     if !throttle.in_waves {
         plan.wait_for_turn().await;
     }
-    if run.engine.is_cancelled() {
-        return Applied::NotStarted(NotStarted::Interrupted(Reason::Cancelled.into()));
+    if let Err(why) = require_not_cancelled(context) {
+        return Applied::NotStarted(why);
     }
     let pulls = context.history(&stack.id).pulls_at(seen.position);
     context.record(&stack.id, applied::announcement(job, seen, &stack.settings));
@@ -102,28 +102,33 @@ pub async fn apply<'a>(
 /// Sets `deployment` as soon as one is open on GitHub, because it must be closed even if the tool never starts.
 async fn start_tool(
     observer: &Observer<'_>,
-    plan: Box<dyn PendingDeploy + '_>,
+    mut plan: Box<dyn PendingDeploy + '_>,
     permit: &Permit,
     deployment: &mut Option<Deployment>,
 ) -> Result<Applied, NotStarted> {
     let Observer { context, stack, .. } = *observer;
-    let Context { run, journal, throttle, .. } = context;
+    let Context { journal, throttle, .. } = context;
     throttle.until_the_wave_has_decided().await;
     store_announcement(context).await?;
     require_first(context, stack)?;
     let synced = Instant::now();
     let _slot = throttle.tool_slot().await;
-    if run.engine.is_cancelled() && throttle.in_waves {
-        return Err(NotStarted::Interrupted(Reason::Cancelled.into()));
-    }
+    require_not_cancelled(context)?;
     if let Some(tracker) = &context.deployments {
         *deployment = Some(tracker.open(stack, permit.hash()).await?);
     }
     if synced.elapsed() > LONGEST_PAUSE && !throttle.in_waves {
         journal.sync().await?;
     }
+    plan.wait_for_turn().await;
     require_first(context, stack)?;
+    require_not_cancelled(context)?;
     Ok(Applied::by_tool(plan.run(permit, observer).await))
+}
+
+/// A cancel that comes before the tool starts changes nothing, and so uses up no review.
+fn require_not_cancelled(context: &Context<'_>) -> Result<(), NotStarted> {
+    if context.run.engine.is_cancelled() { Err(NotStarted::Interrupted(Reason::Cancelled.into())) } else { Ok(()) }
 }
 
 /// We write before we read, so that of two concurrent runs at least one sees the other.

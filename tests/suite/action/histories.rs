@@ -1,27 +1,18 @@
 //! What a stack owes stays owed until it deploys, and a review is used once.
 
-use super::{assert_has, empty_stacks, file, set};
+use super::{assert_has, empty_stacks, file, output, set, unrelated_merge};
 use crate::support::{
     git::GONE,
     github::{Fault, state::Method},
-    job::Ran,
     tools::{installed, write},
     world::{World, config, lines_to_copy, module, pause, running},
 };
 
 const NET_AND_APP: [&str; 2] = ["net", "app, dependsOn: net"];
 
-fn output(dir: &str, value: u32) -> (String, String) {
-    file(&format!("{dir}/out.tf"), format!("output \"v\" {{\n  value = {value}\n}}"))
-}
-
 fn reader_of_net() -> [(String, String); 2] {
     let data = "data \"terraform_remote_state\" \"s\" {\n  backend = \"local\"\n  config = { path = \"@STATE@/net.tfstate\" }\n}";
     [file("app/in.tf", data), set("app", "data.terraform_remote_state.s.outputs.v")]
-}
-
-fn unrelated_merge(world: &World) -> Ran {
-    world.merge(world.propose(&[file("README.md", world.tip())])).run()
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod backends;
 mod background;
 mod checkouts;
 mod confirm;
+mod consequences;
 mod damaged_cache;
 mod dependencies;
 mod doubt;
@@ -43,7 +44,10 @@ mod version_files;
 mod versions;
 mod views;
 
-use crate::support::world::{World, config, holding};
+use crate::support::{
+    job::Ran,
+    world::{World, config, holding},
+};
 
 /// Stacks with no objects yet. After a directory come more keys of its entry.
 fn empty_stacks(entries: &[&str]) -> World {
@@ -65,6 +69,22 @@ fn file(name: &str, text: impl Into<String>) -> (String, String) {
 /// A file with one more object.
 fn extra(dir: &str, name: &str) -> (String, String) {
     (format!("{dir}/{name}.tf"), format!("resource \"terraform_data\" \"{name}\" {{}}\n"))
+}
+
+fn output(dir: &str, value: u32) -> (String, String) {
+    file(&format!("{dir}/out.tf"), format!("output \"v\" {{\n  value = {value}\n}}"))
+}
+
+/// The files that make a stack hold the output `v` of another, or 0 while there is none.
+fn reading(dir: &str, of: &str) -> [(String, String); 2] {
+    let data = format!(
+        "data \"terraform_remote_state\" \"s\" {{\n  backend = \"local\"\n  config = {{ path = \"@STATE@/{of}.tfstate\" }}\n}}"
+    );
+    [file(&format!("{dir}/in.tf"), data), set(dir, "try(data.terraform_remote_state.s.outputs.v, 0)")]
+}
+
+fn unrelated_merge(world: &World) -> Ran {
+    world.merge(world.propose(&[file("README.md", world.tip())])).run()
 }
 
 /// Commits differ from run to run, and so do fingerprints, which cover random ids.
