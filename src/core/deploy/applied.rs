@@ -50,13 +50,15 @@ impl Applied {
     /// The events that follow the [`announcement`].
     pub fn events(&self, job: &JobId, permit: &Permit, settings: &Settings, history: &StackHistory) -> Vec<StackEvent> {
         let has_steps = !settings.steps(StepPoint::AfterDeploy).is_empty();
+        let not_needed = |job: &JobId| StackEvent::StepsNotNeeded { job: job.clone() };
         let (result, steps) = match self {
-            Self::NotStarted(_) => {
-                (ApplyEnding::NothingChanged, has_steps.then(|| StackEvent::StepsNotNeeded { job: job.clone() }))
+            Self::NotStarted(_) => (ApplyEnding::NothingChanged, Vec::from_iter(has_steps.then(|| not_needed(job)))),
+            Self::Complete if has_steps => {
+                (permit.success(), history.steps_covered_by(job).iter().map(not_needed).collect())
             }
-            Self::Complete => (permit.success(), history.has_unfinished_steps().then_some(StackEvent::StepsDone)),
-            Self::Partly(_) => (ApplyEnding::Failed, None),
-            Self::StepsFailed(_) => (permit.success(), None),
+            Self::Complete if history.has_unfinished_steps() => (permit.success(), vec![StackEvent::StepsDone]),
+            Self::Complete | Self::StepsFailed(_) => (permit.success(), Vec::new()),
+            Self::Partly(_) => (ApplyEnding::Failed, Vec::new()),
         };
         [StackEvent::ApplyEnded { job: job.clone(), result }].into_iter().chain(steps).collect()
     }

@@ -95,9 +95,9 @@ pub enum StackEvent {
     /// The `afterDeploy` steps are still to run. We store this before the apply, so that a crash cannot lose them.
     #[serde(rename = "stepsOwed")]
     StepsPending { job: JobId },
-    /// The job's apply never started, so its steps need not run.
+    /// The job's steps need not run any more: its apply never started, or they have run since.
     StepsNotNeeded { job: JobId },
-    /// The `afterDeploy` steps have run to their end.
+    /// No job's steps need to run any more, because the stack has none now.
     StepsDone,
     /// An apply could not write its state to the backend.
     StateNotSaved(UnsavedState),

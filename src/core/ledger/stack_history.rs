@@ -117,6 +117,11 @@ impl StackHistory {
         !self.steps_pending.is_empty()
     }
 
+    /// The jobs whose steps this job's steps make up for: itself, and those that began to deploy before it.
+    pub fn steps_covered_by(&self, job: &JobId) -> &[JobId] {
+        &self.steps_pending[..self.steps_pending.iter().rposition(|other| other == job).map_or(0, |index| index + 1)]
+    }
+
     /// While there is one, nothing may apply the stack.
     pub fn unsaved_state(&self) -> Option<&UnsavedState> {
         self.unsaved.first()

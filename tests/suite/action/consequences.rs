@@ -28,3 +28,15 @@ fn a_cancel_between_the_announcement_and_the_tool_keeps_the_review() {
     assert_eq!(running.finish().stack("app")["reason"], "cancelled");
     unrelated_merge(&world).ends(0, "app=deployed");
 }
+
+#[test]
+fn the_steps_of_an_earlier_deploy_do_not_make_up_for_those_of_a_later_one() {
+    let step = format!("if [ -n \"$SLOW\" ]; then {}; else false; fi", pause("step"));
+    let world = empty_stacks(&[&format!("app, steps: {{afterDeploy: ['{step}']}}")]);
+    let mut earlier = world.merge(world.reviewed(&[set("app", 1)])).env("SLOW", "1").start();
+    earlier.until("step.waits");
+    world.merge(world.reviewed(&[set("app", 2)])).run().fails_with("app", "step");
+    write(&world.path("state/step.go"), "");
+    earlier.finish().ends(0, "app=deployed");
+    assert_eq!(unrelated_merge(&world).ends(0, "app=failed").stack("app")["reason"], "step");
+}
