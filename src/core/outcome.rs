@@ -23,6 +23,8 @@ pub struct Outcome {
     pub carried: bool,
     /// The state in which the last deploy run left it, unless that is up to date or not known.
     pub was: Option<State>,
+    /// An apply of an earlier run, or of an earlier attempt of this job, has failed since it was last up to date.
+    pub follows_failed_apply: bool,
     /// For a stack that is only previewed: the stack that it was left waiting for, and that has still not deployed.
     pub blocker: Option<Blocker>,
     /// The merged pull requests that its diff comes from.
@@ -157,6 +159,7 @@ impl Outcome {
             result,
             carried: false,
             was: None,
+            follows_failed_apply: false,
             blocker: None,
             pulls: Vec::new(),
             pulls_of_dependencies: Vec::new(),

@@ -239,7 +239,9 @@ pub(super) fn fenced(command: &impl ToString) -> String {
 /// The title and the explanation for a stack that a drift check has found to differ from the code.
 fn drift_words(outcome: &Outcome) -> Option<(String, String)> {
     let Why::Differs { drifted } = outcome.standing().why? else { return None };
-    let behind = "It has merged changes that have not deployed.".to_owned() + &MARKUP.earlier_blocker(outcome);
+    let behind = "It has merged changes that have not deployed.".to_owned()
+        + words::earlier_failure(outcome)
+        + &MARKUP.earlier_blocker(outcome);
     Some(match (drifted, outcome.standing().overview) {
         (0, State::Pending) => ("is behind the code".to_owned(), behind),
         (0, state) => (verdict(outcome, state), behind),

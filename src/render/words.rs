@@ -3,7 +3,7 @@
 use super::failures;
 use crate::core::comment_commands::Recovery;
 use crate::core::diff::{Counts, Preview};
-use crate::core::failure::{Failure, Location, Notice};
+use crate::core::failure::{Failure, Location, Notice, Reason};
 use crate::core::gate::{Cause, Moved, Source};
 use crate::core::ids::{PullNumber, StackId};
 use crate::core::markup::{MOST_NAMES, Markup, listed};
@@ -78,7 +78,12 @@ impl Markup {
         if let NextStep::ResolveState(remedy) = outcome.standing().next {
             return Some(format!("{why} {}", self.remedy(&outcome.id, remedy)));
         }
-        Some(why + &self.earlier_blocker(outcome) + &self.applied(outcome) + &self.unsteady(outcome))
+        Some(
+            why + earlier_failure(outcome)
+                + &self.earlier_blocker(outcome)
+                + &self.applied(outcome)
+                + &self.unsteady(outcome),
+        )
     }
 
     /// A further sentence for a stack that an earlier run left blocked.
@@ -236,6 +241,17 @@ impl Markup {
                 format!("no stack claims {}. If none reads it, list it in `scan.unrelated`", self.name(file))
             }
         })
+    }
+}
+
+/// A further sentence for a stack whose diff is what a failed apply has left, unless its reason says so already.
+pub fn earlier_failure(outcome: &Outcome) -> &'static str {
+    let standing = outcome.standing();
+    let says_so = matches!(standing.why, Some(Why::StateHidesChanges))
+        || standing.failure().is_some_and(|failure| failure.reason == Reason::InDoubt);
+    match outcome.follows_failed_apply && standing.state.is_unresolved() && !says_so {
+        true => " An earlier deploy of it failed, and may have applied a part of its changes.",
+        false => "",
     }
 }
 

@@ -58,7 +58,7 @@ impl SettledStack {
     pub fn after_turn(outcome: Outcome, attempted: bool, before: &StackHistory, at: &RunPosition) -> Self {
         let changes = at.changes_of(&outcome.id, before);
         let has_own_change = changes.iter().any(|change| change.position > at.own_after && change.affects_stack());
-        let mut settled = Self { attempted, ..Self::new(Outcome { was: before.unresolved, ..outcome }, changes) };
+        let mut settled = Self { attempted, ..Self::new(with_past(outcome, before), changes) };
         // We name the pull requests of a dependency only if this run has no change to the stack itself.
         if !has_own_change {
             let Outcome { pulls, pulls_of_dependencies, .. } = &mut settled.outcome;
@@ -70,6 +70,10 @@ impl SettledStack {
         }
         settled
     }
+}
+
+fn with_past(outcome: Outcome, history: &StackHistory) -> Outcome {
+    Outcome { was: history.unresolved, follows_failed_apply: history.failed_apply, ..outcome }
 }
 
 /// If the blocker is only held, a failed preview is reported as `waiting`: it may need that dependency's outputs.
@@ -157,7 +161,7 @@ pub fn with_ledger(outcomes: Vec<Outcome>, catalog: &Catalog, ledger: &Ledger) -
         let result = with_unsaved_state(with_unfinished_steps(outcome.result, &stack.settings, history), history);
         // Unfinished steps have failed their own run, and do not fail this one too.
         let carried = outcome.carried || matches!(result, StackResult::StepsUnfinished { .. });
-        Outcome { result, carried, was: history.unresolved, ..outcome }
+        with_past(Outcome { result, carried, ..outcome }, history)
     };
     let mut outcomes: Vec<Outcome> = outcomes.into_iter().map(with_history).collect();
     let in_sync: BTreeSet<_> =

@@ -46,6 +46,8 @@ pub struct StackHistory {
     pub recheck: bool,
     /// An apply failed, so the state may hold a value that the cloud refused.
     doubt: bool,
+    /// An apply has failed since the stack was last up to date.
+    pub failed_apply: bool,
     /// The states that applies could not save, oldest first. Only applies that overlapped can leave more than one.
     unsaved: Vec<UnsavedState>,
     /// The applies that have begun and not reported. Each may still be running, or may have crashed.
@@ -290,7 +292,7 @@ impl StackHistory {
             (ApplyEnding::Failed, apply) => {
                 apply.iter().for_each(|apply| use_up_reviews(&mut self.undeployed, apply));
                 self.lose_track();
-                self.doubt = true;
+                (self.doubt, self.failed_apply) = (true, true);
             }
             (ApplyEnding::Deployed { sum, refreshed }, Some(apply)) => self.note_deploy(apply, sum, refreshed),
             // The apply reports after we stopped waiting for it.
@@ -300,7 +302,7 @@ impl StackHistory {
 
     fn note_deploy(&mut self, apply: Apply, sum: Option<Digest>, refreshed: bool) {
         self.mark_deployed_through(apply.position);
-        self.unresolved = None;
+        (self.unresolved, self.failed_apply) = (None, false);
         if apply.revision != self.revision {
             return self.lose_track();
         }
@@ -316,6 +318,7 @@ impl StackHistory {
     fn note_in_sync(&mut self, position: Position, at: Timestamp) {
         self.mark_deployed_through(position);
         (self.upstream_deploy, self.unresolved, self.recheck) = (None, None, false);
+        self.failed_apply = false;
         if !self.applies.is_empty() {
             // An apply of the same code has nothing left to do. An apply of older code may still change the stack.
             let settled = self.settled_position();

@@ -40,3 +40,15 @@ fn the_steps_of_an_earlier_deploy_do_not_make_up_for_those_of_a_later_one() {
     earlier.finish().ends(0, "app=deployed");
     assert_eq!(unrelated_merge(&world).ends(0, "app=failed").stack("app")["reason"], "step");
 }
+
+#[test]
+fn the_report_of_a_second_attempt_keeps_that_the_first_failed_half_way() {
+    let world = empty_stacks(&["app"]);
+    let failing = running("b", "false", "depends_on = [terraform_data.a]");
+    let pull = world.reviewed(&[set("app", 1), file("app/b.tf", failing)]);
+    let job = world.merge(pull);
+    job.run().fails_with("app", "tool-error");
+    job.rerun().ends(1, "app=moved");
+    assert_has(&world.said(pull, "report"), "An earlier deploy of it failed");
+    assert_has(&unrelated_merge(&world).summary, "An earlier deploy of it failed");
+}
