@@ -160,6 +160,18 @@ impl StackHistory {
         all
     }
 
+    /// Puts the stored reviews into a second reading of a push that has not found them. A review was valid when we
+    /// stored it, so it makes no difference if its comment has been deleted or edited since.
+    pub fn keep_stored_reviews(&self, second_reading: &mut [UndeployedChange]) {
+        for change in second_reading.iter_mut().filter(|change| change.review.is_err()) {
+            let is_same =
+                |stored: &&UndeployedChange| stored.position == change.position && stored.number() == change.number();
+            if let Some(stored) = self.undeployed.iter().find(is_same).filter(|stored| stored.review.is_ok()) {
+                *change = stored.clone();
+            }
+        }
+    }
+
     pub(super) fn settled_position(&self) -> Option<Position> {
         self.settled.as_ref().map(|point| point.position)
     }

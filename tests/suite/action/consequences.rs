@@ -52,3 +52,13 @@ fn the_report_of_a_second_attempt_keeps_that_the_first_failed_half_way() {
     assert_has(&world.said(pull, "report"), "An earlier deploy of it failed");
     assert_has(&unrelated_merge(&world).summary, "An earlier deploy of it failed");
 }
+
+#[test]
+fn a_review_that_the_ledger_has_stored_outlasts_its_comment() {
+    let world = empty_stacks(&["app"]);
+    let job = world.merge(world.reviewed(&[set("app", 1)]));
+    world.github.trap("sluiceway-deploy", 0, 1, Fault::Refuse(422, &[]));
+    job.run().fails_with("app", "github");
+    world.github.state().comments.clear();
+    job.rerun().ends(0, "app=deployed");
+}

@@ -147,7 +147,10 @@ async fn record_commits(
         // An earlier run has put some or all of this push into the ledger.
         let comparison = trigger.branch_run.github.compare(before, Revision::Commit(&reached.commit)).await?;
         let range = Range::ending_at(reached, before, comparison);
-        let found = changes::read(trigger.branch_run, &range, trigger.known_pull(), &BTreeSet::new()).await?;
+        let mut found = changes::read(trigger.branch_run, &range, trigger.known_pull(), &BTreeSet::new()).await?;
+        for (id, changes) in &mut found.changes {
+            journal.ledger().history(id).keep_stored_reviews(changes);
+        }
         journal.record([Event::Reread { after: range.start(), changes: found.changes.clone() }]);
         at.own_push = found.changes;
         at.records.extend(found.records);
