@@ -14,6 +14,7 @@ use crate::core::gate::{self, Authority, Blocker, Cause, Decision, Evidence, Fac
 use crate::core::ledger::PreviewedAt;
 use crate::core::outcome::{Outcome, StackResult};
 use crate::core::stack::Stack;
+use crate::core::state::State;
 use crate::core::unsaved::UnsavedState;
 use crate::engine::Planned;
 
@@ -73,7 +74,7 @@ impl StackRun<'_> {
             match self.round(authority, seen).await {
                 Round::NotAttempted(result) => {
                     let result = self.settle(result, seen).await;
-                    match settle::retry_as_repair(authority, &result) {
+                    match self.as_repair(authority, &result).await {
                         Some(repair) => authority = repair,
                         None => return Some((result, false)),
                     }
@@ -168,6 +169,20 @@ impl StackRun<'_> {
         let always_refreshes = self.stack.settings.refresh.is_on();
         let refreshed = if always_refreshes { None } else { Some(self.show(Refresh::On).await?.into()) };
         Ok(Findings::Doubt { plain, refreshed })
+    }
+
+    /// The authority to try again with, if a dispatch turns out to ask for a repair.
+    async fn as_repair(&self, authority: Authority, result: &StackResult) -> Option<Authority> {
+        let hash = settle::hash_that_may_repair(authority, result)?;
+        let is_repair = match result.preview().filter(|preview| preview.refresh.is_on()) {
+            Some(refreshed) => settle::is_repair(hash, result, refreshed),
+            // If the refresh fails, the repair's own preview reports that.
+            None => self
+                .show(Refresh::On)
+                .await
+                .map_or(result.state() == State::InSync, |it| settle::is_repair(hash, result, &it)),
+        };
+        is_repair.then_some(Authority::Command(hash, Refresh::On))
     }
 
     /// If only values differ from what was expected, a second preview shows whether they differ in every preview.

@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 
 use super::run_position::RunPosition;
-use crate::core::diff::{Change, Preview, Refresh};
+use crate::core::diff::{Change, DiffHash, Preview, Refresh};
 use crate::core::failure::{Failure, Reason};
 use crate::core::gate::{Authority, Blocker, Cause, doubt};
 use crate::core::ledger::{Ledger, PreviewedAt, StackEvent, StackHistory, UndeployedChange, change};
@@ -193,11 +193,15 @@ pub fn with_unsaved_state_at_terminal(result: StackResult, history: &StackHistor
     }
 }
 
-/// If the hash of a dispatch turns out to be that of the stack's repair, this is the authority to try again with.
-pub fn retry_as_repair(authority: Authority, result: &StackResult) -> Option<Authority> {
+/// A dispatch has no verb. If its hash is not that of the plain diff, it may be that of the stack's repair.
+pub fn hash_that_may_repair(authority: Authority, result: &StackResult) -> Option<DiffHash> {
     let Authority::Dispatch(hash) = authority else { return None };
-    let is_repair = result.preview().is_some_and(|it| it.refresh.is_on() && it.is_confirmed_by(hash));
-    is_repair.then_some(Authority::Command(hash, Refresh::On))
+    result.preview().filter(|it| it.refresh.is_on() || !it.is_confirmed_by(hash)).map(|_| hash)
+}
+
+/// Whether to take the dispatch for a repair. If only a refresh shows changes, a wrong hash must not pass as in sync.
+pub fn is_repair(hash: DiffHash, result: &StackResult, refreshed: &Preview) -> bool {
+    refreshed.is_confirmed_by(hash) || (result.state() == State::InSync && !refreshed.diff.is_empty())
 }
 
 fn has_steps(settings: &Settings) -> bool {

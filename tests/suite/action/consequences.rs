@@ -62,3 +62,16 @@ fn a_review_that_the_ledger_has_stored_outlasts_its_comment() {
     world.github.state().comments.clear();
     job.rerun().ends(0, "app=deployed");
 }
+
+#[test]
+fn a_dispatch_repairs_with_the_hash_of_a_drift_check_and_is_red_with_another() {
+    let world = empty_stacks(&["net, refresh: false"]).with_providers();
+    let code = "resource \"local_file\" \"f\" {\n  filename = \"@STATE@/f.txt\"\n  content = \"kept\"\n}";
+    world.merge(world.reviewed(&[file("net/f.tf", code)])).run().ends(0, "net=deployed");
+    write(&world.path("state/f.txt"), "by hand");
+    let hash = world.on("schedule").run().code("net");
+    let dispatch = |hash: &str| world.on("workflow_dispatch").input("stack", "net").input("hash", hash).run();
+    dispatch("0123456789abcdef").ends(1, "net=moved");
+    dispatch(&hash).ends(0, "net=deployed");
+    assert_eq!(std::fs::read_to_string(world.path("state/f.txt")).unwrap(), "kept");
+}
