@@ -117,6 +117,14 @@ impl StackResult {
         }
     }
 
+    /// The state in which this leaves a stack that `was` in another. A command that is turned down changes nothing.
+    pub fn state_after(&self, was: Option<State>) -> State {
+        match self {
+            Self::Stopped(_, Cause::NotConfirmed(_)) => was.unwrap_or(State::Moved),
+            _ => self.state(),
+        }
+    }
+
     pub fn preview(&self) -> Option<&Preview> {
         match self {
             Self::InSync(preview) | Self::Pending(preview) => Some(preview),

@@ -96,7 +96,7 @@ impl Outcome {
         let (overview, earlier_blocker) = match &self.result {
             StackResult::Stopped(_, Cause::Blocked(by)) if state == State::Pending => (State::Blocked, Some(by)),
             StackResult::Pending(_) => (self.was.unwrap_or(state), self.blocker.as_ref()),
-            result => (result.state(), None),
+            result => (result.state_after(self.was), None),
         };
         let next = match (self.next_step(state, why), earlier_blocker) {
             // Drift needs its repair whatever the stack waits for.

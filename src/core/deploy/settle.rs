@@ -139,9 +139,14 @@ pub fn settle(
         _ => {}
     }
     let result = with_unfinished_steps(result, settings, history);
-    let state = result.state();
-    events.extend(state.is_unresolved().then_some(StackEvent::Unresolved { seen, state }));
+    events.extend(unresolved(&result, history, seen));
     (result, events)
+}
+
+/// The event that says how the stack is left, unless it is up to date.
+fn unresolved(result: &StackResult, history: &StackHistory, seen: PreviewedAt) -> Option<StackEvent> {
+    let state = result.state_after(history.unresolved);
+    state.is_unresolved().then_some(StackEvent::Unresolved { seen, state })
 }
 
 /// A stack with an empty diff is not up to date while the steps after its last deploy are still to run.

@@ -77,3 +77,13 @@ fn steps_that_are_still_to_run_do_not_keep_the_drift_issue_open() {
     world.confirm(pull).run().fails_with("net", "step");
     assert!(!is_open_after_a_check());
 }
+
+#[test]
+fn a_mistyped_hash_leaves_the_stack_as_it_was() {
+    let world = with_dashboard(&["net, deploy: on-request"]);
+    let pull = world.reviewed(&[set("net", 1)]);
+    world.merge(pull).run().ends(0, "net=held");
+    world.say(pull, "maintainer", "/sluiceway deploy 0123456789abcdef net").run().ends(1, "net=moved");
+    assert_has(&dashboard(&world), "| `net` | held |");
+    assert_has(&status(&world, pull), "`net` is held");
+}
