@@ -79,8 +79,8 @@ impl Finding {
     fn of(outcome: &Outcome) -> Self {
         let standing = outcome.standing();
         let command = standing.command().map(|command| (command.target().hash, command.refresh().is_on()));
-        let (state, command) =
-            if standing.state.is_unresolved() { (standing.state, command) } else { (State::InSync, None) };
+        let is_up_to_date = !standing.state.is_unresolved() && standing.state != State::Skipped;
+        let (state, command) = if is_up_to_date { (State::InSync, None) } else { (standing.state, command) };
         Self {
             state,
             command,

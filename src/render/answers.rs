@@ -72,7 +72,7 @@ pub struct Status<'a> {
 impl Status<'_> {
     pub fn render(&self) -> String {
         let unresolved: Vec<&Outcome> =
-            self.previewed.iter().filter(|outcome| outcome.state().is_unresolved()).collect();
+            self.previewed.iter().filter(|outcome| outcome.state() != State::InSync).collect();
         let headline = match (self.is_merged, &self.record) {
             (false, None) => "this pull request has no review yet",
             (false, _) => "this pull request is not merged, so no stack can deploy yet",

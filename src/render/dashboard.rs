@@ -91,6 +91,7 @@ fn cells(row: &Row) -> String {
     let pull = row.pull.map(|pull| format!(" #{pull}")).unwrap_or_default();
     let drift = row.drift.as_ref().map_or("", |drift| match drift.state {
         State::InSync => "none",
+        State::Skipped => "",
         State::Pending if drift.is_only_behind => "none",
         State::Pending if drift.is_outdated => "differed before the last deploy",
         State::Pending => "differs",

@@ -350,7 +350,7 @@ pub fn progress(outcome: &Outcome) -> String {
 
 /// What the dashboard and `status` call a stack. How a stack came to be up to date does not matter there.
 pub fn state_or_up_to_date(state: State) -> &'static str {
-    if state.is_unresolved() { state.word() } else { "up to date" }
+    if state.is_unresolved() || state == State::Skipped { state.word() } else { "up to date" }
 }
 
 /// The words that follow a stack's id in a heading.

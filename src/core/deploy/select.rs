@@ -148,7 +148,8 @@ impl<'a> Selector<'a, '_> {
     /// If a stack is blocked and no dependency of it is the cause, it waits for a dependent to delete its objects.
     fn waits_for_a_removal(&self, id: &StackId) -> bool {
         let is_no_cause = |other: &&StackId| {
-            self.scope.holds(other) && self.ledger.history(other).unresolved.is_none_or(|it| it == State::Blocked)
+            self.scope.holds(other)
+                && self.ledger.history(other).unresolved.is_none_or(|it| matches!(it, State::Blocked | State::Skipped))
         };
         self.ledger.history(id).unresolved == Some(State::Blocked)
             && self.catalog.graph.dependencies(id).iter().all(is_no_cause)

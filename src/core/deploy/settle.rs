@@ -135,6 +135,10 @@ pub fn settle(
             events.extend(steps_were_removed.then_some(StackEvent::StepsDone));
             events.push(StackEvent::InSync { seen });
         }
+        // An exclusion may end, so the ledger keeps whatever the stack still needs.
+        State::Skipped if history.awaits_anything() => {
+            events.push(StackEvent::Unresolved { seen, state: State::Skipped })
+        }
         State::Skipped => events.push(StackEvent::Removed { position: seen.position }),
         _ => {}
     }
@@ -173,7 +177,7 @@ pub fn with_ledger(outcomes: Vec<Outcome>, catalog: &Catalog, ledger: &Ledger) -
         outcomes.iter().filter(|it| it.state() == State::InSync).map(|it| it.id.clone()).collect();
     for outcome in outcomes.iter_mut().filter(|outcome| outcome.was == Some(State::Blocked)) {
         let dependencies = catalog.graph.dependencies(&outcome.id).into_iter().filter(|id| !in_sync.contains(*id));
-        let unresolved = dependencies.filter(|id| ledger.history(id).unresolved.is_some());
+        let unresolved = dependencies.filter(|id| ledger.history(id).unresolved.is_some_and(State::is_unresolved));
         let first = unresolved.min_by_key(|id| catalog.graph.rank(id));
         outcome.blocker = first.map(|id| Blocker::left_as(id, ledger.history(id).unresolved));
     }

@@ -110,6 +110,16 @@ impl StackHistory {
         self.is_behind_at(position) || self.recheck || self.is_in_doubt()
     }
 
+    /// Whether the stack needs more than a preview for changes that probably do not affect it.
+    pub fn awaits_anything(&self) -> bool {
+        self.undeployed.iter().any(UndeployedChange::affects_stack) || self.needs_preview_at(Position::MIN)
+    }
+
+    /// Whether the stacks that depend on this one must wait for it. They do not wait for one that is excluded.
+    pub fn blocks_at(&self, position: Position) -> bool {
+        self.is_behind_at(position) && self.unresolved != Some(State::Skipped)
+    }
+
     /// A field of a later release may say that the stack needs something, so a history with one is never idle.
     pub(super) fn is_idle(&self) -> bool {
         !self.needs_preview_at(Position::MAX) && self.later.is_empty()

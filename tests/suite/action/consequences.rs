@@ -5,8 +5,8 @@ use nix::sys::signal::Signal;
 use super::{assert_has, empty_stacks, file, set, unrelated_merge};
 use crate::support::{
     github::Fault,
-    tools::write,
-    world::{pause, running},
+    tools::{installed, write},
+    world::{config, pause, running},
 };
 
 #[test]
@@ -74,4 +74,17 @@ fn a_dispatch_repairs_with_the_hash_of_a_drift_check_and_is_red_with_another() {
     dispatch("0123456789abcdef").ends(1, "net=moved");
     dispatch(&hash).ends(0, "net=deployed");
     assert_eq!(std::fs::read_to_string(world.path("state/f.txt")).unwrap(), "kept");
+}
+
+#[test]
+fn a_change_that_merges_while_its_unit_is_excluded_deploys_by_its_review_afterwards() {
+    let world = empty_stacks(&["app"]);
+    world.link("terragrunt", &installed("terragrunt/bin/terragrunt"));
+    let unit = "exclude {\n  if = get_env(\"FROZEN\", \"\") != \"\"\n  no_run = true\n  actions = [\"all\"]\n}\n";
+    let (name, text) = config(&["app, options: {wrapper: terragrunt}"]);
+    let pull = world.reviewed(&[file(name, text), file("app/terragrunt.hcl", unit), set("app", 1)]);
+    world.merge(pull).env("FROZEN", "1").run().ends(0, "app=skipped");
+    world.say(pull, "maintainer", "/sluiceway status").env("FROZEN", "1").run().expect(0);
+    assert_has(&world.said(pull, "answer"), "`app` is skipped");
+    unrelated_merge(&world).ends(0, "app=deployed");
 }

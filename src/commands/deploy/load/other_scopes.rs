@@ -50,7 +50,7 @@ pub async fn read(
             let (blocker, revision) = match &their_run {
                 Some((ledger, their_position)) => {
                     let history = ledger.history(id);
-                    let blocks = history.is_behind_at(*their_position);
+                    let blocks = history.blocks_at(*their_position);
                     (blocks.then(|| Blocker::left_as(id, history.unresolved)), Some(history.revision))
                 }
                 None => compat::dependency_status(record, id),
