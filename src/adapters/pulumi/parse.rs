@@ -58,9 +58,7 @@ pub fn sensitive_values(text: &str) -> Result<Secrets<'_>, Failure> {
     let mut found = Secrets::default();
     for step in Document::find(text)?.steps() {
         let all = [step.before().inputs, step.before().outputs, step.after().inputs, step.after().outputs];
-        let mut secret_paths = SecretPaths::find(&all)?;
-        // A resource that is new has no outputs yet.
-        step.after().additional_secret_outputs.into_iter().try_for_each(|names| secret_paths.add_named(names))?;
+        let secret_paths = step.with_declared_secrets(SecretPaths::find(&all)?)?;
         for properties in all.into_iter().flatten() {
             secret_paths
                 .readable_in(properties)?
@@ -151,9 +149,7 @@ impl<'s, 'a> Resource<'s, 'a> {
 
     fn describe(&self, change: &Change, rules: &ValueRules, secrets: &Secrets<'_>) -> Result<(Details, u64), BadJson> {
         let Some(step) = self.change else { return Ok(Default::default()) };
-        let mut secret_paths = step.secret_paths()?;
-        // A resource that is new has no outputs yet that could show which of its inputs are secret.
-        step.after().additional_secret_outputs.into_iter().try_for_each(|names| secret_paths.add_named(names))?;
+        let secret_paths = step.with_declared_secrets(step.secret_paths()?)?;
         let dialect = Dialect {
             notation: paths::push_key,
             is_unknown: |value| value.raw().trim_matches('"') == paths::UNKNOWN,
@@ -223,6 +219,12 @@ impl<'a> Step<'a> {
 
     fn secret_paths(&self) -> Result<SecretPaths<'a>, BadJson> {
         SecretPaths::find(&[self.before().inputs, self.after().inputs, self.before().outputs])
+    }
+
+    /// Adds `additionalSecretOutputs`. A new resource has no outputs yet that could show which inputs are secret.
+    fn with_declared_secrets(&self, mut paths: SecretPaths<'a>) -> Result<SecretPaths<'a>, BadJson> {
+        self.after().additional_secret_outputs.into_iter().try_for_each(|names| paths.add_named(names))?;
+        Ok(paths)
     }
 
     /// A provider that gives no detailed diff names only the properties at the top.
