@@ -90,10 +90,10 @@ impl Review {
 
     pub fn stack(&self, id: &StackId) -> Result<ReviewedDiff, NoReviewReason> {
         let entry = self.record.entry(id).ok_or(NoReviewReason::NotPreviewed)?;
-        self.record.reviewed_diff(entry).ok_or(if entry.state == State::Waiting {
-            NoReviewReason::Waiting
-        } else {
-            NoReviewReason::PreviewFailed
+        self.record.reviewed_diff(entry).ok_or(match entry.state {
+            State::Waiting => NoReviewReason::Waiting,
+            State::Skipped => NoReviewReason::NotPreviewed,
+            _ => NoReviewReason::PreviewFailed,
         })
     }
 
