@@ -4,7 +4,7 @@ use std::{borrow::Cow, collections::BTreeMap, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use crate::core::compat::locations::WithFileLocations;
+use crate::core::compat::{locations::WithFileLocations, origins::WithoutOrigins};
 use crate::core::diff::{Change, ChangedOutput, Counts, Diff, DiffHash, Digest, Preview, Refresh, hash};
 use crate::core::failure::{Failure, Location, Notice, Reason};
 use crate::core::ids::{CommitId, PullNumber, StackId};
@@ -83,8 +83,10 @@ pub struct StackEntry<'a> {
     carried: bool,
     pull_requests: Vec<PullNumber>,
     tool_version: Option<String>,
-    /// Only a shard has these four, for the review record.
+    /// Only a shard has these six, for the review record.
     sum: Option<Digest>,
+    unread_outputs: Option<Digest>,
+    without_origins: Option<WithoutOrigins>,
     #[serde(rename = "firstCode")]
     older_hash: Option<DiffHash>,
     with_file_locations: Option<WithFileLocations>,
@@ -100,14 +102,14 @@ impl<'a> StackEntry<'a> {
 
     /// A shard also passes on the digests that the review record needs.
     pub fn for_shard(outcome: &'a Outcome) -> Self {
-        let Some(Preview { sum, older_hash, with_file_locations, objects, .. }) = outcome.preview() else {
-            return Self::new(outcome);
-        };
+        let Some(preview) = outcome.preview() else { return Self::new(outcome) };
         Self {
-            sum: *sum,
-            older_hash: Some(*older_hash),
-            with_file_locations: *with_file_locations,
-            objects: objects.clone(),
+            sum: preview.sum,
+            unread_outputs: preview.unread_outputs,
+            without_origins: preview.without_origins.clone(),
+            older_hash: Some(preview.older_hash),
+            with_file_locations: preview.with_file_locations,
+            objects: preview.objects.clone(),
             ..Self::new(outcome)
         }
     }
@@ -137,6 +139,8 @@ impl<'a> StackEntry<'a> {
             pull_requests: outcome.pulls.clone(),
             tool_version: preview.and_then(|preview| preview.tool_version.clone()),
             sum: None,
+            unread_outputs: None,
+            without_origins: None,
             older_hash: None,
             with_file_locations: None,
             objects: BTreeMap::new(),
@@ -159,6 +163,8 @@ impl<'a> StackEntry<'a> {
                     diff,
                     hash,
                     sum: self.sum,
+                    unread_outputs: self.unread_outputs,
+                    without_origins: self.without_origins,
                     older_hash: self.older_hash.unwrap_or(hash),
                     with_file_locations: self.with_file_locations,
                     objects: self.objects,

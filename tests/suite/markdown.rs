@@ -205,8 +205,9 @@ pub fn large(stacks: usize, each: usize, destroying: usize) -> Vec<Outcome> {
             .is_multiple_of(destroying)
             .then(|| change("aws_db_instance", &format!("database_{number}"), Op::Delete));
         let mut outcome = previewed(&format!("services/team-{number}:prod"), updates.chain(delete).collect());
-        outcome.result.preview_mut().unwrap().hash.fingerprint =
-            Some(sluiceway::core::diff::hash::of_text(&number.to_string()));
+        let preview = outcome.result.preview_mut().unwrap();
+        preview.sum = Some(sluiceway::core::diff::hash::of_text(&number.to_string()));
+        preview.hash.fingerprint = preview.sum;
         outcome
     };
     (0..stacks).map(stack).collect()

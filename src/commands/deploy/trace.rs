@@ -17,7 +17,7 @@ pub fn selection(selection: &Selection<'_>) {
 pub fn decision(facts: &Facts<'_>, fresh: &Preview, decision: &Decision) {
     debug!(command = facts.authority.confirmed_hash().map(display), "Its fresh hash is {}.", fresh.hash);
     for change in &facts.evidence {
-        let review = change.review.as_ref().map(|reviewed| reviewed.hash.to_string());
+        let review = change.review.as_ref().map(|reviewed| reviewed.shown_hash().to_string());
         debug!(?change.source, change.direct, ?review, change.used_up, "It has a change.");
     }
     match decision {

@@ -3,4 +3,5 @@
 pub(crate) mod fingerprint;
 pub mod locations;
 pub mod log;
+pub mod origins;
 pub mod review;

@@ -5,6 +5,7 @@
 use std::{
     collections::BTreeMap,
     hash::{DefaultHasher, Hash, Hasher},
+    ops::Add,
 };
 
 use hmac::{Hmac, KeyInit, Mac};
@@ -34,6 +35,7 @@ pub enum FingerprintMode {
 pub struct ObjectValues {
     older: OlderValues,
     current: Sha256,
+    origins: Option<Sha256>,
     by_path: Vec<(String, u64)>,
 }
 
@@ -43,7 +45,9 @@ pub struct Values {
     /// By address.
     objects: BTreeMap<String, ObjectDigests>,
     /// By name. Only the changed outputs that the fingerprint covers are here.
-    outputs: BTreeMap<String, [u8; 32]>,
+    outputs: BTreeMap<String, ObjectDigests>,
+    /// The changed outputs of a stack that no other stack reads. They count if one does by the time of the deploy.
+    unread_outputs: BTreeMap<String, ObjectDigests>,
     pub by_path: PathDigests,
 }
 
@@ -69,7 +73,15 @@ impl PathDigests {
 #[derive(Debug, Clone)]
 struct ObjectDigests {
     older: Option<[u8; 32]>,
-    current: [u8; 32],
+    leaves: [u8; 32],
+    /// A digest of what is known behind the object's unknown values, if code sets any of them.
+    origins: Option<[u8; 32]>,
+}
+
+impl ObjectDigests {
+    fn whole(&self) -> [u8; 32] {
+        self.origins.map_or(self.leaves, |origins| Sha256::digest([self.leaves, origins].concat()).into())
+    }
 }
 
 impl FingerprintMode {
@@ -108,6 +120,13 @@ impl ObjectValues {
         add_leaf(&mut self.current, side, path, leaf);
     }
 
+    /// Adds the origin of an unknown value: a digest of all that is known and feeds the value.
+    pub fn add_origin(&mut self, path: &str, origin: &[u8; 32]) {
+        let origin = hex::encode(origin);
+        add_leaf(self.origins.get_or_insert_default(), b'o', path, Leaf::Text(&origin));
+        self.note_path(path, Leaf::Text(&origin));
+    }
+
     /// Notes a new value, so that two previews can be compared path by path. People may be shown the path.
     pub fn note_path(&mut self, path: &str, leaf: Leaf<'_>) {
         let mut hasher = DefaultHasher::new();
@@ -116,7 +135,11 @@ impl ObjectValues {
     }
 
     fn finish(self) -> ObjectDigests {
-        ObjectDigests { older: self.older.finish(), current: self.current.finalize().into() }
+        ObjectDigests {
+            older: self.older.finish(),
+            leaves: self.current.finalize().into(),
+            origins: self.origins.map(|origins| origins.finalize().into()),
+        }
     }
 }
 
@@ -128,7 +151,11 @@ impl Values {
 
     pub fn insert_output(&mut self, name: &str, mut output: ObjectValues) {
         self.by_path.add(&mut output);
-        self.outputs.insert(name.to_owned(), output.finish().current);
+        self.outputs.insert(name.to_owned(), output.finish());
+    }
+
+    pub fn insert_unread_output(&mut self, name: &str, output: ObjectValues) {
+        self.unread_outputs.insert(name.to_owned(), output.finish());
     }
 
     /// Adds up the changes, the drift and the outputs. There is no sum where a deploy would change nothing.
@@ -138,17 +165,26 @@ impl Values {
         }
         let changes = diff.changes().iter().map(|change| self.term(change, mode));
         let drift = diff.drift().iter().map(|drift| mode.seal(&[b"sluiceway drift 2", hash::of_change(drift).bytes()]));
-        let outputs =
-            self.outputs.iter().map(|(name, values)| mode.seal(&[b"sluiceway output 2", values, name.as_bytes()]));
-        Some(changes.chain(drift).chain(outputs).sum())
+        Some(changes.chain(drift).chain(output_terms(&self.outputs, mode)).sum())
+    }
+
+    /// What the unread outputs would add to the sum if another stack read them.
+    pub fn sum_of_unread_outputs(&self, mode: &FingerprintMode) -> Option<Digest> {
+        output_terms(&self.unread_outputs, mode).reduce(Add::add)
     }
 
     fn term(&self, change: &Change, mode: &FingerprintMode) -> Digest {
         let values = match self.objects.get(&change.address) {
-            Some(object) => object.current,
-            None => ObjectValues::default().finish().current,
+            Some(object) => object.whole(),
+            None => ObjectValues::default().finish().whole(),
         };
         mode.seal(&[b"sluiceway change 2", hash::of_change(change).bytes(), &values])
+    }
+
+    /// Gives whether there were any.
+    pub fn remove_origins(&mut self) -> bool {
+        let all = self.objects.values_mut().chain(self.outputs.values_mut());
+        all.filter_map(|object| object.origins.take()).count() > 0
     }
 
     /// A short digest for each object, but only under a key: one object's values are too easy to guess.
@@ -162,4 +198,8 @@ impl Values {
         let objects = self.objects.iter().filter_map(|(address, object)| Some((address.as_str(), object.older?)));
         (mode.is_on() && !diff.is_empty()).then(|| mode.seal(&[&compat::fingerprint::message(objects)]))
     }
+}
+
+fn output_terms(outputs: &BTreeMap<String, ObjectDigests>, mode: &FingerprintMode) -> impl Iterator<Item = Digest> {
+    outputs.iter().map(|(name, values)| mode.seal(&[b"sluiceway output 2", &values.whole(), name.as_bytes()]))
 }

@@ -8,7 +8,7 @@ use super::{
     fingerprint::{FingerprintMode, PathDigests, Values},
     hash::{self, DiffHash, Digest},
 };
-use crate::core::compat::locations::WithFileLocations;
+use crate::core::compat::{locations::WithFileLocations, origins::WithoutOrigins};
 use crate::core::failure::{Failure, Notice};
 use crate::core::ids::StackId;
 
@@ -73,6 +73,10 @@ pub struct Preview {
     pub hash: DiffHash,
     /// The sum over the changes, by which reviews add up. It equals the fingerprint where there is one.
     pub sum: Option<Digest>,
+    /// What the changed outputs would add to the sum, where the fingerprint leaves them out.
+    pub unread_outputs: Option<Digest>,
+    /// The hash that a review stores for older releases. A preview that one of them made in a shard lacks it.
+    pub without_origins: Option<WithoutOrigins>,
     /// The hash that an older release gives the same output. Its reviews and commands are compared with this one.
     pub older_hash: DiffHash,
     /// A review or a command of an older release may have this hash in the place of `hash`.
@@ -92,10 +96,19 @@ pub struct Preview {
 }
 
 impl Preview {
-    pub fn new(stack_id: &StackId, parsed: ParsedPlan, mode: &FingerprintMode) -> Result<Self, RepeatedAddress> {
+    pub fn new(stack_id: &StackId, mut parsed: ParsedPlan, mode: &FingerprintMode) -> Result<Self, RepeatedAddress> {
         let diff = Diff::new(stack_id, parsed.changes, parsed.drift)?;
         let sum = parsed.values.sum(&diff, mode);
         let hash = DiffHash { changes: hash::of_diff(&diff), fingerprint: sum.filter(|_| mode.is_on()) };
+        let objects = parsed.values.by_object(&diff, mode);
+        let unread_outputs = parsed.values.sum_of_unread_outputs(mode);
+        let without_origins = if parsed.values.remove_origins() {
+            let sum = parsed.values.sum(&diff, mode);
+            let hash = DiffHash { fingerprint: sum.filter(|_| mode.is_on()), ..hash };
+            WithoutOrigins { hash, sum, objects: parsed.values.by_object(&diff, mode) }
+        } else {
+            WithoutOrigins { hash, sum, objects: objects.clone() }
+        };
         let located = parsed.with_file_locations.map(|plan| Self::new(stack_id, *plan, mode)).transpose()?;
         let older_hash = match (&located, parsed.as_older_release) {
             (Some(located), _) => located.older_hash,
@@ -107,11 +120,13 @@ impl Preview {
         Ok(Self {
             hash,
             sum,
+            unread_outputs,
+            without_origins: Some(without_origins),
             older_hash,
             with_file_locations: located
                 .map(|located| WithFileLocations { hash: located.hash, sum: located.sum })
                 .filter(|located| (located.hash, located.sum) != (hash, sum)),
-            objects: parsed.values.by_object(&diff, mode),
+            objects,
             by_path: parsed.values.by_path,
             changed_outputs: parsed.changed_outputs,
             notices: parsed.notices,
@@ -123,9 +138,11 @@ impl Preview {
         })
     }
 
-    /// Each hash that stands for this diff in a review of today's format, with its sum.
+    /// Each hash that stands for this diff, with its sum: today's, and those that older releases add up.
     pub fn hashes(&self) -> impl Iterator<Item = (DiffHash, Option<Digest>)> {
-        std::iter::once((self.hash, self.sum)).chain(self.with_file_locations.map(|older| (older.hash, older.sum)))
+        let without_origins = self.without_origins.as_ref().map(|older| (older.hash, older.sum));
+        let with_file_locations = self.with_file_locations.map(|older| (older.hash, older.sum));
+        std::iter::once((self.hash, self.sum)).chain(without_origins).chain(with_file_locations)
     }
 
     pub fn only_deletes(&self) -> bool {

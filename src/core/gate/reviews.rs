@@ -5,7 +5,7 @@ use super::{
     facts::{Evidence, Facts},
     sums,
 };
-use crate::core::diff::{Digest, Preview};
+use crate::core::diff::Preview;
 use crate::core::review::{NoReviewReason, ReviewedDiff, difference};
 
 /// How a person accepted a diff.
@@ -31,7 +31,7 @@ pub fn accept(facts: &Facts<'_>, fresh: &Preview) -> Result<Acceptance, Cause> {
 }
 
 fn adds_up(facts: &Facts<'_>, fresh: &Preview) -> bool {
-    let reviews: Vec<Digest> = facts.usable_reviews().filter_map(ReviewedDiff::sum).collect();
+    let reviews: Vec<&ReviewedDiff> = facts.usable_reviews().collect();
     sums::add_up(fresh, &facts.last_deploys, &reviews)
 }
 

@@ -2,20 +2,25 @@
 
 use crate::core::diff::{Digest, Preview};
 use crate::core::limits;
+use crate::core::review::ReviewedDiff;
 
-/// `reviews` are the sums of the valid reviews, oldest first. `deploys` are the sums of the last deploys, newest first.
+/// `reviews` are the valid reviews, oldest first. `deploys` are the sums of the last deploys, newest first.
 ///
 /// Each review counts whole and once. If a review showed a delete and a create, the delete alone must not deploy,
 /// unless the create is among the last deploys.
-pub fn add_up(fresh: &Preview, deploys: &[Digest], reviews: &[Digest]) -> bool {
+pub fn add_up(fresh: &Preview, deploys: &[Digest], reviews: &[&ReviewedDiff]) -> bool {
+    // Only the review of an older release may add up to a sum that covers less than today's.
+    let has_older = reviews.iter().any(|review| review.sums.is_none() && review.sum().is_some());
+    let fresh_sums: Vec<Digest> =
+        if has_older { fresh.hashes().filter_map(|(_, sum)| sum).collect() } else { Vec::from_iter(fresh.sum) };
+    let reviews: Vec<Digest> = reviews.iter().filter_map(|review| review.sum()).collect();
     let reviews = &reviews[reviews.len().saturating_sub(limits::COMBINED_REVIEWS)..];
     // Two changes that are each harmless can be harmful together, and nobody has seen them together.
     let needs_one_review = fresh.diff.counts().destroys() > 0 || !fresh.diff.drift().is_empty();
     let candidates = if needs_one_review { reviews.to_vec() } else { sums_of_subsets(reviews) };
     let most_deploys = deploys.len().min(limits::COMBINED_DEPLOYS);
-    fresh
-        .hashes()
-        .filter_map(|(_, sum)| sum)
+    fresh_sums
+        .into_iter()
         .any(|sum| (0..=most_deploys).any(|count| candidates.contains(&(sum + deploys[..count].iter().copied().sum()))))
 }
 

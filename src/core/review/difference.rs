@@ -40,7 +40,13 @@ pub fn between(reviewed: &ReviewedDiff, rows: Option<&[Row]>, fresh: &Preview, k
     };
     let mut old: BTreeMap<&str, &Row> = rows.iter().map(|row| (row.at.as_str(), row)).collect();
     let (mut added, mut changed) = (Vec::new(), Vec::new());
-    for row in fresh.diff.changes().iter().map(|change| Row::new(change, fresh)) {
+    // The rows of an older release are compared with the digests that it would have made.
+    let older = fresh.without_origins.as_ref().filter(|_| reviewed.sums.is_none());
+    for change in fresh.diff.changes() {
+        let mut row = Row::new(change, fresh);
+        if let Some(older) = older {
+            row.values = older.objects.get(&change.address).cloned();
+        }
         match old.remove(row.at.as_str()) {
             None => added.push(row),
             Some(was) if was.shape != row.shape || (rows_compare && was.values != row.values) => changed.push(row),

@@ -5,6 +5,7 @@ pub mod drift_issue;
 mod pull;
 pub mod record;
 mod reviewed_diff;
+mod sums;
 
 pub use difference::Difference;
 use jiff::Timestamp;

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{pull::Pull, reviewed_diff::ReviewedDiff};
+use super::{pull::Pull, reviewed_diff::ReviewedDiff, sums::Sums};
 use crate::core::compat::review::ReviewFormat;
 use crate::core::diff::{Change, Diff, DiffHash, Digest, Preview, hash};
 use crate::core::ids::{CommitId, StackId};
@@ -49,11 +49,12 @@ pub struct ReviewRecord {
 pub struct Entry {
     pub id: StackId,
     pub state: State,
-    /// Left out where it is that of an empty diff: see [`Entry::hash`].
+    /// The hash as older releases compute it. Left out where it is that of an empty diff: see [`Entry::hash`].
     #[serde(rename = "code")]
     stored_hash: Option<DiffHash>,
     /// Left out where it is the code's fingerprint.
     sum: Option<Digest>,
+    sums: Option<Sums>,
     /// When the stack got this hash, by GitHub's clock. `None` means when this record was written.
     pub since: Option<Timestamp>,
     pub tool_version: Option<String>,
@@ -103,17 +104,21 @@ impl Entry {
             state: stack.state,
             stored_hash: None,
             sum: None,
+            sums: None,
             since: None,
             tool_version: None,
             rows: None,
         };
         let Some(preview) = stack.preview else { return entry };
-        entry.stored_hash = (preview.hash != empty_hash(stack.id)).then_some(preview.hash);
-        entry.sum = preview.sum.filter(|_| preview.hash.fingerprint.is_none());
+        let older = preview.without_origins.as_ref();
+        let (hash, sum) = older.map_or((preview.hash, preview.sum), |older| (older.hash, older.sum));
+        entry.stored_hash = (hash != empty_hash(stack.id)).then_some(hash);
+        entry.sum = sum.filter(|_| hash.fingerprint.is_none());
+        entry.sums = Sums::of(preview);
         entry.tool_version = preview.tool_version.clone();
         if let Some((record, written_at)) = earlier
             && let Some(old) = record.entry(stack.id)
-            && record.reviewed_diff(old).is_some_and(|reviewed| reviewed.matches(preview))
+            && record.reviewed_diff(old).is_some_and(|reviewed| reviewed.is_shown_again(preview))
         {
             entry.since = Some(old.since.unwrap_or(written_at));
         }
@@ -130,6 +135,10 @@ impl Entry {
 
     /// The hash that the reviewer was shown. A failed or waiting stack has none.
     pub fn hash(&self) -> Option<DiffHash> {
+        self.older_hash().map(|hash| self.sums.map_or(hash, |sums| sums.shown_hash(hash)))
+    }
+
+    fn older_hash(&self) -> Option<DiffHash> {
         match self.state {
             State::Pending => self.stored_hash,
             State::InSync => self.stored_hash.or_else(|| Some(empty_hash(&self.id))),
@@ -170,8 +179,20 @@ impl ReviewRecord {
             stacks: previewed.iter().map(|stack| Entry::new(stack, earlier, most_rows)).collect(),
         };
         let mut attempts = ROWS_PER_STACK.into_iter().map(with_rows);
-        let record = attempts.find(|record| record.encode().len() <= room).unwrap_or_else(|| with_rows(0));
+        let fits = |record: &Self| record.encode().len() <= room;
+        let record = attempts.find(fits).unwrap_or_else(|| with_rows(0));
+        let record = if fits(&record) { record } else { record.with_one_hash_each() };
         if record.encode().len() <= MOST_BYTES_WITH_IDS { record } else { record.with_short_ids() }
+    }
+
+    /// Keeps only the hash that each stack shows, so that the comment has room for its visible part.
+    fn with_one_hash_each(mut self) -> Self {
+        for entry in &mut self.stacks {
+            if let Some(sums) = entry.sums.take() {
+                entry.stored_hash = entry.stored_hash.map(|hash| sums.shown_hash(hash));
+            }
+        }
+        self
     }
 
     /// A short id is safe for a stack with changes, because its hash covers the whole id.
@@ -200,8 +221,9 @@ impl ReviewRecord {
     /// What the reviewer was shown of one of the record's stacks.
     pub fn reviewed_diff(&self, entry: &Entry) -> Option<ReviewedDiff> {
         Some(ReviewedDiff {
-            hash: entry.hash()?,
+            hash: entry.older_hash()?,
             sum_without_values: entry.sum,
+            sums: entry.sums,
             format: self.format,
             key_id: self.key_id,
             had_changes: entry.state == State::Pending,

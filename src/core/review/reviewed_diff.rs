@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
+use super::sums::Sums;
 use crate::core::compat::review::ReviewFormat;
 use crate::core::diff::{DiffHash, Digest, Preview, hash};
 use crate::core::ids::StackId;
@@ -13,11 +14,14 @@ use crate::core::stack::Settings;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ReviewedDiff {
+    /// The hash as older releases compute it.
     #[serde(rename = "code")]
     pub hash: DiffHash,
     /// The sum over the changes. It is stored only where the hash has no fingerprint, which would be the same.
     #[serde(rename = "sum")]
     pub sum_without_values: Option<Digest>,
+    /// A review by an older release lacks these, and is compared by `hash`.
+    pub sums: Option<Sums>,
     #[serde(rename = "version")]
     pub format: ReviewFormat,
     pub key_id: Option<Digest>,
@@ -33,15 +37,37 @@ pub struct ReviewedDiff {
 impl ReviewedDiff {
     /// The sum over its changes, by which reviews add up. A review without changes has none.
     pub fn sum(&self) -> Option<Digest> {
-        self.hash.fingerprint.or(self.sum_without_values).filter(|_| self.format.has_sums())
+        match self.sums {
+            Some(sums) => sums.sum,
+            None => self.hash.fingerprint.or(self.sum_without_values).filter(|_| self.format.has_sums()),
+        }
+    }
+
+    /// The hash in the review's comment.
+    pub fn shown_hash(&self) -> DiffHash {
+        self.sums.map_or(self.hash, |sums| sums.shown_hash(self.hash))
     }
 
     /// Whether the preview has exactly the diff that was reviewed.
     pub fn matches(&self, preview: &Preview) -> bool {
         let is_reviewed = |fresh: DiffHash| self.as_reviewed(fresh, preview) == self.hash;
-        match self.format.has_sums() {
-            true => preview.hashes().any(|(fresh, sum)| sum == self.sum() && is_reviewed(fresh)),
-            false => is_reviewed(self.format.hash_of(preview)),
+        match self.sums {
+            Some(sums) => self.has_same_changes(preview) && sums.are_of(preview),
+            None if self.format.has_sums() => {
+                preview.hashes().any(|(fresh, sum)| sum == self.sum() && is_reviewed(fresh))
+            }
+            None => is_reviewed(self.format.hash_of(preview)),
+        }
+    }
+
+    /// Whether an approval of this review holds for the preview too.
+    pub fn is_shown_again(&self, preview: &Preview) -> bool {
+        match self.sums {
+            // Unread outputs deploy by themselves once the stack has a dependent, so the approver must have seen them.
+            Some(sums) if preview.changes_only_outputs() => {
+                self.matches(preview) && sums.with_outputs() == Sums::of(preview).and_then(Sums::with_outputs)
+            }
+            _ => self.matches(preview),
         }
     }
 

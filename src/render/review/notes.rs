@@ -148,6 +148,9 @@ impl Previews<'_> {
             let fate = match &stack.settings {
                 settings if settings.deploys_empty_diff() => "`deployInSync` deploys those.",
                 settings if settings.deploys_outputs() => "Those deploy, since another stack may read them.",
+                settings if settings.deploy_in_sync.is_none() => {
+                    "Those will not be deployed while no other stack reads them. Set `deployInSync` to deploy them."
+                }
                 _ => "Those will not be deployed. Set `deployInSync` to deploy them.",
             };
             format!(

@@ -112,11 +112,12 @@ impl Parser<'_> {
                 _ => LineKind::Changed,
             };
             parsed.changed_outputs.push(ChangedOutput { name: name.to_owned(), mark });
-            if comparison.rules.covers_outputs {
-                let code = self.configuration.of_output(name);
-                let mut comparer = ValueComparer::new(comparison, push_key).with_code(&code);
-                comparer.output(name, output.sides())?;
-                parsed.values.insert_output(name, comparer.values);
+            let code = self.configuration.of_output(name);
+            let mut comparer = ValueComparer::new(comparison, push_key).with_code(&code);
+            comparer.output(name, output.sides())?;
+            match comparison.rules.covers_outputs {
+                true => parsed.values.insert_output(name, comparer.values),
+                false => parsed.values.insert_unread_output(name, comparer.values),
             }
         }
         Ok(())
