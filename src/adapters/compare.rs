@@ -20,6 +20,12 @@ pub trait Expressions {
     fn digest_at(&self, path: &[Segment<'_>]) -> Option<Digest>;
 }
 
+/// What is known behind an object's unknown values.
+pub trait Origins {
+    /// A digest of all that is known and feeds the value at this path, or `None` if no code sets the value.
+    fn origin_at(&self, path: &[Segment<'_>]) -> Option<[u8; 32]>;
+}
+
 /// Whether the fingerprint covers the values at a path. `ignoreValues` excludes a path and everything below it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Coverage {
@@ -43,6 +49,7 @@ pub struct ValueComparer<'r, 'a> {
     comparison: &'r Comparison<'r>,
     notation: Notation,
     expressions: Option<&'r dyn Expressions>,
+    origins: Option<&'r dyn Origins>,
     ignores_blanks: bool,
     /// The length of `path` at the first sensitive mark. The keys after that point are secret.
     secret_from: Option<usize>,
@@ -60,6 +67,7 @@ impl<'r, 'a> ValueComparer<'r, 'a> {
             comparison,
             notation,
             expressions: None,
+            origins: None,
             ignores_blanks: false,
             secret_from: None,
             path,
@@ -75,6 +83,10 @@ impl<'r, 'a> ValueComparer<'r, 'a> {
 
     pub fn with_code(self, expressions: &'r dyn Expressions) -> Self {
         Self { expressions: Some(expressions), ..self }
+    }
+
+    pub fn with_origins(self, origins: Option<&'r impl Origins>) -> Self {
+        Self { origins: origins.map(|origins| origins as _), ..self }
     }
 
     /// Lists the changed paths, and fingerprints the old and the new value at each. The root itself is never listed.
@@ -210,9 +222,27 @@ impl<'r, 'a> ValueComparer<'r, 'a> {
         if sides.unknown.is_set() || sides.is_sensitive() {
             let code = self.code_here().map(|code| code.to_string()).unwrap_or_default();
             self.values.add(Side::Unknown, &self.path, Leaf::Text(&code));
+            self.add_origin(sides);
             return Ok(());
         }
         self.each_child(sides, |this, child| this.add_unknown_leaves(child, depth + 1))
+    }
+
+    /// The origin is made of values, so it is left out wherever the value itself would be.
+    fn add_origin(&mut self, sides: Sides<'a>) {
+        if let Some(origins) = self.origins.filter(|_| self.covers(sides))
+            && let Some(origin) = origins.origin_at(&self.segments)
+        {
+            self.values.add_origin(&self.path, &origin);
+        }
+    }
+
+    fn covers(&self, sides: Sides<'a>) -> bool {
+        match self.rules().fingerprint_mode {
+            FingerprintMode::Off => false,
+            FingerprintMode::Unkeyed => !sides.is_sensitive(),
+            FingerprintMode::Keyed(_) => true,
+        }
     }
 
     fn is_ignored(&self, depth: usize) -> bool {
@@ -229,13 +259,8 @@ impl<'r, 'a> ValueComparer<'r, 'a> {
     /// Fingerprints each leaf of `sides.new` as `side`. For an old value, the caller passes `Sides::only_old`.
     fn add_leaves(&mut self, side: Side, sides: Sides<'a>, depth: usize) -> Result<(), BadJson> {
         check_depth(depth)?;
-        let covered = match self.rules().fingerprint_mode {
-            FingerprintMode::Off => false,
-            FingerprintMode::Unkeyed => !sides.is_sensitive(),
-            FingerprintMode::Keyed(_) => true,
-        };
         let Some(value) = sides.new else { return Ok(()) };
-        if !covered || sides.unknown.is_set() || self.is_ignored(depth) {
+        if !self.covers(sides) || sides.unknown.is_set() || self.is_ignored(depth) {
             return Ok(());
         }
         if let Some(empty) = value.as_empty_container() {

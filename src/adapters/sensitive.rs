@@ -68,10 +68,14 @@ impl<'a> Secrets<'a> {
         Ok(())
     }
 
-    /// Marks a map or a list sensitive if it equals one that the plan marks sensitive.
+    /// Whether a map or a list equals one that the plan marks sensitive.
+    pub fn is_copy(&self, value: Json<'_>) -> bool {
+        !self.containers.is_empty() && value.is_container() && self.containers.contains(&digest(value))
+    }
+
+    /// Marks a map or a list sensitive if it is such a copy.
     pub fn mark_copies<'s>(&self, mut sides: Sides<'s>) -> Sides<'s> {
-        let is_copy = |value: Json<'_>| value.is_container() && self.containers.contains(&digest(value));
-        if !self.containers.is_empty() && !sides.is_sensitive() && sides.old.into_iter().chain(sides.new).any(is_copy) {
+        if !sides.is_sensitive() && sides.old.into_iter().chain(sides.new).any(|value| self.is_copy(value)) {
             self.found_a_copy.set(true);
             sides.sensitive = [Mask::ALL; 2];
         }

@@ -1,9 +1,12 @@
 //! The adapter for OpenTofu and Terraform, on their own or under Terragrunt.
 
+mod address;
 mod discovery;
 mod driver;
+mod hcl_tree;
 mod lock_file;
 mod options;
+mod origins;
 mod parse;
 mod programs;
 
@@ -57,7 +60,7 @@ impl Adapter for OpenTofu {
     }
 
     fn parse_plan(&self, document: &str, rules: &ValueRules, refresh: Refresh) -> Result<ParsedPlan, Failure> {
-        parse::parse(document, rules, refresh)
+        parse::parse(document, None, rules, refresh)
     }
 }
 

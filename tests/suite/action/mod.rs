@@ -24,6 +24,7 @@ mod merges;
 mod monorepo;
 mod notices;
 mod opentofu;
+mod origins;
 mod overlaps;
 mod policies;
 mod previews;

@@ -9,6 +9,7 @@ use async_trait::async_trait;
 use tempfile::TempDir;
 
 use super::{
+    DATA_DIR,
     commands::Commands,
     encryption,
     errors::Fault,
@@ -19,12 +20,12 @@ use super::{
 };
 use crate::adapters::{
     driver::{DeployEnd, Plan, Previewed},
-    opentofu::parse,
+    opentofu::{origins::Sources, parse},
 };
 use crate::core::diff::{ParsedPlan, PreviewRequest, Purpose, ValueRules};
 use crate::core::failure::Failure;
 use crate::exec::{
-    child::Ended,
+    child::{Call, Ended},
     session::{Session, captured_text},
 };
 
@@ -58,7 +59,10 @@ impl<'d> SavedPlan<'d> {
         let is_shown = may_have_changes || session.stack.settings.needs_document();
         let document = if is_shown { plan.show(session).await? } else { Vec::new() };
         let parsed = match may_have_changes {
-            true => parse::parse(&captured_text(&document)?, rules, request.refresh)?,
+            true => {
+                let sources = if rules.fingerprint_mode.is_on() { plan.sources(session, &call).await? } else { None };
+                parse::parse(&captured_text(&document)?, sources.as_ref(), rules, request.refresh)?
+            }
             false => ParsedPlan::default(),
         };
         let mut parsed = ParsedPlan { notices: messages.seen.notices.into_iter().collect(), ..parsed };
@@ -68,6 +72,24 @@ impl<'d> SavedPlan<'d> {
 
     fn file(&self) -> PathBuf {
         self.dir.path().join("plan")
+    }
+
+    /// The files that `call` made this plan from. We ask Terragrunt where the tool ran only if we need to know.
+    async fn sources(&self, session: &Session<'_>, call: &Call) -> Result<Option<Sources>, Failure> {
+        let in_plan = Sources::in_plan(&self.file(), session.root());
+        if in_plan.as_ref().is_some_and(|sources| !sources.may_read_files()) {
+            return Ok(in_plan);
+        }
+        let working_dir = match self.commands.wrapper.is_none() {
+            true => Some(session.dir()),
+            false => encryption::working_directory(self.commands, session).await?,
+        };
+        let Some(dir) = working_dir else {
+            session.note("Terragrunt did not say where it ran the tool, so the fingerprint covers no file there.");
+            return Ok(in_plan);
+        };
+        let data_dir = Path::new(call.env.get(DATA_DIR).unwrap_or(".terraform".as_ref()));
+        Ok(Some(in_plan.unwrap_or_else(|| Sources::on_disk(&dir, data_dir, session.root())).run_in(dir)))
     }
 
     async fn show(&self, session: &Session<'_>) -> Result<Vec<u8>, Failure> {

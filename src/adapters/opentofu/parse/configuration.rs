@@ -1,6 +1,7 @@
 //! Finds the code that sets a value which the plan does not know yet, so that the fingerprint can cover the code.
 //!
 //! The plan's `configuration` has only an expression's references or constant value, and no locals or dynamic blocks.
+//! `origins` covers those, and the values.
 
 use std::{
     borrow::Cow,
@@ -10,10 +11,10 @@ use std::{
 
 use serde::Deserialize;
 
-use super::address::names_in;
 use crate::adapters::{
     compare::Expressions,
     json::{BadJson, Json, Segment, Shape},
+    opentofu::address::names_in,
 };
 use crate::core::diff::{Digest, hash};
 

@@ -1,6 +1,5 @@
 //! Parses the output of `show -json <plan file>` into changes.
 
-mod address;
 mod configuration;
 mod resource;
 mod secrets;
@@ -8,10 +7,14 @@ mod secrets;
 use std::collections::BTreeMap;
 
 use configuration::Configuration;
-use resource::{Delta, Resource, push_key};
+use resource::{Delta, Resource};
 pub(super) use secrets::sensitive_values;
 use serde::{Deserialize, de::IgnoredAny};
 
+use super::{
+    address::push_key,
+    origins::{Evaluator, OriginsOf, PlanParts, Sources},
+};
 use crate::adapters::{
     PlanParser,
     compare::{Comparison, Expressions, ValueComparer},
@@ -35,6 +38,8 @@ struct Plan<'a> {
     resource_drift: Option<Vec<Json<'a>>>,
     output_changes: Option<BTreeMap<String, Delta<'a>>>,
     configuration: Option<Json<'a>>,
+    variables: Option<Json<'a>>,
+    prior_state: Option<Json<'a>>,
     action_invocations: Option<Vec<IgnoredAny>>,
     deferred_changes: Option<Vec<IgnoredAny>>,
     /// Only a state has this key at the top level, so it tells a state from a plan.
@@ -42,17 +47,27 @@ struct Plan<'a> {
 }
 
 struct Parser<'a> {
-    plan: Plan<'a>,
+    plan: &'a Plan<'a>,
     configuration: Configuration<'a>,
+    evaluator: Option<Evaluator<'a>>,
 }
 
-pub fn parse(document: &str, rules: &ValueRules, refresh: Refresh) -> Result<ParsedPlan, Failure> {
+/// Without the plan's `sources`, the fingerprint lacks the origins of unknown values.
+pub fn parse(
+    document: &str,
+    sources: Option<&Sources>,
+    rules: &ValueRules,
+    refresh: Refresh,
+) -> Result<ParsedPlan, Failure> {
     let plan: Plan<'_> =
         json::document(document, |plan: &Plan<'_>| plan.format_version.is_some() && plan.values.is_none())
             .ok_or(BadPlan::NotOnePlan)?;
     check(&plan)?;
     let (configuration, secrets) = (Configuration::read(plan.configuration)?, sensitive_values(document)?);
-    run_parser(&Parser { plan, configuration }, &secrets, rules, refresh)
+    let resource_changes = plan.resource_changes.as_deref().unwrap_or_default();
+    let parts = PlanParts { variables: plan.variables, resource_changes, prior_state: plan.prior_state };
+    let evaluator = sources.map(|sources| Evaluator::new(sources, &parts, &secrets, rules)).transpose()?;
+    run_parser(&Parser { plan: &plan, configuration, evaluator }, &secrets, rules, refresh)
 }
 
 fn check(plan: &Plan<'_>) -> Result<(), BadPlan> {
@@ -76,7 +91,10 @@ impl PlanParser for Parser<'_> {
         for resource in self.plan.resource_changes.iter().flatten() {
             let resource: Resource<'_> = resource.parse()?;
             let code = self.configuration.of_resource(&resource.address.0);
-            let Some((mut change, values)) = change_of(comparison, &resource, &code)? else { continue };
+            let origins = self.evaluator.as_ref().and_then(|evaluator| evaluator.of_resource(&resource.address.0));
+            let Some((mut change, values)) = change_of(comparison, &resource, &code, origins.as_ref())? else {
+                continue;
+            };
             parsed.values.insert(&change.address, values);
             let Some(secrets) = comparison.secrets else {
                 parsed.changes.push(change);
@@ -104,6 +122,7 @@ impl PlanParser for Parser<'_> {
 
 impl Parser<'_> {
     fn add_outputs(&self, comparison: &Comparison<'_>, parsed: &mut ParsedPlan) -> Result<(), BadJson> {
+        let origins = self.evaluator.as_ref().map(Evaluator::of_outputs);
         for (name, output) in self.plan.output_changes.iter().flatten() {
             let mark = match output.actions()[..] {
                 ["no-op"] => continue,
@@ -113,7 +132,7 @@ impl Parser<'_> {
             };
             parsed.changed_outputs.push(ChangedOutput { name: name.to_owned(), mark });
             let code = self.configuration.of_output(name);
-            let mut comparer = ValueComparer::new(comparison, push_key).with_code(&code);
+            let mut comparer = ValueComparer::new(comparison, push_key).with_code(&code).with_origins(origins.as_ref());
             comparer.output(name, output.sides())?;
             match comparison.rules.covers_outputs {
                 true => parsed.values.insert_output(name, comparer.values),
@@ -129,12 +148,13 @@ fn change_of(
     comparison: &Comparison<'_>,
     resource: &Resource<'_>,
     code: &dyn Expressions,
+    origins: Option<&OriginsOf<'_>>,
 ) -> Result<Option<(Change, ObjectValues)>, Failure> {
     if !resource.is_managed() {
         return Ok(None);
     }
     let (delta, actions) = (&resource.change, resource.change.actions());
-    let mut comparer = ValueComparer::new(comparison, push_key).with_code(code);
+    let mut comparer = ValueComparer::new(comparison, push_key).with_code(code).with_origins(origins);
     let op = match actions.as_slice() {
         ["read"] => return Ok(None),
         ["no-op"] | ["forget"] => None,

@@ -3,8 +3,9 @@
 use serde::Deserialize;
 
 use crate::adapters::{
-    compare::{push_bare, push_segment},
+    compare::push_segment,
     json::{BadJson, Json, Segment, Shape, Text},
+    opentofu::address::push_key,
     sides::{Mask, Sides},
 };
 use crate::core::diff::{Change, Effect, Key};
@@ -107,10 +108,4 @@ impl<'a> Delta<'a> {
         }
         Ok(keys)
     }
-}
-
-pub fn push_key(path: &mut String, key: &str) {
-    let bare = key.starts_with(|c: char| !c.is_ascii_digit())
-        && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-    if bare { push_bare(path, key) } else { path.push_str(&format!("[{}]", serde_json::Value::from(key))) }
 }

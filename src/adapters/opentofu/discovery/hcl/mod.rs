@@ -5,6 +5,7 @@ mod native;
 
 use std::rc::Rc;
 
+pub use crate::adapters::opentofu::hcl_tree::BadSource;
 use crate::core::limits;
 use crate::repo::Repo;
 
@@ -122,17 +123,4 @@ impl Expr {
             _ => None,
         }
     }
-}
-
-/// Why we cannot use a source file. Each message follows the file's name, and never quotes the file.
-#[derive(Debug, Clone, thiserror::Error)]
-pub enum BadSource {
-    #[error("{0}")]
-    Unreadable(String),
-    #[error("has a syntax error on line {0}")]
-    Syntax(usize),
-    #[error("nests deeper than {depth} levels on line {0}", depth = limits::SOURCE_DEPTH)]
-    TooDeep(usize),
-    #[error("chains more than {most} operators on line {0}", most = limits::SOURCE_OPERATORS)]
-    TooManyOperators(usize),
 }
