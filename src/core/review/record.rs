@@ -57,6 +57,9 @@ pub struct Entry {
     sums: Option<Sums>,
     /// When the stack got this hash, by GitHub's clock. `None` means when this record was written.
     pub since: Option<Timestamp>,
+    /// Only for a stack without a hash: the last diff that the comment showed, which `since` is then about.
+    /// It authorises nothing. It lets an approval stand if the next preview shows that diff again.
+    last_shown: Option<ReviewedDiff>,
     pub tool_version: Option<String>,
     /// It is `None` if the record had no room for them.
     pub rows: Option<Vec<Row>>,
@@ -106,21 +109,25 @@ impl Entry {
             sum: None,
             sums: None,
             since: None,
+            last_shown: None,
             tool_version: None,
             rows: None,
         };
-        let Some(preview) = stack.preview else { return entry };
+        let shown = earlier.and_then(|(record, written_at)| record.last_shown(stack.id, written_at));
+        let Some(preview) = stack.preview else {
+            (entry.last_shown, entry.since) = shown.unzip();
+            return entry;
+        };
         let older = preview.without_origins.as_ref();
         let (hash, sum) = older.map_or((preview.hash, preview.sum), |older| (older.hash, older.sum));
         entry.stored_hash = (hash != empty_hash(stack.id)).then_some(hash);
         entry.sum = sum.filter(|_| hash.fingerprint.is_none());
         entry.sums = Sums::of(preview);
         entry.tool_version = preview.tool_version.clone();
-        if let Some((record, written_at)) = earlier
-            && let Some(old) = record.entry(stack.id)
-            && record.reviewed_diff(old).is_some_and(|reviewed| reviewed.is_shown_again(preview))
-        {
-            entry.since = Some(old.since.unwrap_or(written_at));
+        if let Some((shown, since)) = shown.filter(|(shown, _)| shown.is_shown_again(preview)) {
+            entry.since = Some(since);
+            // A policy's denial has a preview, and yet no hash that counts.
+            entry.last_shown = entry.hash().is_none().then_some(shown);
         }
         let changes = preview.diff.changes();
         if (1..=most_rows).contains(&changes.len()) {
@@ -188,6 +195,7 @@ impl ReviewRecord {
     /// Keeps only the hash that each stack shows, so that the comment has room for its visible part.
     fn with_one_hash_each(mut self) -> Self {
         for entry in &mut self.stacks {
+            entry.last_shown = None;
             if let Some(sums) = entry.sums.take() {
                 entry.stored_hash = entry.stored_hash.map(|hash| sums.shown_hash(hash));
             }
@@ -231,6 +239,12 @@ impl ReviewRecord {
             former_id: None,
             later: Default::default(),
         })
+    }
+
+    /// The last diff that the comment has shown of a stack, and since when.
+    fn last_shown(&self, id: &StackId, written_at: Timestamp) -> Option<(ReviewedDiff, Timestamp)> {
+        let entry = self.entry(id)?;
+        Some((self.reviewed_diff(entry).or_else(|| entry.last_shown.clone())?, entry.since.unwrap_or(written_at)))
     }
 
     /// The hidden marker.

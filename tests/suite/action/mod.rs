@@ -34,6 +34,7 @@ mod retired_units;
 mod retiring;
 mod runs;
 mod scale;
+mod second_previews;
 mod steps;
 mod stopping;
 mod terraform;
