@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use crate::commands::{BranchRun, Run, fault::RunFault};
+use crate::core::ids::StackId;
 use crate::core::limits;
 use crate::core::markup::Markup;
 use crate::core::outcome::Outcome;
@@ -13,7 +14,7 @@ use crate::github::{Revision, Thread};
 use crate::log::Level;
 use crate::render::{
     Medium,
-    review::{Notes, Previews, StaleBase},
+    review::{KeptReview, Notes, Previews, StaleBase},
 };
 
 /// The record lists single changes only while it stays within this size. Its hashes alone may take more.
@@ -49,13 +50,19 @@ pub async fn write(
     if of_same_change.is_some() || outcomes.iter().any(Outcome::has_changes) {
         notes.stale = stale_base(branch_run, pull, outcomes).await?;
     }
+    let mut kept = Vec::new();
     if let Some(stale) = &notes.stale {
         run.log.annotate(Level::Warning, stale.warning(Markup::Plain), None);
-        if of_same_change.is_some_and(|record| would_replace_review(record, outcomes, stale)) {
-            return skip("The comment has a review of this very commit, so it stays as it is.");
+        if let Some(record) = of_same_change {
+            kept = reviews_to_keep(record, outcomes, stale);
+            if !kept.is_empty() && !can_add_to(record, run, outcomes, &kept) {
+                return skip("The comment has a review of this very commit, so it stays as it is.");
+            }
         }
     }
-    let marker = hidden_record(run, pull, outcomes, earlier)?;
+    let outcomes = &Vec::from_iter(outcomes.iter().filter(|outcome| !kept.contains(&outcome.id)).cloned());
+    let notes = &with_kept_reviews(notes, of_same_change, &kept);
+    let marker = hidden_record(run, pull, outcomes, earlier, &kept)?;
     let previews = Previews {
         outcomes,
         catalog: Some(run.catalog()),
@@ -93,12 +100,33 @@ async fn stale_base(
     Ok((!stacks.is_empty()).then(|| StaleBase { branch: pull.target.clone(), tip: tip.id.clone(), stacks }))
 }
 
-/// Whether our preview of a stale base would replace a different diff that the record already has.
-fn would_replace_review(record: &ReviewRecord, outcomes: &[Outcome], stale: &StaleBase) -> bool {
-    outcomes.iter().filter(|outcome| stale.stacks.contains(&outcome.id)).any(|outcome| {
-        let reviewed = record.entry(&outcome.id).and_then(|entry| record.reviewed_diff(entry));
-        reviewed.is_some_and(|reviewed| outcome.preview().is_none_or(|preview| !reviewed.matches(preview)))
+/// The stacks of which the record has a diff that our preview of a stale base would replace with another.
+fn reviews_to_keep(record: &ReviewRecord, outcomes: &[Outcome], stale: &StaleBase) -> Vec<StackId> {
+    let has_review = |outcome: &&Outcome| record.entry(&outcome.id).is_some_and(|entry| entry.hash().is_some());
+    let of_stale_base = outcomes.iter().filter(|outcome| stale.stacks.contains(&outcome.id));
+    of_stale_base.filter(has_review).filter(|it| !is_recorded(record, it)).map(|it| it.id.clone()).collect()
+}
+
+/// Whether a stack that keeps no review has a new outcome, and one record can hold both the new hashes and the kept.
+fn can_add_to(record: &ReviewRecord, run: &Run<'_>, outcomes: &[Outcome], kept: &[StackId]) -> bool {
+    let has_news = outcomes.iter().any(|outcome| !kept.contains(&outcome.id) && !is_recorded(record, outcome));
+    has_news && record.format == Default::default() && record.key_id == run.key_id
+}
+
+fn is_recorded(record: &ReviewRecord, outcome: &Outcome) -> bool {
+    record.entry(&outcome.id).is_some_and(|entry| match (record.reviewed_diff(entry), outcome.preview()) {
+        (Some(reviewed), Some(preview)) => reviewed.matches(preview),
+        _ => entry.state == outcome.state(),
     })
+}
+
+/// The notes for the comment, which shows the `kept` reviews in the place of our previews of those stacks.
+fn with_kept_reviews(notes: &Notes, record: Option<&ReviewRecord>, kept: &[StackId]) -> Notes {
+    let mut notes = notes.clone();
+    notes.stale.iter_mut().for_each(|stale| stale.stacks.retain(|id| !kept.contains(id)));
+    notes.stale.take_if(|stale| stale.stacks.is_empty());
+    let review = |id: &StackId| Some(KeptReview { id: id.clone(), entry: record?.entry(id)?.clone() });
+    Notes { kept: kept.iter().filter_map(review).collect(), ..notes }
 }
 
 fn hidden_record(
@@ -106,8 +134,13 @@ fn hidden_record(
     pull: &Pull,
     outcomes: &[Outcome],
     earlier: Option<(&ReviewRecord, Timestamp)>,
+    kept: &[StackId],
 ) -> Result<String, RunFault> {
-    let marker = ReviewRecord::new(run.scope, pull, run.key_id, outcomes, earlier, RECORD_ROOM).encode();
+    let mut record = ReviewRecord::new(run.scope, pull, run.key_id, outcomes, earlier, RECORD_ROOM);
+    if let Some((earlier, written_at)) = earlier {
+        record.keep(kept, earlier, written_at);
+    }
+    let marker = record.encode();
     if marker.len() + LEAST_ROOM > limits::COMMENT_BYTES {
         return Err(RunFault::TooManyHashes(outcomes.len()));
     }

@@ -212,6 +212,13 @@ impl ReviewRecord {
         self
     }
 
+    /// Adds the entries of these stacks from an earlier record in the same format, which was written at `written_at`.
+    pub fn keep(&mut self, ids: &[StackId], earlier: &Self, written_at: Timestamp) {
+        let entries = ids.iter().filter_map(|id| earlier.entry(id));
+        self.stacks.extend(entries.map(|entry| Entry { since: entry.since.or(Some(written_at)), ..entry.clone() }));
+        self.stacks.sort_by(|a, b| a.id.cmp(&b.id));
+    }
+
     pub fn is_for(&self, branch: &str) -> bool {
         self.target.as_ref().is_none_or(|target| target == branch)
     }

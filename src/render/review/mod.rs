@@ -1,5 +1,6 @@
 //! The review comment: what a merge would do.
 
+mod kept;
 mod notes;
 
 use std::{
@@ -7,6 +8,7 @@ use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
 };
 
+pub use kept::KeptReview;
 pub use notes::{Notes, StaleBase};
 
 use super::{
@@ -47,11 +49,12 @@ struct Notable<'a> {
     pending: Vec<&'a Outcome>,
     failed: Vec<&'a Outcome>,
     waiting: Vec<&'a Outcome>,
+    kept: &'a [KeptReview],
 }
 
 impl Notable<'_> {
     fn is_empty(&self) -> bool {
-        self.pending.is_empty() && self.failed.is_empty() && self.waiting.is_empty()
+        self.pending.is_empty() && self.failed.is_empty() && self.waiting.is_empty() && self.kept.is_empty()
     }
 }
 
@@ -69,6 +72,7 @@ impl Previews<'_> {
         for warning in self.notes.warnings(MARKUP) {
             page.text(Priority::Warning, format!("> [!WARNING]\n> {warning}\n\n"));
         }
+        notable.kept.iter().for_each(|kept| page.text(Priority::Warning, kept.render()));
         self.add_notices(&mut page);
         add_table(&mut page, &notable.pending);
         let notes = [self.notes_on_stacks(&notable), self.notes_on_the_run(&notable)].concat();
@@ -83,7 +87,12 @@ impl Previews<'_> {
     fn notable(&self) -> Notable<'_> {
         let mut pending = self.in_state(State::Pending);
         pending.sort_by_cached_key(|outcome| Reverse(outcome.destroys()));
-        Notable { pending, failed: self.in_state(State::Failed), waiting: self.in_state(State::Waiting) }
+        Notable {
+            pending,
+            failed: self.in_state(State::Failed),
+            waiting: self.in_state(State::Waiting),
+            kept: &self.notes.kept,
+        }
     }
 
     fn in_state(&self, state: State) -> Vec<&Outcome> {
@@ -105,11 +114,13 @@ impl Previews<'_> {
             true => format!("{} when this merges", subject(pending - held, "stack", ["changes", "change"])),
             false => format!("{} changes", subject(pending, "stack", ["has", "have"])),
         };
+        let kept = notable.kept.len();
         let parts = [
             (failed, format!("{} failed", count(failed, "preview"))),
             (pending - held, changes),
             (held, format!("{} for a command", subject(held, "stack", ["is held", "are held"]))),
             (waiting, subject(waiting, "stack", ["waits", "wait"])),
+            (kept, format!("{} an earlier review", subject(kept, "stack", ["keeps", "keep"]))),
         ];
         parts.into_iter().filter(|(number, _)| *number > 0).map(|(_, text)| text).collect::<Vec<_>>().join(", ")
     }

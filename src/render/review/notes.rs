@@ -5,7 +5,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
 };
 
-use super::{MARKUP, MOST_REASONS, Notable, Previews, is_held};
+use super::{KeptReview, MARKUP, MOST_REASONS, Notable, Previews, is_held};
 use crate::adapters::findings::Undeclared;
 use crate::core::diff::Preview;
 use crate::core::failure::Reason;
@@ -32,6 +32,7 @@ pub struct Notes {
     pub dependabot: bool,
     pub keyed: bool,
     pub stale: Option<StaleBase>,
+    pub kept: Vec<KeptReview>,
     /// For a stack with changes, the merged pull requests that have not deployed to it yet.
     pub undeployed: BTreeMap<StackId, Vec<PullNumber>>,
     /// The previewed stacks whose last deploy could not save its state.
