@@ -157,3 +157,20 @@ fn fields_of_a_later_release_are_kept_at_every_level_of_a_snapshot() {
     let kept = json!(read.ledger)["accounts"].take();
     assert_eq!((kept.as_object().unwrap().len(), &kept["zone"]["new"]), (202, &json!(9)));
 }
+
+#[test]
+fn a_record_and_a_shard_with_version_3_of_the_fingerprint_open_whole_and_agree() {
+    let text = stored("review-v2-with-sums.md");
+    let record = ReviewRecord::decode(&text, &scope()).unwrap();
+    assert_eq!(json!(record), packed::unpack::<Value>(text.split(' ').nth(3).unwrap()).unwrap());
+    assert_eq!(record.entry(&"flaky".into()).unwrap().hash(), None);
+
+    let text = stored("shard-v2-with-origins.json");
+    let file: ResultFile<'_> = serde_json::from_str(&text).unwrap();
+    let previews: Vec<_> = file.stacks.into_iter().map(|stack| stack.into_preview().unwrap()).collect();
+    let passed_on: Vec<_> = previews.iter().map(StackEntry::for_shard).collect();
+    assert_eq!(json!(passed_on), serde_json::from_str::<Value>(&text).unwrap()["stacks"]);
+
+    let (app, reviewed) = (previews[0].preview().unwrap(), record.reviewed_diff(&record.stacks[0]).unwrap());
+    assert!(reviewed.matches(app) && reviewed.shown_hash() == app.hash && reviewed.hash != app.hash);
+}

@@ -5,6 +5,7 @@ mod commands;
 mod config_keys;
 mod dashboard;
 mod history;
+mod origins;
 
 use crate::releases::Release;
 
