@@ -121,6 +121,7 @@ impl StackResult {
     pub fn state_after(&self, was: Option<State>) -> State {
         match self {
             Self::Stopped(_, Cause::NotConfirmed(_)) => was.unwrap_or(State::Moved),
+            Self::Stopped(_, Cause::CommandLacksConsent(..)) => was.unwrap_or(State::Held),
             _ => self.state(),
         }
     }
@@ -149,6 +150,7 @@ impl StackResult {
             Self::Stopped(_, Cause::Denied(failure)) | Self::Skipped(failure) | Self::Waiting(failure) => Some(failure),
             Self::Failed { failure, .. } | Self::StepsUnfinished { failure, .. } => Some(failure),
             Self::Stopped(_, Cause::StateNotSaved(failure)) | Self::StateNotSaved(failure, _) => Some(failure),
+            Self::Stopped(_, Cause::CommandLacksConsent(_, failure)) => Some(failure),
             _ => None,
         }
     }

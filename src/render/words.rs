@@ -149,7 +149,10 @@ impl Markup {
     pub fn cause(self, cause: &Cause, fresh: &Preview) -> Option<String> {
         Some(match cause {
             Cause::PreviewOnly | Cause::DryRun => return None,
-            Cause::Denied(failure) | Cause::StateNotSaved(failure) => self.failure(failure),
+            Cause::Denied(failure) | Cause::StateNotSaved(failure) | Cause::CommandLacksConsent(_, failure) => {
+                self.failure(failure)
+            }
+            Cause::LacksConsent(missing) => self.sentence(&missing.to_string()),
             Cause::Blocked(by) if by.is_dependent => format!(
                 "{} depends on this stack, and both diffs only delete objects. So that stack must deploy first, and it has not yet.",
                 self.name(&by.id)
@@ -195,7 +198,7 @@ impl Markup {
     }
 
     fn moved(self, moved: &Moved, fresh: &Preview) -> String {
-        let review = source(&moved.review);
+        let review = &moved.review;
         let mut text = match &moved.difference {
             Difference::WasInSync => format!("The review of {review} showed no changes, and now there are some."),
             Difference::Rows { .. } | Difference::Unlisted => format!("Its diff is not the one that {review} showed."),
@@ -210,7 +213,7 @@ impl Markup {
         if !moved.others.is_empty() {
             text += &format!(
                 " {} changed it too.",
-                capital(&listed(moved.others.iter().take(MOST_NAMES).map(source).collect()))
+                capital(&listed(moved.others.iter().take(MOST_NAMES).map(Source::to_string).collect()))
             );
         }
         if moved.adds_up {
@@ -267,15 +270,7 @@ fn capital(text: &str) -> String {
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
 
-fn source(source: &Source) -> String {
-    match source {
-        Source::Pull(number) => format!("#{number}"),
-        Source::Commit(commit) => format!("commit {}", commit.short()),
-    }
-}
-
 fn no_review(from: &Source, reason: NoReviewReason) -> String {
-    let from = source(from);
     capital(&match reason {
         NoReviewReason::NoPullRequest => {
             format!("{from} came without a pull request that Sluiceway could find, so this diff has no review.")

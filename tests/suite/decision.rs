@@ -64,7 +64,7 @@ fn verdict(fresh: &str, evidence: &str, flags: &str) -> String {
             _ => Ok(shown.clone()),
         };
         let (direct, used_up) = (!word.starts_with('~'), word.starts_with('!'));
-        Evidence { source: Source::Pull(PullNumber(index as u64)), direct, review, used_up }
+        Evidence { source: Source::Pull(PullNumber(index as u64)), pull: None, direct, review, used_up }
     });
     let has = |flag: &str| flags.split(' ').any(|word| word == flag);
     let policies = [("on-request", DeployMode::OnRequest), ("unless-destroy", DeployMode::UnlessDestroy)];
@@ -81,6 +81,9 @@ fn verdict(fresh: &str, evidence: &str, flags: &str) -> String {
             ..Settings::default()
         },
         authority: typed.map_or(without_command, |hash| Authority::Command(hash, Refresh::Off)),
+        person: "",
+        authorship: Default::default(),
+        consents: Vec::new(),
         key_id: None,
         dry_run: has("dry-run"),
         evidence: evidence.collect(),

@@ -73,7 +73,12 @@ fn replaying_the_marks_gives_the_snapshots_that_the_release_wrote() {
         let snapshot = &contents(&deployment["payload"])["snapshot"];
         if let Some(through) = snapshot["through"].as_u64() {
             let ledger = log::replay(&marks[..index], LogRecordId(through));
-            assert_eq!(json!(ledger), snapshot["ledger"], "the snapshot in the mark {}", deployment["id"]);
+            let mut ledger = json!(ledger);
+            for history in ledger["accounts"].as_object_mut().unwrap().values_mut() {
+                let is_unknown_to_the_release = |key: &str| ["appliedWork", "failedApply"].contains(&key);
+                history.as_object_mut().unwrap().retain(|key, _| !is_unknown_to_the_release(key));
+            }
+            assert_eq!(ledger, snapshot["ledger"], "the snapshot in the mark {}", deployment["id"]);
             compared += 1;
         }
     }

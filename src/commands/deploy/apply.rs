@@ -80,7 +80,7 @@ pub async fn apply<'a>(
     if let Err(why) = require_not_cancelled(context) {
         return Applied::NotStarted(why);
     }
-    let pulls = context.history(&stack.id).pulls_at(seen.position);
+    let authorship = context.history(&stack.id).authorship_at(seen.position);
     context.record(&stack.id, applied::announcement(job, seen, &stack.settings));
 
     let mut deployment = None;
@@ -90,7 +90,7 @@ pub async fn apply<'a>(
     };
     context.record(&stack.id, applied.events(job, &permit, &stack.settings, &context.history(&stack.id)));
     if !matches!(applied, Applied::NotStarted(_)) {
-        let deploy = UpstreamDeploy::new(&stack.id, seen.position, pulls);
+        let deploy = UpstreamDeploy::new(&stack.id, seen.position, authorship);
         context.journal.record(dependents::after_deploy(run.catalog(), run.scope, &deploy));
     }
     if let Some((tracker, deployment)) = context.deployments.as_ref().zip(deployment) {

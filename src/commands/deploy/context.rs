@@ -19,6 +19,8 @@ pub struct Context<'a> {
     pub journal: &'a Journal<'a>,
     pub at: &'a RunPosition,
     pub job: JobId,
+    /// The login of the person who gave the run's commands. It is empty where there is none.
+    pub person: &'a str,
     /// A run at a terminal has none.
     pub trigger: Option<Trigger<'a>>,
     pub throttle: Throttle,
@@ -38,6 +40,7 @@ impl<'a> Context<'a> {
             journal,
             at,
             trigger,
+            person: request.person(),
             job: trigger.map_or_else(|| JobId::new("terminal"), |trigger| trigger.job.id.clone()),
             throttle: Throttle::new(stacks, run.concurrency),
             deployments: trigger.map(|trigger| DeploymentTracker::new(trigger.branch_run)),

@@ -100,7 +100,6 @@ impl<'a> Journal<'a> {
         if log::best_snapshot(records).is_some_and(|last| records_since(last) < RECORDS_PER_SNAPSHOT) {
             return None;
         }
-        // Another scope learns of a deploy from the revision of its dependency's history, so that history must stay.
         let has_foreign_dependents =
             |id: &StackId| run.catalog().graph.direct_dependents(id).iter().any(|other| !run.scope.holds(other));
         let mut ledger = log::replay(records, *through);

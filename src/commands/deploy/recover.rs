@@ -49,7 +49,7 @@ pub async fn recover(context: &Context<'_>, stack: &Stack, recovery: Recovery) -
     let (run, position) = (context.run, context.at.position);
     context.record(&stack.id, vec![StackEvent::StateResolved { job: unsaved.job.clone() }]);
     // The stack's dependents can read the outputs of that apply only from now on.
-    let deploy = UpstreamDeploy::new(&stack.id, position, history.pulls_at(position));
+    let deploy = UpstreamDeploy::new(&stack.id, position, history.authorship_at(position));
     context.journal.record(dependents::after_deploy(run.catalog(), run.scope, &deploy));
     // If the write fails, the events go out with the run's next one.
     context.journal.write(RunPhase::Deploying, position).await.unwrap_or_else(|fault| run.log.say(fault));

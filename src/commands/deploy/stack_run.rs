@@ -124,9 +124,12 @@ impl StackRun<'_> {
         Facts {
             settings,
             authority,
+            person: self.context.person,
             key_id: run.key_id,
             dry_run: run.dry_run,
             evidence: changes.map(|change| Evidence::of(change, settings, job)).collect(),
+            authorship: history.authorship_at(at.position),
+            consents: history.consents.clone(),
             all_deployed: history.undeployed_at(at.position).is_empty(),
             last_deploys: history.last_deploys(),
             unsaved_state: history.unsaved_state().map(UnsavedState::failure).or_else(|| self.unsaved_file()),

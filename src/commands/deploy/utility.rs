@@ -90,7 +90,8 @@ impl UtilityRun<'_> {
         let is_asked_for = |stack: &&Stack| {
             let history = ledger.history(&stack.id);
             let is_reviewed = status.record.as_ref().is_some_and(|record| record.entry(&stack.id).is_some());
-            let waits_for = |number| history.pulls_at(Position::MAX).iter().any(|pull| pull.number == number);
+            let waits_for =
+                |number| history.authorship_at(Position::MAX).pulls.iter().any(|pull| pull.number == number);
             history.needs_preview_at(Position::MAX) && (is_reviewed || pull.is_none_or(waits_for))
         };
         let (in_doubt, others): (Vec<&Stack>, _) =

@@ -16,7 +16,9 @@ pub fn after_deploy(catalog: &Catalog, scope: &Scope, deploy: &UpstreamDeploy) -
 pub fn after_unreported_applies(catalog: &Catalog, scope: &Scope, ledger: &Ledger) -> Vec<Event> {
     let with_dependents = catalog.within(scope).filter(|stack| stack.settings.has_dependents);
     let deploys = with_dependents.filter_map(|stack| {
-        Some(UpstreamDeploy::new(&stack.id, ledger.history(&stack.id).unreported_apply()?, Vec::new()))
+        let history = ledger.history(&stack.id);
+        let position = history.unreported_apply()?;
+        Some(UpstreamDeploy::new(&stack.id, position, history.authorship_at(position)))
     });
     deploys.flat_map(|deploy| after_deploy(catalog, scope, &deploy)).collect()
 }

@@ -23,7 +23,7 @@ pub enum Refusal {
     )]
     Behind(CommitId),
     #[error(
-        "The stack has `requireApproval`, so somebody other than the pull request's author must confirm. An author may confirm only if the deploy also has another person's change, and each of the author's own changes was approved."
+        "The stack has `requireApproval`, and all its undeployed changes are yours. Consent is missing from somebody other than the pull request's author or the person who pushed. Ask such a person to post this command."
     )]
     OwnChange,
     #[error("Another Sluiceway run is still deploying the stack. Wait until it has ended.")]

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{refusal::Refusal, run_position::RunPosition};
-use crate::core::gate::{Authority, authors};
+use crate::core::gate::Authority;
 use crate::core::ids::StackId;
 use crate::core::ledger::Ledger;
 use crate::core::outcome::Outcome;
@@ -122,8 +122,9 @@ impl<'a> Selector<'a, '_> {
         if let Some(by) = newer.or(self.ledger.superseding(&stack.id, self.at.position)) {
             return Err(Refusal::Behind(by.clone()));
         }
-        let pulls = self.ledger.history(&stack.id).pulls_at(self.at.position);
-        if stack.settings.require_approval && !authors::may_confirm(person, &pulls) {
+        // Such a command is nobody's second opinion. For any other, the gate adds up the consents.
+        let authorship = self.ledger.history(&stack.id).authorship_at(self.at.position);
+        if stack.settings.require_approval && authorship.is_only_of(person) {
             return Err(Refusal::OwnChange);
         }
         Ok(stack)

@@ -62,7 +62,7 @@ impl SettledStack {
         // We name the pull requests of a dependency only if this run has no change to the stack itself.
         if !has_own_change {
             let Outcome { pulls, pulls_of_dependencies, .. } = &mut settled.outcome;
-            let upstream = before.upstream_deploy.iter().flat_map(|it| &it.pulls).map(|pull| pull.number);
+            let upstream = before.upstream_deploy.iter().flat_map(|it| &it.authorship.pulls).map(|pull| pull.number);
             pulls_of_dependencies.extend(upstream.filter(|number| !pulls.contains(number)));
             pulls.extend(pulls_of_dependencies.iter());
             pulls.sort();
@@ -137,7 +137,7 @@ pub fn settle(
         }
         // An exclusion may end, so the ledger keeps whatever the stack still needs.
         State::Skipped if history.awaits_anything() => {
-            events.push(StackEvent::Unresolved { seen, state: State::Skipped })
+            events.push(StackEvent::Unresolved { seen, state: State::Skipped, consent: None })
         }
         State::Skipped => events.push(StackEvent::Removed { position: seen.position }),
         _ => {}
@@ -150,7 +150,11 @@ pub fn settle(
 /// The event that says how the stack is left, unless it is up to date.
 fn unresolved(result: &StackResult, history: &StackHistory, seen: PreviewedAt) -> Option<StackEvent> {
     let state = result.state_after(history.unresolved);
-    state.is_unresolved().then_some(StackEvent::Unresolved { seen, state })
+    let consent = match result {
+        StackResult::Stopped(_, Cause::CommandLacksConsent(missing, _)) => missing.to_keep.clone(),
+        _ => None,
+    };
+    state.is_unresolved().then_some(StackEvent::Unresolved { seen, state, consent })
 }
 
 /// A stack with an empty diff is not up to date while the steps after its last deploy are still to run.

@@ -1,8 +1,12 @@
 //! Why a stack that could be previewed does not deploy.
 
+use super::{
+    consent::MissingConsent,
+    facts::{Blocker, Source},
+};
 use crate::core::diff::{DiffHash, Preview};
 use crate::core::failure::Failure;
-use crate::core::ids::{CommitId, PullNumber, StackId};
+use crate::core::ids::StackId;
 use crate::core::review::{Difference, NoReviewReason};
 use crate::core::state::State;
 
@@ -23,6 +27,10 @@ pub enum Cause {
     Moved(Box<Moved>),
     /// The diff does not have the hash that a person typed.
     NotConfirmed(DiffHash),
+    /// The diff matches an approved review, but it also has a change that no second person has consented to.
+    LacksConsent(MissingConsent),
+    /// The same for the diff that a command names. The failure is the refusal, in words.
+    CommandLacksConsent(MissingConsent, Failure),
     /// The stack says `deploy: on-request`.
     OnRequest,
     /// The stack says `deploy: unless-destroy`, and the diff destroys something.
@@ -41,13 +49,6 @@ pub enum Cause {
     DryRun,
 }
 
-/// Where a change came from.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Source {
-    Pull(PullNumber),
-    Commit(CommitId),
-}
-
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Moved {
     /// The change whose review is closest to the fresh diff.
@@ -61,33 +62,12 @@ pub struct Moved {
     pub adds_up: bool,
 }
 
-/// A stack that must deploy first, and that failed or has changes that did not deploy.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Blocker {
-    pub id: StackId,
-    /// Nothing went wrong with it, as when it is held on purpose. The stacks that it blocks do not fail the run.
-    pub excused: bool,
-    /// It depends on the blocked stack, and must still go first because both only delete.
-    pub is_dependent: bool,
-}
-
-impl Blocker {
-    pub fn new(id: &StackId, excused: bool) -> Self {
-        Self { id: id.clone(), excused, is_dependent: false }
-    }
-
-    /// A stack of another scope, which the last run there left in this state.
-    pub fn left_as(id: &StackId, state: Option<State>) -> Self {
-        Self::new(id, matches!(state, Some(State::Held | State::Blocked | State::Waiting)))
-    }
-}
-
 impl Cause {
     pub fn state(&self) -> State {
         match self {
-            Self::Denied(_) | Self::StateNotSaved(_) => State::Failed,
+            Self::Denied(_) | Self::StateNotSaved(_) | Self::CommandLacksConsent(..) => State::Failed,
             Self::Blocked(_) => State::Blocked,
-            Self::Unreviewed(..) => State::Unreviewed,
+            Self::Unreviewed(..) | Self::LacksConsent(_) => State::Unreviewed,
             Self::Moved(_) | Self::NotConfirmed(_) => State::Moved,
             Self::Unreviewable(..)
             | Self::DependencyDeployed(_)

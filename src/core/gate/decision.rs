@@ -4,10 +4,12 @@
 
 use super::{
     cause::Cause,
+    consent,
     facts::{Authority, Evidence, Facts},
     reviews::{self, Acceptance},
 };
 use crate::core::diff::{DiffHash, Preview};
+use crate::core::failure::{Failure, Reason};
 use crate::core::ledger::ApplyEnding;
 use crate::core::review::ReviewedDiff;
 use crate::core::stack::DeployMode;
@@ -77,13 +79,27 @@ pub fn decide(facts: &Facts<'_>, fresh: &Preview) -> Decision {
 /// Why a diff that a person has accepted still does not deploy now.
 fn reason_to_hold(facts: &Facts<'_>, fresh: &Preview, acceptance: Acceptance) -> Option<Cause> {
     let is_automatic = acceptance != Acceptance::Command;
-    match facts.settings.deploy {
+    let by_mode = match facts.settings.deploy {
         DeployMode::OnRequest if is_automatic => Some(Cause::OnRequest),
         DeployMode::UnlessDestroy if is_automatic && fresh.diff.counts().destroys() > 0 => Some(Cause::Destroys),
-        _ if facts.authority == Authority::PreviewOnly => Some(Cause::PreviewOnly),
-        _ if facts.dry_run => Some(Cause::DryRun),
         _ => None,
+    };
+    by_mode
+        .or_else(|| lack_of_consent(facts, fresh, acceptance))
+        .or((facts.authority == Authority::PreviewOnly).then_some(Cause::PreviewOnly))
+        .or(facts.dry_run.then_some(Cause::DryRun))
+}
+
+fn lack_of_consent(facts: &Facts<'_>, fresh: &Preview, acceptance: Acceptance) -> Option<Cause> {
+    if !facts.settings.require_approval {
+        return None;
     }
+    let missing = consent::missing(facts, fresh, acceptance == Acceptance::CombinedReviews)?;
+    let refusal = Failure::new(Reason::Refused, missing.to_string());
+    Some(match acceptance {
+        Acceptance::Command => Cause::CommandLacksConsent(missing, refusal),
+        Acceptance::Review | Acceptance::CombinedReviews => Cause::LacksConsent(missing),
+    })
 }
 
 /// Whether the tool must apply although no object changes: for the outputs, for a command, or for `deployInSync`.

@@ -1,13 +1,13 @@
 //! All that the gate knows of a stack before it is previewed.
 
-use super::cause::{Blocker, Source};
 use crate::core::comment_commands::Recovery;
 use crate::core::diff::{DiffHash, Digest, Purpose, Refresh};
 use crate::core::failure::Failure;
-use crate::core::ids::{JobId, StackId};
-use crate::core::ledger::UndeployedChange;
+use crate::core::ids::{CommitId, JobId, PullNumber, StackId};
+use crate::core::ledger::{Authorship, Consent, MergedPull, UndeployedChange};
 use crate::core::review::{NoReviewReason, ReviewedDiff};
 use crate::core::stack::{DeployMode, Settings};
+use crate::core::state::State;
 
 /// What can allow a stack to deploy in this run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -30,10 +30,16 @@ pub enum Authority {
 pub struct Facts<'a> {
     pub settings: &'a Settings,
     pub authority: Authority,
+    /// The login of the person who gave the command, if the authority is one.
+    pub person: &'a str,
     pub key_id: Option<Digest>,
     pub dry_run: bool,
     /// Oldest first.
     pub evidence: Vec<Evidence>,
+    /// Whose changes a deploy would apply, those that reach the stack through a dependency included.
+    pub authorship: Authorship,
+    /// The earlier commands that were not enough by themselves.
+    pub consents: Vec<Consent>,
     /// The stack has no undeployed change. Any evidence is then of the run's own push, which has deployed already.
     pub all_deployed: bool,
     /// The sums of the stack's last deploys, newest first.
@@ -51,11 +57,42 @@ pub struct Facts<'a> {
 #[derive(Debug, Clone)]
 pub struct Evidence {
     pub source: Source,
+    pub pull: Option<MergedPull>,
     /// It changes a file that the stack is known to read.
     pub direct: bool,
     pub review: Result<ReviewedDiff, NoReviewReason>,
     /// Another job has begun an apply with the review.
     pub used_up: bool,
+}
+
+/// Where a change came from.
+#[derive(Debug, Clone, PartialEq, Eq, derive_more::Display)]
+pub enum Source {
+    #[display("#{_0}")]
+    Pull(PullNumber),
+    #[display("commit {}", _0.short())]
+    Commit(CommitId),
+}
+
+/// A stack that must deploy first, and that failed or has changes that did not deploy.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Blocker {
+    pub id: StackId,
+    /// Nothing went wrong with it, as when it is held on purpose. The stacks that it blocks do not fail the run.
+    pub excused: bool,
+    /// It depends on the blocked stack, and must still go first because both only delete.
+    pub is_dependent: bool,
+}
+
+impl Blocker {
+    pub fn new(id: &StackId, excused: bool) -> Self {
+        Self { id: id.clone(), excused, is_dependent: false }
+    }
+
+    /// A stack of another scope, which the last run there left in this state.
+    pub fn left_as(id: &StackId, state: Option<State>) -> Self {
+        Self::new(id, matches!(state, Some(State::Held | State::Blocked | State::Waiting)))
+    }
 }
 
 impl Authority {
@@ -75,6 +112,7 @@ impl Evidence {
         let is_approved = change.pull.as_ref().is_some_and(|pull| pull.approved);
         Self {
             source: change.number().map_or_else(|| Source::Commit(change.commit.clone()), Source::Pull),
+            pull: change.pull.clone(),
             direct: change.direct,
             review: match &change.review {
                 Ok(_) if settings.require_approval && !is_approved => Err(NoReviewReason::NotApproved),

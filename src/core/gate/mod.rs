@@ -1,13 +1,14 @@
 //! The gate: a stack deploys only if its fresh diff is one that a person was shown. Start with [`decide`].
 
-pub(crate) mod authors;
 mod cause;
+mod consent;
 mod decision;
 pub(crate) mod doubt;
 mod facts;
 mod reviews;
 mod sums;
 
-pub use cause::{Blocker, Cause, Moved, Source};
+pub use cause::{Cause, Moved};
+pub use consent::MissingConsent;
 pub use decision::{Decision, Permit, decide};
-pub use facts::{Authority, Evidence, Facts};
+pub use facts::{Authority, Blocker, Evidence, Facts, Source};

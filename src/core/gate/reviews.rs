@@ -1,8 +1,8 @@
 //! Whether a person has accepted the fresh diff and, if not, the most helpful way to say why.
 
 use super::{
-    cause::{Cause, Moved, Source},
-    facts::{Evidence, Facts},
+    cause::{Cause, Moved},
+    facts::{Evidence, Facts, Source},
     sums,
 };
 use crate::core::diff::Preview;

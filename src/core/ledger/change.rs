@@ -23,6 +23,9 @@ pub struct UndeployedChange {
     /// Several commits in a row without a pull request count as one change. This is the position of the first.
     pub first_position: Option<Position>,
     pub pull: Option<MergedPull>,
+    /// Who pushed the commits that have no pull request. It is empty unless we know that of them all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pushed_by: Vec<String>,
     /// It changes a file that the stack is known to read.
     pub direct: bool,
     #[serde(with = "StoredReview")]
@@ -42,6 +45,9 @@ pub struct MergedPull {
     /// Somebody else with write access approved it after the stack's diff appeared.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub approved: bool,
+    /// Who gave those approvals. Older releases did not store that.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub approvers: Vec<String>,
     #[serde(flatten)]
     pub later: LaterFields,
 }
@@ -63,6 +69,7 @@ impl UndeployedChange {
             commit: commit.clone(),
             first_position: None,
             pull: None,
+            pushed_by: Vec::new(),
             direct: false,
             review: Err(reason),
             review_used_by: None,
@@ -90,7 +97,7 @@ impl UndeployedChange {
 
 impl MergedPull {
     pub fn unapproved(number: PullNumber, author: Option<String>) -> Self {
-        Self { number, author, approved: false, later: LaterFields::new() }
+        Self { number, author, approved: false, approvers: Vec::new(), later: LaterFields::new() }
     }
 
     pub fn is_by(&self, login: &str) -> bool {
@@ -114,7 +121,8 @@ pub(super) fn forget_old(changes: &mut Vec<UndeployedChange>) {
     let mut newest_of_kind = HashMap::new();
     for (index, change) in changes[..older].iter().enumerate() {
         let pull = change.pull.as_ref().map(|pull| (pull.author.as_deref(), pull.approved));
-        newest_of_kind.insert((pull, change.direct, change.affects_stack(), change.review.is_ok()), index);
+        let authors = (pull, &change.pushed_by);
+        newest_of_kind.insert((authors, change.direct, change.affects_stack(), change.review.is_ok()), index);
     }
     let kept: HashSet<usize> = newest_of_kind.into_values().chain([0]).chain(older..changes.len()).collect();
     let all = std::mem::take(changes).into_iter().enumerate();

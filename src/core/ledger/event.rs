@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    change::{ChangesByStack, MergedPull},
+    authorship::{Authorship, Consent},
+    change::ChangesByStack,
     position::{BranchPoint, Position},
 };
 use crate::core::diff::Digest;
@@ -76,6 +77,7 @@ pub struct PreviewedAt {
     pub revision: u64,
 }
 
+#[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum StackEvent {
@@ -89,9 +91,9 @@ pub enum StackEvent {
     /// A preview with a refresh has shown nothing that the plain preview hides.
     #[serde(rename = "cleared")]
     DoubtCleared { seen: PreviewedAt },
-    /// The stack failed, or has changes that did not deploy.
+    /// The stack failed, or has changes that did not deploy. `consent` is a command that needs another person's too.
     #[serde(rename = "left")]
-    Unresolved { seen: PreviewedAt, state: State },
+    Unresolved { seen: PreviewedAt, state: State, consent: Option<Consent> },
     /// The `afterDeploy` steps are still to run. We store this before the apply, so that a crash cannot lose them.
     #[serde(rename = "stepsOwed")]
     StepsPending { job: JobId },
@@ -132,16 +134,16 @@ pub enum ApplyEnding {
 pub struct UpstreamDeploy {
     pub dependency: StackId,
     pub position: Position,
-    /// The pull requests whose changes the dependency deployed.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub pulls: Vec<MergedPull>,
+    /// The changes that the dependency deployed.
+    #[serde(flatten)]
+    pub authorship: Authorship,
     #[serde(flatten)]
     pub later: LaterFields,
 }
 
 impl UpstreamDeploy {
-    pub fn new(dependency: &StackId, position: Position, pulls: Vec<MergedPull>) -> Self {
-        Self { dependency: dependency.clone(), position, pulls, later: LaterFields::new() }
+    pub fn new(dependency: &StackId, position: Position, authorship: Authorship) -> Self {
+        Self { dependency: dependency.clone(), position, authorship, later: LaterFields::new() }
     }
 }
 

@@ -4,6 +4,8 @@
 //! ledger. There is no lock. Instead an event says what its run had seen, and the replay ignores the event if another
 //! run has changed that since. All of this is stored data: see `docs/formats.md`.
 
+mod applied_work;
+mod authorship;
 pub mod change;
 mod commits;
 mod event;
@@ -13,6 +15,7 @@ mod stack_history;
 
 use std::{cmp::Reverse, collections::BTreeMap, sync::LazyLock};
 
+pub use authorship::{Authorship, Consent};
 pub use change::{ChangesByStack, MergedPull, UndeployedChange};
 pub use commits::{Ancestry, Commit, CommitHistory, Divergence};
 pub use event::{ApplyEnding, Event, Landing, PreviewedAt, StackEvent, UpstreamDeploy};
@@ -150,9 +153,15 @@ impl Ledger {
     }
 
     /// Keeps a snapshot small. It drops old changes, and the histories of the stacks that have long been up to date.
-    pub fn prune(&mut self, must_stay: impl Fn(&StackId) -> bool) {
-        self.histories.values_mut().for_each(StackHistory::forget_old_changes);
-        let idle = self.histories.iter().filter(|(id, history)| history.is_idle() && !must_stay(id));
+    /// Other scopes learn of a dependency's deploys from its history, so a history that they read stays.
+    pub fn prune(&mut self, is_read_by_other_scope: impl Fn(&StackId) -> bool) {
+        for (id, history) in &mut self.histories {
+            history.forget_old_changes();
+            if !is_read_by_other_scope(id) {
+                history.forget_applied_work();
+            }
+        }
+        let idle = self.histories.iter().filter(|(id, history)| history.is_idle() && !is_read_by_other_scope(id));
         let mut idle: Vec<(Option<Position>, StackId)> =
             idle.map(|(id, history)| (history.settled_position(), id.clone())).collect();
         idle.sort_by_key(|(settled, _)| Reverse(*settled));

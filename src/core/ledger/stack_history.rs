@@ -4,7 +4,9 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    change::{self, MergedPull, UndeployedChange},
+    applied_work::AppliedWork,
+    authorship::{Authorship, Consent},
+    change::{self, UndeployedChange},
     event::{ApplyEnding, PreviewedAt, StackEvent, UpstreamDeploy},
     position::{BranchPoint, Position},
 };
@@ -20,8 +22,8 @@ use crate::core::unsaved::UnsavedState;
 const LONGEST_RUN: SignedDuration = SignedDuration::from_hours(24);
 /// A tool takes the state's lock well within this time after its apply was announced.
 const UNTIL_LOCKED: SignedDuration = SignedDuration::from_mins(10);
-/// We keep this many changes that do not affect the stack, and this many pull requests of its dependencies.
-const MOST_INDIRECT: usize = 16;
+/// We keep this many changes that do not affect the stack, and this many consents.
+const MOST_KEPT: usize = 16;
 
 #[serde_with::apply(
     Option => #[serde(skip_serializing_if = "Option::is_none")],
@@ -42,6 +44,8 @@ pub struct StackHistory {
     /// The state in which the last run left the stack, unless it is up to date.
     #[serde(rename = "left")]
     pub unresolved: Option<State>,
+    /// The deploy commands that wait for the consent of one more person.
+    pub consents: Vec<Consent>,
     /// Two runs worked on the stack at once, so only a new preview can tell where it stands.
     pub recheck: bool,
     /// An apply failed, so the state may hold a value that the cloud refused.
@@ -57,6 +61,8 @@ pub struct StackHistory {
     steps_pending: Vec<JobId>,
     /// The last deploys, oldest first. Nothing else has changed the state between them.
     deploys: Vec<Deploy>,
+    #[serde(skip_serializing_if = "AppliedWork::is_empty")]
+    applied_work: AppliedWork,
     /// The newest change that has deployed, or that turned out to change nothing.
     settled: Option<BranchPoint>,
     /// The newest position at which an apply has begun.
@@ -163,10 +169,20 @@ impl StackHistory {
         self.deploys.last().map(|deploy| &deploy.job)
     }
 
-    /// The pull requests that a deploy at this position would apply, those of its dependencies included.
-    pub fn pulls_at(&self, position: Position) -> Vec<MergedPull> {
-        let mut all = change::responsible_pulls(&self.undeployed_at(position));
-        all.extend(self.upstream_deploy.iter().flat_map(|upstream| upstream.pulls.iter().cloned()));
+    /// The changes that a deploy at this position would apply, those of its dependencies included.
+    pub fn authorship_at(&self, position: Position) -> Authorship {
+        let mut all = self.upstream_deploy.as_ref().map(|upstream| upstream.authorship.clone()).unwrap_or_default();
+        let own = Authorship::of(&self.undeployed_at(position));
+        all.pulls.retain(|pull| own.pulls.iter().all(|other| other.number != pull.number));
+        all.pulls.extend(own.pulls);
+        all.pushes.extend(own.pushes);
+        all
+    }
+
+    /// The changes that may have been applied since another scope saw this revision.
+    pub fn applied_since(&self, revision: u64) -> Authorship {
+        let mut all = self.applied_work.since(revision);
+        self.unreported_apply().into_iter().for_each(|position| all.add(&self.authorship_at(position)));
         all
     }
 
@@ -209,7 +225,11 @@ impl StackHistory {
                 self.stop_waiting_for(|apply| at.duration_since(apply.at) > LONGEST_RUN);
                 self.doubt = false;
             }
-            StackEvent::Unresolved { seen, state } if is_current(seen) => self.unresolved = Some(*state),
+            StackEvent::Unresolved { seen, state, consent } if is_current(seen) => {
+                self.unresolved = Some(*state);
+                self.consents.extend(consent.clone().filter(|consent| !self.consents.contains(consent)));
+                self.consents.drain(..self.consents.len().saturating_sub(MOST_KEPT));
+            }
             StackEvent::Unresolved { .. } => self.recheck = true,
             StackEvent::StepsPending { job } => self.steps_pending.push(job.clone()),
             StackEvent::StepsNotNeeded { job } => {
@@ -244,7 +264,7 @@ impl StackHistory {
         self.undeployed.sort_by_key(|change| change.position);
         let indirect = self.undeployed.iter().filter(|change| !change.affects_stack()).count();
         let oldest = self.undeployed.extract_if(.., |change| !change.affects_stack());
-        oldest.take(indirect.saturating_sub(MOST_INDIRECT)).for_each(drop);
+        oldest.take(indirect.saturating_sub(MOST_KEPT)).for_each(drop);
     }
 
     /// Keeps the history of a stack small, however long the stack stays undeployed.
@@ -252,6 +272,10 @@ impl StackHistory {
         change::forget_old(&mut self.undeployed);
         // Any one of these keeps the steps pending, so the oldest add nothing.
         self.steps_pending.drain(..self.steps_pending.len().saturating_sub(limits::REMEMBERED_CHANGES));
+    }
+
+    pub(super) fn forget_applied_work(&mut self) {
+        self.applied_work = AppliedWork::default();
     }
 
     /// Replaces a push's changes with a second reading of them, unless an apply has already used the first reading.
@@ -309,6 +333,9 @@ impl StackHistory {
 
     fn end_apply(&mut self, job: &JobId, ending: ApplyEnding) {
         let apply = self.applies.iter().position(|apply| apply.job == *job).map(|index| self.applies.remove(index));
+        if let Some(apply) = apply.as_ref().filter(|_| ending != ApplyEnding::NothingChanged) {
+            self.note_applied_work(apply.position);
+        }
         match (ending, apply) {
             (ApplyEnding::NothingChanged, _) => {}
             (ApplyEnding::Failed, apply) => {
@@ -322,9 +349,13 @@ impl StackHistory {
         }
     }
 
+    /// Call this just before the revision grows.
+    fn note_applied_work(&mut self, position: Position) {
+        self.applied_work.add(self.revision + 1, self.authorship_at(position));
+    }
+
     fn note_deploy(&mut self, apply: Apply, sum: Option<Digest>, refreshed: bool) {
         self.mark_deployed_through(apply.position);
-        (self.unresolved, self.failed_apply) = (None, false);
         if apply.revision != self.revision {
             return self.lose_track();
         }
@@ -339,8 +370,7 @@ impl StackHistory {
 
     fn note_in_sync(&mut self, position: Position, at: Timestamp) {
         self.mark_deployed_through(position);
-        (self.upstream_deploy, self.unresolved, self.recheck) = (None, None, false);
-        self.failed_apply = false;
+        (self.upstream_deploy, self.recheck) = (None, false);
         if !self.applies.is_empty() {
             // An apply of the same code has nothing left to do. An apply of older code may still change the stack.
             let settled = self.settled_position();
@@ -353,14 +383,13 @@ impl StackHistory {
         let upstream = self.upstream_deploy.get_or_insert_with(|| new.clone());
         upstream.dependency = new.dependency.clone();
         upstream.position = upstream.position.max(new.position);
-        upstream.pulls.retain(|pull| new.pulls.iter().all(|other| other.number != pull.number));
-        upstream.pulls.extend(new.pulls.iter().cloned());
-        upstream.pulls.drain(..upstream.pulls.len().saturating_sub(MOST_INDIRECT));
+        upstream.authorship.add(&new.authorship);
         self.revision += 1;
     }
 
-    /// Removes the changes up to the position, which need no deploy any more.
+    /// Removes the changes up to the position, which need no deploy any more, and what had stopped them.
     fn mark_deployed_through(&mut self, position: Position) {
+        (self.unresolved, self.failed_apply, self.consents) = (None, false, Vec::new());
         let count = self.undeployed.partition_point(|change| change.position <= position);
         if let Some(newest) = self.undeployed.drain(..count).next_back() {
             self.settled = Some(BranchPoint::new(newest.position, &newest.commit));
@@ -378,6 +407,7 @@ impl StackHistory {
     fn stop_waiting_for(&mut self, is_over: impl Fn(&Apply) -> bool) -> bool {
         let over: Vec<Apply> = self.applies.extract_if(.., |apply| is_over(apply)).collect();
         for apply in &over {
+            self.note_applied_work(apply.position);
             use_up_reviews(&mut self.undeployed, apply);
             self.deploys.clear();
         }

@@ -98,9 +98,9 @@ impl Review {
         })
     }
 
-    /// Whether one of the approvals was given after the stack's current diff first appeared in the comment.
-    pub fn is_approved(&self, id: &StackId, approvals: &[Approval]) -> bool {
+    /// Who gave their approval after the stack's current diff first appeared in the comment.
+    pub fn approvers(&self, id: &StackId, approvals: &[Approval]) -> Vec<String> {
         let since = self.record.entry(id).and_then(|entry| entry.since).unwrap_or(self.written_at);
-        approvals.iter().any(|approval| approval.at > since)
+        approvals.iter().filter(|approval| approval.at > since).map(|approval| approval.by.clone()).collect()
     }
 }

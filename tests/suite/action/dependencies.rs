@@ -1,10 +1,7 @@
 //! `dependsOn`, within a scope and across scopes.
 
-use super::{assert_has, empty_stacks, file, set};
-use crate::support::{
-    job::Job,
-    world::{lines_to_copy, running},
-};
+use super::{assert_has, empty_stacks, file, scoped, set};
+use crate::support::world::{lines_to_copy, running};
 
 fn publish(dir: &str, value: u32) -> (String, String) {
     file(
@@ -20,10 +17,6 @@ pub fn read_from(dir: &str, source: &str) -> [(String, String); 2] {
         "data \"terraform_remote_state\" \"s\" {{\n  backend = \"local\"\n  config = {{ path = \"@STATE@/{source}.tfstate\" }}\n}}"
     );
     [file(&format!("{dir}/in.tf"), data), set(dir, "data.terraform_remote_state.s.outputs.v")]
-}
-
-fn scoped<'a>(job: &Job<'a>, stack: &str) -> Job<'a> {
-    job.clone().input("scope", stack).input("stacks", stack)
 }
 
 #[test]

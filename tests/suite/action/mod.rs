@@ -6,6 +6,7 @@ mod backends;
 mod background;
 mod checkouts;
 mod confirm;
+mod consent;
 mod consequences;
 mod damaged_cache;
 mod dependencies;
@@ -47,7 +48,8 @@ mod versions;
 mod views;
 
 use crate::support::{
-    job::Ran,
+    github::state::Method,
+    job::{Job, Ran},
     world::{World, config, holding},
 };
 
@@ -83,6 +85,25 @@ fn reading(dir: &str, of: &str) -> [(String, String); 2] {
         "data \"terraform_remote_state\" \"s\" {{\n  backend = \"local\"\n  config = {{ path = \"@STATE@/{of}.tfstate\" }}\n}}"
     );
     [file(&format!("{dir}/in.tf"), data), set(dir, "try(data.terraform_remote_state.s.outputs.v, 0)")]
+}
+
+/// Merges all in one push.
+fn merge_together<'w>(world: &'w World, pulls: &[u64]) -> Job<'w> {
+    let before = world.tip();
+    pulls.iter().for_each(|pull| drop(world.merge_by(*pull, Method::Merge)));
+    world.on_push(&before, &world.tip())
+}
+
+/// The job as a step whose scope has one stack, and is named after it.
+fn scoped<'a>(job: &Job<'a>, stack: &str) -> Job<'a> {
+    job.clone().input("scope", stack).input("stacks", stack)
+}
+
+/// Opens a pull request with its review in each of the scopes.
+fn reviewed_in(world: &World, scopes: &[&str], files: &[(String, String)]) -> u64 {
+    let pull = world.propose(files);
+    scopes.iter().for_each(|scope| drop(scoped(&world.on_pull(pull), scope).run().expect(0)));
+    pull
 }
 
 fn unrelated_merge(world: &World) -> Ran {

@@ -1,14 +1,7 @@
 //! Pull requests that are open on one stack at the same time.
 
-use super::{assert_has, empty_stacks, extra, file};
-use crate::support::{git::GONE, github::state::Method, job::Job, world::World};
-
-/// Merges all in one push.
-fn merge_together<'w>(world: &'w World, pulls: &[u64]) -> Job<'w> {
-    let before = world.tip();
-    pulls.iter().for_each(|pull| drop(world.merge_by(*pull, Method::Merge)));
-    world.on_push(&before, &world.tip())
-}
+use super::{assert_has, empty_stacks, extra, file, merge_together};
+use crate::support::git::GONE;
 
 fn local(name: &str, value: &str) -> (String, String) {
     file(&format!("app/{name}.tf"), format!("locals {{\n  {name} = {value}\n}}"))
@@ -74,19 +67,4 @@ fn a_part_of_a_review_never_deploys_and_neither_does_a_destroy_of_several() {
     let pulls = [file("app/old.tf", GONE), extra("app", "new")].map(|change| world.reviewed(&[change]));
     merge_together(&world, &pulls).run().ends(1, "app=moved");
     assert!(world.objects("app").contains_key("terraform_data.old"));
-}
-
-#[test]
-fn in_a_team_of_two_an_author_may_confirm_once_their_own_change_was_approved() {
-    for (is_approved, state) in [(true, "app=deployed"), (false, "app=failed")] {
-        let world = empty_stacks(&["app, requireApproval: true"]);
-        let pulls = ["x", "y"].map(|name| world.reviewed(&[extra("app", name)]));
-        world.github.state().pull(pulls[1]).author = "maintainer".to_owned();
-        world.github.state().review(pulls[0], "maintainer", "APPROVED");
-        if is_approved {
-            world.github.state().review(pulls[1], "author", "APPROVED");
-        }
-        merge_together(&world, &pulls).run().expect(1);
-        world.confirm(pulls[1]).run().ends(i32::from(!is_approved), state);
-    }
 }

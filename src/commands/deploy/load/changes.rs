@@ -222,8 +222,9 @@ impl Change {
     ) -> github::Result<()> {
         let BranchRun { run, github, .. } = branch_run;
         let (Ok(reviewed), Some(pull)) = (&mut self.review, &self.template.pull) else { return Ok(()) };
-        // A stack that is not checked out may turn out to need an approval.
-        if claims.keys().any(|id| run.catalog().get(id).is_none_or(|stack| stack.settings.require_approval)) {
+        // The change also reaches the dependents. A stack that is not checked out may turn out to need an approval.
+        let mut reached = claims.keys().chain(run.catalog().graph.dependents(claims.keys()));
+        if reached.any(|id| run.catalog().get(id).is_none_or(|stack| stack.settings.require_approval)) {
             for approval in github.approvals(pull.number).await? {
                 if !pull.is_by(&approval.by) && github.can_write(&approval.by).await? {
                     reviewed.approvals.push(approval);
@@ -241,7 +242,8 @@ impl Change {
             Err(reason) => Err(*reason),
         };
         if let (Ok(reviewed), Some(pull), Ok(_)) = (&self.review, &mut undeployed.pull, &undeployed.review) {
-            pull.approved = reviewed.review.is_approved(id, &reviewed.approvals);
+            pull.approvers = reviewed.review.approvers(id, &reviewed.approvals);
+            pull.approved = !pull.approvers.is_empty();
         }
         undeployed
     }

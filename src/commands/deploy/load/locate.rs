@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{
     changes::{self, NewCommits, RangeChanges},
-    first_run,
+    first_run, pushers,
     range::Range,
 };
 use crate::commands::{
@@ -134,7 +134,8 @@ async fn record_commits(
     if let Some(NewCommits { range, found, after, rewritten, then }) = new_commits {
         before_position = before.as_ref().and_then(|before| range.position_of(before));
         before_position = before_position.or(rewritten.then_some(reached.position));
-        let RangeChanges { changes, floor, records } = found;
+        let RangeChanges { mut changes, floor, records } = found;
+        pushers::add(trigger, &range, &mut changes).await?;
         let (after, after_position) = after.map(|head| (head.commit, head.position)).unzip();
         let landing = Landing { after, after_position, head: range.end, changes, rewritten, floor, then };
         journal.record([Event::Landed(landing)]);
@@ -148,6 +149,7 @@ async fn record_commits(
         let comparison = trigger.branch_run.github.compare(before, Revision::Commit(&reached.commit)).await?;
         let range = Range::ending_at(reached, before, comparison);
         let mut found = changes::read(trigger.branch_run, &range, trigger.known_pull(), &BTreeSet::new()).await?;
+        pushers::add(trigger, &range, &mut found.changes).await?;
         for (id, changes) in &mut found.changes {
             journal.ledger().history(id).keep_stored_reviews(changes);
         }

@@ -7,6 +7,7 @@ mod first_run;
 mod links;
 mod locate;
 mod other_scopes;
+mod pushers;
 mod range;
 
 use std::collections::BTreeMap;

@@ -47,6 +47,7 @@ pub async fn read(
             None => None,
         };
         for id in covered {
+            let seen = journal.ledger().foreign_revision(id);
             let (blocker, revision) = match &their_run {
                 Some((ledger, their_position)) => {
                     let history = ledger.history(id);
@@ -56,9 +57,10 @@ pub async fn read(
                 None => compat::dependency_status(record, id),
             };
             // A new revision means that the dependency may have deployed since we last read its history.
-            if let Some(revision) = revision.filter(|revision| *revision != journal.ledger().foreign_revision(id)) {
+            if let Some(revision) = revision.filter(|revision| *revision != seen) {
                 journal.record([Event::ForeignRevision { dependency: id.clone(), revision }]);
-                let deploy = UpstreamDeploy::new(id, position, Vec::new());
+                let authorship = their_run.as_ref().map(|(ledger, _)| ledger.history(id).applied_since(seen));
+                let deploy = UpstreamDeploy::new(id, position, authorship.unwrap_or_default());
                 journal.record(dependents::after_deploy(run.catalog(), run.scope, &deploy));
             }
             blockers.extend(blocker.map(|blocker| (id.clone(), blocker)));

@@ -92,7 +92,7 @@ impl<'r> OlderLog<'r> {
         let mut events = Vec::new();
         for (id, command) in by_command {
             events.push(StackEvent::UntrackedApply { command }.of(id));
-            let deployed = StackEvent::DependencyDeployed(UpstreamDeploy::new(id, position, Vec::new()));
+            let deployed = StackEvent::DependencyDeployed(UpstreamDeploy::new(id, position, Default::default()));
             let dependents = run.catalog().graph.direct_dependents(id).iter().filter(|other| run.scope.holds(other));
             events.extend(dependents.map(|other| deployed.clone().of(other)));
         }
@@ -185,7 +185,8 @@ async fn failed_stacks<'f>(branch_run: BranchRun<'_>, last: &'f Finished) -> Res
 
 fn state_left(open: &Open, position: Position) -> Event {
     if open.state.is_unresolved() {
-        StackEvent::Unresolved { seen: PreviewedAt { position, revision: 0 }, state: open.state }.of(&open.id)
+        StackEvent::Unresolved { seen: PreviewedAt { position, revision: 0 }, state: open.state, consent: None }
+            .of(&open.id)
     } else {
         Event::Recheck { stacks: vec![open.id.clone()] }
     }

@@ -1,0 +1,50 @@
+//! Who pushed the commits that came without a pull request. A commit's own author field says whatever its maker wants.
+
+use std::collections::BTreeSet;
+
+use super::range::Range;
+use crate::commands::deploy::request::{Push, Trigger};
+use crate::core::ledger::{ChangesByStack, Position};
+use crate::github::{self, BranchPush};
+
+/// One person's push, as the positions that it added to a range.
+struct Pushed {
+    after: Position,
+    through: Position,
+    by: String,
+}
+
+/// Fills in `pushed_by`. We ask GitHub only if the run's own push does not explain every change.
+pub async fn add(trigger: Trigger<'_>, range: &Range, changes: &mut ChangesByStack) -> github::Result<()> {
+    let branch_run = trigger.branch_run;
+    let mut pushes = Vec::new();
+    if let Some(Push::Commits { before, by }) = trigger.push.filter(|_| range.end.commit == *branch_run.commit) {
+        let after = before.as_ref().and_then(|before| range.position_of(before)).unwrap_or(Position::MIN);
+        pushes.push(Pushed { after, through: range.end.position, by: by.clone() });
+    }
+    if !fill_in(range, &pushes, changes) {
+        let in_range = |BranchPush { before, after, by }| {
+            let through = range.position_of(&after)?;
+            Some(Pushed { after: range.position_of(&before).unwrap_or(Position::MIN), through, by })
+        };
+        pushes.extend(branch_run.github.pushes_to(branch_run.branch).await?.into_iter().filter_map(in_range));
+        fill_in(range, &pushes, changes);
+    }
+    Ok(())
+}
+
+/// Says whether the pushes explain every commit without a pull request.
+fn fill_in(range: &Range, pushes: &[Pushed], changes: &mut ChangesByStack) -> bool {
+    let mut all_are_known = true;
+    for change in changes.values_mut().flatten().filter(|change| change.pull.is_none()) {
+        let first = change.first_position.unwrap_or(change.position).max(range.start() + 1).min(change.position);
+        let with = |position| pushes.iter().filter(move |push| push.after < position && position <= push.through);
+        if (first..=change.position).all(|position| with(position).any(|push| !push.by.is_empty())) {
+            let people: BTreeSet<&String> = (first..=change.position).flat_map(with).map(|push| &push.by).collect();
+            change.pushed_by = people.into_iter().cloned().collect();
+        } else {
+            all_are_known = false;
+        }
+    }
+    all_are_known
+}

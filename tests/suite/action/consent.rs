@@ -1,0 +1,107 @@
+//! With `requireApproval`, every change that goes out needs a second person.
+
+use super::{assert_has, empty_stacks, extra, file, merge_together, output, reading, reviewed_in, scoped, set};
+use crate::support::{job::Job, world::World};
+
+const PEOPLE: [&str; 2] = ["author", "maintainer"];
+
+fn dispatch<'w>(world: &'w World, by: &str, hash: &str) -> Job<'w> {
+    world.on("workflow_dispatch").input("stack", "app").input("hash", hash).env("GITHUB_ACTOR", by)
+}
+
+/// `app` needs approval, and holds the output of `net`.
+fn with_guarded_reader(net: &str) -> World {
+    let world = empty_stacks(&[net, "app, dependsOn: net, requireApproval: true"]);
+    world.push(&[[output("net", 1)].as_slice(), &reading("app", "net")].concat());
+    ["net", "app"].iter().for_each(|dir| world.apply(dir));
+    world
+}
+
+#[test]
+fn an_author_cannot_ship_a_change_by_approving_a_later_one() {
+    for (approver, status, state) in [("author", 1, "app=unreviewed"), ("maintainer", 0, "app=deployed")] {
+        let world = empty_stacks(&["app, requireApproval: true"]);
+        world.merge(world.reviewed(&[set("app", 1)])).run().ends(1, "app=unreviewed");
+        let bump = world.reviewed(&[file(".github/workflows/deploy.yml", "# sluiceway, one release later")]);
+        world.github.state().pull(bump).author = "dependabot[bot]".to_owned();
+        world.github.state().review(bump, approver, "APPROVED");
+        world.merge(bump).run().ends(status, state);
+        if status == 1 {
+            assert_has(&world.said(bump, "report"), "`#1` needs somebody other than `author`");
+            world.confirm(bump).run().ends(0, "app=deployed");
+        }
+        assert_eq!(world.value("app"), 1);
+    }
+}
+
+#[test]
+fn the_author_of_a_direct_push_is_who_pushed_it_even_if_its_run_was_dropped() {
+    for is_dropped in [false, true] {
+        let world = empty_stacks(&["app, requireApproval: true"]);
+        world.push(&[file("README.md", "")]).run().expect(0);
+        let mut push = world.move_main_as("author", &world.commit(Some(&world.tip()), &[set("app", 1)]));
+        if is_dropped {
+            push = world.merge(world.propose(&[file("README.md", "later")]));
+        }
+        let hash = push.run().code("app");
+        dispatch(&world, "author", &hash).run().fails_with("app", "refused");
+        assert!(world.objects("app").is_empty());
+        dispatch(&world, "maintainer", &hash).run().ends(0, "app=deployed");
+    }
+}
+
+#[test]
+fn a_push_of_unknown_origin_needs_two_people() {
+    let world = empty_stacks(&["app, requireApproval: true"]);
+    world.push(&[file("README.md", "")]).run().expect(0);
+    world.push(&[set("app", 1)]);
+    world.github.state().pushes.clear();
+    let hash = world.merge(world.propose(&[file("README.md", "later")])).run().code("app");
+    for _ in 0..2 {
+        dispatch(&world, "author", &hash).run().fails_with("app", "refused").logs("needs two people");
+    }
+    dispatch(&world, "maintainer", &hash).run().ends(0, "app=deployed");
+}
+
+#[test]
+fn a_change_that_comes_through_a_dependency_in_another_scope_keeps_its_author() {
+    let world = with_guarded_reader("net");
+    let job = world.merge(reviewed_in(&world, &["net"], &[output("net", 2)]));
+    scoped(&job, "net").run().ends(0, "net=deployed");
+    let hash = scoped(&job, "app").run().ends(0, "app=held").code("app");
+    scoped(&dispatch(&world, "author", &hash), "app").run().fails_with("app", "refused");
+    assert_eq!(world.value("app"), 1);
+    scoped(&dispatch(&world, "maintainer", &hash), "app").run().ends(0, "app=deployed");
+    assert_eq!(world.value("app"), 2);
+}
+
+#[test]
+fn two_people_who_changed_a_dependency_can_deploy_its_reader_together() {
+    let world = with_guarded_reader("net");
+    let mut hash = String::new();
+    for (index, by) in PEOPLE.iter().enumerate() {
+        let pull = world.reviewed(&[output("net", 2 + index as u32)]);
+        world.github.state().pull(pull).author = by.to_string();
+        world.github.state().review(pull, PEOPLE[1 - index], "APPROVED");
+        hash = world.merge(pull).run().ends(0, "app=held, net=deployed").code("app");
+    }
+    dispatch(&world, "author", &hash).run().fails_with("app", "refused").logs("#1 needs somebody other than `author`");
+    dispatch(&world, "maintainer", &hash).run().ends(0, "app=deployed");
+    assert_eq!(world.value("app"), 3);
+}
+
+#[test]
+fn commands_add_up_only_for_the_same_diff() {
+    let world = empty_stacks(&["app, requireApproval: true"]);
+    let pulls = ["x", "y"].map(|name| world.reviewed(&[extra("app", name)]));
+    world.github.state().pull(pulls[1]).author = "maintainer".to_owned();
+    merge_together(&world, &pulls).run().ends(1, "app=unreviewed");
+    world.confirm(pulls[1]).run().fails_with("app", "refused");
+    assert_has(&world.said(pulls[1], "answer"), "The command of `maintainer` is kept");
+
+    let hash = world.merge(world.reviewed(&[extra("app", "z")])).run().ends(1, "app=unreviewed").code("app");
+    dispatch(&world, "author", &hash).run().fails_with("app", "refused");
+    assert!(world.objects("app").is_empty());
+    dispatch(&world, "maintainer", &hash).run().ends(0, "app=deployed");
+    assert_eq!(world.objects("app").len(), 3);
+}
