@@ -6,6 +6,7 @@ pub mod deploy;
 pub mod drift;
 mod fault;
 pub(crate) mod init;
+mod other_commit;
 pub mod preview;
 pub mod review;
 mod run;

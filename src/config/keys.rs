@@ -80,5 +80,10 @@ pub const ENTRY: &[Field] = &[
     field("env", Kind::TextMap, "Variables for the stack's tool. `${NAME}` reads one of the job's."),
     field("outputs", Kind::Texts, "The outputs that later steps of the workflow may have."),
     field("destroy", Kind::Bool, "Retire the stack: its diff is the removal of everything."),
+    field(
+        "renamedFrom",
+        Kind::Texts,
+        "The id that the stack had before, where the files do not show that its state is the same.",
+    ),
     field("deployInSync", Kind::Bool, "Deploy the stack when a change affects it, even if its diff is empty."),
 ];

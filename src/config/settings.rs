@@ -54,6 +54,9 @@ pub fn apply_entry(fields: &mut Fields<'_, '_>, settings: &mut Settings) -> Vec<
     set(&mut settings.inputs_complete, fields.bool("inputsComplete"));
     set(&mut settings.destroy, fields.bool("destroy"));
     settings.outputs.extend(fields.texts("outputs").into_iter().map(|name| name.text));
+    settings
+        .renamed_from
+        .extend(fields.texts("renamedFrom").iter().map(|id| StackId::parse(id.text.trim_start_matches('/'))));
     settings.inputs.extend(path_globs(fields, "inputs"));
     settings.ignore_values.extend(patterns(fields, "ignoreValues"));
     for (name, value) in fields.text_map("env") {

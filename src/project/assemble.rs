@@ -5,6 +5,8 @@ use std::{
     rc::Rc,
 };
 
+use sha2::{Digest as _, Sha256};
+
 use super::{
     candidates::Candidates,
     entries::{Entries, Entry},
@@ -13,6 +15,7 @@ use super::{
 };
 use crate::adapters::{CheckSetup, DiscoveredStack, StateAddress, driver::Driver};
 use crate::config::{fields::Located, problem::Problems};
+use crate::core::diff::Digest;
 use crate::core::globs::Globs;
 use crate::core::ids::StackId;
 use crate::core::stack::{Settings, Stack, StepPoint};
@@ -45,6 +48,8 @@ pub struct StackFacts {
     pub states_read: StatesRead,
     pub checker: Option<Box<dyn CheckSetup>>,
     pub declared_by_glob: bool,
+    /// The line of the entry that says `renamedFrom`.
+    renamed_at: usize,
 }
 
 /// The stacks whose states one stack's code reads.
@@ -77,7 +82,11 @@ impl Assembly {
             let (mut settings, mut facts) = (defaults.clone(), StackFacts::default());
             for index in layers {
                 unused.remove(&index);
+                let former_ids = settings.renamed_from.len();
                 facts.depends_on.extend(entries[index].apply(placeholders, &mut settings, problems));
+                if settings.renamed_from.len() > former_ids {
+                    facts.renamed_at = entries[index].line;
+                }
             }
             if let Some(error) = candidate.found.missing_code.take() {
                 if settings.steps(StepPoint::BeforeInit).is_empty() {
@@ -97,6 +106,7 @@ impl Assembly {
         if !assembly.partial {
             unused.into_iter().for_each(|index| assembly.report_unused(&entries[index], problems));
         }
+        assembly.check_former_ids(problems);
         assembly.warn(problems);
         assembly
     }
@@ -112,7 +122,8 @@ impl Assembly {
         let DiscoveredStack { path, tool, options, mut reads, needs_refresh, is_empty, .. } = found;
         reads.paths.extend(stack.settings.policies.iter().cloned());
         reads.opaque.take_if(|_| stack.settings.inputs_complete);
-        let stack = Stack { path, tool: tool.to_owned(), options, reads, needs_refresh, is_empty, ..stack };
+        let state = found.address.as_ref().and_then(|address| state_digest(address, &stack.settings));
+        let stack = Stack { path, tool: tool.to_owned(), options, reads, state, needs_refresh, is_empty, ..stack };
         let id = stack.id.clone();
         if ignore.matches_id(&id) {
             self.ignored.push(stack);
@@ -145,6 +156,21 @@ impl Assembly {
         problems.at(entry.line, BadEntry::SettingsForNothing { path: &entry.path, suggestion });
     }
 
+    /// One history can go to only one stack, and only once its own stack is gone.
+    fn check_former_ids(&self, problems: &mut Problems) {
+        let mut heirs = BTreeMap::new();
+        for stack in &self.stacks {
+            let line = self.facts[&stack.id].renamed_at;
+            for old in &stack.settings.renamed_from {
+                if self.drivers.contains_key(old) {
+                    problems.at(line, BadStacks::RenamedFromLiving { stack: &stack.id, old });
+                } else if let Some(other) = heirs.insert(old, &stack.id).filter(|other| **other != stack.id) {
+                    problems.at(line, BadStacks::RenamedTwice { old, stacks: [other, &stack.id] });
+                }
+            }
+        }
+    }
+
     /// Warns of stacks that seem to share a state, that need a refresh, or whose files we cannot work out.
     fn warn(&self, problems: &mut Problems) {
         for ids in self.states.values().filter(|ids| ids.len() > 1) {
@@ -159,6 +185,14 @@ impl Assembly {
             }
         }
     }
+}
+
+/// A stack's own variables can select another account or backend, so they are a part of where its state is.
+fn state_digest(address: &StateAddress, settings: &Settings) -> Option<Digest> {
+    let parts: Vec<&str> =
+        [&address.key].into_iter().chain(&address.details).map(|it| it.whole()).collect::<Option<_>>()?;
+    let place = serde_json::json!([address.kind, parts, settings.env, settings.organization]);
+    Some(Digest::from_start(Sha256::digest(place.to_string()).into()))
 }
 
 /// Forgets what discovery has concluded from a directory whose code a step is still to write.

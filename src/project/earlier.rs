@@ -27,7 +27,7 @@ impl Earlier {
     }
 }
 
-fn is_read_by_discovery(file: &str) -> bool {
+pub(super) fn is_read_by_discovery(file: &str) -> bool {
     adapters::ALL.iter().any(|adapter| adapter.is_read_by_discovery(file))
 }
 

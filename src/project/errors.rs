@@ -50,6 +50,12 @@ pub enum BadStacks<'a> {
     UnknownDependency { id: &'a str, suggestion: String },
     #[error("`{stays}` depends on `{retired}`, which says `destroy: true`. Retire both, or remove the dependency.")]
     DependsOnRetired { stays: &'a StackId, retired: &'a StackId },
+    #[error(
+        "`{stack}` says `renamedFrom: {old}`, but that is still a stack. Remove the old stack in the same change, or remove `renamedFrom`."
+    )]
+    RenamedFromLiving { stack: &'a StackId, old: &'a StackId },
+    #[error("{} both say `renamedFrom: {old}`. Keep it only for the stack that has its state.", ticked(.stacks, " and "))]
+    RenamedTwice { old: &'a StackId, stacks: [&'a StackId; 2] },
     #[error("Stacks depend on each other in a circle: {}. Remove one of these dependencies.", ticked(.0, " → "))]
     Circle(&'a [StackId]),
     #[error("The set of all `inputs` {0}. Use fewer globs.")]

@@ -8,6 +8,7 @@ mod errors;
 pub mod init;
 mod links;
 mod names;
+mod other_commit;
 pub mod schema;
 mod setup_check;
 
@@ -16,6 +17,7 @@ use std::{collections::BTreeMap, path::Path, rc::Rc};
 use assemble::{Assembly, StackFacts};
 pub use earlier::Earlier;
 use entries::Entries;
+pub use other_commit::Detail;
 
 use crate::adapters::{DirFilter, Discoveries, SuggestionRules, driver::Driver};
 use crate::config::{

@@ -3,7 +3,9 @@
 mod catalog;
 mod claims;
 mod dependencies;
+mod guards;
 pub(crate) mod inert;
+pub mod lineage;
 mod readers;
 mod scope;
 
@@ -15,10 +17,13 @@ use std::{
 pub use catalog::Catalog;
 pub use claims::{Before, Changed, Claim, Claims, FileChange, Index, Scan};
 pub use dependencies::{Circle, DependencyGraph};
+pub use guards::{Guards, Loosened};
+pub use lineage::{OtherStacks, Renames};
 pub use scope::{Scope, Shard};
+use serde::{Deserialize, Serialize};
 
 use super::{
-    diff::{Pattern, Refresh},
+    diff::{Digest, Pattern, Refresh},
     ids::StackId,
     path,
 };
@@ -33,6 +38,8 @@ pub struct Stack {
     pub options: String,
     pub settings: Settings,
     pub reads: Reads,
+    /// A digest of where the stack's state is stored, if its files tell all of that.
+    pub state: Option<Digest>,
     /// The types of the stack's objects that a preview gets wrong without a refresh.
     pub needs_refresh: Vec<String>,
     /// The stack's code is known to declare no object.
@@ -82,6 +89,8 @@ pub struct Settings {
     pub outputs: Vec<String>,
     /// The stack is retired, so its diff is the removal of all its objects.
     pub destroy: bool,
+    /// The ids that the stack had before, with the same state.
+    pub renamed_from: Vec<StackId>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -105,7 +114,9 @@ impl StepPoint {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// The laxest comes first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum DeployMode {
     OnMerge,
     UnlessDestroy,
@@ -204,6 +215,7 @@ impl Default for Settings {
             policies: Vec::new(),
             outputs: Vec::new(),
             destroy: false,
+            renamed_from: Vec::new(),
         }
     }
 }

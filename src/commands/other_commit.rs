@@ -1,0 +1,76 @@
+//! Asks GitHub for the stacks of an earlier or a later commit of the deploy branch.
+
+use std::collections::BTreeSet;
+
+use super::BranchRun;
+use crate::core::ids::{CommitId, StackId};
+use crate::core::path;
+use crate::core::stack::{FileChange, OtherStacks};
+use crate::github::{self, Comparison};
+use crate::project::Detail;
+
+impl BranchRun<'_> {
+    /// `since` compares that commit with ours.
+    pub async fn stacks_before(&self, commit: &CommitId, since: &Comparison) -> github::Result<OtherStacks> {
+        let changes = match lists_all(since) {
+            true => since.file_changes.clone(),
+            false => self.changes_by_tree(commit).await?,
+        };
+        self.run
+            .project
+            .stacks_without(&changes, Detail::States, async |file| self.github.text_at(commit, file).await)
+            .await
+    }
+
+    /// Our stacks that the branch has since renamed, removed or ignored. `ahead` compares our commit with its tip.
+    pub async fn stacks_gone_at_tip(&self, ahead: &Comparison) -> github::Result<BTreeSet<StackId>> {
+        let project = self.run.project;
+        let Some(tip) = ahead.commits.last().map(|commit| &commit.id) else { return Ok(BTreeSet::new()) };
+        let deleted: BTreeSet<&str> = ahead.file_changes.iter().filter_map(deleted_name).collect();
+        let changes = match lists_all(ahead) {
+            true if !project.may_reshape(&ahead.changed.files, |file| deleted.contains(file)) => {
+                return Ok(BTreeSet::new());
+            }
+            true => ahead.file_changes.iter().map(reversed).collect(),
+            false => self.changes_by_tree(tip).await?,
+        };
+        let text_of = async |file: &str| self.github.text_at(tip, file).await;
+        let at_tip = project.stacks_without(&changes, Detail::Settings, text_of).await?;
+        let is_gone = |id: &&StackId| !at_tip.is_partial && !at_tip.stacks.contains_key(*id);
+        Ok(self.run.stacks().map(|stack| &stack.id).filter(is_gone).cloned().collect())
+    }
+
+    /// The changes that lead from a commit to the checkout, as far as the names of its files tell.
+    async fn changes_by_tree(&self, commit: &CommitId) -> github::Result<Vec<FileChange>> {
+        let project = self.run.project;
+        let mut changes: Vec<FileChange> = project.settings_as_changed().collect();
+        let Some(theirs) = self.github.files_at(commit).await? else { return Ok(changes) };
+        let (repo, theirs) = (&project.repo, BTreeSet::from_iter(theirs));
+        let ours = repo.dirs().flat_map(|dir| repo.names_in(dir).map(move |name| path::child(dir, name)));
+        // A submodule is one entry of a commit, and many files in the checkout.
+        let is_theirs = |file: &String| path::upwards(file).any(|place| theirs.contains(place));
+        changes.extend(ours.filter(|file| !is_theirs(file)).map(FileChange::Added));
+        changes
+            .extend(theirs.iter().filter(|file| !repo.lists(file)).map(|file| FileChange::Removed(file.clone(), None)));
+        Ok(changes)
+    }
+}
+
+/// Whether the comparison says of every file that differs between its two commits how it differs.
+fn lists_all(comparison: &Comparison) -> bool {
+    let Comparison { descends, changed, file_changes, .. } = comparison;
+    *descends && !changed.incomplete && file_changes.is_empty() == changed.files.is_empty()
+}
+
+fn deleted_name(change: &FileChange) -> Option<&str> {
+    if let FileChange::Removed(file, _) | FileChange::Renamed { from: file, .. } = change { Some(file) } else { None }
+}
+
+fn reversed(change: &FileChange) -> FileChange {
+    match change.clone() {
+        FileChange::Added(file) => FileChange::Removed(file, None),
+        FileChange::Removed(file, _) => FileChange::Added(file),
+        FileChange::Renamed { from, to } => FileChange::Renamed { from: to, to: from },
+        modified @ FileChange::Modified(_) => modified,
+    }
+}
