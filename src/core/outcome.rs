@@ -25,6 +25,8 @@ pub struct Outcome {
     pub was: Option<State>,
     /// An apply of an earlier run, or of an earlier attempt of this job, has failed since it was last up to date.
     pub follows_failed_apply: bool,
+    /// An undeployed change loosens its guards, so the gate has judged it by the earlier ones.
+    pub has_former_guards: bool,
     /// For a stack that is only previewed: the stack that it was left waiting for, and that has still not deployed.
     pub blocker: Option<Blocker>,
     /// The merged pull requests that its diff comes from.
@@ -170,6 +172,7 @@ impl Outcome {
             carried: false,
             was: None,
             follows_failed_apply: false,
+            has_former_guards: false,
             blocker: None,
             pulls: Vec::new(),
             pulls_of_dependencies: Vec::new(),

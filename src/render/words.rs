@@ -79,7 +79,8 @@ impl Markup {
             return Some(format!("{why} {}", self.remedy(&outcome.id, remedy)));
         }
         Some(
-            why + earlier_failure(outcome)
+            why + former_guards(outcome)
+                + earlier_failure(outcome)
                 + &self.earlier_blocker(outcome)
                 + &self.applied(outcome)
                 + &self.unsteady(outcome),
@@ -254,6 +255,21 @@ pub fn earlier_failure(outcome: &Outcome) -> &'static str {
         || standing.failure().is_some_and(|failure| failure.reason == Reason::InDoubt);
     match outcome.follows_failed_apply && standing.state.is_unresolved() && !says_so {
         true => " An earlier deploy of it failed, and may have applied a part of its changes.",
+        false => "",
+    }
+}
+
+/// A further sentence for a stack that a guard has stopped which the config no longer has.
+fn former_guards(outcome: &Outcome) -> &'static str {
+    let is_a_guard = matches!(
+        outcome.standing().cause(),
+        Some(Cause::OnRequest | Cause::Destroys | Cause::LacksConsent(_) | Cause::CommandLacksConsent(..))
+            | Some(Cause::Unreviewed(_, NoReviewReason::NotApproved))
+    );
+    match outcome.has_former_guards && is_a_guard {
+        true => {
+            " A change that has not deployed yet loosens the stack's settings, and the stricter ones hold until it has."
+        }
         false => "",
     }
 }

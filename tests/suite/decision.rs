@@ -7,7 +7,7 @@ use sluiceway::core::{
     ids::PullNumber,
     outcome::Outcome,
     review::{NoReviewReason, ReviewRecord, ReviewedDiff},
-    stack::{DeployMode, Scope, Settings},
+    stack::{DeployMode, Guards, Scope, Settings},
     state::State,
 };
 
@@ -72,14 +72,16 @@ fn verdict(fresh: &str, evidence: &str, flags: &str) -> String {
     let typed = flags.split(' ').find_map(|flag| flag.strip_prefix("confirm="));
     let typed = typed.map(|word| diff(word).hash).map(|hash| if has("bare") { hash.without_values() } else { hash });
     let without_command = if has("preview-only") { Authority::PreviewOnly } else { Authority::Reviews };
+    let settings = Settings {
+        deploy,
+        combine_reviews: has("combine"),
+        has_dependents: has("read"),
+        deploy_in_sync: has("deployInSync").then_some(true),
+        ..Settings::default()
+    };
     let facts = Facts {
-        settings: &Settings {
-            deploy,
-            combine_reviews: has("combine"),
-            has_dependents: has("read"),
-            deploy_in_sync: has("deployInSync").then_some(true),
-            ..Settings::default()
-        },
+        settings: &settings,
+        guards: Guards::of(&settings),
         authority: typed.map_or(without_command, |hash| Authority::Command(hash, Refresh::Off)),
         person: "",
         authorship: Default::default(),

@@ -59,7 +59,7 @@ impl<'a> Context<'a> {
 
     /// The later commit whose run has taken the stack over.
     pub fn superseding(&self, id: &StackId) -> Option<CommitId> {
-        self.journal.ledger().superseding(id, self.at.position).cloned()
+        self.at.superseding(&self.journal.ledger(), id).cloned()
     }
 
     pub fn record(&self, id: &StackId, events: Vec<StackEvent>) {

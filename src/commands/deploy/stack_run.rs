@@ -49,7 +49,9 @@ impl StackRun<'_> {
         let before = context.history(id);
         let span = debug_span!("stack", id = %escape::log_line(id));
         let (result, attempted) = self.until_settled(authority).instrument(span).await?;
-        let outcome = Outcome { deploy_notices: self.notices.take(), ..Outcome::new(id, result) };
+        let settings = &self.stack.settings;
+        let has_former_guards = before.guards_at(context.at.position, settings).adds_to(settings);
+        let outcome = Outcome { deploy_notices: self.notices.take(), has_former_guards, ..Outcome::new(id, result) };
         Some(SettledStack::after_turn(outcome, attempted, &before, context.at))
     }
 
@@ -121,13 +123,15 @@ impl StackRun<'_> {
         let history = self.context.history(&self.stack.id);
         let changes = at.changes_of(&self.stack.id, &history);
         let changes = changes.iter().filter(|_| authority != Authority::AlreadyHadTurn);
+        let guards = history.guards_at(at.position, settings);
         Facts {
             settings,
             authority,
             person: self.context.person,
             key_id: run.key_id,
             dry_run: run.dry_run,
-            evidence: changes.map(|change| Evidence::of(change, settings, job)).collect(),
+            evidence: changes.map(|change| Evidence::of(change, &guards, job)).collect(),
+            guards,
             authorship: history.authorship_at(at.position),
             consents: history.consents.clone(),
             all_deployed: history.undeployed_at(at.position).is_empty(),

@@ -1,11 +1,12 @@
 //! Where a run's commit is on the deploy branch, and which changes the run is responsible for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use crate::core::diff::Digest;
 use crate::core::ids::{CommitId, JobId, PullNumber, StackId};
-use crate::core::ledger::{ChangesByStack, Position, StackHistory, UndeployedChange};
+use crate::core::ledger::{ChangesByStack, Ledger, Position, StackHistory, UndeployedChange};
 use crate::core::review::ReviewRecord;
-use crate::core::stack::Claims;
+use crate::core::stack::{Claims, Renames};
 
 #[derive(Default)]
 pub struct RunPosition {
@@ -20,9 +21,20 @@ pub struct RunPosition {
     pub tip: Option<CommitId>,
     /// The stacks that the commits up to that tip claim. We work them out only for commands.
     pub claimed_since: Claims,
+    /// The stacks that those commits rename, remove or ignore.
+    pub gone_at_tip: BTreeSet<StackId>,
+    /// The stacks that the commits which this run has added to the ledger take away, each with its state if we know it.
+    pub vanished: BTreeMap<StackId, Option<Digest>>,
+    /// The renames up to those commits.
+    pub renames: Renames,
 }
 
 impl RunPosition {
+    /// The later commit that takes the stack away from this run, whether or not the ledger has that commit yet.
+    pub fn superseding<'a>(&'a self, ledger: &'a Ledger, id: &StackId) -> Option<&'a CommitId> {
+        ledger.superseding(id, self.position).or(self.tip.as_ref().filter(|_| self.gone_at_tip.contains(id)))
+    }
+
     /// The changes that the run judges the stack by, which normally are its undeployed ones.
     ///
     /// If it has none, they are the changes of the run's own push. Those have deployed, so only the job that deployed

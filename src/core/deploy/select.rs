@@ -119,12 +119,13 @@ impl<'a> Selector<'a, '_> {
             return Err(Refusal::UnknownStack { suggestion: did_you_mean(typed_id, self.catalog.ids()) });
         };
         let newer = self.at.tip.as_ref().filter(|_| self.at.claimed_since.contains_key(&stack.id));
-        if let Some(by) = newer.or(self.ledger.superseding(&stack.id, self.at.position)) {
+        if let Some(by) = newer.or(self.at.superseding(self.ledger, &stack.id)) {
             return Err(Refusal::Behind(by.clone()));
         }
         // Such a command is nobody's second opinion. For any other, the gate adds up the consents.
-        let authorship = self.ledger.history(&stack.id).authorship_at(self.at.position);
-        if stack.settings.require_approval && authorship.is_only_of(person) {
+        let (history, position) = (self.ledger.history(&stack.id), self.at.position);
+        let needs_approval = history.guards_at(position, &stack.settings).require_approval;
+        if needs_approval && history.authorship_at(position).is_only_of(person) {
             return Err(Refusal::OwnChange);
         }
         Ok(stack)

@@ -139,7 +139,7 @@ pub fn settle(
         State::Skipped if history.awaits_anything() => {
             events.push(StackEvent::Unresolved { seen, state: State::Skipped, consent: None })
         }
-        State::Skipped => events.push(StackEvent::Removed { position: seen.position }),
+        State::Skipped => events.push(StackEvent::Removed { position: seen.position, departure: None }),
         _ => {}
     }
     let result = with_unfinished_steps(result, settings, history);

@@ -79,7 +79,7 @@ pub fn decide(facts: &Facts<'_>, fresh: &Preview) -> Decision {
 /// Why a diff that a person has accepted still does not deploy now.
 fn reason_to_hold(facts: &Facts<'_>, fresh: &Preview, acceptance: Acceptance) -> Option<Cause> {
     let is_automatic = acceptance != Acceptance::Command;
-    let by_mode = match facts.settings.deploy {
+    let by_mode = match facts.guards.deploy {
         DeployMode::OnRequest if is_automatic => Some(Cause::OnRequest),
         DeployMode::UnlessDestroy if is_automatic && fresh.diff.counts().destroys() > 0 => Some(Cause::Destroys),
         _ => None,
@@ -91,7 +91,7 @@ fn reason_to_hold(facts: &Facts<'_>, fresh: &Preview, acceptance: Acceptance) ->
 }
 
 fn lack_of_consent(facts: &Facts<'_>, fresh: &Preview, acceptance: Acceptance) -> Option<Cause> {
-    if !facts.settings.require_approval {
+    if !facts.guards.require_approval {
         return None;
     }
     let missing = consent::missing(facts, fresh, acceptance == Acceptance::CombinedReviews)?;

@@ -6,7 +6,7 @@ use crate::core::failure::Failure;
 use crate::core::ids::{CommitId, JobId, PullNumber, StackId};
 use crate::core::ledger::{Authorship, Consent, MergedPull, UndeployedChange};
 use crate::core::review::{NoReviewReason, ReviewedDiff};
-use crate::core::stack::{DeployMode, Settings};
+use crate::core::stack::{DeployMode, Guards, Settings};
 use crate::core::state::State;
 
 /// What can allow a stack to deploy in this run.
@@ -29,6 +29,8 @@ pub enum Authority {
 #[derive(Debug, Clone)]
 pub struct Facts<'a> {
     pub settings: &'a Settings,
+    /// These count in the place of the same two settings, which an undeployed change may have loosened.
+    pub guards: Guards,
     pub authority: Authority,
     /// The login of the person who gave the command, if the authority is one.
     pub person: &'a str,
@@ -107,15 +109,15 @@ impl Authority {
 }
 
 impl Evidence {
-    /// The change as this job may use it, for a stack with these settings.
-    pub fn of(change: &UndeployedChange, settings: &Settings, job: &JobId) -> Self {
+    /// The change as this job may use it, for a stack with these guards.
+    pub fn of(change: &UndeployedChange, guards: &Guards, job: &JobId) -> Self {
         let is_approved = change.pull.as_ref().is_some_and(|pull| pull.approved);
         Self {
             source: change.number().map_or_else(|| Source::Commit(change.commit.clone()), Source::Pull),
             pull: change.pull.clone(),
             direct: change.direct,
             review: match &change.review {
-                Ok(_) if settings.require_approval && !is_approved => Err(NoReviewReason::NotApproved),
+                Ok(_) if guards.require_approval && !is_approved => Err(NoReviewReason::NotApproved),
                 review => review.clone(),
             },
             used_up: change.review_used_by.as_ref().is_some_and(|user| user != job),
@@ -140,7 +142,7 @@ impl Facts<'_> {
     pub fn preview_purpose(&self) -> Purpose {
         let could_deploy = match self.authority {
             Authority::Command(..) | Authority::Dispatch(_) => true,
-            Authority::Reviews => self.settings.deploy != DeployMode::OnRequest && self.usable_reviews().count() > 0,
+            Authority::Reviews => self.guards.deploy != DeployMode::OnRequest && self.usable_reviews().count() > 0,
             Authority::Recovery(_) | Authority::PreviewOnly | Authority::AlreadyHadTurn => false,
         };
         if could_deploy && !self.dry_run && self.unsaved_state.is_none() { Purpose::Deploy } else { Purpose::Show }

@@ -10,6 +10,7 @@ use crate::core::ids::{CommitId, JobId, PullNumber, StackId};
 use crate::core::later_fields::LaterFields;
 use crate::core::limits;
 use crate::core::review::{NoReviewReason, ReviewedDiff};
+use crate::core::stack::Guards;
 
 /// For each stack, the changes that claim it, oldest first.
 pub type ChangesByStack = BTreeMap<StackId, Vec<UndeployedChange>>;
@@ -28,6 +29,8 @@ pub struct UndeployedChange {
     pub pushed_by: Vec<String>,
     /// It changes a file that the stack is known to read.
     pub direct: bool,
+    /// The stack's guards before this change, if the change loosens them. They hold until it has deployed.
+    pub guards: Option<Guards>,
     #[serde(with = "StoredReview")]
     pub review: Result<ReviewedDiff, NoReviewReason>,
     /// The job that began an apply with the review. No other job may use the review again.
@@ -71,6 +74,7 @@ impl UndeployedChange {
             pull: None,
             pushed_by: Vec::new(),
             direct: false,
+            guards: None,
             review: Err(reason),
             review_used_by: None,
             later: LaterFields::new(),
@@ -91,7 +95,7 @@ impl UndeployedChange {
 
     /// It is false for a change that only made us preview every stack, such as one to a file that no stack claims.
     pub fn affects_stack(&self) -> bool {
-        self.direct || self.review_expected_changes()
+        self.direct || self.guards.is_some() || self.review_expected_changes()
     }
 }
 
@@ -122,7 +126,8 @@ pub(super) fn forget_old(changes: &mut Vec<UndeployedChange>) {
     for (index, change) in changes[..older].iter().enumerate() {
         let pull = change.pull.as_ref().map(|pull| (pull.author.as_deref(), pull.approved));
         let authors = (pull, &change.pushed_by);
-        newest_of_kind.insert((authors, change.direct, change.affects_stack(), change.review.is_ok()), index);
+        let guards = change.guards.as_ref().map(|guards| (guards.require_approval, guards.deploy));
+        newest_of_kind.insert((authors, guards, change.direct, change.affects_stack(), change.review.is_ok()), index);
     }
     let kept: HashSet<usize> = newest_of_kind.into_values().chain([0]).chain(older..changes.len()).collect();
     let all = std::mem::take(changes).into_iter().enumerate();

@@ -1,23 +1,22 @@
 //! The events that runs add to the log.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::{
-    authorship::{Authorship, Consent},
     change::ChangesByStack,
     position::{BranchPoint, Position},
+    stack_event::StackEvent,
+    stack_history::StackHistory,
 };
-use crate::core::diff::Digest;
 use crate::core::ids::{CommitId, JobId, StackId};
-use crate::core::later_fields::LaterFields;
-use crate::core::state::State;
-use crate::core::unsaved::UnsavedState;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Event {
     /// New commits have reached the deploy branch.
-    Landed(Landing),
+    Landed(Box<Landing>),
     /// A run has read the changes of its own push again. GitHub may not have known their pull requests the first time.
     Reread {
         after: Position,
@@ -57,6 +56,11 @@ pub struct Landing {
     pub rewritten: bool,
     /// Before this position, we cannot tell which commit changed what.
     pub floor: Option<Position>,
+    /// The globs of the run's scope, if they are not those that the ledger has.
+    pub covers: Option<Vec<String>>,
+    /// The histories of the stacks that this scope takes over from others.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub adopted: BTreeMap<StackId, StackHistory>,
     /// Events that count only if this landing does.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub then: Vec<Event>,
@@ -70,98 +74,7 @@ impl Landing {
     }
 }
 
-/// What a preview was based on: the run's commit, and the revision of the stack's history just before the preview.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct PreviewedAt {
-    pub position: Position,
-    pub revision: u64,
-}
-
-#[serde_with::skip_serializing_none]
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum StackEvent {
-    /// The job is about to let the tool apply.
-    #[serde(rename = "began")]
-    ApplyBegan { job: JobId, seen: PreviewedAt },
-    #[serde(rename = "ended")]
-    ApplyEnded { job: JobId, result: ApplyEnding },
-    /// A preview has found no changes.
-    InSync { seen: PreviewedAt },
-    /// A preview with a refresh has shown nothing that the plain preview hides.
-    #[serde(rename = "cleared")]
-    DoubtCleared { seen: PreviewedAt },
-    /// The stack failed, or has changes that did not deploy. `consent` is a command that needs another person's too.
-    #[serde(rename = "left")]
-    Unresolved { seen: PreviewedAt, state: State, consent: Option<Consent> },
-    /// The `afterDeploy` steps are still to run. We store this before the apply, so that a crash cannot lose them.
-    #[serde(rename = "stepsOwed")]
-    StepsPending { job: JobId },
-    /// The job's steps need not run any more: its apply never started, or they have run since.
-    StepsNotNeeded { job: JobId },
-    /// No job's steps need to run any more, because the stack has none now.
-    StepsDone,
-    /// An apply could not write its state to the backend.
-    StateNotSaved(UnsavedState),
-    /// The job has written the state of its own apply after all.
-    StateSaved { job: JobId },
-    /// A person has restored or discarded the unsaved state of this job.
-    StateResolved { job: JobId },
-    /// A stack that this one depends on has deployed.
-    DependencyDeployed(UpstreamDeploy),
-    /// The stack no longer exists, or its own config leaves it out.
-    Removed { position: Position },
-    /// An older release may have applied the stack without telling the ledger. A `command` may have used any review.
-    #[serde(rename = "touched")]
-    UntrackedApply { command: bool },
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum ApplyEnding {
-    Deployed {
-        sum: Option<Digest>,
-        refreshed: bool,
-    },
-    Failed,
-    /// The tool did not start, or stopped before it changed anything.
-    #[serde(rename = "keptBack")]
-    NothingChanged,
-}
-
-/// A deploy of a dependency, which may have changed the outputs that the stack reads.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct UpstreamDeploy {
-    pub dependency: StackId,
-    pub position: Position,
-    /// The changes that the dependency deployed.
-    #[serde(flatten)]
-    pub authorship: Authorship,
-    #[serde(flatten)]
-    pub later: LaterFields,
-}
-
-impl UpstreamDeploy {
-    pub fn new(dependency: &StackId, position: Position, authorship: Authorship) -> Self {
-        Self { dependency: dependency.clone(), position, authorship, later: LaterFields::new() }
-    }
-}
-
 impl StackEvent {
-    /// The position of the code that the event is about, if newer code makes the event void.
-    pub(super) fn position(&self) -> Option<Position> {
-        match self {
-            Self::ApplyBegan { seen, .. }
-            | Self::InSync { seen }
-            | Self::DoubtCleared { seen }
-            | Self::Unresolved { seen, .. } => Some(seen.position),
-            Self::Removed { position } => Some(*position),
-            Self::ApplyEnded { .. } | Self::DependencyDeployed(_) | Self::UntrackedApply { .. } => None,
-            Self::StepsPending { .. } | Self::StepsNotNeeded { .. } | Self::StepsDone => None,
-            Self::StateNotSaved(_) | Self::StateSaved { .. } | Self::StateResolved { .. } => None,
-        }
-    }
-
     pub fn of(self, id: &StackId) -> Event {
         Event::Stack { id: id.clone(), event: self }
     }

@@ -11,6 +11,7 @@ mod commits;
 mod event;
 pub mod log;
 mod position;
+mod stack_event;
 mod stack_history;
 
 use std::{cmp::Reverse, collections::BTreeMap, sync::LazyLock};
@@ -18,11 +19,12 @@ use std::{cmp::Reverse, collections::BTreeMap, sync::LazyLock};
 pub use authorship::{Authorship, Consent};
 pub use change::{ChangesByStack, MergedPull, UndeployedChange};
 pub use commits::{Ancestry, Commit, CommitHistory, Divergence};
-pub use event::{ApplyEnding, Event, Landing, PreviewedAt, StackEvent, UpstreamDeploy};
+pub use event::{Event, Landing};
 use jiff::Timestamp;
 pub use log::{EventBatch, LogRecord, RecordBody, RunPhase, Snapshot};
 pub use position::{BranchPoint, Position};
 use serde::{Deserialize, Serialize};
+pub use stack_event::{ApplyEnding, Departure, PreviewedAt, StackEvent, UpstreamDeploy};
 pub use stack_history::StackHistory;
 
 use super::{
@@ -31,6 +33,7 @@ use super::{
 };
 
 /// A snapshot keeps the histories of this many stacks that are up to date, because it needs their last deploys.
+/// It keeps as many again of the stacks that left before they were up to date, because they may come back.
 const MOST_IDLE_HISTORIES: usize = 200;
 
 #[serde_with::skip_serializing_none]
@@ -51,6 +54,8 @@ pub struct Ledger {
     /// A log record was damaged, so any stack may have changed without our knowing.
     #[serde(rename = "isUnsure", skip_serializing_if = "std::ops::Not::not")]
     pub has_lost_events: bool,
+    /// The globs of the scope at the head. Older releases did not store them here.
+    pub covers: Option<Vec<String>>,
     #[serde(rename = "accounts")]
     histories: BTreeMap<StackId, StackHistory>,
     /// For each dependency in another scope, the last revision of its history that this scope has seen.
@@ -95,9 +100,16 @@ impl Ledger {
         if landing.rewritten {
             self.histories.values_mut().for_each(StackHistory::void_reviews_after_forced_push);
         }
-        for (id, changes) in &landing.changes {
-            self.histories.entry(id.clone()).or_default().add_changes(changes);
+        for id in landing.adopted.keys() {
+            self.histories.entry(id.clone()).and_modify(StackHistory::forget_if_departed);
         }
+        for (id, changes) in &landing.changes {
+            self.histories.entry(id.clone()).or_default().land(changes);
+        }
+        for (id, adopted) in &landing.adopted {
+            self.histories.entry(id.clone()).or_default().absorb(adopted.clone());
+        }
+        self.covers = landing.covers.clone().or(self.covers.take());
         self.head = Some(landing.head.clone());
         self.floor = self.floor.max(landing.floor);
         landing.then.iter().for_each(|event| self.apply(event, at));
@@ -110,10 +122,29 @@ impl Ledger {
     }
 
     fn apply_to_stack(&mut self, id: &StackId, event: &StackEvent, at: Timestamp) {
-        let is_of_older_code = event.position().is_some_and(|position| self.superseding(id, position).is_some());
-        if !is_of_older_code {
-            self.histories.entry(id.clone()).or_default().apply(event, at);
+        // A job of an older commit may still be applying the stack, and reports that under the id that it knows.
+        let id = &match event.position() {
+            Some(position) if self.superseding(id, position).is_some() => return,
+            Some(_) => id.clone(),
+            None => self.id_today(id).clone(),
+        };
+        let history = self.histories.entry(id.clone()).or_default();
+        history.apply(event, at);
+        if let StackEvent::Removed { departure: Some(Departure { renamed_to: Some(new_id), .. }), .. } = event {
+            let moved = history.move_out().reviewed_as(id);
+            self.histories.entry(new_id.clone()).or_default().absorb(moved);
         }
+    }
+
+    /// Follows the renames that the ledger has seen.
+    pub fn id_today<'a>(&'a self, id: &'a StackId) -> &'a StackId {
+        let renamed = |id: &&StackId| self.history(id).departure.as_ref()?.renamed_to.as_ref();
+        std::iter::successors(Some(id), renamed).take(self.histories.len() + 1).last().unwrap_or(id)
+    }
+
+    /// Every stack that the ledger knows, those that have left included.
+    pub fn histories(&self) -> impl Iterator<Item = (&StackId, &StackHistory)> {
+        self.histories.iter()
     }
 
     /// A stack that nothing has happened to has an empty history.
@@ -124,7 +155,7 @@ impl Ledger {
 
     /// The stacks that a run at this position must preview, because they may not be up to date.
     pub fn needing_preview_at(&self, position: Position) -> impl Iterator<Item = (&StackId, &StackHistory)> {
-        self.histories.iter().filter(move |(_, history)| history.needs_preview_at(position))
+        self.histories().filter(move |(_, history)| history.departure.is_none() && history.needs_preview_at(position))
     }
 
     /// For each stack, the merged pull requests whose changes to it have not deployed yet.
@@ -161,13 +192,15 @@ impl Ledger {
                 history.forget_applied_work();
             }
         }
-        let idle = self.histories.iter().filter(|(id, history)| history.is_idle() && !is_read_by_other_scope(id));
-        let mut idle: Vec<(Option<Position>, StackId)> =
-            idle.map(|(id, history)| (history.settled_position(), id.clone())).collect();
-        idle.sort_by_key(|(settled, _)| Reverse(*settled));
-        for (settled, id) in idle.into_iter().skip(MOST_IDLE_HISTORIES) {
-            self.histories.remove(&id);
-            self.floor = self.floor.max(settled);
+        let may_go = self.histories().filter(|(id, _)| !is_read_by_other_scope(id));
+        let (idle, busy): (Vec<_>, Vec<_>) = may_go.partition(|(_, history)| history.is_idle());
+        let departed = busy.into_iter().filter(|(_, it)| it.departure.is_some() && it.unsaved_state().is_none());
+        let oldest = |mut histories: Vec<(&StackId, &StackHistory)>| -> Vec<StackId> {
+            histories.sort_by_key(|(_, history)| Reverse(history.last_position()));
+            histories.into_iter().skip(MOST_IDLE_HISTORIES).map(|(id, _)| id.clone()).collect()
+        };
+        for id in [oldest(idle), oldest(departed.collect())].concat() {
+            self.floor = self.floor.max(self.histories.remove(&id).and_then(|history| history.last_position()));
         }
     }
 }

@@ -1,50 +1,67 @@
-//! Stacks that have undeployed changes and are not in this checkout. Either they were removed, or files are missing.
+//! Stacks that the ledger knows and this run does not have. Either they have left, or the checkout lacks their files.
 
-use super::changes;
+use super::former::is_absent;
 use crate::commands::{BranchRun, deploy::journal::Journal};
-use crate::core::deploy::SettledStack;
+use crate::core::deploy::{RunPosition, SettledStack};
 use crate::core::failure::{Failure, Reason};
 use crate::core::ids::StackId;
-use crate::core::ledger::{Position, StackEvent};
+use crate::core::ledger::{BranchPoint, StackEvent, StackHistory};
 use crate::core::outcome::Outcome;
 use crate::core::path;
 use crate::github;
 use crate::log::Level;
 use crate::repo::Repo;
 
-const REMOVED_UNSAVED: &str = "is no longer a stack, but the state of its last deploy was never saved. Bring the stack back under this id, and restore or discard that state.";
+const REMOVED_UNSAVED: &str = "is no longer a stack, but the state of its last deploy was never saved. Bring the stack back, under this id or with `renamedFrom`, and restore or discard that state.";
 const NOT_CHECKED_OUT: &str = "A merged change to it has not deployed yet. Check out the stack's files in this job, with its submodules, and run the job again.";
 
-/// Records which of these stacks were removed, and gives a failure for each of the others.
+/// Records which of these stacks have left, and gives a failure for each of the others that is not up to date.
 pub async fn find(
     branch_run: BranchRun<'_>,
     journal: &Journal<'_>,
-    position: Position,
+    at: &RunPosition,
 ) -> github::Result<Vec<SettledStack>> {
-    let run = branch_run.run;
+    let (run, position) = (branch_run.run, at.position);
     let unknown: Vec<StackId> = {
         let ledger = journal.ledger();
-        let is_ours = |id: &&StackId| run.scope.holds(id) && ledger.superseding(id, position).is_none();
-        let ours = ledger.needing_preview_at(position).map(|(id, _)| id).filter(is_ours);
-        ours.filter(|id| run.catalog().get(id).is_none()).cloned().collect()
+        let is_unknown = |(id, history): &(&StackId, &StackHistory)| {
+            // Looking for the files of a stack takes a request, so we do not look for every idle one in every run.
+            let is_worth_a_look = history.needs_preview_at(position) || at.vanished.contains_key(*id);
+            let is_ours = run.scope.holds(id) && run.catalog().get(id).is_some();
+            let is_open = history.departure.is_none() && ledger.superseding(id, position).is_none();
+            is_open && !is_ours && (is_worth_a_look || !is_absent(branch_run, id))
+        };
+        ledger.histories().filter(is_unknown).map(|(id, _)| id.clone()).collect()
     };
-    let is_absent = |id: &StackId| changes::is_absent(branch_run, id);
-    let files = if unknown.iter().any(is_absent) { branch_run.github.files_at(branch_run.commit).await? } else { None };
-    let (removed, not_checked_out): (Vec<StackId>, _) = unknown.into_iter().partition(|id| {
-        !is_absent(id) || files.as_ref().is_some_and(|files| !lacks_files_of(&run.project.repo, files, id))
+    let needs_files = unknown.iter().any(|id| is_absent(branch_run, id));
+    let files = if needs_files { branch_run.github.files_at(branch_run.commit).await? } else { None };
+    let (departed, not_checked_out): (Vec<StackId>, _) = unknown.into_iter().partition(|id| {
+        !is_absent(branch_run, id) || files.as_ref().is_some_and(|files| !lacks_files_of(&run.project.repo, files, id))
     });
-    for id in &removed {
-        if journal.ledger().history(id).unsaved_state().is_some() {
-            run.log.annotate(Level::Warning, format!("`{id}` {REMOVED_UNSAVED}"), None);
-        }
-        run.log.say(format!("`{id}` is no longer a stack, so its undeployed changes are dropped."));
-        journal.record([StackEvent::Removed { position }.of(id)]);
+    // The job of an older commit lacks the stacks that later commits have added, and those have not left.
+    if journal.ledger().head.as_ref().is_some_and(|head| head.position == position) {
+        departed.iter().for_each(|id| record_departure(branch_run, journal, at, id));
     }
-    let failed = not_checked_out.iter().map(|id| {
+    let ledger = journal.ledger();
+    let failed = not_checked_out.iter().filter(|id| ledger.history(id).needs_preview_at(position)).map(|id| {
         let outcome = Outcome::previewed(id, Err(Failure::new(Reason::NotCheckedOut, NOT_CHECKED_OUT)));
-        SettledStack::new(outcome, journal.ledger().history(id).undeployed_at(position))
+        SettledStack::new(outcome, ledger.history(id).undeployed_at(position))
     });
     Ok(failed.collect())
+}
+
+fn record_departure(branch_run: BranchRun<'_>, journal: &Journal<'_>, at: &RunPosition, id: &StackId) {
+    let (run, history) = (branch_run.run, journal.ledger().history(id).clone());
+    let is_elsewhere = run.catalog().get(at.renames.get(id).unwrap_or(id)).is_some();
+    if history.unsaved_state().is_some() && !is_elsewhere {
+        run.log.annotate(Level::Warning, format!("`{id}` {REMOVED_UNSAVED}"), None);
+    }
+    if history.needs_preview_at(at.position) {
+        let what = if is_elsewhere { "a stack of this scope" } else { "a stack" };
+        run.log.say(format!("`{id}` is no longer {what}, so this job leaves its undeployed changes alone."));
+    }
+    let state = at.vanished.get(id).copied().flatten();
+    journal.record([StackEvent::departed(&BranchPoint::new(at.position, branch_run.commit), None, state).of(id)]);
 }
 
 /// Whether the commit has a file that may define the stack, and the checkout lacks that file.

@@ -2,7 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{links::Links, range::Range};
+use super::{
+    former::{Former, Known, is_absent},
+    links::Links,
+    range::Range,
+};
 use crate::commands::BranchRun;
 use crate::core::ids::{CommitId, PullNumber, StackId};
 use crate::core::ledger::{BranchPoint, ChangesByStack, Event, MergedPull, Position, UndeployedChange};
@@ -20,6 +24,7 @@ pub struct RangeChanges {
     /// Before this position, we cannot tell which commit changed what.
     pub floor: Option<Position>,
     pub records: BTreeMap<PullNumber, ReviewRecord>,
+    pub former: Former,
 }
 
 /// The commits that a run adds to the ledger. The fields become those of a `Landing`.
@@ -47,14 +52,14 @@ struct Reviewed {
     approvals: Vec<Approval>,
 }
 
-/// `known` is a pull request that the event names. `absent` stacks have undeployed changes, but are not checked out.
+/// `named` is a pull request that the event names.
 pub async fn read(
     branch_run: BranchRun<'_>,
     range: &Range,
-    known: Option<&Pull>,
-    absent: &BTreeSet<StackId>,
+    named: Option<&Pull>,
+    known: &Known,
 ) -> github::Result<RangeChanges> {
-    let links = Links::find(branch_run, &range.history, known).await?;
+    let links = Links::find(branch_run, &range.history, named).await?;
     branch_run.github.prefetch(&links.pulls.keys().copied().collect::<Vec<_>>()).await?;
     let mut changes = Vec::new();
     for (index, pull) in links.pulls.values() {
@@ -75,14 +80,17 @@ pub async fn read(
     let before = before(branch_run, range).await?;
     changes.iter_mut().for_each(|change| change.changed.before.clone_from(&before));
 
-    let mut absent = absent.clone();
-    absent.extend(
-        changes.iter().flat_map(|change| change.promised_stacks(branch_run)).filter(|id| is_absent(branch_run, id)),
-    );
-    let mut found = RangeChanges::default();
+    let extents = changes.iter().map(|Change { template, changed, .. }| {
+        (template.first_position.unwrap_or(template.position), template.position, changed)
+    });
+    let former = Former::read(branch_run, range, extents.collect(), known).await?;
+    let promised = changes.iter().flat_map(|change| change.promised_stacks(branch_run, &former));
+    let mut absent: BTreeSet<StackId> = promised.filter(|id| is_absent(branch_run, id)).collect();
+    absent.extend(known.absent.iter().filter(|id| !former.renames.contains_key(*id)).cloned());
+    let mut found = RangeChanges { former, ..RangeChanges::default() };
     for mut change in changes {
-        let claims = change.claims(branch_run, &absent);
-        change.add_approvals(branch_run, &claims).await?;
+        let claims = change.claims(branch_run, &absent, &found.former);
+        change.add_approvals(branch_run, &claims, &found.former).await?;
         found.add(change, claims);
     }
     if range.after.is_none() || range.is_cut {
@@ -104,16 +112,10 @@ async fn before(branch_run: BranchRun<'_>, range: &Range) -> github::Result<Opti
     Ok(earlier.map(|earlier| earlier.before))
 }
 
-/// Whether the stack is of this scope, and neither in the checkout nor ignored.
-pub fn is_absent(branch_run: BranchRun<'_>, id: &StackId) -> bool {
-    let run = branch_run.run;
-    run.scope.holds(id) && run.catalog().get(id).is_none() && !run.project.ignores(id)
-}
-
 impl RangeChanges {
     fn add(&mut self, change: Change, claims: BTreeMap<StackId, bool>) {
         for (id, direct) in claims {
-            let undeployed = change.for_stack(&id, direct);
+            let undeployed = change.for_stack(&id, direct, &self.former);
             self.changes.entry(id).or_default().push(undeployed);
         }
         if change.template.first_position.is_some() {
@@ -132,7 +134,8 @@ impl RangeChanges {
             ..UndeployedChange::unreviewed(range.end.position, &range.end.commit, reason)
         };
         for stack in branch_run.run.stacks() {
-            self.changes.entry(stack.id.clone()).or_default().push(undeployed.clone());
+            let guards = self.former.guards_of(&stack.id, range.end.position);
+            self.changes.entry(stack.id.clone()).or_default().push(UndeployedChange { guards, ..undeployed.clone() });
         }
         self.floor = Some(range.end.position);
     }
@@ -176,13 +179,13 @@ impl Change {
     }
 
     /// The stacks of this scope for which its review showed changes, or a failure.
-    fn promised_stacks(&self, branch_run: BranchRun<'_>) -> Vec<StackId> {
+    fn promised_stacks(&self, branch_run: BranchRun<'_>, former: &Former) -> Vec<StackId> {
         let Ok(Reviewed { review: Review { record, .. }, .. }) = &self.review else { return Vec::new() };
         let entries = record
             .stacks
             .iter()
             .filter(|entry| record.reviewed_diff(entry).is_none_or(|reviewed| reviewed.promised_a_deploy()));
-        let named = entries.filter(|entry| !entry.has_short_id()).map(|entry| &entry.id);
+        let named = entries.filter(|entry| !entry.has_short_id()).map(|entry| former.id_today(&entry.id));
         let has_short_ids = record.stacks.iter().any(Entry::has_short_id);
         let all = branch_run.run.stacks().map(|stack| &stack.id).take_while(|_| has_short_ids);
         let by_digest = all.filter(|id| record.entry(id).is_some_and(Entry::has_short_id));
@@ -190,7 +193,12 @@ impl Change {
     }
 
     /// The stacks that it claims, and whether directly.
-    fn claims(&self, branch_run: BranchRun<'_>, absent: &BTreeSet<StackId>) -> BTreeMap<StackId, bool> {
+    fn claims(
+        &self,
+        branch_run: BranchRun<'_>,
+        absent: &BTreeSet<StackId>,
+        former: &Former,
+    ) -> BTreeMap<StackId, bool> {
         let run = branch_run.run;
         let by_files = run.catalog().claims(&self.changed, run.scope);
         // If the review did not list a stack, then another change in the range must have changed its settings.
@@ -202,14 +210,18 @@ impl Change {
             .iter()
             .map(|(id, claim)| (id.clone(), claim.is_direct() && !is_from_another_change(id, claim)))
             .collect();
-        // We know only the directory of a stack that is not checked out.
-        for id in absent {
+        // Of a stack that is not checked out, or of the id that a stack had, we know only the directory.
+        let moved_here = former.renames.iter().filter(|(_, new)| run.scope.holds(new));
+        for id in absent.iter().chain(moved_here.map(|(old, _)| old)) {
             if self.changed.incomplete || self.changed.files.iter().any(|file| path::within(file, id.directory())) {
-                claims.insert(id.clone(), true);
+                claims.insert(former.id_today(id).clone(), true);
             }
         }
+        for (id, _) in former.guards_before(self.template.position) {
+            claims.entry(id.clone()).or_insert(false);
+        }
         // A stack that the review said would change is always previewed, even if the files no longer claim it.
-        for id in self.promised_stacks(branch_run).into_iter().filter(|id| !run.project.ignores(id)) {
+        for id in self.promised_stacks(branch_run, former).into_iter().filter(|id| !run.project.ignores(id)) {
             claims.entry(id).or_insert(false);
         }
         claims
@@ -219,12 +231,14 @@ impl Change {
         &mut self,
         branch_run: BranchRun<'_>,
         claims: &BTreeMap<StackId, bool>,
+        former: &Former,
     ) -> github::Result<()> {
         let BranchRun { run, github, .. } = branch_run;
         let (Ok(reviewed), Some(pull)) = (&mut self.review, &self.template.pull) else { return Ok(()) };
         // The change also reaches the dependents. A stack that is not checked out may turn out to need an approval.
         let mut reached = claims.keys().chain(run.catalog().graph.dependents(claims.keys()));
-        if reached.any(|id| run.catalog().get(id).is_none_or(|stack| stack.settings.require_approval)) {
+        let needs_approval = |id| run.catalog().get(id).is_none_or(|stack| stack.settings.require_approval);
+        if reached.any(|id| needs_approval(id) || former.needed_approval(id)) {
             for approval in github.approvals(pull.number).await? {
                 if !pull.is_by(&approval.by) && github.can_write(&approval.by).await? {
                     reviewed.approvals.push(approval);
@@ -234,15 +248,23 @@ impl Change {
         Ok(())
     }
 
-    fn for_stack(&self, id: &StackId, direct: bool) -> UndeployedChange {
-        let mut undeployed = UndeployedChange { direct, ..self.template.clone() };
-        undeployed.review = match &self.review {
-            Ok(reviewed) if reviewed.outdated.contains_key(id) => Err(NoReviewReason::OtherCommit),
-            Ok(reviewed) => reviewed.review.stack(id),
-            Err(reason) => Err(*reason),
+    fn for_stack(&self, id: &StackId, direct: bool, former: &Former) -> UndeployedChange {
+        let guards = former.guards_of(id, self.template.position);
+        let mut undeployed = UndeployedChange { direct, guards, ..self.template.clone() };
+        let Reviewed { review, outdated, approvals } = match &self.review {
+            Ok(reviewed) => reviewed,
+            Err(reason) => return UndeployedChange { review: Err(*reason), ..undeployed },
         };
-        if let (Ok(reviewed), Some(pull), Ok(_)) = (&self.review, &mut undeployed.pull, &undeployed.review) {
-            pull.approvers = reviewed.review.approvers(id, &reviewed.approvals);
+        let is_listed = |id: &&StackId| review.record.entry(id).is_some();
+        let former_id = former.ids_of(id).find(is_listed).filter(|_| !is_listed(&id));
+        let listed_as = former_id.unwrap_or(id);
+        undeployed.review = match outdated.contains_key(id) {
+            true => Err(NoReviewReason::OtherCommit),
+            false => review.stack(listed_as),
+        };
+        if let (Some(pull), Ok(reviewed)) = (&mut undeployed.pull, &mut undeployed.review) {
+            reviewed.former_id = former_id.cloned();
+            pull.approvers = review.approvers(listed_as, approvals);
             pull.approved = !pull.approvers.is_empty();
         }
         undeployed

@@ -1,12 +1,11 @@
 //! Begins the ledger in the first run of a scope: with the run's own push, and the recent merges that have a review.
 
-use std::collections::BTreeSet;
-
 use jiff::SignedDuration;
 
 use super::{
     changes::{self, NewCommits},
     compat::OlderLog,
+    former::Known,
     range::{RangeSearch, parent_of_merge},
 };
 use crate::commands::{
@@ -41,7 +40,7 @@ pub async fn begin_ledger(
     }
     let RangeSearch { range, was_forced, .. } = search;
     let start_is_unknown = last_run.is_none() && (before.is_none() || listing.is_cut);
-    let mut found = changes::read(branch_run, &range, trigger.known_pull(), &BTreeSet::new()).await?;
+    let mut found = changes::read(branch_run, &range, trigger.known_pull(), &Known::default()).await?;
     if start_is_unknown || was_forced || range.is_cut {
         let reason = if was_forced { NoReviewReason::ForcedPush } else { NoReviewReason::NoPullRequest };
         found.claim_every_stack(branch_run, &range, reason);

@@ -1,11 +1,12 @@
 //! Finds the position of the run's commit, and adds the changes up to that commit to the ledger.
 
-use std::collections::BTreeSet;
-
 use super::{
     changes::{self, NewCommits, RangeChanges},
-    first_run, pushers,
+    first_run,
+    former::Known,
+    pushers,
     range::Range,
+    takeover::{self, Handover, Takeover},
 };
 use crate::commands::{
     deploy::{journal::Journal, request::Trigger},
@@ -13,7 +14,7 @@ use crate::commands::{
 };
 use crate::core::deploy::{Refusal, RunPosition};
 use crate::core::ids::{CommitId, StackId};
-use crate::core::ledger::{BranchPoint, Event, Landing, Position};
+use crate::core::ledger::{BranchPoint, Event, Landing, Position, StackEvent};
 use crate::core::review::NoReviewReason;
 use crate::github::{self, Comparison, Revision};
 
@@ -49,8 +50,16 @@ impl<Fault: Into<RunFault>> From<Fault> for Halt {
     }
 }
 
-/// Also says whether the run had commits to add.
-pub async fn find(journal: &Journal<'_>, trigger: Trigger<'_>) -> Result<(RunPosition, bool), Halt> {
+#[derive(Default)]
+pub struct Located {
+    pub at: RunPosition,
+    /// The run adds commits to the ledger, which another run may be doing at the same time.
+    pub adds_commits: bool,
+    /// What the run must store in the logs of other scopes.
+    pub handovers: Vec<Handover>,
+}
+
+pub async fn find(journal: &Journal<'_>, trigger: Trigger<'_>) -> Result<Located, Halt> {
     let branch_run = trigger.branch_run;
     // We read the branch after the log, so that the branch has the commit of every record.
     let ahead = branch_run.compare_with_tip().await?;
@@ -61,6 +70,7 @@ pub async fn find(journal: &Journal<'_>, trigger: Trigger<'_>) -> Result<(RunPos
             tip: tip.unwrap_or_else(|| branch_run.commit.clone()),
         });
     }
+    let gone_at_tip = branch_run.stacks_gone_at_tip(&ahead).await?;
     let before = trigger.commit_before().await?;
     let head = journal.ledger().head.clone();
     let is_later = |commit: &CommitId| ahead.commits.iter().any(|later| later.id == *commit);
@@ -90,9 +100,9 @@ pub async fn find(journal: &Journal<'_>, trigger: Trigger<'_>) -> Result<(RunPos
             (reached, Some(new_commits))
         }
     };
-    let adds_commits = new_commits.is_some();
-    let at = record_commits(journal, trigger, before, reached, new_commits).await?;
-    Ok((RunPosition { tip, ..at }, adds_commits))
+    let mut located = record_commits(journal, trigger, before, reached, new_commits).await?;
+    (located.at.tip, located.at.gone_at_tip) = (tip, gone_at_tip);
+    Ok(located)
 }
 
 /// Reads the commits between the ledger's head and the run's own commit.
@@ -105,10 +115,8 @@ async fn read_since_head(
     let (branch_run, was_forced) = (trigger.branch_run, !comparison.descends);
     let mut range = Range::ending_at(BranchPoint::new(0, branch_run.commit), &head.commit, comparison);
     range.end.position = head.position + range.length().max(1);
-    let unresolved: Vec<StackId> =
-        journal.ledger().needing_preview_at(Position::MAX).map(|(id, _)| id.clone()).collect();
-    let absent = unresolved.into_iter().filter(|id| changes::is_absent(branch_run, id)).collect();
-    let mut found = changes::read(branch_run, &range, trigger.known_pull(), &absent).await?;
+    let known = Known::of(branch_run, &journal.ledger());
+    let mut found = changes::read(branch_run, &range, trigger.known_pull(), &known).await?;
     let rewritten = was_forced || range.is_cut;
     if rewritten {
         let reason = if was_forced { NoReviewReason::ForcedPush } else { NoReviewReason::NoPullRequest };
@@ -127,28 +135,26 @@ async fn record_commits(
     before: Option<CommitId>,
     reached: BranchPoint,
     new_commits: Option<NewCommits>,
-) -> github::Result<RunPosition> {
+) -> Result<Located, RunFault> {
     let position = new_commits.as_ref().map_or(reached.position, |new| new.range.end.position);
-    let mut at = RunPosition { position, own_after: position, ..RunPosition::default() };
+    let mut located = Located::default();
+    (located.at.position, located.at.own_after) = (position, position);
     let mut before_position = None;
-    if let Some(NewCommits { range, found, after, rewritten, then }) = new_commits {
-        before_position = before.as_ref().and_then(|before| range.position_of(before));
-        before_position = before_position.or(rewritten.then_some(reached.position));
-        let RangeChanges { mut changes, floor, records } = found;
-        pushers::add(trigger, &range, &mut changes).await?;
-        let (after, after_position) = after.map(|head| (head.commit, head.position)).unzip();
-        let landing = Landing { after, after_position, head: range.end, changes, rewritten, floor, then };
-        journal.record([Event::Landed(landing)]);
-        at.records = records;
+    if let Some(new) = new_commits {
+        before_position = before.as_ref().and_then(|before| new.range.position_of(before));
+        before_position = before_position.or(new.rewritten.then_some(reached.position));
+        land(journal, trigger, new, &mut located).await?;
     }
     if trigger.push.is_none() {
-        return Ok(at);
+        return Ok(located);
     }
+    let at = &mut located.at;
     if let (None, Some(before)) = (before_position, &before) {
         // An earlier run has put some or all of this push into the ledger.
         let comparison = trigger.branch_run.github.compare(before, Revision::Commit(&reached.commit)).await?;
         let range = Range::ending_at(reached, before, comparison);
-        let mut found = changes::read(trigger.branch_run, &range, trigger.known_pull(), &BTreeSet::new()).await?;
+        let known = Known::of(trigger.branch_run, &journal.ledger()).for_a_second_reading();
+        let mut found = changes::read(trigger.branch_run, &range, trigger.known_pull(), &known).await?;
         pushers::add(trigger, &range, &mut found.changes).await?;
         for (id, changes) in &mut found.changes {
             journal.ledger().history(id).keep_stored_reviews(changes);
@@ -161,5 +167,33 @@ async fn record_commits(
     // The run is also responsible for earlier pushes whose own runs were dropped, or did not get to their end.
     let finished = journal.ledger().newest_finished.unwrap_or(Position::MIN);
     at.own_after = finished.min(before_position.unwrap_or(position)).min(position - 1);
-    Ok(at)
+    Ok(located)
+}
+
+/// Records the landing, with the histories that follow their stacks to a new id or into this scope.
+async fn land(
+    journal: &Journal<'_>,
+    trigger: Trigger<'_>,
+    mut new: NewCommits,
+    located: &mut Located,
+) -> Result<(), RunFault> {
+    let scope = trigger.branch_run.run.scope;
+    pushers::add(trigger, &new.range, &mut new.found.changes).await?;
+    let earlier_scope = takeover::scope_of(&scope.name, &journal.listing(), &journal.ledger());
+    let is_first_run = journal.listing().records.is_empty();
+    let was_ours = |id: &StackId| !is_first_run && earlier_scope.as_ref().unwrap_or(scope).holds(id);
+    let Takeover { adopted, handovers } = takeover::find(trigger, &mut new, was_ours).await?;
+
+    let NewCommits { range, found: RangeChanges { changes, floor, records, former }, after, rewritten, mut then } = new;
+    for (old, id) in former.renames.iter().filter(|(_, id)| scope.holds(id)) {
+        trigger.branch_run.run.log.say(format!("`{old}` is renamed to `{id}`, and its history goes with it."));
+        then.push(StackEvent::departed(&range.end, Some(id), None).of(old));
+    }
+    let covers = Some(scope.stacks.patterns().to_vec()).filter(|globs| journal.ledger().covers.as_ref() != Some(globs));
+    let (after, after_position) = after.map(|head| (head.commit, head.position)).unzip();
+    let landing = Landing { after, after_position, head: range.end, changes, rewritten, floor, covers, adopted, then };
+    journal.record([Event::Landed(landing.into())]);
+    (located.adds_commits, located.handovers) = (true, handovers);
+    (located.at.records, located.at.vanished, located.at.renames) = (records, former.vanished, former.all_renames);
+    Ok(())
 }

@@ -4,15 +4,19 @@ mod absent;
 mod changes;
 mod compat;
 mod first_run;
+mod former;
 mod links;
 mod locate;
 mod other_scopes;
 mod pushers;
 mod range;
+mod takeover;
 
 use std::collections::BTreeMap;
 
 pub use locate::Halt;
+use locate::Located;
+use takeover::Handover;
 
 use super::{
     journal::Journal,
@@ -39,6 +43,7 @@ pub struct Loaded<'a> {
     pub not_checked_out: Vec<SettledStack>,
     /// The run adds commits to the ledger, which another run may be doing at the same time.
     adds_commits: bool,
+    handovers: Vec<Handover>,
 }
 
 impl<'a> Loaded<'a> {
@@ -56,11 +61,11 @@ impl<'a> Loaded<'a> {
             Attempt::Repeated => Reach::ToFirstRecord,
         };
         let journal = Journal::open(branch_run, reach).await?;
-        let (mut at, adds_commits) = locate::find(&journal, trigger).await?;
+        let Located { mut at, adds_commits, handovers } = locate::find(&journal, trigger).await?;
         if let (None, Some(tip)) = (trigger.push, &at.tip) {
             at.claimed_since = branch_run.claims_between(branch_run.commit, tip).await?;
         }
-        Ok(Self { journal, at, adds_commits, ..Self::default() })
+        Ok(Self { journal, at, adds_commits, handovers, ..Self::default() })
     }
 
     /// Lends the ledger to the pure code that selects stacks.
@@ -79,7 +84,7 @@ impl<'a> Loaded<'a> {
         self.note_unreported_applies(run);
         self.foreign_blockers = other_scopes::read(trigger.branch_run, &self.journal, self.at.position).await?;
         if trigger.push.is_some() {
-            self.not_checked_out = absent::find(trigger.branch_run, &self.journal, self.at.position).await?;
+            self.not_checked_out = absent::find(trigger.branch_run, &self.journal, &self.at).await?;
         }
         Ok(())
     }
@@ -88,6 +93,10 @@ impl<'a> Loaded<'a> {
     async fn announce_start(&mut self, trigger: Trigger<'_>) -> Result<(), Halt> {
         for _ in 0..MOST_TRIES {
             let position = self.at.position;
+            // These go first: if our landing were stored without them, no later run would make up for that.
+            for handover in self.handovers.drain(..).filter(|_| !trigger.branch_run.run.dry_run) {
+                handover.store(trigger.branch_run).await?;
+            }
             if trigger.job.attempt == Attempt::Repeated {
                 // `Started` forgets the applies of this job's earlier attempt, so their dependents must be told first.
                 self.note_unreported_applies(trigger.branch_run.run);
@@ -100,7 +109,8 @@ impl<'a> Loaded<'a> {
             if !self.adds_commits || is_our_head {
                 return Ok(());
             }
-            (self.at, self.adds_commits) = locate::find(&self.journal, trigger).await?;
+            Located { at: self.at, adds_commits: self.adds_commits, handovers: self.handovers } =
+                locate::find(&self.journal, trigger).await?;
         }
         Err(RunFault::TooManyRuns.into())
     }

@@ -16,6 +16,8 @@ pub struct Range {
     pub changed: Changed,
     /// It has more commits than GitHub lists.
     pub is_cut: bool,
+    /// The commit that it was meant to begin after, if its commits do not lead back there, as after a forced push.
+    pub replaces: Option<CommitId>,
 }
 
 impl Range {
@@ -24,7 +26,8 @@ impl Range {
         let history = CommitHistory::new(&end.commit, &comparison.commits);
         let first_parent = history.mainline().first().map_or(Some(&end.commit), |first| first.parents.first());
         let after = first_parent.filter(|parent| *parent == base).cloned();
-        Self { after, end, history, changed: comparison.changed, is_cut: comparison.cut }
+        let replaces = after.is_none().then(|| base.clone());
+        Self { after, end, history, changed: comparison.changed, is_cut: comparison.cut, replaces }
     }
 
     /// The number of its commits, not counting those that came in through a merge commit.
@@ -40,6 +43,11 @@ impl Range {
     /// The position of the commit at this index of the mainline.
     pub fn position(&self, index: usize) -> Position {
         self.start() + 1 + index as Position
+    }
+
+    /// The commit at which the branch was just before this position.
+    pub fn commit_before(&self, position: Position) -> Option<&CommitId> {
+        self.history.mainline().get(usize::try_from(position - self.start() - 1).ok()?)?.parents.first()
     }
 
     /// The position of a commit in the range, or of the one that it begins after.
@@ -67,6 +75,7 @@ impl<'a> RangeSearch<'a> {
             history: CommitHistory::default(),
             changed: Changed::default(),
             is_cut: false,
+            replaces: None,
         };
         Self { branch_run, range, was_forced: false }
     }

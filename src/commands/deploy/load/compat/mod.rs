@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     changes::{self, RangeChanges},
+    former::Known,
     range::{Range, RangeSearch, parent_of_merge},
 };
 use crate::commands::{
@@ -149,7 +150,7 @@ async fn changes_since(branch_run: BranchRun<'_>, pull: &Pull, end: BranchPoint)
     if !comparison.descends || comparison.cut {
         return Ok(ChangesByStack::new());
     }
-    Ok(changes::read(branch_run, &Range::ending_at(end, &parent, comparison), None, &BTreeSet::new()).await?.changes)
+    Ok(changes::read(branch_run, &Range::ending_at(end, &parent, comparison), None, &Known::default()).await?.changes)
 }
 
 /// The change keeps its author, who still may not confirm it under `requireApproval`.

@@ -1,5 +1,7 @@
 //! One stack's history: its undeployed changes, its last deploys, and whether its state is in doubt.
 
+mod moves;
+
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -7,14 +9,15 @@ use super::{
     applied_work::AppliedWork,
     authorship::{Authorship, Consent},
     change::{self, UndeployedChange},
-    event::{ApplyEnding, PreviewedAt, StackEvent, UpstreamDeploy},
     position::{BranchPoint, Position},
+    stack_event::{ApplyEnding, Departure, PreviewedAt, StackEvent, UpstreamDeploy},
 };
 use crate::core::diff::Digest;
 use crate::core::ids::{CommitId, JobId};
 use crate::core::later_fields::LaterFields;
 use crate::core::limits;
 use crate::core::review::NoReviewReason;
+use crate::core::stack::{Guards, Settings};
 use crate::core::state::State;
 use crate::core::unsaved::UnsavedState;
 
@@ -67,6 +70,10 @@ pub struct StackHistory {
     settled: Option<BranchPoint>,
     /// The newest position at which an apply has begun.
     applied_at: Option<Position>,
+    /// The stack has left this scope, and no run has worked on it here since.
+    pub departure: Option<Departure>,
+    /// Where it last left. Even if it has come back, the job of an earlier commit must leave it alone.
+    pub gone_at: Option<BranchPoint>,
     #[serde(flatten)]
     pub later: LaterFields,
 }
@@ -179,6 +186,12 @@ impl StackHistory {
         all
     }
 
+    /// The guards of a deploy at this position: the stack's own, and those that an undeployed change has loosened.
+    pub fn guards_at(&self, position: Position, settings: &Settings) -> Guards {
+        let changes = self.undeployed.iter().filter(|change| change.position <= position);
+        changes.filter_map(|change| change.guards.as_ref()).fold(Guards::of(settings), Guards::and)
+    }
+
     /// The changes that may have been applied since another scope saw this revision.
     pub fn applied_since(&self, revision: u64) -> Authorship {
         let mut all = self.applied_work.since(revision);
@@ -198,15 +211,20 @@ impl StackHistory {
         }
     }
 
-    pub(super) fn settled_position(&self) -> Option<Position> {
+    /// This history turns away the jobs of the commits before this position.
+    pub(super) fn last_position(&self) -> Option<Position> {
+        self.settled_position().max(self.gone_at.as_ref().map(|point| point.position))
+    }
+
+    fn settled_position(&self) -> Option<Position> {
         self.settled.as_ref().map(|point| point.position)
     }
 
-    /// A change after the position that is settled, has been applied, or whose push has started a run.
+    /// A change after the position that is settled, has been applied, took the stack away, or has started a run.
     pub(super) fn later_change(&self, position: Position, newest_started: Option<Position>) -> Option<&CommitId> {
         let reached = newest_started.max(self.applied_at);
         let taken = self.undeployed.iter().find(|it| it.position > position && Some(it.position) <= reached);
-        let settled = self.settled.as_ref().filter(|point| point.position > position);
+        let settled = self.gone_at.iter().chain(&self.settled).find(|point| point.position > position);
         settled.map(|point| &point.commit).or(taken.map(|change| &change.commit))
     }
 }
@@ -214,6 +232,10 @@ impl StackHistory {
 /// How events change a history.
 impl StackHistory {
     pub(super) fn apply(&mut self, event: &StackEvent, at: Timestamp) {
+        // Only a job that has the stack can preview it, and the jobs from before its departure are turned away.
+        if event.position().is_some() && !matches!(event, StackEvent::Removed { .. }) {
+            self.departure = None;
+        }
         let is_current = |seen: &PreviewedAt| seen.revision == self.revision;
         match event {
             StackEvent::ApplyBegan { job, seen } if is_current(seen) && self.unsaved.is_empty() => {
@@ -241,11 +263,16 @@ impl StackHistory {
             StackEvent::StateNotSaved(unsaved) => self.unsaved.push(unsaved.clone()),
             StackEvent::StateSaved { job } => self.unsaved.retain(|unsaved| unsaved.job != *job),
             StackEvent::StateResolved { job } => self.resolve_unsaved_state(job),
-            StackEvent::DependencyDeployed(upstream) => self.note_upstream_deploy(upstream),
-            StackEvent::Removed { position } => {
+            StackEvent::DependencyDeployed(upstream) => {
+                self.add_upstream_deploy(upstream);
+                self.revision += 1;
+            }
+            StackEvent::Removed { position, departure: Some(departure) } => self.depart(*position, departure),
+            StackEvent::Removed { position, departure: None } => {
                 self.mark_deployed_through(*position);
-                let Self { revision, undeployed, settled, unsaved, later, .. } = std::mem::take(self);
-                *self = Self { revision: revision + 1, undeployed, settled, unsaved, later, ..Self::default() };
+                let Self { undeployed, unsaved, .. } = self.move_out();
+                (self.undeployed, self.unsaved) = (undeployed, unsaved);
+                self.revision += 1;
             }
             StackEvent::UntrackedApply { command } => {
                 if *command {
@@ -259,7 +286,13 @@ impl StackHistory {
         }
     }
 
-    pub(super) fn add_changes(&mut self, changes: &[UndeployedChange]) {
+    /// Changes land only for an id that is in use, so it no longer stands for the stack that it was renamed to.
+    pub(super) fn land(&mut self, changes: &[UndeployedChange]) {
+        self.departure.take_if(|departure| departure.renamed_to.is_some());
+        self.add_changes(changes);
+    }
+
+    fn add_changes(&mut self, changes: &[UndeployedChange]) {
         self.undeployed.extend_from_slice(changes);
         self.undeployed.sort_by_key(|change| change.position);
         let indirect = self.undeployed.iter().filter(|change| !change.affects_stack()).count();
@@ -379,12 +412,11 @@ impl StackHistory {
         }
     }
 
-    fn note_upstream_deploy(&mut self, new: &UpstreamDeploy) {
+    fn add_upstream_deploy(&mut self, new: &UpstreamDeploy) {
         let upstream = self.upstream_deploy.get_or_insert_with(|| new.clone());
         upstream.dependency = new.dependency.clone();
         upstream.position = upstream.position.max(new.position);
         upstream.authorship.add(&new.authorship);
-        self.revision += 1;
     }
 
     /// Removes the changes up to the position, which need no deploy any more, and what had stopped them.

@@ -1,0 +1,137 @@
+//! The stacks as they were before the changes of a range: which have been renamed since, and whose guards were stricter.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::range::Range;
+use crate::commands::BranchRun;
+use crate::core::diff::Digest;
+use crate::core::ids::{CommitId, StackId};
+use crate::core::ledger::{Ledger, Position};
+use crate::core::stack::{
+    Changed, Guards, OtherStacks, Renames,
+    lineage::{self, Successors},
+};
+use crate::github;
+
+/// Each look at an earlier commit takes requests. We look before a range's first change of stacks, and this many of its last.
+const MOST_LOOKS: usize = 5;
+
+/// What the ledger says of the stacks before the range is read.
+#[derive(Default)]
+pub struct Known {
+    /// The stacks that have undeployed changes and are not checked out.
+    pub absent: BTreeSet<StackId>,
+    /// The renames that the ledger has followed already.
+    followed: Renames,
+    /// The renames of stacks whose histories it still has under the old id.
+    to_follow: Renames,
+}
+
+#[derive(Default)]
+pub struct Former {
+    /// The renames that the ledger has to follow.
+    pub renames: Renames,
+    /// The same with those that it has followed already. A pull request may have been reviewed under any of these ids.
+    pub all_renames: Renames,
+    /// The stacks that are gone without a successor, each with its state if we know it.
+    pub vanished: BTreeMap<StackId, Option<Digest>>,
+    /// The guards that the change at a position has loosened, by the id that their stack has today.
+    guards: BTreeMap<Position, BTreeMap<StackId, Guards>>,
+}
+
+impl Known {
+    pub fn of(branch_run: BranchRun<'_>, ledger: &Ledger) -> Self {
+        let catalog = branch_run.run.catalog();
+        let (successors, declared) = (Successors::of(catalog), Renames::from_iter(lineage::declared_renames(catalog)));
+        let mut known = Self::default();
+        for (id, history) in ledger.histories().filter(|(id, _)| catalog.get(id).is_none()) {
+            let by_state = || successors.by_state(id, history.departure.as_ref()?.state?);
+            if ledger.id_today(id) != id {
+                known.followed.insert(id.clone(), ledger.id_today(id).clone());
+            } else if let Some(new_id) = declared.get(id).or_else(by_state) {
+                known.to_follow.insert(id.clone(), new_id.clone());
+            }
+        }
+        let unresolved = ledger.needing_preview_at(Position::MAX).map(|(id, _)| id);
+        known.absent = unresolved.filter(|id| is_absent(branch_run, id)).cloned().collect();
+        known
+    }
+
+    /// The first reading has added the changes of the stacks that are not checked out.
+    pub fn for_a_second_reading(self) -> Self {
+        Self { absent: BTreeSet::new(), ..self }
+    }
+}
+
+/// Whether the stack is of this scope, and neither in the checkout nor ignored.
+pub fn is_absent(branch_run: BranchRun<'_>, id: &StackId) -> bool {
+    let run = branch_run.run;
+    run.scope.holds(id) && run.catalog().get(id).is_none() && !run.project.ignores(id)
+}
+
+impl Former {
+    /// `changes` has the first position, the last position and the files of each change, oldest first.
+    pub async fn read(
+        branch_run: BranchRun<'_>,
+        range: &Range,
+        changes: Vec<(Position, Position, &Changed)>,
+        known: &Known,
+    ) -> github::Result<Self> {
+        let project = branch_run.run.project;
+        let reshapes =
+            |files: &Changed| files.incomplete || project.may_reshape(&files.files, |it| !project.repo.lists(it));
+        let reshaping = changes.into_iter().filter(|(_, _, files)| reshapes(files));
+        let mut looks: Vec<(Position, &CommitId)> =
+            reshaping.filter_map(|(first, last, _)| Some((last, range.commit_before(first)?))).collect();
+        if looks.len() > MOST_LOOKS + 1 {
+            looks.drain(1..looks.len() - MOST_LOOKS);
+        }
+        looks.extend(range.replaces.as_ref().map(|head| (range.end.position, head)));
+
+        let mut former = Self { renames: known.to_follow.clone(), ..Self::default() };
+        for (position, commit) in looks {
+            let stacks = branch_run.stacks_before(commit, &branch_run.compare_since(commit).await?).await?;
+            former.add(branch_run, position, &stacks);
+        }
+        former.vanished.retain(|id, _| !former.renames.contains_key(id));
+        let today = |id: &StackId| former.renames.get(id).unwrap_or(id).clone();
+        let followed: Vec<_> = known.followed.iter().map(|(old, new)| (old.clone(), today(new))).collect();
+        former.all_renames = followed.into_iter().chain(former.renames.clone()).collect();
+        Ok(former)
+    }
+
+    fn add(&mut self, branch_run: BranchRun<'_>, position: Position, before: &OtherStacks) {
+        let catalog = branch_run.run.catalog();
+        self.renames.extend(before.renames(catalog));
+        let vanished = before.all().filter(|stack| catalog.get(&stack.id).is_none());
+        self.vanished.extend(vanished.map(|stack| (stack.id.clone(), stack.state)));
+        let loosened = self.guards.entry(position).or_default();
+        for (old, new) in before.continued(catalog, &self.renames) {
+            let guards = loosened.get(&new.id).into_iter().fold(Guards::of(&old.settings), Guards::and);
+            if guards.adds_to(&new.settings) && branch_run.run.scope.holds(&new.id) {
+                loosened.insert(new.id.clone(), guards);
+            }
+        }
+    }
+
+    pub fn guards_before(&self, position: Position) -> impl Iterator<Item = (&StackId, &Guards)> {
+        self.guards.get(&position).into_iter().flatten()
+    }
+
+    pub fn guards_of(&self, id: &StackId, position: Position) -> Option<Guards> {
+        self.guards.get(&position)?.get(id).cloned()
+    }
+
+    /// Whether the stack needed an approval anywhere in the range.
+    pub fn needed_approval(&self, id: &StackId) -> bool {
+        self.guards.values().any(|guards| guards.get(id).is_some_and(|guards| guards.require_approval))
+    }
+
+    pub fn id_today<'a>(&'a self, id: &'a StackId) -> &'a StackId {
+        self.all_renames.get(id).unwrap_or(id)
+    }
+
+    pub fn ids_of<'a>(&'a self, today: &'a StackId) -> impl Iterator<Item = &'a StackId> {
+        self.all_renames.iter().filter(move |(_, new)| *new == today).map(|(old, _)| old)
+    }
+}

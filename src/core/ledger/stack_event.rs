@@ -1,0 +1,127 @@
+//! The events that change one stack's history.
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    authorship::{Authorship, Consent},
+    position::{BranchPoint, Position},
+};
+use crate::core::diff::Digest;
+use crate::core::ids::{CommitId, JobId, StackId};
+use crate::core::later_fields::LaterFields;
+use crate::core::state::State;
+use crate::core::unsaved::UnsavedState;
+
+/// What a preview was based on: the run's commit, and the revision of the stack's history just before the preview.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PreviewedAt {
+    pub position: Position,
+    pub revision: u64,
+}
+
+#[serde_with::skip_serializing_none]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum StackEvent {
+    /// The job is about to let the tool apply.
+    #[serde(rename = "began")]
+    ApplyBegan { job: JobId, seen: PreviewedAt },
+    #[serde(rename = "ended")]
+    ApplyEnded { job: JobId, result: ApplyEnding },
+    /// A preview has found no changes.
+    InSync { seen: PreviewedAt },
+    /// A preview with a refresh has shown nothing that the plain preview hides.
+    #[serde(rename = "cleared")]
+    DoubtCleared { seen: PreviewedAt },
+    /// The stack failed, or has changes that did not deploy. `consent` is a command that needs another person's too.
+    #[serde(rename = "left")]
+    Unresolved { seen: PreviewedAt, state: State, consent: Option<Consent> },
+    /// The `afterDeploy` steps are still to run. We store this before the apply, so that a crash cannot lose them.
+    #[serde(rename = "stepsOwed")]
+    StepsPending { job: JobId },
+    /// The job's steps need not run any more: its apply never started, or they have run since.
+    StepsNotNeeded { job: JobId },
+    /// No job's steps need to run any more, because the stack has none now.
+    StepsDone,
+    /// An apply could not write its state to the backend.
+    StateNotSaved(UnsavedState),
+    /// The job has written the state of its own apply after all.
+    StateSaved { job: JobId },
+    /// A person has restored or discarded the unsaved state of this job.
+    StateResolved { job: JobId },
+    /// A stack that this one depends on has deployed.
+    DependencyDeployed(UpstreamDeploy),
+    /// The stack is no longer one of this scope. Without a `departure`, nothing of its history is worth keeping.
+    Removed { position: Position, departure: Option<Departure> },
+    /// An older release may have applied the stack without telling the ledger. A `command` may have used any review.
+    #[serde(rename = "touched")]
+    UntrackedApply { command: bool },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ApplyEnding {
+    Deployed {
+        sum: Option<Digest>,
+        refreshed: bool,
+    },
+    Failed,
+    /// The tool did not start, or stopped before it changed anything.
+    #[serde(rename = "keptBack")]
+    NothingChanged,
+}
+
+/// A stack was renamed, removed, ignored or given to another scope.
+#[serde_with::skip_serializing_none]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Departure {
+    /// The commit at which a run found that.
+    pub commit: CommitId,
+    /// The stack of this scope that takes its history.
+    pub renamed_to: Option<StackId>,
+    /// Where its state is, so that a stack which has that state later can take its history.
+    pub state: Option<Digest>,
+    #[serde(flatten)]
+    later: LaterFields,
+}
+
+/// A deploy of a dependency, which may have changed the outputs that the stack reads.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct UpstreamDeploy {
+    pub dependency: StackId,
+    pub position: Position,
+    /// The changes that the dependency deployed.
+    #[serde(flatten)]
+    pub authorship: Authorship,
+    #[serde(flatten)]
+    pub later: LaterFields,
+}
+
+impl UpstreamDeploy {
+    pub fn new(dependency: &StackId, position: Position, authorship: Authorship) -> Self {
+        Self { dependency: dependency.clone(), position, authorship, later: LaterFields::new() }
+    }
+}
+
+impl StackEvent {
+    pub fn departed(at: &BranchPoint, renamed_to: Option<&StackId>, state: Option<Digest>) -> Self {
+        let (commit, renamed_to) = (at.commit.clone(), renamed_to.cloned());
+        let departure = Departure { commit, renamed_to, state, later: LaterFields::new() };
+        Self::Removed { position: at.position, departure: Some(departure) }
+    }
+
+    /// The position of the code that the event is about, if newer code makes the event void.
+    pub(super) fn position(&self) -> Option<Position> {
+        match self {
+            Self::ApplyBegan { seen, .. }
+            | Self::InSync { seen }
+            | Self::DoubtCleared { seen }
+            | Self::Unresolved { seen, .. } => Some(seen.position),
+            Self::Removed { position, .. } => Some(*position),
+            Self::ApplyEnded { .. } | Self::DependencyDeployed(_) | Self::UntrackedApply { .. } => None,
+            Self::StepsPending { .. } | Self::StepsNotNeeded { .. } | Self::StepsDone => None,
+            Self::StateNotSaved(_) | Self::StateSaved { .. } | Self::StateResolved { .. } => None,
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! A history follows its stack's state: to a new id, or into the ledger of another scope.
+
+use super::StackHistory;
+use crate::core::ids::StackId;
+use crate::core::ledger::{
+    position::{BranchPoint, Position},
+    stack_event::Departure,
+};
+
+impl StackHistory {
+    /// The history stays, because the stack may come back, or another scope may take it over.
+    pub(super) fn depart(&mut self, position: Position, departure: &Departure) {
+        self.gone_at = Some(BranchPoint::new(position, &departure.commit));
+        self.departure = Some(departure.clone());
+        self.revision += 1;
+    }
+
+    /// Takes all that the history says of the state. What turns away the jobs of older commits stays.
+    pub(in crate::core::ledger) fn move_out(&mut self) -> Self {
+        let stays = Self {
+            revision: self.revision,
+            settled: self.settled.clone(),
+            departure: self.departure.take(),
+            gone_at: self.gone_at.take(),
+            later: self.later.clone(),
+            ..Self::default()
+        };
+        std::mem::replace(self, stays)
+    }
+
+    /// Another scope has had the stack since it left, so that scope's history replaces ours.
+    pub(in crate::core::ledger) fn forget_if_departed(&mut self) {
+        if self.departure.take().is_some() {
+            self.move_out();
+        }
+    }
+
+    /// A hash covers the stack's id, so each review must remember the id that it was made under.
+    pub fn reviewed_as(mut self, id: &StackId) -> Self {
+        for reviewed in self.undeployed.iter_mut().filter_map(|change| change.review.as_mut().ok()) {
+            reviewed.former_id.get_or_insert_with(|| id.clone());
+        }
+        self
+    }
+
+    /// The history for a ledger whose positions are higher by `offset`, and whose head is at `head`.
+    pub fn for_other_ledger(&self, offset: Position, head: Position) -> Self {
+        let mut copy = Self { settled: None, applied_at: None, departure: None, gone_at: None, ..self.clone() };
+        for change in &mut copy.undeployed {
+            change.position += offset;
+            change.first_position = change.first_position.map(|first| first.saturating_add(offset));
+        }
+        // That ledger will read the later changes by itself.
+        copy.undeployed.retain(|change| change.position <= head);
+        let of_applies = copy.applies.iter_mut().map(|apply| &mut apply.position);
+        for position in of_applies.chain(copy.upstream_deploy.iter_mut().map(|upstream| &mut upstream.position)) {
+            *position = head.min(*position + offset);
+        }
+        copy
+    }
+
+    /// Adds what another history says of the same state. Where both have a change, our own reading of it stays.
+    ///
+    /// The revision must not grow: an older release passes over a move, and has to count the same revisions.
+    pub(in crate::core::ledger) fn absorb(&mut self, mut other: Self) {
+        if !other.applied_work.is_empty() {
+            self.applied_work.add(self.revision + 1, other.applied_work.since(0));
+        }
+        other.undeployed.retain(|theirs| self.undeployed.iter().all(|ours| ours.commit != theirs.commit));
+        self.add_changes(&other.undeployed);
+        other.upstream_deploy.iter().for_each(|upstream| self.add_upstream_deploy(upstream));
+        self.departure = None;
+        self.unresolved = self.unresolved.or(other.unresolved);
+        self.recheck |= other.recheck;
+        self.doubt |= other.doubt;
+        self.failed_apply |= other.failed_apply;
+        self.consents.extend(other.consents);
+        self.steps_pending.extend(other.steps_pending);
+        other.unsaved.retain(|unsaved| !self.unsaved.contains(unsaved));
+        self.unsaved.extend(other.unsaved);
+        // Such an apply counts as undisturbed only if nothing has ever happened under the new id.
+        other.applies.iter_mut().for_each(|apply| apply.revision = 0);
+        self.applies.extend(other.applies);
+        self.deploys = if self.revision == 0 { other.deploys } else { Vec::new() };
+    }
+}
