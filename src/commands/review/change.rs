@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::loosening;
 use crate::adapters::{self, findings::NewProviderVersion};
 use crate::commands::{BranchRun, Run};
 use crate::core::failure::Notice;
@@ -10,11 +11,11 @@ use crate::core::limits;
 use crate::core::outcome::Outcome;
 use crate::core::path;
 use crate::core::review::Pull;
-use crate::core::stack::{Changed, FileChange, Scope};
+use crate::core::stack::{Changed, FileChange, OtherStacks, Scope};
 use crate::error::Error;
 use crate::exec::git::Git;
 use crate::github::{self, ChangedFiles, GitHub};
-use crate::project::{Earlier, Project};
+use crate::project::{Detail, Earlier, Project};
 use crate::render::review::Notes;
 
 /// Each file that is compared with its earlier text takes a request.
@@ -34,6 +35,8 @@ pub struct OpenPull {
 pub struct Change {
     files: ChangedFiles,
     earlier: Option<Earlier>,
+    /// The stacks before the change, if it can take one away or loosen its settings.
+    former: OtherStacks,
     /// What the files that pin providers held before the change, if it rewrote them.
     earlier_texts: BTreeMap<String, String>,
 }
@@ -65,7 +68,8 @@ impl Change {
         files.incomplete |= open.changed_files.is_some_and(|number| number > files.changes.len());
         let earlier =
             project.earlier(&files.changes, async |file| github.text_at(&open.base_commit, file).await).await?;
-        Ok(Self { files, earlier, earlier_texts: BTreeMap::new() })
+        let former = former_stacks(project, &files, async |file| github.text_at(&open.base_commit, file).await).await?;
+        Ok(Self { files, earlier, former, earlier_texts: BTreeMap::new() })
     }
 
     /// What has changed in the working tree since it branched off from a git ref.
@@ -78,7 +82,10 @@ impl Change {
         let earlier_texts = worth_comparing(&since.changes).into_iter().filter_map(earlier_text).collect();
         let earlier =
             project.earlier(&since.changes, async |file| Ok::<_, Error>(git.text_at(&since.base, file))).await?;
-        Ok(Self { files: ChangedFiles { changes: since.changes, incomplete: false }, earlier, earlier_texts })
+        let files = ChangedFiles { changes: since.changes, incomplete: false };
+        let former =
+            former_stacks(project, &files, async |file| Ok::<_, Error>(git.text_at(&since.base, file))).await?;
+        Ok(Self { files, earlier, former, earlier_texts })
     }
 
     /// Adds a notice to each preview for every provider whose pinned version changes in the stack's directory.
@@ -120,8 +127,17 @@ impl Change {
         let is_in_scope = |dir: &str| run.scope.holds(dir) || run.scope.holds(&format!("{dir}:*"));
         let is_touched = |dir: &str| touched.contains(dir) && is_in_scope(dir);
         let mut removed = self.earlier.as_ref().map(|earlier| run.project.removed_since(earlier)).unwrap_or_default();
-        removed.retain(|id| run.scope.holds(id));
+        let mut renamed = self.former.renames(run.catalog());
+        removed.retain(|id| run.scope.holds(id) && !renamed.contains_key(id));
+        let loosened = loosening::find(run, &self.former, &renamed, &changed);
+        let guards = loosening::former_guards(run, &self.former, &renamed);
+        renamed.retain(|old, new| run.scope.holds(old) || run.scope.holds(new));
         Notes {
+            renamed,
+            loosened,
+            guards,
+            adds_stacks: !self.former.stacks.is_empty()
+                && run.catalog().stacks().iter().any(|stack| !self.former.stacks.contains_key(&stack.id)),
             claims: run.catalog().claims(&changed, run.scope),
             removed,
             undeclared: run.project.lookalikes(is_touched),
@@ -142,6 +158,19 @@ impl Change {
         claims.retain(|id, claim| !run.scope.holds(id) && claim.is_direct());
         claims.into_keys().collect()
     }
+}
+
+async fn former_stacks<E>(
+    project: &Project,
+    files: &ChangedFiles,
+    text_of: impl AsyncFn(&str) -> Result<Option<String>, E>,
+) -> Result<OtherStacks, E> {
+    let mut changes = files.changes.clone();
+    changes.extend(project.settings_as_changed().filter(|_| files.incomplete));
+    if !project.may_reshape(changes.iter().flat_map(FileChange::paths), |file| !project.repo.lists(file)) {
+        return Ok(OtherStacks::default());
+    }
+    project.stacks_without(&changes, Detail::States, text_of).await
 }
 
 /// The changed files that pin providers, under the names that they had before the change.

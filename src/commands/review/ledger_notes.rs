@@ -3,7 +3,7 @@
 use super::change::Change;
 use crate::commands::{BranchRun, deploy, fault::RunFault};
 use crate::core::ids::StackId;
-use crate::core::ledger::Position;
+use crate::core::ledger::{BranchPoint, Position, StackEvent};
 use crate::core::outcome::Outcome;
 use crate::log::Level;
 use crate::render::review::Notes;
@@ -16,12 +16,21 @@ pub async fn add(branch_run: BranchRun<'_>, change: Option<&Change>, outcomes: &
         return;
     }
     let log = branch_run.run.log;
-    let ledger = match deploy::read_ledger(branch_run).await {
+    let mut ledger = match deploy::read_ledger(branch_run).await {
         Ok(ledger) => ledger,
         // A preview job need not have the permission to read deployments.
         Err(RunFault::GitHub(error)) if !error.is_outage() => return log.say(UNREAD),
         Err(_) => return log.annotate(Level::Warning, UNREAD, None),
     };
+    // This copy of the ledger is never stored. It shows what the merge will make of the renames.
+    for (old, new) in &notes.renamed {
+        let merge = BranchPoint::new(Position::MAX, branch_run.commit);
+        ledger.apply(&StackEvent::departed(&merge, Some(new), None).of(old), Default::default());
+    }
+    for stack in outcomes.iter().filter_map(|outcome| branch_run.run.catalog().get(&outcome.id)) {
+        let guards = ledger.history(&stack.id).guards_at(Position::MAX, &stack.settings);
+        notes.guards.insert(stack.id.clone(), guards.and(&notes.guards_of(stack)));
+    }
     // Removing a stack that is known to be empty needs no warning.
     let is_empty = |id: &StackId| {
         change.is_some_and(|change| change.was_meant_to_be_empty(id))

@@ -3,6 +3,7 @@
 mod change;
 mod comment;
 mod ledger_notes;
+mod loosening;
 
 use std::collections::BTreeSet;
 

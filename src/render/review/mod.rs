@@ -24,7 +24,7 @@ use crate::core::failure::Failure;
 use crate::core::ids::CommitId;
 use crate::core::markup::Markup;
 use crate::core::outcome::Outcome;
-use crate::core::stack::{Catalog, DeployMode, Stack};
+use crate::core::stack::Catalog;
 use crate::core::state::State;
 use crate::core::text::count;
 
@@ -106,7 +106,7 @@ impl Previews<'_> {
     fn headline(&self, notable: &Notable<'_>) -> String {
         let (pending, failed, waiting) = (notable.pending.len(), notable.failed.len(), notable.waiting.len());
         let is_held = |outcome: &&&Outcome| {
-            self.catalog.and_then(|all| all.get(&outcome.id)).is_some_and(|stack| is_held(outcome, stack))
+            self.catalog.and_then(|all| all.get(&outcome.id)).is_some_and(|stack| self.notes.is_held(outcome, stack))
                 || self.notes.unsaved.contains_key(&outcome.id)
         };
         let held = notable.pending.iter().filter(is_held).filter(|_| self.deploys()).count();
@@ -187,14 +187,6 @@ impl Previews<'_> {
             ""
         };
         format!("{}{}\n", format!("{status}{at}{promise}").trim_end(), self.byline.link("Run"))
-    }
-}
-
-fn is_held(outcome: &Outcome, stack: &Stack) -> bool {
-    match stack.settings.deploy {
-        DeployMode::OnMerge => false,
-        DeployMode::UnlessDestroy => outcome.destroys() > 0,
-        DeployMode::OnRequest => true,
     }
 }
 

@@ -5,17 +5,19 @@ use std::{
     collections::{BTreeMap, BTreeSet},
 };
 
-use super::{KeptReview, MARKUP, MOST_REASONS, Notable, Previews, is_held};
+use super::{KeptReview, MARKUP, MOST_REASONS, Notable, Previews};
 use crate::adapters::findings::Undeclared;
 use crate::core::diff::Preview;
 use crate::core::failure::Reason;
 use crate::core::ids::{CommitId, PullNumber, StackId};
 use crate::core::markup::Markup;
 use crate::core::outcome::Outcome;
-use crate::core::stack::{Claim, Claims, Stack};
+use crate::core::stack::{Claim, Claims, DeployMode, Guards, Loosened, Renames, Stack};
 use crate::core::state::State;
 use crate::core::unsaved::UnsavedState;
-use crate::render::words::{Number, earlier_pulls};
+use crate::render::words::{Number, earlier_pulls, subject};
+
+const MOST_RENAMES: usize = 20;
 
 /// What a reviewer would miss from the diffs alone.
 #[derive(Debug, Clone, Default)]
@@ -23,6 +25,12 @@ pub struct Notes {
     pub claims: Claims,
     /// Stacks that the change removes.
     pub removed: Vec<StackId>,
+    /// It also adds a stack, which may be a removed one under another id.
+    pub adds_stacks: bool,
+    pub renamed: Renames,
+    pub loosened: BTreeMap<Loosened, Vec<StackId>>,
+    /// The guards that will hold at the merge, where they may be stricter than the stack's settings.
+    pub guards: BTreeMap<StackId, Guards>,
     /// The directories that the change touches which look like stacks, but are not declared.
     pub undeclared: BTreeMap<Undeclared, Vec<String>>,
     /// The branch that the pull request is for, if that is not the deploy branch.
@@ -61,7 +69,19 @@ impl StaleBase {
 
 impl Notes {
     pub fn has_warnings(&self) -> bool {
-        !self.removed.is_empty() || !self.undeclared.is_empty()
+        !self.removed.is_empty() || !self.undeclared.is_empty() || !self.loosened.is_empty() || !self.renamed.is_empty()
+    }
+
+    pub fn guards_of(&self, stack: &Stack) -> Guards {
+        self.guards.get(&stack.id).into_iter().fold(Guards::of(&stack.settings), Guards::and)
+    }
+
+    pub(super) fn is_held(&self, outcome: &Outcome, stack: &Stack) -> bool {
+        match self.guards_of(stack).deploy {
+            DeployMode::OnMerge => false,
+            DeployMode::UnlessDestroy => outcome.destroys() > 0,
+            DeployMode::OnRequest => true,
+        }
     }
 
     fn unsaved_warnings(&self, markup: Markup) -> Vec<String> {
@@ -69,9 +89,7 @@ impl Notes {
             let (failure, remedy) = (markup.failure(&unsaved.failure()), markup.remedy(id, unsaved.remedy()));
             let name = markup.name(id);
             let lead = match self.removed.contains(id) {
-                true => format!(
-                    "Do not merge this yet. Once {name} is removed or renamed, nothing guards its unsaved state."
-                ),
+                true => format!("Do not merge this yet. Once {name} is removed, nothing guards its unsaved state."),
                 false => format!("The preview of {name} may be wrong."),
             };
             format!("{lead} {failure} {remedy} Post commands on a merged pull request.")
@@ -82,13 +100,22 @@ impl Notes {
     pub fn warnings(&self, markup: Markup) -> Vec<String> {
         let removed = (!self.removed.is_empty()).then(|| {
             let names = markup.names(&self.removed);
-            format!("This change removes {names}. Nothing is destroyed: the objects live on, and nothing manages them. To destroy them, first merge `destroy: true` in the stack's entry.")
+            let if_renamed = " If a new stack has the same state, say so with `renamedFrom` in that stack's entry instead.";
+            let if_renamed = if self.adds_stacks { if_renamed } else { "" };
+            format!("This change removes {names}. Nothing is destroyed: the objects live on, and nothing manages them. To destroy them, first merge `destroy: true` in the stack's entry.{if_renamed}")
         });
         let undeclared = self.undeclared.iter().take(MOST_REASONS);
         let undeclared =
             undeclared.map(|(what, dirs)| what.warning(&dirs.iter().map(String::as_str).collect::<Vec<_>>(), markup));
         let stale = self.stale.as_ref().map(|stale| stale.warning(markup));
-        self.unsaved_warnings(markup).into_iter().chain(stale).chain(removed).chain(undeclared).collect()
+        let loosened = self.loosened.iter().map(|(what, ids)| loosening(*what, &markup.names(ids)));
+        self.unsaved_warnings(markup)
+            .into_iter()
+            .chain(stale)
+            .chain(loosened)
+            .chain(removed)
+            .chain(undeclared)
+            .collect()
     }
 }
 
@@ -128,6 +155,7 @@ impl Previews<'_> {
                 "for a dependency to deploy, and cannot be previewed until then. After the merge, the report has the deploy command.",
             ),
         ];
+        notes.extend(self.notes_on_renames());
         notes.extend(self.notes_on_outputs());
         let behind = notable.pending.iter().filter_map(|outcome| self.notes.undeployed.get_key_value(&outcome.id));
         let note = |(id, pulls): (&StackId, &Vec<_>)| {
@@ -139,6 +167,15 @@ impl Previews<'_> {
             notes.extend(self.notes_on_the_merge(&notable.pending));
         }
         notes.into_iter().flatten().collect()
+    }
+
+    fn notes_on_renames(&self) -> Vec<Option<String>> {
+        let note = |(old, new): (&StackId, &StackId)| {
+            format!("{} → {}: renamed, same state. Its history goes with it.", MARKUP.name(old), MARKUP.name(new))
+        };
+        let more = self.notes.renamed.len().saturating_sub(MOST_RENAMES);
+        let rest = (more > 0).then(|| format!("{} renamed, same state.", subject(more, "more stack", ["is", "are"])));
+        self.notes.renamed.iter().take(MOST_RENAMES).map(note).map(Some).chain([rest]).collect()
     }
 
     /// For stacks in which only outputs change, says whether those deploy. Stacks with the same sentence share a note.
@@ -182,7 +219,7 @@ impl Previews<'_> {
     }
 
     fn notes_on_the_merge(&self, pending: &[&Outcome]) -> [Option<String>; 3] {
-        let needs_approval = |_: &Outcome, stack: &Stack| stack.settings.require_approval;
+        let needs_approval = |_: &Outcome, stack: &Stack| self.notes.guards_of(stack).require_approval;
         let only_deletes = |outcome: &Outcome| outcome.preview().is_some_and(Preview::only_deletes);
         let follows_a_change = |outcome: &Outcome, stack: &Stack| {
             let mut dependencies = pending.iter().filter(|other| stack.settings.depends_on.contains(&other.id));
@@ -191,7 +228,7 @@ impl Previews<'_> {
         [
             self.about(
                 pending,
-                is_held,
+                |outcome, stack| self.notes.is_held(outcome, stack),
                 ["is", "are"],
                 "held after the merge, until somebody confirms with a command.",
             ),
@@ -247,6 +284,38 @@ impl Previews<'_> {
             Some(format!("{who} previewed because {}.", MARKUP.claim(claim, Number::of(ids.len()))?))
         });
         said.take(MOST_REASONS).collect()
+    }
+}
+
+fn loosening(what: Loosened, stacks: &str) -> String {
+    match what {
+        Loosened::RequireApproval => {
+            format!(
+                "This change loosens a guard: it turns `requireApproval` off for {stacks}. This change itself still needs an approval."
+            )
+        }
+        Loosened::Deploy(was) => format!(
+            "This change loosens a guard: it takes `deploy: {}` away from {stacks}. That setting still holds for this change itself.",
+            DeployMode::WORDS[was as usize]
+        ),
+        Loosened::Ignore => format!(
+            "This change loosens a guard: `ignore` now covers {stacks}. Sluiceway neither previews nor deploys an ignored stack."
+        ),
+        Loosened::Policies => format!("This change loosens a guard: it takes `policies` away from {stacks}."),
+        Loosened::PolicyFiles => {
+            format!(
+                "This change may loosen a guard: it edits the `policies` of {stacks}, and is judged by the edited ones."
+            )
+        }
+        Loosened::ValueFingerprint => format!(
+            "This change loosens a guard: it turns `valueFingerprint` off for {stacks}. Values that nobody reviewed can then deploy."
+        ),
+        Loosened::IgnoreValues => format!(
+            "This change loosens a guard: it adds to the `ignoreValues` of {stacks}. Values at those paths can then deploy unreviewed."
+        ),
+        Loosened::CombineReviews => format!(
+            "This change loosens a guard: it turns `combineReviews` on for {stacks}. The sum of several reviews can then deploy."
+        ),
     }
 }
 

@@ -1,0 +1,137 @@
+//! A stack's history follows its state, to a new directory, name or scope.
+
+use super::{assert_has, empty_stacks, file, merge_together, reviewed_in, scoped, set, unrelated_merge};
+use crate::support::{
+    git::GONE,
+    world::{World, config, holding},
+};
+
+const FAILING_STEP: &str = "steps: {afterDeploy: ['test -e @STATE@/mended']}";
+
+/// Moves the stack `app` to `web`. `entry` is the new entry, and `state` the name of the state that it uses.
+fn rename(entry: &str, state: &str, value: u32) -> [(String, String); 3] {
+    let (name, text) = config(&[entry]);
+    [file(name, text), file("app", GONE), file("web/main.tf", holding(state, &value.to_string()))]
+}
+
+fn deployed(entry: &str) -> World {
+    let world = empty_stacks(&[entry]);
+    world.merge(world.reviewed(&[set("app", 0)])).run();
+    world
+}
+
+#[test]
+fn an_old_job_never_deploys_a_stack_that_the_branch_has_renamed() {
+    for is_rename_run in [true, false] {
+        let world = deployed("app");
+        let opens = world.merge(world.reviewed(&[set("app", 1)]));
+        opens.run().ends(0, "app=deployed");
+        let pull = world.reviewed(&rename("web", "app", 0));
+        let review = world.said(pull, "review");
+        assert_has(&review, "`app` → `web`: renamed, same state");
+        assert!(!review.contains("destroy"), "{review}");
+        let closes = world.merge(pull);
+        match is_rename_run {
+            true => drop(closes.run().ends(0, "web=deployed")),
+            false => world.apply("web"),
+        }
+        opens.rerun().ends(0, "app=superseded");
+        assert_eq!(world.value("app"), 0);
+    }
+}
+
+#[test]
+fn an_old_job_never_deploys_a_stack_that_the_branch_has_removed_or_ignored() {
+    let ignoring = file("sluiceway.yaml", config(&["app", "other"]).1 + "ignore: app\n");
+    for change in [vec![file("sluiceway.yaml", config(&["other"]).1), file("app", GONE)], vec![ignoring]] {
+        let world = empty_stacks(&["app", "other"]);
+        let late = world.merge(world.reviewed(&[set("app", 1)]));
+        world.merge(world.propose(&change));
+        late.run().ends(0, "app=superseded").logs("renamed, removed or ignored");
+        assert!(world.objects("app").is_empty());
+    }
+}
+
+#[test]
+fn a_failed_step_is_still_to_run_under_the_new_id() {
+    let world = deployed(&format!("app, {FAILING_STEP}"));
+    let pull = world.reviewed(&rename(&format!("web, {FAILING_STEP}"), "app", 0));
+    world.merge(pull).run().fails_with("web", "step");
+    crate::support::tools::write(&world.path("state/mended"), "");
+    world.confirm(pull).run().ends(0, "web=deployed");
+    unrelated_merge(&world).ends(0, "");
+}
+
+#[test]
+fn a_new_backend_is_a_new_stack_unless_renamed_from_says_otherwise() {
+    let world = deployed(&format!("app, {FAILING_STEP}"));
+    let pull = world.reviewed(&rename(&format!("web, {FAILING_STEP}"), "copy", 0));
+    assert_has(&world.said(pull, "review"), "This change removes `app`");
+    assert_has(&world.said(pull, "review"), "`renamedFrom`");
+
+    std::fs::copy(world.path("state/app.tfstate"), world.path("state/copy.tfstate")).unwrap();
+    world.merge(pull).run().ends(0, "web=in-sync");
+    let declared = world.reviewed(&rename(&format!("web, renamedFrom: app, {FAILING_STEP}"), "copy", 0));
+    assert_has(&world.said(declared, "review"), "renamed, same state");
+    world.merge(declared).run().fails_with("web", "step");
+}
+
+#[test]
+fn a_review_under_the_old_id_deploys_under_the_new_one() {
+    let world = deployed("app");
+    let (renaming, change) = (world.reviewed(&rename("web", "app", 0)), world.reviewed(&[set("app", 1)]));
+    merge_together(&world, &[renaming]).run().ends(0, "web=in-sync");
+    world.merge(change).run().ends(0, "web=deployed");
+    assert_eq!(world.value("app"), 1);
+}
+
+#[test]
+fn an_unapproved_change_keeps_its_author_through_a_rename() {
+    let world = empty_stacks(&["app, requireApproval: true"]);
+    world.merge(world.reviewed(&[set("app", 1)])).run().ends(1, "app=unreviewed");
+    let pull = world.reviewed(&rename("web, requireApproval: true", "app", 1));
+    assert_has(&world.said(pull, "review"), "the changes of #1");
+    world.github.state().pull(pull).author = "maintainer".to_owned();
+    world.github.state().review(pull, "author", "APPROVED");
+    world.merge(pull).run().ends(1, "web=unreviewed").logs("#1 needs somebody other than `author`");
+}
+
+#[test]
+fn ignoring_a_stack_for_a_while_erases_no_failed_step() {
+    let entry = format!("app, {FAILING_STEP}");
+    let world = empty_stacks(&[&entry, "other"]);
+    world.merge(world.reviewed(&[set("app", 1)])).run().fails_with("app", "step");
+    let (name, text) = config(&[&entry, "other"]);
+    world.merge(world.reviewed(&[file(name, text.clone() + "ignore: app\n")])).run().ends(0, "");
+    world.merge(world.reviewed(&[file(name, text)])).run().fails_with("app", "step");
+}
+
+#[test]
+fn a_stack_takes_its_history_to_another_scope_and_the_old_job_lets_go() {
+    let world = empty_stacks(&[&format!("app, {FAILING_STEP}"), "other"]);
+    let old = world.merge(world.reviewed(&[set("app", 1)]));
+    old.run().fails_with("app", "step");
+    let split = world.merge(world.propose(&[file("README.md", "")]));
+    assert_eq!(scoped(&split, "app").run().stack("app")["reason"], "step");
+    scoped(&split, "other").run().ends(0, "");
+
+    crate::support::tools::write(&world.path("state/mended"), "");
+    scoped(&world.merge(reviewed_in(&world, &["app"], &[set("app", 0)])), "app").run().ends(0, "app=deployed");
+    old.rerun().ends(0, "app=superseded");
+    assert_eq!(world.value("app"), 0);
+}
+
+#[test]
+fn a_change_whose_run_was_dropped_is_not_lost_when_the_scopes_change() {
+    let world = deployed("app");
+    let dropped = world.merge(world.reviewed(&[set("app", 1)]));
+    let moved = world.merge(world.propose(&[file("README.md", "")]));
+    scoped(&moved, "app").run().ends(1, "app=unreviewed");
+    dropped.run().ends(0, "app=superseded");
+}
+
+#[test]
+fn renamed_from_must_name_a_stack_that_is_gone() {
+    let world = empty_stacks(&["app", "web, renamedFrom: app"]);
+    world.on_pull(world.propose(&[set("web", 1)])).run().expect(2).logs("but that is still a stack");
+}
