@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use super::{
-    diff::{Change, Preview},
+    diff::{Change, DiffHash, Preview},
     failure::{Failure, Notice, Reason},
     gate::{Blocker, Cause},
     ids::{CommitId, PullNumber, StackId},
@@ -54,6 +54,7 @@ pub enum StackResult {
     /// The run of a later commit takes the stack over.
     Superseded {
         by: CommitId,
+        later: LaterCommit,
         preview: Option<Preview>,
     },
     /// The stack's own config leaves it out.
@@ -78,7 +79,22 @@ pub enum StackResult {
     },
 }
 
+/// What the commit that supersedes a run means for the stack.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum LaterCommit {
+    /// Its run handles the stack, or has done so.
+    HandlesIt,
+    /// Its run has ended, and the stack has not deployed. The hash is that of the stack's newest review.
+    LeftIt(Option<DiffHash>),
+    /// It renames, removes or ignores the stack, or gives it to another scope.
+    TookItAway,
+}
+
 impl StackResult {
+    pub fn superseded(by: CommitId, preview: Option<Preview>) -> Self {
+        Self::Superseded { by, later: LaterCommit::HandlesIt, preview }
+    }
+
     /// The result of a preview that no deploy follows.
     pub fn previewed(result: Result<Preview, Failure>) -> Self {
         match result {

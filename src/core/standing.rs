@@ -5,10 +5,11 @@
 
 use super::{
     comment_commands::DeployCommand,
+    diff::Refresh,
     failure::{Failure, Reason},
     gate::{Blocker, Cause},
     ids::{CommitId, StackId},
-    outcome::{Outcome, StackResult},
+    outcome::{LaterCommit, Outcome, StackResult},
     state::State,
     unsaved::StateRemedy,
 };
@@ -33,7 +34,7 @@ pub enum Why<'a> {
     /// The preview failed, probably because it needs the outputs of a dependency that has not deployed.
     WaitsForDependency(&'a Failure),
     Stopped(&'a Cause),
-    Superseded(&'a CommitId),
+    Superseded(&'a CommitId, LaterCommit),
     Overlapped(&'a CommitId),
     /// An earlier run did not deploy its changes, and said why at the time.
     LeftByEarlierMerge,
@@ -124,6 +125,9 @@ impl Outcome {
         if let StackResult::StateNotSaved(_, remedy) = self.result {
             return NextStep::ResolveState(remedy);
         }
+        if let StackResult::Superseded { later: LaterCommit::LeftIt(Some(hash)), .. } = self.result {
+            return NextStep::Post(DeployCommand::deploying(&self.id, hash, Refresh::Off));
+        }
         let Some(preview) = self.preview().filter(|_| !self.is_denied()) else { return NextStep::NoCommand };
         let command = || DeployCommand::deploying(&self.id, preview.hash, preview.refresh);
         let nothing_is_left = preview.diff.is_empty() && !preview.changes_outputs() && !preview.refresh.is_on();
@@ -144,7 +148,7 @@ fn why(result: &StackResult) -> Option<Why<'_>> {
         StackResult::StepsUnfinished { failure, deployed_now: None, .. } => Some(Why::StepsLeft(failure)),
         _ if result.failure().is_some() => result.failure().map(Why::Failed),
         StackResult::Stopped(_, cause) => Some(Why::Stopped(cause)),
-        StackResult::Superseded { by, .. } => Some(Why::Superseded(by)),
+        StackResult::Superseded { by, later, .. } => Some(Why::Superseded(by, *later)),
         StackResult::Deployed { overlapped_by, .. } => overlapped_by.as_ref().map(Why::Overlapped),
         StackResult::Pending(preview) if preview.refresh.is_on() => {
             Some(Why::Differs { drifted: preview.diff.drift().len() })

@@ -14,7 +14,7 @@ use crate::core::escape;
 use crate::core::gate::Cause;
 use crate::core::ids::{CommitId, PullNumber, StackId};
 use crate::core::markup::Markup;
-use crate::core::outcome::{Outcome, StackResult};
+use crate::core::outcome::{LaterCommit, Outcome, StackResult};
 use crate::core::review::{Difference, Row};
 use crate::core::standing::{NextStep, Why};
 use crate::core::state::State;
@@ -170,11 +170,18 @@ impl Report<'_> {
                 "post this on a merged pull request, or give the hash and the stack to a `workflow_dispatch` run"
             }
         };
-        let what = if outcome.has_changes() { "the diff below" } else { "it as it is" };
+        let what = match standing.state {
+            State::Superseded => "the diff that its last review showed",
+            _ if outcome.has_changes() => "the diff below",
+            _ => "it as it is",
+        };
         page.text(
             Priority::Warning,
             format!("{lead}To deploy {what}, {how}:\n\n{}", commands_to_copy(outcome, command)),
         );
+        if standing.state == State::Superseded {
+            return;
+        }
         let collapse = if total <= OPEN_STACKS { Collapse::OpenIfShort } else { Collapse::Closed };
         let when = if outcome.applied().is_empty() { "now" } else { "still has to deploy" };
         page.diff(outcome, &format!("{} {when}:", escape::html_code(&outcome.id)), collapse);
@@ -253,6 +260,9 @@ fn drift_words(outcome: &Outcome) -> Option<(String, String)> {
 fn in_headline(outcome: &Outcome) -> Option<(u8, &'static str)> {
     Some(match outcome.state() {
         State::InSync | State::Skipped => return None,
+        _ if matches!(outcome.result, StackResult::Superseded { later: LaterCommit::LeftIt(_), .. }) => {
+            (4, "did not deploy")
+        }
         _ if outcome.has_unfinished_steps() => (2, "with steps still to run"),
         state if outcome.carried => state.is_unresolved().then_some((6, "left from an earlier merge"))?,
         State::Deployed => (1, "deployed"),

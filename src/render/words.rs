@@ -7,7 +7,7 @@ use crate::core::failure::{Failure, Location, Notice, Reason};
 use crate::core::gate::{Cause, Moved, Source};
 use crate::core::ids::{PullNumber, StackId};
 use crate::core::markup::{MOST_NAMES, Markup, listed};
-use crate::core::outcome::Outcome;
+use crate::core::outcome::{LaterCommit, Outcome};
 use crate::core::review::{BadRecord, Difference, NoReviewReason};
 use crate::core::stack::Claim;
 use crate::core::standing::{NextStep, Why};
@@ -62,7 +62,7 @@ impl Markup {
                 "It cannot be previewed until a stack that it depends on has deployed.".to_owned()
             }
             Why::Stopped(cause) => self.cause(cause, outcome.preview()?)?,
-            Why::Superseded(by) => format!("A later commit ({}) may change this stack too, so the run of that commit handles it.", by.short()),
+            Why::Superseded(by, later) => format!("A later commit ({}) {}", by.short(), later_commit(later)),
             Why::Overlapped(by) => format!(
                 "A run for the later commit {} overlapped this one, and may have previewed the stack before this deploy changed it. The next run previews it again.",
                 by.short()
@@ -256,6 +256,20 @@ pub fn earlier_failure(outcome: &Outcome) -> &'static str {
     match outcome.follows_failed_apply && standing.state.is_unresolved() && !says_so {
         true => " An earlier deploy of it failed, and may have applied a part of its changes.",
         false => "",
+    }
+}
+
+/// These words follow "a later commit".
+fn later_commit(later: LaterCommit) -> &'static str {
+    match later {
+        LaterCommit::HandlesIt => "may change this stack too, so the run of that commit handles it.",
+        LaterCommit::LeftIt(_) => {
+            "may change this stack too, so this job cannot deploy it. The run of that commit has ended without deploying it. \
+             The next merge takes it through the gate again, and `/sluiceway status` gives its diff and its command now."
+        }
+        LaterCommit::TookItAway => {
+            "has renamed, removed or ignored this stack, or given it to another job, so this job leaves it alone."
+        }
     }
 }
 

@@ -116,5 +116,5 @@ async fn overtaken(trigger: Trigger<'_>, by: &CommitId) -> github::Result<RunRes
 }
 
 fn superseded(id: &StackId, by: &CommitId) -> Outcome {
-    Outcome::new(id, StackResult::Superseded { by: by.clone(), preview: None })
+    Outcome::new(id, StackResult::superseded(by.clone(), None))
 }

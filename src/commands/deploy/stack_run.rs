@@ -48,7 +48,10 @@ impl StackRun<'_> {
         let (context, id) = (self.context, &self.stack.id);
         let before = context.history(id);
         let span = debug_span!("stack", id = %escape::log_line(id));
-        let (result, attempted) = self.until_settled(authority).instrument(span).await?;
+        let (mut result, attempted) = self.until_settled(authority).instrument(span).await?;
+        if let StackResult::Superseded { later, .. } = &mut result {
+            *later = context.at.later_commit(&context.journal.ledger(), id);
+        }
         let settings = &self.stack.settings;
         let has_former_guards = before.guards_at(context.at.position, settings).adds_to(settings);
         let outcome = Outcome { deploy_notices: self.notices.take(), has_former_guards, ..Outcome::new(id, result) };
@@ -67,7 +70,7 @@ impl StackRun<'_> {
         }
         for _ in 0..MOST_TRIES {
             if let Some(by) = self.context.superseding(&self.stack.id) {
-                return Some((StackResult::Superseded { by, preview: None }, false));
+                return Some((StackResult::superseded(by, None), false));
             }
             if let Some(failure) = self.context.breakdown.borrow().clone() {
                 return Some((StackResult::failed(failure, None), true));

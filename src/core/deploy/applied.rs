@@ -67,7 +67,7 @@ impl Applied {
     pub fn into_result(self, preview: Preview) -> Option<StackResult> {
         Some(match self {
             Self::NotStarted(NotStarted::Overtaken) => return None,
-            Self::NotStarted(NotStarted::Superseded(by)) => StackResult::Superseded { by, preview: Some(preview) },
+            Self::NotStarted(NotStarted::Superseded(by)) => StackResult::superseded(by, Some(preview)),
             Self::NotStarted(NotStarted::Interrupted(failure) | NotStarted::ToolRefused(failure))
             | Self::Partly(failure) => StackResult::failed(failure, Some(preview)),
             Self::Complete => StackResult::Deployed { preview, overlapped_by: None },

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::core::diff::Digest;
 use crate::core::ids::{CommitId, JobId, PullNumber, StackId};
 use crate::core::ledger::{ChangesByStack, Ledger, Position, StackHistory, UndeployedChange};
+use crate::core::outcome::LaterCommit;
 use crate::core::review::ReviewRecord;
 use crate::core::stack::{Claims, Renames};
 
@@ -33,6 +34,22 @@ impl RunPosition {
     /// The later commit that takes the stack away from this run, whether or not the ledger has that commit yet.
     pub fn superseding<'a>(&'a self, ledger: &'a Ledger, id: &StackId) -> Option<&'a CommitId> {
         ledger.superseding(id, self.position).or(self.tip.as_ref().filter(|_| self.gone_at_tip.contains(id)))
+    }
+
+    /// What becomes of a stack that a later commit has taken away from this run.
+    pub fn later_commit(&self, ledger: &Ledger, id: &StackId) -> LaterCommit {
+        let history = ledger.history(id);
+        if self.gone_at_tip.contains(id) || history.departure.is_some() {
+            return LaterCommit::TookItAway;
+        }
+        let changes = history.undeployed_at(Position::MAX);
+        let newest = changes.last().map_or(history.last_position(), |change| Some(change.position));
+        if !history.awaits_anything() || ledger.newest_finished < newest || history.unreported_apply().is_some() {
+            return LaterCommit::HandlesIt;
+        }
+        let change = changes.iter().rfind(|change| change.affects_stack()).filter(|it| it.review_used_by.is_none());
+        let reviewed = change.and_then(|change| change.review.as_ref().ok());
+        LaterCommit::LeftIt(reviewed.filter(|it| it.promised_a_deploy() && it.former_id.is_none()).map(|it| it.hash))
     }
 
     /// The changes that the run judges the stack by, which normally are its undeployed ones.

@@ -212,7 +212,7 @@ impl StackHistory {
     }
 
     /// This history turns away the jobs of the commits before this position.
-    pub(super) fn last_position(&self) -> Option<Position> {
+    pub fn last_position(&self) -> Option<Position> {
         self.settled_position().max(self.gone_at.as_ref().map(|point| point.position))
     }
 
