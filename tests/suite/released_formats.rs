@@ -75,7 +75,8 @@ fn replaying_the_marks_gives_the_snapshots_that_the_release_wrote() {
             let ledger = log::replay(&marks[..index], LogRecordId(through));
             let mut ledger = json!(ledger);
             for history in ledger["accounts"].as_object_mut().unwrap().values_mut() {
-                let is_unknown_to_the_release = |key: &str| ["appliedWork", "failedApply"].contains(&key);
+                let is_unknown_to_the_release =
+                    |key: &str| ["appliedWork", "failedApply", "outsideDeploys"].contains(&key);
                 history.as_object_mut().unwrap().retain(|key, _| !is_unknown_to_the_release(key));
             }
             assert_eq!(ledger, snapshot["ledger"], "the snapshot in the mark {}", deployment["id"]);

@@ -6,12 +6,12 @@ use tracing::{Instrument, debug_span};
 
 use super::{apply::apply, context::Context, recover::recover, throttle::PlaceInWave, trace};
 use crate::commands::preview;
-use crate::core::deploy::{Findings, FollowUp, SettledStack, settle};
+use crate::core::deploy::{Findings, FollowUp, SettledStack, dependents, settle};
 use crate::core::diff::{Preview, Purpose, Refresh};
 use crate::core::escape;
 use crate::core::failure::{Failure, Notice, Reason};
 use crate::core::gate::{self, Authority, Blocker, Cause, Decision, Evidence, Facts};
-use crate::core::ledger::PreviewedAt;
+use crate::core::ledger::{PreviewedAt, StackEvent};
 use crate::core::outcome::{Outcome, StackResult};
 use crate::core::stack::Stack;
 use crate::core::state::State;
@@ -163,7 +163,18 @@ impl StackRun<'_> {
             false => settle::follow_up_for(&result, &context.history(&stack.id), !context.is_at_terminal()),
         };
         let findings = self.follow_up(follow_up).instrument(span.clone()).await.unwrap_or_else(Findings::PreviewFailed);
-        let (result, events) = settle::settle(result, findings, &stack.settings, &context.history(&stack.id), seen);
+        let history = context.history(&stack.id);
+        let (result, events) = settle::settle(result, findings, &stack.settings, &history, seen);
+        if events.contains(&StackEvent::InSync { seen }) {
+            let run = context.run;
+            context.journal.record(dependents::after_in_sync(
+                run.catalog(),
+                run.scope,
+                &stack.id,
+                &history,
+                seen.position,
+            ));
+        }
         tracing::debug!(parent: &span, ?events, "It ends as {}.", result.state().word());
         context.record(&stack.id, events);
         result

@@ -1,7 +1,7 @@
 //! A deploy may change outputs, so the stacks that depend on the deployed one need a new preview.
 
 use crate::core::ids::StackId;
-use crate::core::ledger::{Event, Ledger, StackEvent, UpstreamDeploy};
+use crate::core::ledger::{Event, Ledger, Position, StackEvent, StackHistory, UpstreamDeploy};
 use crate::core::stack::{Catalog, Scope};
 
 /// The events that tell the dependents in this scope of a deploy.
@@ -21,4 +21,17 @@ pub fn after_unreported_applies(catalog: &Catalog, scope: &Scope, ledger: &Ledge
         Some(UpstreamDeploy::new(&stack.id, position, history.authorship_at(position)))
     });
     deploys.flat_map(|deploy| after_deploy(catalog, scope, &deploy)).collect()
+}
+
+/// The same events for a stack that has turned out to be in sync, if that may be because somebody else deployed it.
+/// `before` is its history before that preview.
+pub fn after_in_sync(
+    catalog: &Catalog,
+    scope: &Scope,
+    id: &StackId,
+    before: &StackHistory,
+    at: Position,
+) -> Vec<Event> {
+    let deploy = UpstreamDeploy { is_from_outside: true, ..UpstreamDeploy::new(id, at, before.authorship_at(at)) };
+    if before.expects_changes_at(at) { after_deploy(catalog, scope, &deploy) } else { Vec::new() }
 }

@@ -89,7 +89,8 @@ impl<'a> Schedule<'a> {
     pub fn end(&mut self, stack: &'a Stack, settled: &mut SettledStack, applied_last: bool) {
         let outcome = &mut settled.outcome;
         // An apply can complete and the stack still fail, as when a step fails. Its outputs have changed all the same.
-        if outcome.result.state() == State::Deployed || (settled.attempted && applied_last) {
+        let has_applied = outcome.result.state() == State::Deployed || (settled.attempted && applied_last);
+        if has_applied || settled.was_deployed_outside {
             self.deployed.insert(stack.id.clone());
         }
         self.note_if_blocking(outcome);

@@ -46,19 +46,22 @@ pub struct SettledStack {
     pub changes: Vec<UndeployedChange>,
     /// The run set out to deploy it, whatever came of that.
     pub attempted: bool,
+    /// It was expected to have changes and has none, so somebody may have deployed it outside our runs.
+    pub was_deployed_outside: bool,
 }
 
 impl SettledStack {
     pub fn new(outcome: Outcome, changes: Vec<UndeployedChange>) -> Self {
         let pulls = change::responsible_pulls(&changes).iter().map(|pull| pull.number).collect();
-        Self { outcome: Outcome { pulls, ..outcome }, changes, attempted: false }
+        Self { outcome: Outcome { pulls, ..outcome }, changes, attempted: false, was_deployed_outside: false }
     }
 
     /// `before` is the stack's history as it was before its turn.
     pub fn after_turn(outcome: Outcome, attempted: bool, before: &StackHistory, at: &RunPosition) -> Self {
         let changes = at.changes_of(&outcome.id, before);
         let has_own_change = changes.iter().any(|change| change.position > at.own_after && change.affects_stack());
-        let mut settled = Self { attempted, ..Self::new(with_past(outcome, before), changes) };
+        let was_deployed_outside = outcome.result.state() == State::InSync && before.expects_changes_at(at.position);
+        let mut settled = Self { attempted, was_deployed_outside, ..Self::new(with_past(outcome, before), changes) };
         // We name the pull requests of a dependency only if this run has no change to the stack itself.
         if !has_own_change {
             let Outcome { pulls, pulls_of_dependencies, .. } = &mut settled.outcome;

@@ -16,6 +16,8 @@ pub(super) struct AppliedWork(Vec<Entry>);
 struct Entry {
     /// The revision that other scopes see just after the deploy.
     revision: u64,
+    #[serde(default, rename = "outside", skip_serializing_if = "std::ops::Not::not")]
+    is_from_outside: bool,
     #[serde(flatten)]
     authorship: Authorship,
     #[serde(flatten)]
@@ -27,13 +29,18 @@ impl AppliedWork {
         self.0.is_empty()
     }
 
-    pub fn add(&mut self, revision: u64, authorship: Authorship) {
-        self.0.push(Entry { revision, authorship, later: LaterFields::new() });
+    pub fn add(&mut self, revision: u64, authorship: Authorship, is_from_outside: bool) {
+        self.0.push(Entry { revision, is_from_outside, authorship, later: LaterFields::new() });
         if self.0.len() > MOST_ENTRIES {
-            let mut oldest = self.0.remove(0).authorship;
-            oldest.add(&self.0[0].authorship);
-            self.0[0].authorship = oldest;
+            let Entry { mut authorship, is_from_outside, .. } = self.0.remove(0);
+            authorship.add(&self.0[0].authorship);
+            self.0[0].authorship = authorship;
+            self.0[0].is_from_outside |= is_from_outside;
         }
+    }
+
+    pub fn has_outside_deploy_since(&self, revision: u64) -> bool {
+        self.0.iter().any(|entry| entry.revision > revision && entry.is_from_outside)
     }
 
     pub fn since(&self, revision: u64) -> Authorship {

@@ -94,13 +94,16 @@ pub struct UpstreamDeploy {
     /// The changes that the dependency deployed.
     #[serde(flatten)]
     pub authorship: Authorship,
+    /// The deploy was none of ours. Whoever made it may have deployed this stack too.
+    #[serde(default, rename = "outside", skip_serializing_if = "std::ops::Not::not")]
+    pub is_from_outside: bool,
     #[serde(flatten)]
     pub later: LaterFields,
 }
 
 impl UpstreamDeploy {
     pub fn new(dependency: &StackId, position: Position, authorship: Authorship) -> Self {
-        Self { dependency: dependency.clone(), position, authorship, later: LaterFields::new() }
+        Self { dependency: dependency.clone(), position, authorship, is_from_outside: false, later: LaterFields::new() }
     }
 }
 

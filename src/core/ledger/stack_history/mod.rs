@@ -13,7 +13,7 @@ use super::{
     stack_event::{ApplyEnding, Departure, PreviewedAt, StackEvent, UpstreamDeploy},
 };
 use crate::core::diff::Digest;
-use crate::core::ids::{CommitId, JobId};
+use crate::core::ids::{CommitId, JobId, StackId};
 use crate::core::later_fields::LaterFields;
 use crate::core::limits;
 use crate::core::review::NoReviewReason;
@@ -38,6 +38,9 @@ const MOST_KEPT: usize = 16;
 pub struct StackHistory {
     /// It grows whenever the stack's state, or an output that the stack reads, may have changed.
     pub revision: u64,
+    /// How often it turned out that somebody may have deployed the stack outside our runs. The revision lacks those.
+    #[serde(skip_serializing_if = "is_zero")]
+    outside_deploys: u64,
     /// Oldest first.
     #[serde(rename = "owed")]
     undeployed: Vec<UndeployedChange>,
@@ -186,17 +189,32 @@ impl StackHistory {
         all
     }
 
+    /// If the stack is in sync now, whether that may be because somebody has deployed it, as from a terminal.
+    pub fn expects_changes_at(&self, position: Position) -> bool {
+        let expects_some = |it: &UndeployedChange| it.review_expected_changes() || (it.direct && it.review.is_err());
+        self.undeployed.iter().any(|change| change.position <= position && expects_some(change))
+            || self.unresolved.is_some()
+            || self.upstream_deploy.as_ref().is_some_and(|upstream| upstream.is_from_outside)
+    }
+
+    /// It grows whenever the stack's outputs may have changed. Other scopes learn of its deploys from that.
+    pub fn outward_revision(&self) -> u64 {
+        self.revision + self.outside_deploys
+    }
+
     /// The guards of a deploy at this position: the stack's own, and those that an undeployed change has loosened.
     pub fn guards_at(&self, position: Position, settings: &Settings) -> Guards {
         let changes = self.undeployed.iter().filter(|change| change.position <= position);
         changes.filter_map(|change| change.guards.as_ref()).fold(Guards::of(settings), Guards::and)
     }
 
-    /// The changes that may have been applied since another scope saw this revision.
-    pub fn applied_since(&self, revision: u64) -> Authorship {
-        let mut all = self.applied_work.since(revision);
-        self.unreported_apply().into_iter().for_each(|position| all.add(&self.authorship_at(position)));
-        all
+    /// What the dependents in another scope must be told, if that scope last saw this outward revision.
+    /// `id` is this stack's, and `position` is in that scope's ledger.
+    pub fn deploys_since(&self, seen: u64, id: &StackId, position: Position) -> UpstreamDeploy {
+        let mut authorship = self.applied_work.since(seen);
+        self.unreported_apply().into_iter().for_each(|position| authorship.add(&self.authorship_at(position)));
+        let is_from_outside = self.applied_work.has_outside_deploy_since(seen);
+        UpstreamDeploy { is_from_outside, ..UpstreamDeploy::new(id, position, authorship) }
     }
 
     /// Puts the stored reviews into a second reading of a push that has not found them. A review was valid when we
@@ -384,7 +402,7 @@ impl StackHistory {
 
     /// Call this just before the revision grows.
     fn note_applied_work(&mut self, position: Position) {
-        self.applied_work.add(self.revision + 1, self.authorship_at(position));
+        self.applied_work.add(self.outward_revision() + 1, self.authorship_at(position), false);
     }
 
     fn note_deploy(&mut self, apply: Apply, sum: Option<Digest>, refreshed: bool) {
@@ -402,6 +420,10 @@ impl StackHistory {
     }
 
     fn note_in_sync(&mut self, position: Position, at: Timestamp) {
+        if self.expects_changes_at(position) {
+            self.outside_deploys += 1;
+            self.applied_work.add(self.outward_revision(), self.authorship_at(position), true);
+        }
         self.mark_deployed_through(position);
         (self.upstream_deploy, self.recheck) = (None, false);
         if !self.applies.is_empty() {
@@ -417,6 +439,7 @@ impl StackHistory {
         upstream.dependency = new.dependency.clone();
         upstream.position = upstream.position.max(new.position);
         upstream.authorship.add(&new.authorship);
+        upstream.is_from_outside |= new.is_from_outside;
     }
 
     /// Removes the changes up to the position, which need no deploy any more, and what had stopped them.
@@ -453,4 +476,8 @@ fn use_up_reviews(changes: &mut [UndeployedChange], apply: &Apply) {
         let was_used_by_another = change.review_used_by.as_ref().is_some_and(|job| *job != apply.job);
         change.review_used_by = Some(if was_used_by_another { JobId::unknown() } else { apply.job.clone() });
     }
+}
+
+fn is_zero(number: &u64) -> bool {
+    *number == 0
 }

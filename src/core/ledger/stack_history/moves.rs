@@ -19,6 +19,7 @@ impl StackHistory {
     pub(in crate::core::ledger) fn move_out(&mut self) -> Self {
         let stays = Self {
             revision: self.revision,
+            outside_deploys: self.outside_deploys,
             settled: self.settled.clone(),
             departure: self.departure.take(),
             gone_at: self.gone_at.take(),
@@ -64,7 +65,8 @@ impl StackHistory {
     /// The revision must not grow: an older release passes over a move, and has to count the same revisions.
     pub(in crate::core::ledger) fn absorb(&mut self, mut other: Self) {
         if !other.applied_work.is_empty() {
-            self.applied_work.add(self.revision + 1, other.applied_work.since(0));
+            self.outside_deploys += 1;
+            self.applied_work.add(self.outward_revision(), other.applied_work.since(0), false);
         }
         other.undeployed.retain(|theirs| self.undeployed.iter().all(|ours| ours.commit != theirs.commit));
         self.add_changes(&other.undeployed);
