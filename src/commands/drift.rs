@@ -1,6 +1,6 @@
 //! The drift check, and its one issue.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     BranchRun, Layout, Run, RunResult, dashboard, deploy,
@@ -59,7 +59,7 @@ pub(super) async fn recheck(branch_run: BranchRun<'_>) -> Result<(), RunFault> {
 /// Without the permission to read deployments we cannot tell, and may offer a repair that the gate then refuses.
 async fn with_ledger(branch_run: BranchRun<'_>, outcomes: Vec<Outcome>) -> Vec<Outcome> {
     let ledger = deploy::read_ledger(branch_run).await.unwrap_or_default();
-    settle::with_ledger(outcomes, branch_run.run.catalog(), &ledger)
+    settle::with_ledger(outcomes, branch_run.run.catalog(), &ledger, &BTreeMap::new())
 }
 
 /// Another branch's code would show as drift, with repair commands that could never match.

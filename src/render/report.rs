@@ -10,6 +10,7 @@ use super::{
     words::{self, subject},
 };
 use crate::core::comment_commands::{DeployCommand, Recovery};
+use crate::core::diff::Preview;
 use crate::core::escape;
 use crate::core::gate::Cause;
 use crate::core::ids::{CommitId, PullNumber, StackId};
@@ -150,7 +151,12 @@ impl Report<'_> {
                 (None, " Once that stack has deployed, this one goes through the gate again.")
             }
             // If this report has no command for the blocker, the reader needs one for the blocked stack.
-            NextStep::WaitFor(_, command) | NextStep::Post(command) => (Some(command), ""),
+            NextStep::WaitFor(_, command) if outcome.preview().is_some_and(Preview::only_deletes) => (
+                Some(command),
+                " The command below skips that order, unless it would destroy this whole stack under a living dependent.",
+            ),
+            NextStep::WaitFor(_, command) => (Some(command), " The command below skips that order."),
+            NextStep::Post(command) => (Some(command), ""),
         };
         let caution = caution(&[outcome]).filter(|_| command.is_some()).unwrap_or_default();
         let (id, earlier) = (escape::code(&outcome.id), self.earlier(outcome));

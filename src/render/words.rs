@@ -155,7 +155,7 @@ impl Markup {
             }
             Cause::LacksConsent(missing) => self.sentence(&missing.to_string()),
             Cause::Blocked(by) if by.is_dependent => format!(
-                "{} depends on this stack, and both diffs only delete objects. So that stack must deploy first, and it has not yet.",
+                "{} depends on this stack, and both diffs only delete objects. So that stack must deploy first, and no run of this commit has found it done.",
                 self.name(&by.id)
             ),
             Cause::Blocked(by) => format!("It depends on {}, which has not deployed.", self.name(&by.id)),

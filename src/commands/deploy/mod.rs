@@ -28,10 +28,10 @@ pub use request::{Attempt, DeployJob, Push, Request};
 use tracing::{Instrument, debug_span};
 
 use crate::commands::RunResult;
-use crate::core::deploy::Schedule;
+use crate::core::deploy::{Schedule, dependents};
 
 pub async fn run(request: Request<'_>) -> RunResult {
-    if request.push().is_none() && request.commands().is_empty() {
+    if request.push().is_none() && request.commands().is_empty() && request.awaited_elsewhere().is_empty() {
         request.run().log.say("The command names no stack of this scope.");
         return RunResult::default();
     }
@@ -53,15 +53,21 @@ async fn carry_out(request: Request<'_>) -> Result<RunReport, Halt> {
 
     let selection = loaded.select(run, |selector| match request {
         Request::Push(..) => selector.for_push(),
-        Request::Comment(..) | Request::Recovery(..) | Request::Dispatch(..) => selector.for_commands(&commands),
-        Request::Terminal(..) => commands.selection(),
+        Request::Comment(..) | Request::Recovery(..) | Request::Dispatch(..) => {
+            selector.for_commands(&commands, &request.awaited_elsewhere())
+        }
+        Request::Terminal(..) => selector.for_terminal(&commands),
     });
     debug_span!("select").in_scope(|| trace::selection(&selection));
 
     let Loaded { journal, at, foreign_blockers, not_checked_out, .. } = loaded;
     let context = Context::new(request, &journal, &at, selection.len());
-    let schedule = Schedule::new(run.catalog(), selection, foreign_blockers);
+    let schedule = Schedule::new(run.catalog(), selection, foreign_blockers.clone());
     let mut stacks = rollout::run(&context, schedule, request.push().is_some()).await;
+    if request.push().is_none() {
+        let outcomes = stacks.iter_mut().map(|settled| &mut settled.outcome);
+        dependents::note_order(outcomes, run.catalog(), run.scope, &journal.ledger(), &foreign_blockers);
+    }
     stacks.extend(not_checked_out);
     Ok(RunReport { stacks, refused: commands.refused, faults: context.faults.take(), at })
 }

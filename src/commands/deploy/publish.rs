@@ -70,6 +70,10 @@ fn is_up_to_date(outcome: &Outcome) -> bool {
 
 async fn answer_comment(request: Request<'_>, result: &mut RunResult) {
     let Some((Trigger { branch_run, .. }, comment)) = request.trigger().zip(request.comment()) else { return };
+    // The command was for another scope, and none of our stacks has been waiting for it.
+    if request.commands().is_empty() && result.outcomes.is_empty() {
+        return;
+    }
     let here = comment.pull();
     let report = branch_run.report(result.outcomes.iter().collect(), here.as_slice());
     result.note_write(comment.answer(branch_run, |room| report.deploy(room)).await);

@@ -95,9 +95,28 @@ impl<'a> Request<'a> {
 
     /// The stacks that the person named, except those that another scope deploys.
     pub(super) fn commands(self) -> Vec<(&'a StackId, Authority)> {
+        self.all_commands().into_iter().filter(|(id, _)| !self.run().is_of_other_scope(id)).collect()
+    }
+
+    /// The named stacks of other scopes that ours may be waiting for.
+    pub(super) fn awaited_elsewhere(self) -> Vec<&'a StackId> {
+        let (run, graph) = (self.run(), &self.run().catalog().graph);
+        let is_retired = |id: &StackId| run.catalog().get(id).is_some_and(|stack| stack.settings.destroy);
+        let is_awaited = |id: &&StackId| {
+            let mut waiting = graph
+                .dependents([*id])
+                .into_iter()
+                .chain(graph.dependencies(id).into_iter().filter(|it| is_retired(it)));
+            !run.scope.holds(id) && waiting.any(|other| run.scope.holds(other))
+        };
+        let named = self.all_commands().into_iter().filter_map(|(id, _)| Some(&run.catalog().find(id)?.id));
+        named.filter(is_awaited).collect()
+    }
+
+    fn all_commands(self) -> Vec<(&'a StackId, Authority)> {
         let with_verb =
             |it: &'a DeployCommand| (&it.target().stack_id, Authority::Command(it.target().hash, it.refresh()));
-        let mut commands = match self {
+        match self {
             Self::Push(..) => Vec::new(),
             Self::Comment(.., commands) => commands.iter().map(with_verb).collect(),
             Self::Recovery(.., commands) => {
@@ -105,9 +124,7 @@ impl<'a> Request<'a> {
             }
             Self::Dispatch(.., target) => vec![(&target.stack_id, Authority::Dispatch(target.hash))],
             Self::Terminal(_, command) => vec![with_verb(command)],
-        };
-        commands.retain(|(id, _)| !self.run().is_of_other_scope(id));
-        commands
+        }
     }
 }
 

@@ -100,7 +100,7 @@ impl UtilityRun<'_> {
             let previewed = preview::all(run, &stacks, refresh).await;
             status.previewed.extend(previewed.into_iter().map(|outcome| Outcome { carried: true, ..outcome }));
         }
-        status.previewed = settle::with_ledger(status.previewed, run.catalog(), &ledger);
+        status.previewed = settle::with_ledger(status.previewed, run.catalog(), &ledger, &Default::default());
         Ok(status)
     }
 

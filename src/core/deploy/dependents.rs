@@ -1,8 +1,21 @@
 //! A deploy may change outputs, so the stacks that depend on the deployed one need a new preview.
 
+use std::collections::BTreeMap;
+
+use crate::core::failure::Notice;
+use crate::core::gate::Blocker;
 use crate::core::ids::StackId;
 use crate::core::ledger::{Event, Ledger, Position, StackEvent, StackHistory, UpstreamDeploy};
+use crate::core::markup::Markup;
+use crate::core::outcome::Outcome;
 use crate::core::stack::{Catalog, Scope};
+use crate::core::state::State;
+
+const SKIPPED: &str = "The command skipped the order of stacks, and deployed this one ahead of";
+const SKIPPED_MEANS: &str = "It may need another deploy once its dependencies have deployed.";
+const ELSEWHERE: &str = "These stacks of other scopes depend on it:";
+const ELSEWHERE_MEANS: &str =
+    "Their own job takes them through the gate if it runs after this one. If it does not, post `/sluiceway status`.";
 
 /// The events that tell the dependents in this scope of a deploy.
 pub fn after_deploy(catalog: &Catalog, scope: &Scope, deploy: &UpstreamDeploy) -> Vec<Event> {
@@ -34,4 +47,31 @@ pub fn after_in_sync(
 ) -> Vec<Event> {
     let deploy = UpstreamDeploy { is_from_outside: true, ..UpstreamDeploy::new(id, at, before.authorship_at(at)) };
     if before.expects_changes_at(at) { after_deploy(catalog, scope, &deploy) } else { Vec::new() }
+}
+
+/// Says of each stack that a command has deployed which dependencies it went ahead of, and which dependents are left
+/// to the job of another scope.
+pub fn note_order<'o>(
+    outcomes: impl Iterator<Item = &'o mut Outcome>,
+    catalog: &Catalog,
+    scope: &Scope,
+    ledger: &Ledger,
+    foreign_blockers: &BTreeMap<StackId, Blocker>,
+) {
+    let is_retired = |id: &StackId| catalog.get(id).is_some_and(|stack| stack.settings.destroy);
+    let is_behind = |id: &&StackId| match scope.holds(id) {
+        true => ledger.history(id).unresolved.is_some_and(State::is_unresolved) && !is_retired(id),
+        false => foreign_blockers.contains_key(*id) && !is_retired(id),
+    };
+    for outcome in outcomes.filter(|outcome| outcome.result.state() == State::Deployed) {
+        let skipped: Vec<&StackId> = catalog.graph.dependencies(&outcome.id).into_iter().filter(is_behind).collect();
+        let dependents = catalog.graph.direct_dependents(&outcome.id).iter();
+        let elsewhere: Vec<&StackId> = dependents.filter(|id| !scope.holds(id) && !is_retired(id)).collect();
+        let about = |ids: &[&StackId], lead: &str, rest: &str| {
+            let text = format!("{lead} {}. {rest}", Markup::Plain.names(ids));
+            (!ids.is_empty()).then_some(Notice { text, location: None })
+        };
+        outcome.deploy_notices.extend(about(&skipped, SKIPPED, SKIPPED_MEANS));
+        outcome.deploy_notices.extend(about(&elsewhere, ELSEWHERE, ELSEWHERE_MEANS));
+    }
 }

@@ -15,6 +15,7 @@ use crate::core::stack::{Catalog, DependencyGraph, Stack};
 use crate::core::state::State;
 
 pub struct Schedule<'a> {
+    catalog: &'a Catalog,
     graph: &'a DependencyGraph,
     selection: Selection<'a>,
     order: Order<'a>,
@@ -43,7 +44,16 @@ impl<'a> Schedule<'a> {
         let mut waiting: Vec<&Stack> = selection.values().map(|(stack, _)| *stack).collect();
         waiting.sort_by_key(|stack| graph.rank(&stack.id));
         let order = Order::new(graph, selection.keys().copied());
-        Self { graph, selection, order, waiting, sent_back: BTreeSet::new(), blockers, deployed: BTreeSet::new() }
+        Self {
+            catalog,
+            graph,
+            selection,
+            order,
+            waiting,
+            sent_back: BTreeSet::new(),
+            blockers,
+            deployed: BTreeSet::new(),
+        }
     }
 
     pub fn waiting(&self) -> &[&'a Stack] {
@@ -75,7 +85,7 @@ impl<'a> Schedule<'a> {
         Turn {
             stack,
             authority: is_needed.then(|| role.authority()),
-            blocker: self.blocker(&stack.id, role, self.order.needs(&stack.id)),
+            blocker: self.blocker(stack, role, self.order.needs(&stack.id)),
             waiting_dependents: self.waiting_dependents(stack),
         }
     }
@@ -134,7 +144,7 @@ impl<'a> Schedule<'a> {
         Turn {
             stack: self.selection[id].0,
             authority: Some(Authority::AlreadyHadTurn),
-            blocker: self.blocker(id, Role::Dependent, &self.graph.dependencies(id)),
+            blocker: self.blocker(self.selection[id].0, Role::Dependent, &self.graph.dependencies(id)),
             waiting_dependents: Vec::new(),
         }
     }
@@ -176,14 +186,21 @@ impl<'a> Schedule<'a> {
     }
 
     /// Of the stacks that must go first and did not deploy, the one to name. One that went wrong comes first.
-    fn blocker(&self, id: &StackId, role: Role, needs: &BTreeSet<&StackId>) -> Option<Blocker> {
+    fn blocker(&self, stack: &Stack, role: Role, needs: &BTreeSet<&StackId>) -> Option<Blocker> {
         let is_commanded = |role: Role| matches!(role, Role::Commanded(_));
-        // Whoever gives a command has seen where the other stacks stand. So only stacks of the same request block it.
-        let can_block = |other: &&&StackId| {
-            !is_commanded(role) || self.selection.get(**other).is_some_and(|(_, role)| is_commanded(*role))
+        let dependents = if self.blockers.is_empty() { BTreeSet::new() } else { self.graph.dependents([&stack.id]) };
+        let is_retired = |id: &StackId| self.catalog.get(id).is_some_and(|stack| stack.settings.destroy);
+        let can_block = |other: &&StackId| match dependents.contains(other) {
+            // Not even a command may take away everything that a living stack rests on.
+            true if stack.settings.destroy || stack.is_empty => true,
+            // A retired dependency waits for us, so waiting for it would hold up both.
+            false if is_retired(other) => false,
+            // Whoever gives a command has seen where the other stacks stand. So only stacks of the same request block it.
+            _ => !is_commanded(role) || self.selection.get(*other).is_some_and(|(_, role)| is_commanded(*role)),
         };
-        let blocking = needs.iter().filter(can_block).filter_map(|other| self.blockers.get(*other));
+        let going_first = needs.iter().chain(dependents.iter().filter(|_| stack.settings.destroy)).copied();
+        let blocking = going_first.filter(can_block).filter_map(|other| self.blockers.get(other));
         let blocker = blocking.min_by_key(|blocker| (blocker.excused, self.graph.rank(&blocker.id)))?;
-        Some(Blocker { is_dependent: self.graph.dependencies(&blocker.id).contains(id), ..blocker.clone() })
+        Some(Blocker { is_dependent: dependents.contains(&blocker.id), ..blocker.clone() })
     }
 }

@@ -56,8 +56,7 @@ impl Role {
 }
 
 impl<'a> Admitted<'a> {
-    /// Selects only the stacks that the commands name.
-    pub fn selection(&self) -> Selection<'a> {
+    fn selection(&self) -> Selection<'a> {
         let mut selection = Selection::new();
         self.accepted.iter().for_each(|(stack, authority)| add(&mut selection, stack, Role::Commanded(*authority)));
         selection
@@ -78,11 +77,22 @@ impl<'a> Selector<'a, '_> {
         self.with_dependents(selection)
     }
 
+    /// A terminal has no ledger, so only a preview tells whether the dependents of a retired stack are gone.
+    pub fn for_terminal(&self, commands: &Admitted<'a>) -> Selection<'a> {
+        let mut selection = commands.selection();
+        let retired = commands.accepted.iter().filter(|(stack, _)| stack.settings.destroy).map(|(stack, _)| &stack.id);
+        for stack in self.catalog.graph.dependents(retired).into_iter().filter_map(|id| self.catalog.get(id)) {
+            add(&mut selection, stack, Role::PossibleBlocker);
+        }
+        selection
+    }
+
     /// Commands select their own stacks, and the stacks that have been waiting for those.
-    pub fn for_commands(&self, commands: &Admitted<'a>) -> Selection<'a> {
+    /// `elsewhere` are the stacks of other scopes that the commands name.
+    pub fn for_commands(&self, commands: &Admitted<'a>, elsewhere: &[&'a StackId]) -> Selection<'a> {
         let graph = &self.catalog.graph;
         let mut selection = commands.selection();
-        let named: Vec<&StackId> = selection.keys().copied().collect();
+        let named: Vec<&StackId> = selection.keys().chain(elsewhere).copied().collect();
         let mut followers = self.needing_preview(graph.dependents(named.iter().copied()));
         let dependencies = self.needing_preview(named.iter().flat_map(|id| graph.dependencies(id)).collect());
         followers.extend(dependencies.into_iter().filter(|stack| self.waits_for_a_removal(&stack.id)));
@@ -150,8 +160,10 @@ impl<'a> Selector<'a, '_> {
     /// If a stack is blocked and no dependency of it is the cause, it waits for a dependent to delete its objects.
     fn waits_for_a_removal(&self, id: &StackId) -> bool {
         let is_no_cause = |other: &&StackId| {
-            self.scope.holds(other)
-                && self.ledger.history(other).unresolved.is_none_or(|it| matches!(it, State::Blocked | State::Skipped))
+            let left = self.ledger.history(other).unresolved;
+            let is_retired = self.catalog.get(other).is_some_and(|stack| stack.settings.destroy);
+            is_retired
+                || (self.scope.holds(other) && left.is_none_or(|it| matches!(it, State::Blocked | State::Skipped)))
         };
         self.ledger.history(id).unresolved == Some(State::Blocked)
             && self.catalog.graph.dependencies(id).iter().all(is_no_cause)

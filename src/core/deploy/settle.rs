@@ -2,12 +2,13 @@
 //!
 //! After a failed apply, that takes further previews. [`follow_up_for`] says which, and [`settle`] reads them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::run_position::RunPosition;
 use crate::core::diff::{Change, DiffHash, Preview, Refresh};
 use crate::core::failure::{Failure, Reason};
 use crate::core::gate::{Authority, Blocker, Cause, doubt};
+use crate::core::ids::StackId;
 use crate::core::ledger::{Ledger, PreviewedAt, StackEvent, StackHistory, UndeployedChange, change};
 use crate::core::outcome::{Outcome, StackResult};
 use crate::core::stack::{Catalog, Settings, StepPoint};
@@ -170,7 +171,12 @@ fn with_unfinished_steps(result: StackResult, settings: &Settings, history: &Sta
 }
 
 /// Adds what the ledger knows to previews that did not go through the gate, as those of `status` and a drift check.
-pub fn with_ledger(outcomes: Vec<Outcome>, catalog: &Catalog, ledger: &Ledger) -> Vec<Outcome> {
+pub fn with_ledger(
+    outcomes: Vec<Outcome>,
+    catalog: &Catalog,
+    ledger: &Ledger,
+    foreign_blockers: &BTreeMap<StackId, Blocker>,
+) -> Vec<Outcome> {
     let with_history = |outcome: Outcome| {
         let Some(stack) = catalog.get(&outcome.id) else { return outcome };
         let history = ledger.history(&stack.id);
@@ -182,11 +188,26 @@ pub fn with_ledger(outcomes: Vec<Outcome>, catalog: &Catalog, ledger: &Ledger) -
     let mut outcomes: Vec<Outcome> = outcomes.into_iter().map(with_history).collect();
     let in_sync: BTreeSet<_> =
         outcomes.iter().filter(|it| it.state() == State::InSync).map(|it| it.id.clone()).collect();
+    let blocker = |id: &StackId| {
+        let left = ledger.history(id).unresolved.filter(|state| state.is_unresolved() && !in_sync.contains(id));
+        foreign_blockers.get(id).cloned().or_else(|| left.map(|state| Blocker::left_as(id, Some(state))))
+    };
+    let is_retired = |id: &StackId| catalog.get(id).is_some_and(|stack| stack.settings.destroy);
+    let only_deletes = |outcome: &&Outcome| outcome.preview().is_some_and(Preview::only_deletes);
+    let deleting: BTreeSet<StackId> = outcomes.iter().filter(only_deletes).map(|it| it.id.clone()).collect();
     for outcome in outcomes.iter_mut().filter(|outcome| outcome.was == Some(State::Blocked)) {
-        let dependencies = catalog.graph.dependencies(&outcome.id).into_iter().filter(|id| !in_sync.contains(*id));
-        let unresolved = dependencies.filter(|id| ledger.history(id).unresolved.is_some_and(State::is_unresolved));
-        let first = unresolved.min_by_key(|id| catalog.graph.rank(id));
-        outcome.blocker = first.map(|id| Blocker::left_as(id, ledger.history(id).unresolved));
+        // If two stacks only delete, the dependent goes first.
+        let both_delete =
+            |other: &StackId| is_retired(other) || (deleting.contains(other) && deleting.contains(&outcome.id));
+        let dependents = catalog
+            .graph
+            .dependents([&outcome.id])
+            .into_iter()
+            .filter(|id| deleting.contains(&outcome.id) && both_delete(id));
+        let dependents = dependents.filter_map(blocker).map(|by| Blocker { is_dependent: true, ..by });
+        let dependencies = catalog.graph.dependencies(&outcome.id).into_iter().filter(|id| !both_delete(id));
+        let first = dependencies.filter_map(blocker).chain(dependents).min_by_key(|by| catalog.graph.rank(&by.id));
+        outcome.blocker = first;
     }
     outcomes
 }

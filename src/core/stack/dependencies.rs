@@ -76,6 +76,10 @@ impl DependencyGraph {
         reachable(&self.dependencies, [id])
     }
 
+    pub fn dependencies_of_all<'a>(&self, ids: impl IntoIterator<Item = &'a StackId>) -> BTreeSet<&StackId> {
+        reachable(&self.dependencies, ids)
+    }
+
     pub fn direct_dependents(&self, id: &StackId) -> &[StackId] {
         self.dependents.get(id).map_or(&[], Vec::as_slice)
     }

@@ -1,10 +1,10 @@
-//! Dependencies that another scope deploys. That scope's ledger says whether they have deployed.
+//! Stacks that another scope deploys, and that must go before ours. That scope's ledger says whether they have.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::compat;
 use crate::commands::{
-    BranchRun,
+    BranchRun, Run,
     deploy::{
         journal::Journal,
         listing::{self, Listing, Reach},
@@ -15,20 +15,19 @@ use crate::core::deploy::dependents;
 use crate::core::gate::Blocker;
 use crate::core::globs::Globs;
 use crate::core::ids::StackId;
-use crate::core::ledger::{Event, Position, UpstreamDeploy};
+use crate::core::ledger::{Authorship, Event, Position, UpstreamDeploy};
 use crate::core::stack::Scope;
 use crate::github::LogName;
 
-/// Records which of these dependencies have deployed, and gives those that block their dependents.
-/// A dependency blocks until its scope has finished a run of this commit, and left it up to date.
+/// Records which of these stacks have deployed, and gives those that block ours.
+/// Such a stack blocks until its scope has finished a run of this commit, and left it up to date.
 pub async fn read(
     branch_run: BranchRun<'_>,
     journal: &Journal<'_>,
     position: Position,
 ) -> Result<BTreeMap<StackId, Blocker>, RunFault> {
     let BranchRun { run, github, branch, commit } = branch_run;
-    let mut not_found: BTreeSet<&StackId> =
-        run.stacks().flat_map(|stack| &stack.settings.depends_on).filter(|id| !run.scope.holds(id)).collect();
+    let mut not_found = going_first(run);
     let mut blockers = BTreeMap::new();
     // The other scope's dry run has stored nothing, so a dry run cannot tell.
     if not_found.is_empty() || run.dry_run {
@@ -48,19 +47,20 @@ pub async fn read(
         };
         for id in covered {
             let seen = journal.ledger().foreign_revision(id);
-            let (blocker, revision) = match &their_run {
+            let (blocker, revision, deploy) = match &their_run {
                 Some((ledger, their_position)) => {
                     let history = ledger.history(id);
-                    let blocks = history.blocks_at(*their_position);
-                    (blocks.then(|| Blocker::left_as(id, history.unresolved)), Some(history.revision))
+                    let blocker = history.blocks_at(*their_position).then(|| Blocker::left_as(id, history.unresolved));
+                    (blocker, Some(history.outward_revision()), history.deploys_since(seen, id, position))
                 }
-                None => compat::dependency_status(record, id),
+                None => {
+                    let (blocker, revision) = compat::dependency_status(record, id);
+                    (blocker, revision, UpstreamDeploy::new(id, position, Authorship::default()))
+                }
             };
-            // A new revision means that the dependency may have deployed since we last read its history.
+            // A new revision means that the stack may have deployed since we last read its history.
             if let Some(revision) = revision.filter(|revision| *revision != seen) {
                 journal.record([Event::ForeignRevision { dependency: id.clone(), revision }]);
-                let authorship = their_run.as_ref().map(|(ledger, _)| ledger.history(id).applied_since(seen));
-                let deploy = UpstreamDeploy::new(id, position, authorship.unwrap_or_default());
                 journal.record(dependents::after_deploy(run.catalog(), run.scope, &deploy));
             }
             blockers.extend(blocker.map(|blocker| (id.clone(), blocker)));
@@ -69,6 +69,17 @@ pub async fn read(
     if !not_found.is_empty() {
         listing::require_understood(records.iter().map(|(_, record)| record))?;
     }
-    blockers.extend(not_found.into_iter().map(|id| (id.clone(), Blocker::new(id, false))));
+    // The job of a retired dependent normally runs after ours, so its absence is no fault.
+    let is_retired = |id: &StackId| run.catalog().get(id).is_some_and(|stack| stack.settings.destroy);
+    blockers.extend(not_found.into_iter().map(|id| (id.clone(), Blocker::new(id, is_retired(id)))));
     Ok(blockers)
+}
+
+/// The stacks of other scopes that ours depend on, directly or not, and those that depend on a retired stack of ours.
+fn going_first<'a>(run: &Run<'a>) -> BTreeSet<&'a StackId> {
+    let graph = &run.catalog().graph;
+    let mut stacks = graph.dependencies_of_all(run.stacks().map(|stack| &stack.id));
+    stacks.extend(graph.dependents(run.stacks().filter(|stack| stack.settings.destroy).map(|stack| &stack.id)));
+    stacks.retain(|id| !run.scope.holds(id));
+    stacks
 }
