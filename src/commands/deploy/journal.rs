@@ -32,6 +32,11 @@ impl<'a> Journal<'a> {
         Ok(Self { store, ledger: listing.ledger().into(), listing: listing.into(), ..Self::default() })
     }
 
+    /// The same ledger, for a run that only looks. Its events are never stored.
+    pub fn in_memory(self) -> Self {
+        Self { store: None, ..self }
+    }
+
     pub fn ledger(&self) -> Ref<'_, Ledger> {
         self.ledger.borrow()
     }

@@ -16,6 +16,7 @@ mod reports;
 mod request;
 mod rollout;
 mod stack_run;
+mod status;
 mod throttle;
 mod trace;
 pub mod utility;

@@ -2,21 +2,18 @@
 
 use super::{
     comment::CommandComment,
-    listing,
     load::{Halt, Loaded},
-    reports,
     request::{DeployJob, Request},
+    status,
 };
-use crate::commands::{BranchRun, RunResult, fault::RunFault, preview};
+use crate::commands::{BranchRun, RunResult, fault::RunFault};
 use crate::core::comment_commands::UtilityCommand;
-use crate::core::deploy::{Refusal, settle};
-use crate::core::diff::{Purpose, Refresh};
+use crate::core::deploy::Refusal;
+use crate::core::diff::Purpose;
 use crate::core::failure::Failure;
-use crate::core::ids::{PullNumber, StackId};
-use crate::core::ledger::Position;
-use crate::core::outcome::Outcome;
+use crate::core::ids::StackId;
 use crate::core::stack::Stack;
-use crate::render::answers::{self, Status};
+use crate::render::{answers, report};
 
 /// The utility commands of one comment.
 pub struct UtilityRun<'a> {
@@ -46,7 +43,12 @@ impl UtilityRun<'_> {
         for command in commands {
             match command {
                 UtilityCommand::Status if std::mem::replace(&mut gave_status, true) => {}
-                UtilityCommand::Status => texts.push(self.status(self.comment.pull()).await?.render()),
+                UtilityCommand::Status => {
+                    texts.push(match status::find(self.branch_run, self.job, self.comment.pull()).await {
+                        Ok(status) => status.render(),
+                        Err(halt) => report::refusal(&halt.into_refusal()?.to_string(), run.byline),
+                    })
+                }
                 UtilityCommand::Unlock { stack_id, .. } if run.is_of_other_scope(stack_id) => {
                     run.log.say("The command names no stack of this scope.");
                 }
@@ -66,42 +68,6 @@ impl UtilityRun<'_> {
             }
         }
         Ok(texts)
-    }
-
-    /// On an open pull request we only read the review. Outside a pull request, it is about every stack.
-    async fn status(&self, pull: Option<PullNumber>) -> Result<Status<'_>, RunFault> {
-        let BranchRun { run, github, commit, .. } = self.branch_run;
-        let mut status = Status {
-            record: None,
-            is_merged: true,
-            previewed: Vec::new(),
-            catalog: run.catalog(),
-            commit,
-            byline: run.byline,
-        };
-        if let Some(number) = pull {
-            status.record = reports::read_record(self.branch_run, number).await?;
-            status.is_merged = github.pull(number).await?.merged_at.is_some();
-        }
-        if !status.is_merged {
-            return Ok(status);
-        }
-        let ledger = listing::read_ledger(self.branch_run).await?;
-        let is_asked_for = |stack: &&Stack| {
-            let history = ledger.history(&stack.id);
-            let is_reviewed = status.record.as_ref().is_some_and(|record| record.entry(&stack.id).is_some());
-            let waits_for =
-                |number| history.authorship_at(Position::MAX).pulls.iter().any(|pull| pull.number == number);
-            history.needs_preview_at(Position::MAX) && (is_reviewed || pull.is_none_or(waits_for))
-        };
-        let (in_doubt, others): (Vec<&Stack>, _) =
-            run.stacks().filter(is_asked_for).partition(|stack| ledger.history(&stack.id).is_in_doubt());
-        for (stacks, refresh) in [(in_doubt, Refresh::On), (others, Refresh::Off)] {
-            let previewed = preview::all(run, &stacks, refresh).await;
-            status.previewed.extend(previewed.into_iter().map(|outcome| Outcome { carried: true, ..outcome }));
-        }
-        status.previewed = settle::with_ledger(status.previewed, run.catalog(), &ledger, &Default::default());
-        Ok(status)
     }
 
     /// Freeing a lock takes the same rights as deploying the stack, and no run of ours may be using the lock.

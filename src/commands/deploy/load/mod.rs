@@ -21,9 +21,9 @@ use takeover::Handover;
 use super::{
     journal::Journal,
     listing::Reach,
-    request::{Attempt, Request, Trigger},
+    request::{Attempt, DeployJob, Request, Trigger},
 };
-use crate::commands::{Run, fault::RunFault};
+use crate::commands::{BranchRun, Run, fault::RunFault};
 use crate::core::deploy::{RunPosition, Selector, SettledStack, dependents};
 use crate::core::gate::Blocker;
 use crate::core::ids::StackId;
@@ -68,6 +68,18 @@ impl<'a> Loaded<'a> {
         Ok(Self { journal, at, adds_commits, handovers, ..Self::default() })
     }
 
+    /// The ledger as a deploy run of this commit would find it, for a run that stores nothing.
+    pub async fn look(branch_run: BranchRun<'a>, job: &DeployJob) -> Result<Self, Halt> {
+        let journal = Journal::open(branch_run, Reach::ToLastFinishedRun).await?.in_memory();
+        let Located { mut at, .. } = locate::find(&journal, Trigger { branch_run, job, push: None }).await?;
+        if let Some(tip) = &at.tip {
+            at.claimed_since = branch_run.claims_between(branch_run.commit, tip).await?;
+        }
+        let mut loaded = Self { journal, at, ..Self::default() };
+        loaded.add_what_the_ledger_cannot_know(branch_run).await?;
+        Ok(loaded)
+    }
+
     /// Lends the ledger to the pure code that selects stacks.
     pub fn select<'r, T>(&self, run: &Run<'r>, select: impl FnOnce(Selector<'r, '_>) -> T) -> T {
         select(Selector { catalog: run.catalog(), scope: run.scope, ledger: &self.journal.ledger(), at: &self.at })
@@ -76,16 +88,21 @@ impl<'a> Loaded<'a> {
     /// Stores that the run has started, and adds what the ledger cannot know by itself.
     pub async fn start(&mut self, request: Request<'_>) -> Result<(), Halt> {
         let Some(trigger) = request.trigger() else { return Ok(()) };
-        let run = request.run();
         self.announce_start(trigger).await?;
+        self.add_what_the_ledger_cannot_know(trigger.branch_run).await?;
+        if trigger.push.is_some() {
+            self.not_checked_out = absent::find(trigger.branch_run, &self.journal, &self.at).await?;
+        }
+        Ok(())
+    }
+
+    async fn add_what_the_ledger_cannot_know(&mut self, branch_run: BranchRun<'_>) -> Result<(), RunFault> {
+        let run = branch_run.run;
         if self.journal.ledger().has_lost_events {
             self.journal.record([Event::Recheck { stacks: run.stacks().map(|stack| stack.id.clone()).collect() }]);
         }
         self.note_unreported_applies(run);
-        self.foreign_blockers = other_scopes::read(trigger.branch_run, &self.journal, self.at.position).await?;
-        if trigger.push.is_some() {
-            self.not_checked_out = absent::find(trigger.branch_run, &self.journal, &self.at).await?;
-        }
+        self.foreign_blockers = other_scopes::read(branch_run, &self.journal, self.at.position).await?;
         Ok(())
     }
 

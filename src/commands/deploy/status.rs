@@ -1,0 +1,77 @@
+//! `/sluiceway status`: previews the stacks that may not be up to date, and stores nothing.
+
+use std::collections::BTreeSet;
+
+use super::{
+    load::{Halt, Loaded},
+    reports,
+    request::DeployJob,
+};
+use crate::commands::{BranchRun, Run, preview};
+use crate::core::deploy::{Refusal, dependents, settle};
+use crate::core::diff::Refresh;
+use crate::core::ids::{PullNumber, StackId};
+use crate::core::outcome::Outcome;
+use crate::core::stack::Stack;
+use crate::core::state::State;
+use crate::render::answers::Status;
+
+/// On an open pull request we only read the review. Outside a pull request, it is about every stack.
+pub async fn find<'a>(
+    branch_run: BranchRun<'a>,
+    job: &DeployJob,
+    pull: Option<PullNumber>,
+) -> Result<Status<'a>, Halt> {
+    let BranchRun { run, github, commit, .. } = branch_run;
+    let (catalog, byline) = (run.catalog(), run.byline);
+    let mut status = Status { record: None, is_merged: true, previewed: Vec::new(), catalog, commit, byline };
+    if let Some(number) = pull {
+        status.record = reports::read_record(branch_run, number).await?;
+        status.is_merged = github.pull(number).await?.merged_at.is_some();
+    }
+    if !status.is_merged {
+        return Ok(status);
+    }
+    let loaded = Loaded::look(branch_run, job).await?;
+    // This job's code would give an answer about the past.
+    if let Some(tip) = loaded.at.tip.clone().filter(|_| !loaded.at.claimed_since.is_empty()) {
+        return Err(Halt::Refused(Refusal::Behind(tip)));
+    }
+    let is_asked_for = |id: &StackId| {
+        let is_reviewed = status.record.as_ref().is_some_and(|record| record.entry(id).is_some());
+        let pulls = loaded.journal.ledger().history(id).authorship_at(loaded.at.position).pulls;
+        is_reviewed || pull.is_none_or(|number| pulls.iter().any(|pull| pull.number == number))
+    };
+    let previewed = preview_all(run, &loaded, is_asked_for).await;
+    status.previewed = settle::with_ledger(previewed, catalog, &loaded.journal.ledger(), &loaded.foreign_blockers);
+    Ok(status)
+}
+
+/// A stack that turns out to be in sync may have been deployed from a terminal, so its dependents get a round too.
+async fn preview_all(run: &Run<'_>, loaded: &Loaded<'_>, is_asked_for: impl Fn(&StackId) -> bool) -> Vec<Outcome> {
+    let (position, history) = (loaded.at.position, |id: &StackId| loaded.journal.ledger().history(id).clone());
+    let (mut outcomes, mut done) = (Vec::new(), BTreeSet::new());
+    loop {
+        let is_due = |stack: &&Stack| history(&stack.id).needs_preview_at(position) && is_asked_for(&stack.id);
+        let due: Vec<&Stack> = run.stacks().filter(is_due).filter(|stack| done.insert(&stack.id)).collect();
+        if due.is_empty() {
+            return outcomes;
+        }
+        let (in_doubt, others): (Vec<&Stack>, _) = due.into_iter().partition(|stack| history(&stack.id).is_in_doubt());
+        for (stacks, refresh) in [(in_doubt, Refresh::On), (others, Refresh::Off)] {
+            for outcome in preview::all(run, &stacks, refresh).await {
+                if outcome.result.state() == State::InSync {
+                    let before = history(&outcome.id);
+                    loaded.journal.record(dependents::after_in_sync(
+                        run.catalog(),
+                        run.scope,
+                        &outcome.id,
+                        &before,
+                        position,
+                    ));
+                }
+                outcomes.push(Outcome { carried: true, ..outcome });
+            }
+        }
+    }
+}
