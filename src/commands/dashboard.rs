@@ -1,30 +1,49 @@
 //! Keeps the dashboard issue of a scope up to date.
 
-use super::BranchRun;
+use std::collections::BTreeSet;
+
+use super::{BranchRun, fault::RunFault, other_commit::SinceOurCommit};
 use crate::core::dashboard::{self, Dashboard};
+use crate::core::ids::StackId;
 use crate::core::outcome::Outcome;
+use crate::core::stack::Renames;
+use crate::core::state::State;
 use crate::github::{self, IssueState};
 use crate::log::Level;
 use crate::render::{self, Medium, result::RunKind};
 
 /// A failure is only a warning, since the deploy does not depend on it.
-pub(super) async fn after_deploy(branch_run: BranchRun<'_>, outcomes: &[Outcome]) {
+pub(super) async fn after_deploy(branch_run: BranchRun<'_>, outcomes: &[Outcome], renames: &Renames) {
     let note = |dashboard: &mut Dashboard, outcome: &Outcome| dashboard.note_deploy(outcome, branch_run.commit);
-    if let Err(error) = write(branch_run, outcomes, RunKind::Deploy, note).await {
+    let update = async || {
+        let since = branch_run.since_our_commit().await?;
+        // An old job that has learnt nothing would only put its own commit under the newer results.
+        if since.tip.is_none() || outcomes.iter().any(|outcome| outcome.state() != State::Superseded) {
+            write(branch_run, outcomes, &since, renames, RunKind::Deploy, note).await?;
+        }
+        Ok::<_, RunFault>(())
+    };
+    if let Err(error) = update().await {
         branch_run.run.log.annotate(Level::Warning, error, None);
     }
 }
 
 /// Gives the issue's URL.
-pub(super) async fn after_drift_check(branch_run: BranchRun<'_>, outcomes: &[Outcome]) -> github::Result<String> {
+pub(super) async fn after_drift_check(
+    branch_run: BranchRun<'_>,
+    outcomes: &[Outcome],
+    since: &SinceOurCommit,
+) -> github::Result<String> {
     // A change that merged during the check may have left a stack undeployed that the check found in sync.
-    let is_at_tip = branch_run.compare_with_tip().await.is_ok_and(|since| since.descends && since.commits.is_empty());
-    write(branch_run, outcomes, RunKind::Drift, |dashboard, outcome| dashboard.note_drift(outcome, is_at_tip)).await
+    let note = |dashboard: &mut Dashboard, outcome: &Outcome| dashboard.note_drift(outcome, since.tip.is_none());
+    write(branch_run, outcomes, since, &Renames::new(), RunKind::Drift, note).await
 }
 
 async fn write(
     branch_run: BranchRun<'_>,
     outcomes: &[Outcome],
+    since: &SinceOurCommit,
+    renames: &Renames,
     kind: RunKind,
     note: impl Fn(&mut Dashboard, &Outcome),
 ) -> github::Result<String> {
@@ -32,7 +51,12 @@ async fn write(
     let prefix = dashboard::prefix(run.scope);
     let issue = github.find_issue(&prefix).await?;
     let old_body = issue.as_ref().and_then(|issue| issue.body.as_deref()).unwrap_or_default();
-    let mut stored = Dashboard::decode(old_body, run.scope).of_stacks(run.stacks().map(|stack| &stack.id));
+    let mut stored = Dashboard::decode(old_body, run.scope);
+    stored.follow(renames);
+    // The job of an older commit must neither drop a stack that is newer, nor bring back one that is gone.
+    let newer: Vec<StackId> = stored.rows.keys().filter(|_| since.tip.is_some()).cloned().collect();
+    let ours = run.stacks().map(|stack| &stack.id).filter(|id| !since.gone.contains(*id));
+    let mut stored = stored.of_stacks(ours.chain(&newer).collect::<BTreeSet<_>>().into_iter());
     outcomes.iter().for_each(|outcome| note(&mut stored, outcome));
 
     let needs_a_person = |outcome: &&Outcome| {

@@ -5,16 +5,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{
     BranchRun, Layout, Run, RunResult, dashboard, deploy,
     fault::RunFault,
+    other_commit::SinceOurCommit,
     preview::{self, Previewer},
 };
 use crate::core::deploy::settle;
 use crate::core::diff::Refresh;
 use crate::core::ids::StackId;
-use crate::core::outcome::Outcome;
+use crate::core::outcome::{LaterCommit, Outcome, StackResult};
 use crate::core::review::drift_issue;
-use crate::core::stack::Stack;
-use crate::github::IssueState;
+use crate::core::stack::{Scope, Stack};
+use crate::core::state::State;
+use crate::github::{Issue, IssueState};
+use crate::log::Level;
 use crate::render::{Medium, report, review::Notes};
+
+const BEHIND_THE_ISSUE: &str = "The drift issue stays as it is, because it lists a stack that the branch has changed since this job's commit. Start a new drift check.";
 
 /// Previews the `named` stacks with a refresh, or else all that a drift check covers.
 /// In a `workflow`, it also opens, updates or closes the issue.
@@ -35,8 +40,8 @@ pub async fn run(
     let mut result = previewer.previews(run, &stacks, Refresh::On, &[]).await;
     match workflow {
         Some(branch_run) if writes_issue => {
-            result.outcomes = with_ledger(branch_run, result.outcomes).await;
-            result.note_write(write_issue(branch_run, &result.outcomes).await);
+            let written = publish(branch_run, &mut result.outcomes).await;
+            result.note_write(written);
             RunResult { layout: Layout::Drift, ..result }
         }
         _ => RunResult { layout: Layout::Previews(Notes::default()), ..result },
@@ -52,8 +57,22 @@ pub(super) async fn recheck(branch_run: BranchRun<'_>) -> Result<(), RunFault> {
     let is_listed = |stack: &Stack| listed.as_ref().is_none_or(|ids| ids.contains(&stack.id));
     let stacks: Vec<&Stack> = run.stacks().filter(|stack| stack.settings.drift && is_listed(stack)).collect();
     run.log.say("Checking the stacks of the drift issue again.");
-    let outcomes = with_ledger(branch_run, preview::all(run, &stacks, Refresh::On).await).await;
-    write_issue(branch_run, &outcomes).await.map(drop)
+    publish(branch_run, &mut preview::all(run, &stacks, Refresh::On).await).await.map(drop)
+}
+
+/// Adds to the previews what the ledger and the branch know, and writes the issue. Gives its URL, if it was written.
+async fn publish(branch_run: BranchRun<'_>, outcomes: &mut Vec<Outcome>) -> Result<Option<String>, RunFault> {
+    *outcomes = with_ledger(branch_run, std::mem::take(outcomes)).await;
+    // A later change may have deployed, which this commit's code would show as drift.
+    let since = branch_run.since_our_commit().await?;
+    for outcome in outcomes.iter_mut() {
+        let is_gone = since.gone.contains(&outcome.id);
+        if let Some(by) = since.tip.clone().filter(|_| is_gone || since.changed.contains(&outcome.id)) {
+            let later = if is_gone { LaterCommit::TookItAway } else { LaterCommit::HandlesIt };
+            *outcome = Outcome::new(&outcome.id, StackResult::Superseded { by, later, preview: None });
+        }
+    }
+    write_issue(branch_run, outcomes, &since).await
 }
 
 /// Without the permission to read deployments we cannot tell, and may offer a repair that the gate then refuses.
@@ -72,13 +91,17 @@ async fn require_deploy_branch(branch_run: BranchRun<'_>) -> Result<(), RunFault
 }
 
 /// Gives the issue's URL, if it was written.
-async fn write_issue(branch_run: BranchRun<'_>, outcomes: &[Outcome]) -> Result<Option<String>, RunFault> {
+async fn write_issue(
+    branch_run: BranchRun<'_>,
+    outcomes: &[Outcome],
+    since: &SinceOurCommit,
+) -> Result<Option<String>, RunFault> {
     let BranchRun { run, github, .. } = branch_run;
     if run.engine.is_cancelled() {
         return Ok(None);
     }
     if run.project.has_dashboard {
-        let url = dashboard::after_drift_check(branch_run, outcomes).await?;
+        let url = dashboard::after_drift_check(branch_run, outcomes, since).await?;
         let replaced = github.find_issue(&drift_issue::prefix(run.scope)).await?;
         if let Some(issue) = replaced.filter(|issue| issue.state == IssueState::Open) {
             github.update_issue(issue.number, &issue.body.unwrap_or_default(), IssueState::Closed).await?;
@@ -97,6 +120,10 @@ async fn write_issue(branch_run: BranchRun<'_>, outcomes: &[Outcome]) -> Result<
     let state = if outcomes.iter().any(keeps_it_open) { IssueState::Open } else { IssueState::Closed };
     let prefix = drift_issue::prefix(run.scope);
     let issue = match github.find_issue(&prefix).await? {
+        Some(issue) if since.tip.is_some() && lists_unchecked_stacks(&issue, run.scope, outcomes) => {
+            run.log.annotate(Level::Warning, BEHIND_THE_ISSUE, None);
+            return Ok(None);
+        }
         Some(issue) if found_changes || issue.state == IssueState::Open => {
             github.update_issue(issue.number, &body, state).await?
         }
@@ -104,4 +131,12 @@ async fn write_issue(branch_run: BranchRun<'_>, outcomes: &[Outcome]) -> Result<
         _ => return Ok(None),
     };
     Ok(Some(issue.url))
+}
+
+/// Whether the issue is open for a stack of which these outcomes say nothing.
+fn lists_unchecked_stacks(issue: &Issue, scope: &Scope, outcomes: &[Outcome]) -> bool {
+    let checked: BTreeSet<&StackId> =
+        outcomes.iter().filter(|outcome| outcome.state() != State::Superseded).map(|outcome| &outcome.id).collect();
+    let listed = drift_issue::listed(issue.body.as_deref().unwrap_or_default(), scope);
+    issue.state == IssueState::Open && listed.is_none_or(|ids| ids.iter().any(|id| !checked.contains(id)))
 }

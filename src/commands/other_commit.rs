@@ -2,14 +2,35 @@
 
 use std::collections::BTreeSet;
 
-use super::BranchRun;
+use super::{BranchRun, fault::RunFault};
 use crate::core::ids::{CommitId, StackId};
 use crate::core::path;
 use crate::core::stack::{FileChange, OtherStacks};
 use crate::github::{self, Comparison};
 use crate::project::Detail;
 
+/// What the branch has done to our stacks after the commit that is checked out.
+#[derive(Default)]
+pub struct SinceOurCommit {
+    /// It is `None` if our commit is the tip.
+    pub tip: Option<CommitId>,
+    /// The stacks whose files it has changed.
+    pub changed: BTreeSet<StackId>,
+    /// The stacks that it has renamed, removed or ignored.
+    pub gone: BTreeSet<StackId>,
+}
+
 impl BranchRun<'_> {
+    pub async fn since_our_commit(&self) -> Result<SinceOurCommit, RunFault> {
+        let ahead = self.compare_with_tip().await?;
+        let claims = self.run.catalog().claims(&ahead.changed, self.run.scope).into_iter();
+        Ok(SinceOurCommit {
+            tip: ahead.commits.last().map(|commit| commit.id.clone()),
+            changed: claims.filter(|(_, claim)| claim.is_direct()).map(|(id, _)| id).collect(),
+            gone: self.stacks_gone_at_tip(&ahead).await?,
+        })
+    }
+
     /// `since` compares that commit with ours.
     pub async fn stacks_before(&self, commit: &CommitId, since: &Comparison) -> github::Result<OtherStacks> {
         let changes = match lists_all(since) {

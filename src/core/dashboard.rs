@@ -14,7 +14,7 @@ use super::{
     later_fields::LaterFields,
     outcome::{Outcome, StackResult},
     packed,
-    stack::Scope,
+    stack::{Renames, Scope},
     standing::Why,
     state::State,
 };
@@ -155,6 +155,16 @@ impl Dashboard {
         Self { rows: ids.map(|id| (id.clone(), self.rows.remove(id).unwrap_or_default())).collect(), ..self }
     }
 
+    /// A renamed stack keeps its row. The row's commands go, because a hash covers the stack's id.
+    pub fn follow(&mut self, renames: &Renames) {
+        for (old, new) in renames {
+            if let Some(mut row) = self.rows.remove(old) {
+                row.forget_commands();
+                self.rows.entry(new.clone()).or_insert(row);
+            }
+        }
+    }
+
     pub fn note_deploy(&mut self, outcome: &Outcome, commit: &CommitId) {
         let standing = outcome.standing();
         let tells_nothing = standing.was_turned_away() || standing.state == State::Superseded;
@@ -184,7 +194,7 @@ impl Dashboard {
     pub fn note_drift(&mut self, outcome: &Outcome, is_at_tip: bool) {
         // A drift check finds again every stack that we had only counted.
         self.overflow = 0;
-        let Some(row) = self.rows.get_mut(&outcome.id) else { return };
+        let Some(row) = self.rows.get_mut(&outcome.id).filter(|_| outcome.state() != State::Superseded) else { return };
         let mut finding = Finding::of(outcome);
         if finding.has_unfinished_steps {
             // Steps are not drift, so they go into the stack's state.

@@ -108,6 +108,10 @@ impl Report<'_> {
             (_, 0) => differ,
             (_, unchecked) => format!("{differ}, {unchecked} could not be checked"),
         };
+        let superseded = self.outcomes.iter().filter(|outcome| outcome.state() == State::Superseded).count();
+        if superseded > 0 {
+            headline += &format!(", {} left out because the branch has a newer change", count(superseded, "stack"));
+        }
         if with_steps > 0 {
             headline += &format!(", {} with steps still to run", count(with_steps, "stack"));
         }

@@ -38,7 +38,7 @@ pub async fn publish(request: Request<'_>, report: RunReport) -> RunResult {
     result.outcomes.sort_by(|a, b| a.id.cmp(&b.id));
     answer_comment(request, &mut result).await;
     collect_outputs(request.run(), &mut result).await;
-    update_issue(request, &mut result).await;
+    update_issue(request, &at, &mut result).await;
     result
 }
 
@@ -94,12 +94,12 @@ async fn collect_outputs(run: &Run<'_>, result: &mut RunResult) {
 }
 
 /// Updates the dashboard. Without one, a repair that was posted on the drift issue updates that issue.
-async fn update_issue(request: Request<'_>, result: &mut RunResult) {
+async fn update_issue(request: Request<'_>, at: &RunPosition, result: &mut RunResult) {
     let Some(Trigger { branch_run, push, .. }) = request.trigger().filter(|_| !request.run().dry_run) else { return };
     let is_on_our_issue = request.comment().is_some_and(|comment| comment.on_our_issue);
     if branch_run.run.project.has_dashboard {
         if push.is_some() || result.outcomes.iter().any(|outcome| !outcome.standing().was_turned_away()) {
-            dashboard::after_deploy(branch_run, &result.outcomes).await;
+            dashboard::after_deploy(branch_run, &result.outcomes, &at.renames).await;
         }
     } else if is_on_our_issue && result.outcomes.iter().any(is_up_to_date) {
         result.faults.extend(drift::recheck(branch_run).await.err());

@@ -2,11 +2,12 @@
 
 use nix::sys::signal::Signal;
 
-use super::{assert_has, empty_stacks, file, set, unrelated_merge};
+use super::{assert_has, empty_stacks, file, output, reading, reviewed_in, scoped, set, unrelated_merge};
 use crate::support::{
     github::Fault,
+    job::Job,
     tools::{installed, write},
-    world::{config, pause, running},
+    world::{World, config, lines_to_copy, pause, running},
 };
 
 #[test]
@@ -87,4 +88,85 @@ fn a_change_that_merges_while_its_unit_is_excluded_deploys_by_its_review_afterwa
     world.say(pull, "maintainer", "/sluiceway status").env("FROZEN", "1").run().expect(0);
     assert_has(&world.said(pull, "answer"), "`app` is skipped");
     unrelated_merge(&world).ends(0, "app=deployed");
+}
+
+/// `mid` passes the output of `net` on to `app`, and all three are deployed.
+fn chain(net: &str) -> World {
+    let world = empty_stacks(&[net, "mid, dependsOn: net", "app, dependsOn: mid"]);
+    let passed_on = file("mid/out.tf", "output \"v\" {\n  value = data.terraform_remote_state.s.outputs.v\n}");
+    world.push(&[[output("net", 1), passed_on].as_slice(), &reading("mid", "net"), &reading("app", "mid")].concat());
+    ["net", "mid", "app"].iter().for_each(|dir| world.apply(dir));
+    world
+}
+
+#[test]
+fn after_deploys_from_a_terminal_the_first_stack_that_is_behind_is_found() {
+    let world = chain("net, deploy: on-request");
+    let pull = world.reviewed(&[output("net", 2)]);
+    world.merge(pull).run().ends(0, "net=held");
+    ["net", "mid"].iter().for_each(|dir| world.apply(dir));
+    world.say(pull, "maintainer", "/sluiceway status").run().expect(0);
+    assert_has(&lines_to_copy(&world.said(pull, "answer")), " app");
+    unrelated_merge(&world).ends(0, "app=held, mid=in-sync, net=in-sync");
+}
+
+#[test]
+fn a_held_stack_blocks_an_indirect_dependent_in_another_scope_and_its_command_lets_that_go_on() {
+    let world = empty_stacks(&["net, deploy: on-request", "db, dependsOn: net", "app, dependsOn: db"]);
+    fn base<'w>(job: &Job<'w>) -> Job<'w> {
+        scoped(job, "base").input("stacks", "net\ndb")
+    }
+    let pull = reviewed_in(&world, &["app"], &[set("net", 1), set("app", 1)]);
+    base(&world.on_pull(pull)).run().expect(0);
+    let job = world.merge(pull);
+    let hash = base(&job).run().ends(0, "net=held").code("net");
+    scoped(&job, "app").run().ends(0, "app=blocked");
+    let command = world.say(pull, "maintainer", &format!("/sluiceway deploy {hash} net"));
+    base(&command).run().ends(0, "db=in-sync, net=deployed");
+    scoped(&command, "app").run().ends(0, "app=deployed");
+}
+
+#[test]
+fn a_command_names_the_dependents_in_other_scopes_and_the_order_that_it_skips() {
+    let world = empty_stacks(&["net, deploy: on-request", "db, dependsOn: net", "app, dependsOn: db"]);
+    let pull = world.propose(&[set("net", 1), set("db", 1)]);
+    let scope = |job: Job<'_>| scoped(&job, "base").input("stacks", "net\ndb").run();
+    scope(world.on_pull(pull)).expect(0);
+    let hash = scope(world.merge(pull)).ends(0, "db=blocked, net=held").code("db");
+    scope(world.say(pull, "maintainer", &format!("/sluiceway deploy {hash} db"))).ends(0, "db=deployed");
+    assert_has(&world.said(pull, "answer"), "deployed this one ahead of `net`");
+    assert_has(&world.said(pull, "answer"), "other scopes depend on it: `app`");
+}
+
+#[test]
+fn a_stack_that_a_finished_run_has_superseded_gets_a_command() {
+    let world = empty_stacks(&["net, steps: {beforePreview: ['test -z \"$BROKEN\"']}", "app, dependsOn: net"]);
+    let first = world.reviewed(&[set("net", 1)]);
+    let job = world.merge(first);
+    job.clone().env("BROKEN", "1").run().fails_with("net", "step");
+    world.merge(world.reviewed(&[set("app", 1)])).env("BROKEN", "1").run().ends(1, "app=blocked, net=failed");
+    job.rerun().ends(0, "app=superseded, net=deployed");
+    world.confirm(first).run().ends(0, "app=deployed");
+}
+
+#[test]
+fn no_command_destroys_a_stack_under_a_living_dependent() {
+    let entries = |more: &str| [format!("net{more}"), format!("app, dependsOn: net, deploy: on-request{more}")];
+    let config_with = |more: &str| file("sluiceway.yaml", config(&entries(more).each_ref().map(String::as_str)).1);
+    let world = empty_stacks(&entries("").each_ref().map(String::as_str));
+    world.push(&[set("net", 1), set("app", 1)]);
+    ["net", "app"].iter().for_each(|dir| world.apply(dir));
+    let pull = world.reviewed(&[config_with(", destroy: true")]);
+    let hash = world.merge(pull).run().ends(0, "app=held, net=blocked").code("net");
+
+    world.say(pull, "maintainer", "/sluiceway status").run().expect(0);
+    assert!(!lines_to_copy(&world.said(pull, "answer")).contains(" net"));
+    world.say(pull, "maintainer", &format!("/sluiceway deploy {hash} net")).run().ends(0, "app=pending, net=blocked");
+    let mut terminal = world.command(env!("CARGO_BIN_EXE_sluiceway").as_ref());
+    let ran =
+        terminal.args(["deploy", "net", "--hash", &hash]).current_dir(world.checkout(&world.tip())).output().unwrap();
+    assert_has(&(String::from_utf8_lossy(&ran.stdout) + String::from_utf8_lossy(&ran.stderr)), "blocked");
+    assert!(!ran.status.success());
+    assert_eq!(world.value("net"), 1);
+    world.confirm(pull).run().ends(0, "app=deployed, net=deployed");
 }

@@ -1,7 +1,7 @@
 //! The report, `status`, the dashboard and the drift issue say the same of a stack, and what they say is true.
 
 use super::{assert_has, file, set};
-use crate::support::world::{World, config, module};
+use crate::support::world::{World, config, lines_to_copy, module};
 
 /// Stacks with no objects yet, and a dashboard. After a directory come more keys of its entry.
 fn with_dashboard(entries: &[&str]) -> World {
@@ -86,4 +86,32 @@ fn a_mistyped_hash_leaves_the_stack_as_it_was() {
     world.say(pull, "maintainer", "/sluiceway deploy 0123456789abcdef net").run().ends(1, "net=moved");
     assert_has(&dashboard(&world), "| `net` | held |");
     assert_has(&status(&world, pull), "`net` is held");
+}
+
+#[test]
+fn status_knows_of_a_merge_whose_run_was_dropped_and_stores_nothing() {
+    let world = with_dashboard(&["app"]);
+    world.merge(world.reviewed(&[set("app", 1)])).run().ends(0, "app=deployed");
+    let pull = world.reviewed(&[set("app", 2)]);
+    world.merge(pull);
+    let marks = world.marks().len();
+    world.say(pull, "maintainer", "/sluiceway status").run().expect(0);
+    assert_eq!(world.marks().len(), marks);
+    let command = lines_to_copy(&world.said(pull, "answer"));
+    world.say(pull, "maintainer", &command).run().ends(0, "app=deployed");
+}
+
+#[test]
+fn an_old_job_or_drift_check_takes_no_view_back_in_time() {
+    let world = with_dashboard(&["app", "other"]);
+    let old = world.merge(world.reviewed(&[set("other", 1)]));
+    old.run().ends(0, "other=deployed");
+    let check = world.on("schedule");
+    let newer = [dashboard_config(&["app", "other", "new, deploy: on-request"]), set("new", 1), set("app", 1)];
+    world.merge(world.reviewed(&newer)).run().ends(0, "app=deployed, new=held");
+    old.rerun().expect(0);
+    assert_eq!(check.run().expect(0).stack("app")["state"], "superseded");
+    let dashboard = world.github.state().issues.values().next().unwrap().body.clone();
+    assert_has(&dashboard, "| `new` | held |");
+    assert_has(&dashboard, "1 stack needs attention");
 }
