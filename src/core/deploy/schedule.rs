@@ -201,6 +201,12 @@ impl<'a> Schedule<'a> {
         let going_first = needs.iter().chain(dependents.iter().filter(|_| stack.settings.destroy)).copied();
         let blocking = going_first.filter(can_block).filter_map(|other| self.blockers.get(other));
         let blocker = blocking.min_by_key(|blocker| (blocker.excused, self.graph.rank(&blocker.id)))?;
-        Some(Blocker { is_dependent: dependents.contains(&blocker.id), ..blocker.clone() })
+        let is_dependent = dependents.contains(&blocker.id);
+        // A command that cannot do what it was asked for must not end green.
+        Some(Blocker {
+            is_dependent,
+            excused: blocker.excused && !(is_dependent && is_commanded(role)),
+            ..blocker.clone()
+        })
     }
 }

@@ -161,7 +161,7 @@ fn no_command_destroys_a_stack_under_a_living_dependent() {
 
     world.say(pull, "maintainer", "/sluiceway status").run().expect(0);
     assert!(!lines_to_copy(&world.said(pull, "answer")).contains(" net"));
-    world.say(pull, "maintainer", &format!("/sluiceway deploy {hash} net")).run().ends(0, "app=pending, net=blocked");
+    world.say(pull, "maintainer", &format!("/sluiceway deploy {hash} net")).run().ends(1, "app=held, net=blocked");
     let mut terminal = world.command(env!("CARGO_BIN_EXE_sluiceway").as_ref());
     let ran =
         terminal.args(["deploy", "net", "--hash", &hash]).current_dir(world.checkout(&world.tip())).output().unwrap();
