@@ -21,6 +21,10 @@ use crate::core::ids::StackId;
 use crate::core::ledger::{BranchPoint, EventBatch, Ledger, Position, RunPhase, StackEvent, StackHistory};
 use crate::core::stack::Scope;
 use crate::github::{self, LogName, Revision};
+use crate::log::Level;
+
+const UNREADABLE: &str =
+    "A later release has written to the ledger of another scope, so this run takes over no history from that scope.";
 
 /// We read the changes that neither scope has seen only if the other scope's last run is at most this many commits back.
 const LONGEST_GAP: Position = 100;
@@ -116,7 +120,14 @@ impl Giver {
     async fn read(branch_run: BranchRun<'_>, name: String, ours: &Range) -> Result<Option<Self>, RunFault> {
         let BranchRun { github, branch, commit, .. } = branch_run;
         let unknown = Scope { name, ..Scope::default() };
-        let listing = Listing::read(github, LogName { scope: &unknown, branch }, Reach::ToLastFinishedRun).await?;
+        let listing = match Listing::read(github, LogName { scope: &unknown, branch }, Reach::ToLastFinishedRun).await {
+            // A new scope is the way back to an older release, so a later release's log must not stop us.
+            Err(RunFault::OlderRelease) => {
+                branch_run.run.log.annotate(Level::Warning, UNREADABLE, None);
+                return Ok(None);
+            }
+            listing => listing?,
+        };
         let ledger = listing.ledger();
         let Some(head) = ledger.head.clone() else { return Ok(None) };
         let since = Range::ending_at(ours.end.clone(), &head.commit, branch_run.compare_since(&head.commit).await?);
