@@ -7,6 +7,7 @@ use sluiceway::{
         diff::FingerprintMode,
         ids::{LogRecordId, PullNumber, StackId},
         ledger::{Event, EventBatch, LogRecord, RecordBody, RunPhase, log},
+        outcome::Outcome,
         packed,
         review::{ReviewRecord, drift_issue},
         stack::Scope,
@@ -17,7 +18,7 @@ use sluiceway::{
 
 use crate::{
     docs::read,
-    helpers::{fold, keyed, pull_at, rules},
+    helpers::{fold, keyed, plan, pull_at, rules},
 };
 
 pub fn stored(file: &str) -> String {
@@ -173,4 +174,17 @@ fn a_record_and_a_shard_with_version_3_of_the_fingerprint_open_whole_and_agree()
 
     let (app, reviewed) = (previews[0].preview().unwrap(), record.reviewed_diff(&record.stacks[0]).unwrap());
     assert!(reviewed.matches(app) && reviewed.shown_hash() == app.hash && reviewed.hash != app.hash);
+}
+
+#[test]
+fn a_review_with_sums_is_compared_under_the_id_that_its_stack_had() {
+    let of = |id: &str, size: u32| {
+        fold("opentofu", id, &plan(json!({"actions": ["create"], "after": {"size": size}})), &rules(keyed(), &[], &[]))
+    };
+    let outcome = Outcome::previewed(&"old".into(), of("old", 1));
+    let record = ReviewRecord::new(&scope(), &pull_at("h"), None, [&outcome], None, 9999);
+    let mut reviewed = record.reviewed_diff(&record.stacks[0]).unwrap();
+    assert!(reviewed.sums.is_some() && !reviewed.matches(&of("new", 1).unwrap()));
+    reviewed.former_id = Some("old".into());
+    assert!(reviewed.matches(&of("new", 1).unwrap()) && !reviewed.matches(&of("new", 2).unwrap()));
 }
