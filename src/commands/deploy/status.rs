@@ -11,7 +11,8 @@ use crate::commands::{BranchRun, Run, preview};
 use crate::core::deploy::{Refusal, dependents, settle};
 use crate::core::diff::Refresh;
 use crate::core::ids::{PullNumber, StackId};
-use crate::core::outcome::Outcome;
+use crate::core::ledger::StackHistory;
+use crate::core::outcome::{Outcome, StackResult};
 use crate::core::stack::Stack;
 use crate::core::state::State;
 use crate::render::answers::Status;
@@ -60,8 +61,9 @@ async fn preview_all(run: &Run<'_>, loaded: &Loaded<'_>, is_asked_for: impl Fn(&
         let (in_doubt, others): (Vec<&Stack>, _) = due.into_iter().partition(|stack| history(&stack.id).is_in_doubt());
         for (stacks, refresh) in [(in_doubt, Refresh::On), (others, Refresh::Off)] {
             for outcome in preview::all(run, &stacks, refresh).await {
+                let before = history(&outcome.id);
+                let outcome = as_the_gate_sees_it(run, outcome, &before);
                 if outcome.result.state() == State::InSync {
-                    let before = history(&outcome.id);
                     loaded.journal.record(dependents::after_in_sync(
                         run.catalog(),
                         run.scope,
@@ -74,4 +76,17 @@ async fn preview_all(run: &Run<'_>, loaded: &Loaded<'_>, is_asked_for: impl Fn(&
             }
         }
     }
+}
+
+/// A preview alone calls new outputs in sync, and does not know that the stack is waiting for a dependency's outputs.
+fn as_the_gate_sees_it(run: &Run<'_>, mut outcome: Outcome, history: &StackHistory) -> Outcome {
+    let deploys_outputs = run.catalog().get(&outcome.id).is_some_and(|stack| stack.settings.deploys_outputs());
+    outcome.result = match outcome.result {
+        StackResult::InSync(preview) if deploys_outputs && preview.changes_outputs() => StackResult::Pending(preview),
+        other => other,
+    };
+    if history.unresolved == Some(State::Waiting) {
+        outcome.result.wait_for_dependency();
+    }
+    outcome
 }

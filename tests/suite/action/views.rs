@@ -1,6 +1,6 @@
 //! The report, `status`, the dashboard and the drift issue say the same of a stack, and what they say is true.
 
-use super::{assert_has, file, set};
+use super::{assert_has, file, output, set};
 use crate::support::world::{World, config, lines_to_copy, module};
 
 /// Stacks with no objects yet, and a dashboard. After a directory come more keys of its entry.
@@ -114,4 +114,18 @@ fn an_old_job_or_drift_check_takes_no_view_back_in_time() {
     let dashboard = world.github.state().issues.values().next().unwrap().body.clone();
     assert_has(&dashboard, "| `new` | held |");
     assert_has(&dashboard, "1 stack needs attention");
+}
+
+#[test]
+fn status_lists_outputs_that_are_held_and_the_stack_that_waits_for_them() {
+    let world = with_dashboard(&["net, deploy: on-request", "app, dependsOn: net"]);
+    let read = "data \"terraform_remote_state\" \"net\" {\n  backend = \"local\"\n  config = { path = \"@STATE@/net.tfstate\" }\n}";
+    let pull = world.reviewed(&[output("net", 1), file("app/read.tf", read)]);
+    world.merge(pull).run().ends(0, "app=waiting, net=held");
+    for view in [status(&world, pull), dashboard(&world)] {
+        assert_has(&view, "#### `net` is held");
+        assert_has(&view, "#### `app` is waiting");
+    }
+    let command = lines_to_copy(&status(&world, pull));
+    world.say(pull, "maintainer", &command).run().ends(0, "app=in-sync, net=deployed");
 }
