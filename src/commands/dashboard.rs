@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::{BranchRun, fault::RunFault, other_commit::SinceOurCommit};
-use crate::core::dashboard::{self, Dashboard};
+use super::{BranchRun, deploy, fault::RunFault, other_commit::SinceOurCommit};
+use crate::core::dashboard::{self, Dashboard, Row};
 use crate::core::ids::StackId;
+use crate::core::ledger::Position;
 use crate::core::outcome::Outcome;
 use crate::core::stack::Renames;
 use crate::core::state::State;
@@ -58,6 +59,9 @@ async fn write(
     let ours = run.stacks().map(|stack| &stack.id).filter(|id| !since.gone.contains(*id));
     let mut stored = stored.of_stacks(ours.chain(&newer).collect::<BTreeSet<_>>().into_iter());
     outcomes.iter().for_each(|outcome| note(&mut stored, outcome));
+    if kind == RunKind::Deploy {
+        forget_what_is_settled(branch_run, &mut stored, outcomes).await;
+    }
 
     let needs_a_person = |outcome: &&Outcome| {
         outcome.state().is_unresolved() && stored.rows.get(&outcome.id).is_some_and(|row| row.need().is_some())
@@ -76,4 +80,21 @@ async fn write(
         None => github.create_issue(&prefix, &render::dashboard::title(&run.scope.name), &body).await?,
     };
     Ok(written.url)
+}
+
+/// The run that settled a stack may have died before it wrote the dashboard, or another run may have written over it.
+/// No later run previews that stack, so only the ledger can tell. We read it anew, since it must be newer than the rows.
+async fn forget_what_is_settled(branch_run: BranchRun<'_>, dashboard: &mut Dashboard, outcomes: &[Outcome]) {
+    let previewed: BTreeSet<&StackId> = outcomes.iter().map(|outcome| &outcome.id).collect();
+    let is_left = |row: &Row| row.left.as_ref().is_some_and(|left| left.state.is_unresolved());
+    let earlier: Vec<_> =
+        dashboard.rows.iter_mut().filter(|(id, row)| is_left(row) && !previewed.contains(id)).collect();
+    if !earlier.is_empty()
+        && let Ok(ledger) = deploy::read_ledger(branch_run).await
+    {
+        for (id, row) in earlier {
+            let history = ledger.history(id);
+            row.left.take_if(|_| !history.is_behind_at(Position::MAX) && !history.recheck);
+        }
+    }
 }

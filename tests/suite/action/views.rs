@@ -129,3 +129,17 @@ fn status_lists_outputs_that_are_held_and_the_stack_that_waits_for_them() {
     let command = lines_to_copy(&status(&world, pull));
     world.say(pull, "maintainer", &command).run().ends(0, "app=in-sync, net=deployed");
 }
+
+#[test]
+fn the_next_run_mends_a_dashboard_that_missed_a_deploy() {
+    let world = with_dashboard(&["net, deploy: on-request", "other, deploy: on-request"]);
+    let pull = world.reviewed(&[set("net", 1)]);
+    world.merge(pull).run().ends(0, "net=held");
+    let before_the_deploy = dashboard(&world);
+    world.confirm(pull).run().ends(0, "net=deployed");
+    world.github.state().issues.values_mut().next().unwrap().body = before_the_deploy;
+
+    world.merge(world.reviewed(&[set("other", 1)])).run().ends(0, "other=held");
+    assert_has(&dashboard(&world), "| `net` | up to date |");
+    assert_has(&dashboard(&world), "1 stack needs attention");
+}
