@@ -49,6 +49,7 @@ pub struct BranchPush {
     pub before: CommitId,
     pub after: CommitId,
     pub by: String,
+    pub is_forced: bool,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -79,6 +80,7 @@ struct Activity {
     before: CommitId,
     after: CommitId,
     actor: Option<Login>,
+    activity_type: String,
 }
 
 #[derive(Deserialize)]
@@ -188,7 +190,9 @@ impl Commits for Client {
         let route = format!("activity?per_page=100&ref={}", Revision::TipOf(branch).encoded());
         let listed: Option<Vec<Activity>> =
             optional(self.transport.get(&self.call("learn who pushed to the branch", READ, &route)).await)?;
-        let with_actor = |Activity { before, after, actor }| Some(BranchPush { before, after, by: actor?.login });
+        let with_actor = |Activity { before, after, actor, activity_type }| {
+            Some(BranchPush { before, after, by: actor?.login, is_forced: activity_type == "force_push" })
+        };
         Ok(listed.into_iter().flatten().filter_map(with_actor).collect())
     }
 }

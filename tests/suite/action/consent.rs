@@ -51,6 +51,20 @@ fn the_author_of_a_direct_push_is_who_pushed_it_even_if_its_run_was_dropped() {
 }
 
 #[test]
+fn a_forced_push_is_the_change_of_who_forced_it_even_if_its_run_was_dropped() {
+    let world = empty_stacks(&["app, requireApproval: true"]);
+    let base = world.tip();
+    let hash = world.push(&[set("app", 1)]).run().code("app");
+    dispatch(&world, "author", &hash).run().ends(0, "app=deployed");
+    world.move_main_as("author", &base);
+    let later = world.propose(&[file("README.md", "later")]);
+    world.github.state().pull(later).author = "somebody".to_owned();
+    let hash = world.merge(later).run().code("app");
+    dispatch(&world, "author", &hash).run().fails_with("app", "refused");
+    dispatch(&world, "maintainer", &hash).run().ends(0, "app=deployed");
+}
+
+#[test]
 fn a_push_of_unknown_origin_needs_two_people() {
     let world = empty_stacks(&["app, requireApproval: true"]);
     world.push(&[file("README.md", "")]).run().expect(0);

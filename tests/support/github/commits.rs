@@ -23,9 +23,11 @@ pub fn route(state: &mut State, exchange: &Exchange, parts: &[&str]) -> Option<R
             reply
         }
         ["activity"] => exchange.page(state.pushes.iter().rev().collect(), |[before, after, by]| {
+            let is_forced = state.git.attempt(&["merge-base", "--is-ancestor", before, after]).is_err();
             json!({
                 "id": 1, "node_id": "A", "before": before, "after": after, "ref": "refs/heads/main",
-                "timestamp": TIME, "activity_type": "push", "actor": shapes::user(by),
+                "timestamp": TIME, "activity_type": if is_forced { "force_push" } else { "push" },
+                "actor": shapes::user(by),
             })
         }),
         ["compare", sides @ ..] => compare(state, exchange, sides.join("/").split_once("...")?)?,

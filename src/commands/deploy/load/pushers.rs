@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::range::Range;
 use crate::commands::deploy::request::{Push, Trigger};
-use crate::core::ledger::{ChangesByStack, Position};
+use crate::core::ledger::{ChangesByStack, Position, UndeployedChange};
+use crate::core::review::NoReviewReason;
 use crate::github::{self, BranchPush};
 
 /// One person's push, as the positions that it added to a range.
@@ -23,13 +24,33 @@ pub async fn add(trigger: Trigger<'_>, range: &Range, changes: &mut ChangesBySta
         pushes.push(Pushed { after, through: range.end.position, by: by.clone() });
     }
     if !fill_in(range, &pushes, changes) {
-        let in_range = |BranchPush { before, after, by }| {
+        let in_range = |BranchPush { before, after, by, .. }| {
             let through = range.position_of(&after)?;
             Some(Pushed { after: range.position_of(&before).unwrap_or(Position::MIN), through, by })
         };
         pushes.extend(branch_run.github.pushes_to(branch_run.branch).await?.into_iter().filter_map(in_range));
         fill_in(range, &pushes, changes);
     }
+    name_who_forced(trigger, range, changes).await
+}
+
+/// A forced push also takes commits away. Its run may have been dropped, so the pusher of ours need not have done that.
+async fn name_who_forced(trigger: Trigger<'_>, range: &Range, changes: &mut ChangesByStack) -> github::Result<()> {
+    let is_forced = |change: &&mut UndeployedChange| change.review == Err(NoReviewReason::ForcedPush);
+    let forced: Vec<_> = changes.values_mut().flatten().filter(is_forced).collect();
+    let Some(replaced) = range.replaces.as_ref().filter(|_| !forced.is_empty() && !range.is_cut) else { return Ok(()) };
+    let people: BTreeSet<String> = match trigger.push {
+        Some(Push::Commits { before: Some(before), by }) if before == replaced && !by.is_empty() => [by.clone()].into(),
+        _ => {
+            let pushes = trigger.branch_run.github.pushes_to(trigger.branch_run.branch).await?.into_iter();
+            pushes
+                .take_while(|push| push.after != *replaced)
+                .filter(|push| push.is_forced)
+                .map(|push| push.by)
+                .collect()
+        }
+    };
+    forced.into_iter().for_each(|change| change.pushed_by = people.iter().cloned().collect());
     Ok(())
 }
 
