@@ -39,7 +39,7 @@ impl BranchRun<'_> {
         };
         self.run
             .project
-            .stacks_without(&changes, Detail::States, async |file| self.github.text_at(commit, file).await)
+            .stacks_before_changes(&changes, Detail::States, async |file| self.github.text_at(commit, file).await)
             .await
     }
 
@@ -56,7 +56,7 @@ impl BranchRun<'_> {
             false => self.changes_by_tree(tip).await?,
         };
         let text_of = async |file: &str| self.github.text_at(tip, file).await;
-        let at_tip = project.stacks_without(&changes, Detail::Settings, text_of).await?;
+        let at_tip = project.stacks_before_changes(&changes, Detail::Settings, text_of).await?;
         let is_gone = |id: &&StackId| !at_tip.is_partial && !at_tip.stacks.contains_key(*id);
         Ok(self.run.stacks().map(|stack| &stack.id).filter(is_gone).cloned().collect())
     }

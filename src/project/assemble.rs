@@ -122,8 +122,9 @@ impl Assembly {
         let DiscoveredStack { path, tool, options, mut reads, needs_refresh, is_empty, .. } = found;
         reads.paths.extend(stack.settings.policies.iter().cloned());
         reads.opaque.take_if(|_| stack.settings.inputs_complete);
-        let state = found.address.as_ref().and_then(|address| state_digest(address, &stack.settings));
-        let stack = Stack { path, tool: tool.to_owned(), options, reads, state, needs_refresh, is_empty, ..stack };
+        let state_location = found.address.as_ref().and_then(|address| state_digest(address, &stack.settings));
+        let stack =
+            Stack { path, tool: tool.to_owned(), options, reads, state_location, needs_refresh, is_empty, ..stack };
         let id = stack.id.clone();
         if ignore.matches_id(&id) {
             self.ignored.push(stack);

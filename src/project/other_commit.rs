@@ -27,20 +27,21 @@ struct Reader<'a, TextOf> {
 }
 
 impl Project {
-    /// Whether a change to these files can take a stack away or loosen its settings. `is_gone` says that it deletes one.
+    /// Whether a change to these files can take a stack away or loosen its settings.
+    /// `is_gone` says whether the change deletes a given file.
     pub fn may_reshape<'f>(&self, files: impl IntoIterator<Item = &'f String>, is_gone: impl Fn(&str) -> bool) -> bool {
         let scan = self.catalog.index.scan();
         files.into_iter().any(|file| scan.gives_settings(file) || (is_gone(file) && !is_inert(file)))
     }
 
-    /// The files that the config is read from, as changes, for a list of changes that may lack them.
+    /// Reports every file of the config as modified. Use it where the real list of changed files may be incomplete.
     pub fn settings_as_changed(&self) -> impl Iterator<Item = FileChange> {
         let Scan { configs, name_files, .. } = self.catalog.index.scan();
         configs.iter().chain(name_files).filter(|file| self.repo.lists(file)).cloned().map(FileChange::Modified)
     }
 
     /// `changes` lead from the other commit to the checkout, and `text_of` gives a file's text at that commit.
-    pub async fn stacks_without<E>(
+    pub async fn stacks_before_changes<E>(
         &self,
         changes: &[FileChange],
         detail: Detail,
@@ -62,7 +63,7 @@ impl Project {
             return Ok(other);
         }
 
-        // A rename can change the backend too, so we trust an address only once we have all the stack's old files.
+        // A rename can change the backend too, so we trust a state's location only once we have all the stack's old files.
         let vanished = other.all().filter(|stack| self.catalog.get(&stack.id).is_none() && !self.ignores(&stack.id));
         let Ok(index) = Index::new(vanished, scan) else { return Ok(other) };
         let mut needed: Vec<_> = unread.iter().filter(|it| !is_inert(it)).map(|it| (index.readers(it), *it)).collect();
@@ -72,13 +73,18 @@ impl Project {
             other = reader.load().0;
         }
         for id in needed.iter().filter(|(_, file)| !reader.asked.contains(*file)).flat_map(|(readers, _)| readers) {
-            other.stacks.get_mut(id).into_iter().chain(other.ignored.get_mut(id)).for_each(|it| it.state = None);
+            other
+                .stacks
+                .get_mut(id)
+                .into_iter()
+                .chain(other.ignored.get_mut(id))
+                .for_each(|it| it.state_location = None);
         }
         Ok(other)
     }
 }
 
-/// The name that a changed file has at the other commit, unless the change tells its text there.
+/// The path to fetch from the other commit. It is `None` if the file is not there, or if we have its text already.
 fn name_if_text_is_unknown(change: &FileChange) -> Option<&String> {
     match change {
         FileChange::Modified(file) | FileChange::Removed(file, None) | FileChange::Renamed { from: file, .. } => {

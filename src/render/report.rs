@@ -157,9 +157,11 @@ impl Report<'_> {
             // If this report has no command for the blocker, the reader needs one for the blocked stack.
             NextStep::WaitFor(_, command) if outcome.preview().is_some_and(Preview::only_deletes) => (
                 Some(command),
-                " The command below skips that order, unless it would destroy this whole stack under a living dependent.",
+                " The command below deploys this stack without waiting, and so skips the order. It cannot destroy a retired stack while a dependent still has objects.",
             ),
-            NextStep::WaitFor(_, command) => (Some(command), " The command below skips that order."),
+            NextStep::WaitFor(_, command) => {
+                (Some(command), " The command below deploys this stack without waiting, and so skips the order.")
+            }
             NextStep::Post(command) => (Some(command), ""),
         };
         let caution = caution(&[outcome]).filter(|_| command.is_some()).unwrap_or_default();

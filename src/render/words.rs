@@ -155,7 +155,7 @@ impl Markup {
             }
             Cause::LacksConsent(missing) => self.sentence(&missing.to_string()),
             Cause::Blocked(by) if by.is_dependent => format!(
-                "{} depends on this stack, and both diffs only delete objects. So that stack must deploy first, and no run of this commit has found it done.",
+                "{} depends on this stack, and both diffs only delete objects. So that stack must deploy first, and no run of this commit has yet confirmed that it has.",
                 self.name(&by.id)
             ),
             Cause::Blocked(by) => format!("It depends on {}, which has not deployed.", self.name(&by.id)),
@@ -265,10 +265,10 @@ fn later_commit(later: LaterCommit) -> &'static str {
         LaterCommit::HandlesIt => "may change this stack too, so the run of that commit handles it.",
         LaterCommit::LeftIt(_) => {
             "may change this stack too, so this job cannot deploy it. The run of that commit has ended without deploying it. \
-             The next merge takes it through the gate again, and `/sluiceway status` gives its diff and its command now."
+             For its current diff and command, post `/sluiceway status`. Otherwise the next merge takes it through the gate again."
         }
         LaterCommit::TookItAway => {
-            "has renamed, removed or ignored this stack, or given it to another job, so this job leaves it alone."
+            "has renamed, removed or ignored this stack, or given it to another scope, so this job leaves it alone."
         }
     }
 }
@@ -282,7 +282,7 @@ fn former_guards(outcome: &Outcome) -> &'static str {
     );
     match outcome.has_former_guards && is_a_guard {
         true => {
-            " A change that has not deployed yet loosens the stack's settings, and the stricter ones hold until it has."
+            " An undeployed change loosens this stack's settings. The earlier, stricter ones hold until that change deploys."
         }
         false => "",
     }

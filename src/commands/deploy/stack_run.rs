@@ -53,7 +53,7 @@ impl StackRun<'_> {
             *later = context.at.later_commit(&context.journal.ledger(), id);
         }
         let settings = &self.stack.settings;
-        let has_former_guards = before.guards_at(context.at.position, settings).adds_to(settings);
+        let has_former_guards = before.guards_at(context.at.position, settings).is_stricter_than(settings);
         let outcome = Outcome { deploy_notices: self.notices.take(), has_former_guards, ..Outcome::new(id, result) };
         Some(SettledStack::after_turn(outcome, attempted, &before, context.at))
     }

@@ -170,7 +170,7 @@ async fn former_stacks<E>(
     if !project.may_reshape(changes.iter().flat_map(FileChange::paths), |file| !project.repo.lists(file)) {
         return Ok(OtherStacks::default());
     }
-    project.stacks_without(&changes, Detail::States, text_of).await
+    project.stacks_before_changes(&changes, Detail::States, text_of).await
 }
 
 /// The changed files that pin providers, under the names that they had before the change.

@@ -29,7 +29,7 @@ pub async fn add(branch_run: BranchRun<'_>, change: Option<&Change>, outcomes: &
     }
     for stack in outcomes.iter().filter_map(|outcome| branch_run.run.catalog().get(&outcome.id)) {
         let guards = ledger.history(&stack.id).guards_at(Position::MAX, &stack.settings);
-        notes.guards.insert(stack.id.clone(), guards.and(&notes.guards_of(stack)));
+        notes.guards.insert(stack.id.clone(), guards.stricter_of(&notes.guards_of(stack)));
     }
     // Removing a stack that is known to be empty needs no warning.
     let is_empty = |id: &StackId| {

@@ -19,7 +19,9 @@ pub fn find(
         continued.flat_map(|(old, new)| Loosened::between(&old.settings, &new.settings).map(|what| (what, &new.id)));
     // A stack can also come to be ignored by moving to a directory that `ignore` matches.
     let is_ignored = |old: &&Stack| {
-        let is_it = |ignored: &Stack| ignored.id == old.id || (old.state.is_some() && ignored.state == old.state);
+        let is_it = |ignored: &Stack| {
+            ignored.id == old.id || (old.state_location.is_some() && ignored.state_location == old.state_location)
+        };
         run.catalog().get(&old.id).is_none() && run.project.ignored.iter().any(is_it)
     };
     let ignored = former.stacks.values().filter(is_ignored).map(|old| (Loosened::Ignore, &old.id));
@@ -35,6 +37,6 @@ pub fn find(
 /// The guards that hold for this change although its own config no longer has them.
 pub fn former_guards(run: &Run<'_>, former: &OtherStacks, renames: &Renames) -> BTreeMap<StackId, Guards> {
     let continued = former.continued(run.catalog(), renames).into_iter();
-    let loosened = continued.filter(|(old, new)| Guards::of(&old.settings).adds_to(&new.settings));
+    let loosened = continued.filter(|(old, new)| Guards::of(&old.settings).is_stricter_than(&new.settings));
     loosened.map(|(old, new)| (new.id.clone(), Guards::of(&old.settings))).collect()
 }

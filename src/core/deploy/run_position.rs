@@ -24,9 +24,10 @@ pub struct RunPosition {
     pub claimed_since: Claims,
     /// The stacks that those commits rename, remove or ignore.
     pub gone_at_tip: BTreeSet<StackId>,
-    /// The stacks that the commits which this run has added to the ledger take away, each with its state if we know it.
+    /// The stacks that are removed by the commits which this run has added to the ledger.
+    /// Each comes with the location of its state, if we know that.
     pub vanished: BTreeMap<StackId, Option<Digest>>,
-    /// The renames up to those commits.
+    /// All renames up to and including those commits.
     pub renames: Renames,
 }
 

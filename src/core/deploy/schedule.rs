@@ -191,9 +191,9 @@ impl<'a> Schedule<'a> {
         let dependents = if self.blockers.is_empty() { BTreeSet::new() } else { self.graph.dependents([&stack.id]) };
         let is_retired = |id: &StackId| self.catalog.get(id).is_some_and(|stack| stack.settings.destroy);
         let can_block = |other: &&StackId| match dependents.contains(other) {
-            // Not even a command may take away everything that a living stack rests on.
+            // Even a command may not destroy a whole stack while a dependent still has objects.
             true if stack.settings.destroy || stack.is_empty => true,
-            // A retired dependency waits for us, so waiting for it would hold up both.
+            // A retired dependency waits for this stack, so waiting for it would be a deadlock.
             false if is_retired(other) => false,
             // Whoever gives a command has seen where the other stacks stand. So only stacks of the same request block it.
             _ => !is_commanded(role) || self.selection.get(*other).is_some_and(|(_, role)| is_commanded(*role)),

@@ -34,7 +34,8 @@ pub(super) fn missing(facts: &Facts<'_>, fresh: &Preview, reviews_add_up: bool) 
     // If the diff is made of approved reviews, then the approval of each change's own review is enough for that change.
     let own_approvals_count = reviews_add_up || !approved.is_empty();
     let pulls = facts.authorship.pulls.iter().filter(|pull| !(pull.approved && own_approvals_count));
-    // Older releases did not store who approved a review, but it was not the author of that pull request.
+    // An approver is never the pull request's author. So an approved review of this diff gives consent to all of that
+    // author's pull requests, even if an older release did not store who the approver was.
     let pulls = pulls.filter(|pull| approved.iter().all(|other| other.author != pull.author));
     let pulls = pulls.map(|it| (Source::Pull(it.number), it.author.clone().map_or(Author::Deleted, Author::Login)));
     let pushes = facts.authorship.pushes.iter();
@@ -66,15 +67,17 @@ impl fmt::Display for MissingConsent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let need = |(source, author): &(Source, Author)| match author {
             Author::Login(login) => format!("{source} needs somebody other than `{login}`"),
-            Author::Deleted => format!("{source} needs anybody with write access"),
+            Author::Deleted => format!("{source} needs any person with write access"),
             Author::Unknown => format!("{source} needs two people, since GitHub does not tell who pushed it"),
         };
-        let rest = (self.changes.len() > MOST_NAMES).then(|| "earlier changes need one too".to_owned());
+        let rest = (self.changes.len() > MOST_NAMES).then(|| "earlier changes also lack consent".to_owned());
         let needs = listed(self.changes.iter().rev().take(MOST_NAMES).rev().map(need).chain(rest).collect());
         write!(
             f,
-            "With `requireApproval`, each change needs the consent of somebody other than the pull request's author or the person who pushed it. Consent is missing: {needs}. Posting the deploy command gives that consent."
+            "With `requireApproval`, each change needs the consent of somebody other than the pull request's author or the person who pushed it. Consent is missing: {needs}. Such a person can consent by posting the deploy command."
         )?;
-        self.to_keep.iter().try_for_each(|kept| write!(f, " The command of `{}` is kept, and counts too.", kept.by))
+        self.to_keep.iter().try_for_each(|kept| {
+            write!(f, " The command of `{}` is recorded as consent to the other changes.", kept.by)
+        })
     }
 }

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::{DeployMode, Settings};
 use crate::core::later_fields::LaterFields;
 
-/// The settings of which the stricter one, old or new, holds for a change that loosens them. The ledger stores them.
+/// The settings that a change cannot loosen for its own deploy: the stricter of the old and the new value applies.
+/// The ledger stores them.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Guards {
@@ -36,12 +37,12 @@ impl Guards {
     }
 
     /// The stricter of the two, setting by setting.
-    pub fn and(self, other: &Self) -> Self {
+    pub fn stricter_of(self, other: &Self) -> Self {
         let require_approval = self.require_approval || other.require_approval;
         Self { require_approval, deploy: self.deploy.max(other.deploy), ..self }
     }
 
-    pub fn adds_to(&self, settings: &Settings) -> bool {
+    pub fn is_stricter_than(&self, settings: &Settings) -> bool {
         (self.require_approval && !settings.require_approval) || self.deploy > settings.deploy
     }
 }

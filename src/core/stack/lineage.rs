@@ -26,10 +26,11 @@ impl OtherStacks {
     /// The renames since this earlier commit.
     pub fn renames(&self, today: &Catalog) -> Renames {
         let successors = Successors::of(today);
-        // Names in one directory that had one address side by side must get their states in a way that we cannot see.
+        // If two stacks of one directory existed together and seemed to share a state, something that we cannot see
+        // keeps their states apart. So neither is a rename of the other.
         let was_its_sibling = |old: &Stack, new: &StackId| self.stacks.get(new).is_some_and(|it| it.path == old.path);
         let by_state = self.all().filter_map(|old| {
-            let new = successors.by_state(&old.id, old.state?).filter(|new| !was_its_sibling(old, new))?;
+            let new = successors.by_state(&old.id, old.state_location?).filter(|new| !was_its_sibling(old, new))?;
             Some((old.id.clone(), new.clone()))
         });
         let was_declared = |(old, new): &(StackId, StackId)| {
@@ -54,7 +55,7 @@ impl<'a> Successors<'a> {
     pub fn of(today: &'a Catalog) -> Self {
         let mut by_state: HashMap<_, Vec<_>> = HashMap::new();
         for stack in today.stacks() {
-            stack.state.iter().for_each(|state| by_state.entry(state.bytes()).or_default().push(&stack.id));
+            stack.state_location.iter().for_each(|state| by_state.entry(state.bytes()).or_default().push(&stack.id));
         }
         Self { today, by_state }
     }

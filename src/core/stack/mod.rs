@@ -39,7 +39,7 @@ pub struct Stack {
     pub settings: Settings,
     pub reads: Reads,
     /// A digest of where the stack's state is stored, if its files tell all of that.
-    pub state: Option<Digest>,
+    pub state_location: Option<Digest>,
     /// The types of the stack's objects that a preview gets wrong without a refresh.
     pub needs_refresh: Vec<String>,
     /// The stack's code is known to declare no object.

@@ -18,11 +18,11 @@ impl KeptReview {
     /// The record has each change's type and name at most, so we point to the earlier text for the rest.
     pub(super) fn render(&self) -> String {
         let lead = format!(
-            "{} keeps its earlier review of this commit, because the branch has changed the stack since this job's base.",
+            "{} keeps its earlier review of this commit, because this job ran again on an old base commit, and the base branch has changed the stack since.",
             MARKUP.name(&self.id)
         );
         let Some(hash) = self.entry.hash().filter(|_| self.entry.state == State::Pending) else {
-            return format!("{lead} That review showed no object that changes.\n\n");
+            return format!("{lead} That review showed no changes to objects.\n\n");
         };
         let mut rows: Vec<&Row> = self.entry.rows.iter().flatten().collect();
         rows.sort_by_key(|row| !matches!(row.verb.as_str(), "delete" | "replace"));

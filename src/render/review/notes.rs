@@ -73,7 +73,7 @@ impl Notes {
     }
 
     pub fn guards_of(&self, stack: &Stack) -> Guards {
-        self.guards.get(&stack.id).into_iter().fold(Guards::of(&stack.settings), Guards::and)
+        self.guards.get(&stack.id).into_iter().fold(Guards::of(&stack.settings), Guards::stricter_of)
     }
 
     pub(super) fn is_held(&self, outcome: &Outcome, stack: &Stack) -> bool {
@@ -100,7 +100,7 @@ impl Notes {
     pub fn warnings(&self, markup: Markup) -> Vec<String> {
         let removed = (!self.removed.is_empty()).then(|| {
             let names = markup.names(&self.removed);
-            let if_renamed = " If a new stack has the same state, say so with `renamedFrom` in that stack's entry instead.";
+            let if_renamed = " If this is a rename and the state is the same, do not destroy it: add `renamedFrom` to the new stack's entry.";
             let if_renamed = if self.adds_stacks { if_renamed } else { "" };
             format!("This change removes {names}. Nothing is destroyed: the objects live on, and nothing manages them. To destroy them, first merge `destroy: true` in the stack's entry.{if_renamed}")
         });

@@ -111,7 +111,7 @@ fn commands_add_up_only_for_the_same_diff() {
     world.github.state().pull(pulls[1]).author = "maintainer".to_owned();
     merge_together(&world, &pulls).run().ends(1, "app=unreviewed");
     world.confirm(pulls[1]).run().fails_with("app", "refused");
-    assert_has(&world.said(pulls[1], "answer"), "The command of `maintainer` is kept");
+    assert_has(&world.said(pulls[1], "answer"), "The command of `maintainer` is recorded");
 
     let hash = world.merge(world.reviewed(&[extra("app", "z")])).run().ends(1, "app=unreviewed").code("app");
     dispatch(&world, "author", &hash).run().fails_with("app", "refused");

@@ -18,7 +18,7 @@ fn the_change_that_drops_require_approval_still_needs_one_and_the_next_does_not(
     assert_has(&world.said(pull, "review"), "turns `requireApproval` off for `app`");
     assert_has(&world.said(pull, "review"), "`app` needs an approval");
     let hash = world.merge(pull).run().ends(1, "app=unreviewed").code("app");
-    assert_has(&world.said(pull, "report"), "the stricter ones hold");
+    assert_has(&world.said(pull, "report"), "stricter ones hold");
     world.say(pull, "author", &format!("/sluiceway deploy {hash} app")).run().fails_with("app", "refused");
     // Nor does a second pull request of the same author carry it out.
     let second = world.reviewed(&[set("app", 2)]);

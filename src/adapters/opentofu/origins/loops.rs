@@ -55,7 +55,8 @@ impl Evaluator<'_> {
         let over = self.value(&dynamic.over, scope);
         match over.entries() {
             Some(entries) => entries.into_iter().map(|entry| self.content(dynamic, entry, scope)).collect(),
-            // No attribute has the second block's key, so it counts only where the list is unknown as a whole.
+            // We add a dummy block that holds the `for_each` value. No real attribute has its key, so it affects an
+            // origin only where the whole list of blocks is unknown.
             None => vec![self.content(dynamic, any_entry(&over), scope), Value::object([("for each", over)])],
         }
     }

@@ -1,4 +1,4 @@
-//! Finds the origin of a value that a plan does not know yet: all that is known and feeds it.
+//! Finds the origin of a value that a plan does not know yet: a digest of its known inputs.
 //!
 //! The plan says only that `"${var.who}:${bucket.id}"` is unknown. So we evaluate the code ourselves, as far as it is
 //! simple, with the values in the plan. Where it is not, the result is a digest of the operation and all its operands.
@@ -132,12 +132,12 @@ impl<'a> Evaluator<'a> {
 
     fn origin(&self, owner: &Owner, path: &[Segment<'_>]) -> Option<Value> {
         let (name, below) = path.split_first().and_then(|(first, below)| Some((first.as_key()?, below)))?;
-        let Owner::Resource(block, key) = owner else { return self.output(&[], name).behind(below) };
+        let Owner::Resource(block, key) = owner else { return self.output(&[], name).part_at(below) };
         let (module, names) = (block.module.as_slice(), block.names.each_ref().map(String::as_str));
         let scope = Scope { module, instance: Some(Instance { names: &names, key }), binding: None };
         let Some(body) = self.block(module, &names) else { return self.unparsed(module) };
         let attribute = body.get(name)?;
-        self.once(module, format!("{names:?} {key:?} {name}"), || self.value(attribute, scope)).behind(below)
+        self.once(module, format!("{names:?} {key:?} {name}"), || self.value(attribute, scope)).part_at(below)
     }
 }
 

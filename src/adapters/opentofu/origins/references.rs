@@ -26,8 +26,8 @@ impl Evaluator<'_> {
             ("var", [name, ..]) => (self.variable(module, name), 1),
             ("local", [name, ..]) => (self.local(module, name), 1),
             ("each" | "count", [name, ..]) => (self.of_instance(name, scope), 1),
-            ("path", ["module", ..]) => (Value::text(&Sources::place_of(&module_key(module))), 1),
-            ("path", _) => (Value::text(&Sources::place_of("")), 1),
+            ("path", ["module", ..]) => (Value::text(&Sources::dir_placeholder(&module_key(module))), 1),
+            ("path", _) => (Value::text(&Sources::dir_placeholder("")), 1),
             ("module", [call, ..]) => (self.module_call(module, call, &steps[1..]), 1),
             ("data" | "resource", [kind, name, ..]) => (self.objects(module, [root, kind, name]), 2),
             (kind, [name, ..]) => (self.objects(module, ["resource", kind, name]), 1),
@@ -81,7 +81,8 @@ impl Evaluator<'_> {
                 return Value::opaque(&format!("objects {}", names.join(".")), []);
             };
             let instances = instances.iter().map(|(key, object)| {
-                // A resource's own change covers its code. A data source that is read at the deploy has no change.
+                // A resource's arguments reach the fingerprint through its own change. A data source that is read
+                // during the deploy is not in the diff, so we add its arguments here.
                 let code = (address.is_data() && object.unknown.any()).then(|| self.arguments(module, &names, key));
                 let place = module.iter().cloned().chain([(names.join("."), key.clone())]);
                 let place = place.flat_map(|(name, key)| [Some(Value::text(&name)), key.as_value()]).flatten();

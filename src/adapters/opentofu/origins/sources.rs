@@ -12,7 +12,7 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use zip::ZipArchive;
 
-use super::value::PLACE_MARK;
+use super::value::PLACEHOLDER_MARK;
 
 /// The functions whose first argument is the path of a file that they read.
 pub const FILE_FUNCTIONS: [&str; 10] = [
@@ -104,14 +104,14 @@ impl Sources {
     }
 
     /// Stands for a module's directory in a text.
-    pub fn place_of(module_key: &str) -> String {
-        format!("{PLACE_MARK}{module_key}{PLACE_MARK}")
+    pub fn dir_placeholder(module_key: &str) -> String {
+        format!("{PLACEHOLDER_MARK}{module_key}{PLACEHOLDER_MARK}")
     }
 
     /// The checkout may lie elsewhere in each job, so its path must not reach the fingerprint.
     pub fn without_checkout<'t>(&self, text: &'t str) -> Cow<'t, str> {
         match self.checkout.to_str().filter(|checkout| checkout.len() > 1 && text.contains(checkout)) {
-            Some(checkout) => text.replace(checkout, &Self::place_of(CHECKOUT)).into(),
+            Some(checkout) => text.replace(checkout, &Self::dir_placeholder(CHECKOUT)).into(),
             None => text.into(),
         }
     }
@@ -119,7 +119,7 @@ impl Sources {
     /// The SHA-256 of a file's content. The path may start with the stand-in for a directory.
     pub fn digest_of_file(&self, path: &str) -> Option<String> {
         let mut whole = String::new();
-        for (index, part) in path.split(PLACE_MARK).enumerate() {
+        for (index, part) in path.split(PLACEHOLDER_MARK).enumerate() {
             whole += match part {
                 _ if index % 2 == 0 => part,
                 CHECKOUT => self.checkout.to_str()?,

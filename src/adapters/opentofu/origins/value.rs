@@ -6,8 +6,8 @@ use sha2::{Digest, Sha256};
 
 use crate::adapters::json::Segment;
 
-/// Surrounds the name of a directory in a text, which stands there in the place of a path that differs between jobs.
-pub const PLACE_MARK: char = '\0';
+/// The paths of directories differ between jobs, so texts hold a placeholder instead. This marks its start and end.
+pub const PLACEHOLDER_MARK: char = '\0';
 
 #[derive(Clone)]
 pub struct Value(Rc<(Kind, [u8; 32])>);
@@ -98,7 +98,7 @@ impl Value {
     /// A string that we know letter for letter.
     pub fn as_string(&self) -> Option<&str> {
         match self.kind() {
-            Kind::Text(text) if !text.contains(PLACE_MARK) => Some(text),
+            Kind::Text(text) if !text.contains(PLACEHOLDER_MARK) => Some(text),
             _ => None,
         }
     }
@@ -142,7 +142,8 @@ impl Value {
     /// The keys and the values that a loop visits, if we know them all.
     pub fn entries(&self) -> Option<Vec<(Self, Self)>> {
         Some(match self.kind() {
-            // A plan prints a set as a list, and a set's keys are its members. So the key covers the item too.
+            // This list may really be a set, because a plan prints both alike. A set's key is the member itself, so the
+            // key's digest has both the index and the item.
             Kind::List(items) => {
                 let key = |index: usize, item| Self::opaque(&format!("key {index}"), [item]);
                 items.iter().enumerate().map(|(index, item)| (key(index, item), item.clone())).collect()
@@ -157,19 +158,19 @@ impl Value {
 
     /// The part that sets a path of the plan. It is `None` where the code leaves the value to the provider.
     /// We take every item of a list, because the plan may order a set differently than the code does.
-    pub fn behind(&self, path: &[Segment<'_>]) -> Option<Self> {
+    pub fn part_at(&self, path: &[Segment<'_>]) -> Option<Self> {
         let Some((segment, below)) = path.split_first() else { return Some(self.clone()) };
         match (self.kind(), segment) {
             (Kind::Map(members), Segment::Key(key)) => match members.known.get(&**key) {
-                Some(member) => member.behind(below),
+                Some(member) => member.part_at(below),
                 None => members.rest.clone(),
             },
             // The JSON syntax may give a single block as an object.
-            (Kind::Map(_), Segment::Index(_)) => self.behind(below),
+            (Kind::Map(_), Segment::Index(_)) => self.part_at(below),
             (Kind::List(items), _) => {
                 // The plan has no list around a block that can appear only once.
                 let path = if segment.as_key().is_some() { path } else { below };
-                let parts: Vec<Option<Self>> = items.iter().map(|item| item.behind(path)).collect();
+                let parts: Vec<Option<Self>> = items.iter().map(|item| item.part_at(path)).collect();
                 let is_set = parts.iter().any(Option::is_some);
                 is_set.then(|| Self::list(parts.into_iter().map(|it| it.unwrap_or(Self::literal("null"))).collect()))
             }

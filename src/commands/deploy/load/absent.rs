@@ -24,14 +24,14 @@ pub async fn find(
     let (run, position) = (branch_run.run, at.position);
     let unknown: Vec<StackId> = {
         let ledger = journal.ledger();
-        let is_unknown = |(id, history): &(&StackId, &StackHistory)| {
-            // Looking for the files of a stack takes a request, so we do not look for every idle one in every run.
+        let may_have_left = |(id, history): &(&StackId, &StackHistory)| {
+            // Looking for the files of a stack takes a request, so we skip the stacks that are up to date.
             let is_worth_a_look = history.needs_preview_at(position) || at.vanished.contains_key(*id);
             let is_ours = run.scope.holds(id) && run.catalog().get(id).is_some();
-            let is_open = history.departure.is_none() && ledger.superseding(id, position).is_none();
-            is_open && !is_ours && (is_worth_a_look || !is_absent(branch_run, id))
+            let is_still_listed = history.departure.is_none() && ledger.superseding(id, position).is_none();
+            is_still_listed && !is_ours && (is_worth_a_look || !is_absent(branch_run, id))
         };
-        ledger.histories().filter(is_unknown).map(|(id, _)| id.clone()).collect()
+        ledger.histories().filter(may_have_left).map(|(id, _)| id.clone()).collect()
     };
     let needs_files = unknown.iter().any(|id| is_absent(branch_run, id));
     let files = if needs_files { branch_run.github.files_at(branch_run.commit).await? } else { None };

@@ -13,7 +13,8 @@ use crate::core::stack::{
 };
 use crate::github;
 
-/// Each look at an earlier commit takes requests. We look before a range's first change of stacks, and this many of its last.
+/// Loading an earlier commit takes requests. Of the changes that may remove a stack or loosen its settings, we load
+/// the commit before the first one, and before each of the last this many.
 const MOST_LOOKS: usize = 5;
 
 /// What the ledger says of the stacks before the range is read.
@@ -33,7 +34,7 @@ pub struct Former {
     pub renames: Renames,
     /// The same with those that it has followed already. A pull request may have been reviewed under any of these ids.
     pub all_renames: Renames,
-    /// The stacks that are gone without a successor, each with its state if we know it.
+    /// The stacks that are gone without a successor, each with the location of its state if we know it.
     pub vanished: BTreeMap<StackId, Option<Digest>>,
     /// The guards that the change at a position has loosened, by the id that their stack has today.
     guards: BTreeMap<Position, BTreeMap<StackId, Guards>>,
@@ -57,7 +58,7 @@ impl Known {
         known
     }
 
-    /// The first reading has added the changes of the stacks that are not checked out.
+    /// For reading a push again. It clears `absent`, because the first reading has recorded those stacks' changes.
     pub fn for_a_second_reading(self) -> Self {
         Self { absent: BTreeSet::new(), ..self }
     }
@@ -104,11 +105,11 @@ impl Former {
         let catalog = branch_run.run.catalog();
         self.renames.extend(before.renames(catalog));
         let vanished = before.all().filter(|stack| catalog.get(&stack.id).is_none());
-        self.vanished.extend(vanished.map(|stack| (stack.id.clone(), stack.state)));
+        self.vanished.extend(vanished.map(|stack| (stack.id.clone(), stack.state_location)));
         let loosened = self.guards.entry(position).or_default();
         for (old, new) in before.continued(catalog, &self.renames) {
-            let guards = loosened.get(&new.id).into_iter().fold(Guards::of(&old.settings), Guards::and);
-            if guards.adds_to(&new.settings) && branch_run.run.scope.holds(&new.id) {
+            let guards = loosened.get(&new.id).into_iter().fold(Guards::of(&old.settings), Guards::stricter_of);
+            if guards.is_stricter_than(&new.settings) && branch_run.run.scope.holds(&new.id) {
                 loosened.insert(new.id.clone(), guards);
             }
         }

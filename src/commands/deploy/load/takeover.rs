@@ -47,7 +47,8 @@ struct Giver {
     scope: Scope,
     knows_its_globs: bool,
     ledger: Ledger,
-    /// The commits since the ledger's head, with the positions of our ledger. It is `None` if that head is not behind us.
+    /// The commits since the ledger's head, with the positions of our ledger.
+    /// It is `None` unless that head is an ancestor of our commit.
     since: Option<Range>,
     /// The position of our commit in its ledger.
     our_position: Position,
@@ -121,7 +122,8 @@ impl Giver {
         let BranchRun { github, branch, commit, .. } = branch_run;
         let unknown = Scope { name, ..Scope::default() };
         let listing = match Listing::read(github, LogName { scope: &unknown, branch }, Reach::ToLastFinishedRun).await {
-            // A new scope is the way back to an older release, so a later release's log must not stop us.
+            // Users go back to an older release by switching to a new scope. So we must carry on even if a later
+            // release has written the old scope's log.
             Err(RunFault::OlderRelease) => {
                 branch_run.run.log.annotate(Level::Warning, UNREADABLE, None);
                 return Ok(None);
@@ -150,7 +152,8 @@ impl Giver {
         }))
     }
 
-    /// How many commits ago the scope last had the stack. It is `None` if it never had it, or has it beside us.
+    /// How many commits ago the scope last had the stack.
+    /// It is `None` if it never had it, or still has it under the same id at our commit or a later one.
     fn commits_since_it_had(&self, (theirs, ours): &(StackId, StackId)) -> Option<Position> {
         let history = self.ledger.history(theirs);
         if let Some(gone_at) = history.gone_at.as_ref().filter(|_| history.departure.is_some()) {
@@ -158,8 +161,8 @@ impl Giver {
         }
         let distance = self.our_position - self.ledger.head.as_ref()?.position;
         let holds_it = self.knows_its_globs && self.scope.holds(theirs);
-        let has_it_beside_us = holds_it && distance <= 0 && theirs == ours;
-        ((holds_it || *history != StackHistory::default()) && !has_it_beside_us).then_some(distance)
+        let still_has_it = holds_it && distance <= 0 && theirs == ours;
+        ((holds_it || *history != StackHistory::default()) && !still_has_it).then_some(distance)
     }
 
     /// Its last runs may have been dropped, so there can be changes after its head and before our own range.

@@ -205,7 +205,7 @@ impl StackHistory {
     /// The guards of a deploy at this position: the stack's own, and those that an undeployed change has loosened.
     pub fn guards_at(&self, position: Position, settings: &Settings) -> Guards {
         let changes = self.undeployed.iter().filter(|change| change.position <= position);
-        changes.filter_map(|change| change.guards.as_ref()).fold(Guards::of(settings), Guards::and)
+        changes.filter_map(|change| change.guards.as_ref()).fold(Guards::of(settings), Guards::stricter_of)
     }
 
     /// What the dependents in another scope must be told, if that scope last saw this outward revision.

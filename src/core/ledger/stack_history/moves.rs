@@ -15,7 +15,7 @@ impl StackHistory {
         self.revision += 1;
     }
 
-    /// Takes all that the history says of the state. What turns away the jobs of older commits stays.
+    /// Removes and gives everything about the stack's state. Leaves the fields that stop the jobs of older commits.
     pub(in crate::core::ledger) fn move_out(&mut self) -> Self {
         let stays = Self {
             revision: self.revision,
@@ -62,7 +62,8 @@ impl StackHistory {
 
     /// Adds what another history says of the same state. Where both have a change, our own reading of it stays.
     ///
-    /// The revision must not grow: an older release passes over a move, and has to count the same revisions.
+    /// Do not raise the revision here. Older releases ignore moves when they replay the log, and must arrive at the
+    /// same revisions.
     pub(in crate::core::ledger) fn absorb(&mut self, mut other: Self) {
         if !other.applied_work.is_empty() {
             self.outside_deploys += 1;
@@ -80,7 +81,8 @@ impl StackHistory {
         self.steps_pending.extend(other.steps_pending);
         other.unsaved.retain(|unsaved| !self.unsaved.contains(unsaved));
         self.unsaved.extend(other.unsaved);
-        // Such an apply counts as undisturbed only if nothing has ever happened under the new id.
+        // When an apply ends, its revision tells whether anything has happened meanwhile. With 0, an apply from the old
+        // id passes that check only while the new id's revision is still 0.
         other.applies.iter_mut().for_each(|apply| apply.revision = 0);
         self.applies.extend(other.applies);
         self.deploys = if self.revision == 0 { other.deploys } else { Vec::new() };
