@@ -163,8 +163,11 @@ fn no_command_destroys_a_stack_under_a_living_dependent() {
     assert!(!lines_to_copy(&world.said(pull, "answer")).contains(" net"));
     world.say(pull, "maintainer", &format!("/sluiceway deploy {hash} net")).run().ends(1, "app=held, net=blocked");
     let mut terminal = world.command(env!("CARGO_BIN_EXE_sluiceway").as_ref());
-    let ran =
-        terminal.args(["deploy", "net", "--hash", &hash]).current_dir(world.checkout(&world.tip())).output().unwrap();
+    let ran = terminal
+        .args(["deploy", "--stack", "net", "--hash", &hash])
+        .current_dir(world.checkout(&world.tip()))
+        .output()
+        .unwrap();
     assert_has(&(String::from_utf8_lossy(&ran.stdout) + String::from_utf8_lossy(&ran.stderr)), "blocked");
     assert!(!ran.status.success());
     assert_eq!(world.value("net"), 1);
