@@ -188,11 +188,10 @@ impl Assembly {
     }
 }
 
-/// A stack's own variables can select another account or backend, so they are a part of where its state is.
 fn state_digest(address: &StateAddress, settings: &Settings) -> Option<Digest> {
     let parts: Vec<&str> =
         [&address.key].into_iter().chain(&address.details).map(|it| it.whole()).collect::<Option<_>>()?;
-    let place = serde_json::json!([address.kind, parts, settings.env, settings.organization]);
+    let place = serde_json::json!([address.kind, parts, settings.organization]);
     Some(Digest::from_start(Sha256::digest(place.to_string()).into()))
 }
 

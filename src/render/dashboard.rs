@@ -20,6 +20,7 @@ const SINGLE_ROWS: usize = 300;
 const NAMES_IN_A_ROW: usize = 50;
 const UNSAVED: &str =
     " The state of a deploy could not be saved. Post `/sluiceway status` to learn how to restore it.\n";
+const NO_REPAIR: &str = " The next drift check gives its diff and its repair command.\n";
 const OUTDATED: &str = " The next drift check shows whether the deploy has mended that.\n";
 
 pub fn title(scope: &str) -> String {
@@ -49,6 +50,8 @@ pub fn body(dashboard: &Dashboard, fresh: &Report<'_>, kind: RunKind, medium: Me
         });
         let how = how.or_else(|| need.unsaved.then(|| UNSAVED.to_owned()));
         let how = how.or_else(|| need.is_outdated.then(|| OUTDATED.to_owned()));
+        let is_drift = dashboard.rows[id].left.as_ref() != Some(need) && need.state == State::Pending;
+        let how = how.or_else(|| is_drift.then(|| NO_REPAIR.to_owned()));
         let title = match dashboard.rows[id].left.as_ref() == Some(need) {
             true => words::state_with_verb(need.state),
             false if need.is_outdated => "differed from the code before its last deploy".to_owned(),

@@ -11,7 +11,7 @@ use crate::core::limits;
 use crate::core::outcome::Outcome;
 use crate::core::path;
 use crate::core::review::Pull;
-use crate::core::stack::{Changed, FileChange, OtherStacks, Scope};
+use crate::core::stack::{Changed, FileChange, OtherStacks, Scope, Stack};
 use crate::error::Error;
 use crate::exec::git::Git;
 use crate::github::{self, ChangedFiles, GitHub};
@@ -132,7 +132,12 @@ impl Change {
         let loosened = loosening::find(run, &self.former, &renamed, &changed);
         let guards = loosening::former_guards(run, &self.former, &renamed);
         renamed.retain(|old, new| run.scope.holds(old) || run.scope.holds(new));
+        let has_other_env = |(old, new): &(&Stack, &Stack)| {
+            old.id != new.id && old.settings.env != new.settings.env && !new.settings.renamed_from.contains(&old.id)
+        };
+        let continued = self.former.continued(run.catalog(), &renamed).into_iter();
         Notes {
+            renamed_with_other_env: continued.filter(has_other_env).map(|(old, _)| old.id.clone()).collect(),
             renamed,
             loosened,
             guards,

@@ -1,7 +1,7 @@
 //! Why a person's command is not carried out.
 
 use crate::core::failure::{Failure, Reason};
-use crate::core::ids::CommitId;
+use crate::core::ids::{CommitId, StackId};
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Refusal {
@@ -17,6 +17,10 @@ pub enum Refusal {
     OffBranch(String),
     #[error("No stack has this id.{suggestion}")]
     UnknownStack { suggestion: String },
+    #[error(
+        "The stack has been renamed to `{0}`. Its hash has changed with its id, and `/sluiceway status` gives the new command."
+    )]
+    Renamed(StackId),
     #[error(
         "The deploy branch has a newer commit ({}) than this job's checkout, and that may change the stack. Give the command again.",
         .0.short()

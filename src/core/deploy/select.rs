@@ -126,6 +126,9 @@ impl<'a> Selector<'a, '_> {
     /// Gives the stack that a command names, unless the checkout is out of date or the person may not confirm it.
     pub fn admit(&self, person: &str, typed_id: &StackId) -> Result<&'a Stack, Refusal> {
         let Some(stack) = self.catalog.find(typed_id) else {
+            if let Some(renamed) = self.catalog.get(self.ledger.id_today(typed_id)) {
+                return Err(Refusal::Renamed(renamed.id.clone()));
+            }
             return Err(Refusal::UnknownStack { suggestion: did_you_mean(typed_id, self.catalog.ids()) });
         };
         let newer = self.at.tip.as_ref().filter(|_| self.at.claimed_since.contains_key(&stack.id));

@@ -10,7 +10,7 @@ use super::{Change, Diff};
 use crate::core::ids::StackId;
 
 /// Sixteen lower-case hex digits.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Display, SerializeDisplay, DeserializeFromStr)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Display, SerializeDisplay, DeserializeFromStr)]
 #[display("{}", hex::encode(_0))]
 pub struct Digest([u8; 8]);
 

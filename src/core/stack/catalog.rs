@@ -1,16 +1,21 @@
 //! All stacks of a repository, with the index of the files that they read and the graph of their dependencies.
 
+use std::collections::HashMap;
+
 use super::{
     Stack,
     claims::{Changed, Claims, Index},
     dependencies::DependencyGraph,
     scope::Scope,
 };
+use crate::core::diff::Digest;
 use crate::core::ids::StackId;
 
 #[derive(Debug)]
 pub struct Catalog {
     stacks: Vec<Stack>,
+    /// Indexes into `stacks`.
+    by_state_location: HashMap<Digest, Vec<usize>>,
     pub index: Index,
     pub graph: DependencyGraph,
 }
@@ -18,7 +23,11 @@ pub struct Catalog {
 impl Catalog {
     pub fn new(mut stacks: Vec<Stack>, index: Index, graph: DependencyGraph) -> Self {
         stacks.sort_by(|a, b| a.id.cmp(&b.id));
-        Self { stacks, index, graph }
+        let mut by_state_location: HashMap<_, Vec<_>> = HashMap::new();
+        for (position, location) in stacks.iter().enumerate().filter_map(|(at, it)| Some((at, it.state_location?))) {
+            by_state_location.entry(location).or_default().push(position);
+        }
+        Self { stacks, by_state_location, index, graph }
     }
 
     /// Sorted by id.
@@ -36,6 +45,16 @@ impl Catalog {
         self.get(typed).or_else(|| {
             self.stacks.iter().find(|stack| StackId::parse(&stack.id) == *typed || stack.id.is_copied_as(typed))
         })
+    }
+
+    pub fn with_state_at(&self, location: Digest) -> impl Iterator<Item = &Stack> {
+        self.by_state_location.get(&location).into_iter().flatten().map(|position| &self.stacks[*position])
+    }
+
+    /// The other stacks that have the same state as this one, as after a directory was copied with its backend.
+    pub fn twins_of<'a>(&'a self, stack: &'a Stack) -> impl Iterator<Item = &'a Stack> {
+        let same_place = stack.state_location.into_iter().flat_map(|location| self.with_state_at(location));
+        same_place.filter(|other| other.shares_state_with(stack))
     }
 
     pub fn ids(&self) -> impl Iterator<Item = &str> {

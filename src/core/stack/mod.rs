@@ -51,6 +51,12 @@ impl Stack {
         (&self.tool, &self.options, &self.settings) == (&other.tool, &other.options, &other.settings)
     }
 
+    /// Stacks of one directory, or with other variables, may get different states in a way that we cannot see.
+    pub fn shares_state_with(&self, other: &Self) -> bool {
+        let is_same_place = self.state_location.is_some() && self.state_location == other.state_location;
+        is_same_place && self.path != other.path && self.settings.env == other.settings.env
+    }
+
     /// The types to warn about: `needs_refresh`, unless the config sets `refresh` to either value.
     pub fn lacks_refresh_for(&self) -> &[String] {
         if self.settings.refresh_is_chosen { &[] } else { &self.needs_refresh }

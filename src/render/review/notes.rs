@@ -18,6 +18,8 @@ use crate::core::unsaved::UnsavedState;
 use crate::render::words::{Number, earlier_pulls, subject};
 
 const MOST_RENAMES: usize = 20;
+const OTHER_ENV: &str =
+    " Its `env` changes, though. If that selects another state, nothing manages the old objects any more.";
 
 /// What a reviewer would miss from the diffs alone.
 #[derive(Debug, Clone, Default)]
@@ -28,6 +30,8 @@ pub struct Notes {
     /// It also adds a stack, which may be a removed one under another id.
     pub adds_stacks: bool,
     pub renamed: Renames,
+    /// The old ids of those that we recognise by their backend although their variables differ.
+    pub renamed_with_other_env: BTreeSet<StackId>,
     pub loosened: BTreeMap<Loosened, Vec<StackId>>,
     /// The guards that will hold at the merge, where they may be stricter than the stack's settings.
     pub guards: BTreeMap<StackId, Guards>,
@@ -171,7 +175,12 @@ impl Previews<'_> {
 
     fn notes_on_renames(&self) -> Vec<Option<String>> {
         let note = |(old, new): (&StackId, &StackId)| {
-            format!("{} → {}: renamed, same state. Its history goes with it.", MARKUP.name(old), MARKUP.name(new))
+            let doubt = if self.notes.renamed_with_other_env.contains(old) { OTHER_ENV } else { "" };
+            format!(
+                "{} → {}: renamed, same state. Its history goes with it.{doubt}",
+                MARKUP.name(old),
+                MARKUP.name(new)
+            )
         };
         let more = self.notes.renamed.len().saturating_sub(MOST_RENAMES);
         let rest = (more > 0).then(|| format!("{} renamed, same state.", subject(more, "more stack", ["is", "are"])));

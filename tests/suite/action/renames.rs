@@ -135,3 +135,13 @@ fn renamed_from_must_name_a_stack_that_is_gone() {
     let world = empty_stacks(&["app", "web, renamedFrom: app"]);
     world.on_pull(world.propose(&[set("web", 1)])).run().expect(2).logs("but that is still a stack");
 }
+
+#[test]
+fn a_rename_with_other_variables_keeps_its_guards() {
+    let world = deployed("app, requireApproval: true, env: {TF_VAR_service: '{dir}'}");
+    let pull = world.reviewed(&rename("web, env: {TF_VAR_service: '{dir}'}", "app", 1));
+    assert_has(&world.said(pull, "review"), "Its `env` changes, though");
+    world.merge(pull).run().ends(1, "web=unreviewed");
+    let old_id = world.say(pull, "maintainer", "/sluiceway deploy 0123456789abcdef app");
+    old_id.run().fails_with("app", "refused").logs("renamed to `web`");
+}

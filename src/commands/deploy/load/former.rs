@@ -7,10 +7,7 @@ use crate::commands::BranchRun;
 use crate::core::diff::Digest;
 use crate::core::ids::{CommitId, StackId};
 use crate::core::ledger::{Ledger, Position};
-use crate::core::stack::{
-    Changed, Guards, OtherStacks, Renames,
-    lineage::{self, Successors},
-};
+use crate::core::stack::{Changed, Guards, OtherStacks, Renames, Settings, Stack, lineage};
 use crate::github;
 
 /// Loading an earlier commit takes requests. Of the changes that may remove a stack or loosen its settings, we load
@@ -43,10 +40,13 @@ pub struct Former {
 impl Known {
     pub fn of(branch_run: BranchRun<'_>, ledger: &Ledger) -> Self {
         let catalog = branch_run.run.catalog();
-        let (successors, declared) = (Successors::of(catalog), Renames::from_iter(lineage::declared_renames(catalog)));
+        let declared = Renames::from_iter(lineage::declared_renames(catalog));
         let mut known = Self::default();
         for (id, history) in ledger.histories().filter(|(id, _)| catalog.get(id).is_none()) {
-            let by_state = || successors.by_state(id, history.departure.as_ref()?.state?);
+            let by_state = || {
+                let mut stacks = catalog.with_state_at(history.departure.as_ref()?.state?);
+                stacks.next().filter(|_| stacks.next().is_none()).map(|stack| &stack.id)
+            };
             if ledger.id_today(id) != id {
                 known.followed.insert(id.clone(), ledger.id_today(id).clone());
             } else if let Some(new_id) = declared.get(id).or_else(by_state) {
@@ -105,7 +105,9 @@ impl Former {
         let catalog = branch_run.run.catalog();
         self.renames.extend(before.renames(catalog));
         let vanished = before.all().filter(|stack| catalog.get(&stack.id).is_none());
-        self.vanished.extend(vanished.map(|stack| (stack.id.clone(), stack.state_location)));
+        // A location that another stack has too does not tell the two apart.
+        let own_location = |it: &Stack| it.state_location.filter(|place| catalog.with_state_at(*place).count() == 0);
+        self.vanished.extend(vanished.map(|stack| (stack.id.clone(), own_location(stack))));
         let loosened = self.guards.entry(position).or_default();
         for (old, new) in before.continued(catalog, &self.renames) {
             let guards = loosened.get(&new.id).into_iter().fold(Guards::of(&old.settings), Guards::stricter_of);
