@@ -74,6 +74,12 @@ impl<'a> Run<'a> {
         self.catalog().within(self.scope)
     }
 
+    /// The other stacks of this scope that have the same state. Another scope may log in to another backend.
+    pub fn twins_of(&self, stack: &'a Stack) -> impl Iterator<Item = &'a Stack> + use<'a> {
+        let scope = self.scope;
+        self.catalog().twins_of(stack).filter(|twin| scope.holds(&twin.id))
+    }
+
     /// Whether a typed id names a stack that another scope handles.
     pub fn is_of_other_scope(&self, typed_id: &StackId) -> bool {
         self.catalog().find(typed_id).is_some_and(|stack| !self.scope.holds(&stack.id))

@@ -133,6 +133,7 @@ impl Outcome {
         let nothing_is_left = preview.diff.is_empty() && !preview.changes_outputs() && !preview.refresh.is_on();
         match (why, &self.result) {
             (Some(Why::Stopped(Cause::Blocked(blocker))), _) => NextStep::WaitFor(&blocker.id, command()),
+            (_, StackResult::Stopped(_, Cause::StateNotSaved(_))) => NextStep::NoCommand,
             (Some(Why::Stopped(Cause::OutputsLeft)), _) => NextStep::Post(command()),
             // An empty diff has no fingerprint, so a command with its hash would accept any later change to outputs.
             (Some(Why::Failed(_)), StackResult::Failed { .. }) if nothing_is_left => NextStep::NoCommand,

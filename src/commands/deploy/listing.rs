@@ -3,6 +3,7 @@
 use crate::commands::{BranchRun, fault::RunFault};
 use crate::core::ids::LogRecordId;
 use crate::core::ledger::{Ledger, LogRecord, RecordBody, log};
+use crate::core::stack::Scope;
 use crate::github::{Environments, EventLog, LogName, PageRequest};
 
 const MOST_PAGES: usize = 30;
@@ -28,6 +29,17 @@ pub enum Reach {
 /// The ledger as it is stored, for a run that adds nothing to it.
 pub async fn read_ledger(branch_run: BranchRun<'_>) -> Result<Ledger, RunFault> {
     Ok(Listing::read(branch_run.github, branch_run.log_name(), Reach::ToLastFinishedRun).await?.ledger())
+}
+
+/// The ledgers of the other scopes that have run lately.
+pub async fn read_other_ledgers(branch_run: BranchRun<'_>) -> Result<Vec<Ledger>, RunFault> {
+    let BranchRun { run, github, branch, .. } = branch_run;
+    let mut ledgers = Vec::new();
+    for name in github.recent_scopes(branch).await?.into_iter().filter(|name| *name != run.scope.name) {
+        let scope = &Scope { name, ..Scope::default() };
+        ledgers.push(Listing::read(github, LogName { scope, branch }, Reach::ToLastFinishedRun).await?.ledger());
+    }
+    Ok(ledgers)
 }
 
 /// If we guessed at a later release's record, we could deploy what it forbids, or void reviews that it keeps.

@@ -22,7 +22,7 @@ mod trace;
 pub mod utility;
 
 use context::Context;
-pub use listing::read_ledger;
+pub use listing::{read_ledger, read_other_ledgers};
 use load::{Halt, Loaded};
 use publish::RunReport;
 pub use request::{Attempt, DeployJob, Push, Request};

@@ -126,7 +126,20 @@ impl StackRun<'_> {
         let history = self.context.history(&self.stack.id);
         let changes = at.changes_of(&self.stack.id, &history);
         let changes = changes.iter().filter(|_| authority != Authority::AlreadyHadTurn);
-        let guards = history.guards_at(at.position, settings);
+        // Whatever guards a state, or stops it from deploying, does so under every id that it has.
+        let twins: Vec<_> = run.twins_of(self.stack).map(|twin| (twin, self.context.history(&twin.id))).collect();
+        let (mut guards, mut authorship) =
+            (history.guards_at(at.position, settings), history.authorship_at(at.position));
+        for (twin, history) in &twins {
+            guards = guards.stricter_of(&history.guards_at(at.position, &twin.settings));
+            authorship.add(&history.authorship_at(at.position));
+        }
+        let unsaved_twin = twins.iter().find(|(_, history)| history.unsaved_state().is_some()).map(|(twin, _)| {
+            Failure::new(
+                Reason::StateNotSaved,
+                format!("`{}` has the same state. Restore or discard it there first.", twin.id),
+            )
+        });
         Facts {
             settings,
             authority,
@@ -135,11 +148,15 @@ impl StackRun<'_> {
             dry_run: run.dry_run,
             evidence: changes.map(|change| Evidence::of(change, &guards, job)).collect(),
             guards,
-            authorship: history.authorship_at(at.position),
+            authorship,
             consents: history.consents.clone(),
             all_deployed: history.undeployed_at(at.position).is_empty(),
             last_deploys: history.last_deploys(),
-            unsaved_state: history.unsaved_state().map(UnsavedState::failure).or_else(|| self.unsaved_file()),
+            unsaved_state: history
+                .unsaved_state()
+                .map(UnsavedState::failure)
+                .or(unsaved_twin)
+                .or_else(|| self.unsaved_file()),
             blocker: self.blocker.clone(),
             deployed_dependency: history.upstream_deploy.map(|upstream| upstream.dependency),
             has_waiting_dependents: self.has_waiting_dependents.take(),

@@ -2,9 +2,11 @@
 
 use super::change::Change;
 use crate::commands::{BranchRun, deploy, fault::RunFault};
+use crate::core::globs::Globs;
 use crate::core::ids::StackId;
 use crate::core::ledger::{BranchPoint, Position, StackEvent};
 use crate::core::outcome::Outcome;
+use crate::core::stack::Scope;
 use crate::log::Level;
 use crate::render::review::Notes;
 
@@ -15,7 +17,7 @@ pub async fn add(branch_run: BranchRun<'_>, change: Option<&Change>, outcomes: &
     if outcomes.is_empty() && notes.removed.is_empty() {
         return;
     }
-    let log = branch_run.run.log;
+    let (run, log) = (branch_run.run, branch_run.run.log);
     let mut ledger = match deploy::read_ledger(branch_run).await {
         Ok(ledger) => ledger,
         // A preview job need not have the permission to read deployments.
@@ -27,7 +29,7 @@ pub async fn add(branch_run: BranchRun<'_>, change: Option<&Change>, outcomes: &
         let merge = BranchPoint::new(Position::MAX, branch_run.commit);
         ledger.apply(&StackEvent::departed(&merge, Some(new), None).of(old), Default::default());
     }
-    for stack in outcomes.iter().filter_map(|outcome| branch_run.run.catalog().get(&outcome.id)) {
+    for stack in outcomes.iter().filter_map(|outcome| run.catalog().get(&outcome.id)) {
         let guards = ledger.history(&stack.id).guards_at(Position::MAX, &stack.settings);
         notes.guards.insert(stack.id.clone(), guards.stricter_of(&notes.guards_of(stack)));
     }
@@ -39,6 +41,21 @@ pub async fn add(branch_run: BranchRun<'_>, change: Option<&Change>, outcomes: &
     };
     notes.removed.retain(|id| !is_empty(id));
     notes.undeployed = ledger.undeployed_pulls();
-    let unsaved = |id: &StackId| Some((id.clone(), ledger.history(id).unsaved_state()?.clone()));
+    // The merge will take these histories over from the scopes that have them now.
+    let arrives = |id: &StackId| match ledger.covers.as_ref().and_then(|globs| Globs::new(globs).ok()) {
+        Some(globs) => !Scope { stacks: globs, ..Scope::default() }.holds(id),
+        None => ledger.head.is_none() && !run.scope.name.is_empty(),
+    };
+    let has_arrivals = outcomes.iter().map(|it| &it.id).chain(notes.renamed.keys()).any(arrives);
+    let others =
+        if has_arrivals { deploy::read_other_ledgers(branch_run).await.unwrap_or_default() } else { Vec::new() };
+    let unsaved = |id: &StackId| {
+        let twins = run.catalog().get(id).into_iter().flat_map(|stack| run.twins_of(stack)).map(|twin| &twin.id);
+        let ours = [id].into_iter().chain(twins).map(|id| (id, ledger.history(id)));
+        let former_ids = notes.renamed.iter().filter(|(_, new)| *new == id).map(|(old, _)| old).chain([id]);
+        let theirs = former_ids.flat_map(|old| others.iter().map(move |other| (id, other.history(old))));
+        let mut histories = ours.chain(theirs.filter(|(_, history)| history.departure.is_none()));
+        histories.find_map(|(id, history)| Some((id.clone(), history.unsaved_state()?.clone())))
+    };
     notes.unsaved = outcomes.iter().map(|it| &it.id).chain(&notes.removed).filter_map(unsaved).collect();
 }

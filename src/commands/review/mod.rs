@@ -59,6 +59,7 @@ pub async fn run(
     let is_claimed = |stack: &&Stack| change.is_none() || notes.claims.contains_key(&stack.id);
     let is_named = |stack: &&Stack| named.is_empty() || named.contains(&stack.id);
     let stacks: Vec<&Stack> = run.stacks().filter(is_claimed).filter(is_named).collect();
+    stacks.iter().for_each(|stack| notes.add_twins(stack, run.twins_of(stack)));
     let elsewhere = change.as_ref().map(|change| change.claims_in_other_scopes(run)).unwrap_or_default();
     let writes_comment = !previewer.is_one_shard();
     let mut result = previewer.previews(run, &stacks, refresh, &elsewhere).await;

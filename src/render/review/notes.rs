@@ -33,6 +33,8 @@ pub struct Notes {
     /// The old ids of those that we recognise by their backend although their variables differ.
     pub renamed_with_other_env: BTreeSet<StackId>,
     pub loosened: BTreeMap<Loosened, Vec<StackId>>,
+    /// The groups of stacks that have one state, where one of them is previewed.
+    pub twins: BTreeSet<Vec<StackId>>,
     /// The guards that will hold at the merge, where they may be stricter than the stack's settings.
     pub guards: BTreeMap<StackId, Guards>,
     /// The directories that the change touches which look like stacks, but are not declared.
@@ -76,6 +78,16 @@ impl Notes {
         !self.removed.is_empty() || !self.undeclared.is_empty() || !self.loosened.is_empty() || !self.renamed.is_empty()
     }
 
+    /// `twins` are the other stacks that have this stack's state. Their guards hold for it too.
+    pub fn add_twins<'s>(&mut self, stack: &Stack, twins: impl Iterator<Item = &'s Stack>) {
+        let mut ids = BTreeSet::from([stack.id.clone()]);
+        for twin in twins {
+            self.guards.insert(stack.id.clone(), self.guards_of(stack).stricter_of(&self.guards_of(twin)));
+            ids.insert(twin.id.clone());
+        }
+        self.twins.extend((ids.len() > 1).then(|| Vec::from_iter(ids)));
+    }
+
     pub fn guards_of(&self, stack: &Stack) -> Guards {
         self.guards.get(&stack.id).into_iter().fold(Guards::of(&stack.settings), Guards::stricter_of)
     }
@@ -112,6 +124,9 @@ impl Notes {
         let undeclared =
             undeclared.map(|(what, dirs)| what.warning(&dirs.iter().map(String::as_str).collect::<Vec<_>>(), markup));
         let stale = self.stale.as_ref().map(|stale| stale.warning(markup));
+        let twins = self.twins.iter().take(MOST_REASONS).map(|ids| {
+            format!("{} have the same state, so each would undo the other. Give each a state of its own, or remove one in this change.", markup.names(ids))
+        });
         let loosened = self.loosened.iter().map(|(what, ids)| loosening(*what, &markup.names(ids)));
         self.unsaved_warnings(markup)
             .into_iter()

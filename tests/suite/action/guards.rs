@@ -86,3 +86,13 @@ fn the_review_warns_of_every_loosened_guard() {
     }
     assert_eq!(review.matches("a guard").count(), 6, "{review}");
 }
+
+#[test]
+fn a_copy_of_a_guarded_stack_with_the_same_state_is_guarded_too() {
+    let world = empty_stacks(&["app, requireApproval: true"]);
+    let pull =
+        world.reviewed(&[entries(&["app, requireApproval: true", "web"]), file("web/main.tf", holding("app", "1"))]);
+    assert_has(&world.said(pull, "review"), "`app` and `web` have the same state");
+    assert_has(&world.said(pull, "review"), "`web` needs an approval");
+    world.merge(pull).run().ends(1, "web=unreviewed");
+}

@@ -237,7 +237,11 @@ impl Change {
         let (Ok(reviewed), Some(pull)) = (&mut self.review, &self.template.pull) else { return Ok(()) };
         // The change also reaches the dependents. A stack that is not checked out may turn out to need an approval.
         let mut reached = claims.keys().chain(run.catalog().graph.dependents(claims.keys()));
-        let needs_approval = |id| run.catalog().get(id).is_none_or(|stack| stack.settings.require_approval);
+        let needs_approval = |id| {
+            run.catalog().get(id).is_none_or(|stack| {
+                stack.settings.require_approval || run.twins_of(stack).any(|twin| twin.settings.require_approval)
+            })
+        };
         if reached.any(|id| needs_approval(id) || former.needed_approval(id)) {
             for approval in github.approvals(pull.number).await? {
                 if !pull.is_by(&approval.by) && github.can_write(&approval.by).await? {
