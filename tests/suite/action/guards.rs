@@ -96,3 +96,28 @@ fn a_copy_of_a_guarded_stack_with_the_same_state_is_guarded_too() {
     assert_has(&world.said(pull, "review"), "`web` needs an approval");
     world.merge(pull).run().ends(1, "web=unreviewed");
 }
+
+#[test]
+fn a_stack_comes_back_with_the_guards_that_it_left_with() {
+    let ignoring = file("sluiceway.yaml", config(&["app", "other"]).1 + "ignore: app\n");
+    for leaving in [ignoring, entries(&["other"])] {
+        let world = empty_stacks(&["app, deploy: on-request", "other"]);
+        world.merge(world.reviewed(&[leaving])).run().ends(0, "");
+        let back = world.reviewed(&[entries(&["app", "other"]), set("app", 1)]);
+        assert_has(&world.said(back, "review"), "1 stack is held for a command");
+        world.merge(back).run().ends(0, "app=held");
+    }
+}
+
+#[test]
+fn a_change_that_merges_while_its_stack_is_ignored_needs_a_second_person() {
+    let (name, text) = entries(&["app, requireApproval: true", "other"]);
+    let world = empty_stacks(&["app, requireApproval: true", "other"]);
+    world.merge(world.reviewed(&[file(&name, text.clone() + "ignore: app\n")])).run().ends(0, "");
+    let hidden = world.reviewed(&[set("app", 1)]);
+    world.github.state().pull(hidden).author = "maintainer".to_owned();
+    world.merge(hidden).run().ends(0, "");
+    let back = world.reviewed(&[file(&name, text)]);
+    world.github.state().review(back, "maintainer", "APPROVED");
+    world.merge(back).run().ends(1, "app=unreviewed").logs("#2 needs somebody other than `maintainer`");
+}

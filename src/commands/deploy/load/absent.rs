@@ -36,7 +36,8 @@ pub async fn find(
     let needs_files = unknown.iter().any(|id| is_absent(branch_run, id));
     let files = if needs_files { branch_run.github.files_at(branch_run.commit).await? } else { None };
     let (departed, not_checked_out): (Vec<StackId>, _) = unknown.into_iter().partition(|id| {
-        !is_absent(branch_run, id) || files.as_ref().is_some_and(|files| !lacks_files_of(&run.project.repo, files, id))
+        let has_all_files = files.as_ref().map(|files| !lacks_files_of(&run.project.repo, files, id));
+        !is_absent(branch_run, id) || has_all_files.unwrap_or(at.vanished.contains_key(id))
     });
     // The job of an older commit lacks the stacks that later commits have added, and those have not left.
     if journal.ledger().head.as_ref().is_some_and(|head| head.position == position) {

@@ -217,6 +217,14 @@ impl Change {
                 claims.insert(former.id_today(id).clone(), true);
             }
         }
+        if !former.guarded_while_away.is_empty() {
+            let of_ignored = run.catalog().index.claims(&self.changed);
+            for id in &former.guarded_while_away {
+                let is_read = matches!(of_ignored.get(id), Some(Claim::Directory(_) | Claim::Named(_)));
+                let is_in_directory = self.changed.files.iter().any(|file| path::within(file, id.directory()));
+                claims.extend((is_read || is_in_directory).then(|| (id.clone(), true)));
+            }
+        }
         for (id, _) in former.guards_before(self.template.position) {
             claims.entry(id.clone()).or_insert(false);
         }

@@ -19,6 +19,8 @@ const MOST_LOOKS: usize = 5;
 pub struct Known {
     /// The stacks that have undeployed changes and are not checked out.
     pub absent: BTreeSet<StackId>,
+    /// The stacks that have left with `requireApproval` in force.
+    guarded: BTreeSet<StackId>,
     /// The renames that the ledger has followed already.
     followed: Renames,
     /// The renames of stacks whose histories it still has under the old id.
@@ -33,6 +35,9 @@ pub struct Former {
     pub all_renames: Renames,
     /// The stacks that are gone without a successor, each with the location of its state if we know it.
     pub vanished: BTreeMap<StackId, Option<Digest>>,
+    /// The stacks that are removed or ignored, and that needed an approval. If one comes back, the changes that were
+    /// made to it meanwhile still need a second person.
+    pub guarded_while_away: BTreeSet<StackId>,
     /// The guards that the change at a position has loosened, by the id that their stack has today.
     guards: BTreeMap<Position, BTreeMap<StackId, Guards>>,
 }
@@ -51,6 +56,8 @@ impl Known {
                 known.followed.insert(id.clone(), ledger.id_today(id).clone());
             } else if let Some(new_id) = declared.get(id).or_else(by_state) {
                 known.to_follow.insert(id.clone(), new_id.clone());
+            } else if history.guards_at(Position::MAX, &Settings::default()).require_approval {
+                known.guarded.insert(id.clone());
             }
         }
         let unresolved = ledger.needing_preview_at(Position::MAX).map(|(id, _)| id);
@@ -94,6 +101,10 @@ impl Former {
             let stacks = branch_run.stacks_before(commit, &branch_run.compare_since(commit).await?).await?;
             former.add(branch_run, position, &stacks);
         }
+        let ignored = project.ignored.iter().filter(|stack| stack.settings.require_approval).map(|stack| &stack.id);
+        let left = former.vanished.keys().filter(|id| former.needed_approval(id));
+        let away = ignored.chain(left).chain(&known.guarded).filter(|id| !former.renames.contains_key(*id));
+        former.guarded_while_away = away.filter(|id| branch_run.run.scope.holds(id)).cloned().collect();
         former.vanished.retain(|id, _| !former.renames.contains_key(id));
         let today = |id: &StackId| former.renames.get(id).unwrap_or(id).clone();
         let followed: Vec<_> = known.followed.iter().map(|(old, new)| (old.clone(), today(new))).collect();
@@ -109,10 +120,16 @@ impl Former {
         let own_location = |it: &Stack| it.state_location.filter(|place| catalog.with_state_at(*place).count() == 0);
         self.vanished.extend(vanished.map(|stack| (stack.id.clone(), own_location(stack))));
         let loosened = self.guards.entry(position).or_default();
-        for (old, new) in before.continued(catalog, &self.renames) {
-            let guards = loosened.get(&new.id).into_iter().fold(Guards::of(&old.settings), Guards::stricter_of);
-            if guards.is_stricter_than(&new.settings) && branch_run.run.scope.holds(&new.id) {
-                loosened.insert(new.id.clone(), guards);
+        let continued =
+            before.continued(catalog, &self.renames).into_iter().map(|(old, new)| (old, &new.id, &new.settings));
+        // A stack that leaves loses all its guards. They hold for it again if it comes back.
+        let has_left = |old: &&Stack| self.vanished.contains_key(&old.id) && !self.renames.contains_key(&old.id);
+        let left = before.stacks.values().filter(has_left).filter(|old| !old.settings.destroy);
+        let unguarded = Settings::default();
+        for (old, id, settings) in continued.chain(left.map(|old| (old, &old.id, &unguarded))) {
+            let guards = loosened.get(id).into_iter().fold(Guards::of(&old.settings), Guards::stricter_of);
+            if guards.is_stricter_than(settings) && branch_run.run.scope.holds(id) {
+                loosened.insert(id.clone(), guards);
             }
         }
     }
