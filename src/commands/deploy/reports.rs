@@ -118,16 +118,18 @@ async fn follow_up(branch_run: BranchRun<'_>, told: &[PullNumber], stacks: &[Set
     }
 }
 
-/// Whether we tried to deploy the stack, or it has stopped waiting for another and now needs a command.
+/// Whether we tried to deploy the stack, or it needs a command now that a dependency has deployed.
 fn has_moved_on(settled: &SettledStack) -> bool {
     let state = settled.outcome.result.state();
     let was_waiting = matches!(settled.outcome.was, Some(State::Blocked | State::Waiting));
     let needs_a_command = matches!(state, State::Moved | State::Unreviewed | State::Held);
-    state != State::Superseded && (settled.attempted || (was_waiting && needs_a_command))
+    let follows_a_dependency = settled.outcome.was.is_none() && !settled.outcome.pulls_of_dependencies.is_empty();
+    state != State::Superseded && (settled.attempted || ((was_waiting || follows_a_dependency) && needs_a_command))
 }
 
 fn affecting_pulls(settled: &SettledStack) -> impl Iterator<Item = PullNumber> {
-    settled.changes.iter().filter(|change| change.affects_stack()).filter_map(UndeployedChange::number)
+    let own = settled.changes.iter().filter(|change| change.affects_stack()).filter_map(UndeployedChange::number);
+    own.chain(settled.outcome.pulls_of_dependencies.iter().copied())
 }
 
 /// A report also shows the stacks that block its own, because their commands are the way forward.

@@ -53,7 +53,12 @@ async fn preview_all(run: &Run<'_>, loaded: &Loaded<'_>, is_asked_for: impl Fn(&
     let (position, history) = (loaded.at.position, |id: &StackId| loaded.journal.ledger().history(id).clone());
     let (mut outcomes, mut done) = (Vec::new(), BTreeSet::new());
     loop {
-        let is_due = |stack: &&Stack| history(&stack.id).needs_preview_at(position) && is_asked_for(&stack.id);
+        // We cannot preview a dependency in another scope, so we cannot tell whether somebody has deployed that.
+        let is_blocked =
+            |stack: &Stack| stack.settings.depends_on.iter().any(|id| loaded.foreign_blockers.contains_key(id));
+        let is_due = |stack: &&Stack| {
+            (history(&stack.id).needs_preview_at(position) && is_asked_for(&stack.id)) || is_blocked(stack)
+        };
         let due: Vec<&Stack> = run.stacks().filter(is_due).filter(|stack| done.insert(&stack.id)).collect();
         if due.is_empty() {
             return outcomes;

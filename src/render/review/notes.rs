@@ -207,7 +207,14 @@ impl Previews<'_> {
         let mut only_outputs = self.in_state(State::InSync);
         only_outputs.retain(|outcome| outcome.changes_outputs());
         let rest = |outcome: &Outcome, stack: &Stack| {
+            let deploys = stack.settings.deploys_empty_diff() || stack.settings.deploys_outputs();
             let fate = match &stack.settings {
+                _ if deploys && self.deploys() && self.notes.is_held(outcome, stack) => {
+                    "Those are held after the merge, until somebody confirms with a command."
+                }
+                _ if deploys && self.deploys() && self.notes.guards_of(stack).require_approval => {
+                    "Those deploy with an approval that is given after this comment appeared."
+                }
                 settings if settings.deploys_empty_diff() => "`deployInSync` deploys those.",
                 settings if settings.deploys_outputs() => "Those deploy, since another stack may read them.",
                 settings if settings.deploy_in_sync.is_none() => {

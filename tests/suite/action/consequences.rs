@@ -173,3 +173,25 @@ fn no_command_destroys_a_stack_under_a_living_dependent() {
     assert_eq!(world.value("net"), 1);
     world.confirm(pull).run().ends(0, "app=deployed, net=deployed");
 }
+
+#[test]
+fn a_dependent_that_a_later_run_leaves_held_is_reported_where_the_change_came_from() {
+    let world = chain("net, steps: {beforePreview: ['test -z \"$BROKEN\"']}");
+    let pull = world.reviewed(&[output("net", 2)]);
+    world.merge(pull).env("BROKEN", "1").run().fails_with("net", "step");
+    unrelated_merge(&world).ends(0, "mid=held, net=deployed");
+    world.confirm(pull).run().ends(0, "app=held, mid=deployed");
+}
+
+#[test]
+fn status_sees_what_a_terminal_deploy_in_another_scope_has_left_behind() {
+    let world = chain("net, deploy: on-request");
+    let pull = reviewed_in(&world, &["net"], &[output("net", 2)]);
+    assert_has(&world.said(pull, "review"), "Those are held after the merge");
+    let job = world.merge(pull);
+    scoped(&job, "net").run().ends(0, "net=held");
+    scoped(&job, "mid").run().ends(0, "");
+    world.apply("net");
+    scoped(&world.say(pull, "maintainer", "/sluiceway status"), "mid").run().expect(0);
+    assert_has(&world.said(pull, "answer"), "not everything has deployed");
+}
