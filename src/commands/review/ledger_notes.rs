@@ -14,7 +14,7 @@ const UNREAD: &str =
     "The ledger could not be read, so this preview cannot warn of undeployed changes or of an unsaved state.";
 
 pub async fn add(branch_run: BranchRun<'_>, change: Option<&Change>, outcomes: &[Outcome], notes: &mut Notes) {
-    if outcomes.is_empty() && notes.removed.is_empty() {
+    if outcomes.is_empty() && notes.removed.is_empty() && notes.renamed.is_empty() {
         return;
     }
     let (run, log) = (branch_run.run, branch_run.run.log);
@@ -57,5 +57,11 @@ pub async fn add(branch_run: BranchRun<'_>, change: Option<&Change>, outcomes: &
         let mut histories = ours.chain(theirs.filter(|(_, history)| history.departure.is_none()));
         histories.find_map(|(id, history)| Some((id.clone(), history.unsaved_state()?.clone())))
     };
-    notes.unsaved = outcomes.iter().map(|it| &it.id).chain(&notes.removed).filter_map(unsaved).collect();
+    notes.unsaved = outcomes
+        .iter()
+        .map(|it| &it.id)
+        .chain(&notes.removed)
+        .chain(notes.renamed.values())
+        .filter_map(unsaved)
+        .collect();
 }

@@ -131,6 +131,7 @@ impl Notes {
         self.unsaved_warnings(markup)
             .into_iter()
             .chain(stale)
+            .chain(twins)
             .chain(loosened)
             .chain(removed)
             .chain(undeclared)

@@ -10,8 +10,9 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 use wiremock::{Mock, MockServer, Request, ResponseTemplate, matchers::any};
 
-use super::{assert_has, empty_stacks, file, pulumi, set};
+use super::{assert_has, empty_stacks, file, pulumi, scoped, set};
 use crate::support::{
+    git::GONE,
     job::{Job, Ran},
     tools::{self, installed, write},
     world::{STATE, World, config, module, pause, running},
@@ -220,6 +221,30 @@ fn nothing_applies_the_stack_until_its_state_is_restored() {
     command(&world, pull, "restore app").run().ends(0, "app=in-sync, web=deployed");
     assert_has(&backend.state("app"), "CANARY-db");
     command(&world, pull, "restore app").run().fails_with("app", "refused");
+    assert_eq!(creations(&world), 1);
+}
+
+#[test]
+fn an_unsaved_state_stops_a_copy_of_its_stack_and_follows_a_move_to_another_scope() {
+    let world = empty_stacks(&["app"]);
+    let backend = Backend::start(&world, usize::MAX);
+    let code = backend.block("app") + &database("");
+    let (pull, job) = merge_keyed(&world, &[file("app/main.tf", &code)]);
+    upload(&world, &job.run().fails_with("app", "state-not-saved"));
+    backend.mend();
+    backend.stored.lock().unwrap().locks.clear();
+
+    let entries = |entries: &[&str]| file("sluiceway.yaml", config(entries).1);
+    let (copy, job) = merge_keyed(&world, &[entries(&["app", "web"]), file("web/main.tf", &code)]);
+    assert_has(&world.said(copy, "review"), "`app` and `web` have the same state");
+    job.run().fails_with("web", "state-not-saved");
+    assert_offers_no_deploy(&world.said(copy, "report"));
+
+    let moved = world.propose(&[entries(&["web"]), file("app", GONE)]);
+    scoped(&keyed(world.on_pull(moved)), "web").run().expect(0);
+    assert_has(&world.said(moved, "review"), "/sluiceway restore web");
+    assert_eq!(scoped(&keyed(world.merge(moved)), "web").run().stack("web")["reason"], "state-not-saved");
+    scoped(&command(&world, pull, "restore web"), "web").run().ends(0, "web=in-sync");
     assert_eq!(creations(&world), 1);
 }
 

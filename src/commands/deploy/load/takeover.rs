@@ -99,7 +99,8 @@ pub async fn find(
             }
             if *history != StackHistory::default() {
                 run.log.say(format!("`{ours}` comes from another scope, and its history comes with it."));
-                takeover.adopted.insert(ours.clone(), if theirs == ours { copy } else { copy.reviewed_as(&theirs) });
+                let copy = if theirs == ours { copy } else { copy.reviewed_as(&theirs) };
+                takeover.adopted.entry(ours).or_default().absorb(copy);
             }
         }
         let (phase, position) = (RunPhase::Deploying, giver.our_position);

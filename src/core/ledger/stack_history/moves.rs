@@ -64,7 +64,7 @@ impl StackHistory {
     ///
     /// Do not raise the revision here. Older releases ignore moves when they replay the log, and must arrive at the
     /// same revisions.
-    pub(in crate::core::ledger) fn absorb(&mut self, mut other: Self) {
+    pub fn absorb(&mut self, mut other: Self) {
         if !other.applied_work.is_empty() {
             self.outside_deploys += 1;
             self.applied_work.add(self.outward_revision(), other.applied_work.since(0), false);
