@@ -50,7 +50,9 @@ impl RunPosition {
         }
         let change = changes.iter().rfind(|change| change.affects_stack()).filter(|it| it.review_used_by.is_none());
         let reviewed = change.and_then(|change| change.review.as_ref().ok());
-        LaterCommit::LeftIt(reviewed.filter(|it| it.promised_a_deploy() && it.former_id.is_none()).map(|it| it.hash))
+        LaterCommit::LeftIt(
+            reviewed.filter(|it| it.promised_a_deploy() && it.former_id.is_none()).map(|it| it.shown_hash()),
+        )
     }
 
     /// The changes that the run judges the stack by, which normally are its undeployed ones.

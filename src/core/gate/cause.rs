@@ -30,7 +30,7 @@ pub enum Cause {
     /// The diff matches an approved review, but it also has a change that no second person has consented to.
     LacksConsent(MissingConsent),
     /// The same for the diff that a command names. The failure is the refusal, in words.
-    CommandLacksConsent(MissingConsent, Failure),
+    CommandLacksConsent(Box<MissingConsent>, Failure),
     /// The stack says `deploy: on-request`.
     OnRequest,
     /// The stack says `deploy: unless-destroy`, and the diff destroys something.

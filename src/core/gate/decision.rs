@@ -97,7 +97,7 @@ fn lack_of_consent(facts: &Facts<'_>, fresh: &Preview, acceptance: Acceptance) -
     let missing = consent::missing(facts, fresh, acceptance == Acceptance::CombinedReviews)?;
     let refusal = Failure::new(Reason::Refused, missing.to_string());
     Some(match acceptance {
-        Acceptance::Command => Cause::CommandLacksConsent(missing, refusal),
+        Acceptance::Command => Cause::CommandLacksConsent(missing.into(), refusal),
         Acceptance::Review | Acceptance::CombinedReviews => Cause::LacksConsent(missing),
     })
 }
