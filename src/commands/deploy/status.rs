@@ -9,7 +9,8 @@ use super::{
 };
 use crate::commands::{BranchRun, Run, preview};
 use crate::core::deploy::{Refusal, dependents, settle};
-use crate::core::diff::Refresh;
+use crate::core::diff::{Preview, Refresh};
+use crate::core::gate::doubt;
 use crate::core::ids::{PullNumber, StackId};
 use crate::core::ledger::StackHistory;
 use crate::core::outcome::{Outcome, StackResult};
@@ -67,7 +68,7 @@ async fn preview_all(run: &Run<'_>, loaded: &Loaded<'_>, is_asked_for: impl Fn(&
         for (stacks, refresh) in [(in_doubt, Refresh::On), (others, Refresh::Off)] {
             for outcome in preview::all(run, &stacks, refresh).await {
                 let before = history(&outcome.id);
-                let outcome = as_the_gate_sees_it(run, outcome, &before);
+                let outcome = as_the_gate_sees_it(run, outcome, &before).await;
                 if outcome.result.state() == State::InSync {
                     loaded.journal.record(dependents::after_in_sync(
                         run.catalog(),
@@ -83,15 +84,23 @@ async fn preview_all(run: &Run<'_>, loaded: &Loaded<'_>, is_asked_for: impl Fn(&
     }
 }
 
-/// A preview alone calls new outputs in sync, and does not know that the stack is waiting for a dependency's outputs.
-fn as_the_gate_sees_it(run: &Run<'_>, mut outcome: Outcome, history: &StackHistory) -> Outcome {
-    let deploys_outputs = run.catalog().get(&outcome.id).is_some_and(|stack| stack.settings.deploys_outputs());
+/// A preview alone does not know that the stack is waiting for a dependency's outputs, or that an empty diff must deploy.
+async fn as_the_gate_sees_it(run: &Run<'_>, mut outcome: Outcome, history: &StackHistory) -> Outcome {
+    let Some(stack) = run.catalog().get(&outcome.id) else { return outcome };
     outcome.result = match outcome.result {
-        StackResult::InSync(preview) if deploys_outputs && preview.changes_outputs() => StackResult::Pending(preview),
+        StackResult::InSync(preview) if must_deploy(run, stack, &preview).await => StackResult::Pending(preview),
         other => other,
     };
     if history.unresolved == Some(State::Waiting) {
         outcome.result.wait_for_dependency();
     }
     outcome
+}
+
+/// An empty diff must deploy if another stack reads its new outputs, or if only the state differs from the code.
+async fn must_deploy(run: &Run<'_>, stack: &Stack, empty: &Preview) -> bool {
+    let hides_something = |plain: Preview| doubt::hides_something(&plain.diff, &empty.diff);
+    let may_need_repair = empty.refresh.is_on() && !empty.diff.drift().is_empty();
+    (stack.settings.deploys_outputs() && empty.changes_outputs())
+        || (may_need_repair && preview::show_and_finish(run, stack, Refresh::Off).await.is_ok_and(hides_something))
 }
