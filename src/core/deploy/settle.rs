@@ -115,6 +115,11 @@ pub fn settle(
     seen: PreviewedAt,
 ) -> (StackResult, Vec<StackEvent>) {
     let mut events = Vec::new();
+    // The findings may turn the result into a failure, and the consent must outlast that.
+    let consent = match &result {
+        StackResult::Stopped(_, Cause::CommandLacksConsent(missing, _)) => missing.to_keep.clone(),
+        _ => None,
+    };
     let result = match findings {
         // Only a cancel leaves doubt unchecked, and such a stack must not be called in sync.
         Findings::None if history.is_in_doubt() && result.state() == State::InSync => {
@@ -147,18 +152,9 @@ pub fn settle(
         _ => {}
     }
     let result = with_unfinished_steps(result, settings, history);
-    events.extend(unresolved(&result, history, seen));
-    (result, events)
-}
-
-/// The event that says how the stack is left, unless it is up to date.
-fn unresolved(result: &StackResult, history: &StackHistory, seen: PreviewedAt) -> Option<StackEvent> {
     let state = result.state_after(history.unresolved);
-    let consent = match result {
-        StackResult::Stopped(_, Cause::CommandLacksConsent(missing, _)) => missing.to_keep.clone(),
-        _ => None,
-    };
-    state.is_unresolved().then_some(StackEvent::Unresolved { seen, state, consent })
+    events.extend(state.is_unresolved().then_some(StackEvent::Unresolved { seen, state, consent }));
+    (result, events)
 }
 
 /// A stack with an empty diff is not up to date while the steps after its last deploy are still to run.
