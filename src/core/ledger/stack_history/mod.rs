@@ -128,7 +128,8 @@ impl StackHistory {
 
     /// Whether the stack needs more than a preview for changes that probably do not affect it.
     pub fn awaits_anything(&self) -> bool {
-        self.undeployed.iter().any(UndeployedChange::affects_stack) || self.needs_preview_at(Position::MIN)
+        let may_affect = |it: &UndeployedChange| it.affects_stack() || it.review == Err(NoReviewReason::ForcedPush);
+        self.undeployed.iter().any(may_affect) || self.needs_preview_at(Position::MIN)
     }
 
     /// Whether the stacks that depend on this one must wait for it. They do not wait for one that is excluded.
