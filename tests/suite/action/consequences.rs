@@ -87,7 +87,12 @@ fn a_change_that_merges_while_its_unit_is_excluded_deploys_by_its_review_afterwa
     world.merge(pull).env("FROZEN", "1").run().ends(0, "app=skipped");
     world.say(pull, "maintainer", "/sluiceway status").env("FROZEN", "1").run().expect(0);
     assert_has(&world.said(pull, "answer"), "`app` is skipped");
+    let before_the_deploy = world.tip();
     unrelated_merge(&world).ends(0, "app=deployed");
+
+    world.merge(world.reviewed(&[set("app", 2)])).run().ends(0, "app=deployed");
+    world.move_main(&before_the_deploy).env("FROZEN", "1").run().ends(0, "app=skipped");
+    unrelated_merge(&world).ends(0, "app=pending");
 }
 
 /// `mid` passes the output of `net` on to `app`, and all three are deployed.

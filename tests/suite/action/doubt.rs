@@ -60,3 +60,32 @@ fn a_refused_repair_is_answered_with_a_repair_line() {
     world.say(pull, "maintainer", &line).run().expect(0);
     assert_eq!(kept(&world), "CANARY-new");
 }
+
+#[test]
+fn status_offers_the_repair_if_only_the_state_differs_from_the_code() {
+    let world = refusing_after_a_first_deploy("exit 1");
+    world.merge(world.reviewed(&[keeping("net", "CANARY-new")])).env("REFUSE", "1").run().expect(1);
+    let revert = world.reviewed(&[keeping("net", REFUSED)]);
+    world.merge(revert);
+    world.say(revert, "maintainer", "/sluiceway status").run().expect(0);
+    let line = lines_to_copy(&world.said(revert, "answer"));
+    assert!(line.starts_with("/sluiceway repair "), "{line}");
+    world.say(revert, "maintainer", &line).run().ends(0, "app=in-sync, net=deployed");
+}
+
+#[test]
+fn the_consents_of_two_repair_commands_add_up() {
+    let world = with_a_refusing_cloud(empty_stacks(&["net, requireApproval: true"]), "exit 1");
+    let approved = |text: &str| {
+        let pull = world.reviewed(&[keeping("net", text)]);
+        world.github.state().review(pull, "maintainer", "APPROVED");
+        pull
+    };
+    world.merge(approved(REFUSED)).run().ends(0, "net=deployed");
+    let pull = approved("CANARY-new");
+    world.merge(pull).env("REFUSE", "1").run().expect(1);
+    let line = format!("/sluiceway repair {} net", world.push(&[set("net", 1)]).run().code("net"));
+    world.say(pull, "maintainer", &line).run().fails_with("net", "refused");
+    world.say(pull, "author", &line).run().ends(0, "net=deployed");
+    assert_eq!(kept(&world), "CANARY-new");
+}
