@@ -1,6 +1,7 @@
 //! What can go wrong with a run as a whole, rather than with one of its stacks.
 
 use crate::core::comment_commands::BadCommand;
+use crate::core::deploy::StrayFile;
 use crate::core::failure::{Failure, Reason};
 use crate::core::ids::StackId;
 use crate::core::stack::Shard;
@@ -26,6 +27,8 @@ pub enum RunFault {
         "Too many other runs are starting at this moment. Run this job again, and give the workflow a `concurrency`."
     )]
     TooManyRuns,
+    #[error(transparent)]
+    StrayFile(StrayFile),
     #[error("The outputs of `{stack}` cannot be given. {why}")]
     Outputs { stack: StackId, why: String },
     #[error("The lock of `{0}` was not freed. The answer says why.")]

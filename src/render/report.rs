@@ -140,7 +140,13 @@ impl Report<'_> {
         self.outcomes.iter().filter_map(|it| in_headline(it)).for_each(|it| *numbers.entry(it).or_default() += 1);
         let said =
             Vec::from_iter(numbers.iter().map(|((_, what), number)| format!("{} {what}", count(*number, "stack"))));
-        if said.is_empty() { "nothing is left to deploy".to_owned() } else { said.join(", ") }
+        match said.is_empty() {
+            true if self.outcomes.iter().any(|outcome| !outcome.deploy_notices.is_empty()) => {
+                "nothing deployed".to_owned()
+            }
+            true => "nothing is left to deploy".to_owned(),
+            false => said.join(", "),
+        }
     }
 
     /// `title` follows the stack's id. The report has `total` such sections.

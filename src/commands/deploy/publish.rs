@@ -7,7 +7,7 @@ use super::{
 };
 use crate::commands::{Layout, Run, RunResult, dashboard, drift, fault::RunFault};
 use crate::core::deploy::{RunPosition, SettledStack};
-use crate::core::failure::Failure;
+use crate::core::failure::{Failure, Notice};
 use crate::core::ids::{CommitId, StackId};
 use crate::core::markup::Markup;
 use crate::core::outcome::{Outcome, StackResult};
@@ -30,6 +30,11 @@ pub async fn publish(request: Request<'_>, report: RunReport) -> RunResult {
     let RunReport { mut stacks, refused, faults, at } = report;
     let mut result = RunResult { faults, layout: Layout::Deploy, ..RunResult::default() };
     stacks.retain(|settled| refused.iter().all(|refusal| refusal.id != settled.outcome.id));
+    for stray in &at.strays {
+        let of_stack = stacks.iter_mut().filter(|settled| settled.outcome.id == stray.new);
+        of_stack.for_each(|it| it.outcome.deploy_notices.push(Notice { text: stray.to_string(), location: None }));
+        result.faults.push(RunFault::StrayFile(stray.clone()));
+    }
     stacks.sort_by(|a, b| a.outcome.id.cmp(&b.outcome.id));
     reports::tell_pull_requests(request, &at, &mut stacks, &mut result).await;
 

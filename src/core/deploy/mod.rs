@@ -11,7 +11,7 @@ pub mod settle;
 
 pub use applied::{Applied, NotStarted};
 pub use refusal::Refusal;
-pub use run_position::RunPosition;
+pub use run_position::{RunPosition, StrayFile};
 pub use schedule::{Schedule, Turn};
 pub use select::{Selection, Selector};
 pub use settle::{Findings, FollowUp, SettledStack};

@@ -29,6 +29,19 @@ pub struct RunPosition {
     pub vanished: BTreeMap<StackId, Option<Digest>>,
     /// All renames up to and including those commits.
     pub renames: Renames,
+    /// The files of the run's own changes that will never deploy.
+    pub strays: Vec<StrayFile>,
+}
+
+/// A pull request was reviewed before its stack was renamed, and its merge has added a file to the old directory.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error(
+    "`{file}` was reviewed as a part of `{old}`, which has been renamed to `{new}` since. No stack reads the file where it is, so it has not deployed. Move it in a new pull request."
+)]
+pub struct StrayFile {
+    pub file: String,
+    pub old: StackId,
+    pub new: StackId,
 }
 
 impl RunPosition {

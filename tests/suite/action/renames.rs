@@ -1,6 +1,6 @@
 //! A stack's history follows its state, to a new directory, name or scope.
 
-use super::{assert_has, empty_stacks, file, merge_together, reviewed_in, scoped, set, unrelated_merge};
+use super::{assert_has, empty_stacks, extra, file, merge_together, reviewed_in, scoped, set, unrelated_merge};
 use crate::support::{
     git::GONE,
     world::{World, config, holding},
@@ -144,4 +144,21 @@ fn a_rename_with_other_variables_keeps_its_guards() {
     world.merge(pull).run().ends(1, "web=unreviewed");
     let old_id = world.say(pull, "maintainer", "/sluiceway deploy 0123456789abcdef app");
     old_id.run().fails_with("app", "refused").logs("renamed to `web`");
+}
+
+#[test]
+fn a_new_file_of_an_older_pull_request_deploys_if_git_moves_it_along_and_is_named_if_not() {
+    for moves_along in ["true", "false"] {
+        let world = deployed("app");
+        world.github.state().git.run(&["config", "merge.directoryRenames", moves_along]);
+        let adding = world.reviewed(&[extra("app", "x")]);
+        world.merge(world.reviewed(&rename("web", "app", 0))).run().ends(0, "web=in-sync");
+        let ran = world.merge(adding).run();
+        if moves_along == "true" {
+            ran.ends(0, "web=deployed");
+        } else {
+            ran.ends(1, "web=in-sync");
+            assert_has(&world.said(adding, "report"), "`app/x.tf` was reviewed as a part of `app`");
+        }
+    }
 }

@@ -8,11 +8,12 @@ use super::{
     range::Range,
 };
 use crate::commands::BranchRun;
+use crate::core::deploy::StrayFile;
 use crate::core::ids::{CommitId, PullNumber, StackId};
 use crate::core::ledger::{BranchPoint, ChangesByStack, Event, MergedPull, Position, UndeployedChange};
 use crate::core::path;
 use crate::core::review::{Approval, Entry, NoReviewReason, Pull, Review, ReviewRecord};
-use crate::core::stack::{Before, Changed, Claim, Claims, FileChange};
+use crate::core::stack::{Before, Changed, Claim, Claims, FileChange, inert::is_inert};
 use crate::github::{self, Revision, Thread};
 
 /// We ask for at most this many pull requests in a range whether the branch has renamed their files.
@@ -25,6 +26,7 @@ pub struct RangeChanges {
     pub floor: Option<Position>,
     pub records: BTreeMap<PullNumber, ReviewRecord>,
     pub former: Former,
+    pub strays: Vec<StrayFile>,
 }
 
 /// The commits that a run adds to the ledger. The fields become those of a `Landing`.
@@ -91,6 +93,7 @@ pub async fn read(
     for mut change in changes {
         let claims = change.claims(branch_run, &absent, &found.former);
         change.add_approvals(branch_run, &claims, &found.former).await?;
+        found.strays.extend(change.strays(branch_run, &found.former));
         found.add(change, claims);
     }
     if range.after.is_none() || range.is_cut {
@@ -190,6 +193,19 @@ impl Change {
         let all = branch_run.run.stacks().map(|stack| &stack.id).take_while(|_| has_short_ids);
         let by_digest = all.filter(|id| record.entry(id).is_some_and(Entry::has_short_id));
         named.chain(by_digest).filter(|id| branch_run.run.scope.holds(id)).cloned().collect()
+    }
+
+    /// The files that it has left in the old directory of a renamed stack, for which its review promised a deploy.
+    fn strays(&self, branch_run: BranchRun<'_>, former: &Former) -> Vec<StrayFile> {
+        let (run, Ok(Reviewed { review, .. })) = (branch_run.run, &self.review) else { return Vec::new() };
+        let is_unread = |file: &&String| run.project.repo.is_file(file) && run.catalog().index.readers(file).is_empty();
+        let stray = |(old, new): (&StackId, &StackId)| {
+            review.stack(old).ok().filter(|reviewed| reviewed.promised_a_deploy() && run.scope.holds(new))?;
+            let mut in_old =
+                self.changed.files.iter().filter(|file| path::within(file, old.directory()) && !is_inert(file));
+            Some(StrayFile { file: in_old.find(is_unread)?.clone(), old: old.clone(), new: new.clone() })
+        };
+        former.all_renames.iter().filter_map(stray).collect()
     }
 
     /// The stacks that it claims, and whether directly.
@@ -326,9 +342,16 @@ async fn follow_renames(
         };
         let Some(base) = range.history.mainline()[*index].parents.first() else { continue };
         for on_branch in branch_run.github.compare(&pull.head, Revision::Commit(base)).await?.file_changes {
-            if let FileChange::Renamed { from, to } = on_branch
-                && change.changed.files.contains(&from)
-            {
+            let FileChange::Renamed { from, to } = on_branch else { continue };
+            // If the branch has moved a directory, git may move the files that the pull request adds to it too.
+            let along = |file: &String| {
+                let rest = file.strip_prefix(&path::child(path::parent(&from), ""))?;
+                Some(path::child(path::parent(&to), rest)).filter(|moved| range.changed.files.contains(moved))
+            };
+            let vanished = change.changed.files.difference(&range.changed.files);
+            let moved: Vec<String> = vanished.filter_map(along).collect();
+            change.changed.files.extend(moved);
+            if change.changed.files.contains(&from) {
                 change.changed.files.insert(to);
             }
         }

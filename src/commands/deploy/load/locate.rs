@@ -162,6 +162,7 @@ async fn record_commits(
         journal.record([Event::Reread { after: range.start(), changes: found.changes.clone() }]);
         at.own_push = found.changes;
         at.records.extend(found.records);
+        at.strays.extend(found.strays);
         before_position = Some(range.start());
     }
     // The run is also responsible for earlier pushes whose own runs were dropped, or did not get to their end.
@@ -184,7 +185,13 @@ async fn land(
     let was_ours = |id: &StackId| !is_first_run && earlier_scope.as_ref().unwrap_or(scope).holds(id);
     let Takeover { adopted, handovers } = takeover::find(trigger, &mut new, was_ours).await?;
 
-    let NewCommits { range, found: RangeChanges { changes, floor, records, former }, after, rewritten, mut then } = new;
+    let NewCommits {
+        range,
+        found: RangeChanges { changes, floor, records, former, strays },
+        after,
+        rewritten,
+        mut then,
+    } = new;
     for (old, id) in former.renames.iter().filter(|(_, id)| scope.holds(id)) {
         trigger.branch_run.run.log.say(format!("`{old}` is renamed to `{id}`, and its history goes with it."));
         then.push(StackEvent::departed(&range.end, Some(id), None).of(old));
@@ -193,7 +200,7 @@ async fn land(
     let (after, after_position) = after.map(|head| (head.commit, head.position)).unzip();
     let landing = Landing { after, after_position, head: range.end, changes, rewritten, floor, covers, adopted, then };
     journal.record([Event::Landed(landing.into())]);
-    (located.adds_commits, located.handovers) = (true, handovers);
+    (located.adds_commits, located.handovers, located.at.strays) = (true, handovers, strays);
     (located.at.records, located.at.vanished, located.at.renames) = (records, former.vanished, former.all_renames);
     Ok(())
 }
