@@ -25,8 +25,8 @@ pub struct Outcome {
     pub was: Option<State>,
     /// An apply of an earlier run, or of an earlier attempt of this job, has failed since it was last up to date.
     pub follows_failed_apply: bool,
-    /// An undeployed change loosens its guards, so the gate has judged it by the earlier ones.
-    pub has_former_guards: bool,
+    /// Where the guards come from that the gate has judged it by, if they are stricter than its settings.
+    pub stricter_guards: Option<StricterGuards>,
     /// For a stack that is only previewed: the stack that it was left waiting for, and that has still not deployed.
     pub blocker: Option<Blocker>,
     /// The merged pull requests that its diff comes from.
@@ -77,6 +77,14 @@ pub enum StackResult {
         /// What this run deployed before it saw a step fail. Otherwise we only know that the steps have not ended.
         deployed_now: Option<Vec<Change>>,
     },
+}
+
+#[derive(Debug, Clone)]
+pub enum StricterGuards {
+    /// An undeployed change has loosened them.
+    Former,
+    /// This other stack has the same state.
+    OfTwin(StackId),
 }
 
 /// What the commit that supersedes a run means for the stack.
@@ -188,7 +196,7 @@ impl Outcome {
             carried: false,
             was: None,
             follows_failed_apply: false,
-            has_former_guards: false,
+            stricter_guards: None,
             blocker: None,
             pulls: Vec::new(),
             pulls_of_dependencies: Vec::new(),

@@ -102,13 +102,14 @@ impl Report<'_> {
         let differing = listed.iter().filter(|outcome| outcome.has_changes()).count();
         let differ = format!("{} from the code", subject(differing, "stack", ["differs", "differ"]));
         let with_steps = listed.iter().filter(|outcome| outcome.has_unfinished_steps()).count();
+        let superseded = self.outcomes.iter().filter(|outcome| outcome.state() == State::Superseded).count();
         let mut headline = match (differing, listed.len() - differing - with_steps) {
+            (0, 0) if superseded > 0 && superseded == self.outcomes.len() => "no result".to_owned(),
             (0, 0) => "no drift".to_owned(),
             (0, unchecked) => format!("{} could not be checked", count(unchecked, "stack")),
             (_, 0) => differ,
             (_, unchecked) => format!("{differ}, {unchecked} could not be checked"),
         };
-        let superseded = self.outcomes.iter().filter(|outcome| outcome.state() == State::Superseded).count();
         if superseded > 0 {
             headline += &format!(", {} left out because the branch has a newer change", count(superseded, "stack"));
         }
@@ -277,7 +278,8 @@ fn drift_words(outcome: &Outcome) -> Option<(String, String)> {
 /// How the headline counts the stack, with the place of that count among the others.
 fn in_headline(outcome: &Outcome) -> Option<(u8, &'static str)> {
     Some(match outcome.state() {
-        State::InSync | State::Skipped => return None,
+        State::InSync => return None,
+        State::Skipped => (7, "skipped"),
         _ if matches!(outcome.result, StackResult::Superseded { later: LaterCommit::LeftIt(_), .. }) => {
             (4, "did not deploy")
         }

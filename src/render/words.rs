@@ -7,7 +7,7 @@ use crate::core::failure::{Failure, Location, Notice, Reason};
 use crate::core::gate::{Cause, Moved, Source};
 use crate::core::ids::{PullNumber, StackId};
 use crate::core::markup::{MOST_NAMES, Markup, listed};
-use crate::core::outcome::{LaterCommit, Outcome};
+use crate::core::outcome::{LaterCommit, Outcome, StricterGuards};
 use crate::core::review::{BadRecord, Difference, NoReviewReason};
 use crate::core::stack::Claim;
 use crate::core::standing::{NextStep, Why};
@@ -79,7 +79,7 @@ impl Markup {
             return Some(format!("{why} {}", self.remedy(&outcome.id, remedy)));
         }
         Some(
-            why + former_guards(outcome)
+            why + &stricter_guards(self, outcome)
                 + earlier_failure(outcome)
                 + &self.earlier_blocker(outcome)
                 + &self.applied(outcome)
@@ -273,18 +273,19 @@ fn later_commit(later: LaterCommit) -> &'static str {
     }
 }
 
-/// A further sentence for a stack that a guard has stopped which the config no longer has.
-fn former_guards(outcome: &Outcome) -> &'static str {
+/// A further sentence for a stack that a guard has stopped which its own entry does not have.
+fn stricter_guards(markup: Markup, outcome: &Outcome) -> String {
     let is_a_guard = matches!(
         outcome.standing().cause(),
         Some(Cause::OnRequest | Cause::Destroys | Cause::LacksConsent(_) | Cause::CommandLacksConsent(..))
             | Some(Cause::Unreviewed(_, NoReviewReason::NotApproved))
     );
-    match outcome.has_former_guards && is_a_guard {
-        true => {
-            " An undeployed change loosens this stack's settings. The earlier, stricter ones hold until that change deploys."
+    match outcome.stricter_guards.as_ref().filter(|_| is_a_guard) {
+        Some(StricterGuards::Former) => {
+            " An undeployed change loosens this stack's settings. The earlier, stricter ones hold until that change deploys.".to_owned()
         }
-        false => "",
+        Some(StricterGuards::OfTwin(id)) => format!(" That setting is from {}, which has the same state.", markup.name(id)),
+        None => String::new(),
     }
 }
 

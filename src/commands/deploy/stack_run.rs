@@ -11,8 +11,8 @@ use crate::core::diff::{Preview, Purpose, Refresh};
 use crate::core::escape;
 use crate::core::failure::{Failure, Notice, Reason};
 use crate::core::gate::{self, Authority, Blocker, Cause, Decision, Evidence, Facts};
-use crate::core::ledger::{PreviewedAt, StackEvent};
-use crate::core::outcome::{Outcome, StackResult};
+use crate::core::ledger::{PreviewedAt, StackEvent, StackHistory};
+use crate::core::outcome::{Outcome, StackResult, StricterGuards};
 use crate::core::stack::Stack;
 use crate::core::state::State;
 use crate::core::unsaved::UnsavedState;
@@ -53,8 +53,13 @@ impl StackRun<'_> {
             *later = context.at.later_commit(&context.journal.ledger(), id);
         }
         let settings = &self.stack.settings;
-        let has_former_guards = before.guards_at(context.at.position, settings).is_stricter_than(settings);
-        let outcome = Outcome { deploy_notices: self.notices.take(), has_former_guards, ..Outcome::new(id, result) };
+        let is_stricter = |stack: &Stack, history: &StackHistory| {
+            history.guards_at(context.at.position, &stack.settings).is_stricter_than(settings)
+        };
+        let twin = context.run.twins_of(self.stack).find(|twin| is_stricter(twin, &context.history(&twin.id)));
+        let of_twin = twin.map(|twin| StricterGuards::OfTwin(twin.id.clone()));
+        let stricter_guards = is_stricter(self.stack, &before).then_some(StricterGuards::Former).or(of_twin);
+        let outcome = Outcome { deploy_notices: self.notices.take(), stricter_guards, ..Outcome::new(id, result) };
         Some(SettledStack::after_turn(outcome, attempted, &before, context.at))
     }
 

@@ -16,7 +16,7 @@ use crate::error::Error;
 use crate::exec::git::Git;
 use crate::github::{self, ChangedFiles, GitHub};
 use crate::project::{Detail, Earlier, Project};
-use crate::render::review::Notes;
+use crate::render::review::{Notes, RenameDoubt};
 
 /// Each file that is compared with its earlier text takes a request.
 const MOST_COMPARED: usize = 20;
@@ -132,12 +132,10 @@ impl Change {
         let loosened = loosening::find(run, &self.former, &renamed, &changed);
         let guards = loosening::former_guards(run, &self.former, &renamed);
         renamed.retain(|old, new| run.scope.holds(old) || run.scope.holds(new));
-        let has_other_env = |(old, new): &(&Stack, &Stack)| {
-            old.id != new.id && old.settings.env != new.settings.env && !new.settings.renamed_from.contains(&old.id)
-        };
-        let continued = self.former.continued(run.catalog(), &renamed).into_iter();
+        let rename_doubts =
+            renamed.iter().filter_map(|(old, new)| Some((old.clone(), self.doubt_of(old, run.catalog().get(new)?)?)));
         Notes {
-            renamed_with_other_env: continued.filter(has_other_env).map(|(old, _)| old.id.clone()).collect(),
+            rename_doubts: rename_doubts.collect(),
             renamed,
             loosened,
             guards,
@@ -148,6 +146,18 @@ impl Change {
             undeclared: run.project.lookalikes(is_touched),
             ..Notes::default()
         }
+    }
+
+    fn doubt_of(&self, old: &StackId, new: &Stack) -> Option<RenameDoubt> {
+        let old = self.former.all().find(|stack| stack.id == *old);
+        match old.filter(|old| old.state_location.is_some() && old.state_location == new.state_location) {
+            Some(old) => (old.settings.env != new.settings.env).then_some(RenameDoubt::OtherEnv),
+            None => Some(RenameDoubt::OnlyDeclared),
+        }
+    }
+
+    pub(super) fn was_retired(&self, id: &StackId) -> bool {
+        self.former.stacks.get(id).is_some_and(|stack| stack.settings.destroy)
     }
 
     pub(super) fn was_meant_to_be_empty(&self, id: &StackId) -> bool {

@@ -64,4 +64,7 @@ pub async fn add(branch_run: BranchRun<'_>, change: Option<&Change>, outcomes: &
         .chain(notes.renamed.values())
         .filter_map(unsaved)
         .collect();
+    let is_behind = |id: &StackId| ledger.history(id).is_behind_at(Position::MAX);
+    let is_too_early = |id: &mut StackId| change.is_some_and(|change| change.was_retired(id)) && is_behind(id);
+    notes.removed_too_early = notes.removed.extract_if(.., is_too_early).collect();
 }

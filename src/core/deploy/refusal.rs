@@ -18,7 +18,7 @@ pub enum Refusal {
     #[error("No stack has this id.{suggestion}")]
     UnknownStack { suggestion: String },
     #[error(
-        "The stack has been renamed to `{0}`. Its hash has changed with its id, and `/sluiceway status` gives the new command."
+        "The stack has been renamed to `{0}`. Its hash has changed with its id. Post the command with the new id, and the answer has the new hash."
     )]
     Renamed(StackId),
     #[error(

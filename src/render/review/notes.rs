@@ -18,8 +18,6 @@ use crate::core::unsaved::UnsavedState;
 use crate::render::words::{Number, earlier_pulls, subject};
 
 const MOST_RENAMES: usize = 20;
-const OTHER_ENV: &str =
-    " Its `env` changes, though. If that selects another state, nothing manages the old objects any more.";
 
 /// What a reviewer would miss from the diffs alone.
 #[derive(Debug, Clone, Default)]
@@ -30,8 +28,10 @@ pub struct Notes {
     /// It also adds a stack, which may be a removed one under another id.
     pub adds_stacks: bool,
     pub renamed: Renames,
-    /// The old ids of those that we recognise by their backend although their variables differ.
-    pub renamed_with_other_env: BTreeSet<StackId>,
+    /// For a rename, by its old id, why the state may not be the same after all.
+    pub rename_doubts: BTreeMap<StackId, RenameDoubt>,
+    /// Retired stacks that the change removes although their deletes have not deployed.
+    pub removed_too_early: Vec<StackId>,
     pub loosened: BTreeMap<Loosened, Vec<StackId>>,
     /// The groups of stacks that have one state, where one of them is previewed.
     pub twins: BTreeSet<Vec<StackId>>,
@@ -51,6 +51,14 @@ pub struct Notes {
     pub undeployed: BTreeMap<StackId, Vec<PullNumber>>,
     /// The previewed stacks whose last deploy could not save its state.
     pub unsaved: BTreeMap<StackId, UnsavedState>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RenameDoubt {
+    /// The backend is the same, and the variables differ.
+    OtherEnv,
+    /// Only `renamedFrom` says so.
+    OnlyDeclared,
 }
 
 /// The pull request's base has commits that the checkout lacks, and they change these previewed stacks.
@@ -75,7 +83,11 @@ impl StaleBase {
 
 impl Notes {
     pub fn has_warnings(&self) -> bool {
-        !self.removed.is_empty() || !self.undeclared.is_empty() || !self.loosened.is_empty() || !self.renamed.is_empty()
+        !self.removed.is_empty()
+            || !self.removed_too_early.is_empty()
+            || !self.undeclared.is_empty()
+            || !self.loosened.is_empty()
+            || !self.renamed.is_empty()
     }
 
     /// `twins` are the other stacks that have this stack's state. Their guards hold for it too.
@@ -104,7 +116,7 @@ impl Notes {
         let warning = |(id, unsaved): (&StackId, &UnsavedState)| {
             let (failure, remedy) = (markup.failure(&unsaved.failure()), markup.remedy(id, unsaved.remedy()));
             let name = markup.name(id);
-            let lead = match self.removed.contains(id) {
+            let lead = match self.removed.contains(id) || self.removed_too_early.contains(id) {
                 true => format!("Do not merge this yet. Once {name} is removed, nothing guards its unsaved state."),
                 false => format!("The preview of {name} may be wrong."),
             };
@@ -124,6 +136,12 @@ impl Notes {
         let undeclared =
             undeclared.map(|(what, dirs)| what.warning(&dirs.iter().map(String::as_str).collect::<Vec<_>>(), markup));
         let stale = self.stale.as_ref().map(|stale| stale.warning(markup));
+        let too_early = (!self.removed_too_early.is_empty()).then(|| {
+            format!(
+                "This change removes {} before `destroy: true` has deployed. The objects live on, nothing manages them, and a retired dependency no longer waits for them. Deploy the deletes first.",
+                markup.names(&self.removed_too_early)
+            )
+        });
         let twins = self.twins.iter().take(MOST_REASONS).map(|ids| {
             format!("{} have the same state, so each would undo the other. Give each a state of its own, or remove one in this change.", markup.names(ids))
         });
@@ -133,6 +151,7 @@ impl Notes {
             .chain(stale)
             .chain(twins)
             .chain(loosened)
+            .chain(too_early)
             .chain(removed)
             .chain(undeclared)
             .collect()
@@ -191,7 +210,22 @@ impl Previews<'_> {
 
     fn notes_on_renames(&self) -> Vec<Option<String>> {
         let note = |(old, new): (&StackId, &StackId)| {
-            let doubt = if self.notes.renamed_with_other_env.contains(old) { OTHER_ENV } else { "" };
+            let creates = self
+                .outcomes
+                .iter()
+                .filter(|it| it.id == *new)
+                .filter_map(Outcome::preview)
+                .any(|it| it.diff.counts().create > 0);
+            let doubt = match self.notes.rename_doubts.get(old) {
+                Some(RenameDoubt::OtherEnv) => {
+                    " Its `env` changes, though. If that selects another state, nothing manages the old objects any more."
+                }
+                Some(RenameDoubt::OnlyDeclared) if creates => {
+                    " ⚠️ Only `renamedFrom` says that the state is the same, and the diff creates objects. If those exist already, move the state before you merge."
+                }
+                Some(RenameDoubt::OnlyDeclared) => " Only `renamedFrom` says that the state is the same.",
+                None => "",
+            };
             format!(
                 "{} → {}: renamed, same state. Its history goes with it.{doubt}",
                 MARKUP.name(old),
@@ -323,11 +357,11 @@ fn loosening(what: Loosened, stacks: &str) -> String {
     match what {
         Loosened::RequireApproval => {
             format!(
-                "This change loosens a guard: it turns `requireApproval` off for {stacks}. This change itself still needs an approval."
+                "This change loosens a guard: it turns `requireApproval` off for {stacks}. A diff that this change brings still needs an approval. Without a diff, the guard ends at the merge."
             )
         }
         Loosened::Deploy(was) => format!(
-            "This change loosens a guard: it takes `deploy: {}` away from {stacks}. That setting still holds for this change itself.",
+            "This change loosens a guard: it takes `deploy: {}` away from {stacks}. That setting still holds for a diff that this change brings. Without a diff, it ends at the merge.",
             DeployMode::WORDS[was as usize]
         ),
         Loosened::Ignore => format!(

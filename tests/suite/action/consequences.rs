@@ -85,6 +85,7 @@ fn a_change_that_merges_while_its_unit_is_excluded_deploys_by_its_review_afterwa
     let (name, text) = config(&["app, options: {wrapper: terragrunt}"]);
     let pull = world.reviewed(&[file(name, text), file("app/terragrunt.hcl", unit), set("app", 1)]);
     world.merge(pull).env("FROZEN", "1").run().ends(0, "app=skipped");
+    assert_has(&world.said(pull, "report"), "1 stack skipped");
     world.say(pull, "maintainer", "/sluiceway status").env("FROZEN", "1").run().expect(0);
     assert_has(&world.said(pull, "answer"), "`app` is skipped");
     let before_the_deploy = world.tip();
@@ -176,6 +177,8 @@ fn no_command_destroys_a_stack_under_a_living_dependent() {
     assert_has(&(String::from_utf8_lossy(&ran.stdout) + String::from_utf8_lossy(&ran.stderr)), "blocked");
     assert!(!ran.status.success());
     assert_eq!(world.value("net"), 1);
+    let too_early = world.reviewed(&[file("sluiceway.yaml", config(&["net, destroy: true"]).1)]);
+    assert_has(&world.said(too_early, "review"), "removes `app` before `destroy: true` has deployed");
     world.confirm(pull).run().ends(0, "app=deployed, net=deployed");
 }
 
