@@ -68,7 +68,7 @@ async fn preview_all(run: &Run<'_>, loaded: &Loaded<'_>, is_asked_for: impl Fn(&
         for (stacks, refresh) in [(in_doubt, Refresh::On), (others, Refresh::Off)] {
             for outcome in preview::all(run, &stacks, refresh).await {
                 let before = history(&outcome.id);
-                let outcome = as_the_gate_sees_it(run, outcome, &before).await;
+                let outcome = as_the_gate_sees_it(run, loaded, outcome, &before).await;
                 if outcome.result.state() == State::InSync {
                     loaded.journal.record(dependents::after_in_sync(
                         run.catalog(),
@@ -85,13 +85,21 @@ async fn preview_all(run: &Run<'_>, loaded: &Loaded<'_>, is_asked_for: impl Fn(&
 }
 
 /// A preview alone does not know that the stack is waiting for a dependency's outputs, or that an empty diff must deploy.
-async fn as_the_gate_sees_it(run: &Run<'_>, mut outcome: Outcome, history: &StackHistory) -> Outcome {
+async fn as_the_gate_sees_it(
+    run: &Run<'_>,
+    loaded: &Loaded<'_>,
+    mut outcome: Outcome,
+    history: &StackHistory,
+) -> Outcome {
     let Some(stack) = run.catalog().get(&outcome.id) else { return outcome };
     outcome.result = match outcome.result {
         StackResult::InSync(preview) if must_deploy(run, stack, &preview).await => StackResult::Pending(preview),
         other => other,
     };
-    if history.unresolved == Some(State::Waiting) {
+    let is_held_elsewhere = |id: &StackId| loaded.foreign_blockers.get(id).is_some_and(|blocker| blocker.excused);
+    if history.unresolved == Some(State::Waiting)
+        || (history.unresolved.is_none() && stack.settings.depends_on.iter().any(is_held_elsewhere))
+    {
         outcome.result.wait_for_dependency();
     }
     outcome
