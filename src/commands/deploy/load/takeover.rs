@@ -18,7 +18,10 @@ use crate::commands::{
 };
 use crate::core::globs::Globs;
 use crate::core::ids::StackId;
-use crate::core::ledger::{BranchPoint, EventBatch, Ledger, Position, RunPhase, StackEvent, StackHistory};
+use crate::core::ledger::{
+    BranchPoint, EventBatch, Ledger, Position, RunPhase, StackEvent, StackHistory, UndeployedChange,
+};
+use crate::core::review::NoReviewReason;
 use crate::core::stack::Scope;
 use crate::github::{self, LogName, Revision};
 use crate::log::Level;
@@ -52,6 +55,8 @@ struct Giver {
     since: Option<Range>,
     /// The position of our commit in its ledger.
     our_position: Position,
+    /// A forced push has taken its head off the branch.
+    was_forced: bool,
 }
 
 /// The scope as its log last knew it. It is `None` if the log does not say.
@@ -92,7 +97,11 @@ pub async fn find(
         let (head, mut events) = (new.range.end.position, Vec::new());
         for (theirs, ours) in arrivals {
             let history = giver.ledger.history(&theirs);
-            let copy = history.for_other_ledger(head - giver.our_position, head);
+            let mut copy = history.for_other_ledger(head - giver.our_position, head);
+            if giver.was_forced {
+                copy.void_reviews_after_forced_push();
+                note_forced_push(new, &ours);
+            }
             if history.departure.is_none() {
                 events
                     .push(StackEvent::departed(&BranchPoint::new(giver.our_position, commit), None, None).of(&theirs));
@@ -108,6 +117,16 @@ pub async fn find(
         takeover.handovers.extend((!record.events.is_empty()).then(|| Handover { scope: giver.scope.clone(), record }));
     }
     Ok(takeover)
+}
+
+/// The stack may have deployed a commit that is gone, although our own range shows no forced push.
+fn note_forced_push(new: &mut NewCommits, id: &StackId) {
+    if !new.rewritten {
+        let end = &new.range.end;
+        let change = UndeployedChange::unreviewed(end.position, &end.commit, NoReviewReason::ForcedPush);
+        let change = UndeployedChange { first_position: Some(Position::MIN), ..change };
+        new.found.changes.entry(id.clone()).or_default().push(change);
+    }
 }
 
 impl Handover {
@@ -136,12 +155,11 @@ impl Giver {
         let since = Range::ending_at(ours.end.clone(), &head.commit, branch_run.compare_since(&head.commit).await?);
         let is_behind = since.after.is_some() && since.length() > 0;
         let distance = if is_behind {
-            since.length()
+            Some(since.length())
         } else {
             let ahead =
                 Range::ending_at(head.clone(), commit, github.compare(commit, Revision::Commit(&head.commit)).await?);
-            // After a forced push neither leads to the other. We then put its head just before our own commits.
-            if ahead.after.is_some() && since.length() == 0 { -ahead.length() } else { ours.length().max(1) }
+            (ahead.after.is_some() && since.length() == 0).then(|| -ahead.length())
         };
         let scope = scope_of(&unknown.name, &listing, &ledger);
         Ok(Some(Self {
@@ -149,7 +167,9 @@ impl Giver {
             scope: scope.unwrap_or(unknown),
             ledger,
             since: is_behind.then_some(since),
-            our_position: head.position + distance,
+            // After a forced push neither commit leads to the other. We then put its head just before our own commits.
+            our_position: head.position + distance.unwrap_or(ours.length().max(1)),
+            was_forced: distance.is_none(),
         }))
     }
 

@@ -352,7 +352,7 @@ impl StackHistory {
     }
 
     /// After a forced push, we cannot tell whether a reviewed commit is still on the branch.
-    pub(super) fn void_reviews_after_forced_push(&mut self) {
+    pub fn void_reviews_after_forced_push(&mut self) {
         self.undeployed.iter_mut().for_each(|change| change.review = Err(NoReviewReason::ForcedPush));
     }
 
