@@ -1,14 +1,14 @@
-//! The two things that must hold once a history is over: nothing is lost, and there is no dead end.
+//! What must hold once a history is over: nothing is lost, every view is true, and there is no dead end.
 
 use std::{cell::Cell, collections::BTreeMap};
 
-use sluiceway::core::diff::Refresh;
+use sluiceway::core::{diff::Refresh, state::State};
 
 use super::{
     jobs::{Job, Kind, Seen},
     runner::Runner,
     stacks::{Diff, STACKS, upstream},
-    tool,
+    tool, truth,
     world::{Offer, World},
 };
 
@@ -21,17 +21,32 @@ pub async fn check(runner: &mut Runner) {
     (setup.faults, setup.failing_applies) = (0, 0);
     world.borrow_mut().setup = *setup;
 
+    world.borrow_mut().states.iter_mut().for_each(|state| state.excluded = false);
+
+    if world.borrow().has_marks() {
+        truth::check_status(&world).await;
+    }
     let (pull, seen) = clean_run(runner).await;
     nothing_is_lost(&mut world.borrow_mut(), &seen);
 
-    let mut lines = BTreeMap::new();
+    let (mut lines, two_scopes) = (BTreeMap::new(), world.borrow().tree().layout.two_scopes);
+    // A line may need two people: each for the other's change, or for a push of unknown origin.
+    let people = if setup.team_of_two { ["ann", "bob"] } else { ["cat", "ann"] };
     note(&mut lines, seen);
     for _ in 0..MOST_COMMANDS {
-        let Some((_, offer)) = lines.pop_first() else { break };
-        let job = Job::at_the_tip(&mut world.borrow_mut(), Kind::Command { pull: Some(pull), by: "cat", offer });
-        note(&mut lines, job.run(&world, &Cell::new(false)).await);
+        let Some((stack, offer)) = lines.pop_first() else { break };
+        for by in people {
+            let kind = Kind::Command { pull: Some(pull), by, offer: offer.clone() };
+            let job = Job::at_the_tip(&mut world.borrow_mut(), kind);
+            let seen = job.run(&world, &Cell::new(false)).await;
+            let has_deployed = seen.states.contains(&(stack, State::Deployed));
+            note(&mut lines, seen);
+            if has_deployed {
+                break;
+            }
+        }
         // A scope hears of another's deploys in its next run.
-        if lines.is_empty() && setup.two_scopes {
+        if lines.is_empty() && two_scopes {
             note(&mut lines, clean_run(runner).await.1);
         }
     }
@@ -41,11 +56,14 @@ pub async fn check(runner: &mut Runner) {
     }
 }
 
-/// Merges a pull request that changes no stack, with nothing in its way.
+/// Merges a pull request that changes no stack, with nothing in its way, and checks the views.
 async fn clean_run(runner: &mut Runner) -> (usize, Seen) {
     let pull = runner.world.borrow_mut().propose("ann", Vec::new());
     runner.world.borrow_mut().merge(pull);
-    (pull, runner.push().run(&runner.world, &Cell::new(false)).await)
+    let applies = runner.world.borrow().states.each_ref().map(|state| state.applies.len());
+    let seen = runner.push("ann").run(&runner.world, &Cell::new(false)).await;
+    truth::check(&runner.world, &seen, &applies).await;
+    (pull, seen)
 }
 
 /// Keeps the newest line of each stack.
@@ -57,22 +75,19 @@ fn note(lines: &mut BTreeMap<usize, Offer>, seen: Seen) {
 }
 
 fn differing(world: &World) -> Vec<usize> {
-    (0..STACKS.len()).filter(|stack| !world.is_at_the_tip(*stack) && !world.states[*stack].tampered).collect()
+    world.tree().layout.stacks().filter(|stack| !world.is_at_the_tip(*stack) && !world.is_beyond_us(*stack)).collect()
 }
 
 /// A stack that is reported as waiting behind another has that one's line. A removal waits behind its dependents'.
 fn nothing_is_lost(world: &mut World, seen: &Seen) {
-    let works = |offer: &Offer| {
-        let fresh = tool::plan(world, offer.stack, &world.commits[world.tip].tree, offer.line.refresh());
-        fresh.is_some_and(|diff| tool::fold(world, offer.stack, diff).is_confirmed_by(offer.line.target().hash))
-    };
+    let works = |offer: &Offer| tool::works(world, offer.stack, &offer.line);
     let has_line = |stack: &usize| seen.offers.iter().any(|offer| offer.stack == *stack && works(offer));
     let is_reported = |stack: &usize| seen.states.iter().any(|(of, state)| of == stack && state.is_unresolved());
     let is_behind = |stack: usize, other: usize| {
         // The dependent may have had its removal in this very run, and still need a repair.
         let goes_first = only_deletes(owed(world, other)) || only_deletes(last_applied(world, other));
         let is_removal_order = upstream(other).contains(&stack) && only_deletes(owed(world, stack)) && goes_first;
-        (upstream(stack).contains(&other) || is_removal_order) && (is_reported(&stack) || waits(world, stack))
+        (upstream(stack).contains(&other) || is_removal_order) && (is_reported(&stack) || world.waits(stack))
     };
     let mut reached: Vec<usize> = (0..STACKS.len()).filter(has_line).collect();
     while let Some(next) = (0..STACKS.len())
@@ -85,13 +100,8 @@ fn nothing_is_lost(world: &mut World, seen: &Seen) {
     }
 }
 
-/// Whether the stack reads an output that is not deployed yet, so that no diff of it exists.
-fn waits(world: &World, stack: usize) -> bool {
-    world.wanted(stack, &world.commits[world.tip].tree).is_none()
-}
-
 fn owed(world: &World, stack: usize) -> Option<Diff> {
-    tool::plan(world, stack, &world.commits[world.tip].tree, Refresh::Off)
+    tool::plan(world, stack, world.tree(), Refresh::Off)
 }
 
 /// The diff of an apply that was completed at the tip.

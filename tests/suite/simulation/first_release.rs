@@ -1,6 +1,9 @@
 //! The start of a history under the first release: its records and its marks, written as it wrote them.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use serde_json::{Value, json};
 use sluiceway::core::{
@@ -13,8 +16,9 @@ use sluiceway::core::{
 
 use super::{
     github::{head_name, name},
-    stacks::{Diff, Edit, GUARDED, MANUAL, OUTPUT_SLOT, SLOTS, STACKS, upstream},
+    stacks::{Diff, GUARDED, MANUAL, OUTPUT_SLOT, SLOTS, STACKS, upstream},
     tool,
+    tree::Edit,
     world::{Shown, World},
 };
 
@@ -27,7 +31,7 @@ pub async fn begin(world: &mut World) {
     let mut open = Open::new();
     let merges = world.random.usize(1..4);
     for index in 0..=merges {
-        let edit = |_| Edit {
+        let edit = |_| Edit::Set {
             stack: world.random.usize(..STACKS.len()),
             slot: world.random.usize(..OUTPUT_SLOT),
             value: world.random.u8(1..3),
@@ -46,16 +50,14 @@ pub async fn begin(world: &mut World) {
 
 fn review(world: &mut World, pull: usize) {
     let (edits, now) = (world.pulls[pull].edits(), world.now());
-    let tree = world.with_edits(world.tip, &edits);
+    let tree = world.tree().with(&edits);
     let mut entries = BTreeMap::new();
-    for stack in edits.iter().map(|edit| edit.stack) {
+    for stack in edits.iter().filter_map(Edit::stack).collect::<BTreeSet<_>>() {
         let diff = tool::plan(world, stack, &tree, Refresh::Off).unwrap();
-        let preview = tool::fold(world, stack, diff);
+        let preview = tool::fold(world, STACKS[stack], diff);
         let state = if preview.diff.is_empty() { "in-sync" } else { "pending" };
         entries.insert(STACKS[stack], json!({"id": STACKS[stack], "state": state, "code": preview.older_hash}));
-        world.pulls[pull]
-            .shown
-            .insert(stack, Shown { head: 0, diff, since: now, spent_by: None, covers_outputs: false });
+        world.pulls[pull].show(Shown { stack, scope: "", head: 0, diff, spent_by: None, covers_outputs: false });
     }
     let record = json!({"scope": "", "head": head_name(pull, 0), "stacks": Vec::from_iter(entries.into_values())});
     let body = format!("<!-- sluiceway:review v1 {} -->", packed::pack(&record));
@@ -65,14 +67,14 @@ fn review(world: &mut World, pull: usize) {
 }
 
 fn run(world: &mut World, pull: usize, open: &mut Open, crashes: bool) {
-    let claimed: Vec<usize> = world.pulls[pull].shown.keys().copied().collect();
+    let claimed: Vec<usize> = world.pulls[pull].last_shown.keys().copied().collect();
     let stacks: Vec<&str> = claimed.iter().map(|stack| STACKS[*stack]).collect();
     let started = mark(world, json!({"mark": "started", "from": name(world.tip - 1), "stacks": stacks}));
     if crashes {
         return;
     }
     for stack in claimed {
-        let diff = world.pulls[pull].shown[&stack].diff;
+        let diff = world.pulls[pull].last_shown[&stack];
         let state = match stack {
             _ if !diff.changes_objects() && !diff.restless => None,
             _ if upstream(stack).iter().any(|dependency| open.contains_key(dependency)) => Some("blocked"),
@@ -92,8 +94,9 @@ fn run(world: &mut World, pull: usize, open: &mut Open, crashes: bool) {
 /// Gives the state of an apply that failed.
 fn apply(world: &mut World, pull: usize, stack: usize, diff: Diff) -> Option<&'static str> {
     let fails = world.random.u8(..4) == 0;
-    world.pulls[pull].shown.entry(stack).and_modify(|shown| shown.spent_by = Some(0));
+    world.pulls[pull].spend(stack, 0);
     let state = &mut world.states[stack];
+    state.provenance.settle(world.tip, 0);
     state.commit = world.tip;
     state.applies.push((!fails).then_some(diff));
     if fails {

@@ -1,6 +1,9 @@
 //! GitHub in memory, as one run sees it. Any call can be slow, fail, or act and then fail.
 
-use std::cell::{RefCell, RefMut};
+use std::{
+    cell::{RefCell, RefMut},
+    collections::{BTreeMap, BTreeSet},
+};
 
 use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
@@ -13,15 +16,16 @@ use sluiceway::{
         stack::{Changed, FileChange, Scope, Stack},
     },
     github::{
-        Artifacts, ChangedFiles, Comments, Commits, Comparison, DeploymentId, Deployments, Ending, Error, EventLog,
-        Issue, IssueState, Issues, LogName, LogPage, PageRequest, Pulls, Result, Revision, Thread, errors::Trouble,
+        Artifacts, BranchPush, ChangedFiles, Comments, Commits, Comparison, DeploymentId, Deployments, Ending, Error,
+        EventLog, Issue, IssueState, Issues, LogName, LogPage, PageRequest, Pulls, Result, Revision, Thread,
+        errors::Trouble,
     },
 };
 
 use super::{
-    stacks::{SLOTS, STACKS, file},
     tool::Tool,
-    world::{Rule, Shown, World, delay},
+    tree::{Edit, Tree},
+    world::{Push, Rule, Shown, World, delay},
 };
 
 /// A commit is linked to its pull request this long after the merge.
@@ -66,15 +70,33 @@ fn as_head(commit: &CommitId) -> Option<(usize, usize)> {
     Some((pull.parse().unwrap(), head.parse().unwrap()))
 }
 
-fn changed(world: &World, base: usize, head: usize) -> Changed {
-    if world.lacks(Rule::NoLaterUnreviewedCommit) {
-        return Changed::default();
+/// The files of a commit, or of a pull request's head.
+fn tree_at(world: &World, commit: &CommitId) -> Tree {
+    match as_head(commit) {
+        Some((pull, head)) => world.merged_into(world.pulls[pull].base, pull, head),
+        None => world.commits[number(commit)].tree,
     }
-    let [old, new] = [base, head].map(|commit| world.commits[commit].tree);
-    let places = (0..STACKS.len()).flat_map(|stack| (0..SLOTS).map(move |slot| (stack, slot)));
-    Changed::of(
-        places.filter(|(stack, slot)| old[*stack][*slot] != new[*stack][*slot]).map(|(stack, slot)| file(stack, slot)),
-    )
+}
+
+/// A pull request lists its files under the names that they have on its own branch.
+fn files_of(world: &World, pull: usize, edits: &[Edit]) -> Vec<FileChange> {
+    let (base, head) = (world.pulls[pull].base, world.pulls[pull].head());
+    let (old, new) = (world.commits[base].tree, world.merged_into(base, pull, head));
+    let mut changes =
+        if edits.iter().all(|it| matches!(it, Edit::Set { .. })) { Vec::new() } else { old.changes_to(&new) };
+    for edit in edits {
+        let Edit::Set { stack, slot, .. } = *edit else { continue };
+        let file = new.layout.file(stack, slot);
+        if !changes.iter().flat_map(FileChange::paths).any(|listed| *listed == file) {
+            changes.push(FileChange::Modified(file));
+        }
+    }
+    changes
+}
+
+fn with_changes(file_changes: Vec<FileChange>) -> Comparison {
+    let changed = Changed::of(file_changes.iter().flat_map(FileChange::paths));
+    Comparison { related: true, descends: true, changed, file_changes, ..Comparison::default() }
 }
 
 fn compare(world: &World, base: usize, head: usize) -> Comparison {
@@ -83,19 +105,21 @@ fn compare(world: &World, base: usize, head: usize) -> Comparison {
     let fork_point = own.first().map_or(head, |first| world.commits[*first].parent.unwrap());
     let commits =
         own.iter().map(|at| Commit { id: name(*at), parents: vec![name(world.commits[*at].parent.unwrap())] });
-    Comparison {
-        related: true,
-        descends: fork_point == base,
-        commits: commits.collect(),
-        changed: changed(world, fork_point, head),
-        ..Comparison::default()
-    }
+    let mut changes = world.commits[fork_point].tree.changes_to(&world.commits[head].tree);
+    changes.retain(|_| !world.lacks(Rule::NoLaterUnreviewedCommit));
+    Comparison { descends: fork_point == base, commits: commits.collect(), ..with_changes(changes) }
 }
 
 fn compare_heads(world: &World, (pull, from): (usize, usize), to: usize) -> Comparison {
-    let later = world.pulls[pull].pushes[from + 1..=to].iter().flatten();
-    let changed = Changed::of(later.filter(|_| !world.lacks(Rule::MergedHead)).map(|edit| file(edit.stack, edit.slot)));
-    Comparison { related: true, descends: true, changed, ..Comparison::default() }
+    let later = world.pulls[pull].pushes[from + 1..=to].concat();
+    with_changes(if world.lacks(Rule::MergedHead) { Vec::new() } else { files_of(world, pull, &later) })
+}
+
+fn comments_on(world: &mut World, thread: Thread) -> &mut Vec<Comment> {
+    match thread {
+        Thread::Pull(number) => &mut world.pulls[number.0 as usize].comments,
+        Thread::Issue(_) => &mut world.issue_comments,
+    }
 }
 
 pub fn pull(world: &World, index: usize) -> Pull {
@@ -104,7 +128,7 @@ pub fn pull(world: &World, index: usize) -> Pull {
         |commit: usize| if world.lacks(Rule::BeforeMerge) { Timestamp::MAX } else { world.commits[commit].at };
     Pull {
         number: PullNumber(index as u64),
-        author: (!world.lacks(Rule::NotTheAuthor)).then(|| pull.author.to_owned()),
+        author: Some(if world.lacks(Rule::NotTheAuthor) { "somebody" } else { pull.author }.to_owned()),
         head: head_name(index, pull.head()),
         target: "main".to_owned(),
         from_fork: pull.from_fork,
@@ -112,6 +136,10 @@ pub fn pull(world: &World, index: usize) -> Pull {
         merged_at: pull.merged.map(merged_at),
         merge_commit: pull.merged.map(name),
     }
+}
+
+pub fn newest_issue<'w>(world: &'w World, marker: &str) -> Option<&'w Issue> {
+    world.issues.iter().rfind(|issue| issue.body.as_ref().is_some_and(|body| body.starts_with(marker)))
 }
 
 impl Hub<'_> {
@@ -125,20 +153,26 @@ impl Hub<'_> {
     }
 
     /// Notes what the scope's review comment now shows.
-    fn show(&self, world: &mut World, index: usize) {
+    fn show(&self, world: &mut World, index: usize, record: &ReviewRecord) {
         let now = world.now();
         if world.pulls[index].merged.is_some_and(|commit| world.commits[commit].at < now) {
             return;
         }
         let pull = &mut world.pulls[index];
-        let earlier = pull.shown.clone();
-        pull.shown.retain(|stack, _| !self.scope.holds(STACKS[*stack]));
-        for (stack, _, diff) in self.tool.previews.borrow().iter().filter(|_| self.writer == Writer::Us) {
-            let since = earlier.get(stack).filter(|old| old.diff == *diff).map_or(now, |old| old.since);
-            pull.shown
-                .insert(*stack, Shown { head: self.head, diff: *diff, since, spent_by: None, covers_outputs: true });
+        let layout = self.tool.tree.layout;
+        let hash_of = |stack: usize| record.entry(&StackId::parse(layout.id(stack))).and_then(|entry| entry.hash());
+        let mut previews = self.tool.previews.borrow().clone();
+        previews.retain(|(stack, hash, _)| self.writer == Writer::Us && hash_of(*stack) == Some(*hash));
+        // A job that runs again on a stale base keeps some of the reviews that the comment had.
+        let is_kept = |stack: usize| {
+            self.writer == Writer::Us && hash_of(stack).is_some() && previews.iter().all(|(of, ..)| *of != stack)
+        };
+        pull.shown.retain(|shown| shown.scope != self.scope.name || is_kept(shown.stack));
+        for &(stack, _, diff) in &previews {
+            let scope = layout.scope_of(stack);
+            pull.show(Shown { stack, scope, head: self.head, diff, spent_by: None, covers_outputs: true });
         }
-        let shown: Vec<_> = pull.shown.iter().map(|(stack, shown)| (STACKS[*stack], shown.diff)).collect();
+        let shown: Vec<_> = pull.shown.iter().map(|shown| (layout.id(shown.stack), shown.diff)).collect();
         world.tell(format!("#{index} shows {shown:?}"));
     }
 }
@@ -151,18 +185,18 @@ impl Pulls for Hub<'_> {
 
     async fn files(&self, number: PullNumber) -> Result<ChangedFiles> {
         self.call(|world| {
-            let edits = world.pulls[number.0 as usize].edits();
-            let changes = edits.iter().map(|edit| FileChange::Modified(file(edit.stack, edit.slot))).collect();
-            ChangedFiles { changes, incomplete: false }
+            let pull = number.0 as usize;
+            ChangedFiles { changes: files_of(&world, pull, &world.pulls[pull].edits()), incomplete: false }
         })
         .await
     }
 
     async fn approvals(&self, number: PullNumber) -> Result<Vec<Approval>> {
         self.call(|world| {
-            let mut approval = world.pulls[number.0 as usize].approval.clone();
-            approval.iter_mut().filter(|_| world.lacks(Rule::Approval)).for_each(|blind| blind.at = Timestamp::MAX);
-            Vec::from_iter(approval)
+            let (all, is_blind) = (&world.pulls[number.0 as usize].approvals, world.lacks(Rule::Approval));
+            let newest: BTreeMap<_, _> =
+                all.iter().map(|it| (it.by, if is_blind { Timestamp::MAX } else { it.at })).collect();
+            newest.into_iter().map(|(by, at)| Approval { by: by.to_owned(), at }).collect()
         })
         .await
     }
@@ -195,13 +229,13 @@ impl Pulls for Hub<'_> {
 #[async_trait(?Send)]
 impl Comments for Hub<'_> {
     async fn comments(&self, thread: Thread) -> Result<Vec<Comment>> {
-        let seen = |world: &World, comment: &Comment| Comment {
+        let seen = |world: &World, comment: Comment| Comment {
             ours: comment.ours || world.lacks(Rule::OurComment),
             edited_by_other: comment.edited_by_other && !world.lacks(Rule::NotEdited),
-            ..comment.clone()
+            ..comment
         };
-        self.call(|world| {
-            world.pulls[thread.number() as usize].comments.iter().map(|comment| seen(&world, comment)).collect()
+        self.call(|mut world| {
+            comments_on(&mut world, thread).clone().into_iter().map(|comment| seen(&world, comment)).collect()
         })
         .await
     }
@@ -209,7 +243,7 @@ impl Comments for Hub<'_> {
     async fn write_comment(&self, thread: Thread, replacing: Option<u64>, body: &str) -> Result<String> {
         self.call(|mut world| {
             let (index, written_at, new_id) = (thread.number() as usize, world.now(), world.next_id());
-            let comments = &mut world.pulls[index].comments;
+            let comments = comments_on(&mut world, thread);
             let id = replacing.filter(|_| self.writer != Writer::Forger).unwrap_or(new_id);
             let ours = self.writer == Writer::Us || id != new_id;
             let is_review = |body: &str| ReviewRecord::decode(body, self.scope).is_ok();
@@ -218,7 +252,7 @@ impl Comments for Hub<'_> {
             let edited_by_other = self.writer == Writer::Editor;
             comments.push(Comment { id, url: String::new(), body: body.to_owned(), ours, edited_by_other, written_at });
             if ours && is_newest && is_review(body) {
-                self.show(&mut world, index);
+                self.show(&mut world, index, &ReviewRecord::decode(body, self.scope).unwrap());
             }
             String::new()
         })
@@ -230,7 +264,10 @@ impl Comments for Hub<'_> {
 impl Commits for Hub<'_> {
     async fn compare(&self, base: &CommitId, head: Revision<'_>) -> Result<Comparison> {
         self.call(|world| match (as_head(base), head) {
-            (Some(from), Revision::Commit(head)) => compare_heads(&world, from, as_head(head).unwrap().1),
+            (Some(from), Revision::Commit(head)) => match as_head(head) {
+                Some((_, to)) => compare_heads(&world, from, to),
+                None => Comparison { descends: false, ..compare(&world, world.pulls[from.0].base, number(head)) },
+            },
             (_, Revision::Commit(head)) => compare(&world, number(base), number(head)),
             (_, Revision::TipOf(_)) => compare(&world, number(base), world.tip),
         })
@@ -241,20 +278,26 @@ impl Commits for Hub<'_> {
         Ok(self.compare(base, Revision::Commit(head)).await?.changed)
     }
 
-    async fn files_at(&self, _: &CommitId) -> Result<Option<Vec<String>>> {
-        unreachable!("every checkout is whole")
+    async fn files_at(&self, commit: &CommitId) -> Result<Option<Vec<String>>> {
+        self.call(|world| Some(tree_at(&world, commit).layout.files().collect())).await
     }
 
     async fn first_parent(&self, commit: &CommitId) -> Result<Option<CommitId>> {
         self.call(|world| world.commits[number(commit)].parent.map(name)).await
     }
 
-    async fn text_at(&self, _: &CommitId, _: &str) -> Result<Option<String>> {
-        unreachable!("no history changes the config")
+    async fn text_at(&self, commit: &CommitId, file: &str) -> Result<Option<String>> {
+        self.call(|world| tree_at(&world, commit).text(file)).await
     }
 
-    async fn pushes_to(&self, _: &str) -> Result<Vec<sluiceway::github::BranchPush>> {
-        self.call(|_| Vec::new()).await
+    async fn pushes_to(&self, _: &str) -> Result<Vec<BranchPush>> {
+        let listed = |world: &World, push: &Push| BranchPush {
+            is_forced: !world.descends(push.after, push.before),
+            before: name(push.before),
+            after: name(push.after),
+            by: push.by.to_owned(),
+        };
+        self.call(|world| world.pushes.iter().rev().map(|push| listed(&world, push)).collect()).await
     }
 }
 
@@ -282,7 +325,7 @@ impl EventLog for Hub<'_> {
         self.call(|world| world.marks.iter().rev().filter(|(_, mark)| mark.commit == *commit).cloned().collect()).await
     }
 
-    async fn recent_scopes(&self, _: &str) -> Result<std::collections::BTreeSet<String>> {
+    async fn recent_scopes(&self, _: &str) -> Result<BTreeSet<String>> {
         self.call(|world| world.marks.iter().map(|(scope, _)| scope.clone()).collect()).await
     }
 
@@ -322,19 +365,29 @@ impl Deployments for Hub<'_> {
     }
 }
 
-/// The drift issue is not part of the simulation.
 #[async_trait(?Send)]
 impl Issues for Hub<'_> {
-    async fn find_issue(&self, _: &str) -> Result<Option<Issue>> {
-        unreachable!("no history checks for drift")
+    async fn find_issue(&self, marker: &str) -> Result<Option<Issue>> {
+        self.call(|world| newest_issue(&world, marker).cloned()).await
     }
 
-    async fn create_issue(&self, _: &str, _: &str, _: &str) -> Result<Issue> {
-        unreachable!("no history checks for drift")
+    async fn create_issue(&self, _: &str, _: &str, body: &str) -> Result<Issue> {
+        self.call(|mut world| {
+            let (number, body) = (world.issues.len() as u64, Some(body.to_owned()));
+            let issue = Issue { number, url: String::new(), body, state: IssueState::Open };
+            world.issues.push(issue.clone());
+            issue
+        })
+        .await
     }
 
-    async fn update_issue(&self, _: u64, _: &str, _: IssueState) -> Result<Issue> {
-        unreachable!("no history checks for drift")
+    async fn update_issue(&self, number: u64, body: &str, state: IssueState) -> Result<Issue> {
+        self.call(|mut world| {
+            let issue = &mut world.issues[number as usize];
+            (issue.body, issue.state) = (Some(body.to_owned()), state);
+            issue.clone()
+        })
+        .await
     }
 }
 

@@ -8,12 +8,12 @@ use std::{
 use sluiceway::{
     commands::{
         BranchRun, Run, RunResult,
-        deploy::{self, Attempt, DeployJob, Push, Request, comment::CommandComment},
+        deploy::{self, Attempt, DeployJob, Push, Request, comment::CommandComment, utility::UtilityRun},
         preview::Previewer,
         review::{self, OpenPull, Subject},
     },
     core::{
-        comment_commands,
+        comment_commands::{self, UtilityCommand},
         diff::{DiffHash, Refresh},
         ids::{JobId, PullNumber},
         review::Pull,
@@ -27,9 +27,10 @@ use sluiceway::{
 
 use super::{
     github::{self, Hub, Writer, head_name, name},
-    stacks::{Tree, index},
+    stacks::index,
     tool::Tool,
-    world::{Offer, Rule, World},
+    tree::Tree,
+    world::{Command, Offer, Rule, World},
 };
 
 #[derive(Debug, Clone)]
@@ -50,7 +51,10 @@ pub enum Kind {
     },
     Push {
         before: usize,
+        by: &'static str,
     },
+    /// It is asked for on the dashboard, so it is about every stack.
+    Status,
     /// Without a pull request, it is a dispatch.
     Command {
         pull: Option<usize>,
@@ -64,6 +68,8 @@ pub enum Kind {
 pub struct Seen {
     pub offers: Vec<Offer>,
     pub states: Vec<(usize, State)>,
+    /// For each scope, the summary or the answer to `status`.
+    pub texts: Vec<String>,
 }
 
 impl Job {
@@ -73,7 +79,10 @@ impl Job {
 
     /// Runs the step of each scope in turn.
     pub async fn run(&self, world: &RefCell<World>, cancelled: &Cell<bool>) -> Seen {
-        let (mut seen, scopes) = (Seen::default(), world.borrow().setup.scopes());
+        let (mut seen, scopes) = (Seen::default(), self.tree(&world.borrow()).layout.scopes());
+        if let Kind::Command { by, offer, .. } = &self.kind {
+            world.borrow_mut().commands.push(Command { by, offer: offer.clone(), id: self.number });
+        }
         for scope in scopes.iter() {
             if !cancelled.get() {
                 self.step(world, scope, cancelled, &mut seen).await;
@@ -84,23 +93,25 @@ impl Job {
 
     fn tree(&self, world: &World) -> Tree {
         match self.kind {
-            Kind::Preview { pull, head, .. } => {
-                world.with_edits(self.commit, &world.pulls[pull].pushes[..=head].concat())
-            }
+            Kind::Preview { pull, head, .. } => world.merged_into(self.commit, pull, head),
             _ => world.commits[self.commit].tree,
         }
     }
 
     async fn step(&self, world: &RefCell<World>, scope: &Scope, cancelled: &Cell<bool>, seen: &mut Seen) {
         world.borrow_mut().tell(format!("[{}] {self:?} starts", scope.name));
-        let (tree, project) = (self.tree(&world.borrow()), world.borrow().setup.project());
+        let tree = self.tree(&world.borrow());
+        let (project, began) = (tree.layout.project(), world.borrow_mut().next_id());
         let confirmed =
             if let Kind::Command { by, offer, .. } = &self.kind { Some((*by, offer.clone())) } else { None };
         let tool = Tool {
             world,
             tree,
             commit: self.commit,
+            began,
+            tip_at_start: world.borrow().tip,
             job: self.number,
+            may_deploy: matches!(self.kind, Kind::Push { .. } | Kind::Command { .. }),
             confirmed,
             previews: RefCell::default(),
             cancelled,
@@ -120,8 +131,12 @@ impl Job {
             dry_run: false,
         };
         let result = self.call(world, BranchRun { run: &run, github: &hub, branch: "main", commit: &commit }).await;
-        if !matches!(self.kind, Kind::Preview { .. }) {
-            self.read(&result, &result.markdown(&run, Some(&commit), Medium::Summary), &tool, seen);
+        if tool.may_deploy {
+            let summary = result.markdown(&run, Some(&commit), Medium::Summary);
+            self.read(&result, &summary, &tool, seen);
+            seen.texts.push(summary);
+        } else if matches!(self.kind, Kind::Status) {
+            seen.texts.push(world.borrow_mut().issue_comments.pop().unwrap().body);
         }
     }
 
@@ -146,13 +161,14 @@ impl Job {
                 )
                 .await
             }
-            Kind::Push { before } => {
-                deploy::run(Request::Push(
-                    branch_run,
-                    &job,
-                    &Push::Commits { before: Some(name(*before)), by: "ann".to_owned() },
-                ))
-                .await
+            Kind::Push { before, by } => {
+                let push = Push::Commits { before: Some(name(*before)), by: (*by).to_owned() };
+                deploy::run(Request::Push(branch_run, &job, &push)).await
+            }
+            Kind::Status => {
+                let (thread, by) = (Thread::Issue(0), "ann".to_owned());
+                let comment = CommandComment { thread, id: self.number, by, on_our_issue: true };
+                UtilityRun { branch_run, job: &job, comment: &comment }.run(&[UtilityCommand::Status]).await
             }
             Kind::Command { pull: None, by, offer } => {
                 deploy::run(Request::Dispatch(branch_run, &job, by, offer.line.target())).await
@@ -175,8 +191,9 @@ impl Job {
             // The second line under a refusal accepts any values, so it stands for no one diff.
             let Some(&(.., diff)) = previews.iter().rfind(is_of_the_line) else { continue };
             world.events.extend(line.refresh().is_on().then_some("repair line"));
-            world.offers.push(Offer { line: line.clone(), stack, diff });
-            seen.offers.push(Offer { line, stack, diff });
+            let offer = Offer { line, stack, diff };
+            world.offers.push(offer.clone());
+            seen.offers.push(offer);
         }
         for outcome in &result.outcomes {
             world.events.push(outcome.state().word());
@@ -184,6 +201,9 @@ impl Job {
                 world.refused.extend(&outcome.pulls);
             }
             seen.states.push((index(&outcome.id), outcome.state()));
+        }
+        if world.is_watched && std::env::var_os("SIMULATED_TEXTS").is_some() {
+            world.tell(summary.to_owned());
         }
         let states: Vec<String> =
             result.outcomes.iter().map(|outcome| format!("{}={}", outcome.id, outcome.state().word())).collect();

@@ -7,8 +7,10 @@ use tokio::time::{Instant, sleep_until};
 use super::{
     github::Writer,
     jobs::{Job, Kind},
+    layout::Layout,
     runner::{Fate, Runner, on_a_paused_clock},
-    stacks::{Edit, MID, NET, OUTPUT_SLOT, SLOTS},
+    stacks::{MID, NET, OUTPUT_SLOT, SLOTS},
+    tree::Edit,
     world::{Setup, World},
 };
 
@@ -36,9 +38,9 @@ enum Step {
 /// A merge queue lands the pull requests that are ready within `batch_seconds` of each other in one push.
 pub fn play(seed: u64, combine_reviews: bool, batch_seconds: u64) -> Tally {
     let mut random = fastrand::Rng::with_seed(seed);
-    let setup = Setup { combine_reviews, queued: true, slowness: SLOWNESS, ..Setup::default() };
+    let setup = Setup { queued: true, slowness: SLOWNESS, ..Setup::default() };
     on_a_paused_clock(async {
-        let mut runner = Runner::new(World::new(setup, random.fork()));
+        let mut runner = Runner::new(World::new(setup, Layout { combine_reviews, ..Layout::usual() }, random.fork()));
         let (world, began) = (runner.world.clone(), Instant::now());
         let mut plan: BTreeSet<(u64, Step)> =
             (0..PULLS_A_DAY).map(|_| (random.u64(..MINUTES_A_DAY * 60), Step::Open)).collect();
@@ -67,7 +69,7 @@ pub fn play(seed: u64, combine_reviews: bool, batch_seconds: u64) -> Tally {
                     world.borrow_mut().merge(pull);
                     overlapped.extend(open_on_the_same_stack(&world.borrow(), pull));
                     if !plan.iter().any(|(at, step)| *at < second + batch_seconds && matches!(step, Step::Merge(_))) {
-                        let job = runner.push();
+                        let job = runner.push("ann");
                         runner.start(job, Fate::Finishes);
                     }
                 }
@@ -83,18 +85,23 @@ pub fn play(seed: u64, combine_reviews: bool, batch_seconds: u64) -> Tally {
 /// Creates or changes an object that no other pull request in flight touches. One change in ten deletes one.
 fn independent_edit(world: &World, random: &mut fastrand::Rng) -> Option<Edit> {
     let stack = [NET, MID][random.usize(..2)];
-    let code = world.commits[world.tip].tree[stack];
+    let code = world.tree().code[stack];
     let open = world.pulls.iter().filter(|pull| pull.merged.is_none()).flat_map(|pull| pull.edits());
-    let taken: Vec<usize> = open.filter(|edit| edit.stack == stack).map(|edit| edit.slot).collect();
+    let taken: Vec<usize> = open
+        .filter_map(|edit| match edit {
+            Edit::Set { stack: of, slot, .. } if of == stack => Some(slot),
+            _ => None,
+        })
+        .collect();
     let is_free =
         |slot: &usize| *slot != OUTPUT_SLOT && !taken.contains(slot) && world.states[stack].real[*slot] == code[*slot];
     let slot = random.choice((0..SLOTS).filter(is_free).collect::<Vec<_>>())?;
     let deletes = code[slot] > 0 && random.u8(..10) == 0;
-    Some(Edit { stack, slot, value: if deletes { 0 } else { code[slot] + 1 } })
+    Some(Edit::Set { stack, slot, value: if deletes { 0 } else { code[slot] + 1 } })
 }
 
 fn open_on_the_same_stack(world: &World, merged: usize) -> Vec<usize> {
-    let stack = |pull: usize| world.pulls[pull].pushes[0][0].stack;
+    let stack = |pull: usize| world.pulls[pull].pushes[0][0].stack();
     (0..world.pulls.len()).filter(|pull| world.pulls[*pull].merged.is_none() && stack(*pull) == stack(merged)).collect()
 }
 

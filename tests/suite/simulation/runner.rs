@@ -16,7 +16,7 @@ use tokio::{
 use super::{
     github::Writer,
     jobs::{Job, Kind},
-    world::{World, delay},
+    world::{Push, World, delay},
 };
 
 /// How a job ends, with the milliseconds that it runs until then.
@@ -57,10 +57,12 @@ impl Runner {
     }
 
     /// The job that a push of the branch as it is now starts.
-    pub fn push(&mut self) -> Job {
+    pub fn push(&mut self, by: &'static str) -> Job {
         let world = &mut *self.world.borrow_mut();
         let before = std::mem::replace(&mut self.pushed, world.tip);
-        Job::at_the_tip(world, Kind::Push { before })
+        let push = Push { before, after: world.tip, by, id: world.next_id() };
+        world.pushes.push(push);
+        Job::at_the_tip(world, Kind::Push { before, by })
     }
 
     pub fn preview(&self, pull: usize, writer: Writer) -> Job {

@@ -1,44 +1,58 @@
-//! Whether an apply may begin, by what was really shown, approved, confirmed and deployed.
+//! Whether an apply may begin, by what was really shown, confirmed and deployed.
 
 use super::{
-    stacks::{Diff, GUARDED, MANUAL, Part, SLOTS, STACKS},
+    github,
+    stacks::{Diff, Part, STACKS},
     tool::Tool,
     world::{Shown, World},
 };
 
 /// Checks an apply as it begins, and spends the reviews that allow it.
 pub fn check(world: &mut World, tool: &Tool<'_>, stack: usize, diff: Diff) {
-    let confirmed = tool.confirmed.as_ref().filter(|(_, offer)| offer.stack == stack && offer.diff == diff);
-    if let Some((by, _)) = confirmed {
+    if has_lost_the_stack(world, tool, stack) {
+        world.violate("safety", "the branch has renamed, removed or moved that stack".to_owned());
+    }
+    if let Some(by) = tool.confirmer(stack, diff) {
         world.events.push("confirmed");
-        if *by == "outsider" || (stack == GUARDED && holds_unapproved_change_of(world, tool.commit, diff, by)) {
+        if by == "outsider" {
             world.violate("safety", format!("{by} may not confirm {}", STACKS[stack]));
         }
         return;
     }
-    match reviews_that_allow(world, tool, stack, diff).filter(|_| stack != MANUAL) {
-        Some(pulls) => {
-            for pull in pulls {
-                world.pulls[pull].shown.entry(stack).and_modify(|shown| shown.spent_by = Some(tool.job));
-            }
-        }
+    match reviews_that_allow(world, tool, stack, diff) {
+        Some(pulls) => pulls.into_iter().for_each(|pull| world.pulls[pull].spend(stack, tool.job)),
         None => world.violate("safety", "nobody reviewed or confirmed that".to_owned()),
     }
+}
+
+/// Whether the branch has had the stack elsewhere, or not at all, ever since the job began.
+/// No job reads the workflow, so a move that only the workflow states counts once the stack's new scope has run.
+fn has_lost_the_stack(world: &World, tool: &Tool<'_>, stack: usize) -> bool {
+    let (id, scope) = (tool.tree.layout.id(stack), tool.tree.layout.scope_of(stack));
+    let is_elsewhere = |at: usize| world.commits[at].tree.layout.place(stack) != Some((id, scope));
+    let has_run_there = |at: usize| {
+        let (commit, new_scope) = (github::name(at), world.commits[at].tree.layout.scope_of(stack));
+        world.marks.iter().any(|(of, mark)| of == new_scope && mark.commit == commit && mark.id.0 < tool.began)
+    };
+    let has_its_id = world.commits[tool.tip_at_start].tree.layout.place(stack).is_some_and(|(now, _)| now == id);
+    let since_the_move = || world.line(tool.tip_at_start).take_while(|at| is_elsewhere(*at));
+    world.descends(world.tip, tool.tip_at_start)
+        && world.line(world.tip).take_while(|at| *at >= tool.tip_at_start).all(is_elsewhere)
+        && (!has_its_id || since_the_move().any(has_run_there))
 }
 
 /// Whether the state holds what a later commit of the branch deployed, and that has other code.
 pub fn would_replace_newer_code(world: &World, commit: usize, stack: usize) -> bool {
     let newer = world.states[stack].commit;
     let is_later = world.descends(newer, commit) && world.descends(world.tip, newer);
-    is_later && world.commits[newer].tree[stack] != world.commits[commit].tree[stack]
+    is_later && world.commits[newer].tree.code[stack] != world.commits[commit].tree.code[stack]
 }
 
 fn reviews_that_allow(world: &mut World, tool: &Tool<'_>, stack: usize, diff: Diff) -> Option<Vec<usize>> {
     let mut counting = counting_reviews(world, tool.commit, stack);
     // Of two reviews that showed the same, nothing says which one another job has used.
     let unspent_twin = world.pulls.iter().position(|pull| {
-        pull.merged.is_some()
-            && pull.shown.get(&stack).is_some_and(|shown| shown.is_of(diff) && shown.spent_by.is_none())
+        pull.merged.is_some() && pull.shown_of(stack).any(|shown| shown.is_of(diff) && shown.spent_by.is_none())
     });
     if let Some(twin) =
         unspent_twin.filter(|_| counting.iter().any(|(_, shown)| shown.is_of(diff) && shown.spent_by.is_some()))
@@ -51,7 +65,7 @@ fn reviews_that_allow(world: &mut World, tool: &Tool<'_>, stack: usize, diff: Di
     if let Some((pull, _)) = exact.or_else(|| counting.iter().rfind(|(_, shown)| shown.is_of(diff))) {
         return Some(vec![*pull]);
     }
-    if !world.setup.combine_reviews {
+    if !tool.tree.layout.combine_reviews {
         return None;
     }
     let is_delicate = diff.parts().iter().any(|part| matches!(part, Part::Object(_, _, 0) | Part::Drift(_)));
@@ -80,21 +94,15 @@ fn sum<'d>(diffs: impl Iterator<Item = &'d Diff>) -> Vec<Part> {
 fn counting_reviews(world: &World, commit: usize, stack: usize) -> Vec<(usize, Shown)> {
     let mut found = Vec::new();
     for at in world.line(commit).filter(|at| *at > 0) {
-        match world.commits[at].pull.and_then(|pull| Some((pull, review(world, pull, stack)?))) {
-            Some(review) => found.push(review),
-            None if changed_for_good(world, stack, at, commit) => break,
-            None => {}
+        let newer = found.len();
+        if let Some(pull) = world.commits[at].pull {
+            found.extend(world.pulls[pull].reviews_of(stack).map(|shown| (pull, *shown)));
+        }
+        if found.len() == newer && changed_for_good(world, stack, at, commit) {
+            break;
         }
     }
     found
-}
-
-fn review(world: &World, pull: usize, stack: usize) -> Option<Shown> {
-    let pull = &world.pulls[pull];
-    let shown = *pull.shown.get(&stack)?;
-    let edited_since = pull.pushes[shown.head + 1..].iter().flatten().any(|edit| edit.stack == stack);
-    let approved = pull.approval.as_ref().is_some_and(|approval| approval.at > shown.since);
-    (!edited_since && (stack != GUARDED || approved)).then_some(shown)
 }
 
 /// Direct pushes in a row that undo each other change nothing.
@@ -104,21 +112,5 @@ fn changed_for_good(world: &World, stack: usize, at: usize, commit: usize) -> bo
     let later: Vec<usize> = world.line(commit).take_while(|later| *later >= at).collect();
     let last = later.into_iter().rev().take_while(is_direct).last().unwrap_or(at);
     let before = world.commits[first].parent.unwrap();
-    world.commits[before].tree[stack] != world.commits[last].tree[stack]
-}
-
-/// Whether the diff brings a value that the person's own pull request set, and that nobody approved.
-fn holds_unapproved_change_of(world: &World, commit: usize, diff: Diff, person: &str) -> bool {
-    let state = &world.states[GUARDED];
-    let has_plain_past =
-        !state.tampered && state.applies.iter().all(Option::is_some) && !world.events.contains(&"forced");
-    let setter = |slot: usize| {
-        let value = |at: usize| world.commits[at].tree[GUARDED][slot];
-        world.line(commit).find(|at| world.commits[*at].parent.is_some_and(|parent| value(parent) != value(*at)))
-    };
-    let undeployed = (0..SLOTS).filter(|slot| diff.objects[*slot].is_some()).filter_map(setter);
-    let mut pulls = undeployed.filter(|at| *at > state.commit).filter_map(|at| world.commits[at].pull);
-    has_plain_past
-        && !world.events.contains(&"raced")
-        && pulls.any(|pull| world.pulls[pull].author == person && review(world, pull, GUARDED).is_none())
+    world.commits[before].tree.code[stack] != world.commits[last].tree.code[stack]
 }

@@ -1,14 +1,8 @@
-//! The simulated repository: its stacks, their code, their state and their diffs.
+//! The simulated stacks: their code, their state and their diffs.
 
-use std::{fmt, rc::Rc};
+use std::fmt;
 
-use sluiceway::{
-    core::{globs::Globs, stack::Scope},
-    project::Project,
-};
-
-use super::world::{Setup, World};
-use crate::helpers::{dir_with, open};
+use super::{consent::Provenance, tree::Tree, world::World};
 
 /// In the order of their dependencies.
 pub const STACKS: [&str; 5] = ["net", "mid", "manual", "app", "guarded"];
@@ -16,27 +10,19 @@ pub const STACKS: [&str; 5] = ["net", "mid", "manual", "app", "guarded"];
 pub const NET: usize = 0;
 /// It passes that output on.
 pub const MID: usize = 1;
-/// It deploys only on request.
+/// At first it deploys only on request.
 pub const MANUAL: usize = 2;
 /// It may read the output, and also depends on the manual stack.
 pub const APP: usize = 3;
-/// It needs an approval.
+/// At first it needs an approval.
 pub const GUARDED: usize = 4;
 
 /// A stack's code has a small value in each slot, and 0 is absent. A slot is an object and a file.
 pub const SLOTS: usize = 8;
-/// In `net` this slot is the output. In `app` it is an object that holds the output.
+/// In `net` this slot is the output, and `mid` has no code for it. In `app` it is an object that holds the output.
 pub const OUTPUT_SLOT: usize = 2;
 
 pub type Objects = [u8; SLOTS];
-pub type Tree = [Objects; STACKS.len()];
-
-#[derive(Clone, Copy)]
-pub struct Edit {
-    pub stack: usize,
-    pub slot: usize,
-    pub value: u8,
-}
 
 #[derive(Debug, Default, Clone)]
 pub struct State {
@@ -52,6 +38,13 @@ pub struct State {
     pub applies: Vec<Option<Diff>>,
     /// Somebody changed it by hand, which only a drift check can find.
     pub tampered: bool,
+    /// A stack that is removed takes its history along, and with it any doubt about its state.
+    pub was_removed: bool,
+    /// A terminal has given it a new output.
+    pub has_outside_output: bool,
+    pub provenance: Provenance,
+    /// Its own config leaves it out for the time being, as Terragrunt's `exclude` can.
+    pub excluded: bool,
 }
 
 #[derive(Default, Clone, Copy, PartialEq, Eq)]
@@ -83,6 +76,10 @@ impl Diff {
             .collect()
     }
 
+    pub fn deletes(&self) -> bool {
+        self.objects.iter().flatten().any(|(_, new)| *new == 0)
+    }
+
     pub fn changes_objects(&self) -> bool {
         self.objects.iter().any(Option::is_some)
     }
@@ -94,18 +91,9 @@ impl fmt::Debug for Diff {
     }
 }
 
-impl fmt::Debug for Edit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}[{}]={}", STACKS[self.stack], self.slot, self.value)
-    }
-}
-
+/// The stack that has, or once had, this id.
 pub fn index(id: &str) -> usize {
-    STACKS.iter().position(|stack| *stack == id).unwrap()
-}
-
-pub fn file(stack: usize, slot: usize) -> String {
-    format!("{}/{slot}", STACKS[stack])
+    STACKS.iter().position(|stack| id.starts_with(stack)).unwrap()
 }
 
 /// All that the stack depends on, directly or not.
@@ -120,7 +108,7 @@ pub fn upstream(stack: usize) -> &'static [usize] {
 impl World {
     /// The objects and the output that the code asks for. It has none while it reads an output that is not there yet.
     pub fn wanted(&self, stack: usize, tree: &Tree) -> Option<(Objects, u8)> {
-        let mut objects = tree[stack];
+        let mut objects = tree.code[stack];
         let output = match stack {
             NET => std::mem::take(&mut objects[OUTPUT_SLOT]),
             MID => self.states[NET].output,
@@ -128,7 +116,7 @@ impl World {
         };
         if stack == APP && objects[OUTPUT_SLOT] > 0 {
             objects[OUTPUT_SLOT] = self.states[MID].output;
-            if objects[OUTPUT_SLOT] == 0 && tree[NET][OUTPUT_SLOT] > 0 {
+            if objects[OUTPUT_SLOT] == 0 && tree.code[NET][OUTPUT_SLOT] > 0 {
                 return None;
             }
         }
@@ -146,46 +134,24 @@ impl World {
         })
     }
 
-    pub fn is_at_the_tip(&self, stack: usize) -> bool {
+    /// Whether the state may differ from the code in a way that no deploy run can know of.
+    pub fn is_beyond_us(&self, stack: usize) -> bool {
         let state = &self.states[stack];
-        state.real == state.recorded
-            && self.wanted(stack, &self.commits[self.tip].tree) == Some((state.real, state.output))
-    }
-}
-
-impl Setup {
-    /// In the order in which the workflow runs them.
-    pub fn scopes(&self) -> Rc<Vec<Scope>> {
-        thread_local! {
-            static ONE: Rc<Vec<Scope>> = vec![Scope::default()].into();
-            static TWO: Rc<Vec<Scope>> = vec![scope("base", &["net", "manual"]), scope("top", &["mid", "app", "guarded"])].into();
-        }
-        if self.two_scopes { TWO.with(Rc::clone) } else { ONE.with(Rc::clone) }
+        state.tampered || (state.was_removed && state.real != state.recorded)
     }
 
-    pub fn project(&self) -> Rc<Project> {
-        thread_local! {
-            static PROJECTS: [Rc<Project>; 2] = [false, true].map(|combine| project(combine).into());
-        }
-        PROJECTS.with(|projects| projects[usize::from(self.combine_reviews)].clone())
+    /// Whether its diff is not known until a dependency has deployed. It may need an output that is not there yet.
+    /// Or a terminal gave the dependency an output, which no run learns while that dependency still has changes.
+    pub fn waits(&self, stack: usize) -> bool {
+        let hides_output = |other: &usize| self.states[*other].has_outside_output && !self.is_at_the_tip(*other);
+        self.wanted(stack, self.tree()).is_none() || upstream(stack).iter().any(hides_output)
     }
-}
 
-fn scope(name: &str, stacks: &[&str]) -> Scope {
-    Scope { name: name.to_owned(), stacks: Globs::new(stacks.iter().copied()).unwrap() }
-}
-
-fn project(combine_reviews: bool) -> Project {
-    let config = format!(
-        "combineReviews: {combine_reviews}
-stacks:
-  - {{tool: opentofu, path: net}}
-  - {{tool: opentofu, path: mid, dependsOn: net}}
-  - {{tool: opentofu, path: manual, deploy: on-request}}
-  - {{tool: opentofu, path: app, dependsOn: [mid, manual]}}
-  - {{tool: opentofu, path: guarded, requireApproval: true}}"
-    );
-    let mut files = STACKS.map(|id| (format!("{id}/main.tf"), String::new())).to_vec();
-    files.push(("sluiceway.yaml".to_owned(), config));
-    open(dir_with(&files).path()).unwrap()
+    /// An output that no stack can read need not be stored.
+    pub fn is_at_the_tip(&self, stack: usize) -> bool {
+        let (state, tree) = (&self.states[stack], self.tree());
+        let is_unread = stack == MID && !tree.layout.has(APP);
+        let is_live = |(objects, output)| objects == state.real && (output == state.output || is_unread);
+        state.real == state.recorded && self.wanted(stack, tree).is_some_and(is_live)
+    }
 }

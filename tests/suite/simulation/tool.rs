@@ -5,6 +5,7 @@ use std::cell::{Cell, RefCell};
 use async_trait::async_trait;
 use sluiceway::{
     core::{
+        comment_commands::DeployCommand,
         diff::{
             DiffHash, FingerprintMode, Key, Keys, Leaf, ObjectValues, Op, ParsedPlan, Preview, PreviewRequest, Purpose,
             Refresh, Side,
@@ -18,8 +19,9 @@ use sluiceway::{
 };
 
 use super::{
-    safety,
-    stacks::{Diff, Part, SLOTS, STACKS, Tree, index},
+    consent, safety,
+    stacks::{Diff, Part, SLOTS, STACKS, index},
+    tree::Tree,
     world::{Offer, Rule, World, delay},
 };
 use crate::helpers::{change, one_output, preview_of};
@@ -28,7 +30,11 @@ pub struct Tool<'a> {
     pub world: &'a RefCell<World>,
     pub tree: Tree,
     pub commit: usize,
+    /// An id that was taken as the run began, and the tip at that time.
+    pub began: u64,
+    pub tip_at_start: usize,
     pub job: u64,
+    pub may_deploy: bool,
     /// Who posted a line for this run, and which.
     pub confirmed: Option<(&'static str, Offer)>,
     /// Every preview of this run, with its stack.
@@ -37,7 +43,7 @@ pub struct Tool<'a> {
 }
 
 /// The diff as an adapter would fold it.
-pub fn fold(world: &World, stack: usize, diff: Diff) -> Preview {
+pub fn fold(world: &World, id: &str, diff: Diff) -> Preview {
     let mut folded = ParsedPlan::default();
     let update = || Op::Update(Keys::new(vec![Key::changed("v")]));
     let values = |sides: &[(Side, u8)]| {
@@ -68,7 +74,7 @@ pub fn fold(world: &World, stack: usize, diff: Diff) -> Preview {
             Part::Restless => folded.changes.push(change("t", "restless", update())),
         }
     }
-    preview_of(STACKS[stack], folded, &FingerprintMode::Unkeyed)
+    preview_of(id, folded, &FingerprintMode::Unkeyed)
 }
 
 /// The diff that a preview would find now.
@@ -77,7 +83,19 @@ pub fn plan(world: &World, stack: usize, tree: &Tree, refresh: Refresh) -> Optio
     world.diff(stack, tree, if refresh.is_on() && !world.lacks(Rule::Doubt) { state.real } else { state.recorded })
 }
 
+/// Whether the line is for the diff that the stack has at the tip.
+pub fn works(world: &World, stack: usize, line: &DeployCommand) -> bool {
+    let (fresh, id) = (plan(world, stack, world.tree(), line.refresh()), world.tree().layout.id(stack));
+    line.target().stack_id.as_str() == id
+        && fresh.is_some_and(|diff| fold(world, id, diff).is_confirmed_by(line.target().hash))
+}
+
 impl Tool<'_> {
+    /// Who started this run with a line for this very diff.
+    pub fn confirmer(&self, stack: usize, diff: Diff) -> Option<&'static str> {
+        self.confirmed.as_ref().filter(|(_, offer)| offer.stack == stack && offer.diff == diff).map(|(by, _)| *by)
+    }
+
     async fn work(&self, usual_ms: u64) {
         let slowness = self.world.borrow().setup.slowness;
         delay(self.world, usual_ms * slowness).await;
@@ -96,13 +114,20 @@ impl Engine for Tool<'_> {
         if self.is_cancelled() {
             return Err(Reason::Cancelled.into());
         }
+        if world.states[stack].excluded {
+            return Err(Reason::Excluded.into());
+        }
         let diff =
             plan(&world, stack, &self.tree, request.refresh).filter(|_| !world.fails()).ok_or(Reason::ToolError)?;
-        let preview = fold(&world, stack, diff);
+        let preview = fold(&world, self.tree.layout.id(stack), diff);
+        let previewed = world.next_id();
+        if self.may_deploy && !diff.changes_objects() && (diff.output.is_none() || world.is_at_the_tip(stack)) {
+            world.states[stack].provenance.settle(self.commit, previewed);
+        }
         self.previews.borrow_mut().push((stack, preview.hash, diff));
         let (serial, is_behind) =
             (world.states[stack].serial, safety::would_replace_newer_code(&world, self.commit, stack));
-        let apply = Apply { tool: self, stack, diff, refresh: request.refresh, serial, is_behind };
+        let apply = Apply { tool: self, stack, diff, refresh: request.refresh, serial, is_behind, previewed };
         Ok(Planned { preview, deploy: Box::new(apply) })
     }
 
@@ -135,6 +160,8 @@ struct Apply<'a> {
     /// The serial of the state that the preview read, and whether newer code had been deployed by then.
     serial: u32,
     is_behind: bool,
+    /// An id that was taken at the preview.
+    previewed: u64,
 }
 
 /// The state's lock, which a crash frees too.
@@ -154,7 +181,7 @@ impl PendingDeploy for Apply<'_> {
 
     async fn run(self: Box<Self>, _: &Permit, _: &dyn DeployObserver) -> Result<(), Failure> {
         self.tool.work(1000).await;
-        let diff = self.begin()?;
+        let (diff, behind_output) = self.begin()?;
         let _lock = Lock(self.tool.world, self.stack);
         for (slot, (_, new)) in (0..SLOTS).filter_map(|slot| Some((slot, diff.objects[slot]?))) {
             // The provider records the value before the cloud has taken it.
@@ -164,6 +191,9 @@ impl PendingDeploy for Apply<'_> {
             self.change(|state| state.real[slot] = new);
         }
         self.change(|state| state.output = diff.output.unwrap_or(state.output));
+        if let Some(changes) = behind_output {
+            consent::note_output(&mut self.tool.world.borrow_mut(), self.stack, changes);
+        }
         self.tool.work(1000).await;
         self.maybe_fail()?;
         self.change(|state| *state.applies.last_mut().unwrap() = Some(self.diff));
@@ -172,8 +202,9 @@ impl PendingDeploy for Apply<'_> {
 }
 
 impl Apply<'_> {
-    /// Takes the lock, checks the apply against the truth, and gives what it will really do.
-    fn begin(&self) -> Result<Diff, Failure> {
+    /// Takes the lock, checks the apply against the truth, and gives what it will really do,
+    /// with the changes behind a new output.
+    fn begin(&self) -> Result<(Diff, Option<Vec<consent::Change>>), Failure> {
         let (world, tool, stack) = (&mut *self.tool.world.borrow_mut(), self.tool, self.stack);
         let is_stale = world.states[stack].serial != self.serial;
         if world.states[stack].locked {
@@ -189,6 +220,9 @@ impl Apply<'_> {
         }
         world.tell(format!("job {} applies {diff:?} to {} at c{}", tool.job, STACKS[stack], tool.commit));
         safety::check(world, tool, stack, self.diff);
+        consent::check(world, tool, stack, self.diff);
+        let output = diff.output.map(|_| consent::behind_output(world, tool.commit, stack));
+        world.states[stack].provenance.settle(tool.commit, self.previewed);
         if self.is_behind {
             world.violate("safety", "that replaces newer code".to_owned());
         }
@@ -198,7 +232,7 @@ impl Apply<'_> {
         }
         (state.locked, state.commit, state.serial) = (true, tool.commit, state.serial + 1);
         state.applies.push(None);
-        Ok(diff)
+        Ok((diff, output))
     }
 
     fn change(&self, edit: impl FnOnce(&mut super::stacks::State)) {
