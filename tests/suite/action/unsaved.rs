@@ -265,10 +265,10 @@ fn a_restore_replaces_only_a_state_that_the_failed_apply_wrote() {
     backend.mend();
     backend.stored.lock().unwrap().locks.clear();
 
-    let (name, text) = config(&["app, name: prod"]);
-    let renaming = world.propose(&[file(name, text)]);
-    keyed(world.on_pull(renaming)).run();
-    assert_has(&world.said(renaming, "review"), "Once `app` is removed or renamed, nothing guards its unsaved state.");
+    let (name, text) = config(&["other"]);
+    let removing = world.propose(&[file(name, text), set("other", 1)]);
+    keyed(world.on_pull(removing)).run();
+    assert_has(&world.said(removing, "review"), "Once `app` is removed, nothing guards its unsaved state.");
 
     let before: Value = serde_json::from_str(&backend.state("app")).unwrap();
     let after: Value = serde_json::from_slice(&fs::read(ran.workspace.join("app/errored.tfstate")).unwrap()).unwrap();
