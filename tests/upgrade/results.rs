@@ -23,9 +23,10 @@ const DIGESTS: [&str; 3] = ["fingerprint", "keyId", "objects"];
 /// Whether only the type of a field is promised, and not its value.
 fn is_free_to_change(release: Release, field: &str) -> bool {
     match release {
-        // Its digests are of version 1. Today's binary prints those of version 2, as the second release does.
+        // Its digests are of version 1. Today's binary prints later ones.
         Release::First => WORDING_AND_TIME.contains(&field) || DIGESTS.contains(&field),
-        Release::Second => WORDING_AND_TIME.contains(&field),
+        // Its fingerprint is of version 2, which differs from today's where a diff has an unknown value.
+        Release::Second => WORDING_AND_TIME.contains(&field) || field == "fingerprint",
     }
 }
 
