@@ -14,7 +14,7 @@ use crate::core::gate::doubt;
 use crate::core::ids::{PullNumber, StackId};
 use crate::core::ledger::StackHistory;
 use crate::core::outcome::{Outcome, StackResult};
-use crate::core::stack::Stack;
+use crate::core::stack::{Claim, Claims, Stack};
 use crate::core::state::State;
 use crate::render::answers::Status;
 
@@ -39,8 +39,19 @@ pub async fn find<'a>(
     if let Some(tip) = loaded.at.tip.clone().filter(|_| !loaded.at.claimed_since.is_empty()) {
         return Err(Halt::Refused(Refusal::Behind(tip)));
     }
+    // The review may be another scope's, or may know a stack by an older id, so the files count too.
+    let claims = match pull {
+        Some(number) => catalog.claims(&github.files(number).await?.changed(), run.scope),
+        None => Claims::new(),
+    };
+    let reviewed: BTreeSet<StackId> = {
+        let (ledger, entries) = (loaded.journal.ledger(), status.record.iter().flat_map(|record| &record.stacks));
+        entries.map(|entry| ledger.id_today(&entry.id).clone()).collect()
+    };
     let is_asked_for = |id: &StackId| {
-        let is_reviewed = status.record.as_ref().is_some_and(|record| record.entry(id).is_some());
+        let is_listed = status.record.as_ref().is_some_and(|record| record.entry(id).is_some());
+        let is_in_files = matches!(claims.get(id), Some(Claim::Directory(_) | Claim::Named(_)));
+        let is_reviewed = is_listed || is_in_files || reviewed.contains(id);
         let pulls = loaded.journal.ledger().history(id).authorship_at(loaded.at.position).pulls;
         is_reviewed || pull.is_none_or(|number| pulls.iter().any(|pull| pull.number == number))
     };
