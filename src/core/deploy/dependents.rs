@@ -11,8 +11,8 @@ use crate::core::outcome::Outcome;
 use crate::core::stack::{Catalog, Scope};
 use crate::core::state::State;
 
-const SKIPPED: &str = "The command skipped the order of stacks, and deployed this one ahead of";
-const SKIPPED_MEANS: &str = "It may need another deploy once its dependencies have deployed.";
+const SKIPPED: &str = "The command skipped the order of stacks, and deployed this one without waiting for";
+const SKIPPED_MEANS: &str = "It may need another deploy once its dependencies are known to be up to date.";
 const ELSEWHERE: &str = "These stacks of other scopes depend on it:";
 const ELSEWHERE_MEANS: &str =
     "Their own job takes them through the gate if it runs after this one. If it does not, post `/sluiceway status`.";

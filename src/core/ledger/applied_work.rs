@@ -39,6 +39,10 @@ impl AppliedWork {
         }
     }
 
+    pub fn has_any_since(&self, revision: u64) -> bool {
+        self.0.last().is_some_and(|entry| entry.revision > revision)
+    }
+
     pub fn has_outside_deploy_since(&self, revision: u64) -> bool {
         self.0.iter().any(|entry| entry.revision > revision && entry.is_from_outside)
     }

@@ -82,6 +82,8 @@ pub struct Departure {
     pub renamed_to: Option<StackId>,
     /// Where its state is, so that a stack which has that state later can take its history.
     pub state: Option<Digest>,
+    /// If the scope's globs no longer cover it, the last commit whose changes to it the ledger has.
+    pub known_through: Option<CommitId>,
     #[serde(flatten)]
     later: LaterFields,
 }
@@ -110,7 +112,14 @@ impl UpstreamDeploy {
 impl StackEvent {
     pub fn departed(at: &BranchPoint, renamed_to: Option<&StackId>, state: Option<Digest>) -> Self {
         let (commit, renamed_to) = (at.commit.clone(), renamed_to.cloned());
-        let departure = Departure { commit, renamed_to, state, later: LaterFields::new() };
+        let departure = Departure { commit, renamed_to, state, known_through: None, later: LaterFields::new() };
+        Self::Removed { position: at.position, departure: Some(departure) }
+    }
+
+    /// The departure of a stack that the scope's globs no longer cover.
+    pub fn given_up(at: &BranchPoint, known_through: &CommitId) -> Self {
+        let (commit, known_through) = (at.commit.clone(), Some(known_through.clone()));
+        let departure = Departure { commit, renamed_to: None, state: None, known_through, later: LaterFields::new() };
         Self::Removed { position: at.position, departure: Some(departure) }
     }
 

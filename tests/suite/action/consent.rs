@@ -119,3 +119,36 @@ fn commands_add_up_only_for_the_same_diff() {
     dispatch(&world, "maintainer", &hash).run().ends(0, "app=deployed");
     assert_eq!(world.objects("app").len(), 3);
 }
+
+#[test]
+fn the_author_of_a_dependency_is_known_although_the_readers_job_never_saw_that_deploy() {
+    for joins_the_scopes in [false, true] {
+        let world = with_guarded_reader("net");
+        let first = world.merge(world.propose(&[file("README.md", "")]));
+        ["net", "app"].iter().for_each(|scope| drop(scoped(&first, scope).run().expect(0)));
+        scoped(&world.merge(reviewed_in(&world, &["net"], &[output("net", 2)])), "net").run().ends(0, "net=deployed");
+        let later = world.merge(world.propose(&[file("README.md", "later")]));
+        let hash = world.on("schedule").run().code("app");
+        let command = match joins_the_scopes {
+            true => {
+                later.run().ends(0, "app=held");
+                dispatch(&world, "author", &hash)
+            }
+            false => scoped(&dispatch(&world, "author", &hash), "app"),
+        };
+        command.run().fails_with("app", "refused");
+        assert_eq!(world.value("app"), 1);
+    }
+}
+
+#[test]
+fn a_change_from_a_time_when_no_scope_had_the_stack_needs_a_second_person() {
+    let world = empty_stacks(&["app, requireApproval: true", "other"]);
+    let run = |job: Job<'_>, stacks: &str| job.input("scope", "all").input("stacks", stacks).run();
+    run(world.push(&[file("README.md", "")]), "*").expect(0);
+    run(world.push(&[file("README.md", "narrow")]), "other").expect(0);
+    run(world.merge(world.propose(&[set("app", 1)])), "other").ends(0, "");
+    let hash = run(world.push(&[file("README.md", "wide")]), "*").code("app");
+    run(dispatch(&world, "author", &hash), "*").fails_with("app", "refused");
+    run(dispatch(&world, "maintainer", &hash), "*").ends(0, "app=deployed");
+}

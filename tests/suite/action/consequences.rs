@@ -140,7 +140,7 @@ fn a_command_names_the_dependents_in_other_scopes_and_the_order_that_it_skips() 
     scope(world.on_pull(pull)).expect(0);
     let hash = scope(world.merge(pull)).ends(0, "db=blocked, net=held").code("db");
     scope(world.say(pull, "maintainer", &format!("/sluiceway deploy {hash} db"))).ends(0, "db=deployed");
-    assert_has(&world.said(pull, "answer"), "deployed this one ahead of `net`");
+    assert_has(&world.said(pull, "answer"), "deployed this one without waiting for `net`");
     assert_has(&world.said(pull, "answer"), "other scopes depend on it: `app`");
 }
 

@@ -249,6 +249,24 @@ fn an_unsaved_state_stops_a_copy_of_its_stack_and_follows_a_move_to_another_scop
 }
 
 #[test]
+fn a_state_that_is_refused_after_its_stack_has_changed_scope_is_restored_there_for_good() {
+    let world = empty_stacks(&["app"]);
+    let backend = Backend::start(&world, usize::MAX);
+    let (pull, job) = merge_keyed(&world, &[file("app/main.tf", backend.block("app") + &database(&pause("db")))]);
+    let mut applying = job.start();
+    applying.until("db.waits");
+    scoped(&keyed(world.push(&[file("README.md", "")])), "app").run();
+    write(&world.path("state/db.go"), "");
+    upload(&world, &applying.finish().fails_with("app", "state-not-saved"));
+    backend.mend();
+    scoped(&command(&world, pull, "status"), "app").run().expect(0);
+    assert_has(&world.said(pull, "answer"), "\n/sluiceway restore app\n");
+    scoped(&command(&world, pull, "restore app"), "app").run().ends(0, "app=in-sync");
+    keyed(world.push(&[file("README.md", "back")])).run().ends(0, "");
+    assert_eq!(creations(&world), 1);
+}
+
+#[test]
 fn a_restore_replaces_only_a_state_that_the_failed_apply_wrote() {
     let world = empty_stacks(&["app"]);
     let backend = Backend::start(&world, usize::MAX);

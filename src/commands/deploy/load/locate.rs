@@ -4,7 +4,7 @@ use super::{
     changes::{self, NewCommits, RangeChanges},
     first_run,
     former::Known,
-    pushers,
+    giver, pushers,
     range::Range,
     takeover::{self, Handover, Takeover},
 };
@@ -180,10 +180,17 @@ async fn land(
 ) -> Result<(), RunFault> {
     let scope = trigger.branch_run.run.scope;
     pushers::add(trigger, &new.range, &mut new.found.changes).await?;
-    let earlier_scope = takeover::scope_of(&scope.name, &journal.listing(), &journal.ledger());
-    let is_first_run = journal.listing().records.is_empty();
-    let was_ours = |id: &StackId| !is_first_run && earlier_scope.as_ref().unwrap_or(scope).holds(id);
-    let Takeover { adopted, handovers } = takeover::find(trigger, &mut new, was_ours).await?;
+    let (ledger, listing) = (journal.ledger().clone(), journal.listing().clone());
+    let earlier_scope = giver::scope_of(&scope.name, &listing, &ledger).unwrap_or_else(|| scope.clone());
+    // The stacks that we give up are marked here, because only now do we know up to which commit we had them.
+    if let Some(last) = &new.after {
+        let is_given_up =
+            |id: &&StackId| earlier_scope.holds(id) && !scope.holds(id) && ledger.history(id).departure.is_none();
+        let given_up = trigger.branch_run.run.catalog().stacks().iter().map(|stack| &stack.id).filter(is_given_up);
+        new.then.extend(given_up.map(|id| StackEvent::given_up(&new.range.end, &last.commit).of(id)));
+    }
+    let earlier_scope = Some(&earlier_scope).filter(|_| !listing.records.is_empty());
+    let Takeover { adopted, handovers } = takeover::find(trigger, &mut new, ledger, earlier_scope).await?;
 
     let NewCommits {
         range,

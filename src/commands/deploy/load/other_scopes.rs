@@ -15,7 +15,7 @@ use crate::core::deploy::dependents;
 use crate::core::gate::Blocker;
 use crate::core::globs::Globs;
 use crate::core::ids::StackId;
-use crate::core::ledger::{Authorship, Event, Position, UpstreamDeploy};
+use crate::core::ledger::{Authorship, Event, Position, StackHistory, UpstreamDeploy};
 use crate::core::stack::Scope;
 use crate::github::LogName;
 
@@ -46,33 +46,71 @@ pub async fn read(
             None => None,
         };
         for id in covered {
-            let seen = journal.ledger().foreign_revision(id);
-            let (blocker, revision, deploy) = match &their_run {
+            let blocker = match &their_run {
                 Some((ledger, their_position)) => {
                     let history = ledger.history(id);
-                    let blocker = history.blocks_at(*their_position).then(|| Blocker::left_as(id, history.unresolved));
-                    (blocker, Some(history.outward_revision()), history.deploys_since(seen, id, position))
+                    note_deploys_of(run, journal, id, history, position);
+                    history.blocks_at(*their_position).then(|| Blocker::left_as(id, history.unresolved))
                 }
                 None => {
                     let (blocker, revision) = compat::dependency_status(record, id);
-                    (blocker, revision, UpstreamDeploy::new(id, position, Authorship::default()))
+                    let deploy = UpstreamDeploy::new(id, position, Authorship::default());
+                    revision.into_iter().for_each(|revision| note_revision(run, journal, revision, &deploy));
+                    blocker
                 }
             };
-            // A new revision means that the stack may have deployed since we last read its history.
-            if let Some(revision) = revision.filter(|revision| *revision != seen) {
-                journal.record([Event::ForeignRevision { dependency: id.clone(), revision }]);
-                journal.record(dependents::after_deploy(run.catalog(), run.scope, &deploy));
-            }
             blockers.extend(blocker.map(|blocker| (id.clone(), blocker)));
         }
     }
     if !not_found.is_empty() {
         listing::require_understood(records.iter().map(|(_, record)| record))?;
+        // A command does not wait for these stacks, so we must still learn whose changes they have deployed.
+        for ledger in listing::read_other_ledgers(branch_run).await? {
+            let is_theirs = |history: &StackHistory| history.departure.is_none() && history.outward_revision() > 0;
+            for id in not_found.iter().filter(|id| is_theirs(ledger.history(id))) {
+                note_deploys_of(run, journal, id, ledger.history(id), position);
+            }
+        }
     }
     // The job of a retired dependent normally runs after ours, so its absence is no fault.
     let is_retired = |id: &StackId| run.catalog().get(id).is_some_and(|stack| stack.settings.destroy);
     blockers.extend(not_found.into_iter().map(|id| (id.clone(), Blocker::new(id, is_retired(id)))));
     Ok(blockers)
+}
+
+fn note_deploys_of(run: &Run<'_>, journal: &Journal<'_>, id: &StackId, history: &StackHistory, position: Position) {
+    // A stack that has moved to yet another scope counts its revisions from the start again.
+    let revision = history.outward_revision();
+    let seen = Some(journal.ledger().foreign_revision(id)).filter(|seen| *seen <= revision).unwrap_or_default();
+    note_revision(run, journal, revision, &history.deploys_since(seen, id, position));
+}
+
+/// A new revision means that the dependency may have deployed since we last read its history.
+fn note_revision(run: &Run<'_>, journal: &Journal<'_>, revision: u64, deploy: &UpstreamDeploy) {
+    if revision != journal.ledger().foreign_revision(&deploy.dependency) {
+        journal.record([Event::ForeignRevision { dependency: deploy.dependency.clone(), revision }]);
+        journal.record(dependents::after_deploy(run.catalog(), run.scope, deploy));
+    }
+}
+
+/// An apply that was running when its stack came to our scope reports to the old scope's log, so we look there.
+pub async fn read_late_reports(branch_run: BranchRun<'_>, journal: &Journal<'_>) -> Result<(), RunFault> {
+    let BranchRun { run, github, branch, .. } = branch_run;
+    let mut ledgers = BTreeMap::new();
+    for stack in run.stacks() {
+        let applies = journal.ledger().history(&stack.id).applies_elsewhere();
+        for (job, name, id_there) in applies {
+            if !ledgers.contains_key(&name) {
+                let scope = &Scope { name: name.clone(), ..Scope::default() };
+                let listing = Listing::read(github, LogName { scope, branch }, Reach::ToLastFinishedRun).await?;
+                ledgers.insert(name.clone(), listing.ledger());
+            }
+            let news =
+                journal.ledger().history(&stack.id).news_of_unsaved_state(ledgers[&name].history(&id_there), &job);
+            journal.record(news.map(|event| event.of(&stack.id)));
+        }
+    }
+    Ok(())
 }
 
 /// The stacks of other scopes that ours depend on, directly or not, and those that depend on a retired stack of ours.

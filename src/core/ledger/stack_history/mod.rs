@@ -88,6 +88,9 @@ struct Apply {
     /// The history's revision just after the apply began.
     revision: u64,
     at: Timestamp,
+    /// If it began in another scope, that scope's name and the stack's id there. It reports to that scope's log.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    elsewhere: Option<(String, StackId)>,
     #[serde(flatten)]
     later: LaterFields,
 }
@@ -207,6 +210,11 @@ impl StackHistory {
     pub fn guards_at(&self, position: Position, settings: &Settings) -> Guards {
         let changes = self.undeployed.iter().filter(|change| change.position <= position);
         changes.filter_map(|change| change.guards.as_ref()).fold(Guards::of(settings), Guards::stricter_of)
+    }
+
+    /// Whether it may have deployed since another scope saw this outward revision.
+    pub fn has_deployed_since(&self, seen: u64) -> bool {
+        self.applied_work.has_any_since(seen) || !self.applies.is_empty()
     }
 
     /// What the dependents in another scope must be told, if that scope last saw this outward revision.
@@ -380,7 +388,14 @@ impl StackHistory {
     fn begin_apply(&mut self, job: &JobId, position: Position, at: Timestamp) {
         self.revision += 1;
         self.applied_at = self.applied_at.max(Some(position));
-        self.applies.push(Apply { job: job.clone(), position, revision: self.revision, at, later: LaterFields::new() });
+        self.applies.push(Apply {
+            job: job.clone(),
+            position,
+            revision: self.revision,
+            at,
+            elsewhere: None,
+            later: LaterFields::new(),
+        });
     }
 
     fn end_apply(&mut self, job: &JobId, ending: ApplyEnding) {

@@ -1,10 +1,10 @@
 //! A history follows its stack's state: to a new id, or into the ledger of another scope.
 
 use super::StackHistory;
-use crate::core::ids::StackId;
+use crate::core::ids::{JobId, StackId};
 use crate::core::ledger::{
     position::{BranchPoint, Position},
-    stack_event::Departure,
+    stack_event::{Departure, StackEvent},
 };
 
 impl StackHistory {
@@ -58,6 +58,28 @@ impl StackHistory {
             *position = head.min(*position + offset);
         }
         copy
+    }
+
+    /// Notes in which scope's log, and under which id, the applies that have not reported will do so.
+    pub fn note_applies_of(&mut self, scope: &str, id: &StackId) {
+        for apply in &mut self.applies {
+            apply.elsewhere.get_or_insert_with(|| (scope.to_owned(), id.clone()));
+        }
+    }
+
+    /// The unreported applies that began in another scope: the job, the scope's name, and the stack's id there.
+    pub fn applies_elsewhere(&self) -> Vec<(JobId, String, StackId)> {
+        let all = self.applies.iter().filter_map(|apply| Some((apply.job.clone(), apply.elsewhere.clone()?)));
+        all.map(|(job, (scope, id))| (job, scope, id)).collect()
+    }
+
+    /// The events by which this history learns whether the job's apply, which `other` follows, has saved its state.
+    pub fn news_of_unsaved_state(&self, other: &Self, job: &JobId) -> Option<StackEvent> {
+        match [self, other].map(|history| history.unsaved.iter().find(|unsaved| unsaved.job == *job)) {
+            [None, Some(unsaved)] => Some(StackEvent::StateNotSaved(unsaved.clone())),
+            [Some(_), None] => Some(StackEvent::StateSaved { job: job.clone() }),
+            _ => None,
+        }
     }
 
     /// Adds what another history says of the same state. Where both have a change, our own reading of it stays.
