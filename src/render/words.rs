@@ -303,6 +303,9 @@ fn capital(text: &str) -> String {
 
 fn no_review(from: &Source, reason: NoReviewReason) -> String {
     capital(&match reason {
+        NoReviewReason::NoPullRequest if matches!(from, Source::CommitsUpTo(_)) => {
+            format!("Sluiceway could not trace {from} to pull requests, so this diff has no review.")
+        }
         NoReviewReason::NoPullRequest => {
             format!("{from} came without a pull request that Sluiceway could find, so this diff has no review.")
         }

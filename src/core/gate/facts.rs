@@ -74,6 +74,9 @@ pub enum Source {
     Pull(PullNumber),
     #[display("commit {}", _0.short())]
     Commit(CommitId),
+    /// Several commits that count as one change, because they have no pull request or were too many to read.
+    #[display("the commits up to {}", _0.short())]
+    CommitsUpTo(CommitId),
 }
 
 /// A stack that must deploy first, and that failed or has changes that did not deploy.
@@ -112,8 +115,14 @@ impl Evidence {
     /// The change as this job may use it, for a stack with these guards.
     pub fn of(change: &UndeployedChange, guards: &Guards, job: &JobId) -> Self {
         let is_approved = change.pull.as_ref().is_some_and(|pull| pull.approved);
+        let has_several_commits =
+            change.first_position.is_some() && change.review == Err(NoReviewReason::NoPullRequest);
         Self {
-            source: change.number().map_or_else(|| Source::Commit(change.commit.clone()), Source::Pull),
+            source: match change.number() {
+                Some(number) => Source::Pull(number),
+                None if has_several_commits => Source::CommitsUpTo(change.commit.clone()),
+                None => Source::Commit(change.commit.clone()),
+            },
             pull: change.pull.clone(),
             direct: change.direct,
             review: match &change.review {
