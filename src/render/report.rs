@@ -104,7 +104,7 @@ impl Report<'_> {
         let with_steps = listed.iter().filter(|outcome| outcome.has_unfinished_steps()).count();
         let superseded = self.outcomes.iter().filter(|outcome| outcome.state() == State::Superseded).count();
         let mut headline = match (differing, listed.len() - differing - with_steps) {
-            (0, 0) if superseded > 0 && superseded == self.outcomes.len() => "no result".to_owned(),
+            (0, 0) if superseded > 0 && superseded == self.outcomes.len() => "nothing checked".to_owned(),
             (0, 0) => "no drift".to_owned(),
             (0, unchecked) => format!("{} could not be checked", count(unchecked, "stack")),
             (_, 0) => differ,

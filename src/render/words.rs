@@ -273,7 +273,7 @@ fn later_commit(later: LaterCommit) -> &'static str {
     }
 }
 
-/// A further sentence for a stack that a guard has stopped which its own entry does not have.
+/// If the guard that stopped the stack is not in its settings, says where that guard comes from.
 fn stricter_guards(markup: Markup, outcome: &Outcome) -> String {
     let is_a_guard = matches!(
         outcome.standing().cause(),
@@ -284,7 +284,7 @@ fn stricter_guards(markup: Markup, outcome: &Outcome) -> String {
         Some(StricterGuards::Former) => {
             " An undeployed change loosens this stack's settings. The earlier, stricter ones hold until that change deploys.".to_owned()
         }
-        Some(StricterGuards::OfTwin(id)) => format!(" That setting is from {}, which has the same state.", markup.name(id)),
+        Some(StricterGuards::OfTwin(id)) => format!(" This stack shares its state with {}, so that stack's stricter settings apply here too.", markup.name(id)),
         None => String::new(),
     }
 }

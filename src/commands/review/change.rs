@@ -16,7 +16,7 @@ use crate::error::Error;
 use crate::exec::git::Git;
 use crate::github::{self, ChangedFiles, GitHub};
 use crate::project::{Detail, Earlier, Project};
-use crate::render::review::{Notes, RenameDoubt};
+use crate::render::review::{Notes, RenameCaveat};
 
 /// Each file that is compared with its earlier text takes a request.
 const MOST_COMPARED: usize = 20;
@@ -132,10 +132,11 @@ impl Change {
         let loosened = loosening::find(run, &self.former, &renamed, &changed);
         let guards = loosening::former_guards(run, &self.former, &renamed);
         renamed.retain(|old, new| run.scope.holds(old) || run.scope.holds(new));
-        let rename_doubts =
-            renamed.iter().filter_map(|(old, new)| Some((old.clone(), self.doubt_of(old, run.catalog().get(new)?)?)));
+        let rename_caveats = renamed
+            .iter()
+            .filter_map(|(old, new)| Some((old.clone(), self.rename_caveat(old, run.catalog().get(new)?)?)));
         Notes {
-            rename_doubts: rename_doubts.collect(),
+            rename_caveats: rename_caveats.collect(),
             renamed,
             loosened,
             guards,
@@ -148,11 +149,11 @@ impl Change {
         }
     }
 
-    fn doubt_of(&self, old: &StackId, new: &Stack) -> Option<RenameDoubt> {
+    fn rename_caveat(&self, old: &StackId, new: &Stack) -> Option<RenameCaveat> {
         let old = self.former.all().find(|stack| stack.id == *old);
         match old.filter(|old| old.state_location.is_some() && old.state_location == new.state_location) {
-            Some(old) => (old.settings.env != new.settings.env).then_some(RenameDoubt::OtherEnv),
-            None => Some(RenameDoubt::OnlyDeclared),
+            Some(old) => (old.settings.env != new.settings.env).then_some(RenameCaveat::OtherEnv),
+            None => Some(RenameCaveat::OnlyDeclared),
         }
     }
 

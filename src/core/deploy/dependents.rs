@@ -11,11 +11,10 @@ use crate::core::outcome::Outcome;
 use crate::core::stack::{Catalog, Scope};
 use crate::core::state::State;
 
-const SKIPPED: &str = "The command skipped the order of stacks, and deployed this one without waiting for";
+const SKIPPED: &str = "The command deployed this stack without waiting for";
 const SKIPPED_MEANS: &str = "It may need another deploy once its dependencies are known to be up to date.";
 const ELSEWHERE: &str = "These stacks of other scopes depend on it:";
-const ELSEWHERE_MEANS: &str =
-    "Their own job takes them through the gate if it runs after this one. If it does not, post `/sluiceway status`.";
+const ELSEWHERE_MEANS: &str = "Their scope's job takes them through the gate if it runs after the command's job. Otherwise, post `/sluiceway status`.";
 
 /// The events that tell the dependents in this scope of a deploy.
 pub fn after_deploy(catalog: &Catalog, scope: &Scope, deploy: &UpstreamDeploy) -> Vec<Event> {

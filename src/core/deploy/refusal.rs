@@ -18,7 +18,7 @@ pub enum Refusal {
     #[error("No stack has this id.{suggestion}")]
     UnknownStack { suggestion: String },
     #[error(
-        "The stack has been renamed to `{0}`. Its hash has changed with its id. Post the command with the new id, and the answer has the new hash."
+        "The stack has been renamed to `{0}`. A hash includes the id, so yours no longer matches. Post the command with the new id: nothing will deploy, and the answer will give the new command."
     )]
     Renamed(StackId),
     #[error(

@@ -9,7 +9,7 @@ use std::{
 };
 
 pub use kept::KeptReview;
-pub use notes::{Notes, RenameDoubt, StaleBase};
+pub use notes::{Notes, RenameCaveat, StaleBase};
 
 use super::{
     Byline, Medium,

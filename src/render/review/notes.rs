@@ -29,7 +29,7 @@ pub struct Notes {
     pub adds_stacks: bool,
     pub renamed: Renames,
     /// For a rename, by its old id, why the state may not be the same after all.
-    pub rename_doubts: BTreeMap<StackId, RenameDoubt>,
+    pub rename_caveats: BTreeMap<StackId, RenameCaveat>,
     /// Retired stacks that the change removes although their deletes have not deployed.
     pub removed_too_early: Vec<StackId>,
     pub loosened: BTreeMap<Loosened, Vec<StackId>>,
@@ -54,7 +54,7 @@ pub struct Notes {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum RenameDoubt {
+pub enum RenameCaveat {
     /// The backend is the same, and the variables differ.
     OtherEnv,
     /// Only `renamedFrom` says so.
@@ -138,7 +138,7 @@ impl Notes {
         let stale = self.stale.as_ref().map(|stale| stale.warning(markup));
         let too_early = (!self.removed_too_early.is_empty()).then(|| {
             format!(
-                "This change removes {} before `destroy: true` has deployed. The objects live on, nothing manages them, and a retired dependency no longer waits for them. Deploy the deletes first.",
+                "This change removes {} before the objects have been destroyed. They would remain, unmanaged, and a retired stack that they depend on could be destroyed under them. Deploy the deletes first.",
                 markup.names(&self.removed_too_early)
             )
         });
@@ -216,24 +216,22 @@ impl Previews<'_> {
                 .filter(|it| it.id == *new)
                 .filter_map(Outcome::preview)
                 .any(|it| it.diff.counts().create > 0);
-            let doubt = match self.notes.rename_doubts.get(old) {
-                Some(RenameDoubt::OtherEnv) => {
-                    " Its `env` changes, though. If that selects another state, nothing manages the old objects any more."
+            let text = match self.notes.rename_caveats.get(old) {
+                None => "renamed, same state. Its history goes with it.",
+                Some(RenameCaveat::OtherEnv) => {
+                    "renamed, same state. Its history goes with it. Its `env` changes, though. If that selects another state, nothing manages the old objects any more."
                 }
-                Some(RenameDoubt::OnlyDeclared) if creates => {
-                    " ⚠️ Only `renamedFrom` says that the state is the same, and the diff creates objects. If those exist already, move the state before you merge."
+                Some(RenameCaveat::OnlyDeclared) if creates => {
+                    "renamed, as `renamedFrom` declares. Its history goes with it. ⚠️ Sluiceway cannot confirm that the state is the same, and the diff creates objects. If those exist already, move the state before you merge."
                 }
-                Some(RenameDoubt::OnlyDeclared) => " Only `renamedFrom` says that the state is the same.",
-                None => "",
+                Some(RenameCaveat::OnlyDeclared) => {
+                    "renamed, as `renamedFrom` declares. Its history goes with it. Sluiceway cannot confirm that the state is the same."
+                }
             };
-            format!(
-                "{} → {}: renamed, same state. Its history goes with it.{doubt}",
-                MARKUP.name(old),
-                MARKUP.name(new)
-            )
+            format!("{} → {}: {text}", MARKUP.name(old), MARKUP.name(new))
         };
         let more = self.notes.renamed.len().saturating_sub(MOST_RENAMES);
-        let rest = (more > 0).then(|| format!("{} renamed, same state.", subject(more, "more stack", ["is", "are"])));
+        let rest = (more > 0).then(|| format!("{} renamed.", subject(more, "more stack", ["is", "are"])));
         self.notes.renamed.iter().take(MOST_RENAMES).map(note).map(Some).chain([rest]).collect()
     }
 
@@ -357,11 +355,11 @@ fn loosening(what: Loosened, stacks: &str) -> String {
     match what {
         Loosened::RequireApproval => {
             format!(
-                "This change loosens a guard: it turns `requireApproval` off for {stacks}. A diff that this change brings still needs an approval. Without a diff, the guard ends at the merge."
+                "This change loosens a guard: it turns `requireApproval` off for {stacks}. If a stack has changes to deploy, they still need an approval. If it has none, the guard is off once this is merged."
             )
         }
         Loosened::Deploy(was) => format!(
-            "This change loosens a guard: it takes `deploy: {}` away from {stacks}. That setting still holds for a diff that this change brings. Without a diff, it ends at the merge.",
+            "This change loosens a guard: it takes `deploy: {}` away from {stacks}. If a stack has changes to deploy, the old setting still holds for them. If it has none, the new setting holds once this is merged.",
             DeployMode::WORDS[was as usize]
         ),
         Loosened::Ignore => format!(

@@ -140,7 +140,7 @@ fn a_command_names_the_dependents_in_other_scopes_and_the_order_that_it_skips() 
     scope(world.on_pull(pull)).expect(0);
     let hash = scope(world.merge(pull)).ends(0, "db=blocked, net=held").code("db");
     scope(world.say(pull, "maintainer", &format!("/sluiceway deploy {hash} db"))).ends(0, "db=deployed");
-    assert_has(&world.said(pull, "answer"), "deployed this one without waiting for `net`");
+    assert_has(&world.said(pull, "answer"), "deployed this stack without waiting for `net`");
     assert_has(&world.said(pull, "answer"), "other scopes depend on it: `app`");
 }
 
@@ -178,7 +178,7 @@ fn no_command_destroys_a_stack_under_a_living_dependent() {
     assert!(!ran.status.success());
     assert_eq!(world.value("net"), 1);
     let too_early = world.reviewed(&[file("sluiceway.yaml", config(&["net, destroy: true"]).1)]);
-    assert_has(&world.said(too_early, "review"), "removes `app` before `destroy: true` has deployed");
+    assert_has(&world.said(too_early, "review"), "removes `app` before the objects have been destroyed");
     world.confirm(pull).run().ends(0, "app=deployed, net=deployed");
 }
 

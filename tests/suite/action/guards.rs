@@ -94,7 +94,7 @@ fn a_copy_of_a_guarded_stack_with_the_same_state_is_guarded_too() {
         world.reviewed(&[entries(&["app, requireApproval: true", "web"]), file("web/main.tf", holding("app", "1"))]);
     assert_has(&world.said(pull, "review"), "`app` and `web` have the same state");
     assert_has(&world.said(pull, "review"), "`web` needs an approval");
-    world.merge(pull).run().ends(1, "web=unreviewed").logs("That setting is from `app`");
+    world.merge(pull).run().ends(1, "web=unreviewed").logs("This stack shares its state with `app`");
 }
 
 #[test]

@@ -72,7 +72,7 @@ fn a_new_backend_is_a_new_stack_unless_renamed_from_says_otherwise() {
     std::fs::copy(world.path("state/app.tfstate"), world.path("state/copy.tfstate")).unwrap();
     world.merge(pull).run().ends(0, "web=in-sync");
     let declared = world.reviewed(&rename(&format!("web, renamedFrom: app, {FAILING_STEP}"), "copy", 0));
-    assert_has(&world.said(declared, "review"), "Only `renamedFrom` says that the state is the same");
+    assert_has(&world.said(declared, "review"), "Sluiceway cannot confirm that the state is the same");
     world.merge(declared).run().fails_with("web", "step");
 }
 
