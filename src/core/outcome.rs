@@ -25,7 +25,7 @@ pub struct Outcome {
     pub was: Option<State>,
     /// An apply of an earlier run, or of an earlier attempt of this job, has failed since it was last up to date.
     pub follows_failed_apply: bool,
-    /// Where the guards come from that the gate has judged it by, if they are stricter than its settings.
+    /// Why the gate used stricter guards than the stack's settings, if it did.
     pub stricter_guards: Option<StricterGuards>,
     /// For a stack that is only previewed: the stack that it was left waiting for, and that has still not deployed.
     pub blocker: Option<Blocker>,
@@ -81,7 +81,7 @@ pub enum StackResult {
 
 #[derive(Debug, Clone)]
 pub enum StricterGuards {
-    /// An undeployed change has loosened them.
+    /// The stack's earlier guards hold until the change that loosens them has deployed.
     Former,
     /// This other stack has the same state.
     OfTwin(StackId),

@@ -18,7 +18,8 @@ use crate::core::stack::{Claim, Claims, Stack};
 use crate::core::state::State;
 use crate::render::answers::Status;
 
-/// On an open pull request we only read the review. Outside a pull request, it is about every stack.
+/// On a pull request that is not merged, we only read the review. On a merged one, the answer covers the stacks of
+/// that pull request. Anywhere else, it covers every stack.
 pub async fn find<'a>(
     branch_run: BranchRun<'a>,
     job: &DeployJob,
@@ -51,9 +52,9 @@ pub async fn find<'a>(
     let is_asked_for = |id: &StackId| {
         let is_listed = status.record.as_ref().is_some_and(|record| record.entry(id).is_some());
         let is_in_files = matches!(claims.get(id), Some(Claim::Directory(_) | Claim::Named(_)));
-        let is_reviewed = is_listed || is_in_files || reviewed.contains(id);
+        let belongs_to_pull = is_listed || is_in_files || reviewed.contains(id);
         let pulls = loaded.journal.ledger().history(id).authorship_at(loaded.at.position).pulls;
-        is_reviewed || pull.is_none_or(|number| pulls.iter().any(|pull| pull.number == number))
+        belongs_to_pull || pull.is_none_or(|number| pulls.iter().any(|pull| pull.number == number))
     };
     let previewed = preview_all(run, &loaded, is_asked_for).await;
     status.previewed = settle::with_ledger(previewed, catalog, &loaded.journal.ledger(), &loaded.foreign_blockers);
@@ -65,7 +66,8 @@ async fn preview_all(run: &Run<'_>, loaded: &Loaded<'_>, is_asked_for: impl Fn(&
     let (position, history) = (loaded.at.position, |id: &StackId| loaded.journal.ledger().history(id).clone());
     let (mut outcomes, mut done) = (Vec::new(), BTreeSet::new());
     loop {
-        // We cannot preview a dependency in another scope, so we cannot tell whether somebody has deployed that.
+        // A blocking dependency in another scope may have been deployed from a terminal. We cannot preview it, so we
+        // always preview the stacks that depend on it.
         let is_blocked =
             |stack: &Stack| stack.settings.depends_on.iter().any(|id| loaded.foreign_blockers.contains_key(id));
         let is_due = |stack: &&Stack| {
@@ -107,16 +109,18 @@ async fn as_the_gate_sees_it(
         StackResult::InSync(preview) if must_deploy(run, stack, &preview).await => StackResult::Pending(preview),
         other => other,
     };
-    let is_held_elsewhere = |id: &StackId| loaded.foreign_blockers.get(id).is_some_and(|blocker| blocker.excused);
+    let is_excused_foreign_blocker =
+        |id: &StackId| loaded.foreign_blockers.get(id).is_some_and(|blocker| blocker.excused);
     if history.unresolved == Some(State::Waiting)
-        || (history.unresolved.is_none() && stack.settings.depends_on.iter().any(is_held_elsewhere))
+        || (history.unresolved.is_none() && stack.settings.depends_on.iter().any(is_excused_foreign_blocker))
     {
         outcome.result.wait_for_dependency();
     }
     outcome
 }
 
-/// An empty diff must deploy if another stack reads its new outputs, or if only the state differs from the code.
+/// An empty diff must deploy if another stack reads its new outputs. It must also deploy if the real objects match the
+/// code and the stored state does not.
 async fn must_deploy(run: &Run<'_>, stack: &Stack, empty: &Preview) -> bool {
     let hides_something = |plain: Preview| doubt::hides_something(&plain.diff, &empty.diff);
     let may_need_repair = empty.refresh.is_on() && !empty.diff.drift().is_empty();

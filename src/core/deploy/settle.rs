@@ -115,7 +115,7 @@ pub fn settle(
     seen: PreviewedAt,
 ) -> (StackResult, Vec<StackEvent>) {
     let mut events = Vec::new();
-    // The findings may turn the result into a failure, and the consent must outlast that.
+    // Take the command's consent first. The code below may replace `result` with a failure, and we must still store it.
     let consent = match &result {
         StackResult::Stopped(_, Cause::CommandLacksConsent(missing, _)) => missing.to_keep.clone(),
         _ => None,

@@ -82,7 +82,7 @@ pub struct Departure {
     pub renamed_to: Option<StackId>,
     /// Where its state is, so that a stack which has that state later can take its history.
     pub state: Option<Digest>,
-    /// If the scope's globs no longer cover it, the last commit whose changes to it the ledger has.
+    /// If the scope's globs no longer cover it, the ledger has its changes up to this commit, and none after it.
     pub known_through: Option<CommitId>,
     #[serde(flatten)]
     later: LaterFields,

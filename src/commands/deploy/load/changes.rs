@@ -195,7 +195,8 @@ impl Change {
         named.chain(by_digest).filter(|id| branch_run.run.scope.holds(id)).cloned().collect()
     }
 
-    /// The files that it has left in the old directory of a renamed stack, for which its review promised a deploy.
+    /// For each renamed stack whose review promised a deploy: the first file that this change has left in the old
+    /// directory, and that no stack reads.
     fn strays(&self, branch_run: BranchRun<'_>, former: &Former) -> Vec<StrayFile> {
         let (run, Ok(Reviewed { review, .. })) = (branch_run.run, &self.review) else { return Vec::new() };
         let is_unread = |file: &&String| run.project.repo.is_file(file) && run.catalog().index.readers(file).is_empty();

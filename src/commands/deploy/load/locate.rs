@@ -4,7 +4,7 @@ use super::{
     changes::{self, NewCommits, RangeChanges},
     first_run,
     former::Known,
-    giver, pushers,
+    old_scope, pushers,
     range::Range,
     takeover::{self, Handover, Takeover},
 };
@@ -181,7 +181,7 @@ async fn land(
     let scope = trigger.branch_run.run.scope;
     pushers::add(trigger, &new.range, &mut new.found.changes).await?;
     let (ledger, listing) = (journal.ledger().clone(), journal.listing().clone());
-    let earlier_scope = giver::scope_of(&scope.name, &listing, &ledger).unwrap_or_else(|| scope.clone());
+    let earlier_scope = old_scope::scope_of(&scope.name, &listing, &ledger).unwrap_or_else(|| scope.clone());
     // The stacks that we give up are marked here, because only now do we know up to which commit we had them.
     if let Some(last) = &new.after {
         let is_given_up =

@@ -5,9 +5,9 @@ mod changes;
 mod compat;
 mod first_run;
 mod former;
-mod giver;
 mod links;
 mod locate;
+mod old_scope;
 mod other_scopes;
 mod pushers;
 mod range;
@@ -63,7 +63,7 @@ impl<'a> Loaded<'a> {
         };
         let journal = Journal::open(branch_run, reach).await?;
         let Located { mut at, adds_commits, handovers } = locate::find(&journal, trigger).await?;
-        other_scopes::read_late_reports(branch_run, &journal).await?;
+        other_scopes::copy_unsaved_states(branch_run, &journal).await?;
         if let (None, Some(tip)) = (trigger.push, &at.tip) {
             at.claimed_since = branch_run.claims_between(branch_run.commit, tip).await?;
         }
@@ -77,7 +77,7 @@ impl<'a> Loaded<'a> {
         if let Some(tip) = &at.tip {
             at.claimed_since = branch_run.claims_between(branch_run.commit, tip).await?;
         }
-        other_scopes::read_late_reports(branch_run, &journal).await?;
+        other_scopes::copy_unsaved_states(branch_run, &journal).await?;
         let mut loaded = Self { journal, at, ..Self::default() };
         loaded.add_what_the_ledger_cannot_know(branch_run).await?;
         Ok(loaded)

@@ -64,7 +64,8 @@ pub async fn read(
     }
     if !not_found.is_empty() {
         listing::require_understood(records.iter().map(|(_, record)| record))?;
-        // A command does not wait for these stacks, so we must still learn whose changes they have deployed.
+        // A command can deploy without waiting for these stacks. Its check of consent needs the authors of what they
+        // have deployed, so we read their ledgers all the same.
         for ledger in listing::read_other_ledgers(branch_run).await? {
             let is_theirs = |history: &StackHistory| history.departure.is_none() && history.outward_revision() > 0;
             for id in not_found.iter().filter(|id| is_theirs(ledger.history(id))) {
@@ -93,8 +94,9 @@ fn note_revision(run: &Run<'_>, journal: &Journal<'_>, revision: u64, deploy: &U
     }
 }
 
-/// An apply that was running when its stack came to our scope reports to the old scope's log, so we look there.
-pub async fn read_late_reports(branch_run: BranchRun<'_>, journal: &Journal<'_>) -> Result<(), RunFault> {
+/// An apply that began before its stack moved here writes its result to the old scope's log.
+/// We copy from there whether the apply has saved its state.
+pub async fn copy_unsaved_states(branch_run: BranchRun<'_>, journal: &Journal<'_>) -> Result<(), RunFault> {
     let BranchRun { run, github, branch, .. } = branch_run;
     let mut ledgers = BTreeMap::new();
     for stack in run.stacks() {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{
     changes::{self, NewCommits},
     former::Known,
-    giver::Giver,
+    old_scope::OldScope,
     pushers,
     range::Range,
 };
@@ -35,16 +35,15 @@ pub struct Handover {
 }
 
 /// A stack that comes to our scope.
-struct Arrival {
+struct IncomingStack {
     /// The index of the scope that had it last.
-    giver: usize,
-    /// The id that it had there, and the id that it has here.
-    theirs: StackId,
-    ours: StackId,
+    scope_index: usize,
+    old_id: StackId,
+    new_id: StackId,
 }
 
-/// `own` is our ledger, and `earlier_scope` what our scope covered before, unless this is its first run.
-/// Whatever no scope has seen of the stacks is added to `new`.
+/// Finds the stacks that have moved into our scope, and copies their histories. Their changes that no ledger has are
+/// added to `new`. `own` is our ledger. `earlier_scope` is what our scope covered before, or `None` on its first run.
 pub async fn find(
     trigger: Trigger<'_>,
     new: &mut NewCommits,
@@ -56,58 +55,65 @@ pub async fn find(
     let renamed = new.found.former.renames.iter().filter(|(_, id)| run.scope.holds(id));
     let all = run.stacks().map(|stack| (&stack.id, &stack.id)).chain(renamed);
     let mut ids: BTreeSet<(StackId, StackId)> =
-        all.filter(|(theirs, _)| !was_ours(theirs)).map(|(theirs, ours)| (theirs.clone(), ours.clone())).collect();
+        all.filter(|(old_id, _)| !was_ours(old_id)).map(|(old_id, new_id)| (old_id.clone(), new_id.clone())).collect();
     let mut takeover = Takeover::default();
     if ids.is_empty() {
         return Ok(takeover);
     }
-    let mut givers = Vec::new();
+    let mut old_scopes = Vec::new();
     for name in github.recent_scopes(branch).await?.into_iter().filter(|name| *name != run.scope.name) {
-        givers.extend(Giver::read(trigger.branch_run, name, &new.range).await?);
+        old_scopes.extend(OldScope::read(trigger.branch_run, name, &new.range).await?);
     }
-    let unseen_renames = givers.iter().flat_map(|giver| giver.unseen_renames.clone());
-    ids.extend(unseen_renames.filter(|(_, ours)| run.scope.holds(ours) && !was_ours(ours)));
-    // Our own ledger comes last, so that it loses a tie: the other scope has had the stack since we lost it.
-    let (head, own_index) = (new.range.end.position, givers.len());
-    givers.push(Giver::own(run.scope, own, head));
-    let arrival = |ids: (StackId, StackId)| {
+    let unseen_renames = old_scopes.iter().flat_map(|old_scope| old_scope.unseen_renames.clone());
+    ids.extend(unseen_renames.filter(|(_, new_id)| run.scope.holds(new_id) && !was_ours(new_id)));
+    // We copy from the scope that had the stack most recently. Ours comes last, so that in a tie the scope that took
+    // the stack from us wins.
+    let (head, own_index) = (new.range.end.position, old_scopes.len());
+    old_scopes.push(OldScope::own(run.scope, own, head));
+    let as_incoming = |(old_id, new_id): (StackId, StackId)| {
         // A rename inside our own ledger has an event of its own.
-        let candidates = givers.iter().enumerate().filter(|(index, _)| *index != own_index || ids.0 == ids.1);
-        let (_, giver) = candidates.filter_map(|(index, it)| Some((it.commits_since_it_had(&ids)?, index))).min()?;
-        let is_news = giver != own_index || givers[giver].ledger.history(&ids.0).departure.is_some();
-        is_news.then_some(Arrival { giver, theirs: ids.0, ours: ids.1 })
+        let candidates = old_scopes.iter().enumerate().filter(|(index, _)| *index != own_index || old_id == new_id);
+        let (_, scope_index) =
+            candidates.filter_map(|(index, it)| Some((it.commits_since_it_had(&old_id, &new_id)?, index))).min()?;
+        let has_changed_scope =
+            scope_index != own_index || old_scopes[scope_index].ledger.history(&old_id).departure.is_some();
+        has_changed_scope.then_some(IncomingStack { scope_index, old_id, new_id })
     };
-    let arrivals: Vec<Arrival> = ids.into_iter().filter_map(arrival).collect();
+    let incoming: Vec<IncomingStack> = ids.into_iter().filter_map(as_incoming).collect();
 
-    add_unseen_changes(trigger, &givers, &arrivals, new).await?;
-    add_unseen_deploys(run, &givers, &arrivals, new);
-    for (index, giver) in givers.iter().enumerate() {
+    add_unseen_changes(trigger, &old_scopes, &incoming, new).await?;
+    add_unseen_deploys(run, &old_scopes, &incoming, new);
+    for (index, old_scope) in old_scopes.iter().enumerate() {
         let mut events = Vec::new();
-        for Arrival { theirs, ours, .. } in arrivals.iter().filter(|arrival| arrival.giver == index) {
-            let history = giver.ledger.history(theirs);
-            let mut copy = history.for_other_ledger(head - giver.our_position, head);
-            if giver.was_forced {
+        for IncomingStack { old_id, new_id, .. } in incoming.iter().filter(|stack| stack.scope_index == index) {
+            let history = old_scope.ledger.history(old_id);
+            let mut copy = history.for_other_ledger(head - old_scope.our_position, head);
+            if old_scope.was_forced {
                 copy.void_reviews_after_forced_push();
                 if !new.rewritten {
-                    add_unknown_change(new, ours, NoReviewReason::ForcedPush);
+                    add_unknown_change(new, new_id, NoReviewReason::ForcedPush);
                 }
             }
             if history.departure.is_none() {
-                events.push(StackEvent::departed(&BranchPoint::new(giver.our_position, commit), None, None).of(theirs));
+                events.push(
+                    StackEvent::departed(&BranchPoint::new(old_scope.our_position, commit), None, None).of(old_id),
+                );
             }
             if *history == StackHistory::default() {
                 continue;
             }
             if index != own_index {
-                run.log.say(format!("`{ours}` comes from another scope, and its history comes with it."));
-                copy.note_applies_of(&giver.scope.name, theirs);
+                run.log.say(format!("`{new_id}` comes from another scope, and its history comes with it."));
+                copy.note_applies_of(&old_scope.scope.name, old_id);
             }
-            let copy = if theirs == ours { copy } else { copy.reviewed_as(theirs) };
-            takeover.adopted.entry(ours.clone()).or_default().absorb(copy);
+            let copy = if old_id == new_id { copy } else { copy.reviewed_as(old_id) };
+            takeover.adopted.entry(new_id.clone()).or_default().absorb(copy);
         }
-        let (phase, position) = (RunPhase::Deploying, giver.our_position);
+        let (phase, position) = (RunPhase::Deploying, old_scope.our_position);
         let record = EventBatch { phase, position, covers: Vec::new(), snapshot: None, events };
-        takeover.handovers.extend((!record.events.is_empty()).then(|| Handover { scope: giver.scope.clone(), record }));
+        takeover
+            .handovers
+            .extend((!record.events.is_empty()).then(|| Handover { scope: old_scope.scope.clone(), record }));
     }
     Ok(takeover)
 }
@@ -115,15 +121,16 @@ pub async fn find(
 /// The old scope's last runs may have been dropped, or no scope may have had the stack for a while.
 async fn add_unseen_changes(
     trigger: Trigger<'_>,
-    givers: &[Giver],
-    arrivals: &[Arrival],
+    old_scopes: &[OldScope],
+    incoming: &[IncomingStack],
     new: &mut NewCommits,
 ) -> github::Result<()> {
     let mut by_start: BTreeMap<&CommitId, BTreeSet<&StackId>> = BTreeMap::new();
-    for Arrival { giver, theirs, ours } in arrivals {
-        let start = givers[*giver].known_through(theirs).filter(|start| new.range.position_of(start).is_none());
+    for IncomingStack { scope_index, old_id, new_id } in incoming {
+        let start =
+            old_scopes[*scope_index].known_through(old_id).filter(|start| new.range.position_of(start).is_none());
         if let Some(start) = start {
-            by_start.entry(start).or_default().insert(ours);
+            by_start.entry(start).or_default().insert(new_id);
         }
     }
     for (start, ids) in by_start {
@@ -143,18 +150,20 @@ async fn add_unseen_changes(
     Ok(())
 }
 
-/// If a stack and its dependency were in different scopes, the stack's scope may not have learnt of the last deploys.
-/// From now on they share a ledger, so nothing else would tell it. The last of `givers` is our own scope.
-fn add_unseen_deploys(run: &Run<'_>, givers: &[Giver], arrivals: &[Arrival], new: &mut NewCommits) {
+/// When a stack and its dependency come into one scope, `other_scopes::read` no longer looks at that dependency.
+/// So we record here each deploy of it that the stack's old scope has missed. The last of `old_scopes` is our own scope.
+fn add_unseen_deploys(run: &Run<'_>, old_scopes: &[OldScope], incoming: &[IncomingStack], new: &mut NewCommits) {
     let sources: BTreeMap<&StackId, (usize, &StackId)> =
-        arrivals.iter().map(|it| (&it.ours, (it.giver, &it.theirs))).collect();
-    let source = |id| sources.get(id).copied().unwrap_or((givers.len() - 1, id));
+        incoming.iter().map(|it| (&it.new_id, (it.scope_index, &it.old_id))).collect();
+    let source = |id| sources.get(id).copied().unwrap_or((old_scopes.len() - 1, id));
     for stack in run.stacks().filter(|stack| !stack.settings.destroy) {
         for dependency in stack.settings.depends_on.iter().filter(|id| run.scope.holds(id)) {
-            let ((reader, _), (writer, old_id)) = (source(&stack.id), source(dependency));
-            let (seen, history) =
-                (givers[reader].ledger.foreign_revision(old_id), givers[writer].ledger.history(old_id));
-            if reader != writer && history.has_deployed_since(seen) {
+            let ((stack_scope, _), (dependency_scope, former_id)) = (source(&stack.id), source(dependency));
+            let (seen, history) = (
+                old_scopes[stack_scope].ledger.foreign_revision(former_id),
+                old_scopes[dependency_scope].ledger.history(former_id),
+            );
+            if stack_scope != dependency_scope && history.may_have_deployed_since(seen) {
                 let deploy = history.deploys_since(seen, dependency, new.range.end.position);
                 new.then.push(StackEvent::DependencyDeployed(deploy).of(&stack.id));
             }

@@ -213,7 +213,7 @@ impl StackHistory {
     }
 
     /// Whether it may have deployed since another scope saw this outward revision.
-    pub fn has_deployed_since(&self, seen: u64) -> bool {
+    pub fn may_have_deployed_since(&self, seen: u64) -> bool {
         self.applied_work.has_any_since(seen) || !self.applies.is_empty()
     }
 

@@ -73,7 +73,8 @@ impl StackHistory {
         all.map(|(job, (scope, id))| (job, scope, id)).collect()
     }
 
-    /// The events by which this history learns whether the job's apply, which `other` follows, has saved its state.
+    /// `other` is the history in the scope where the job's apply began. If the two histories disagree on whether that
+    /// apply has saved its state, gives the event that corrects ours.
     pub fn news_of_unsaved_state(&self, other: &Self, job: &JobId) -> Option<StackEvent> {
         match [self, other].map(|history| history.unsaved.iter().find(|unsaved| unsaved.job == *job)) {
             [None, Some(unsaved)] => Some(StackEvent::StateNotSaved(unsaved.clone())),
