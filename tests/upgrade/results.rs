@@ -25,8 +25,8 @@ fn is_free_to_change(release: Release, field: &str) -> bool {
     match release {
         // Its digests are of version 1. Today's binary prints later ones.
         Release::First => WORDING_AND_TIME.contains(&field) || DIGESTS.contains(&field),
-        // Its fingerprint is of version 2, which differs from today's where a diff has an unknown value.
-        Release::Second => WORDING_AND_TIME.contains(&field) || field == "fingerprint",
+        // Its digests of values are of version 2, which differ from today's where a diff has an unknown value.
+        Release::Second => WORDING_AND_TIME.contains(&field) || ["fingerprint", "objects"].contains(&field),
     }
 }
 
