@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Project, draft, earlier::is_read_by_discovery};
+use super::{Project, draft, earlier::is_read_by_discovery, links};
 use crate::config::problem::Problems;
 use crate::core::stack::{FileChange, Index, OtherStacks, Scan, Stack, inert::is_inert};
 
@@ -111,9 +111,10 @@ impl<E, TextOf: AsyncFn(&str) -> Result<Option<String>, E>> Reader<'_, TextOf> {
 
     fn load(&self) -> (OtherStacks, Scan) {
         let repo = self.project.repo.before(&self.changes, self.texts.clone());
-        let Some(draft) = draft(&repo, &mut Problems::new("")) else {
+        let Some(mut draft) = draft(&repo, &mut Problems::new("")) else {
             return (OtherStacks { is_partial: true, ..OtherStacks::default() }, Scan::default());
         };
+        links::link(&mut draft.assembly, &mut Problems::new(""));
         let by_id = |stacks: Vec<Stack>| stacks.into_iter().map(|stack| (stack.id.clone(), stack)).collect();
         let assembly = draft.assembly;
         let other = OtherStacks {

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::{context::Context, deployments::Deployment};
 use crate::commands::fault::RunFault;
-use crate::core::deploy::{Applied, NotStarted, applied, dependents};
+use crate::core::deploy::{Applied, NotStarted, applied};
 use crate::core::failure::{Failure, Notice, Reason};
 use crate::core::gate::Permit;
 use crate::core::ids::JobId;
@@ -91,7 +91,7 @@ pub async fn apply<'a>(
     context.record(&stack.id, applied.events(job, &permit, &stack.settings, &context.history(&stack.id)));
     if !matches!(applied, Applied::NotStarted(_)) {
         let deploy = UpstreamDeploy::new(&stack.id, seen.position, authorship);
-        context.journal.record(dependents::after_deploy(run.catalog(), run.scope, &deploy));
+        context.journal.tell_dependents(run, [deploy]);
     }
     if let Some((tracker, deployment)) = context.deployments.as_ref().zip(deployment) {
         context.note_fault(tracker.close(deployment, &stack.id, ending(&applied)).await);

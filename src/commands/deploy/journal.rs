@@ -6,8 +6,9 @@ use tokio::sync::Mutex;
 
 use super::listing::{Listing, Reach};
 use crate::commands::{BranchRun, Run, fault::RunFault};
+use crate::core::deploy::dependents;
 use crate::core::ids::StackId;
-use crate::core::ledger::{Event, EventBatch, Ledger, Position, RunPhase, Snapshot, log};
+use crate::core::ledger::{Event, EventBatch, Ledger, Position, RunPhase, Snapshot, UpstreamDeploy, log};
 
 /// A record gets a new snapshot once this many records have followed the last one.
 const RECORDS_PER_SNAPSHOT: usize = 12;
@@ -51,6 +52,14 @@ impl<'a> Journal<'a> {
         for event in events {
             self.ledger.borrow_mut().apply(&event, now);
             self.unwritten.borrow_mut().push(event);
+        }
+    }
+
+    /// Records each deploy in the histories of the stacks that depend on the deployed one.
+    pub fn tell_dependents(&self, run: &Run<'_>, deploys: impl IntoIterator<Item = UpstreamDeploy>) {
+        for deploy in deploys {
+            let events = dependents::after_deploy(run.catalog(), run.scope, &self.ledger(), &deploy);
+            self.record(events);
         }
     }
 

@@ -5,7 +5,7 @@ use super::{
     request::{Attempt, Trigger},
 };
 use crate::core::comment_commands::Recovery;
-use crate::core::deploy::{Refusal, dependents};
+use crate::core::deploy::Refusal;
 use crate::core::failure::{Failure, Notice, Reason};
 use crate::core::ledger::{RunPhase, StackEvent, UpstreamDeploy};
 use crate::core::markup::Markup;
@@ -50,7 +50,7 @@ pub async fn recover(context: &Context<'_>, stack: &Stack, recovery: Recovery) -
     context.record(&stack.id, vec![StackEvent::StateResolved { job: unsaved.job.clone() }]);
     // The stack's dependents can read the outputs of that apply only from now on.
     let deploy = UpstreamDeploy::new(&stack.id, position, history.authorship_at(position));
-    context.journal.record(dependents::after_deploy(run.catalog(), run.scope, &deploy));
+    context.journal.tell_dependents(run, [deploy]);
     // If the write fails, the events go out with the run's next one.
     context.journal.write(RunPhase::Deploying, position).await.unwrap_or_else(|fault| run.log.say(fault));
     Ok(Notice { text: text.to_owned(), location: None })

@@ -188,14 +188,9 @@ impl StackRun<'_> {
         let history = context.history(&stack.id);
         let (result, events) = settle::settle(result, findings, &stack.settings, &history, seen);
         if events.contains(&StackEvent::InSync { seen }) {
-            let run = context.run;
-            context.journal.record(dependents::after_in_sync(
-                run.catalog(),
-                run.scope,
-                &stack.id,
-                &history,
-                seen.position,
-            ));
+            context
+                .journal
+                .tell_dependents(context.run, dependents::outside_deploy(&stack.id, &history, seen.position));
         }
         tracing::debug!(parent: &span, ?events, "It ends as {}.", result.state().word());
         context.record(&stack.id, events);

@@ -83,13 +83,7 @@ async fn preview_all(run: &Run<'_>, loaded: &Loaded<'_>, is_asked_for: impl Fn(&
                 let before = history(&outcome.id);
                 let outcome = as_the_gate_sees_it(run, loaded, outcome, &before).await;
                 if outcome.result.state() == State::InSync {
-                    loaded.journal.record(dependents::after_in_sync(
-                        run.catalog(),
-                        run.scope,
-                        &outcome.id,
-                        &before,
-                        position,
-                    ));
+                    loaded.journal.tell_dependents(run, dependents::outside_deploy(&outcome.id, &before, position));
                 }
                 outcomes.push(Outcome { carried: true, ..outcome });
             }

@@ -27,7 +27,7 @@ pub async fn add(branch_run: BranchRun<'_>, change: Option<&Change>, outcomes: &
     // This copy of the ledger is never stored. It shows what the merge will make of the renames.
     for (old, new) in &notes.renamed {
         let merge = BranchPoint::new(Position::MAX, branch_run.commit);
-        ledger.apply(&StackEvent::departed(&merge, Some(new), None).of(old), Default::default());
+        ledger.apply(&StackEvent::renamed(&merge, new).of(old), Default::default());
     }
     for stack in outcomes.iter().filter_map(|outcome| run.catalog().get(&outcome.id)) {
         let guards = ledger.history(&stack.id).guards_at(Position::MAX, &stack.settings);

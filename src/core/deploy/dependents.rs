@@ -16,36 +16,32 @@ const SKIPPED_MEANS: &str = "It may need another deploy once its dependencies ar
 const ELSEWHERE: &str = "These stacks of other scopes depend on it:";
 const ELSEWHERE_MEANS: &str = "Their scope's job takes them through the gate if it runs after the command's job. Otherwise, post `/sluiceway status`.";
 
-/// The events that tell the dependents in this scope of a deploy.
-pub fn after_deploy(catalog: &Catalog, scope: &Scope, deploy: &UpstreamDeploy) -> Vec<Event> {
+/// The events that tell the dependents in this scope of a deploy. Those that have left the scope are told too, so
+/// that one which comes back is previewed, and still knows whose changes it gets through the dependency.
+pub fn after_deploy(catalog: &Catalog, scope: &Scope, ledger: &Ledger, deploy: &UpstreamDeploy) -> Vec<Event> {
     // A retired stack's diff is the removal of everything, whatever outputs it reads.
     let reads_outputs = |id: &&StackId| scope.holds(id) && catalog.get(id).is_none_or(|it| !it.settings.destroy);
-    let readers = catalog.graph.direct_dependents(&deploy.dependency).iter().filter(reads_outputs);
+    let present = catalog.graph.direct_dependents(&deploy.dependency).iter().filter(reads_outputs);
+    let is_away = |id: &&StackId| !scope.holds(id) || catalog.get(id).is_none();
+    let readers = present.chain(ledger.departed_dependents(&deploy.dependency).filter(is_away));
     readers.map(|id| StackEvent::DependencyDeployed(deploy.clone()).of(id)).collect()
 }
 
-/// The same events for each apply that has not reported, because it may have changed outputs too.
-pub fn after_unreported_applies(catalog: &Catalog, scope: &Scope, ledger: &Ledger) -> Vec<Event> {
-    let with_dependents = catalog.within(scope).filter(|stack| stack.settings.has_dependents);
-    let deploys = with_dependents.filter_map(|stack| {
+/// An apply that has not reported counts as a deploy, because it may have changed outputs too.
+pub fn unreported_deploys(catalog: &Catalog, scope: &Scope, ledger: &Ledger) -> Vec<UpstreamDeploy> {
+    let deploys = catalog.within(scope).filter_map(|stack| {
         let history = ledger.history(&stack.id);
         let position = history.unreported_apply()?;
         Some(UpstreamDeploy::new(&stack.id, position, history.authorship_at(position)))
     });
-    deploys.flat_map(|deploy| after_deploy(catalog, scope, &deploy)).collect()
+    deploys.collect()
 }
 
-/// The same events for a stack that has turned out to be in sync, if that may be because somebody else deployed it.
+/// If a stack was expected to change and has turned out to be in sync, somebody else may have deployed it.
 /// `before` is its history before that preview.
-pub fn after_in_sync(
-    catalog: &Catalog,
-    scope: &Scope,
-    id: &StackId,
-    before: &StackHistory,
-    at: Position,
-) -> Vec<Event> {
+pub fn outside_deploy(id: &StackId, before: &StackHistory, at: Position) -> Option<UpstreamDeploy> {
     let deploy = UpstreamDeploy { is_from_outside: true, ..UpstreamDeploy::new(id, at, before.authorship_at(at)) };
-    if before.expects_changes_at(at) { after_deploy(catalog, scope, &deploy) } else { Vec::new() }
+    before.expects_changes_at(at).then_some(deploy)
 }
 
 /// Says of each stack that a command has deployed which dependencies it went ahead of, and which dependents are left

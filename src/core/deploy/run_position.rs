@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::core::diff::Digest;
 use crate::core::ids::{CommitId, JobId, PullNumber, StackId};
 use crate::core::ledger::{ChangesByStack, Ledger, Position, StackHistory, UndeployedChange};
 use crate::core::outcome::LaterCommit;
 use crate::core::review::ReviewRecord;
-use crate::core::stack::{Claims, Renames};
+use crate::core::stack::{Claims, LastSeen, Renames};
 
 #[derive(Default)]
 pub struct RunPosition {
@@ -25,8 +24,7 @@ pub struct RunPosition {
     /// The stacks that those commits rename, remove or ignore.
     pub gone_at_tip: BTreeSet<StackId>,
     /// The stacks that are removed by the commits which this run has added to the ledger.
-    /// Each comes with the location of its state, if we know that.
-    pub vanished: BTreeMap<StackId, Option<Digest>>,
+    pub vanished: BTreeMap<StackId, LastSeen>,
     /// All renames up to and including those commits.
     pub renames: Renames,
     /// The files of the run's own changes that will never deploy.

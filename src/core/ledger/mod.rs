@@ -147,6 +147,12 @@ impl Ledger {
         self.histories.iter()
     }
 
+    /// The stacks that depended on this one when they left the scope.
+    pub fn departed_dependents<'a>(&'a self, dependency: &'a StackId) -> impl Iterator<Item = &'a StackId> {
+        let depended_on_it = move |it: &Departure| it.depends_on.iter().any(|id| self.id_today(id) == dependency);
+        self.histories().filter(move |(_, it)| it.departure.as_ref().is_some_and(depended_on_it)).map(|(id, _)| id)
+    }
+
     /// A stack that nothing has happened to has an empty history.
     pub fn history(&self, id: &StackId) -> &StackHistory {
         static EMPTY: LazyLock<StackHistory> = LazyLock::new(StackHistory::default);

@@ -9,6 +9,7 @@ use super::{
 use crate::core::diff::Digest;
 use crate::core::ids::{CommitId, JobId, StackId};
 use crate::core::later_fields::LaterFields;
+use crate::core::stack::LastSeen;
 use crate::core::state::State;
 use crate::core::unsaved::UnsavedState;
 
@@ -84,8 +85,22 @@ pub struct Departure {
     pub state: Option<Digest>,
     /// If the scope's globs no longer cover it, the ledger has its changes up to this commit, and none after it.
     pub known_through: Option<CommitId>,
+    /// The stacks that it depended on. Their deploys still go into its history, because it may come back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub depends_on: Vec<StackId>,
     #[serde(flatten)]
     later: LaterFields,
+}
+
+impl Departure {
+    fn new(at: &BranchPoint, LastSeen { state, dependencies: depends_on }: LastSeen) -> Self {
+        let commit = at.commit.clone();
+        Self { commit, renamed_to: None, state, known_through: None, depends_on, later: LaterFields::new() }
+    }
+
+    fn at(self, position: Position) -> StackEvent {
+        StackEvent::Removed { position, departure: Some(self) }
+    }
 }
 
 /// A deploy of a dependency, which may have changed the outputs that the stack reads.
@@ -110,17 +125,17 @@ impl UpstreamDeploy {
 }
 
 impl StackEvent {
-    pub fn departed(at: &BranchPoint, renamed_to: Option<&StackId>, state: Option<Digest>) -> Self {
-        let (commit, renamed_to) = (at.commit.clone(), renamed_to.cloned());
-        let departure = Departure { commit, renamed_to, state, known_through: None, later: LaterFields::new() };
-        Self::Removed { position: at.position, departure: Some(departure) }
+    pub fn departed(at: &BranchPoint, last_seen: LastSeen) -> Self {
+        Departure::new(at, last_seen).at(at.position)
+    }
+
+    pub fn renamed(at: &BranchPoint, new_id: &StackId) -> Self {
+        Departure { renamed_to: Some(new_id.clone()), ..Departure::new(at, LastSeen::default()) }.at(at.position)
     }
 
     /// The departure of a stack that the scope's globs no longer cover.
-    pub fn given_up(at: &BranchPoint, known_through: &CommitId) -> Self {
-        let (commit, known_through) = (at.commit.clone(), Some(known_through.clone()));
-        let departure = Departure { commit, renamed_to: None, state: None, known_through, later: LaterFields::new() };
-        Self::Removed { position: at.position, departure: Some(departure) }
+    pub fn given_up(at: &BranchPoint, last_seen: LastSeen, known_through: &CommitId) -> Self {
+        Departure { known_through: Some(known_through.clone()), ..Departure::new(at, last_seen) }.at(at.position)
     }
 
     /// The position of the code that the event is about, if newer code makes the event void.

@@ -3,10 +3,27 @@
 use std::collections::BTreeMap;
 
 use super::{Stack, catalog::Catalog};
+use crate::core::diff::Digest;
 use crate::core::ids::StackId;
 
 /// For each id that is gone, the id of the stack that has its state now.
 pub type Renames = BTreeMap<StackId, StackId>;
+
+/// What we last knew of a stack that has left the scope, and that may come back.
+#[derive(Debug, Clone, Default)]
+pub struct LastSeen {
+    /// Where its state is, if we know that.
+    pub state: Option<Digest>,
+    pub dependencies: Vec<StackId>,
+}
+
+impl LastSeen {
+    pub fn of(stack: &Stack, state: Option<Digest>) -> Self {
+        // A retired stack reads no outputs.
+        let dependencies = if stack.settings.destroy { Vec::new() } else { stack.settings.depends_on.clone() };
+        Self { state, dependencies }
+    }
+}
 
 /// The stacks of another commit than the one that is checked out.
 #[derive(Debug, Default)]

@@ -18,7 +18,7 @@ pub use catalog::Catalog;
 pub use claims::{Before, Changed, Claim, Claims, FileChange, Index, Scan};
 pub use dependencies::{Circle, DependencyGraph};
 pub use guards::{Guards, Loosened};
-pub use lineage::{OtherStacks, Renames};
+pub use lineage::{LastSeen, OtherStacks, Renames};
 pub use scope::{Scope, Shard};
 use serde::{Deserialize, Serialize};
 

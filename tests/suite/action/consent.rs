@@ -1,7 +1,10 @@
 //! With `requireApproval`, every change that goes out needs a second person.
 
 use super::{assert_has, empty_stacks, extra, file, merge_together, output, reading, reviewed_in, scoped, set};
-use crate::support::{job::Job, world::World};
+use crate::support::{
+    job::Job,
+    world::{World, config},
+};
 
 const PEOPLE: [&str; 2] = ["author", "maintainer"];
 
@@ -151,4 +154,41 @@ fn a_change_from_a_time_when_no_scope_had_the_stack_needs_a_second_person() {
     let hash = run(world.push(&[file("README.md", "wide")]), "*").code("app");
     run(dispatch(&world, "author", &hash), "*").fails_with("app", "refused");
     run(dispatch(&world, "maintainer", &hash), "*").ends(0, "app=deployed");
+}
+
+#[test]
+fn a_dependencys_change_keeps_its_author_while_the_reader_is_ignored_or_removed() {
+    let (name, text) = config(&["net", "app, dependsOn: net, requireApproval: true"]);
+    for leaving in [text.clone() + "ignore: app\n", config(&["net"]).1] {
+        let world = with_guarded_reader("net");
+        let change_config = |text: &str| {
+            let pull = world.reviewed(&[file(name, text)]);
+            world.github.state().pull(pull).author = "maintainer".to_owned();
+            world.github.state().review(pull, "author", "APPROVED");
+            world.merge(pull).run()
+        };
+        change_config(&leaving).expect(0);
+        world.merge(world.reviewed(&[set("net", 1), output("net", 2)])).run().ends(0, "net=deployed");
+        change_config(&text).expect(1).logs("#2 needs somebody other than `author`");
+        assert_eq!(world.value("app"), 1);
+    }
+}
+
+#[test]
+fn a_reader_that_comes_back_to_its_scope_learns_what_its_dependency_has_deployed() {
+    let world = with_guarded_reader("net");
+    let run = |job: Job<'_>, stacks: &str| job.input("scope", "all").input("stacks", stacks).run();
+    let unrelated_merge = |text: &str| world.merge(world.propose(&[file("README.md", text)]));
+    run(unrelated_merge("first"), "*").expect(0);
+    run(unrelated_merge("narrow"), "net").expect(0);
+    let pull = world.propose(&[output("net", 2)]);
+    run(world.on_pull(pull), "net").expect(0);
+    run(world.merge(pull), "net").ends(0, "net=deployed");
+
+    let hash = run(unrelated_merge("wide"), "*").code("app");
+    run(world.say(pull, "maintainer", "/sluiceway status"), "*").expect(0);
+    assert_has(&world.said(pull, "answer"), &format!("/sluiceway deploy {hash} app"));
+    run(dispatch(&world, "author", &hash), "*").fails_with("app", "refused");
+    run(dispatch(&world, "maintainer", &hash), "*").ends(0, "app=deployed");
+    assert_eq!(world.value("app"), 2);
 }

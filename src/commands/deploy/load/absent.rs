@@ -61,8 +61,8 @@ fn record_departure(branch_run: BranchRun<'_>, journal: &Journal<'_>, at: &RunPo
         let what = if is_elsewhere { "a stack of this scope" } else { "a stack" };
         run.log.say(format!("`{id}` is no longer {what}, so this job leaves its undeployed changes alone."));
     }
-    let state = at.vanished.get(id).copied().flatten();
-    journal.record([StackEvent::departed(&BranchPoint::new(at.position, branch_run.commit), None, state).of(id)]);
+    let last_seen = at.vanished.get(id).cloned().unwrap_or_default();
+    journal.record([StackEvent::departed(&BranchPoint::new(at.position, branch_run.commit), last_seen).of(id)]);
 }
 
 /// Whether the commit has a file that may define the stack, and the checkout lacks that file.

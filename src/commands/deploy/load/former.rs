@@ -4,10 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::range::Range;
 use crate::commands::BranchRun;
-use crate::core::diff::Digest;
 use crate::core::ids::{CommitId, StackId};
 use crate::core::ledger::{Ledger, Position};
-use crate::core::stack::{Changed, Guards, OtherStacks, Renames, Settings, Stack, lineage};
+use crate::core::stack::{Changed, Guards, LastSeen, OtherStacks, Renames, Settings, Stack, lineage};
 use crate::github;
 
 /// Loading an earlier commit takes requests. Of the changes that may remove a stack or loosen its settings, we load
@@ -33,8 +32,8 @@ pub struct Former {
     pub renames: Renames,
     /// The same with those that it has followed already. A pull request may have been reviewed under any of these ids.
     pub all_renames: Renames,
-    /// The stacks that are gone without a successor, each with the location of its state if we know it.
-    pub vanished: BTreeMap<StackId, Option<Digest>>,
+    /// The stacks that are gone without a successor.
+    pub vanished: BTreeMap<StackId, LastSeen>,
     /// The stacks that are removed or ignored, and that needed an approval. If one comes back, the changes that were
     /// made to it meanwhile still need a second person.
     pub guarded_while_away: BTreeSet<StackId>,
@@ -118,7 +117,14 @@ impl Former {
         let vanished = before.all().filter(|stack| catalog.get(&stack.id).is_none());
         // A location that another stack has too does not tell the two apart.
         let own_location = |it: &Stack| it.state_location.filter(|place| catalog.with_state_at(*place).count() == 0);
-        self.vanished.extend(vanished.map(|stack| (stack.id.clone(), own_location(stack))));
+        for stack in vanished {
+            // The dependencies of an ignored stack are not worked out, so we keep those from before it was ignored.
+            let last_seen = self.vanished.entry(stack.id.clone()).or_default();
+            match before.ignored.contains_key(&stack.id) {
+                true => last_seen.state = own_location(stack),
+                false => *last_seen = LastSeen::of(stack, own_location(stack)),
+            }
+        }
         let loosened = self.guards.entry(position).or_default();
         let continued =
             before.continued(catalog, &self.renames).into_iter().map(|(old, new)| (old, &new.id, &new.settings));

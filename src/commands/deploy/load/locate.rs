@@ -16,6 +16,7 @@ use crate::core::deploy::{Refusal, RunPosition};
 use crate::core::ids::{CommitId, StackId};
 use crate::core::ledger::{BranchPoint, Event, Landing, Position, StackEvent};
 use crate::core::review::NoReviewReason;
+use crate::core::stack::LastSeen;
 use crate::github::{self, Comparison, Revision};
 
 /// Why a run ends before any tool has started.
@@ -185,9 +186,10 @@ async fn land(
     // The stacks that we give up are marked here, because only now do we know up to which commit we had them.
     if let Some(last) = &new.after {
         let is_given_up =
-            |id: &&StackId| earlier_scope.holds(id) && !scope.holds(id) && ledger.history(id).departure.is_none();
-        let given_up = trigger.branch_run.run.catalog().stacks().iter().map(|stack| &stack.id).filter(is_given_up);
-        new.then.extend(given_up.map(|id| StackEvent::given_up(&new.range.end, &last.commit).of(id)));
+            |id: &StackId| earlier_scope.holds(id) && !scope.holds(id) && ledger.history(id).departure.is_none();
+        for stack in trigger.branch_run.run.catalog().stacks().iter().filter(|stack| is_given_up(&stack.id)) {
+            new.then.push(StackEvent::given_up(&new.range.end, LastSeen::of(stack, None), &last.commit).of(&stack.id));
+        }
     }
     let earlier_scope = Some(&earlier_scope).filter(|_| !listing.records.is_empty());
     let Takeover { adopted, handovers } = takeover::find(trigger, &mut new, ledger, earlier_scope).await?;
@@ -201,7 +203,7 @@ async fn land(
     } = new;
     for (old, id) in former.renames.iter().filter(|(_, id)| scope.holds(id)) {
         trigger.branch_run.run.log.say(format!("`{old}` is renamed to `{id}`, and its history goes with it."));
-        then.push(StackEvent::departed(&range.end, Some(id), None).of(old));
+        then.push(StackEvent::renamed(&range.end, id).of(old));
     }
     let covers = Some(scope.stacks.patterns().to_vec()).filter(|globs| journal.ledger().covers.as_ref() != Some(globs));
     let (after, after_position) = after.map(|head| (head.commit, head.position)).unzip();

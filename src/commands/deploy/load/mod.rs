@@ -136,7 +136,7 @@ impl<'a> Loaded<'a> {
     }
 
     fn note_unreported_applies(&self, run: &Run<'_>) {
-        let events = dependents::after_unreported_applies(run.catalog(), run.scope, &self.journal.ledger());
-        self.journal.record(events);
+        let deploys = dependents::unreported_deploys(run.catalog(), run.scope, &self.journal.ledger());
+        self.journal.tell_dependents(run, deploys);
     }
 }

@@ -11,7 +11,6 @@ use crate::commands::{
     },
     fault::RunFault,
 };
-use crate::core::deploy::dependents;
 use crate::core::gate::Blocker;
 use crate::core::globs::Globs;
 use crate::core::ids::StackId;
@@ -90,7 +89,7 @@ fn note_deploys_of(run: &Run<'_>, journal: &Journal<'_>, id: &StackId, history: 
 fn note_revision(run: &Run<'_>, journal: &Journal<'_>, revision: u64, deploy: &UpstreamDeploy) {
     if revision != journal.ledger().foreign_revision(&deploy.dependency) {
         journal.record([Event::ForeignRevision { dependency: deploy.dependency.clone(), revision }]);
-        journal.record(dependents::after_deploy(run.catalog(), run.scope, deploy));
+        journal.tell_dependents(run, [deploy.clone()]);
     }
 }
 

@@ -15,7 +15,7 @@ use crate::core::ledger::{
     BranchPoint, EventBatch, Ledger, Position, RunPhase, StackEvent, StackHistory, UndeployedChange,
 };
 use crate::core::review::NoReviewReason;
-use crate::core::stack::Scope;
+use crate::core::stack::{LastSeen, Scope};
 use crate::github::{self, LogName};
 
 /// We read the changes that no scope has seen only if they are at most this many commits.
@@ -95,9 +95,8 @@ pub async fn find(
                 }
             }
             if history.departure.is_none() {
-                events.push(
-                    StackEvent::departed(&BranchPoint::new(old_scope.our_position, commit), None, None).of(old_id),
-                );
+                let at = BranchPoint::new(old_scope.our_position, commit);
+                events.push(StackEvent::departed(&at, LastSeen::default()).of(old_id));
             }
             if *history == StackHistory::default() {
                 continue;
