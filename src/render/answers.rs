@@ -15,7 +15,7 @@ use crate::core::limits;
 use crate::core::markup::Markup;
 use crate::core::outcome::Outcome;
 use crate::core::review::ReviewRecord;
-use crate::core::stack::Catalog;
+use crate::core::stack::{Catalog, Scope};
 use crate::core::state::State;
 
 /// The status leaves this much room for the answers to the comment's other commands.
@@ -65,6 +65,7 @@ pub struct Status<'a> {
     /// Fresh previews of the stacks that the ledger does not know to be up to date.
     pub previewed: Vec<Outcome>,
     pub catalog: &'a Catalog,
+    pub scope: &'a Scope,
     pub commit: &'a CommitId,
     pub byline: &'a Byline,
 }
@@ -73,13 +74,16 @@ impl Status<'_> {
     pub fn render(&self) -> String {
         let unresolved: Vec<&Outcome> =
             self.previewed.iter().filter(|outcome| outcome.state() != State::InSync).collect();
+        let entries = self.record.iter().flat_map(|record| &record.stacks);
+        let is_elsewhere = |id: &StackId| self.catalog.get(id).is_some() && !self.scope.holds(id);
+        let has_lost_a_stack = entries.clone().any(|entry| entry.state != State::InSync && is_elsewhere(&entry.id));
         let headline = match (self.is_merged, &self.record) {
             (false, None) => "this pull request has no review yet",
             (false, _) => "this pull request is not merged, so no stack can deploy yet",
+            _ if unresolved.is_empty() && has_lost_a_stack => "nothing is left to deploy in this scope",
             _ if unresolved.is_empty() => "nothing is left to deploy",
             _ => "not everything has deployed",
         };
-        let entries = self.record.iter().flat_map(|record| &record.stacks);
         let listed =
             entries.filter(|entry| entry.state != State::InSync && unresolved.iter().all(|it| it.id != entry.id));
         let reviewed = listed.map(|entry| {
@@ -87,6 +91,7 @@ impl Status<'_> {
             let state = match self.is_merged {
                 false => entry.state.word(),
                 true if self.catalog.get(&entry.id).is_none() && !entry.has_short_id() => "no longer a stack",
+                true if is_elsewhere(&entry.id) => "no longer in this scope",
                 true => words::state_or_up_to_date(State::InSync),
             };
             (Priority::Row, format!("| {} | {state} | {hash} |\n", escape::cell(&entry.id)))

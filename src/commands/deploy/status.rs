@@ -26,8 +26,8 @@ pub async fn find<'a>(
     pull: Option<PullNumber>,
 ) -> Result<Status<'a>, Halt> {
     let BranchRun { run, github, commit, .. } = branch_run;
-    let (catalog, byline) = (run.catalog(), run.byline);
-    let mut status = Status { record: None, is_merged: true, previewed: Vec::new(), catalog, commit, byline };
+    let (catalog, scope, byline) = (run.catalog(), run.scope, run.byline);
+    let mut status = Status { record: None, is_merged: true, previewed: Vec::new(), catalog, scope, commit, byline };
     if let Some(number) = pull {
         status.record = reports::read_record(branch_run, number).await?;
         status.is_merged = github.pull(number).await?.merged_at.is_some();

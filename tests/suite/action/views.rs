@@ -1,6 +1,7 @@
 //! The report, `status`, the dashboard and the drift issue say the same of a stack, and what they say is true.
 
 use super::{assert_has, file, output, set};
+use crate::support::job::Job;
 use crate::support::world::{World, config, lines_to_copy, module};
 
 /// Stacks with no objects yet, and a dashboard. After a directory come more keys of its entry.
@@ -142,4 +143,17 @@ fn the_next_run_mends_a_dashboard_that_missed_a_deploy() {
     world.merge(world.reviewed(&[set("other", 1)])).run().ends(0, "other=held");
     assert_has(&dashboard(&world), "| `net` | up to date |");
     assert_has(&dashboard(&world), "1 stack needs attention");
+}
+
+#[test]
+fn status_does_not_call_a_stack_up_to_date_that_has_moved_to_another_scope() {
+    let world = with_dashboard(&["net", "app, deploy: on-request"]);
+    let run = |job: Job<'_>, stacks: &str| job.input("scope", "main").input("stacks", stacks).run();
+    let pull = world.propose(&[set("app", 1)]);
+    run(world.on_pull(pull), "*").expect(0);
+    run(world.merge(pull), "*").ends(0, "app=held");
+    run(world.push(&[file("README.md", "")]), "net").expect(0);
+    run(world.say(pull, "maintainer", "/sluiceway status"), "net").expect(0);
+    assert_has(&world.said(pull, "answer"), "nothing is left to deploy in this scope");
+    assert_has(&world.said(pull, "answer"), "| `app` | no longer in this scope |");
 }
