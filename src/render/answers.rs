@@ -17,6 +17,7 @@ use crate::core::outcome::Outcome;
 use crate::core::review::ReviewRecord;
 use crate::core::stack::{Catalog, Scope};
 use crate::core::state::State;
+use crate::core::unsaved::StateRemedy;
 
 /// The status leaves this much room for the answers to the comment's other commands.
 const OTHER_ANSWERS: usize = 16 * 1024;
@@ -50,11 +51,15 @@ pub fn advice(question: &UtilityCommand, byline: &Byline) -> String {
     format!("**{}:** {text}", byline.name())
 }
 
-pub fn unlock(lock_id: &str, stack: &StackId, failure: Option<&Failure>, byline: &Byline) -> String {
-    let (lock, stack) = (Markup::Markdown.name(lock_id), Markup::Markdown.name(stack));
-    let text = match failure {
-        None => format!("the lock {lock} of {stack} is freed. Run the failed job again, or post the deploy command."),
-        Some(failure) => format!("the lock {lock} of {stack} is not freed. {}", Markup::Markdown.failure(failure)),
+/// If the lock is freed, `freed` has the remedy for the stack's unsaved state, if it has one.
+pub fn unlock(lock_id: &str, id: &StackId, freed: Result<&Option<StateRemedy>, &Failure>, byline: &Byline) -> String {
+    let (lock, stack) = (Markup::Markdown.name(lock_id), Markup::Markdown.name(id));
+    let text = match freed {
+        Ok(None) => {
+            format!("the lock {lock} of {stack} is freed. Run the failed job again, or post the deploy command.")
+        }
+        Ok(Some(remedy)) => format!("the lock {lock} of {stack} is freed. {}", Markup::Markdown.remedy(id, *remedy)),
+        Err(failure) => format!("the lock {lock} of {stack} is not freed. {}", Markup::Markdown.failure(failure)),
     };
     format!("**{}:** {text}{}\n", byline.name(), byline.link("Run"))
 }

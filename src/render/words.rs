@@ -107,7 +107,7 @@ impl Markup {
                 command(Recovery::Discard)
             ),
             StateRemedy::MendAndDiscard => format!(
-                "{lead} Push the tool's file by hand if you have it and nobody has applied since, or else import the objects. Then post {}.",
+                "{lead} If the tool left a file and nobody has applied since, push that file by hand. Otherwise import the objects. Then post {}.",
                 command(Recovery::Discard)
             ),
             StateRemedy::ImportAndDiscard => format!(

@@ -13,6 +13,7 @@ use crate::core::diff::Purpose;
 use crate::core::failure::Failure;
 use crate::core::ids::StackId;
 use crate::core::stack::Stack;
+use crate::core::unsaved::{StateRemedy, UnsavedState};
 use crate::render::{answers, report};
 
 /// The utility commands of one comment.
@@ -54,10 +55,10 @@ impl UtilityRun<'_> {
                 }
                 UtilityCommand::Unlock { lock_id, stack_id } => {
                     let freed = match self.stack_to_unlock(stack_id).await {
-                        Ok(stack) => run.engine.unlock(stack, lock_id).await,
+                        Ok((stack, remedy)) => run.engine.unlock(stack, lock_id).await.map(|()| remedy),
                         Err(halt) => Err(Failure::from(halt.into_refusal()?)),
                     };
-                    texts.push(answers::unlock(lock_id, stack_id, freed.as_ref().err(), run.byline));
+                    texts.push(answers::unlock(lock_id, stack_id, freed.as_ref(), run.byline));
                     faults.extend(freed.err().map(|_| RunFault::NotUnlocked(stack_id.clone())));
                 }
                 UtilityCommand::TooMany(_) => {
@@ -71,7 +72,8 @@ impl UtilityRun<'_> {
     }
 
     /// Freeing a lock takes the same rights as deploying the stack, and no run of ours may be using the lock.
-    async fn stack_to_unlock(&self, id: &StackId) -> Result<&Stack, Halt> {
+    /// If the stack has an unsaved state, its remedy comes along, because the usual advice could lose that state.
+    async fn stack_to_unlock(&self, id: &StackId) -> Result<(&Stack, Option<StateRemedy>), Halt> {
         let BranchRun { run, github, .. } = self.branch_run;
         let loaded = Loaded::read(Request::Comment(self.branch_run, self.job, self.comment, &[])).await?;
         let stack = loaded.select(run, |selector| selector.admit(&self.comment.by, id)).map_err(Halt::Refused)?;
@@ -86,6 +88,7 @@ impl UtilityRun<'_> {
                 Err(error) => return Err(Halt::Refused(Refusal::MayStillDeploy(error.to_string()))),
             }
         }
-        if run.dry_run { Err(Halt::Refused(Refusal::DryRun)) } else { Ok(stack) }
+        let remedy = loaded.journal.ledger().history(&stack.id).unsaved_state().map(UnsavedState::remedy);
+        if run.dry_run { Err(Halt::Refused(Refusal::DryRun)) } else { Ok((stack, remedy)) }
     }
 }

@@ -470,6 +470,24 @@ fn a_cancelled_job_remembers_the_state_and_leaves_its_copy() {
 
 /// Pulumi retries a refused checkpoint for over half a minute, so a script prints what 3.125 then says.
 #[test]
+fn after_an_unlock_the_advice_is_to_restore_and_not_to_run_the_job_again() {
+    let world =
+        World::new(&[file("sluiceway.yaml", "stacks: [{path: app, tool: terraform}]"), file("app/main.tf", "")]);
+    world.link("terraform", &installed("terraform-1.5/bin/terraform"));
+    let backend = Backend::start(&world, usize::MAX);
+    let (pull, job) = merge_keyed(&world, &[file("app/main.tf", backend.block("app") + &database(""))]);
+    upload(&world, &job.run().fails_with("app", "state-not-saved"));
+    backend.mend();
+
+    let lock: Value = serde_json::from_slice(&backend.stored.lock().unwrap().locks["app"]).unwrap();
+    command(&world, pull, &format!("unlock {} app", lock["ID"].as_str().unwrap())).run().expect(0);
+    let answer = world.said(pull, "answer");
+    assert_has(&answer, "`/sluiceway restore app`");
+    assert!(answer.contains("is freed") && !answer.contains("Run the failed job again"), "{answer}");
+    command(&world, pull, "restore app").run().ends(0, "app=in-sync");
+}
+
+#[test]
 fn a_step_that_pulumi_could_not_record_stops_the_stack() {
     let world = pulumi::world("");
     let pull = world.propose(&[pulumi::program("thing('db', size=1)")]);
