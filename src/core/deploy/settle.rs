@@ -10,6 +10,7 @@ use crate::core::failure::{Failure, Reason};
 use crate::core::gate::{Authority, Blocker, Cause, doubt};
 use crate::core::ids::StackId;
 use crate::core::ledger::{Ledger, PreviewedAt, StackEvent, StackHistory, UndeployedChange, change};
+use crate::core::markup::Markup;
 use crate::core::outcome::{Outcome, StackResult};
 use crate::core::stack::{Catalog, Settings, StepPoint};
 use crate::core::state::State;
@@ -80,13 +81,22 @@ fn with_past(outcome: Outcome, history: &StackHistory) -> Outcome {
     Outcome { was: history.unresolved, follows_failed_apply: history.failed_apply, ..outcome }
 }
 
-/// If the blocker is only held, a failed preview is reported as `waiting`: it may need that dependency's outputs.
+/// A failed preview may need the outputs of the blocking dependency. If that one is only held, the stack is `waiting`.
+/// Otherwise the stack fails, and its failure names the dependency.
 pub fn failed_preview(failure: Failure, blocker: Option<&Blocker>) -> StackResult {
     let mut result = StackResult::previewed(Err(failure));
-    if blocker.is_some_and(|blocker| blocker.excused) {
-        result.wait_for_dependency();
+    let Some(blocker) = blocker else { return result };
+    result.wait_for_dependency();
+    match result {
+        StackResult::Waiting(mut failure) if !blocker.excused => {
+            let hint = (!blocker.is_dependent).then(|| {
+                format!("It may need the outputs of {}, which has not deployed.", Markup::Plain.name(&blocker.id))
+            });
+            failure.detail = failure.detail.into_iter().chain(hint).reduce(|cause, hint| format!("{cause} {hint}"));
+            StackResult::failed(failure, None)
+        }
+        other => other,
     }
-    result
 }
 
 /// A run at a terminal stores no ledger, so it has no doubt to clear: there `keeps_ledger` is false.

@@ -1,6 +1,6 @@
 //! The report, `status`, the dashboard and the drift issue say the same of a stack, and what they say is true.
 
-use super::{assert_has, file, output, set};
+use super::{assert_has, file, output, reading, set};
 use crate::support::job::Job;
 use crate::support::world::{World, config, lines_to_copy, module};
 
@@ -156,4 +156,12 @@ fn status_does_not_call_a_stack_up_to_date_that_has_moved_to_another_scope() {
     run(world.say(pull, "maintainer", "/sluiceway status"), "net").expect(0);
     assert_has(&world.said(pull, "answer"), "nothing is left to deploy in this scope");
     assert_has(&world.said(pull, "answer"), "| `app` | no longer in this scope |");
+}
+
+#[test]
+fn a_preview_that_fails_behind_a_failed_dependency_names_that_dependency() {
+    let world = with_dashboard(&["net, steps: {beforeInit: ['test -z \"$BROKEN\"']}", "app, dependsOn: net"]);
+    let pull = world.reviewed(&[[output("net", 1), set("net", 1)].as_slice(), &reading("app", "net")].concat());
+    world.merge(pull).env("BROKEN", "1").run().ends(1, "app=failed, net=failed");
+    assert_has(&world.said(pull, "report"), "It may need the outputs of `net`, which has not deployed.");
 }
