@@ -192,3 +192,21 @@ fn a_reader_that_comes_back_to_its_scope_learns_what_its_dependency_has_deployed
     run(dispatch(&world, "maintainer", &hash), "*").ends(0, "app=deployed");
     assert_eq!(world.value("app"), 2);
 }
+
+#[test]
+fn a_change_to_an_ignored_dependency_keeps_its_author() {
+    let world = with_guarded_reader("net");
+    let (name, text) = config(&["net", "app, dependsOn: net, requireApproval: true", "other"]);
+    let change_config = |text: &str| {
+        let pull = world.reviewed(&[file(name, text), file("other/main.tf", "")]);
+        world.github.state().pull(pull).author = "maintainer".to_owned();
+        world.github.state().review(pull, "author", "APPROVED");
+        world.merge(pull).run()
+    };
+    change_config(&(text.clone() + "ignore: [net, app]\n")).expect(0);
+    world.merge(world.propose(&[set("net", 1), output("net", 2)])).run().ends(0, "");
+    let hash = change_config(&text).code("app");
+    assert_eq!(world.value("net"), 1);
+    dispatch(&world, "author", &hash).run().fails_with("app", "refused").logs("#2 needs somebody other than `author`");
+    dispatch(&world, "maintainer", &hash).run().ends(0, "app=deployed");
+}

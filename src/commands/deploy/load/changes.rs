@@ -234,9 +234,9 @@ impl Change {
                 claims.insert(former.id_today(id).clone(), true);
             }
         }
-        if !former.guarded_while_away.is_empty() {
+        if !former.watched_while_away.is_empty() {
             let of_ignored = run.catalog().index.claims(&self.changed);
-            for id in &former.guarded_while_away {
+            for id in &former.watched_while_away {
                 let is_read = matches!(of_ignored.get(id), Some(Claim::Directory(_) | Claim::Named(_)));
                 let is_in_directory = self.changed.files.iter().any(|file| path::within(file, id.directory()));
                 claims.extend((is_read || is_in_directory).then(|| (id.clone(), true)));

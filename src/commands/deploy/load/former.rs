@@ -34,9 +34,9 @@ pub struct Former {
     pub all_renames: Renames,
     /// The stacks that are gone without a successor.
     pub vanished: BTreeMap<StackId, LastSeen>,
-    /// The stacks that are removed or ignored, and that needed an approval. If one comes back, the changes that were
-    /// made to it meanwhile still need a second person.
-    pub guarded_while_away: BTreeSet<StackId>,
+    /// The removed or ignored stacks whose changes we keep recording. If one comes back, those changes may need a
+    /// second person, for that stack or for one that depends on it.
+    pub watched_while_away: BTreeSet<StackId>,
     /// The guards that the change at a position has loosened, by the id that their stack has today.
     guards: BTreeMap<Position, BTreeMap<StackId, Guards>>,
 }
@@ -100,10 +100,13 @@ impl Former {
             let stacks = branch_run.stacks_before(commit, &branch_run.compare_since(commit).await?).await?;
             former.add(branch_run, position, &stacks);
         }
-        let ignored = project.ignored.iter().filter(|stack| stack.settings.require_approval).map(|stack| &stack.id);
-        let left = former.vanished.keys().filter(|id| former.needed_approval(id));
-        let away = ignored.chain(left).chain(&known.guarded).filter(|id| !former.renames.contains_key(*id));
-        former.guarded_while_away = away.filter(|id| branch_run.run.scope.holds(id)).cloned().collect();
+        let left = former.vanished.keys().filter(|id| former.needed_approval(id)).chain(&known.guarded);
+        // A stack that needs an approval may read the outputs of any ignored stack, once that one is back.
+        let mut listed = project.catalog.stacks().iter().chain(&project.ignored);
+        let any_is_guarded = listed.any(|stack| stack.settings.require_approval) || left.clone().next().is_some();
+        let ignored = project.ignored.iter().filter(|_| any_is_guarded).map(|stack| &stack.id);
+        let away = ignored.chain(left).filter(|id| !former.renames.contains_key(*id));
+        former.watched_while_away = away.filter(|id| branch_run.run.scope.holds(id)).cloned().collect();
         former.vanished.retain(|id, _| !former.renames.contains_key(id));
         let today = |id: &StackId| former.renames.get(id).unwrap_or(id).clone();
         let followed: Vec<_> = known.followed.iter().map(|(old, new)| (old.clone(), today(new))).collect();
