@@ -9,11 +9,15 @@ use super::{Run, RunResult, shards::Shards};
 use crate::core::diff::{Preview, PreviewRequest, Purpose, Refresh};
 use crate::core::failure::{Failure, Reason};
 use crate::core::ids::StackId;
+use crate::core::markup::Markup;
 use crate::core::outcome::{Outcome, StackResult};
 use crate::core::stack::{Catalog, Shard, Stack};
 use crate::core::text::count;
 use crate::engine::{Planned, StillNeeded};
 use crate::render::words;
+
+const STILL_IN_USE: &str =
+    "still use it, so it destroys nothing. Retire them too and take them out of `ignore`, or remove the dependency.";
 
 /// Which job makes the previews.
 #[derive(Debug, Default)]
@@ -97,6 +101,13 @@ pub(super) async fn plan<'a>(
     let request = PreviewRequest { purpose, refresh: refresh.or(stack.settings.refresh) };
     let mut planned = run.engine.preview(stack, request).await?;
     planned.preview.refresh = refresh;
+    if !stack.ignored_dependents.is_empty() && !planned.preview.diff.is_empty() {
+        let names = Markup::Plain.names(&stack.ignored_dependents);
+        return Err(Failure::new(
+            Reason::IgnoredDependent,
+            format!("Sluiceway cannot tell whether the objects of {names} {STILL_IN_USE}"),
+        ));
+    }
     Ok(planned)
 }
 

@@ -33,6 +33,7 @@ pub enum Reason {
     Policy,
     OlderRelease,
     StateNotSaved,
+    IgnoredDependent,
 }
 
 impl Reason {

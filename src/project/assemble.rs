@@ -126,7 +126,9 @@ impl Assembly {
         let stack =
             Stack { path, tool: tool.to_owned(), options, reads, state_location, needs_refresh, is_empty, ..stack };
         let id = stack.id.clone();
+        (facts.depends_on_dirs, facts.remote_states) = (found.depends_on_dirs, found.states_read);
         if ignore.matches_id(&id) {
+            self.facts.insert(id, facts);
             self.ignored.push(stack);
             return;
         }
@@ -139,8 +141,7 @@ impl Assembly {
         problems.warnings.extend(found.warning);
         let version_files = found.driver.requirements().iter().filter_map(|needed| needed.pin.as_ref().err());
         version_files.for_each(|unreadable| problems.warn(unreadable));
-        (facts.own_state, facts.remote_states) = (found.address, found.states_read);
-        (facts.depends_on_dirs, facts.checker) = (found.depends_on_dirs, found.checker);
+        (facts.own_state, facts.checker) = (found.address, found.checker);
         self.facts.insert(id.clone(), facts);
         self.drivers.insert(id, found.driver);
         self.stacks.push(stack);

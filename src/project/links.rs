@@ -31,26 +31,26 @@ pub fn link(assembly: &mut Assembly, problems: &mut Problems) -> DependencyLines
     let retired: BTreeSet<&StackId> =
         assembly.stacks.iter().filter(|it| it.settings.destroy).map(|it| &it.id).collect();
     for stack in &assembly.stacks {
-        let (facts, read) = (&assembly.facts[&stack.id], linker.states_read(stack));
-        let mut all: BTreeSet<StackId> =
-            facts.depends_on_dirs.iter().flat_map(|dir| linker.in_dir(dir, stack)).collect();
-        for named in &facts.depends_on {
-            let is_auto = named.text == AUTO && !assembly.drivers.contains_key(AUTO);
-            for id in if is_auto { read.stacks.iter().cloned().collect() } else { linker.named(named, stack, problems) }
-            {
-                lines.entry((stack.id.clone(), id.clone())).or_insert(named.line);
-                all.insert(id);
-            }
-        }
+        let read = linker.states_read(stack);
+        let all = linker.dependencies(stack, &read, &mut lines, problems);
         for retired in all.iter().filter(|id| retired.contains(id) && !stack.settings.destroy) {
             let line = lines.get(&(stack.id.clone(), retired.clone())).copied().unwrap_or_default();
             problems.at(line, BadStacks::DependsOnRetired { stays: &stack.id, retired });
         }
         found.push((all, read));
     }
+    let mut ignored_dependents: BTreeMap<StackId, Vec<StackId>> = BTreeMap::new();
+    for stack in assembly.ignored.iter().filter(|stack| !stack.settings.destroy && !retired.is_empty()) {
+        // A wrong dependency of an ignored stack is no error.
+        let (read, lines, problems) = (linker.states_read(stack), &mut DependencyLines::new(), &mut Problems::new(""));
+        for id in linker.dependencies(stack, &read, lines, problems).into_iter().filter(|id| retired.contains(id)) {
+            ignored_dependents.entry(id).or_default().push(stack.id.clone());
+        }
+    }
     let depended_on: BTreeSet<StackId> = found.iter().flat_map(|(all, _)| all).cloned().collect();
     for (stack, (all, read)) in assembly.stacks.iter_mut().zip(found) {
         stack.settings.has_dependents = depended_on.contains(&stack.id);
+        stack.ignored_dependents = ignored_dependents.remove(&stack.id).unwrap_or_default();
         stack.settings.depends_on = all.into_iter().collect();
         assembly.facts.entry(stack.id.clone()).or_default().states_read = read;
     }
@@ -69,6 +69,26 @@ impl<'a> Linker<'a> {
             }
         }
         linker
+    }
+
+    /// `read` has the states that the stack reads. Adds to `lines` where the config declares each dependency.
+    fn dependencies(
+        &self,
+        stack: &Stack,
+        read: &StatesRead,
+        lines: &mut DependencyLines,
+        problems: &mut Problems,
+    ) -> BTreeSet<StackId> {
+        let facts = &self.assembly.facts[&stack.id];
+        let mut all: BTreeSet<StackId> = facts.depends_on_dirs.iter().flat_map(|dir| self.in_dir(dir, stack)).collect();
+        for named in &facts.depends_on {
+            let is_auto = named.text == AUTO && !self.assembly.drivers.contains_key(AUTO);
+            for id in if is_auto { read.stacks.iter().cloned().collect() } else { self.named(named, stack, problems) } {
+                lines.entry((stack.id.clone(), id.clone())).or_insert(named.line);
+                all.insert(id);
+            }
+        }
+        all
     }
 
     fn find(&self, id: &StackId) -> Option<StackId> {

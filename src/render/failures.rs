@@ -31,6 +31,7 @@ pub fn headline(reason: Reason) -> &'static str {
         Reason::Policy => "The policies do not let it pass",
         Reason::OlderRelease => "The ledger cannot be read",
         Reason::StateNotSaved => "The state of a deploy could not be saved",
+        Reason::IgnoredDependent => "An ignored stack depends on this retired one",
         Reason::Refused => "The command is refused",
     }
 }

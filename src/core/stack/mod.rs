@@ -44,6 +44,8 @@ pub struct Stack {
     pub needs_refresh: Vec<String>,
     /// The stack's code is known to declare no object.
     pub is_empty: bool,
+    /// For a retired stack: the ignored stacks that depend on it and are not retired themselves.
+    pub ignored_dependents: Vec<StackId>,
 }
 
 impl Stack {

@@ -77,3 +77,16 @@ fn a_pulumi_stack_is_retired_and_then_in_sync() {
     assert!(cloud(&world).is_empty());
     offline(world.on("workflow_dispatch")).run().ends(0, "p:dev=in-sync");
 }
+
+#[test]
+fn a_retired_stack_is_not_destroyed_under_an_ignored_dependent() {
+    let world = deployed(&["net", "app, dependsOn: net"]);
+    let ignoring = |app: &str| file("sluiceway.yaml", config(&["net, destroy: true", app]).1 + "ignore: app\n");
+    let pull = world.propose(&[ignoring("app, dependsOn: net")]);
+    world.on_pull(pull).run().fails_with("net", "ignored-dependent");
+    assert_has(&world.said(pull, "review"), "whether the objects of `app` still use it");
+    world.merge(pull).run().fails_with("net", "ignored-dependent");
+    assert_eq!(world.value("net"), 1);
+    world.merge(world.reviewed(&[ignoring("app"), set("net", 2)])).run().ends(0, "net=deployed");
+    assert!(world.objects("net").is_empty());
+}
