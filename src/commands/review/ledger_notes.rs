@@ -4,7 +4,7 @@ use super::change::Change;
 use crate::commands::{BranchRun, deploy, fault::RunFault};
 use crate::core::globs::Globs;
 use crate::core::ids::StackId;
-use crate::core::ledger::{BranchPoint, Position, StackEvent};
+use crate::core::ledger::{BranchPoint, Departure, Position, StackEvent};
 use crate::core::outcome::Outcome;
 use crate::core::stack::Scope;
 use crate::log::Level;
@@ -54,7 +54,13 @@ pub async fn add(branch_run: BranchRun<'_>, change: Option<&Change>, outcomes: &
         let ours = [id].into_iter().chain(twins).map(|id| (id, ledger.history(id)));
         let former_ids = notes.renamed.iter().filter(|(_, new)| *new == id).map(|(old, _)| old).chain([id]);
         let theirs = former_ids.flat_map(|old| others.iter().map(move |other| (id, other.history(old))));
-        let mut histories = ours.chain(theirs.filter(|(_, history)| history.departure.is_none()));
+        // A stack that comes back under a new id gets the history of the removed stack that had its state.
+        let location = run.catalog().get(id).and_then(|stack| stack.state_location);
+        let had_its_state = |it: &Departure| location.is_some() && it.state == location;
+        let removed = ledger.histories().filter(|(_, history)| history.departure.as_ref().is_some_and(had_its_state));
+        let mut histories = ours
+            .chain(removed.map(|(_, history)| (id, history)))
+            .chain(theirs.filter(|(_, history)| history.departure.is_none()));
         histories.find_map(|(id, history)| Some((id.clone(), history.unsaved_state()?.clone())))
     };
     notes.unsaved = outcomes

@@ -50,7 +50,7 @@ pub enum NoReviewReason {
 #[derive(Debug, Clone)]
 pub struct Review {
     pub record: ReviewRecord,
-    written_at: Timestamp,
+    pub written_at: Timestamp,
 }
 
 impl NoReviewReason {

@@ -10,7 +10,7 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 use wiremock::{Mock, MockServer, Request, ResponseTemplate, matchers::any};
 
-use super::{assert_has, empty_stacks, file, pulumi, scoped, set};
+use super::{assert_has, empty_stacks, extra, file, pulumi, scoped, set};
 use crate::support::{
     git::GONE,
     job::{Job, Ran},
@@ -377,6 +377,34 @@ fn without_a_key_there_is_no_copy_and_a_discard_applies_nothing() {
     job.rerun().ends(1, "app=unreviewed");
     assert_eq!(creations(&world), 1);
     world.confirm(pull).run().ends(0, "app=deployed");
+}
+
+#[test]
+fn a_discard_uses_up_the_review_of_an_open_pull_request_until_that_is_previewed_again() {
+    let world = empty_stacks(&["app"]);
+    let backend = Backend::start(&world, usize::MAX);
+    let pull = world.reviewed(&[file("app/main.tf", backend.block("app") + &database(""))]);
+    world.merge(pull).input("lock-timeout", "0").run().fails_with("app", "state-not-saved");
+    backend.mend();
+    backend.stored.lock().unwrap().locks.clear();
+    let open = world.reviewed(&[extra("app", "x")]);
+    world.say(pull, "maintainer", "/sluiceway discard-unsaved app").run().ends(1, "app=unreviewed");
+
+    world.merge(open).run().ends(1, "app=unreviewed").logs("restored or discarded");
+    assert_eq!(creations(&world), 1);
+    world.merge(world.reviewed(&[extra("app", "y")])).run().ends(0, "app=deployed");
+}
+
+#[test]
+fn the_review_warns_when_a_removed_stack_with_an_unsaved_state_comes_back_under_a_new_id() {
+    let world = empty_stacks(&["app", "other"]);
+    let backend = Backend::start(&world, usize::MAX);
+    let code = backend.block("app") + &database("");
+    merge_keyed(&world, &[file("app/main.tf", &code)]).1.run().fails_with("app", "state-not-saved");
+    backend.mend();
+    world.merge(world.propose(&[file("app", GONE), file("sluiceway.yaml", config(&["other"]).1)])).run().expect(0);
+    let back = world.reviewed(&[file("db/main.tf", &code), file("sluiceway.yaml", config(&["other", "db"]).1)]);
+    assert_has(&world.said(back, "review"), "The preview of `db` may be wrong");
 }
 
 #[test]

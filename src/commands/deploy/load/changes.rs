@@ -9,7 +9,7 @@ use super::{
 };
 use crate::commands::BranchRun;
 use crate::core::deploy::StrayFile;
-use crate::core::ids::{CommitId, PullNumber, StackId};
+use crate::core::ids::{CommitId, JobId, PullNumber, StackId};
 use crate::core::ledger::{BranchPoint, ChangesByStack, Event, MergedPull, Position, UndeployedChange};
 use crate::core::path;
 use crate::core::review::{Approval, Entry, NoReviewReason, Pull, Review, ReviewRecord};
@@ -94,7 +94,7 @@ pub async fn read(
         let claims = change.claims(branch_run, &absent, &found.former);
         change.add_approvals(branch_run, &claims, &found.former).await?;
         found.strays.extend(change.strays(branch_run, &found.former));
-        found.add(change, claims);
+        found.add(change, claims, known);
     }
     if range.after.is_none() || range.is_cut {
         found.floor = Some(range.end.position);
@@ -116,9 +116,12 @@ async fn before(branch_run: BranchRun<'_>, range: &Range) -> github::Result<Opti
 }
 
 impl RangeChanges {
-    fn add(&mut self, change: Change, claims: BTreeMap<StackId, bool>) {
+    fn add(&mut self, change: Change, claims: BTreeMap<StackId, bool>, known: &Known) {
         for (id, direct) in claims {
-            let undeployed = change.for_stack(&id, direct, &self.former);
+            let mut undeployed = change.for_stack(&id, direct, &self.former);
+            // A review from the time when the state was unsaved may create objects that exist already.
+            let is_too_old = |it: &Reviewed| known.has_resolved_state_since(it.review.written_at, &id, &self.former);
+            undeployed.review_used_by = change.review.as_ref().is_ok_and(is_too_old).then(JobId::unknown);
             self.changes.entry(id).or_default().push(undeployed);
         }
         if change.template.first_position.is_some() {

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
+
 use super::range::Range;
 use crate::commands::BranchRun;
 use crate::core::ids::{CommitId, StackId};
@@ -24,6 +26,8 @@ pub struct Known {
     followed: Renames,
     /// The renames of stacks whose histories it still has under the old id.
     to_follow: Renames,
+    /// For a stack whose unsaved state has been restored or discarded, the time of that.
+    states_resolved_at: BTreeMap<StackId, Timestamp>,
 }
 
 #[derive(Default)]
@@ -61,7 +65,14 @@ impl Known {
         }
         let unresolved = ledger.needing_preview_at(Position::MAX).map(|(id, _)| id);
         known.absent = unresolved.filter(|id| is_absent(branch_run, id)).cloned().collect();
+        let resolved = ledger.histories().filter_map(|(id, history)| Some((id.clone(), history.state_resolved_at?)));
+        known.states_resolved_at = resolved.collect();
         known
+    }
+
+    /// Whether the stack's unsaved state was restored or discarded after this time. `id` is the stack's id today.
+    pub fn has_resolved_state_since(&self, time: Timestamp, id: &StackId, former: &Former) -> bool {
+        self.states_resolved_at.iter().any(|(known_as, at)| former.id_today(known_as) == id && *at >= time)
     }
 
     /// For reading a push again. It clears `absent`, because the first reading has recorded those stacks' changes.

@@ -60,6 +60,9 @@ pub struct StackHistory {
     pub failed_apply: bool,
     /// The states that applies could not save, oldest first. Only applies that overlapped can leave more than one.
     unsaved: Vec<UnsavedState>,
+    /// When a person restored or discarded an unsaved state, if the stack has not been up to date since.
+    /// A review from before that time counts as used up, even if its pull request merges later.
+    pub state_resolved_at: Option<Timestamp>,
     /// The applies that have begun and not reported. Each may still be running, or may have crashed.
     applies: Vec<Apply>,
     /// The jobs whose `afterDeploy` steps may not have run.
@@ -289,7 +292,7 @@ impl StackHistory {
             StackEvent::StepsDone => self.steps_pending.clear(),
             StackEvent::StateNotSaved(unsaved) => self.unsaved.push(unsaved.clone()),
             StackEvent::StateSaved { job } => self.unsaved.retain(|unsaved| unsaved.job != *job),
-            StackEvent::StateResolved { job } => self.resolve_unsaved_state(job),
+            StackEvent::StateResolved { job } => self.resolve_unsaved_state(job, at),
             StackEvent::DependencyDeployed(upstream) => {
                 self.add_upstream_deploy(upstream);
                 self.revision += 1;
@@ -377,8 +380,9 @@ impl StackHistory {
     }
 
     /// Every review so far was made against a state that lacked that apply, so none counts, even in a re-run.
-    fn resolve_unsaved_state(&mut self, job: &JobId) {
+    fn resolve_unsaved_state(&mut self, job: &JobId, at: Timestamp) {
         self.unsaved.retain(|unsaved| unsaved.job != *job);
+        self.state_resolved_at = Some(at);
         self.give_up_on(job);
         self.use_up_all_reviews();
         self.lose_track();
@@ -461,6 +465,7 @@ impl StackHistory {
     /// Removes the changes up to the position, which need no deploy any more, and what had stopped them.
     fn mark_deployed_through(&mut self, position: Position) {
         (self.unresolved, self.failed_apply, self.consents) = (None, false, Vec::new());
+        self.state_resolved_at = None;
         let count = self.undeployed.partition_point(|change| change.position <= position);
         if let Some(newest) = self.undeployed.drain(..count).next_back() {
             self.settled = Some(BranchPoint::new(newest.position, &newest.commit));

@@ -100,6 +100,7 @@ impl StackHistory {
         self.recheck |= other.recheck;
         self.doubt |= other.doubt;
         self.failed_apply |= other.failed_apply;
+        self.state_resolved_at = self.state_resolved_at.max(other.state_resolved_at);
         self.consents.extend(other.consents);
         self.steps_pending.extend(other.steps_pending);
         other.unsaved.retain(|unsaved| !self.unsaved.contains(unsaved));
