@@ -25,6 +25,8 @@ pub struct Outcome {
     pub was: Option<State>,
     /// An apply of an earlier run, or of an earlier attempt of this job, has failed since it was last up to date.
     pub follows_failed_apply: bool,
+    /// A later commit has renamed the stack or taken it out of the scope while this run worked on it.
+    pub is_gone: bool,
     /// Why the gate used stricter guards than the stack's settings, if it did.
     pub stricter_guards: Option<StricterGuards>,
     /// For a stack that is only previewed: the stack that it was left waiting for, and that has still not deployed.
@@ -196,6 +198,7 @@ impl Outcome {
             carried: false,
             was: None,
             follows_failed_apply: false,
+            is_gone: false,
             stricter_guards: None,
             blocker: None,
             pulls: Vec::new(),

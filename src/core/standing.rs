@@ -128,7 +128,9 @@ impl Outcome {
         if let StackResult::Superseded { later: LaterCommit::LeftIt(Some(hash)), .. } = self.result {
             return NextStep::Post(DeployCommand::deploying(&self.id, hash, Refresh::Off));
         }
-        let Some(preview) = self.preview().filter(|_| !self.is_denied()) else { return NextStep::NoCommand };
+        let Some(preview) = self.preview().filter(|_| !self.is_denied() && !self.is_gone) else {
+            return NextStep::NoCommand;
+        };
         let command = || DeployCommand::deploying(&self.id, preview.hash, preview.refresh);
         let nothing_is_left = preview.diff.is_empty() && !preview.changes_outputs() && !preview.refresh.is_on();
         match (why, &self.result) {

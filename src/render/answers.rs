@@ -15,7 +15,7 @@ use crate::core::limits;
 use crate::core::markup::Markup;
 use crate::core::outcome::Outcome;
 use crate::core::review::ReviewRecord;
-use crate::core::stack::{Catalog, Scope};
+use crate::core::stack::{Catalog, Renames, Scope};
 use crate::core::state::State;
 use crate::core::unsaved::StateRemedy;
 
@@ -69,6 +69,8 @@ pub struct Status<'a> {
     pub is_merged: bool,
     /// Fresh previews of the stacks that the ledger does not know to be up to date.
     pub previewed: Vec<Outcome>,
+    /// The reviewed stacks that have been renamed since.
+    pub renames: Renames,
     pub catalog: &'a Catalog,
     pub scope: &'a Scope,
     pub commit: &'a CommitId,
@@ -93,12 +95,13 @@ impl Status<'_> {
             entries.filter(|entry| entry.state != State::InSync && unresolved.iter().all(|it| it.id != entry.id));
         let reviewed = listed.map(|entry| {
             let hash = entry.hash().map(|hash| format!("`{hash}`")).unwrap_or_default();
-            let state = match self.is_merged {
+            let renamed = self.renames.get(&entry.id).map(|new| format!("renamed to {}", escape::cell(new)));
+            let state = renamed.as_deref().unwrap_or(match self.is_merged {
                 false => entry.state.word(),
                 true if self.catalog.get(&entry.id).is_none() && !entry.has_short_id() => "no longer a stack",
                 true if is_elsewhere(&entry.id) => "no longer in this scope",
                 true => words::state_or_up_to_date(State::InSync),
-            };
+            });
             (Priority::Row, format!("| {} | {state} | {hash} |\n", escape::cell(&entry.id)))
         });
         let mut page = Page::default();

@@ -9,11 +9,14 @@ use super::{context::Context, stack_run::StackRun, throttle::PlaceInWave};
 use crate::commands::preview;
 use crate::core::deploy::{Schedule, SettledStack, Turn};
 use crate::core::diff::{Preview, Purpose, Refresh};
+use crate::core::failure::Notice;
 use crate::core::ledger::{Event, RunPhase};
 use crate::core::outcome::StackResult;
 use crate::core::stack::Stack;
 use crate::core::state::State;
 use crate::engine::StillNeeded;
+
+const GONE: &str = "A later commit has renamed or removed this stack, or given it to another scope. Post `/sluiceway status` to learn where it stands.";
 
 enum TurnEnd<'a> {
     Settled(Box<SettledStack>),
@@ -108,11 +111,15 @@ async fn take<'a>(context: &Context<'_>, turn: Turn<'a>, place_in_wave: Option<P
 }
 
 /// A later run that started after we last read the log may have previewed a stack just before we changed it.
+/// It may also have taken a stack away, and then no command with our id of that stack would work.
 async fn note_overlaps(context: &Context<'_>, stacks: &mut [SettledStack]) {
     context.note_fault(context.journal.sync().await);
     for SettledStack { outcome, .. } in stacks {
         if let StackResult::Deployed { overlapped_by, .. } = &mut outcome.result {
             *overlapped_by = context.superseding(&outcome.id);
         }
+        let gone_at = context.journal.ledger().history(&outcome.id).gone_at.as_ref().map(|point| point.position);
+        outcome.is_gone = gone_at > Some(context.at.position) && outcome.state().is_unresolved();
+        outcome.deploy_notices.extend(outcome.is_gone.then(|| Notice { text: GONE.to_owned(), location: None }));
     }
 }

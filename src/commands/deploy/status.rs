@@ -14,7 +14,7 @@ use crate::core::gate::doubt;
 use crate::core::ids::{PullNumber, StackId};
 use crate::core::ledger::StackHistory;
 use crate::core::outcome::{Outcome, StackResult};
-use crate::core::stack::{Claim, Claims, Stack};
+use crate::core::stack::{Claim, Claims, Renames, Stack};
 use crate::core::state::State;
 use crate::render::answers::Status;
 
@@ -27,7 +27,16 @@ pub async fn find<'a>(
 ) -> Result<Status<'a>, Halt> {
     let BranchRun { run, github, commit, .. } = branch_run;
     let (catalog, scope, byline) = (run.catalog(), run.scope, run.byline);
-    let mut status = Status { record: None, is_merged: true, previewed: Vec::new(), catalog, scope, commit, byline };
+    let mut status = Status {
+        record: None,
+        is_merged: true,
+        previewed: Vec::new(),
+        renames: Renames::new(),
+        catalog,
+        scope,
+        commit,
+        byline,
+    };
     if let Some(number) = pull {
         status.record = reports::read_record(branch_run, number).await?;
         status.is_merged = github.pull(number).await?.merged_at.is_some();
@@ -45,14 +54,14 @@ pub async fn find<'a>(
         Some(number) => catalog.claims(&github.files(number).await?.changed(), run.scope),
         None => Claims::new(),
     };
-    let reviewed: BTreeSet<StackId> = {
-        let (ledger, entries) = (loaded.journal.ledger(), status.record.iter().flat_map(|record| &record.stacks));
-        entries.map(|entry| ledger.id_today(&entry.id).clone()).collect()
-    };
+    let entries = status.record.iter().flat_map(|record| &record.stacks);
+    status.renames = entries.map(|it| (it.id.clone(), loaded.journal.ledger().id_today(&it.id).clone())).collect();
+    status.renames.retain(|old, new| old != new);
+    let renamed: BTreeSet<&StackId> = status.renames.values().collect();
     let is_asked_for = |id: &StackId| {
         let is_listed = status.record.as_ref().is_some_and(|record| record.entry(id).is_some());
         let is_in_files = matches!(claims.get(id), Some(Claim::Directory(_) | Claim::Named(_)));
-        let belongs_to_pull = is_listed || is_in_files || reviewed.contains(id);
+        let belongs_to_pull = is_listed || is_in_files || renamed.contains(id);
         let pulls = loaded.journal.ledger().history(id).authorship_at(loaded.at.position).pulls;
         belongs_to_pull || pull.is_none_or(|number| pulls.iter().any(|pull| pull.number == number))
     };

@@ -3,7 +3,8 @@
 use super::{assert_has, empty_stacks, extra, file, merge_together, reviewed_in, scoped, set, unrelated_merge};
 use crate::support::{
     git::GONE,
-    world::{World, config, holding},
+    tools::write,
+    world::{World, config, holding, pause},
 };
 
 const FAILING_STEP: &str = "steps: {afterDeploy: ['test -e @STATE@/mended']}";
@@ -161,4 +162,24 @@ fn a_new_file_of_an_older_pull_request_deploys_if_git_moves_it_along_and_is_name
             assert_has(&world.said(adding, "report"), "`app/x.tf` was reviewed as a part of `app`");
         }
     }
+}
+
+#[test]
+fn a_job_that_a_rename_overtakes_offers_no_command_for_the_old_id() {
+    let steps = format!("steps: {{afterDeploy: ['{}; false']}}", pause("step"));
+    let world = empty_stacks(&[&format!("app, {steps}")]);
+    let pull = world.reviewed(&[set("app", 1)]);
+    let mut old_job = world.merge(pull).start();
+    old_job.until("step.waits");
+    let renames = world.reviewed(&rename(&format!("web, {steps}"), "app", 1));
+    world.merge(renames).env("GITHUB_RUN_ID", "2").run().fails_with("web", "step");
+    write(&world.path("state/step.go"), "");
+    old_job.finish().fails_with("app", "step");
+
+    let report = world.said(pull, "report");
+    assert!(!report.contains("/sluiceway deploy"), "{report}");
+    assert_has(&report, "Post `/sluiceway status`");
+    world.say(pull, "maintainer", "/sluiceway status").run().expect(0);
+    assert_has(&world.said(pull, "answer"), "| `app` | renamed to `web` |");
+    assert_has(&world.said(pull, "answer"), " web\n");
 }
