@@ -214,7 +214,7 @@ impl Report<'_> {
         match outcome.standing().cause() {
             Some(Cause::Moved(_) | Cause::DependencyDeployed(_)) => String::new(),
             _ if earlier.is_empty() || !outcome.has_changes() || !outcome.state().is_unresolved() => String::new(),
-            _ => format!(" Its diff has {}", words::earlier_pulls(&earlier)),
+            _ => format!(" Its diff may have {}", words::earlier_pulls(&earlier)),
         }
     }
 

@@ -289,7 +289,7 @@ fn stricter_guards(markup: Markup, outcome: &Outcome) -> String {
     }
 }
 
-/// These words follow "its diff has".
+/// These words follow "its diff has" or "its diff may have".
 pub fn earlier_pulls(pulls: &[PullNumber]) -> String {
     let shown = pulls.iter().rev().take(MOST_NAMES).rev().map(|number| format!("#{number}"));
     let rest = (pulls.len() > MOST_NAMES).then(|| "earlier ones".to_owned());

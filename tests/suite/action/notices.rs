@@ -64,7 +64,7 @@ fn a_held_stack_is_not_said_to_change_and_a_later_diff_names_its_pull_request() 
         "The diff of `db` also has the changes of #1, which merged and did not deploy.",
     );
     world.merge(second).run().ends(0, "db=held");
-    assert_has(&world.said(second, "report"), "Its diff has the changes of #1");
+    assert_has(&world.said(second, "report"), "Its diff may have the changes of #1");
 }
 
 #[test]

@@ -56,7 +56,7 @@ fn a_failed_step_after_a_deploy_blocks_dependents_and_stays_owed_until_its_line_
     assert_eq!(later.stack("db")["reason"], "step");
     assert_has(&later.summary, "have not deployed. It depends on `db`, which has not deployed.");
     let only_db = world.merge(world.reviewed(&[set("db", 2)])).run().ends(1, "app=blocked, db=failed");
-    assert_has(&only_db.summary, &format!("Its diff has the changes of #{pull}, which"));
+    assert_has(&only_db.summary, &format!("Its diff may have the changes of #{pull}, which"));
 
     write(&world.path("state/ready"), "migrated");
     world.confirm(pull).run().ends(0, "app=deployed, db=deployed");
