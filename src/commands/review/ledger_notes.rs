@@ -4,9 +4,9 @@ use super::change::Change;
 use crate::commands::{BranchRun, deploy, fault::RunFault};
 use crate::core::globs::Globs;
 use crate::core::ids::StackId;
-use crate::core::ledger::{BranchPoint, Departure, Position, StackEvent};
+use crate::core::ledger::{BranchPoint, Departure, Ledger, Position, StackEvent};
 use crate::core::outcome::Outcome;
-use crate::core::stack::Scope;
+use crate::core::stack::{Scope, Stack};
 use crate::log::Level;
 use crate::render::review::Notes;
 
@@ -34,10 +34,11 @@ pub async fn add(branch_run: BranchRun<'_>, change: Option<&Change>, outcomes: &
         notes.guards.insert(stack.id.clone(), guards.stricter_of(&notes.guards_of(stack)));
     }
     // Removing a stack that is known to be empty needs no warning.
+    let meant_to_be_empty = |id: &&StackId| change.is_some_and(|change| change.was_meant_to_be_empty(id));
+    let emptied: Vec<StackId> = notes.removed.iter().filter(meant_to_be_empty).cloned().collect();
+    let unseen = not_yet_seen_empty(branch_run, &ledger, &emptied).await;
     let is_empty = |id: &StackId| {
-        change.is_some_and(|change| change.was_meant_to_be_empty(id))
-            && ledger.head.is_some()
-            && !ledger.history(id).needs_preview_at(Position::MAX)
+        emptied.contains(id) && !unseen.contains(id) && !ledger.history(id).needs_preview_at(Position::MAX)
     };
     notes.removed.retain(|id| !is_empty(id));
     notes.undeployed = ledger.undeployed_pulls();
@@ -70,7 +71,19 @@ pub async fn add(branch_run: BranchRun<'_>, change: Option<&Change>, outcomes: &
         .chain(notes.renamed.values())
         .filter_map(unsaved)
         .collect();
-    let is_behind = |id: &StackId| ledger.history(id).is_behind_at(Position::MAX);
+    let is_behind =
+        |id: &StackId| ledger.history(id).is_behind_at(Position::MAX) || (ledger.head.is_some() && unseen.contains(id));
     let is_too_early = |id: &mut StackId| change.is_some_and(|change| change.was_retired(id)) && is_behind(id);
     notes.removed_too_early = notes.removed.extract_if(.., is_too_early).collect();
+}
+
+/// The run of the merge that retired or emptied a stack may have been dropped, or may still be queued. The ledger then
+/// knows nothing of the deletes. So we look at the stacks as they were at the ledger's head, and give those of `ids`
+/// that still declared objects there. If we cannot tell, we give them all.
+async fn not_yet_seen_empty(branch_run: BranchRun<'_>, ledger: &Ledger, ids: &[StackId]) -> Vec<StackId> {
+    let Some(head) = ledger.head.as_ref().filter(|_| !ids.is_empty()) else { return ids.to_vec() };
+    let read = async || branch_run.stacks_before(&head.commit, &branch_run.compare_since(&head.commit).await?).await;
+    let at_head = read().await.unwrap_or_default().stacks;
+    let is_empty = |stack: &Stack| stack.settings.destroy || stack.is_empty;
+    ids.iter().filter(|id| !at_head.get(*id).is_some_and(is_empty)).cloned().collect()
 }

@@ -90,3 +90,12 @@ fn a_retired_stack_is_not_destroyed_under_an_ignored_dependent() {
     world.merge(world.reviewed(&[ignoring("app"), set("net", 2)])).run().ends(0, "net=deployed");
     assert!(world.objects("net").is_empty());
 }
+
+#[test]
+fn removing_a_stack_whose_retirement_no_run_has_seen_gets_a_warning() {
+    let world = deployed(&["net", "app"]);
+    let _dropped = world.merge(world.reviewed(&[config(&["net", "app, destroy: true"])]));
+    let removes = world.reviewed(&[config(&["net"])]);
+    assert_has(&world.said(removes, "review"), "removes `app` before the objects have been destroyed");
+    world.merge(removes).run().expect(0).logs("::warning::`app` is no longer a stack");
+}

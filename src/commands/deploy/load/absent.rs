@@ -5,7 +5,7 @@ use crate::commands::{BranchRun, deploy::journal::Journal};
 use crate::core::deploy::{RunPosition, SettledStack};
 use crate::core::failure::{Failure, Reason};
 use crate::core::ids::StackId;
-use crate::core::ledger::{BranchPoint, StackEvent, StackHistory};
+use crate::core::ledger::{BranchPoint, StackEvent, StackHistory, UndeployedChange};
 use crate::core::outcome::Outcome;
 use crate::core::path;
 use crate::github;
@@ -59,7 +59,12 @@ fn record_departure(branch_run: BranchRun<'_>, journal: &Journal<'_>, at: &RunPo
     }
     if history.needs_preview_at(at.position) {
         let what = if is_elsewhere { "a stack of this scope" } else { "a stack" };
-        run.log.say(format!("`{id}` is no longer {what}, so this job leaves its undeployed changes alone."));
+        let text = format!("`{id}` is no longer {what}, so this job leaves its undeployed changes alone.");
+        let changes = history.undeployed_at(at.position);
+        match !is_elsewhere && changes.iter().any(UndeployedChange::review_expected_changes) {
+            true => run.log.annotate(Level::Warning, text, None),
+            false => run.log.say(text),
+        }
     }
     let last_seen = at.vanished.get(id).cloned().unwrap_or_default();
     journal.record([StackEvent::departed(&BranchPoint::new(at.position, branch_run.commit), last_seen).of(id)]);
