@@ -46,7 +46,8 @@ async fn carry_out(request: Request<'_>) -> Result<RunReport, Halt> {
     let run = request.run();
     let load = debug_span!("load");
     let mut loaded = Loaded::read(request).instrument(load.clone()).await?;
-    let commands = loaded.select(run, |selector| selector.admit_all(request.person(), &request.commands()));
+    let is_rerun = request.trigger().is_some_and(|trigger| trigger.job.attempt == Attempt::Repeated);
+    let commands = loaded.select(run, |selector| selector.admit_all(request.person(), &request.commands(), is_rerun));
     if commands.accepted.is_empty() && !commands.refused.is_empty() {
         return Ok(RunReport { refused: commands.refused, ..RunReport::default() });
     }

@@ -38,6 +38,10 @@ pub enum Refusal {
     NothingUnsaved,
     #[error("This job is a re-run, so the command may have meant an earlier unsaved state. Post the command again.")]
     RepeatedDiscard,
+    #[error(
+        "This job is a re-run, and an unsaved state of the stack was restored or discarded. The command may be older than that, and could create objects twice. Check the diff with `/sluiceway status`, and give the command again."
+    )]
+    RepeatedAfterRecovery,
     #[error("This is a dry run.")]
     DryRun,
 }

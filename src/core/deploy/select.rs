@@ -106,7 +106,8 @@ impl<'a> Selector<'a, '_> {
         self.with_dependents(selection)
     }
 
-    pub fn admit_all(&self, person: &str, commands: &[(&StackId, Authority)]) -> Admitted<'a> {
+    /// `is_rerun` says that the job has run before, so that its commands may be old.
+    pub fn admit_all(&self, person: &str, commands: &[(&StackId, Authority)], is_rerun: bool) -> Admitted<'a> {
         let mut admitted = Admitted::default();
         for (typed_id, authority) in commands {
             match self.admit(person, typed_id) {
@@ -115,6 +116,13 @@ impl<'a> Selector<'a, '_> {
                         && self.ledger.history(&stack.id).unsaved_state().is_none() =>
                 {
                     admitted.refused.push(Outcome::previewed(&stack.id, Err(Refusal::NothingUnsaved.into())));
+                }
+                Ok(stack)
+                    if is_rerun
+                        && authority.confirmed_hash().is_some()
+                        && self.ledger.history(&stack.id).state_resolved_at.is_some() =>
+                {
+                    admitted.refused.push(Outcome::previewed(&stack.id, Err(Refusal::RepeatedAfterRecovery.into())));
                 }
                 Ok(stack) => admitted.accepted.push((stack, *authority)),
                 Err(refusal) => admitted.refused.push(Outcome::previewed(typed_id, Err(refusal.into()))),

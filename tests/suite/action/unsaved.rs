@@ -375,6 +375,7 @@ fn without_a_key_there_is_no_copy_and_a_discard_applies_nothing() {
     discard.run().ends(1, "app=unreviewed");
     assert_has(&world.said(pull, "answer"), "or when an unsaved state is restored or discarded");
     job.rerun().ends(1, "app=unreviewed");
+    world.confirm(pull).rerun().fails_with("app", "refused").logs("could create objects twice");
     assert_eq!(creations(&world), 1);
     world.confirm(pull).run().ends(0, "app=deployed");
 }
