@@ -98,6 +98,8 @@ pub enum LaterCommit {
     LeftIt(Option<DiffHash>),
     /// It renames, removes or ignores the stack, or gives it to another scope.
     TookItAway,
+    /// A forced push has taken the run's own commit off the branch.
+    ForcedOff,
 }
 
 impl StackResult {

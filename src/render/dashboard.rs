@@ -66,7 +66,10 @@ pub fn body(dashboard: &Dashboard, fresh: &Report<'_>, kind: RunKind, medium: Me
         "| Stack | State | Last deploy | Drift |\n|---|---|---|---|\n",
         rows(dashboard).into_iter().map(|row| (Priority::Listed, row)),
     );
-    page.render(medium, &format!("At commit {}.{}\n", fresh.commit.short(), fresh.byline.link("Run")))
+    page.render(
+        medium,
+        &format!("Last updated by a run of commit {}.{}\n", fresh.commit.short(), fresh.byline.link("Run")),
+    )
 }
 
 fn rows(dashboard: &Dashboard) -> Vec<String> {

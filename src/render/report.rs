@@ -56,6 +56,8 @@ impl Report<'_> {
             let (changes, hash) = changes.unwrap_or_default();
             let changes = if outcome.applied().is_empty() {
                 changes
+            } else if changes.is_empty() {
+                format!("{} applied", outcome.applied().len())
             } else {
                 format!("{} applied; left: {changes}", outcome.applied().len())
             };
@@ -265,7 +267,7 @@ pub(super) fn fenced(command: &impl ToString) -> String {
 /// The title and the explanation for a stack that a drift check has found to differ from the code.
 fn drift_words(outcome: &Outcome) -> Option<(String, String)> {
     let Why::Differs { drifted } = outcome.standing().why? else { return None };
-    let behind = "It has merged changes that have not deployed.".to_owned()
+    let behind = "Its code or its variables have changes that have not deployed.".to_owned()
         + words::earlier_failure(outcome)
         + &MARKUP.earlier_blocker(outcome);
     Some(match (drifted, outcome.standing().overview) {
@@ -282,6 +284,9 @@ fn in_headline(outcome: &Outcome) -> Option<(u8, &'static str)> {
         State::Skipped => (7, "skipped"),
         _ if matches!(outcome.result, StackResult::Superseded { later: LaterCommit::LeftIt(_), .. }) => {
             (4, "did not deploy")
+        }
+        _ if matches!(outcome.result, StackResult::Superseded { later: LaterCommit::TookItAway, .. }) => {
+            (5, "no longer handled here")
         }
         _ if outcome.has_unfinished_steps() => (2, "with steps still to run"),
         state if outcome.carried => state.is_unresolved().then_some((6, "left from an earlier merge"))?,

@@ -5,7 +5,7 @@ use crate::core::comment_commands::Recovery;
 use crate::core::diff::{Counts, Preview};
 use crate::core::failure::{Failure, Location, Notice, Reason};
 use crate::core::gate::{Cause, Moved, Source};
-use crate::core::ids::{PullNumber, StackId};
+use crate::core::ids::{CommitId, PullNumber, StackId};
 use crate::core::markup::{MOST_NAMES, Markup, listed};
 use crate::core::outcome::{LaterCommit, Outcome, StricterGuards};
 use crate::core::review::{BadRecord, Difference, NoReviewReason};
@@ -62,7 +62,7 @@ impl Markup {
                 "It cannot be previewed until a stack that it depends on has deployed.".to_owned()
             }
             Why::Stopped(cause) => self.cause(cause, outcome.preview()?)?,
-            Why::Superseded(by, later) => format!("A later commit ({}) {}", by.short(), later_commit(later)),
+            Why::Superseded(by, later) => superseded(by, later),
             Why::Overlapped(by) => format!(
                 "A run for the later commit {} overlapped this one, and may have previewed the stack before this deploy changed it. The next run previews it again.",
                 by.short()
@@ -128,11 +128,11 @@ impl Markup {
             .iter()
             .map(|change| format!("{} {} {}", change.verb(), change.type_name, change.name))
             .collect();
-        let left = outcome.preview().map(|preview| tally(preview.diff.counts())).unwrap_or_default();
+        let left = outcome.preview().map(|preview| format!(" Left to do: {}.", tally(preview.diff.counts())));
         if names.is_empty() {
             String::new()
         } else {
-            format!(" Already applied: {}. Left to do: {left}.", self.names(&names))
+            format!(" Already applied: {}.{}", self.names(&names), left.unwrap_or_default())
         }
     }
 
@@ -259,9 +259,9 @@ pub fn earlier_failure(outcome: &Outcome) -> &'static str {
     }
 }
 
-/// These words follow "a later commit".
-fn later_commit(later: LaterCommit) -> &'static str {
-    match later {
+fn superseded(by: &CommitId, later: LaterCommit) -> String {
+    let what_it_does = match later {
+        LaterCommit::ForcedOff => return "A forced push has taken this job's commit off the branch.".to_owned(),
         LaterCommit::HandlesIt => "may change this stack too, so the run of that commit handles it.",
         LaterCommit::LeftIt(_) => {
             "may change this stack too, so this job cannot deploy it. The run of that commit has ended without deploying it. \
@@ -270,7 +270,8 @@ fn later_commit(later: LaterCommit) -> &'static str {
         LaterCommit::TookItAway => {
             "has renamed, removed or ignored this stack, or given it to another scope, so this job leaves it alone."
         }
-    }
+    };
+    format!("A later commit ({}) {what_it_does}", by.short())
 }
 
 /// If the guard that stopped the stack is not in its settings, says where that guard comes from.

@@ -10,7 +10,7 @@ use crate::core::deploy::{RunPosition, SettledStack};
 use crate::core::failure::{Failure, Notice};
 use crate::core::ids::{CommitId, StackId};
 use crate::core::markup::Markup;
-use crate::core::outcome::{Outcome, StackResult};
+use crate::core::outcome::{LaterCommit, Outcome, StackResult};
 use crate::core::state::State;
 use crate::github;
 use crate::log::Level;
@@ -114,7 +114,8 @@ async fn update_issue(request: Request<'_>, at: &RunPosition, result: &mut RunRe
 fn dropped(run: &Run<'_>, tip: &CommitId) -> RunResult {
     let text = "This commit is no longer on the deploy branch, so nothing deploys. The run of the forced push covers every stack.".to_string();
     run.log.annotate(Level::Warning, &text, None);
-    RunResult::new(run.stacks().map(|stack| superseded(&stack.id, tip)).collect(), Layout::Sentence(text))
+    let result = StackResult::Superseded { by: tip.clone(), later: LaterCommit::ForcedOff, preview: None };
+    RunResult::new(run.stacks().map(|stack| Outcome::new(&stack.id, result.clone())).collect(), Layout::Sentence(text))
 }
 
 /// The run does nothing, and says so of the stacks that its push claims.
