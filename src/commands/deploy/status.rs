@@ -94,7 +94,7 @@ async fn preview_all(run: &Run<'_>, loaded: &Loaded<'_>, is_asked_for: impl Fn(&
                 if outcome.result.state() == State::InSync {
                     loaded.journal.tell_dependents(run, dependents::outside_deploy(&outcome.id, &before, position));
                 }
-                outcomes.push(Outcome { carried: true, ..outcome });
+                outcomes.push(Outcome { carried: before.needs_preview_at(position), ..outcome });
             }
         }
     }

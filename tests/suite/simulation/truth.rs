@@ -10,7 +10,7 @@ use sluiceway::core::{comment_commands, dashboard};
 use super::{
     github::newest_issue,
     jobs::{Job, Kind, Seen},
-    stacks::{MANUAL, OUTPUT_SLOT, SLOTS, index},
+    stacks::{MANUAL, OUTPUT_SLOT, SLOTS, index, upstream},
     tool,
     world::World,
 };
@@ -113,6 +113,15 @@ fn untrue_of(world: &World, views: &[View<'_>], stack: usize, earlier_applies: u
     // No view has to name a stack that waits for a dependency, because that dependency is named.
     if world.waits(stack) && !report.asks_for(id) {
         return dashboard.iter().find(|view| view.asks_for(id)).map(|view| format!("{} wrongly lists {id}", view.name));
+    }
+    // `status` previews a stack whose dependency in another scope has not deployed. So it alone may come upon a change
+    // that was made by hand, of which no run can know.
+    let is_behind_another_scope = upstream(stack).iter().any(|other| {
+        let layout = world.tree().layout;
+        layout.has(*other) && layout.scope_of(*other) != layout.scope_of(stack)
+    });
+    if world.is_beyond_us(stack) && is_behind_another_scope && status.asks_for(id) && !report.asks_for(id) {
+        return None;
     }
     // If only a drift check can judge a stack, or it always has a diff, or it waits, the views need only agree.
     let is_restless = stack == MANUAL && world.setup.restless && world.is_at_the_tip(stack);
