@@ -78,6 +78,17 @@ fn a_dispatch_repairs_with_the_hash_of_a_drift_check_and_is_red_with_another() {
 }
 
 #[test]
+fn an_exclude_block_that_only_run_all_obeys_gets_a_warning() {
+    let world = empty_stacks(&["app"]);
+    world.link("terragrunt", &installed("terragrunt/bin/terragrunt"));
+    let unit = file("app/terragrunt.hcl", "exclude {\n  if = true\n  actions = [\"all\"]\n}\n");
+    let (name, text) = config(&["app, options: {wrapper: terragrunt}"]);
+    let pull = world.propose(&[file(name, text), unit, set("app", 1)]);
+    world.on_pull(pull).run().ends(0, "app=pending");
+    assert_has(&world.said(pull, "review"), "Its `exclude` block lacks `no_run = true`");
+}
+
+#[test]
 fn a_change_that_merges_while_its_unit_is_excluded_deploys_by_its_review_afterwards() {
     let world = empty_stacks(&["app"]);
     world.link("terragrunt", &installed("terragrunt/bin/terragrunt"));

@@ -144,6 +144,7 @@ impl<'a> SourceFiles<'a> {
         let hints = UnitHints {
             may_add_arguments: unit.hints.may_add_arguments || unit.opaque.is_some() || unit.own_files.is_none(),
             may_have_fallback: unit.hints.may_have_fallback || code.any(|module| module.has_encryption),
+            ..unit.hints
         };
         Wrapper::Terragrunt { source: unit.kind_of_source, generator, hints }
     }

@@ -65,7 +65,9 @@ impl<'d> SavedPlan<'d> {
             }
             false => ParsedPlan::default(),
         };
-        let mut parsed = ParsedPlan { notices: messages.seen.notices.into_iter().collect(), ..parsed };
+        let of_wrapper = commands.wrapper.notice().filter(|_| may_have_changes);
+        let notices = messages.seen.notices.into_iter().chain(of_wrapper).collect();
+        let mut parsed = ParsedPlan { notices, ..parsed };
         encryption::add_rewrite(commands, session, request, messages.seen.unencrypted_method, &mut parsed).await?;
         Ok(Previewed { parsed, plan: Box::new(plan), document })
     }

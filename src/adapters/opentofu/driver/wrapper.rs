@@ -14,7 +14,10 @@ use crate::adapters::{
     driver::Access,
     opentofu::{options::Options, programs::TERRAGRUNT},
 };
+use crate::core::failure::Notice;
 use crate::exec::{child::Call, program::Program, session::Session};
+
+const EXCLUDE_WITHOUT_EFFECT: &str = "Its `exclude` block lacks `no_run = true`, so only `terragrunt run --all` obeys it. Sluiceway runs each unit alone, and deploys this one even while the block applies. Add `no_run = true` to the block.";
 
 /// The two kinds of command, which a wrapper runs differently.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -37,6 +40,8 @@ pub struct UnitHints {
     pub may_add_arguments: bool,
     /// The encryption of its state has a `fallback`.
     pub may_have_fallback: bool,
+    /// Its `exclude` block holds only for `run --all`.
+    pub has_exclude_without_effect: bool,
 }
 
 /// A Terragrunt stack file. One command generates all its units, so the units share one `Generator`.
@@ -69,6 +74,12 @@ pub enum UnitSource {
 impl Wrapper {
     pub fn is_none(&self) -> bool {
         matches!(self, Self::None)
+    }
+
+    /// What a preview must say of the unit's config.
+    pub fn notice(&self) -> Option<Notice> {
+        let applies = matches!(self, Self::Terragrunt { hints, .. } if hints.has_exclude_without_effect);
+        applies.then(|| Notice { text: EXCLUDE_WITHOUT_EFFECT.to_owned(), location: None })
     }
 
     /// The program that we start.

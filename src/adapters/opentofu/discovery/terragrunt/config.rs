@@ -212,6 +212,10 @@ impl Merged {
                 };
                 self.dependencies.insert(block.label.clone(), dependency);
             }
+            "exclude" => {
+                let is_off = |key| value(key).is_none_or(|it| it.truth() == Some(false));
+                self.hints.has_exclude_without_effect = is_off("no_run") && !is_off("if");
+            }
             "remote_state" => {
                 let kind = value("backend").and_then(|kind| Some(kind.whole()?.to_owned())).unwrap_or_default();
                 let settings = value("config").unwrap_or_else(Value::unknown);
