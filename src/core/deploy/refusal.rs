@@ -18,7 +18,7 @@ pub enum Refusal {
     #[error("No stack has this id.{suggestion}")]
     UnknownStack { suggestion: String },
     #[error(
-        "The stack has been renamed to `{0}`. A hash includes the id, so yours no longer matches. Post the command with the new id: nothing will deploy, and the answer will give the new command."
+        "The stack has been renamed to `{0}`. Post the command with the new id. If your command has a hash, that hash includes the old id, so the answer will then give you a new command."
     )]
     Renamed(StackId),
     #[error(
