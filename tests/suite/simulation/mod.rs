@@ -139,3 +139,12 @@ fn combined_reviews_refuse_fewer_independent_changes() {
         assert!(refused(false, batch_seconds) > refused(true, batch_seconds));
     }
 }
+
+/// Each of these has an overlap that only one history in many thousands reaches.
+#[test]
+fn rare_histories_pass() {
+    let rare = [(83_209, "a forced push back to somebody else's commit, whose run has failed")];
+    for (seed, what) in rare {
+        assert_eq!(history::play(seed, None).broken, [""; 0], "history {seed}: {what}");
+    }
+}

@@ -18,15 +18,20 @@ struct Pushed {
 /// Fills in `pushed_by`. We ask GitHub only if the run's own push does not explain every change.
 pub async fn add(trigger: Trigger<'_>, range: &Range, changes: &mut ChangesByStack) -> github::Result<()> {
     let branch_run = trigger.branch_run;
-    let mut pushes = Vec::new();
+    let (mut pushes, mut may_be_forced) = (Vec::new(), false);
     if let Some(Push::Commits { before, by }) = trigger.push.filter(|_| range.end.commit == *branch_run.commit) {
-        let after = before.as_ref().and_then(|before| range.position_of(before)).unwrap_or(Position::MIN);
-        pushes.push(Pushed { after, through: range.end.position, by: by.clone() });
+        let after = before.as_ref().and_then(|before| range.position_of(before));
+        may_be_forced = before.is_some() && after.is_none();
+        pushes.push(Pushed { after: after.unwrap_or(Position::MIN), through: range.end.position, by: by.clone() });
     }
-    if !fill_in(range, &pushes, changes) {
+    // A forced push can move the branch back to a commit that somebody else has pushed, so it explains nothing alone.
+    let has_direct_pushes = changes.values().flatten().any(|it| it.review == Err(NoReviewReason::NoPullRequest));
+    if !fill_in(range, &pushes, changes) || (may_be_forced && has_direct_pushes) {
+        // A forced push may have taken away the end of an earlier push, and left its first commits.
         let in_range = |BranchPush { before, after, by, .. }| {
-            let through = range.position_of(&after)?;
-            Some(Pushed { after: range.position_of(&before).unwrap_or(Position::MIN), through, by })
+            let (before, after) = (range.position_of(&before), range.position_of(&after));
+            let through = after.or(before.map(|_| range.end.position))?;
+            Some(Pushed { after: before.unwrap_or(Position::MIN), through, by })
         };
         pushes.extend(branch_run.github.pushes_to(branch_run.branch).await?.into_iter().filter_map(in_range));
         fill_in(range, &pushes, changes);
