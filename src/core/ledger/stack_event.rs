@@ -83,7 +83,7 @@ pub struct Departure {
     pub renamed_to: Option<StackId>,
     /// Where its state is, so that a stack which has that state later can take its history.
     pub state: Option<Digest>,
-    /// If the scope's globs no longer cover it, the ledger has its changes up to this commit, and none after it.
+    /// If it has left for another scope, the ledger has its changes up to this commit, and none after it.
     pub known_through: Option<CommitId>,
     /// The stacks that it depended on. Their deploys still go into its history, because it may come back.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -133,9 +133,9 @@ impl StackEvent {
         Departure { renamed_to: Some(new_id.clone()), ..Departure::new(at, LastSeen::default()) }.at(at.position)
     }
 
-    /// The departure of a stack that the scope's globs no longer cover.
-    pub fn given_up(at: &BranchPoint, last_seen: LastSeen, known_through: &CommitId) -> Self {
-        Departure { known_through: Some(known_through.clone()), ..Departure::new(at, last_seen) }.at(at.position)
+    /// The departure of a stack that is, or may become, another scope's.
+    pub fn given_up(at: &BranchPoint, last_seen: LastSeen, known_through: Option<&CommitId>) -> Self {
+        Departure { known_through: known_through.cloned(), ..Departure::new(at, last_seen) }.at(at.position)
     }
 
     /// The position of the code that the event is about, if newer code makes the event void.

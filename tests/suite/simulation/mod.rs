@@ -143,7 +143,13 @@ fn combined_reviews_refuse_fewer_independent_changes() {
 /// Each of these has an overlap that only one history in many thousands reaches.
 #[test]
 fn rare_histories_pass() {
-    let rare = [(83_209, "a forced push back to somebody else's commit, whose run has failed")];
+    let rare = [
+        (83_209, "a forced push back to somebody else's commit, whose run has failed"),
+        (84_600, "a rename into another scope, in a row of direct pushes that the old scope has missed"),
+        (101_381, "the old scope first reads a stack's last changes together with its rename"),
+        (133_943, "a new scope fails between the handover and its own landing"),
+        (144_470, "a stack changes scope twice, and the job of the scope between is late"),
+    ];
     for (seed, what) in rare {
         assert_eq!(history::play(seed, None).broken, [""; 0], "history {seed}: {what}");
     }

@@ -187,8 +187,15 @@ async fn land(
     if let Some(last) = &new.after {
         let is_given_up =
             |id: &StackId| earlier_scope.holds(id) && !scope.holds(id) && ledger.history(id).departure.is_none();
-        for stack in trigger.branch_run.run.catalog().stacks().iter().filter(|stack| is_given_up(&stack.id)) {
-            new.then.push(StackEvent::given_up(&new.range.end, LastSeen::of(stack, None), &last.commit).of(&stack.id));
+        let catalog = trigger.branch_run.run.catalog();
+        let left_out = catalog.stacks().iter().filter(|stack| is_given_up(&stack.id));
+        let left_out = left_out.map(|stack| (&stack.id, LastSeen::of(stack, None)));
+        let is_renamed_away = |(old, id): &(&StackId, &StackId)| {
+            earlier_scope.holds(old) && !scope.holds(id) && ledger.history(old).departure.is_none()
+        };
+        let renamed_away = new.found.former.renames.iter().filter(is_renamed_away);
+        for (id, last_seen) in left_out.chain(renamed_away.map(|(old, _)| (old, LastSeen::default()))) {
+            new.then.push(StackEvent::given_up(&new.range.end, last_seen, Some(&last.commit)).of(id));
         }
     }
     let earlier_scope = Some(&earlier_scope).filter(|_| !listing.records.is_empty());

@@ -66,15 +66,18 @@ pub async fn find(
     }
     let unseen_renames = old_scopes.iter().flat_map(|old_scope| old_scope.unseen_renames.clone());
     ids.extend(unseen_renames.filter(|(_, new_id)| run.scope.holds(new_id) && !was_ours(new_id)));
-    // We copy from the scope that had the stack most recently. Ours comes last, so that in a tie the scope that took
-    // the stack from us wins.
     let (head, own_index) = (new.range.end.position, old_scopes.len());
     old_scopes.push(OldScope::own(run.scope, own, head));
     let as_incoming = |(old_id, new_id): (StackId, StackId)| {
         // A rename inside our own ledger has an event of its own.
         let candidates = old_scopes.iter().enumerate().filter(|(index, _)| *index != own_index || old_id == new_id);
-        let (_, scope_index) =
-            candidates.filter_map(|(index, it)| Some((it.commits_since_it_had(&old_id, &new_id)?, index))).min()?;
+        // We copy from the scope that had the stack most recently. In a tie, the scope that took the stack wins over
+        // the one that it was taken from.
+        let rank = |(index, scope): (usize, &OldScope)| {
+            let has_left = index == own_index || scope.ledger.history(&old_id).departure.is_some();
+            Some((scope.commits_since_it_had(&old_id, &new_id)?, has_left, index))
+        };
+        let (.., scope_index) = candidates.filter_map(rank).min()?;
         let has_changed_scope =
             scope_index != own_index || old_scopes[scope_index].ledger.history(&old_id).departure.is_some();
         has_changed_scope.then_some(IncomingStack { scope_index, old_id, new_id })
@@ -96,7 +99,8 @@ pub async fn find(
             }
             if history.departure.is_none() {
                 let at = BranchPoint::new(old_scope.our_position, commit);
-                events.push(StackEvent::departed(&at, LastSeen::default()).of(old_id));
+                // Our own landing may fail after this is stored. The next run must then still read the unseen changes.
+                events.push(StackEvent::given_up(&at, LastSeen::default(), old_scope.known_through(old_id)).of(old_id));
             }
             if *history == StackHistory::default() {
                 continue;
@@ -139,8 +143,10 @@ async fn add_unseen_changes(
         } else if range.after.is_some() && range.length() > new.range.length() {
             let mut unseen = changes::read(trigger.branch_run, &range, None, &Known::default()).await?.changes;
             pushers::add(trigger, &range, &mut unseen).await?;
+            // Commits without a pull request count as one change, which may reach into the run's own range.
+            let begins_earlier = |it: &UndeployedChange| it.first_position.unwrap_or(it.position) <= new.range.start();
             for id in ids {
-                let earlier = unseen.remove(id).into_iter().flatten().filter(|it| it.position <= new.range.start());
+                let earlier = unseen.remove(id).into_iter().flatten().filter(begins_earlier);
                 new.found.changes.entry(id.clone()).or_default().splice(0..0, earlier);
             }
         }
