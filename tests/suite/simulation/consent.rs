@@ -109,7 +109,9 @@ fn changes_to(world: &World, commit: usize, stack: usize, slot: usize) -> Vec<Ch
     let forced = world.pushes.iter().rev().filter(|push| {
         let sets_it = value(push.after) == value(commit) && value(push.before) != value(commit);
         let was_forced = !world.descends(push.after, push.before) && world.descends(commit, push.after);
-        sets_it && was_forced && !provenance.has_settled_since(push.id)
+        // If the push only went back to the deployed value, a change by hand has made the diff, and not the push.
+        let is_by_hand = world.states[stack].tampered && value(base) == value(commit);
+        sets_it && was_forced && !is_by_hand && !provenance.has_settled_since(push.id)
     });
     commits.chain(forced.map(|push| Change { stack, by: push.by, commit: None, id: push.id })).collect()
 }
@@ -141,7 +143,8 @@ fn guards(world: &World, tool: &Tool<'_>, stack: usize, change: &Change) -> impl
         .filter(|entry| !entry.removed)
 }
 
-/// Whether somebody other than its author approved its review, or approved or confirmed a diff that had its value.
+/// Whether somebody other than its author approved its review or this very diff. It also counts if they approved or
+/// confirmed another diff that had the change's value, once the change was merged.
 fn has_consent(world: &World, change: &Change, stack: usize, diff: Diff, slot: usize) -> bool {
     let is_other = |person: &str| person != change.by && person != "outsider";
     let is_on_its_way = |of: usize| of == stack || (change.stack != stack && [NET, MID].contains(&of));
@@ -153,6 +156,7 @@ fn has_consent(world: &World, change: &Change, stack: usize, diff: Diff, slot: u
             let saw_review = |of: usize| pull.reviews_of(of).any(|shown| approval.saw.get(&of) == Some(&shown.diff));
             let is_since = pull.merged.is_some_and(|at| world.commits[at].id >= change.id);
             (own_pull == Some(number) && (saw_review(change.stack) || saw_review(stack)))
+                || approval.saw.get(&stack) == Some(&diff)
                 || (is_since && approval.saw.iter().any(|(of, seen)| has_value(*of, *seen)))
         };
         pull.approvals.iter().any(|approval| is_other(approval.by) && counts(approval))

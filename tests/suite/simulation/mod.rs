@@ -149,6 +149,9 @@ fn rare_histories_pass() {
         (101_381, "the old scope first reads a stack's last changes together with its rename"),
         (133_943, "a new scope fails between the handover and its own landing"),
         (144_470, "a stack changes scope twice, and the job of the scope between is late"),
+        (37_208, "`status` comes upon a rollback by hand behind another scope"),
+        (142_130, "a rollback by hand, and a forced push that takes back a change which never deployed"),
+        (148_689, "an approved diff comes back through a later, unapproved change"),
     ];
     for (seed, what) in rare {
         assert_eq!(history::play(seed, None).broken, [""; 0], "history {seed}: {what}");
