@@ -104,8 +104,10 @@ impl References {
         let folders: DataPath =
             file.parent().into_iter().flatten().map(|name| name.to_string_lossy().into_owned()).collect();
         // A reference into a package usually means the package's rules, so there we load only a file named `data`.
-        let is_for_data =
-            |path: &&DataPath| is_named_data(file) || !self.packages.iter().any(|package| overlap(path, package));
+        // A reference with a computed first key, as in `data[name]`, may mean any file.
+        let is_into_package =
+            |path: &DataPath| !path.is_empty() && self.packages.iter().any(|package| overlap(path, package));
+        let is_for_data = |path: &&DataPath| is_named_data(file) || !is_into_package(path);
         let paths = self.read.iter().filter(|path| overlap(path, &folders)).filter(is_for_data);
         paths.map(|path| path.get(folders.len()).map(String::as_str)).collect()
     }
@@ -120,7 +122,8 @@ impl DataFile {
             Some(map) if map.contains_key("<<") => true,
             Some(map) => wanted.iter().any(|key| key.is_none_or(|key| map.contains_key(key))),
             None if is_named_data(&self.path) => true,
-            None if self.parse::<Vec<IgnoredAny>>().is_some() => false,
+            // A list has no keys of its own, so it can only be the value of its folder's name.
+            None if self.parse::<Vec<IgnoredAny>>().is_some() => self.path.components().count() > 1,
             None => {
                 let text = String::from_utf8_lossy(&self.content);
                 wanted.iter().any(|key| key.is_none_or(|key| text.split(|c| !is_in_name(c)).any(|word| word == key)))

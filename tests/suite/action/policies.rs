@@ -79,6 +79,20 @@ fn what_a_policy_takes_out_of_a_secret_or_out_of_the_code_is_hidden() {
 }
 
 #[test]
+fn a_list_in_a_folder_and_a_file_behind_a_computed_key_are_data_too() {
+    let size = "size := input.resource_changes[0].change.after.input";
+    for (rule, data) in [
+        ("size in data.banned", ("policy/banned/sizes.json", "[5]")),
+        ("{ name := \"limits\"; size > data[name].size }", ("policy/limits.yaml", "limits: {size: 3}")),
+    ] {
+        let world = with_policy(&format!("{size}\ndeny contains \"too big\" if {rule}"), &[data]);
+        let pull = world.propose(&[set("app", 5)]);
+        world.on_pull(pull).run().fails_with("app", "policy");
+        assert_has(&world.said(pull, "review"), "Denied: `too big`");
+    }
+}
+
+#[test]
 fn policies_read_their_data_files_and_are_not_disturbed_by_other_files() {
     let rules = r#"
         import data.lib
