@@ -67,6 +67,8 @@ pub fn unlock(lock_id: &str, id: &StackId, freed: Result<&Option<StateRemedy>, &
 pub struct Status<'a> {
     pub record: Option<ReviewRecord>,
     pub is_merged: bool,
+    /// The answer covers only the stacks of one pull request.
+    pub is_of_pull: bool,
     /// Fresh previews of the stacks that the ledger does not know to be up to date.
     pub previewed: Vec<Outcome>,
     /// The reviewed stacks that have been renamed since.
@@ -88,6 +90,7 @@ impl Status<'_> {
             (false, None) => "this pull request has no review yet",
             (false, _) => "this pull request is not merged, so no stack can deploy yet",
             _ if unresolved.is_empty() && has_lost_a_stack => "nothing is left to deploy in this scope",
+            _ if unresolved.is_empty() && self.is_of_pull => "nothing is left to deploy for this pull request",
             _ if unresolved.is_empty() => "nothing is left to deploy",
             _ => "not everything has deployed",
         };

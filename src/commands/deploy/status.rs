@@ -30,6 +30,7 @@ pub async fn find<'a>(
     let mut status = Status {
         record: None,
         is_merged: true,
+        is_of_pull: pull.is_some(),
         previewed: Vec::new(),
         renames: Renames::new(),
         catalog,
