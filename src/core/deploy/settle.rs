@@ -107,6 +107,8 @@ pub fn follow_up_for(result: &StackResult, history: &StackHistory, keeps_ledger:
         return FollowUp::None;
     }
     match result {
+        // No repair could work before the dependent has deployed, so the doubt must not hide that blocker.
+        StackResult::Stopped(_, Cause::Blocked(by)) if by.is_dependent => FollowUp::None,
         _ if history.is_in_doubt() && keeps_ledger => {
             let is_current = |it: &&Preview| !it.refresh.is_on() && !matches!(state, State::Deployed | State::Failed);
             FollowUp::CheckDoubt(result.preview().filter(is_current).cloned().map(Box::new))

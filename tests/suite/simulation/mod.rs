@@ -152,6 +152,7 @@ fn rare_histories_pass() {
         (37_208, "`status` comes upon a rollback by hand behind another scope"),
         (142_130, "a rollback by hand, and a forced push that takes back a change which never deployed"),
         (148_689, "an approved diff comes back through a later, unapproved change"),
+        (221_281, "a stack in doubt is emptied, and must wait for its dependent"),
     ];
     for (seed, what) in rare {
         assert_eq!(history::play(seed, None).broken, [""; 0], "history {seed}: {what}");
