@@ -23,7 +23,10 @@ pub fn after_deploy(catalog: &Catalog, scope: &Scope, ledger: &Ledger, deploy: &
     let reads_outputs = |id: &&StackId| scope.holds(id) && catalog.get(id).is_none_or(|it| !it.settings.destroy);
     let present = catalog.graph.direct_dependents(&deploy.dependency).iter().filter(reads_outputs);
     let is_away = |id: &&StackId| !scope.holds(id) || catalog.get(id).is_none();
-    let readers = present.chain(ledger.departed_dependents(&deploy.dependency).filter(is_away));
+    // A later commit may have added stacks that this job does not know. Any of them may depend on the deployed one.
+    let is_another = |id: &&StackId| *id != ledger.id_today(&deploy.dependency);
+    let newer = ledger.changed_after(deploy.position).filter(is_another);
+    let readers = present.chain(ledger.departed_dependents(&deploy.dependency).chain(newer).filter(is_away));
     readers.map(|id| StackEvent::DependencyDeployed(deploy.clone()).of(id)).collect()
 }
 

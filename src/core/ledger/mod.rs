@@ -153,6 +153,12 @@ impl Ledger {
         self.histories().filter(move |(_, it)| it.departure.as_ref().is_some_and(depended_on_it)).map(|(id, _)| id)
     }
 
+    /// The stacks of the scope that a commit after this position has changed.
+    pub fn changed_after(&self, position: Position) -> impl Iterator<Item = &StackId> {
+        let is_later = move |it: &StackHistory| it.later_change(position, Some(Position::MAX)).is_some();
+        self.histories().filter(move |(_, it)| it.departure.is_none() && is_later(it)).map(|(id, _)| id)
+    }
+
     /// A stack that nothing has happened to has an empty history.
     pub fn history(&self, id: &StackId) -> &StackHistory {
         static EMPTY: LazyLock<StackHistory> = LazyLock::new(StackHistory::default);

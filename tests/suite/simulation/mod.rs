@@ -153,6 +153,8 @@ fn rare_histories_pass() {
         (142_130, "a rollback by hand, and a forced push that takes back a change which never deployed"),
         (148_689, "an approved diff comes back through a later, unapproved change"),
         (221_281, "a stack in doubt is emptied, and must wait for its dependent"),
+        (287_477, "a late job deploys a dependency, after its dependent has come into the scope"),
+        (315_023, "a late job finds a stack in sync, whose outputs a newer dependent needs"),
     ];
     for (seed, what) in rare {
         assert_eq!(history::play(seed, None).broken, [""; 0], "history {seed}: {what}");

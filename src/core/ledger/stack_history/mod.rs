@@ -50,6 +50,9 @@ pub struct StackHistory {
     /// The state in which the last run left the stack, unless it is up to date.
     #[serde(rename = "left")]
     pub unresolved: Option<State>,
+    /// The newest position of a run that left it so. The run of an earlier commit cannot tell that it is up to date.
+    #[serde(rename = "leftAt")]
+    unresolved_at: Option<Position>,
     /// The deploy commands that wait for the consent of one more person.
     pub consents: Vec<Consent>,
     /// Two runs worked on the stack at once, so only a new preview can tell where it stands.
@@ -279,6 +282,7 @@ impl StackHistory {
             }
             StackEvent::Unresolved { seen, state, consent } if is_current(seen) => {
                 self.unresolved = Some(*state);
+                self.unresolved_at = self.unresolved_at.max(Some(seen.position));
                 self.consents.extend(consent.clone().filter(|consent| !self.consents.contains(consent)));
                 self.consents.drain(..self.consents.len().saturating_sub(MOST_KEPT));
             }
@@ -433,7 +437,7 @@ impl StackHistory {
         // This apply held the state's lock, so an apply that began long before it cannot be running any more.
         self.doubt |= self.stop_waiting_for(|other| apply.at.duration_since(other.at) > UNTIL_LOCKED);
         self.doubt &= !refreshed;
-        (self.upstream_deploy, self.recheck) = (None, false);
+        self.note_up_to_date(apply.position);
         self.revision += 1;
         self.deploys.push(Deploy { job: apply.job, sum, later: LaterFields::new() });
         self.deploys.drain(..self.deploys.len().saturating_sub(limits::COMBINED_DEPLOYS));
@@ -445,12 +449,21 @@ impl StackHistory {
             self.applied_work.add(self.outward_revision(), self.authorship_at(position), true);
         }
         self.mark_deployed_through(position);
-        (self.upstream_deploy, self.recheck) = (None, false);
+        self.note_up_to_date(position);
         if !self.applies.is_empty() {
             // An apply of the same code has nothing left to do. An apply of older code may still change the stack.
             let settled = self.settled_position();
             self.stop_waiting_for(|it| Some(it.position) >= settled && at.duration_since(it.at) > UNTIL_LOCKED);
             self.revision += 1;
+        }
+    }
+
+    /// A later commit can give a stack something to deploy without changing its files, as a first dependent does.
+    /// So if the run of such a commit has left the stack undeployed, it needs another preview.
+    fn note_up_to_date(&mut self, position: Position) {
+        self.recheck = self.unresolved_at > Some(position);
+        if !self.recheck {
+            (self.upstream_deploy, self.unresolved_at) = (None, None);
         }
     }
 

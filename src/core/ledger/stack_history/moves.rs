@@ -46,7 +46,14 @@ impl StackHistory {
 
     /// The history for a ledger whose positions are higher by `offset`, and whose head is at `head`.
     pub fn for_other_ledger(&self, offset: Position, head: Position) -> Self {
-        let mut copy = Self { settled: None, applied_at: None, departure: None, gone_at: None, ..self.clone() };
+        let mut copy = Self {
+            settled: None,
+            applied_at: None,
+            unresolved_at: None,
+            departure: None,
+            gone_at: None,
+            ..self.clone()
+        };
         for change in &mut copy.undeployed {
             change.position += offset;
             change.first_position = change.first_position.map(|first| first.saturating_add(offset));
@@ -97,6 +104,7 @@ impl StackHistory {
         other.upstream_deploy.iter().for_each(|upstream| self.add_upstream_deploy(upstream));
         self.departure = None;
         self.unresolved = self.unresolved.or(other.unresolved);
+        self.unresolved_at = self.unresolved_at.max(other.unresolved_at);
         self.recheck |= other.recheck;
         self.doubt |= other.doubt;
         self.failed_apply |= other.failed_apply;
