@@ -155,6 +155,7 @@ fn rare_histories_pass() {
         (221_281, "a stack in doubt is emptied, and must wait for its dependent"),
         (287_477, "a late job deploys a dependency, after its dependent has come into the scope"),
         (315_023, "a late job finds a stack in sync, whose outputs a newer dependent needs"),
+        (317_930, "a forced push takes back a split into two scopes"),
     ];
     for (seed, what) in rare {
         assert_eq!(history::play(seed, None).broken, [""; 0], "history {seed}: {what}");

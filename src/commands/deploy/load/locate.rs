@@ -75,8 +75,16 @@ pub async fn find(journal: &Journal<'_>, trigger: Trigger<'_>) -> Result<Located
     let before = trigger.commit_before().await?;
     let head = journal.ledger().head.clone();
     let is_later = |commit: &CommitId| ahead.commits.iter().any(|later| later.id == *commit);
+    // Another scope takes a stack over at its own commit, which may be after our head.
+    let taken_over: Vec<BranchPoint> = {
+        let ledger = journal.ledger();
+        let points = branch_run.run.stacks().filter_map(|stack| ledger.history(&stack.id).gone_at.clone());
+        points
+            .filter(|at| head.as_ref().is_some_and(|head| at.position > head.position) && !is_later(&at.commit))
+            .collect()
+    };
     let (reached, new_commits) = match head {
-        Some(head) if head.commit == *branch_run.commit => (head, None),
+        Some(head) if head.commit == *branch_run.commit && taken_over.is_empty() => (head, None),
         Some(head) if is_later(&head.commit) => {
             let since_ours = Range::ending_at(head.clone(), branch_run.commit, ahead);
             if since_ours.after.is_none() || journal.ledger().superseding_all(since_ours.start()).is_some() {
@@ -90,7 +98,7 @@ pub async fn find(journal: &Journal<'_>, trigger: Trigger<'_>) -> Result<Located
             if let Some(tip) = tip.clone().filter(|_| !comparison.descends && comparison.commits.is_empty()) {
                 return Err(Halt::Overtaken(tip));
             }
-            (head.clone(), Some(read_since_head(journal, trigger, head, comparison).await?))
+            (head.clone(), Some(read_since_head(journal, trigger, head, comparison, &taken_over).await?))
         }
         None => {
             let listing = journal.listing().clone();
@@ -107,15 +115,21 @@ pub async fn find(journal: &Journal<'_>, trigger: Trigger<'_>) -> Result<Located
 }
 
 /// Reads the commits between the ledger's head and the run's own commit.
+///
+/// `taken_over` has the commits after that head at which other scopes took stacks of ours. If one of them is not among
+/// the new commits, a forced push has taken it off the branch, although our own head is still there.
 async fn read_since_head(
     journal: &Journal<'_>,
     trigger: Trigger<'_>,
     head: BranchPoint,
     comparison: Comparison,
+    taken_over: &[BranchPoint],
 ) -> github::Result<NewCommits> {
-    let (branch_run, was_forced) = (trigger.branch_run, !comparison.descends);
+    let is_lost = |at: &&BranchPoint| comparison.commits.iter().all(|commit| commit.id != at.commit);
+    let lost = taken_over.iter().filter(is_lost).map(|at| at.position).max();
+    let (branch_run, was_forced) = (trigger.branch_run, !comparison.descends || (lost.is_some() && !comparison.cut));
     let mut range = Range::ending_at(BranchPoint::new(0, branch_run.commit), &head.commit, comparison);
-    range.end.position = head.position + range.length().max(1);
+    range.end.position = lost.unwrap_or(head.position) + range.length().max(1);
     let known = Known::of(branch_run, &journal.ledger());
     let mut found = changes::read(branch_run, &range, trigger.known_pull(), &known).await?;
     let rewritten = was_forced || range.is_cut;
