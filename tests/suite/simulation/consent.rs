@@ -109,9 +109,10 @@ fn changes_to(world: &World, commit: usize, stack: usize, slot: usize) -> Vec<Ch
     let forced = world.pushes.iter().rev().filter(|push| {
         let sets_it = value(push.after) == value(commit) && value(push.before) != value(commit);
         let was_forced = !world.descends(push.after, push.before) && world.descends(commit, push.after);
-        // If the push only went back to the deployed value, a change by hand has made the diff, and not the push.
-        let is_by_hand = world.states[stack].tampered && value(base) == value(commit);
-        sets_it && was_forced && !is_by_hand && !provenance.has_settled_since(push.id)
+        // If the push only took back what never deployed, then a change by hand or a failed apply has made the diff.
+        let has_stayed = provenance.settled.iter().all(|(at, _)| world.descends(commit, *at));
+        let changes_nothing = value(base) == value(commit) && (has_stayed || world.states[stack].tampered);
+        sets_it && was_forced && !changes_nothing && !provenance.has_settled_since(push.id)
     });
     commits.chain(forced.map(|push| Change { stack, by: push.by, commit: None, id: push.id })).collect()
 }
