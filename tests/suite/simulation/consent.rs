@@ -137,7 +137,11 @@ fn from_upstream(world: &World, commit: usize, stack: usize, diff: Diff, slot: u
 }
 
 fn guards(world: &World, tool: &Tool<'_>, stack: usize, change: &Change) -> impl Iterator<Item = Entry> {
-    let around = change.commit.into_iter().flat_map(|at| [world.commits[at].parent.unwrap(), at]);
+    // A loosened guard ends once its stack is up to date, even if the same change has yet to deploy to a dependency.
+    let settled = &world.states[stack].provenance.settled;
+    let has_ended = |at: &usize| change.stack != stack && settled.iter().any(|(later, _)| world.descends(*later, *at));
+    let around =
+        change.commit.filter(|at| !has_ended(at)).into_iter().flat_map(|at| [world.commits[at].parent.unwrap(), at]);
     around
         .chain([tool.commit])
         .map(move |at| world.commits[at].tree.layout.entries[stack])

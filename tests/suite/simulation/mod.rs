@@ -157,6 +157,7 @@ fn rare_histories_pass() {
         (315_023, "a late job finds a stack in sync, whose outputs a newer dependent needs"),
         (317_930, "a forced push takes back a split into two scopes"),
         (309_103, "a failed apply, and a forced push that takes back a change which never deployed"),
+        (348_822, "one push loosens a stack's guard and changes its held dependency"),
     ];
     for (seed, what) in rare {
         assert_eq!(history::play(seed, None).broken, [""; 0], "history {seed}: {what}");
