@@ -26,7 +26,7 @@ fn is_free_to_change(release: Release, field: &str) -> bool {
         // Its digests are of version 1. Today's binary prints later ones.
         Release::First => WORDING_AND_TIME.contains(&field) || DIGESTS.contains(&field),
         // Its digests of values are of version 2, which differ from today's where a diff has an unknown value.
-        Release::Second => WORDING_AND_TIME.contains(&field) || ["fingerprint", "objects"].contains(&field),
+        Release::Second => WORDING_AND_TIME.contains(&field) || ["fingerprint", "objects", "sum"].contains(&field),
     }
 }
 
