@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use sluiceway::{commands::deploy::Attempt, core::diff::Refresh};
+use sluiceway::{
+    commands::deploy::Attempt,
+    core::{diff::Refresh, ids::LogRecordId, ledger::log},
+};
 
 use super::{
     consent, ending,
@@ -296,7 +299,11 @@ impl Team {
         let world = &mut *self.runner.world.borrow_mut();
         let (tree, tip) = (*world.tree(), github::name(world.tip));
         let is_known = |stack: usize| {
-            world.marks.iter().any(|(scope, mark)| scope == tree.layout.scope_of(stack) && mark.commit == tip)
+            let of_scope = world.marks.iter().filter(|(scope, _)| scope == tree.layout.scope_of(stack));
+            let marks: Vec<_> = of_scope.map(|(_, mark)| mark.clone()).collect();
+            // A run that has lost the race to add the commit, and then failed, has left no knowledge of it.
+            let has_landed = || log::replay(&marks, LogRecordId(u64::MAX)).head.is_none_or(|head| head.commit == tip);
+            marks.iter().any(|mark| mark.commit == tip) && has_landed()
         };
         let left = tree.layout.stacks().filter(|stack| is_known(*stack) && !world.states[*stack].locked);
         let diffs = left.filter_map(|stack| Some((stack, tool::plan(world, stack, &tree, Refresh::Off)?)));

@@ -158,6 +158,8 @@ fn rare_histories_pass() {
         (317_930, "a forced push takes back a split into two scopes"),
         (309_103, "a failed apply, and a forced push that takes back a change which never deployed"),
         (348_822, "one push loosens a stack's guard and changes its held dependency"),
+        (604_936, "two pull requests from before a rename undo each other"),
+        (602_611, "a run loses the race to add a commit, which a forced push then takes away"),
     ];
     for (seed, what) in rare {
         assert_eq!(history::play(seed, None).broken, [""; 0], "history {seed}: {what}");

@@ -92,14 +92,22 @@ fn sum<'d>(diffs: impl Iterator<Item = &'d Diff>) -> Vec<Part> {
 
 /// The reviews of the stack after which nothing unreviewed has changed it, newest first.
 fn counting_reviews(world: &World, commit: usize, stack: usize) -> Vec<(usize, Shown)> {
-    let mut found = Vec::new();
+    let (mut found, mut undone_after) = (Vec::new(), commit);
+    let code = |at: usize| world.commits[at].tree.code[stack];
     for at in world.line(commit).filter(|at| *at > 0) {
+        if at > undone_after {
+            continue;
+        }
         let newer = found.len();
         if let Some(pull) = world.commits[at].pull {
             found.extend(world.pulls[pull].reviews_of(stack).map(|shown| (pull, *shown)));
         }
         if found.len() == newer && changed_for_good(world, stack, at, commit) {
-            break;
+            // A pull request from before a rename lists the old paths. If such changes undo each other, nothing tells
+            // a run that they were this stack's, and the code is again the one that was reviewed.
+            let is_renamed = world.commits[commit].tree.layout.entries[stack].directory != 0;
+            let Some(same) = world.line(at).skip(1).find(|it| is_renamed && code(*it) == code(commit)) else { break };
+            undone_after = same;
         }
     }
     found
