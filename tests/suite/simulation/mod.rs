@@ -160,6 +160,7 @@ fn rare_histories_pass() {
         (348_822, "one push loosens a stack's guard and changes its held dependency"),
         (604_936, "two pull requests from before a rename undo each other"),
         (602_611, "a run loses the race to add a commit, which a forced push then takes away"),
+        (639_321, "a late job deploys a dependency, and has not read that its dependent came into the scope"),
     ];
     for (seed, what) in rare {
         assert_eq!(history::play(seed, None).broken, [""; 0], "history {seed}: {what}");

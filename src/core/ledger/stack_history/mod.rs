@@ -204,6 +204,8 @@ impl StackHistory {
         let expects_some = |it: &UndeployedChange| it.review_expected_changes() || (it.direct && it.review.is_err());
         self.undeployed.iter().any(|change| change.position <= position && expects_some(change))
             || self.unresolved.is_some()
+            // The job of an earlier commit has deployed it since, and that job may not know all its dependents.
+            || self.unresolved_at.is_some()
             || self.upstream_deploy.as_ref().is_some_and(|upstream| upstream.is_from_outside)
     }
 
