@@ -103,11 +103,13 @@ impl References {
     fn below(&self, file: &Path) -> Vec<Option<&str>> {
         let folders: DataPath =
             file.parent().into_iter().flatten().map(|name| name.to_string_lossy().into_owned()).collect();
-        // A reference into a package usually means the package's rules, so there we load only a file named `data`.
-        // A reference with a computed first key, as in `data[name]`, may mean any file.
-        let is_into_package =
-            |path: &DataPath| !path.is_empty() && self.packages.iter().any(|package| overlap(path, package));
-        let is_for_data = |path: &&DataPath| is_named_data(file) || !is_into_package(path);
+        // A reference to a package usually means the package's rules. So for it we load only a file named `data`,
+        // unless the reference goes on to a key, which the file may have. A computed first key may mean any file.
+        let may_mean_rules = |path: &DataPath| {
+            let has_no_key_for = |package: &DataPath| path.len() <= package.len().max(folders.len());
+            !path.is_empty() && self.packages.iter().any(|package| overlap(path, package) && has_no_key_for(package))
+        };
+        let is_for_data = |path: &&DataPath| is_named_data(file) || !may_mean_rules(path);
         let paths = self.read.iter().filter(|path| overlap(path, &folders)).filter(is_for_data);
         paths.map(|path| path.get(folders.len()).map(String::as_str)).collect()
     }

@@ -79,9 +79,10 @@ fn what_a_policy_takes_out_of_a_secret_or_out_of_the_code_is_hidden() {
 }
 
 #[test]
-fn a_list_in_a_folder_and_a_file_behind_a_computed_key_are_data_too() {
+fn data_is_loaded_beside_a_package_from_a_list_and_behind_a_computed_key() {
     let size = "size := input.resource_changes[0].change.after.input";
     for (rule, data) in [
+        ("size > data.main.max", ("policy/main/config.yaml", "max: 3")),
         ("size in data.banned", ("policy/banned/sizes.json", "[5]")),
         ("{ name := \"limits\"; size > data[name].size }", ("policy/limits.yaml", "limits: {size: 3}")),
     ] {
