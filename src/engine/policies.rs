@@ -125,7 +125,7 @@ fn write_with_folders(file: &Path, content: &[u8]) -> std::io::Result<()> {
 
 fn bad_data(dir: &str, file: &DataFile) -> Failure {
     let name = Path::new(dir).join(&file.path);
-    let fix = "It must be a map in valid JSON or YAML, and must not set a value that another data file sets";
+    let fix = "It must be valid JSON or YAML, with a map unless it is in a subfolder. It must not set a value that another data file sets";
     Failure::new(Reason::Policy, format!("The policies read `{}`, which cannot be loaded. {fix}.", name.display()))
 }
 
