@@ -175,6 +175,23 @@ fn a_dependencys_change_keeps_its_author_while_the_reader_is_ignored_or_removed(
 }
 
 #[test]
+fn a_reader_is_known_to_have_left_even_if_only_a_command_has_seen_its_removal() {
+    let (name, text) = config(&["net", "app, dependsOn: net, requireApproval: true"]);
+    let world = with_guarded_reader("net");
+    let merge_config = |text: &str| {
+        let pull = world.reviewed(&[file(name, text)]);
+        world.github.state().pull(pull).author = "maintainer".to_owned();
+        world.github.state().review(pull, "author", "APPROVED");
+        world.merge(pull)
+    };
+    let _dropped_run = merge_config(&config(&["net"]).1);
+    world.say(1, "maintainer", "/sluiceway deploy 0123456789abcdef net").run().ends(0, "net=in-sync");
+    world.merge(world.reviewed(&[set("net", 1), output("net", 2)])).run().ends(0, "net=deployed");
+    merge_config(&text).run().expect(1).logs("#2 needs somebody other than `author`");
+    assert_eq!(world.value("app"), 1);
+}
+
+#[test]
 fn a_reader_that_comes_back_to_its_scope_learns_what_its_dependency_has_deployed() {
     let world = with_guarded_reader("net");
     let run = |job: Job<'_>, stacks: &str| job.input("scope", "all").input("stacks", stacks).run();

@@ -93,8 +93,10 @@ impl<'a> Loaded<'a> {
         let Some(trigger) = request.trigger() else { return Ok(()) };
         self.announce_start(trigger).await?;
         self.add_what_the_ledger_cannot_know(trigger.branch_run).await?;
-        if trigger.push.is_some() {
-            self.not_checked_out = absent::find(trigger.branch_run, &self.journal, &self.at).await?;
+        // Only the run that adds a removal to the ledger has seen the removed stack, so even a command must record it.
+        if trigger.push.is_some() || self.adds_commits {
+            let not_checked_out = absent::find(trigger.branch_run, &self.journal, &self.at).await?;
+            self.not_checked_out = trigger.push.map(|_| not_checked_out).unwrap_or_default();
         }
         Ok(())
     }
