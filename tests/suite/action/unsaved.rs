@@ -10,7 +10,7 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 use wiremock::{Mock, MockServer, Request, ResponseTemplate, matchers::any};
 
-use super::{assert_has, empty_stacks, extra, file, pulumi, scoped, set};
+use super::{assert_has, empty_stacks, extra, file, pulumi, reviewed_in, scoped, set};
 use crate::support::{
     git::GONE,
     job::{Job, Ran},
@@ -394,6 +394,21 @@ fn a_discard_uses_up_the_review_of_an_open_pull_request_until_that_is_previewed_
     world.merge(open).run().ends(1, "app=unreviewed").logs("restored or discarded");
     assert_eq!(creations(&world), 1);
     world.merge(world.reviewed(&[extra("app", "y")])).run().ends(0, "app=deployed");
+}
+
+#[test]
+fn a_discard_also_uses_up_a_review_that_was_made_for_the_stacks_next_scope() {
+    let world = empty_stacks(&["app"]);
+    let backend = Backend::start(&world, usize::MAX);
+    let pull = world.reviewed(&[file("app/main.tf", backend.block("app") + &database(""))]);
+    world.merge(pull).input("lock-timeout", "0").run().fails_with("app", "state-not-saved");
+    backend.mend();
+    backend.stored.lock().unwrap().locks.clear();
+    let open = reviewed_in(&world, &["app"], &[extra("app", "x")]);
+    world.say(pull, "maintainer", "/sluiceway discard-unsaved app").run().ends(1, "app=unreviewed");
+
+    scoped(&world.merge(open), "app").run().ends(1, "app=unreviewed").logs("restored or discarded");
+    assert_eq!(creations(&world), 1);
 }
 
 #[test]

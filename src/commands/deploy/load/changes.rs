@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
+
 use super::{
     former::{Former, Known, is_absent},
     links::Links,
@@ -27,6 +29,8 @@ pub struct RangeChanges {
     pub records: BTreeMap<PullNumber, ReviewRecord>,
     pub former: Former,
     pub strays: Vec<StrayFile>,
+    /// When the review of each pull request was written.
+    pub reviewed_at: BTreeMap<PullNumber, Timestamp>,
 }
 
 /// The commits that a run adds to the ledger. The fields become those of a `Landing`.
@@ -94,7 +98,10 @@ pub async fn read(
         let claims = change.claims(branch_run, &absent, &found.former);
         change.add_approvals(branch_run, &claims, &found.former).await?;
         found.strays.extend(change.strays(branch_run, &found.former));
-        found.add(change, claims, known);
+        found.add(change, claims);
+    }
+    for (id, resolved_at) in &known.states_resolved_at {
+        found.use_up_reviews_until(*resolved_at, &found.former.id_today(id).clone());
     }
     if range.after.is_none() || range.is_cut {
         found.floor = Some(range.end.position);
@@ -116,19 +123,27 @@ async fn before(branch_run: BranchRun<'_>, range: &Range) -> github::Result<Opti
 }
 
 impl RangeChanges {
-    fn add(&mut self, change: Change, claims: BTreeMap<StackId, bool>, known: &Known) {
+    fn add(&mut self, change: Change, claims: BTreeMap<StackId, bool>) {
         for (id, direct) in claims {
-            let mut undeployed = change.for_stack(&id, direct, &self.former);
-            // A review from the time when the state was unsaved may create objects that exist already.
-            let is_too_old = |it: &Reviewed| known.has_resolved_state_since(it.review.written_at, &id, &self.former);
-            undeployed.review_used_by = change.review.as_ref().is_ok_and(is_too_old).then(JobId::unknown);
+            let undeployed = change.for_stack(&id, direct, &self.former);
             self.changes.entry(id).or_default().push(undeployed);
         }
         if change.template.first_position.is_some() {
             self.floor = self.floor.max(Some(change.template.position));
         }
         if let (Some(number), Ok(reviewed)) = (change.template.number(), change.review) {
+            self.reviewed_at.insert(number, reviewed.review.written_at);
             self.records.insert(number, reviewed.review.record);
+        }
+    }
+
+    /// For a stack whose unsaved state was restored or discarded at this time. A review from before then may create
+    /// objects that exist already.
+    pub fn use_up_reviews_until(&mut self, resolved_at: Timestamp, id: &StackId) {
+        for change in self.changes.get_mut(id).into_iter().flatten() {
+            if change.number().and_then(|number| self.reviewed_at.get(&number)).is_some_and(|at| *at <= resolved_at) {
+                change.review_used_by = Some(JobId::unknown());
+            }
         }
     }
 

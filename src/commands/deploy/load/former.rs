@@ -27,7 +27,7 @@ pub struct Known {
     /// The renames of stacks whose histories it still has under the old id.
     to_follow: Renames,
     /// For a stack whose unsaved state has been restored or discarded, the time of that.
-    states_resolved_at: BTreeMap<StackId, Timestamp>,
+    pub states_resolved_at: BTreeMap<StackId, Timestamp>,
 }
 
 #[derive(Default)]
@@ -68,11 +68,6 @@ impl Known {
         let resolved = ledger.histories().filter_map(|(id, history)| Some((id.clone(), history.state_resolved_at?)));
         known.states_resolved_at = resolved.collect();
         known
-    }
-
-    /// Whether the stack's unsaved state was restored or discarded after this time. `id` is the stack's id today.
-    pub fn has_resolved_state_since(&self, time: Timestamp, id: &StackId, former: &Former) -> bool {
-        self.states_resolved_at.iter().any(|(known_as, at)| former.id_today(known_as) == id && *at >= time)
     }
 
     /// For reading a push again. It clears `absent`, because the first reading has recorded those stacks' changes.

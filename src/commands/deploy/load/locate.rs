@@ -217,7 +217,7 @@ async fn land(
 
     let NewCommits {
         range,
-        found: RangeChanges { changes, floor, records, former, strays },
+        found: RangeChanges { changes, floor, records, former, strays, .. },
         after,
         rewritten,
         mut then,

@@ -97,6 +97,9 @@ pub async fn find(
                     add_unknown_change(new, new_id, NoReviewReason::ForcedPush);
                 }
             }
+            if let Some(resolved_at) = history.state_resolved_at {
+                new.found.use_up_reviews_until(resolved_at, new_id);
+            }
             if history.departure.is_none() {
                 let at = BranchPoint::new(old_scope.our_position, commit);
                 // Our own landing may fail after this is stored. The next run must then still read the unseen changes.
@@ -141,12 +144,13 @@ async fn add_unseen_changes(
         if range.length() > LONGEST_GAP {
             ids.iter().for_each(|id| add_unknown_change(new, id, NoReviewReason::NoPullRequest));
         } else if range.after.is_some() && range.length() > new.range.length() {
-            let mut unseen = changes::read(trigger.branch_run, &range, None, &Known::default()).await?.changes;
-            pushers::add(trigger, &range, &mut unseen).await?;
+            let mut unseen = changes::read(trigger.branch_run, &range, None, &Known::default()).await?;
+            pushers::add(trigger, &range, &mut unseen.changes).await?;
+            new.found.reviewed_at.extend(unseen.reviewed_at);
             // Commits without a pull request count as one change, which may reach into the run's own range.
             let begins_earlier = |it: &UndeployedChange| it.first_position.unwrap_or(it.position) <= new.range.start();
             for id in ids {
-                let earlier = unseen.remove(id).into_iter().flatten().filter(begins_earlier);
+                let earlier = unseen.changes.remove(id).into_iter().flatten().filter(begins_earlier);
                 new.found.changes.entry(id.clone()).or_default().splice(0..0, earlier);
             }
         }
