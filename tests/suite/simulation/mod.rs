@@ -8,7 +8,8 @@
 //! - No dead end: posting the offered lines brings every stack to the tip.
 //!
 //! `scripts/simulate` plays many more histories. `SIMULATED_HISTORY=<number>` plays one, and prints it:
-//! with `SIMULATED_TEXTS=1`, its summaries too. `SIMULATION_THREADS` limits the cores that a run takes.
+//! with `SIMULATED_TEXTS=1`, its summaries too. `SIMULATION_THREADS` limits the cores that a run takes, and
+//! `FIRST_SIMULATED_HISTORY` lets a long run go on where an earlier one ended.
 
 mod consent;
 mod ending;
@@ -42,13 +43,14 @@ fn histories() -> u64 {
     number_in("SIMULATED_HISTORIES").unwrap_or(4_000)
 }
 
-/// Plays each seed below `total` on one of the machine's cores, and adds up what each core's share has counted.
+/// Plays `total` seeds, each on one of the machine's cores, and adds up what each core's share has counted.
 fn count<Key: Ord + Send>(total: u64, play: impl Fn(u64, &mut BTreeMap<Key, usize>) + Sync) -> BTreeMap<Key, usize> {
     let cores = std::thread::available_parallelism().unwrap().get();
     let threads = number_in("SIMULATION_THREADS").map_or(cores, |threads| threads as usize);
+    let start = number_in("FIRST_SIMULATED_HISTORY").unwrap_or(0);
     let share = |first: usize| {
         let mut counts = BTreeMap::new();
-        (first as u64..total).step_by(threads).for_each(|seed| play(seed, &mut counts));
+        (start + first as u64..start + total).step_by(threads).for_each(|seed| play(seed, &mut counts));
         counts
     };
     let mut all = BTreeMap::new();
