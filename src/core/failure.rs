@@ -50,6 +50,24 @@ pub struct Failure {
     /// The cause and the fix. Names stand between backticks.
     pub detail: Option<String>,
     pub location: Option<Location>,
+    pub cure: Cure,
+}
+
+/// What could make a failed preview work. It decides whether the stack may wait for a dependency.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Cure {
+    /// The stack's code is wrong, whatever its dependencies do.
+    FixedCode,
+    /// The job lacks something that the stack needs, such as a variable or a provider.
+    OtherSetup,
+    /// An expression fails on the values that it was given, and those may come from outputs.
+    OtherOutputs,
+    /// The same, but the cause may also be that an output is not known yet.
+    KnownOutputs,
+    /// The stack may look up an object that a dependency has yet to create. We assume this if we cannot tell.
+    #[default]
+    DeployedDependency,
 }
 
 /// A warning about a stack, in our own words.
@@ -70,12 +88,19 @@ pub struct Location {
 
 impl Failure {
     pub fn new(reason: Reason, detail: impl Into<String>) -> Self {
-        Self { reason, detail: Some(detail.into()), location: None }
+        Self { detail: Some(detail.into()), ..reason.into() }
+    }
+
+    /// Whether the preview may work once a dependency has deployed.
+    /// A missing program or a cancelled job is no such failure, and nor is a reference to something undeclared.
+    pub fn may_need_dependency(&self) -> bool {
+        matches!(self.reason, Reason::ToolError | Reason::NoSuchStack | Reason::Timeout)
+            && !matches!(self.cure, Cure::FixedCode | Cure::OtherSetup)
     }
 }
 
 impl From<Reason> for Failure {
     fn from(reason: Reason) -> Self {
-        Self { reason, detail: None, location: None }
+        Self { reason, detail: None, location: None, cure: Cure::default() }
     }
 }

@@ -125,10 +125,9 @@ impl StackResult {
     }
 
     /// Turns a failed preview into `Waiting`, for a stack whose dependency has changes that have not deployed.
-    /// A missing program or a cancelled job stays a failure, because no dependency's deploy mends it.
     pub fn wait_for_dependency(&mut self) {
         if let Self::Failed { failure, left: None, .. } = self
-            && matches!(failure.reason, Reason::ToolError | Reason::NoSuchStack | Reason::Timeout)
+            && failure.may_need_dependency()
         {
             *self = Self::Waiting(failure.clone());
         }

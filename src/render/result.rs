@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::core::compat::{locations::WithFileLocations, origins::WithoutOrigins};
 use crate::core::diff::{Change, ChangedOutput, Counts, Diff, DiffHash, Digest, Preview, Refresh, hash};
-use crate::core::failure::{Failure, Location, Notice, Reason};
+use crate::core::failure::{Cure, Failure, Location, Notice, Reason};
 use crate::core::ids::{CommitId, PullNumber, StackId};
 use crate::core::markup::Markup;
 use crate::core::outcome::{Outcome, Outputs};
@@ -83,6 +83,8 @@ pub struct StackEntry<'a> {
     carried: bool,
     pull_requests: Vec<PullNumber>,
     tool_version: Option<String>,
+    /// Only a shard has this, so that the joining job can tell whether the stack waits.
+    cure: Option<Cure>,
     /// Only a shard has these six, for the review record.
     sum: Option<Digest>,
     unread_outputs: Option<Digest>,
@@ -102,7 +104,9 @@ impl<'a> StackEntry<'a> {
 
     /// A shard also passes on the digests that the review record needs.
     pub fn for_shard(outcome: &'a Outcome) -> Self {
-        let Some(preview) = outcome.preview() else { return Self::new(outcome) };
+        let Some(preview) = outcome.preview() else {
+            return Self { cure: outcome.result.failure().map(|failure| failure.cure), ..Self::new(outcome) };
+        };
         Self {
             sum: preview.sum,
             unread_outputs: preview.unread_outputs,
@@ -138,6 +142,7 @@ impl<'a> StackEntry<'a> {
             carried: outcome.carried,
             pull_requests: outcome.pulls.clone(),
             tool_version: preview.and_then(|preview| preview.tool_version.clone()),
+            cure: None,
             sum: None,
             unread_outputs: None,
             without_origins: None,
@@ -151,7 +156,8 @@ impl<'a> StackEntry<'a> {
     /// Reads a shard's entry back. Gives `None` if the entry's hash does not match its changes.
     pub fn into_preview(self) -> Option<Outcome> {
         let location = self.file.zip(self.line).map(|(file, line)| Location { file, line });
-        let result = match self.reason.map(|reason| Failure { reason, detail: self.detail, location }) {
+        let cure = self.cure.unwrap_or_default();
+        let result = match self.reason.map(|reason| Failure { reason, detail: self.detail, location, cure }) {
             Some(failure) if failure.reason != Reason::Policy || self.hash.is_none() => Err(failure),
             denial => {
                 let diff = Diff::new(&self.stack_id, self.changes?.into_owned(), self.drift.into_owned()).ok()?;

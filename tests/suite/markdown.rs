@@ -94,7 +94,7 @@ fn texts(name: &str) -> Vec<String> {
     let detail = Some(format!("`{name}` is wrong."));
     let failed = Outcome::previewed(
         &StackId::new(name, None),
-        Err(Failure { reason: Reason::Refused, detail, location: Some(Location { file: name.to_owned(), line: 1 }) }),
+        Err(Failure { detail, location: Some(Location { file: name.to_owned(), line: 1 }), ..Reason::Refused.into() }),
     );
     let row = Row::new(&replaced, pending.preview().unwrap());
     let difference = Difference::Rows { added: vec![row.clone()], gone: vec![row], changed: Vec::new() };

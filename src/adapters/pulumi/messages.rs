@@ -2,7 +2,7 @@
 
 use super::errors::Fault;
 use crate::adapters::state_lock::HeldLock;
-use crate::core::failure::{Failure, Location, Reason};
+use crate::core::failure::{Cure, Failure, Location, Reason};
 use crate::exec::{
     child::{Call, Ended},
     session::Session,
@@ -23,6 +23,22 @@ const KNOWN: &[(&str, Fault)] = &[
     ("unhandled exception", Fault::Crashed),
 ];
 
+/// What the exception that ends a program says about a cure. A program that calls the cloud fails with `invoke`.
+const EXCEPTIONS: &[(&str, Cure)] = &[
+    ("nvoke", Cure::DeployedDependency),
+    ("unknown stack", Cure::DeployedDependency),
+    ("NameError", Cure::FixedCode),
+    ("SyntaxError", Cure::FixedCode),
+    ("IndentationError", Cure::FixedCode),
+    ("ReferenceError", Cure::FixedCode),
+    ("TSError", Cure::FixedCode),
+    ("ModuleNotFoundError", Cure::OtherSetup),
+    ("KeyError", Cure::OtherOutputs),
+    ("Required output", Cure::OtherOutputs),
+    ("TypeError", Cure::KnownOutputs),
+    ("AttributeError", Cure::KnownOutputs),
+];
+
 /// What one command has printed so far.
 pub struct Messages<'a> {
     session: &'a Session<'a>,
@@ -30,6 +46,8 @@ pub struct Messages<'a> {
     fault: Option<Fault>,
     /// The innermost frame of a stack trace that is in the repository.
     location: Option<Location>,
+    /// The first row of `EXCEPTIONS` that any line fits.
+    exception: Option<usize>,
     saw_summary: bool,
     stack_failed: bool,
     locks: Vec<HeldLock>,
@@ -43,7 +61,15 @@ pub async fn watch<'s>(session: &'s Session<'s>, call: &Call) -> Result<(Ended, 
 
 impl<'a> Messages<'a> {
     pub fn new(session: &'a Session<'a>) -> Self {
-        Self { session, fault: None, location: None, saw_summary: false, stack_failed: false, locks: Vec::new() }
+        Self {
+            session,
+            fault: None,
+            location: None,
+            exception: None,
+            saw_summary: false,
+            stack_failed: false,
+            locks: Vec::new(),
+        }
     }
 
     pub fn line(&mut self, line: &str) {
@@ -53,6 +79,8 @@ impl<'a> Messages<'a> {
         if self.fault.is_none() {
             self.fault = KNOWN.iter().find(|(phrase, _)| line.contains(phrase)).map(|(_, fault)| *fault);
         }
+        let exception = EXCEPTIONS.iter().position(|(phrase, _)| line.contains(phrase));
+        self.exception = self.exception.into_iter().chain(exception).min();
         self.locks.extend(held_lock(line));
         self.saw_summary |= line.starts_with("Duration: ");
         self.stack_failed |= marks_the_stack_as_failed(line);
@@ -79,7 +107,8 @@ impl<'a> Messages<'a> {
             None if code == Some(NO_SUCH_STACK) => Fault::NoSuchStack.into(),
             None => Failure::from(Reason::ToolError),
         };
-        Failure { location: self.location, ..HeldLock::added_to(failure, self.locks.first()) }
+        let cure = self.exception.map(|row| EXCEPTIONS[row].1).unwrap_or_default();
+        Failure { location: self.location, cure, ..HeldLock::added_to(failure, self.locks.first()) }
     }
 
     /// Reads `File "main.py", line 3, in …`.

@@ -137,3 +137,12 @@ fn a_stack_waits_for_an_output_that_deploy_in_sync_will_bring() {
     world.confirm(pull).run().ends(0, "app=deployed");
     assert_eq!(world.value("app"), 1);
 }
+
+#[test]
+fn a_mistake_in_a_dependent_fails_the_review_whatever_its_dependency_does() {
+    let world = empty_stacks(&["base", "app, dependsOn: base"]);
+    for mistake in ["var.nope", "nope(1)", "1 +"] {
+        let ran = world.on_pull(world.propose(&[publish("base", 1), set("app", mistake)])).run();
+        assert_eq!(ran.ends(1, "app=failed, base=pending").stack("app")["file"], "app/main.tf");
+    }
+}

@@ -4,6 +4,7 @@ use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 
 use super::errors::Fault;
 use crate::adapters::state_lock::HeldLock;
+use crate::core::failure::Cure;
 
 const ERRORS: &[(&str, Fault<'_>)] = &[
     ("Error acquiring the state lock", Fault::Locked),
@@ -50,6 +51,27 @@ const ERRORS: &[(&str, Fault<'_>)] = &[
     ("could not find default credentials", Fault::Credentials),
 ];
 
+/// Errors that no value can cause.
+const MISTAKES: [&str; 6] = [
+    "Call to unknown function",
+    "Not enough function arguments",
+    "Too many function arguments",
+    "Invalid reference",
+    "Invalid resource type",
+    "Invalid data source",
+];
+/// Errors of the language that only a known value can cause.
+const BAD_VALUES: [&str; 6] = [
+    "Invalid index",
+    "Invalid function argument",
+    "Error in function call",
+    "Invalid operand",
+    "Incorrect attribute value type",
+    "Invalid template interpolation value",
+];
+/// These blocks talk to the cloud during a plan.
+const LOOKUP_BLOCKS: [&str; 4] = ["data ", "provider ", "terraform", "import"];
+
 /// How backends say that a lock is taken. They do not always go on to describe that lock.
 const LOCK_IS_TAKEN: [&str; 5] = [
     "already locked",
@@ -65,6 +87,20 @@ pub fn says_lock_is_taken(text: &str) -> bool {
 
 pub fn known_error(text: &str) -> Option<Fault<'static>> {
     ERRORS.iter().find(|(phrase, _)| text.contains(phrase)).map(|(_, fault)| *fault)
+}
+
+/// What could cure an error that points at a line of code. `block` is the header of the block around that line, and
+/// `operands` are the references whose values the error lists.
+pub fn cure<'t>(summary: &str, block: &str, mut operands: impl Iterator<Item = &'t str>) -> Cure {
+    let is_one_of = |phrases: &[&str]| phrases.iter().any(|phrase| summary.contains(phrase));
+    let is_lookup = |name: &str| name.starts_with("data.") && !name.starts_with("data.terraform_remote_state.");
+    match () {
+        () if is_one_of(&MISTAKES) => Cure::FixedCode,
+        () if operands.any(is_lookup) || summary.contains("CRD may not be installed") => Cure::DeployedDependency,
+        () if is_one_of(&BAD_VALUES) => Cure::OtherOutputs,
+        () if LOOKUP_BLOCKS.iter().any(|kind| block.starts_with(kind)) => Cure::DeployedDependency,
+        () => Cure::KnownOutputs,
+    }
 }
 
 /// Our text for a warning. Gives `None` if the warning comes from how we call the tool, or the diff already says it.

@@ -1,6 +1,6 @@
 //! Why a command of OpenTofu, Terraform or Terragrunt failed, with advice for the user.
 
-use crate::core::failure::{Failure, Reason};
+use crate::core::failure::{Cure, Failure, Reason};
 use crate::exec::errors::ToolFault;
 
 #[derive(Debug, Clone, Copy, thiserror::Error)]
@@ -130,6 +130,12 @@ impl From<Fault<'_>> for Failure {
             Fault::Excluded => Reason::Excluded,
             _ => Reason::ToolError,
         };
-        Self::new(reason, fault.to_string())
+        let cure = match fault {
+            Fault::Undeclared | Fault::UnknownArgument | Fault::MissingArgument | Fault::Cycle => Cure::FixedCode,
+            Fault::MissingVariable | Fault::Checksum | Fault::ProviderVersion | Fault::ToolVersion => Cure::OtherSetup,
+            Fault::UnknownAttribute | Fault::InvalidVariable | Fault::PreventDestroy => Cure::OtherOutputs,
+            _ => Cure::DeployedDependency,
+        };
+        Self { cure, ..Self::new(reason, fault.to_string()) }
     }
 }

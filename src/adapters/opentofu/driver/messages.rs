@@ -12,7 +12,7 @@ use super::{
     unsaved::SaveWatcher,
 };
 use crate::adapters::state_lock::HeldLock;
-use crate::core::failure::{Failure, Location, Notice, Reason};
+use crate::core::failure::{Cure, Failure, Location, Notice, Reason};
 use crate::exec::{
     child::{Call, Ended, Stream},
     session::Session,
@@ -56,6 +56,8 @@ pub struct Seen {
     fault: Option<Fault<'static>>,
     /// The file and line of the first error.
     error_line: Option<(String, u64)>,
+    /// What could cure that error.
+    cure: Cure,
     pub notices: BTreeSet<Notice>,
     lock: Option<HeldLock>,
     lock_is_taken: bool,
@@ -178,7 +180,8 @@ impl<'a> Messages<'a> {
             None => Failure::from(Reason::ToolError),
         };
         let location = self.seen.error_line.as_ref().and_then(|(file, line)| self.session.location(file, *line));
-        Failure { location, ..HeldLock::added_to(failure, self.held_lock().as_ref()) }
+        let cure = if failure.cure == Cure::default() { self.seen.cure } else { failure.cure };
+        Failure { location, cure, ..HeldLock::added_to(failure, self.held_lock().as_ref()) }
     }
 
     /// Why an apply that exited with 0 is not complete. We report `fallback` if the tool named no cause.
@@ -250,7 +253,10 @@ impl<'a> Messages<'a> {
             self.seen.lock = self.seen.lock.take().or_else(|| diagnostics::held_lock(&diagnostic.detail));
             self.seen.change = true;
             self.seen.error = true;
-            self.keep_first_error_line(file_and_line);
+            let block = diagnostic.snippet["context"].as_str().unwrap_or_default();
+            let values = diagnostic.snippet["values"].as_array().into_iter().flatten();
+            let operands = values.filter_map(|value| value["traversal"].as_str());
+            self.keep_first_error_line(file_and_line, diagnostics::cure(&diagnostic.summary, block, operands));
             self.recognise(&format!("{}: {}", diagnostic.summary, diagnostic.detail));
             if diagnostic.summary == MISMATCH {
                 self.seen.mismatched.extend(diagnostic.detail.split('"').nth(1).map(str::to_owned));
@@ -288,7 +294,9 @@ impl<'a> Messages<'a> {
         self.seen.no_workspace |= (line.contains("Currently selected workspace") && line.contains("does not exist"))
             || line.contains("Invalid workspace selection");
         if self.seen.in_error {
-            self.keep_first_error_line(file_and_line_in(text));
+            let block = text.split_once(", in ").map_or("", |(_, block)| block);
+            let cure = diagnostics::cure(&self.seen.error_text, block, [].into_iter());
+            self.keep_first_error_line(file_and_line_in(text), cure);
             if self.seen.error_text.len() < ERROR_TEXT_BYTES {
                 self.seen.error_text.extend([line, "\n"]);
             }
@@ -296,9 +304,9 @@ impl<'a> Messages<'a> {
         self.recognise(line);
     }
 
-    fn keep_first_error_line(&mut self, file_and_line: Option<(&str, u64)>) {
-        if self.seen.error_line.is_none() {
-            self.seen.error_line = file_and_line.map(|(file, line)| (file.to_owned(), line));
+    fn keep_first_error_line(&mut self, file_and_line: Option<(&str, u64)>, cure: Cure) {
+        if let Some((file, line)) = file_and_line.filter(|_| self.seen.error_line.is_none()) {
+            (self.seen.error_line, self.seen.cure) = (Some((file.to_owned(), line)), cure);
         }
     }
 

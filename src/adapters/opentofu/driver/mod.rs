@@ -37,7 +37,7 @@ use crate::adapters::{
     state_lock::NOT_THAT_LOCK,
 };
 use crate::core::diff::{PreviewRequest, Refresh, ValueRules};
-use crate::core::failure::Failure;
+use crate::core::failure::{Cure, Failure};
 use crate::core::unsaved::UnreleasedLock;
 use crate::exec::{
     cache::PluginCache,
@@ -146,7 +146,11 @@ impl Driver for StackDriver {
                 self.init_in_new_workspace(session, &call, workspace).await
             }
             _ => {
-                let failure = messages.failure();
+                let mut failure = messages.failure();
+                // Only Terragrunt reads outputs during an init.
+                if self.commands.wrapper.is_none() && failure.cure != Cure::DeployedDependency {
+                    failure.cure = Cure::OtherSetup;
+                }
                 self.is_emptied.set(retired::is_done(&self.commands, session, &failure, cache).await);
                 if self.is_emptied.get() { Ok(()) } else { Err(failure) }
             }
