@@ -10,6 +10,7 @@ mod encodings;
 pub mod findings;
 mod json;
 mod opentofu;
+mod outline;
 mod pulumi;
 mod search;
 mod sensitive;

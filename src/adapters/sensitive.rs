@@ -7,6 +7,8 @@ use std::{
     hash::{DefaultHasher, Hasher},
 };
 
+use secrecy::{ExposeSecret, SecretString};
+
 use super::{
     json::{BadJson, Json, Segment},
     search::{Search, ShortSecrets},
@@ -66,6 +68,15 @@ impl<'a> Secrets<'a> {
             self.texts.insert(display(value)?.unwrap_or(value.raw().into()));
         }
         Ok(())
+    }
+
+    /// The same for values that come from outside the plan.
+    pub fn add_texts(&mut self, texts: &[SecretString]) {
+        self.texts.extend(texts.iter().map(|text| text.expose_secret().to_owned().into()));
+    }
+
+    pub fn into_texts(self) -> impl Iterator<Item = SecretString> {
+        self.texts.into_iter().map(|text| text.into_owned().into())
     }
 
     /// Whether a map or a list equals one that the plan marks sensitive.

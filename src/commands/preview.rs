@@ -98,7 +98,7 @@ pub(super) async fn plan<'a>(
     purpose: Purpose,
     refresh: Refresh,
 ) -> Result<Planned<'a>, Failure> {
-    let request = PreviewRequest { purpose, refresh: refresh.or(stack.settings.refresh) };
+    let request = PreviewRequest { purpose, refresh: refresh.or(stack.settings.refresh), needs_outlines: false };
     let mut planned = run.engine.preview(stack, request).await?;
     planned.preview.refresh = refresh;
     if !stack.ignored_dependents.is_empty() && !planned.preview.diff.is_empty() {

@@ -5,7 +5,7 @@ use std::{borrow::Cow, collections::BTreeMap, time::Duration};
 use serde::{Deserialize, Serialize};
 
 use crate::core::compat::{locations::WithFileLocations, origins::WithoutOrigins};
-use crate::core::diff::{Change, ChangedOutput, Counts, Diff, DiffHash, Digest, Preview, Refresh, hash};
+use crate::core::diff::{Assumption, Change, ChangedOutput, Counts, Diff, DiffHash, Digest, Preview, Refresh, hash};
 use crate::core::failure::{Cure, Failure, Location, Notice, Reason};
 use crate::core::ids::{CommitId, PullNumber, StackId};
 use crate::core::markup::Markup;
@@ -75,6 +75,7 @@ pub struct StackEntry<'a> {
     drift: Cow<'a, [Change]>,
     outputs_changed: bool,
     changed_outputs: Cow<'a, [ChangedOutput]>,
+    assumes: Cow<'a, [Assumption]>,
     warnings: Cow<'a, [Notice]>,
     #[serde(skip_serializing_if = "Outputs::is_empty")]
     outputs: Outputs,
@@ -136,6 +137,7 @@ impl<'a> StackEntry<'a> {
             drift: preview.map(|preview| preview.diff.drift().into()).unwrap_or_default(),
             outputs_changed: outcome.changes_outputs(),
             changed_outputs: preview.map(|preview| preview.changed_outputs.as_slice().into()).unwrap_or_default(),
+            assumes: preview.map(|preview| preview.assumes.as_slice().into()).unwrap_or_default(),
             warnings: outcome.notices().into_iter().cloned().collect(),
             applied: outcome.applied().iter().map(|change| change.address.clone()).collect(),
             outputs: outcome.outputs.clone(),
@@ -177,6 +179,10 @@ impl<'a> StackEntry<'a> {
                     by_path: Default::default(),
                     refresh: Refresh::Off,
                     unsteady_paths: Vec::new(),
+                    lacks_state: false,
+                    assumes: self.assumes.into_owned(),
+                    outlines: None,
+                    fills_in: None,
                     changed_outputs: self.changed_outputs.into_owned(),
                     notices: self.warnings.into_owned(),
                     tool_version: self.tool_version,

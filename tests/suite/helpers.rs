@@ -63,6 +63,8 @@ pub fn rules(fingerprint_mode: FingerprintMode, show: &[&str], ignore: &[&str]) 
         ignore: patterns(ignore),
         fingerprint_mode,
         covers_outputs: false,
+        outlines: None,
+        also_secret: Vec::new(),
     }
 }
 

@@ -1,15 +1,18 @@
 //! What a deploy would do to a stack: to each real object, and to the tool's record of it.
 
+mod assumption;
 mod details;
 mod fingerprint;
 pub mod hash;
 pub(crate) mod leaves;
+pub mod outline;
 pub mod pattern;
 mod preview;
 pub mod values;
 
 use std::{borrow::Cow, sync::Arc};
 
+pub use assumption::{Assumption, Place};
 pub use details::{ChangedOutput, Described, Details, Line, LineKind};
 pub use fingerprint::{FingerprintMode, ObjectValues};
 pub use hash::{DiffHash, Digest};
@@ -17,7 +20,7 @@ pub use leaves::{Leaf, Side};
 pub use pattern::{BadPattern, Pattern};
 pub use preview::{ParsedPlan, Preview, PreviewRequest, Purpose, Refresh};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
-pub use values::{InFull, ShownPaths, ValueRules};
+pub use values::{InFull, OutlineDepth, ShownPaths, ValueRules};
 
 use super::ids::StackId;
 

@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use super::{
     Change, Diff, RepeatedAddress,
+    assumption::Assumption,
     details::ChangedOutput,
     fingerprint::{FingerprintMode, PathDigests, Values},
     hash::{self, DiffHash, Digest},
+    outline::Outlines,
 };
 use crate::core::compat::{locations::WithFileLocations, origins::WithoutOrigins};
 use crate::core::failure::{Failure, Notice};
@@ -51,6 +53,8 @@ pub enum Purpose {
 pub struct PreviewRequest {
     pub purpose: Purpose,
     pub refresh: Refresh,
+    /// The preview will be compared with one that assumed other outputs.
+    pub needs_outlines: bool,
 }
 
 /// What an adapter makes of its tool's output.
@@ -61,6 +65,8 @@ pub struct ParsedPlan {
     pub values: Values,
     pub changed_outputs: Vec<ChangedOutput>,
     pub notices: Vec<Notice>,
+    pub lacks_state: bool,
+    pub outlines: Option<Outlines>,
     /// What an older release makes of the same output, if that gives other changes or other drift.
     pub as_older_release: Option<Box<Self>>,
     /// The same output with the locations of the files that it uploads, if it has any. Older releases counted those.
@@ -93,6 +99,14 @@ pub struct Preview {
     pub refresh: Refresh,
     /// The paths whose values differed even between two previews in a row. We look only after a refusal.
     pub unsteady_paths: Vec<String>,
+    /// The stack has never deployed, so there is no state that another stack could read.
+    pub lacks_state: bool,
+    /// The dependencies whose outputs were not taken from their states. Such a preview has no plan that could deploy.
+    pub assumes: Vec<Assumption>,
+    /// Only if the request asked for them.
+    pub outlines: Option<Outlines>,
+    /// The preview with unknown outputs that this one fills in. Whatever accepts that one accepts this one too.
+    pub fills_in: Option<Box<Preview>>,
 }
 
 impl Preview {
@@ -134,6 +148,10 @@ impl Preview {
             denial: None,
             refresh: Refresh::Off,
             unsteady_paths: Vec::new(),
+            lacks_state: parsed.lacks_state,
+            assumes: Vec::new(),
+            outlines: parsed.outlines,
+            fills_in: None,
             diff,
         })
     }

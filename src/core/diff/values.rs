@@ -1,5 +1,7 @@
 //! What an adapter may do with property values: fingerprint them, and show the few that the config lists.
 
+use secrecy::SecretString;
+
 use super::{Change, fingerprint::FingerprintMode, pattern::Pattern};
 use crate::core::stack::Settings;
 use crate::core::text;
@@ -35,6 +37,17 @@ pub struct ValueRules {
     pub fingerprint_mode: FingerprintMode,
     /// Whether the fingerprint also covers the outputs that change.
     pub covers_outputs: bool,
+    /// Whether the plan gets outlines, and what they cover.
+    pub outlines: Option<OutlineDepth>,
+    /// The sensitive outputs of the stack's dependencies. A plan that reads them does not mark them.
+    pub also_secret: Vec<SecretString>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum OutlineDepth {
+    Values,
+    /// The config turns the fingerprint off, so values may differ between two previews.
+    Attributes,
 }
 
 impl ValueRules {
@@ -45,7 +58,14 @@ impl ValueRules {
             ignore: settings.ignore_values.clone(),
             fingerprint_mode: if settings.value_fingerprint { mode } else { FingerprintMode::Off },
             covers_outputs: settings.deploys_outputs(),
+            outlines: None,
+            also_secret: Vec::new(),
         }
+    }
+
+    pub fn with_outlines(self, settings: &Settings) -> Self {
+        let depth = if settings.value_fingerprint { OutlineDepth::Values } else { OutlineDepth::Attributes };
+        Self { outlines: Some(depth), ..self }
     }
 }
 

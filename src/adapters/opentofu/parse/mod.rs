@@ -20,11 +20,12 @@ use crate::adapters::{
     compare::{Comparison, Expressions, ValueComparer},
     describe::{Describer, Dialect, is_within},
     json::{self, BadJson, Json, Text},
+    outline::Outliner,
     run_parser,
 };
 use crate::core::diff::{
     Change, ChangedOutput, Described, Details, Effect, Key, Keys, LineKind, ObjectValues, Op, ParsedPlan, Refresh,
-    Tracking, ValueRules, values,
+    Tracking, ValueRules, outline::Outlines, values,
 };
 use crate::core::failure::{Failure, Reason};
 
@@ -63,11 +64,28 @@ pub fn parse(
         json::document(document, |plan: &Plan<'_>| plan.format_version.is_some() && plan.values.is_none())
             .ok_or(BadPlan::NotOnePlan)?;
     check(&plan)?;
-    let (configuration, secrets) = (Configuration::read(plan.configuration)?, sensitive_values(document)?);
+    let (configuration, mut secrets) = (Configuration::read(plan.configuration)?, sensitive_values(document)?);
+    secrets.add_texts(&rules.also_secret);
     let resource_changes = plan.resource_changes.as_deref().unwrap_or_default();
     let parts = PlanParts { variables: plan.variables, resource_changes, prior_state: plan.prior_state };
     let evaluator = sources.map(|sources| Evaluator::new(sources, &parts, &secrets, rules)).transpose()?;
-    run_parser(&Parser { plan: &plan, configuration, evaluator }, &secrets, rules, refresh)
+    let parsed = run_parser(&Parser { plan: &plan, configuration, evaluator }, &secrets, rules, refresh)?;
+    let outlines = rules.outlines.map(|_| outlines(&plan, rules)).transpose()?;
+    Ok(ParsedPlan { outlines, ..parsed })
+}
+
+fn outlines(plan: &Plan<'_>, rules: &ValueRules) -> Result<Outlines, BadJson> {
+    let (outliner, mut outlines) = (Outliner { rules, notation: push_key, is_unknown: |_| false }, Outlines::default());
+    for resource in plan.resource_changes.iter().flatten() {
+        let resource: Resource<'_> = resource.parse()?;
+        let sides = resource.change.sides();
+        let old_id = sides.old.map(|old| old.member("id")).transpose()?.flatten();
+        outlines.objects.insert(resource.address_in_diff(), outliner.object(sides, old_id)?);
+    }
+    for (name, output) in plan.output_changes.iter().flatten().filter(|(_, it)| it.actions() != ["no-op"]) {
+        outlines.outputs.insert(name.clone(), outliner.output(name, output.sides())?);
+    }
+    Ok(outlines)
 }
 
 fn check(plan: &Plan<'_>) -> Result<(), BadPlan> {

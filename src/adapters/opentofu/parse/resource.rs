@@ -57,18 +57,23 @@ impl Resource<'_> {
             Some([module, rest.strip_prefix(type_name)?.strip_prefix('.')?].concat())
         };
         let searched = || without_type(address.find(&format!(".{type_name}."))? + 1);
-        let mut change = Change {
-            address: address.to_owned(),
+        Change {
+            address: self.address_in_diff(),
             type_name: type_name.to_owned(),
-            name: without_type(after_module).or_else(searched).unwrap_or_else(|| address.to_owned()),
+            name: without_type(after_module).or_else(searched).unwrap_or_else(|| address.to_owned())
+                + &self.deposed_suffix(),
             effect,
             details: None,
-        };
-        if let Some(Text(key)) = self.deposed.as_ref().filter(|key| !key.0.is_empty()) {
-            change.address += &format!(" deposed {key}");
-            change.name += &format!(" deposed {key}");
         }
-        change
+    }
+
+    pub fn address_in_diff(&self) -> String {
+        format!("{}{}", self.address.0, self.deposed_suffix())
+    }
+
+    fn deposed_suffix(&self) -> String {
+        let key = self.deposed.as_ref().filter(|key| !key.0.is_empty());
+        key.map(|Text(key)| format!(" deposed {key}")).unwrap_or_default()
     }
 }
 
