@@ -11,7 +11,7 @@ use crate::core::limits;
 use crate::core::outcome::Outcome;
 use crate::core::path;
 use crate::core::review::Pull;
-use crate::core::stack::{Changed, FileChange, OtherStacks, Scope, Stack};
+use crate::core::stack::{Changed, FileChange, Loosened, OtherStacks, Scope, Stack};
 use crate::error::Error;
 use crate::exec::git::Git;
 use crate::github::{self, ChangedFiles, GitHub};
@@ -130,6 +130,8 @@ impl Change {
         let mut renamed = self.former.renames(run.catalog());
         removed.retain(|id| run.scope.holds(id) && !renamed.contains_key(id));
         let loosened = loosening::find(run, &self.former, &renamed, &changed);
+        // The stack lives on, in a directory that `ignore` matches.
+        removed.retain(|id| loosened.get(&Loosened::Ignore).is_none_or(|ignored| !ignored.contains(id)));
         let guards = loosening::former_guards(run, &self.former, &renamed);
         renamed.retain(|old, new| run.scope.holds(old) || run.scope.holds(new));
         let rename_caveats = renamed

@@ -363,7 +363,7 @@ fn loosening(what: Loosened, stacks: &str) -> String {
             DeployMode::WORDS[was as usize]
         ),
         Loosened::Ignore => format!(
-            "This change loosens a guard: `ignore` now covers {stacks}. Sluiceway neither previews nor deploys an ignored stack."
+            "This change loosens a guard: `ignore` now covers {stacks}, in the same directory or in a new one. Sluiceway neither previews nor deploys an ignored stack."
         ),
         Loosened::Policies => format!("This change loosens a guard: it takes `policies` away from {stacks}."),
         Loosened::PolicyFiles => {
