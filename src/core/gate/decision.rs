@@ -84,8 +84,8 @@ fn reason_to_hold(facts: &Facts<'_>, fresh: &Preview, acceptance: Acceptance) ->
         DeployMode::UnlessDestroy if is_automatic && fresh.diff.counts().destroys() > 0 => Some(Cause::Destroys),
         _ => None,
     };
-    by_mode
-        .or_else(|| lack_of_consent(facts, fresh, acceptance))
+    lack_of_consent(facts, fresh, acceptance)
+        .or(by_mode)
         .or((facts.authority == Authority::PreviewOnly).then_some(Cause::PreviewOnly))
         .or(facts.dry_run.then_some(Cause::DryRun))
 }
