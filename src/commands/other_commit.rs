@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{BranchRun, fault::RunFault};
 use crate::core::ids::{CommitId, StackId};
 use crate::core::path;
-use crate::core::stack::{FileChange, OtherStacks};
+use crate::core::stack::{FileChange, OtherStacks, Renames};
 use crate::github::{self, Comparison};
 use crate::project::Detail;
 
@@ -33,13 +33,41 @@ impl BranchRun<'_> {
 
     /// `since` compares that commit with ours.
     pub async fn stacks_before(&self, commit: &CommitId, since: &Comparison) -> github::Result<OtherStacks> {
+        self.stacks_in_detail(commit, since, Detail::States).await
+    }
+
+    /// What a change has renamed, whatever became of those stacks afterwards.
+    /// `before` has the stacks at its first commit's parent, which is `base`, and `last` is its last commit.
+    pub async fn renames_of_change(
+        &self,
+        before: &OtherStacks,
+        base: &CommitId,
+        last: &CommitId,
+    ) -> github::Result<Renames> {
+        let since_last = self.compare_since(last).await?;
+        let after = self.stacks_in_detail(last, &since_last, Detail::Settings).await?;
+        let [old_ids, new_ids] = [before, &after].map(|it| BTreeSet::from_iter(it.stacks.keys().cloned()));
+        if old_ids.is_subset(&new_ids) || new_ids.is_subset(&old_ids) {
+            return Ok(Renames::new());
+        }
+        let detail = Detail::StatesAlsoOf(&(&old_ids ^ &new_ids));
+        let before = self.stacks_in_detail(base, &self.compare_since(base).await?, detail).await?;
+        Ok(before.renames(&self.stacks_in_detail(last, &since_last, detail).await?.into_catalog()))
+    }
+
+    async fn stacks_in_detail(
+        &self,
+        commit: &CommitId,
+        since: &Comparison,
+        detail: Detail<'_>,
+    ) -> github::Result<OtherStacks> {
         let changes = match lists_all(since) {
             true => since.file_changes.clone(),
             false => self.changes_by_tree(commit).await?,
         };
         self.run
             .project
-            .stacks_before_changes(&changes, Detail::States, async |file| self.github.text_at(commit, file).await)
+            .stacks_before_changes(&changes, detail, async |file| self.github.text_at(commit, file).await)
             .await
     }
 

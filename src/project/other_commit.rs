@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Project, draft, earlier::is_read_by_discovery, links};
 use crate::config::problem::Problems;
+use crate::core::ids::StackId;
 use crate::core::stack::{FileChange, Index, OtherStacks, Scan, Stack, inert::is_inert};
 
 /// Each file costs a request to GitHub. Past this many, only `renamedFrom` tells us of a further rename.
@@ -11,10 +12,12 @@ const MOST_FILES: usize = 100;
 
 /// How much the caller needs to know of the stacks that the checkout lacks.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Detail {
+pub enum Detail<'a> {
     Settings,
     /// Also where their states are, which takes more files.
     States,
+    /// The same, and where the states of these stacks were, although the checkout has their ids too.
+    StatesAlsoOf(&'a BTreeSet<StackId>),
 }
 
 /// What we have read of the other commit.
@@ -44,7 +47,7 @@ impl Project {
     pub async fn stacks_before_changes<E>(
         &self,
         changes: &[FileChange],
-        detail: Detail,
+        detail: Detail<'_>,
         text_of: impl AsyncFn(&str) -> Result<Option<String>, E>,
     ) -> Result<OtherStacks, E> {
         let (texts, asked) = Default::default();
@@ -64,8 +67,10 @@ impl Project {
         }
 
         // A rename can change the backend too, so we trust a state's location only once we have all the stack's old files.
-        let vanished = other.all().filter(|stack| self.catalog.get(&stack.id).is_none() && !self.ignores(&stack.id));
-        let Ok(index) = Index::new(vanished, scan) else { return Ok(other) };
+        let is_gone = |id: &StackId| self.catalog.get(id).is_none() && !self.ignores(id);
+        let is_asked_for = |id: &StackId| matches!(detail, Detail::StatesAlsoOf(ids) if ids.contains(id));
+        let wanted = other.all().filter(|stack| is_gone(&stack.id) || is_asked_for(&stack.id));
+        let Ok(index) = Index::new(wanted, scan) else { return Ok(other) };
         let mut needed: Vec<_> = unread.iter().filter(|it| !is_inert(it)).map(|it| (index.readers(it), *it)).collect();
         needed.retain(|(readers, _)| !readers.is_empty());
         needed.sort();

@@ -61,7 +61,10 @@ pub struct Landing {
     /// The histories of the stacks that this scope takes over from others.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub adopted: BTreeMap<StackId, StackHistory>,
-    /// Events that count only if this landing does.
+    /// Events that count only if this landing does, and that come before its changes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub first: Vec<Event>,
+    /// The same, after its changes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub then: Vec<Event>,
 }

@@ -100,6 +100,7 @@ impl Ledger {
         if landing.rewritten {
             self.histories.values_mut().for_each(StackHistory::void_reviews_after_forced_push);
         }
+        landing.first.iter().for_each(|event| self.apply(event, at));
         for id in landing.adopted.keys() {
             self.histories.entry(id.clone()).and_modify(StackHistory::forget_if_departed);
         }

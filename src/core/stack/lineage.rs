@@ -39,6 +39,11 @@ impl OtherStacks {
         self.stacks.values().chain(self.ignored.values())
     }
 
+    /// A catalog for looking these stacks up. It knows neither their files nor their dependencies.
+    pub fn into_catalog(self) -> Catalog {
+        Catalog::new(self.stacks.into_values().collect(), Default::default(), Default::default())
+    }
+
     /// The renames since this earlier commit.
     pub fn renames(&self, today: &Catalog) -> Renames {
         let by_state = self.all().filter_map(|old| Some((old.id.clone(), self.successor(old, today)?.clone())));

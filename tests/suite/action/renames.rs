@@ -183,3 +183,59 @@ fn a_job_that_a_rename_overtakes_offers_no_command_for_the_old_id() {
     assert_has(&world.said(pull, "answer"), "| `app` | renamed to `web` |");
     assert_has(&world.said(pull, "answer"), " web\n");
 }
+
+/// Merges an unapproved change to the guarded `app`, and then its approved rename to `web`, whose run is dropped.
+fn with_unseen_rename(is_first_run_dropped: bool) -> World {
+    let world = deployed("app, requireApproval: true");
+    let unapproved = world.merge(world.reviewed(&[set("app", 1)]));
+    if !is_first_run_dropped {
+        unapproved.run().ends(1, "app=unreviewed");
+    }
+    world.merge(approved_by_first_author(&world, &rename("web, requireApproval: true", "app", 1)));
+    world
+}
+
+fn approved_by_first_author(world: &World, files: &[(String, String)]) -> u64 {
+    let pull = world.reviewed(files);
+    world.github.state().pull(pull).author = "maintainer".to_owned();
+    world.github.state().review(pull, "author", "APPROVED");
+    pull
+}
+
+#[test]
+fn a_history_follows_a_rename_although_the_same_run_sees_the_old_id_reused() {
+    for is_first_run_dropped in [false, true] {
+        let world = with_unseen_rename(is_first_run_dropped);
+        let (name, text) = config(&["web, requireApproval: true", "app"]);
+        let pull = world.reviewed(&[file(name, text), file("app/main.tf", holding("fresh", "7"))]);
+        world.merge(pull).run().ends(1, "app=deployed, web=unreviewed").logs("needs somebody other than `author`");
+        assert!(world.objects("app").is_empty() && world.value("fresh") == 7);
+    }
+}
+
+#[test]
+fn a_history_follows_a_rename_although_the_same_run_sees_the_state_moved() {
+    let world = with_unseen_rename(false);
+    let pull = approved_by_first_author(&world, &[set("web", 1)]);
+    world.merge(pull).run().ends(1, "web=unreviewed").logs("needs somebody other than `author`");
+    assert!(world.objects("web").is_empty());
+}
+
+#[test]
+fn missing_consent_is_said_before_a_stack_is_held() {
+    let world = empty_stacks(&["app, deploy: on-request, requireApproval: true"]);
+    world.merge(world.reviewed(&[set("app", 1)])).run().ends(1, "app=unreviewed");
+    let pull = approved_by_first_author(&world, &[extra("app", "x")]);
+    world.merge(pull).run().ends(1, "app=unreviewed").logs("needs somebody other than `author`");
+}
+
+#[test]
+fn a_move_into_an_ignored_directory_is_no_removal() {
+    let config = file("sluiceway.yaml", "ignore: 'archive/**'\nstacks: [{path: '*/*', tool: opentofu}]");
+    let world =
+        World::new(&[config, file("live/app/main.tf", holding("app", "1")), file("live/x/main.tf", holding("x", "1"))]);
+    let pull = world.reviewed(&[file("live/app", GONE), file("archive/app/main.tf", holding("app", "1"))]);
+    let review = world.said(pull, "review");
+    assert_has(&review, "`ignore` now covers `live/app`, in the same directory or in a new one");
+    assert!(!review.contains("destroy"), "{review}");
+}

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use super::{
-    former::{Former, Known, is_absent},
+    former::{Former, Known, Rename, is_absent},
     links::Links,
     range::Range,
 };
@@ -100,8 +100,10 @@ pub async fn read(
         found.strays.extend(change.strays(branch_run, &found.former));
         found.add(change, claims);
     }
+    found.follow_reused_ids();
     for (id, resolved_at) in &known.states_resolved_at {
-        found.use_up_reviews_until(*resolved_at, &found.former.id_today(id).clone());
+        let today = found.former.reused_ids.get(id).map_or(found.former.id_today(id), |rename| &rename.to).clone();
+        found.use_up_reviews_until(*resolved_at, &today);
     }
     if range.after.is_none() || range.is_cut {
         found.floor = Some(range.end.position);
@@ -134,6 +136,24 @@ impl RangeChanges {
         if let (Some(number), Ok(reviewed)) = (change.template.number(), change.review) {
             self.reviewed_at.insert(number, reviewed.review.written_at);
             self.records.insert(number, reviewed.review.record);
+        }
+    }
+
+    /// Up to its rename, a change to an id that has been reused since was a change to the renamed stack.
+    fn follow_reused_ids(&mut self) {
+        for (old, Rename { at, to }) in &self.former.reused_ids {
+            let of_old_id = self.changes.entry(old.clone()).or_default();
+            let earlier: Vec<_> = of_old_id.extract_if(.., |change| change.position <= at.position).collect();
+            let changes = self.changes.entry(to.clone()).or_default();
+            changes.retain(|change| {
+                change.position >= at.position || earlier.iter().all(|it| it.position != change.position)
+            });
+            for mut change in earlier.into_iter().filter(|change| change.position < at.position) {
+                change.guards = self.former.guards_of(to, change.position);
+                change.review.iter_mut().for_each(|reviewed| reviewed.former_id = Some(old.clone()));
+                changes.push(change);
+            }
+            changes.sort_by_key(|change| change.position);
         }
     }
 

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::range::Range;
 use crate::commands::BranchRun;
 use crate::core::ids::{CommitId, StackId};
-use crate::core::ledger::{Ledger, Position};
+use crate::core::ledger::{BranchPoint, Ledger, Position};
 use crate::core::stack::{Changed, Guards, LastSeen, OtherStacks, Renames, Settings, Stack, lineage};
 use crate::github;
 
@@ -36,6 +36,8 @@ pub struct Former {
     pub renames: Renames,
     /// The same with those that it has followed already. A pull request may have been reviewed under any of these ids.
     pub all_renames: Renames,
+    /// The renamed stacks whose old id a later change has given to another stack, by that id.
+    pub reused_ids: BTreeMap<StackId, Rename>,
     /// The stacks that are gone without a successor.
     pub vanished: BTreeMap<StackId, LastSeen>,
     /// The removed or ignored stacks whose changes we keep recording. If one comes back, those changes may need a
@@ -43,6 +45,12 @@ pub struct Former {
     pub watched_while_away: BTreeSet<StackId>,
     /// The guards that the change at a position has loosened, by the id that their stack has today.
     guards: BTreeMap<Position, BTreeMap<StackId, Guards>>,
+}
+
+pub struct Rename {
+    pub at: BranchPoint,
+    /// The id that the stack has today.
+    pub to: StackId,
 }
 
 impl Known {
@@ -102,10 +110,18 @@ impl Former {
         looks.extend(range.replaces.as_ref().map(|head| (range.end.position, head)));
 
         let mut former = Self { renames: known.to_follow.clone(), ..Self::default() };
-        for (position, commit) in looks {
-            let stacks = branch_run.stacks_before(commit, &branch_run.compare_since(commit).await?).await?;
-            former.add(branch_run, position, &stacks);
+        let mut earlier = Vec::new();
+        for (position, base) in looks.into_iter().rev() {
+            let stacks = branch_run.stacks_before(base, &branch_run.compare_since(base).await?).await?;
+            // A later change may have moved a renamed stack's state, or reused its id. Today's stacks then hide the rename.
+            if let Some(last) = range.commit_at(position).filter(|_| position < range.end.position) {
+                let renames = branch_run.renames_of_change(&stacks, base, last).await?;
+                former.add_renames(branch_run, BranchPoint::new(position, last), renames);
+            }
+            former.renames.extend(stacks.renames(&project.catalog));
+            earlier.push((position, stacks));
         }
+        earlier.iter().rev().for_each(|(position, stacks)| former.add(branch_run, *position, stacks));
         let left = former.vanished.keys().filter(|id| former.needed_approval(id)).chain(&known.guarded);
         // A stack that needs an approval may read the outputs of any ignored stack, once that one is back.
         let mut listed = project.catalog.stacks().iter().chain(&project.ignored);
@@ -118,6 +134,27 @@ impl Former {
         let followed: Vec<_> = known.followed.iter().map(|(old, new)| (old.clone(), today(new))).collect();
         former.all_renames = followed.into_iter().chain(former.renames.clone()).collect();
         Ok(former)
+    }
+
+    /// Adds the renames of one change. Those of all later changes must have been added.
+    fn add_renames(&mut self, branch_run: BranchRun<'_>, at: BranchPoint, renames: Renames) {
+        let (run, later) = (branch_run.run, self.renames_after(at.position));
+        for (old, new) in &renames {
+            let to = later.get(new).unwrap_or(new).clone();
+            match (run.catalog().get(old), run.catalog().get(&to)) {
+                (None, Some(_)) => drop(self.renames.insert(old.clone(), to)),
+                (Some(_), Some(_)) if *old != to && run.scope.holds(old) && run.scope.holds(&to) => {
+                    self.reused_ids.insert(old.clone(), Rename { at: at.clone(), to });
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// The ids of today, for those that the stacks had just before the change at this position.
+    fn renames_after(&self, position: Position) -> Renames {
+        let reused = self.reused_ids.iter().filter(|(_, rename)| rename.at.position >= position);
+        self.renames.clone().into_iter().chain(reused.map(|(old, rename)| (old.clone(), rename.to.clone()))).collect()
     }
 
     fn add(&mut self, branch_run: BranchRun<'_>, position: Position, before: &OtherStacks) {
@@ -134,9 +171,9 @@ impl Former {
                 false => *last_seen = LastSeen::of(stack, own_location(stack)),
             }
         }
+        let renames = self.renames_after(position);
         let loosened = self.guards.entry(position).or_default();
-        let continued =
-            before.continued(catalog, &self.renames).into_iter().map(|(old, new)| (old, &new.id, &new.settings));
+        let continued = before.continued(catalog, &renames).into_iter().map(|(old, new)| (old, &new.id, &new.settings));
         // A stack that leaves loses all its guards. They hold for it again if it comes back.
         let has_left = |old: &&Stack| self.vanished.contains_key(&old.id) && !self.renames.contains_key(&old.id);
         let left = before.stacks.values().filter(has_left).filter(|old| !old.settings.destroy);
@@ -157,9 +194,10 @@ impl Former {
         self.guards.get(&position)?.get(id).cloned()
     }
 
-    /// Whether the stack needed an approval anywhere in the range.
+    /// Whether a stack with this id may have needed an approval anywhere in the range.
     pub fn needed_approval(&self, id: &StackId) -> bool {
-        self.guards.values().any(|guards| guards.get(id).is_some_and(|guards| guards.require_approval))
+        self.reused_ids.contains_key(id)
+            || self.guards.values().any(|guards| guards.get(id).is_some_and(|guards| guards.require_approval))
     }
 
     pub fn id_today<'a>(&'a self, id: &'a StackId) -> &'a StackId {

@@ -226,9 +226,12 @@ async fn land(
         trigger.branch_run.run.log.say(format!("`{old}` is renamed to `{id}`, and its history goes with it."));
         then.push(StackEvent::renamed(&range.end, id).of(old));
     }
+    let first =
+        former.reused_ids.iter().map(|(old, rename)| StackEvent::renamed(&rename.at, &rename.to).of(old)).collect();
     let covers = Some(scope.stacks.patterns().to_vec()).filter(|globs| journal.ledger().covers.as_ref() != Some(globs));
     let (after, after_position) = after.map(|head| (head.commit, head.position)).unzip();
-    let landing = Landing { after, after_position, head: range.end, changes, rewritten, floor, covers, adopted, then };
+    let landing =
+        Landing { after, after_position, head: range.end, changes, rewritten, floor, covers, adopted, first, then };
     journal.record([Event::Landed(landing.into())]);
     (located.adds_commits, located.handovers, located.at.strays) = (true, handovers, strays);
     (located.at.records, located.at.vanished, located.at.renames) = (records, former.vanished, former.all_renames);

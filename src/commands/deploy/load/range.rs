@@ -50,6 +50,10 @@ impl Range {
         self.history.mainline().get(usize::try_from(position - self.start() - 1).ok()?)?.parents.first()
     }
 
+    pub fn commit_at(&self, position: Position) -> Option<&CommitId> {
+        Some(&self.history.mainline().get(usize::try_from(position - self.start() - 1).ok()?)?.id)
+    }
+
     /// The position of a commit in the range, or of the one that it begins after.
     pub fn position_of(&self, commit: &CommitId) -> Option<Position> {
         match self.history.position_of(commit) {
