@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 
-use super::sensitive::Secrets;
+use super::{
+    outputs::{StackOutputs, Upstream},
+    sensitive::Secrets,
+};
 use crate::core::diff::{ParsedPlan, PreviewRequest, Refresh, ValueRules};
 use crate::core::failure::{Failure, Notice};
 use crate::core::ids::StackId;
@@ -28,7 +31,8 @@ pub trait Driver {
     /// Says which init the stack needs, without running it.
     fn describe_init(&self, session: &Session<'_>) -> Init;
 
-    async fn init(&self, session: &Session<'_>, context: InitContext) -> Result<(), Failure>;
+    /// An init that reads the outputs of other stacks takes those of `upstream` from there.
+    async fn init(&self, session: &Session<'_>, context: InitContext, upstream: &[Upstream]) -> Result<(), Failure>;
 
     /// Inits this stack alone, after its preview lacked a provider. The stack then needs [`Access::Exclusive`].
     async fn init_for_itself(&self, _session: &Session<'_>) -> Result<(), Failure> {
@@ -41,6 +45,19 @@ pub trait Driver {
         request: PreviewRequest,
         rules: &ValueRules,
     ) -> Result<Previewed<'d>, Failure>;
+
+    /// Previews the stack as if `upstream` had deployed these outputs. The plan that it gives must never be deployed.
+    /// Gives `None` if the stack reads none of the outputs that change.
+    async fn preview_ahead<'d>(
+        &'d self,
+        session: &Session<'_>,
+        request: PreviewRequest,
+        rules: &ValueRules,
+        upstream: &[Upstream],
+    ) -> Result<Option<Previewed<'d>>, Failure>;
+
+    /// All outputs in the stack's state, for the previews of its dependents.
+    async fn deployed_outputs(&self, session: &Session<'_>) -> Result<StackOutputs, Failure>;
 
     /// The values that the plan's JSON marks sensitive.
     fn sensitive_values<'t>(&self, document: &'t str) -> Result<Secrets<'t>, Failure>;
@@ -83,6 +100,8 @@ pub struct Previewed<'d> {
     pub plan: Box<dyn Plan + 'd>,
     /// The tool's JSON, which holds every value. It may be empty, unless the stack's settings need the JSON.
     pub document: Vec<u8>,
+    /// Only if the stack has dependents, and its outputs change or it has no state yet.
+    pub outputs: Option<StackOutputs>,
 }
 
 pub enum Output {

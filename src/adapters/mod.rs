@@ -11,6 +11,7 @@ pub mod findings;
 mod json;
 mod opentofu;
 mod outline;
+pub(crate) mod outputs;
 mod pulumi;
 mod search;
 mod sensitive;

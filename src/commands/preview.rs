@@ -13,7 +13,7 @@ use crate::core::markup::Markup;
 use crate::core::outcome::{Outcome, StackResult};
 use crate::core::stack::{Catalog, Shard, Stack};
 use crate::core::text::count;
-use crate::engine::{Planned, StillNeeded};
+use crate::engine::{Inits, Planned, StillNeeded};
 use crate::render::words;
 
 const STILL_IN_USE: &str =
@@ -66,7 +66,7 @@ async fn announce_and_preview(run: &Run<'_>, stacks: &[&Stack], refresh: Refresh
 /// The outcomes are sorted by id.
 pub(super) async fn all(run: &Run<'_>, stacks: &[&Stack], refresh: Refresh) -> Vec<Outcome> {
     run.log.begin_progress(stacks.len());
-    run.engine.prepare(stacks, Purpose::Show).await;
+    run.engine.prepare(stacks, Inits::All).await;
     let mut running = stream::iter(stacks).map(|stack| one(run, stack, refresh)).buffer_unordered(run.concurrency);
     let mut outcomes = Vec::new();
     while let Some(outcome) = running.next().await {

@@ -34,6 +34,8 @@ pub enum Reason {
     OlderRelease,
     StateNotSaved,
     IgnoredDependent,
+    /// The stack reads outputs that a dependency has yet to deploy, and no preview can stand in for them.
+    AwaitsOutputs,
 }
 
 impl Reason {

@@ -116,6 +116,7 @@ impl StackResult {
                 None => Self::Pending(preview),
             },
             Err(failure) if failure.reason == Reason::Excluded => Self::Skipped(failure),
+            Err(failure) if failure.reason == Reason::AwaitsOutputs => Self::Waiting(failure),
             Err(failure) => Self::failed(failure, None),
         }
     }

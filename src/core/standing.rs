@@ -147,7 +147,9 @@ impl Outcome {
 
 fn why(result: &StackResult) -> Option<Why<'_>> {
     match result {
-        StackResult::Waiting(failure) if failure.reason != Reason::NoStateYet => Some(Why::WaitsForDependency(failure)),
+        StackResult::Waiting(failure) if !matches!(failure.reason, Reason::NoStateYet | Reason::AwaitsOutputs) => {
+            Some(Why::WaitsForDependency(failure))
+        }
         StackResult::StepsUnfinished { failure, deployed_now: None, .. } => Some(Why::StepsLeft(failure)),
         _ if result.failure().is_some() => result.failure().map(Why::Failed),
         StackResult::Stopped(_, cause) => Some(Why::Stopped(cause)),

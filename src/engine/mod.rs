@@ -2,6 +2,7 @@
 
 mod capacity;
 mod installer;
+mod known_outputs;
 mod observer;
 mod pipeline;
 mod policies;
@@ -16,9 +17,10 @@ pub use capacity::default_concurrency;
 pub use observer::DeployObserver;
 pub use toolbox::Toolbox;
 
-use crate::core::diff::{Preview, PreviewRequest, Purpose};
+use crate::core::diff::{Assumption, Preview, PreviewRequest};
 use crate::core::failure::Failure;
 use crate::core::gate::Permit;
+use crate::core::ids::StackId;
 use crate::core::outcome::Outputs;
 use crate::core::stack::Stack;
 use crate::core::unsaved::UnsavedState;
@@ -27,9 +29,18 @@ use crate::core::unsaved::UnsavedState;
 #[async_trait(?Send)]
 pub trait Engine {
     /// Installs the stacks' programs and runs their inits, one at a time. A failure is reported by the stack's preview.
-    async fn prepare(&self, stacks: &[&Stack], purpose: Purpose);
+    async fn prepare(&self, stacks: &[&Stack], inits: Inits);
 
     async fn preview<'s>(&'s self, stack: &'s Stack, request: PreviewRequest) -> Result<Planned<'s>, Failure>;
+
+    /// Previews a stack with other outputs than its dependencies' states have. Such a preview has no plan to deploy.
+    /// Gives `None` if the stack reads none of the outputs that differ.
+    async fn preview_ahead(
+        &self,
+        stack: &Stack,
+        request: PreviewRequest,
+        outputs: AssumedOutputs<'_>,
+    ) -> Result<Option<Preview>, Failure>;
 
     /// The outputs that the stack's config lists, from its state.
     async fn outputs(&self, stack: &Stack) -> Result<Outputs, Failure>;
@@ -49,6 +60,23 @@ pub trait Engine {
 
     /// Whether the job was cancelled.
     fn is_cancelled(&self) -> bool;
+}
+
+/// Which inits may run before any preview.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Inits {
+    All,
+    /// An init that reads the outputs of dependencies waits for its stack's preview, since those outputs will change.
+    ThoseThatReadNoOutputs,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum AssumedOutputs<'a> {
+    /// The outputs that the last previews of these dependencies have planned.
+    Planned(&'a [&'a StackId]),
+    /// The outputs in the states of these dependencies, made unknown again wherever a review could not know them.
+    /// The dependencies must have been prepared.
+    AsReviewed(&'a [Assumption]),
 }
 
 /// What the run may still ask of a stack that is done.

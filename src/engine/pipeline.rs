@@ -12,7 +12,10 @@ use super::{
     policies::{self, CONFTEST},
     steps, unsaved,
 };
-use crate::adapters::driver::{Access, DeployEnd, Driver, Init, InitContext, InitKey, Output, Plan, Previewed, Serves};
+use crate::adapters::{
+    driver::{Access, DeployEnd, Driver, Init, InitContext, InitKey, Output, Plan, Previewed, Serves},
+    outputs::{StackOutputs, Upstream},
+};
 use crate::core::diff::{Preview, PreviewRequest, ValueRules};
 use crate::core::failure::{Failure, Notice, Reason};
 use crate::core::outcome::Outputs;
@@ -42,6 +45,13 @@ pub struct PreviewRules {
     pub values: ValueRules,
     /// The tool's own diff goes into the log too.
     pub log_diff: bool,
+}
+
+/// A preview that has been through the stack's policies and steps.
+pub struct Checked<'a> {
+    pub preview: Preview,
+    pub plan: Box<dyn Plan + 'a>,
+    pub outputs: Option<StackOutputs>,
 }
 
 /// The stack and the run that a stage works for.
@@ -82,11 +92,16 @@ impl<'a> Pipeline<'a> {
         })
     }
 
-    pub async fn init(&self, in_run: StackInRun<'_>, context: InitContext) -> Result<(), Failure> {
+    pub async fn init(
+        &self,
+        in_run: StackInRun<'_>,
+        context: InitContext,
+        upstream: &[Upstream],
+    ) -> Result<(), Failure> {
         let session = self.session(in_run);
         let mut result = steps::run(&session, &self.background, StepPoint::BeforeInit, None).await;
         if result.is_ok() {
-            result = self.driver.init(&session, context).await;
+            result = self.driver.init(&session, context, upstream).await;
         }
         log_transcript(in_run, &session, &init_title(&self.init.key), &result);
         result
@@ -107,25 +122,61 @@ impl<'a> Pipeline<'a> {
         in_run: StackInRun<'_>,
         request: PreviewRequest,
         rules: &PreviewRules,
-    ) -> Result<(Preview, Box<dyn Plan + 'a>), Failure> {
+    ) -> Result<Checked<'a>, Failure> {
         let mut session = self.session(in_run);
-        let result = self.plan(&session, request, &rules.values).await;
+        let plan = async {
+            steps::run(&session, &self.background, StepPoint::BeforePreview, None).await?;
+            self.check(&session, self.driver.preview(&session, request, &rules.values).await?, &rules.values).await
+        };
+        let result = plan.await;
         let audience = match &result {
-            Ok((preview, _)) => self.log_tool_diff(&mut session, preview, request, rules).await,
+            Ok(Checked { preview, .. }) => self.log_tool_diff(&mut session, preview, request, rules).await,
             Err(_) => Audience::TerminalToo,
         };
         in_run.resources.log.group(&in_run.stack.id, &session.take_transcript(), audience);
         result
     }
 
-    async fn plan(
+    /// The same with the outputs of `upstream`. The tool's own diff never goes into the log, because it would show them.
+    pub async fn preview_ahead(
         &self,
-        session: &Session<'_>,
+        in_run: StackInRun<'_>,
         request: PreviewRequest,
         rules: &ValueRules,
-    ) -> Result<(Preview, Box<dyn Plan + 'a>), Failure> {
-        steps::run(session, &self.background, StepPoint::BeforePreview, None).await?;
-        let Previewed { parsed, plan, document } = self.driver.preview(session, request, rules).await?;
+        mut upstream: Vec<Upstream>,
+    ) -> Result<Option<Checked<'a>>, Failure> {
+        let session = self.session(in_run);
+        let plan = async {
+            steps::run(&session, &self.background, StepPoint::BeforePreview, None).await?;
+            let mut result = self.driver.preview_ahead(&session, request, rules, &upstream).await;
+            // A real plan gets sensitive outputs without their mark, and some code works only because of that.
+            if result.is_err()
+                && upstream.iter_mut().map(|it| it.outputs.forget_sensitive()).filter(|any| *any).count() > 0
+            {
+                session
+                    .note("The preview runs again, with the sensitive outputs of its dependencies as unknown values.");
+                result = self.driver.preview_ahead(&session, request, rules, &upstream).await;
+            }
+            let Some(previewed) = result? else { return Ok(None) };
+            self.check(&session, previewed, rules).await.map(Some)
+        };
+        let result = plan.await;
+        log_transcript(
+            in_run,
+            &session,
+            &format!("{} with the planned outputs of its dependencies", in_run.stack.id),
+            &result,
+        );
+        result
+    }
+
+    async fn check(
+        &self,
+        session: &Session<'_>,
+        previewed: Previewed<'a>,
+        rules: &ValueRules,
+    ) -> Result<Checked<'a>, Failure> {
+        let Previewed { parsed, plan, document, outputs } = previewed;
         let mut preview = Preview::new(&session.stack.id, parsed, &rules.fingerprint_mode)?;
         if session.stack.settings.needs_document() {
             let file = session.private_file(&document)?;
@@ -140,7 +191,7 @@ impl<'a> Pipeline<'a> {
             location: None,
         }));
         let version = self.driver.requirements().first().and_then(|tool| session.version(tool.program));
-        Ok((Preview { tool_version: version.map(ToString::to_string), ..preview }, plan))
+        Ok(Checked { preview: Preview { tool_version: version.map(ToString::to_string), ..preview }, plan, outputs })
     }
 
     /// Adds the tool's own diff to the transcript if `scan.logDiff` asks for it, and says who should see the
@@ -187,6 +238,13 @@ impl<'a> Pipeline<'a> {
         let all = result?;
         let listed = in_run.stack.settings.outputs.iter();
         listed.map(|name| Ok((name.clone(), output_value(name, all.get(name))?))).collect()
+    }
+
+    pub async fn deployed_outputs(&self, in_run: StackInRun<'_>) -> Result<StackOutputs, Failure> {
+        let session = self.session(in_run);
+        let result = self.driver.deployed_outputs(&session).await;
+        log_transcript(in_run, &session, &format!("Outputs of {}", in_run.stack.id), &result);
+        result
     }
 
     pub async fn unlock(&self, in_run: StackInRun<'_>, lock_id: &str) -> Result<(), Failure> {

@@ -14,13 +14,17 @@ use tokio::sync::{Mutex, OwnedMutexGuard, RwLock, RwLockReadGuard, RwLockWriteGu
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    DeployObserver, Engine, PendingDeploy, Planned, StillNeeded,
+    AssumedOutputs, DeployObserver, Engine, Inits, PendingDeploy, Planned, StillNeeded,
     installer::Installer,
-    pipeline::{Pipeline, PreviewRules, StackInRun},
+    known_outputs::KnownOutputs,
+    pipeline::{Checked, Pipeline, PreviewRules, StackInRun},
     state_copy,
 };
-use crate::adapters::driver::{Access, InitContext, InitKey, Plan, Timing};
-use crate::core::diff::{FingerprintMode, PreviewRequest, Purpose, ValueRules};
+use crate::adapters::{
+    driver::{Access, InitContext, InitKey, Plan, Timing},
+    outputs::Upstream,
+};
+use crate::core::diff::{Assumption, FingerprintMode, Preview, PreviewRequest, ValueRules};
 use crate::core::failure::{Failure, Reason};
 use crate::core::gate::Permit;
 use crate::core::ids::StackId;
@@ -46,6 +50,7 @@ pub struct Toolbox<'a> {
     with_steps: HashMap<&'a str, SharedDirectory>,
     /// Outputs that we read before we stop a stack's background processes, because reading them may need a tunnel.
     early_outputs: RefCell<HashMap<StackId, Result<Outputs, Failure>>>,
+    known_outputs: KnownOutputs,
 }
 
 /// A directory whose stacks take turns, because one stack's steps may write files that another's tool reads.
@@ -119,6 +124,7 @@ impl<'a> Toolbox<'a> {
             inits: RefCell::default(),
             init_contexts: RefCell::default(),
             early_outputs: RefCell::default(),
+            known_outputs: KnownOutputs::default(),
         }
     }
 
@@ -143,31 +149,35 @@ impl<'a> Toolbox<'a> {
     }
 
     /// Runs the init unless it has already run. The caller must hold `installer` for writing.
-    async fn init_once(&self, stack: &Stack, pipeline: &Pipeline<'_>) -> Result<(), Failure> {
+    async fn init_once(&self, stack: &Stack, pipeline: &Pipeline<'_>, upstream: &[Upstream]) -> Result<(), Failure> {
         if let Some(result) = self.init_result(&pipeline.init.key) {
             return result;
         }
         let context = self.init_contexts.borrow()[&pipeline.init.key];
-        let result = pipeline.init(self.in_run(stack), context).await;
+        let result = pipeline.init(self.in_run(stack), context, upstream).await;
         self.inits.borrow_mut().insert(pipeline.init.key.clone(), result.clone());
         result
     }
 
     /// Runs an init that had to wait for the stack's dependencies, or gives the result of one that has run.
-    async fn finish_init(&self, stack: &Stack, pipeline: &Pipeline<'_>) -> Result<(), Failure> {
+    async fn finish_init(&self, stack: &Stack, pipeline: &Pipeline<'_>, upstream: &[Upstream]) -> Result<(), Failure> {
         if let Some(result) = self.init_result(&pipeline.init.key) {
             return result;
         }
         let _alone = self.installer.write().await;
-        self.init_once(stack, pipeline).await
+        self.init_once(stack, pipeline, upstream).await
     }
 
     fn inits_in_turn(&self, stack: &Stack) -> bool {
         self.with_steps.get(stack.path.as_str()).is_some_and(|dir| dir.inits_in_turn)
     }
 
-    /// Waits until the stack's directory is free and set up for it.
-    async fn enter_directory(&self, stack: &Stack) -> Result<(Rc<Pipeline<'a>>, DirectoryTurn<'_>), Failure> {
+    /// Waits until the stack's directory is free and set up for it. An init that is still to run gets `upstream`.
+    async fn enter_directory(
+        &self,
+        stack: &Stack,
+        upstream: &[Upstream],
+    ) -> Result<(Rc<Pipeline<'a>>, DirectoryTurn<'_>), Failure> {
         let pipeline = self.pipeline(stack)?;
         let dir = self.with_steps.get(stack.path.as_str());
         let guard = match (dir, dir.and_then(|dir| dir.take_kept_turn(stack))) {
@@ -176,12 +186,12 @@ impl<'a> Toolbox<'a> {
         };
         let mut turn = DirectoryTurn { dir, guard, stack: stack.id.clone(), background: pipeline.background.clone() };
         match turn.guard.as_deref_mut().filter(|_| self.inits_in_turn(stack)) {
-            None => self.finish_init(stack, &pipeline).await?,
+            None => self.finish_init(stack, &pipeline, upstream).await?,
             Some(Some(last)) if *last == stack.id => {}
             Some(last) => {
                 let (_alone, context) = (self.installer.write().await, self.init_contexts.borrow()[&pipeline.init.key]);
                 *last = None;
-                pipeline.init(self.in_run(stack), InitContext { serves_one_stack: true, ..context }).await?;
+                pipeline.init(self.in_run(stack), InitContext { serves_one_stack: true, ..context }, upstream).await?;
                 *last = Some(stack.id.clone());
             }
         }
@@ -197,24 +207,69 @@ impl<'a> Toolbox<'a> {
     }
 
     async fn read_outputs(&self, stack: &Stack) -> Result<Outputs, Failure> {
-        let (pipeline, _directory) = self.enter_directory(stack).await?;
+        let (pipeline, _directory) = self.enter_directory(stack, &[]).await?;
         let _turn = self.turn(&pipeline).await;
         pipeline.outputs(self.in_run(stack)).await
+    }
+
+    /// The dependency with its deployed outputs, as the assumption had them.
+    async fn as_reviewed(&self, assumption: &Assumption) -> Result<Upstream, Failure> {
+        let stack = self.project.catalog.get(&assumption.dependency).ok_or(Reason::NoSuchStack)?;
+        let read = async {
+            let (pipeline, _directory) = self.enter_directory(stack, &[]).await?;
+            let _turn = self.turn(&pipeline).await;
+            pipeline.deployed_outputs(self.in_run(stack)).await
+        };
+        let outputs = read.await;
+        self.free_directory(stack).await;
+        outputs.iter().for_each(|outputs| self.known_outputs.note_secrets(&stack.id, outputs));
+        Ok(Upstream { id: stack.id.clone(), outputs: outputs?.as_assumed(assumption) })
+    }
+
+    /// Stops the stack's background processes, with which it has kept its directory.
+    async fn free_directory(&self, stack: &Stack) {
+        let Ok(pipeline) = self.pipeline(stack) else { return };
+        pipeline.stop_background(self.in_run(stack)).await;
+        if let Some(mut last_init) = self.with_steps.get(stack.path.as_str()).and_then(|dir| dir.take_kept_turn(stack))
+        {
+            // If the stack gets another turn, its `beforeInit` steps must start their processes again.
+            *last_init = None;
+        }
+    }
+
+    /// Runs a preview in the stack's turn. If it lacks a provider, the stack gets an init of its own and a second try.
+    async fn with_providers<T>(
+        &self,
+        stack: &Stack,
+        pipeline: &Pipeline<'_>,
+        preview: impl AsyncFn() -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let turn = self.turn(pipeline).await;
+        let result = preview().await;
+        drop(turn);
+        if !result.as_ref().is_err_and(|failure| failure.reason == Reason::MissingProvider) {
+            return result;
+        }
+        let _alone = self.installer.write().await;
+        pipeline.init_for_itself(self.in_run(stack)).await?;
+        preview().await
     }
 
     fn key(&self) -> Option<&SecretString> {
         if let FingerprintMode::Keyed(key) = &self.fingerprint_mode { Some(key) } else { None }
     }
 
-    fn rules(&self, stack: &Stack) -> PreviewRules {
-        let values = ValueRules::new(self.project.listed.clone(), &stack.settings, self.fingerprint_mode.clone());
+    fn rules(&self, stack: &Stack, request: PreviewRequest) -> PreviewRules {
+        let mut values = ValueRules::new(self.project.listed.clone(), &stack.settings, self.fingerprint_mode.clone());
+        values.also_secret = self.known_outputs.secrets_of(self.project.catalog.graph.dependencies(&stack.id));
+        let values = if request.needs_outlines { values.with_outlines(&stack.settings) } else { values };
         PreviewRules { values, log_diff: self.project.log_diff }
     }
 }
 
 #[async_trait(?Send)]
 impl Engine for Toolbox<'_> {
-    async fn prepare(&self, stacks: &[&Stack], purpose: Purpose) {
+    async fn prepare(&self, stacks: &[&Stack], inits: Inits) {
         let mut installer = self.installer.write().await;
         for stack in stacks {
             self.install_once(&mut installer, stack).await;
@@ -226,30 +281,49 @@ impl Engine for Toolbox<'_> {
             self.init_contexts.borrow_mut().insert(pipeline.init.key.clone(), context);
             let reads_dependencies =
                 pipeline.init.timing == Timing::AfterDependencies && !stack.settings.depends_on.is_empty();
-            if (purpose == Purpose::Show || !reads_dependencies) && !self.inits_in_turn(stack) {
+            if (inits == Inits::All || !reads_dependencies) && !self.inits_in_turn(stack) {
                 // A failure is kept for the stack's preview.
-                let _ = self.init_once(stack, pipeline).await;
+                let _ = self.init_once(stack, pipeline, &[]).await;
             }
         }
     }
 
     async fn preview<'s>(&'s self, stack: &'s Stack, request: PreviewRequest) -> Result<Planned<'s>, Failure> {
-        let (pipeline, _directory) = self.enter_directory(stack).await?;
-        let (in_run, rules) = (self.in_run(stack), self.rules(stack));
-        let turn = self.turn(&pipeline).await;
-        let mut result = pipeline.preview(in_run, request, &rules).await;
-        drop(turn);
-        if result.as_ref().is_err_and(|failure| failure.reason == Reason::MissingProvider) {
-            let _alone = self.installer.write().await;
-            pipeline.init_for_itself(in_run).await?;
-            result = pipeline.preview(in_run, request, &rules).await;
-        }
-        let (preview, plan) = result?;
+        let (pipeline, _directory) = self.enter_directory(stack, &[]).await?;
+        let (in_run, rules) = (self.in_run(stack), self.rules(stack, request));
+        let Checked { preview, plan, outputs } =
+            self.with_providers(stack, &pipeline, async || pipeline.preview(in_run, request, &rules).await).await?;
+        self.known_outputs.note_planned(&stack.id, outputs);
         let plan = preview.denial.clone().map_or(Ok(plan), Err);
         Ok(Planned {
             preview,
             deploy: Box::new(Deploy { toolbox: self, stack, pipeline, plan, turn: None, _directory }),
         })
+    }
+
+    async fn preview_ahead(
+        &self,
+        stack: &Stack,
+        request: PreviewRequest,
+        outputs: AssumedOutputs<'_>,
+    ) -> Result<Option<Preview>, Failure> {
+        let (mut planned, mut deployed) = (Vec::new(), Vec::new());
+        match outputs {
+            AssumedOutputs::Planned(ids) => planned.extend(ids.iter().filter_map(|id| self.known_outputs.planned(id))),
+            AssumedOutputs::AsReviewed(assumptions) => {
+                for assumption in assumptions {
+                    deployed.push(self.as_reviewed(assumption).await?);
+                }
+            }
+        }
+        // The init of a stack that may deploy must see the real outputs.
+        let (pipeline, _directory) = self.enter_directory(stack, &planned).await?;
+        let (in_run, rules, upstream) =
+            (self.in_run(stack), self.rules(stack, request).values, [planned, deployed].concat());
+        let preview = async || pipeline.preview_ahead(in_run, request, &rules, upstream.clone()).await;
+        let Some(checked) = self.with_providers(stack, &pipeline, preview).await? else { return Ok(None) };
+        self.known_outputs.note_planned(&stack.id, checked.outputs);
+        Ok(Some(checked.preview))
     }
 
     async fn outputs(&self, stack: &Stack) -> Result<Outputs, Failure> {
@@ -263,7 +337,7 @@ impl Engine for Toolbox<'_> {
 
     async fn unlock(&self, stack: &Stack, lock_id: &str) -> Result<(), Failure> {
         let unlock = async {
-            let (pipeline, _directory) = self.enter_directory(stack).await?;
+            let (pipeline, _directory) = self.enter_directory(stack, &[]).await?;
             let _turn = self.turn(&pipeline).await;
             pipeline.unlock(self.in_run(stack), lock_id).await
         };
@@ -280,17 +354,12 @@ impl Engine for Toolbox<'_> {
             let outputs = self.read_outputs(stack).await;
             self.early_outputs.borrow_mut().insert(stack.id.clone(), outputs);
         }
-        pipeline.stop_background(self.in_run(stack)).await;
-        if let Some(mut last_init) = self.with_steps.get(stack.path.as_str()).and_then(|dir| dir.take_kept_turn(stack))
-        {
-            // If the stack gets another turn, its `beforeInit` steps must start their processes again.
-            *last_init = None;
-        }
+        self.free_directory(stack).await;
     }
 
     async fn restore(&self, stack: &Stack, unsaved: &UnsavedState, copy: &[u8]) -> Result<(), Failure> {
         let state = state_copy::open(unsaved.copy.as_deref().unwrap_or_default(), copy, self.key())?;
-        let (pipeline, _directory) = self.enter_directory(stack).await?;
+        let (pipeline, _directory) = self.enter_directory(stack, &[]).await?;
         let _turn = self.turn(&pipeline).await;
         pipeline.push_state(self.in_run(stack), &state, unsaved.unreleased_lock).await
     }

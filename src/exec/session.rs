@@ -54,11 +54,22 @@ pub struct Session<'a> {
     /// `None` during a deploy, which has no time limit and logs each line as it comes.
     deadline: Option<Instant>,
     transcript: RefCell<Transcript>,
+    stand_in: RefCell<Option<(&'static str, PathBuf)>>,
+}
+
+/// While this exists, the session starts another file in the place of one of its programs.
+pub struct StandIn<'s>(&'s RefCell<Option<(&'static str, PathBuf)>>);
+
+impl Drop for StandIn<'_> {
+    fn drop(&mut self) {
+        self.0.take();
+    }
 }
 
 impl<'a> Session<'a> {
     pub fn new(resources: &'a RunResources<'a>, stack: &'a Stack, env: Env, programs: Vec<Installed>) -> Self {
-        let mut session = Self { stack, env, programs, resources, deadline: None, transcript: RefCell::default() };
+        let (transcript, stand_in) = Default::default();
+        let mut session = Self { stack, env, programs, resources, deadline: None, transcript, stand_in };
         session.restart_clock();
         session
     }
@@ -103,10 +114,14 @@ impl<'a> Session<'a> {
 
     /// A call of one of the driver's programs, in the stack's directory.
     pub fn call(&self, program: &Program) -> Call {
-        self.call_at(
-            self.installed(program).map_or_else(|| program.name.into(), |installed| installed.path.clone()),
-            &[],
-        )
+        let stand_in = self.stand_in.borrow().clone().filter(|(name, _)| *name == program.name).map(|(_, file)| file);
+        let file = stand_in.or_else(|| Some(self.installed(program)?.path.clone()));
+        self.call_at(file.unwrap_or_else(|| program.name.into()), &[])
+    }
+
+    pub fn stand_in_for(&self, program: &Program, file: PathBuf) -> StandIn<'_> {
+        self.stand_in.replace(Some((program.name, file)));
+        StandIn(&self.stand_in)
     }
 
     pub fn call_at(&self, program: PathBuf, args: &[&str]) -> Call {
@@ -208,7 +223,7 @@ impl<'a> Session<'a> {
     }
 }
 
-fn no_directory(error: std::io::Error) -> Failure {
+pub fn no_directory(error: std::io::Error) -> Failure {
     ToolFault::NoTemporaryDirectory(error.kind()).into()
 }
 

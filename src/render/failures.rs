@@ -32,6 +32,7 @@ pub fn headline(reason: Reason) -> &'static str {
         Reason::OlderRelease => "The ledger cannot be read",
         Reason::StateNotSaved => "The state of a deploy could not be saved",
         Reason::IgnoredDependent => "An ignored stack depends on this retired one",
+        Reason::AwaitsOutputs => "It cannot be previewed yet",
         Reason::Refused => "The command is refused",
     }
 }

@@ -1,6 +1,7 @@
 //! The adapter for OpenTofu and Terraform, on their own or under Terragrunt.
 
 mod address;
+mod backends;
 mod discovery;
 mod driver;
 mod hcl_tree;
@@ -9,6 +10,7 @@ mod options;
 mod origins;
 mod parse;
 mod programs;
+mod redirect;
 
 use std::collections::BTreeMap;
 

@@ -20,6 +20,7 @@ use crate::adapters::{
         Access, DeployEnd, Driver, Init, InitContext, InitKey, Output, Plan, Previewed, RefusedState, Serves, Timing,
     },
     json::BadJson,
+    outputs::{StackOutputs, Upstream},
     sensitive::Secrets,
     state_lock::NOT_THAT_LOCK,
 };
@@ -162,7 +163,7 @@ impl Driver for StackDriver {
         Init { key, timing: Timing::AtTheStart, access: Access::Shared }
     }
 
-    async fn init(&self, session: &Session<'_>, _: InitContext) -> Result<(), Failure> {
+    async fn init(&self, session: &Session<'_>, _: InitContext, _: &[Upstream]) -> Result<(), Failure> {
         if !session.options().install_dependencies {
             return Ok(());
         }
@@ -185,7 +186,21 @@ impl Driver for StackDriver {
         let second =
             if names.need_a_second_preview() { Some(self.run_preview(session, refresh).await?.1) } else { None };
         let parsed = parse::parse(&captured_text(&output)?, second.as_ref(), rules, refresh)?;
-        Ok(Previewed { parsed, plan: Box::new(UpdatePlan { driver: self, refresh }), document: output })
+        Ok(Previewed { parsed, plan: Box::new(UpdatePlan { driver: self, refresh }), document: output, outputs: None })
+    }
+
+    async fn preview_ahead<'d>(
+        &'d self,
+        _: &Session<'_>,
+        _: PreviewRequest,
+        _: &ValueRules,
+        _: &[Upstream],
+    ) -> Result<Option<Previewed<'d>>, Failure> {
+        Ok(None)
+    }
+
+    async fn deployed_outputs(&self, _: &Session<'_>) -> Result<StackOutputs, Failure> {
+        Ok(StackOutputs::default())
     }
 
     fn sensitive_values<'t>(&self, document: &'t str) -> Result<Secrets<'t>, Failure> {

@@ -8,13 +8,13 @@ use tokio::time::Instant;
 use super::{context::Context, stack_run::StackRun, throttle::PlaceInWave};
 use crate::commands::preview;
 use crate::core::deploy::{Schedule, SettledStack, Turn};
-use crate::core::diff::{Preview, Purpose, Refresh};
+use crate::core::diff::{Preview, Refresh};
 use crate::core::failure::Notice;
 use crate::core::ledger::{Event, RunPhase};
 use crate::core::outcome::StackResult;
 use crate::core::stack::Stack;
 use crate::core::state::State;
-use crate::engine::StillNeeded;
+use crate::engine::{Inits, StillNeeded};
 
 const GONE: &str = "A later commit has renamed or removed this stack, or given it to another scope. Post `/sluiceway status` to learn where it stands.";
 
@@ -29,7 +29,7 @@ enum TurnEnd<'a> {
 pub async fn run(context: &Context<'_>, mut schedule: Schedule<'_>, is_push: bool) -> Vec<SettledStack> {
     let is_ours = |stack: &&Stack| context.superseding(&stack.id).is_none();
     let ours: Vec<&Stack> = schedule.waiting().iter().copied().filter(is_ours).collect();
-    context.run.engine.prepare(&ours, Purpose::Deploy).await;
+    context.run.engine.prepare(&ours, Inits::ThoseThatReadNoOutputs).await;
 
     let mut stacks = first_turns(context, &mut schedule).await;
     second_turns(context, &mut schedule, &mut stacks).await;

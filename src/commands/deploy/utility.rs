@@ -9,11 +9,11 @@ use super::{
 use crate::commands::{BranchRun, RunResult, fault::RunFault};
 use crate::core::comment_commands::UtilityCommand;
 use crate::core::deploy::Refusal;
-use crate::core::diff::Purpose;
 use crate::core::failure::Failure;
 use crate::core::ids::StackId;
 use crate::core::stack::Stack;
 use crate::core::unsaved::{StateRemedy, UnsavedState};
+use crate::engine::Inits;
 use crate::render::{answers, report};
 
 /// The utility commands of one comment.
@@ -77,7 +77,7 @@ impl UtilityRun<'_> {
         let BranchRun { run, github, .. } = self.branch_run;
         let loaded = Loaded::read(Request::Comment(self.branch_run, self.job, self.comment, &[])).await?;
         let stack = loaded.select(run, |selector| selector.admit(&self.comment.by, id)).map_err(Halt::Refused)?;
-        run.engine.prepare(&[stack], Purpose::Show).await;
+        run.engine.prepare(&[stack], Inits::All).await;
         // The init may have taken long, so we read the log once more.
         loaded.journal.sync().await?;
         let applying = loaded.journal.ledger().history(&stack.id).applying_jobs();

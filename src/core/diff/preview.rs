@@ -66,6 +66,7 @@ pub struct ParsedPlan {
     pub changed_outputs: Vec<ChangedOutput>,
     pub notices: Vec<Notice>,
     pub lacks_state: bool,
+    pub assumes: Vec<Assumption>,
     pub outlines: Option<Outlines>,
     /// What an older release makes of the same output, if that gives other changes or other drift.
     pub as_older_release: Option<Box<Self>>,
@@ -149,7 +150,7 @@ impl Preview {
             refresh: Refresh::Off,
             unsteady_paths: Vec::new(),
             lacks_state: parsed.lacks_state,
-            assumes: Vec::new(),
+            assumes: parsed.assumes,
             outlines: parsed.outlines,
             fills_in: None,
             diff,

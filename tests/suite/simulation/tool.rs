@@ -7,15 +7,15 @@ use sluiceway::{
     core::{
         comment_commands::DeployCommand,
         diff::{
-            DiffHash, FingerprintMode, Key, Keys, Leaf, ObjectValues, Op, ParsedPlan, Preview, PreviewRequest, Purpose,
-            Refresh, Side,
+            DiffHash, FingerprintMode, Key, Keys, Leaf, ObjectValues, Op, ParsedPlan, Preview, PreviewRequest, Refresh,
+            Side,
         },
         failure::{Failure, Reason},
         gate::Permit,
         stack::Stack,
         unsaved::UnsavedState,
     },
-    engine::{DeployObserver, Engine, PendingDeploy, Planned},
+    engine::{AssumedOutputs, DeployObserver, Engine, Inits, PendingDeploy, Planned},
 };
 
 use super::{
@@ -104,7 +104,7 @@ impl Tool<'_> {
 
 #[async_trait(?Send)]
 impl Engine for Tool<'_> {
-    async fn prepare(&self, _: &[&Stack], _: Purpose) {
+    async fn prepare(&self, _: &[&Stack], _: Inits) {
         self.work(3000).await;
     }
 
@@ -129,6 +129,15 @@ impl Engine for Tool<'_> {
             (world.states[stack].serial, safety::would_replace_newer_code(&world, self.commit, stack));
         let apply = Apply { tool: self, stack, diff, refresh: request.refresh, serial, is_behind, previewed };
         Ok(Planned { preview, deploy: Box::new(apply) })
+    }
+
+    async fn preview_ahead(
+        &self,
+        _: &Stack,
+        _: PreviewRequest,
+        _: AssumedOutputs<'_>,
+    ) -> Result<Option<Preview>, Failure> {
+        Ok(None)
     }
 
     async fn outputs(&self, _: &Stack) -> Result<sluiceway::core::outcome::Outputs, Failure> {

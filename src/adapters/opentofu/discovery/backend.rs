@@ -1,25 +1,14 @@
 //! A `backend` or `cloud` block, and the address of the state that its settings point to.
 
 use super::{paths, value::Value};
-use crate::adapters::StateAddress;
+use crate::adapters::{
+    StateAddress,
+    opentofu::backends::{DEFAULT_WORKSPACE, KEYS},
+};
 use crate::core::partial_text::PartialText;
 
-/// For each backend: the setting that tells its states apart, and the settings that say where they are stored.
-const KEYS: [(&str, &str, &[&str]); 10] = [
-    ("s3", "key", &["bucket"]),
-    ("azurerm", "key", &["storage_account_name", "container_name"]),
-    ("gcs", "prefix", &["bucket"]),
-    ("oci", "key", &["bucket"]),
-    ("oss", "key", &["bucket", "prefix"]),
-    ("cos", "key", &["bucket", "prefix"]),
-    ("consul", "path", &["address"]),
-    ("http", "address", &[]),
-    ("kubernetes", "secret_suffix", &["namespace"]),
-    ("pg", "schema_name", &[]),
-];
 /// These backends have a default for the setting that tells states apart.
 const WORK_WITHOUT_A_KEY: [&str; 5] = ["gcs", "oci", "oss", "cos", "pg"];
-pub const DEFAULT_WORKSPACE: &str = "default";
 
 #[derive(Debug, Clone)]
 pub struct Backend {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{
-    backend::{Backend, DEFAULT_WORKSPACE},
+    backend::Backend,
     evaluate::Evaluator,
     hcl,
     module::{Module, ModuleLanguage},
@@ -11,7 +11,10 @@ use super::{
 };
 use crate::adapters::{
     StateAddress,
-    opentofu::options::{self, Options},
+    opentofu::{
+        backends::DEFAULT_WORKSPACE,
+        options::{self, Options},
+    },
 };
 use crate::core::partial_text::PartialText;
 use crate::repo::Repo;

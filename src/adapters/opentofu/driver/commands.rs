@@ -1,6 +1,9 @@
 //! The command lines of one stack.
 
-use std::{ffi::OsString, path::Path};
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
 
 use semver::Version;
 
@@ -149,6 +152,11 @@ impl Commands {
             self.add_var_files(session, &mut call);
         }
         call
+    }
+
+    /// Relative to the directory in which the tool runs, or absolute.
+    pub fn data_dir(&self, session: &Session<'_>) -> PathBuf {
+        self.call(session, Phase::AfterInit, &[]).env.get(DATA_DIR).unwrap_or(".terraform".as_ref()).into()
     }
 
     pub fn is_opentofu(&self) -> bool {

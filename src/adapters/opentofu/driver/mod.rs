@@ -1,5 +1,6 @@
 //! Runs the tool for one stack.
 
+mod ahead;
 mod cache;
 mod commands;
 mod damage;
@@ -8,11 +9,13 @@ mod encryption;
 mod errors;
 mod lock_swap;
 mod messages;
+mod outputs;
 mod plan;
 mod plan_arguments;
 mod push;
 mod retired;
 mod shortcut;
+mod stand_in;
 mod state_origin;
 mod text;
 mod unsaved;
@@ -29,10 +32,11 @@ use plan::SavedPlan;
 use serde::Deserialize;
 use wrapper::Wrapper;
 
-use super::{options::Options, parse};
+use super::{options::Options, parse, redirect::states};
 use crate::adapters::{
     driver::{Access, Driver, Init, InitContext, InitKey, Output, Previewed, Serves, Timing},
     json::{self, BadJson},
+    outputs::{StackOutputs, Upstream},
     sensitive::Secrets,
     state_lock::NOT_THAT_LOCK,
 };
@@ -122,7 +126,7 @@ impl Driver for StackDriver {
         }
     }
 
-    async fn init(&self, session: &Session<'_>, context: InitContext) -> Result<(), Failure> {
+    async fn init(&self, session: &Session<'_>, context: InitContext, _: &[Upstream]) -> Result<(), Failure> {
         let cache = cache::run_cache(session);
         let call = self.commands.init(session, context, cache);
         if self.commands.is_isolated(session) {
@@ -178,13 +182,28 @@ impl Driver for StackDriver {
         if self.is_emptied.get() {
             return Ok(retired::empty_preview());
         }
-        match SavedPlan::make(&self.commands, session, request, rules).await {
+        match SavedPlan::make(&self.commands, session, request, rules, None).await {
             // Other tools are running now, so this must not write to the run's provider cache.
             Err(failure) if retired::is_done(&self.commands, session, &failure, None).await => {
                 Ok(retired::empty_preview())
             }
             result => result,
         }
+    }
+
+    async fn preview_ahead<'d>(
+        &'d self,
+        session: &Session<'_>,
+        request: PreviewRequest,
+        rules: &ValueRules,
+        upstream: &[Upstream],
+    ) -> Result<Option<Previewed<'d>>, Failure> {
+        ahead::preview(&self.commands, session, request, rules, upstream).await
+    }
+
+    async fn deployed_outputs(&self, session: &Session<'_>) -> Result<StackOutputs, Failure> {
+        let stdout = self.succeed(session, &self.commands.outputs(session)).await?;
+        Ok(states::deployed(&captured_text(&stdout)?, &outputs::home(&self.commands, session).await?)?)
     }
 
     fn sensitive_values<'t>(&self, document: &'t str) -> Result<Secrets<'t>, Failure> {

@@ -9,12 +9,11 @@ use async_trait::async_trait;
 use tempfile::TempDir;
 
 use super::{
-    DATA_DIR,
     commands::Commands,
     encryption,
     errors::Fault,
     messages::{Messages, watch},
-    plan_arguments, push, state_origin,
+    outputs, plan_arguments, push, state_origin,
     unsaved::SaveWatcher,
     variables,
 };
@@ -25,7 +24,7 @@ use crate::adapters::{
 use crate::core::diff::{ParsedPlan, PreviewRequest, Purpose, ValueRules};
 use crate::core::failure::Failure;
 use crate::exec::{
-    child::{Call, Ended},
+    child::Ended,
     session::{Session, captured_text},
 };
 
@@ -35,12 +34,21 @@ pub struct SavedPlan<'d> {
     dir: TempDir,
 }
 
+/// The tool plans a rewritten copy of the code.
+pub struct Rewritten<'r> {
+    /// The code as it was.
+    pub sources: &'r Sources,
+    /// Turns the plan's JSON into what that code would give.
+    pub as_original: &'r mut dyn FnMut(&str) -> Result<String, Failure>,
+}
+
 impl<'d> SavedPlan<'d> {
     pub async fn make(
         commands: &'d Commands,
         session: &Session<'_>,
         request: PreviewRequest,
         rules: &ValueRules,
+        mut rewritten: Option<Rewritten<'_>>,
     ) -> Result<Previewed<'d>, Failure> {
         let plan = Self { commands, dir: session.private_dir()? };
         let _swap = commands.lock_files.use_own(session);
@@ -57,11 +65,16 @@ impl<'d> SavedPlan<'d> {
             _ => return Err(messages.failure()),
         };
         let is_shown = may_have_changes || session.stack.settings.needs_document();
-        let document = if is_shown { plan.show(session).await? } else { Vec::new() };
+        let mut document = if is_shown { plan.show(session).await? } else { Vec::new() };
+        if let Some(rewritten) = &mut rewritten {
+            document = (rewritten.as_original)(&captured_text(&document)?)?.into();
+        }
         let parsed = match may_have_changes {
             true => {
-                let sources = if rules.fingerprint_mode.is_on() { plan.sources(session, &call).await? } else { None };
-                parse::parse(&captured_text(&document)?, sources.as_ref(), rules, request.refresh)?
+                let (original, needs_sources) = (rewritten.map(|it| it.sources), rules.fingerprint_mode.is_on());
+                let own = if needs_sources && original.is_none() { plan.sources(session).await? } else { None };
+                let sources = original.filter(|_| needs_sources).or(own.as_ref());
+                parse::parse(&captured_text(&document)?, sources, rules, request.refresh)?
             }
             false => ParsedPlan::default(),
         };
@@ -69,15 +82,16 @@ impl<'d> SavedPlan<'d> {
         let notices = messages.seen.notices.into_iter().chain(of_wrapper).collect();
         let mut parsed = ParsedPlan { notices, ..parsed };
         encryption::add_rewrite(commands, session, request, messages.seen.unencrypted_method, &mut parsed).await?;
-        Ok(Previewed { parsed, plan: Box::new(plan), document })
+        let outputs = outputs::planned(commands, session, &document, &parsed).await?;
+        Ok(Previewed { parsed, plan: Box::new(plan), document, outputs })
     }
 
     fn file(&self) -> PathBuf {
         self.dir.path().join("plan")
     }
 
-    /// The files that `call` made this plan from. We ask Terragrunt where the tool ran only if we need to know.
-    async fn sources(&self, session: &Session<'_>, call: &Call) -> Result<Option<Sources>, Failure> {
+    /// The files that this plan was made from. We ask Terragrunt where the tool ran only if we need to know.
+    async fn sources(&self, session: &Session<'_>) -> Result<Option<Sources>, Failure> {
         let in_plan = Sources::in_plan(&self.file(), session.root());
         if in_plan.as_ref().is_some_and(|sources| !sources.may_read_files()) {
             return Ok(in_plan);
@@ -90,7 +104,7 @@ impl<'d> SavedPlan<'d> {
             session.note("Terragrunt did not say where it ran the tool, so the fingerprint covers no file there.");
             return Ok(in_plan);
         };
-        let data_dir = Path::new(call.env.get(DATA_DIR).unwrap_or(".terraform".as_ref()));
+        let data_dir = &self.commands.data_dir(session);
         Ok(Some(in_plan.unwrap_or_else(|| Sources::on_disk(&dir, data_dir, session.root())).run_in(dir)))
     }
 

@@ -32,7 +32,7 @@ impl Plan for NothingToDestroy {
 
 pub fn empty_preview() -> Previewed<'static> {
     let document = json!({"format_version": "1.2", "resource_changes": []}).to_string().into_bytes();
-    Previewed { parsed: ParsedPlan::default(), plan: Box::new(NothingToDestroy), document }
+    Previewed { parsed: ParsedPlan::default(), plan: Box::new(NothingToDestroy), document, outputs: None }
 }
 
 /// Whether the failure does not matter, because the stack is retired and its state is empty.

@@ -12,7 +12,7 @@ use super::{
 use crate::adapters::{
     compare::push_segment,
     json::{BadJson, Json, Shape},
-    opentofu::address::push_key,
+    opentofu::{address::push_key, redirect::UNKNOWN_OUTPUT},
     sensitive::Secrets,
     sides::{Mask, Sides, check_depth},
 };
@@ -146,6 +146,9 @@ impl Converter<'_> {
             return Ok(Value::left_out());
         }
         let is_list = match json.open()? {
+            Shape::Text(text) if text.contains(UNKNOWN_OUTPUT) => {
+                return Ok(Value::opaque("unknown output", [&Value::text(&text)]));
+            }
             Shape::Text(text) => return Ok(Value::text(&self.sources.without_checkout(&text))),
             Shape::Literal(_) => return Ok(Value::literal(json.raw())),
             shape => matches!(shape, Shape::List(_)),

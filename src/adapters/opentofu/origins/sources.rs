@@ -92,6 +92,11 @@ impl Sources {
         Self { modules, checkout: checkout.to_owned(), working_dir: None }
     }
 
+    /// The files of each module, by its directory.
+    pub fn by_directory(&self) -> BTreeMap<&Path, &BTreeMap<String, String>> {
+        self.modules.values().map(|module| (module.dir.as_path(), &module.texts)).collect()
+    }
+
     pub fn code(&self) -> impl Iterator<Item = (&str, &BTreeMap<String, String>)> {
         self.modules.iter().map(|(key, module)| (key.as_str(), &module.texts))
     }

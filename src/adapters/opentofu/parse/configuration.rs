@@ -14,7 +14,7 @@ use serde::Deserialize;
 use crate::adapters::{
     compare::Expressions,
     json::{BadJson, Json, Segment, Shape},
-    opentofu::address::names_in,
+    opentofu::{address::names_in, redirect::AS_WRITTEN},
 };
 use crate::core::diff::{Digest, hash};
 
@@ -114,6 +114,11 @@ impl<'a> Configuration<'a> {
         while let Some((path, NestedModule { resources, module_calls, outputs, variables })) = pending.pop() {
             let mut blocks: HashMap<String, Block<'a>> =
                 resources.into_iter().map(|block| (block.address.clone(), block)).collect();
+            // A read that we have redirected counts with the code that its author wrote.
+            for (twin, as_written) in Vec::from_iter(blocks.extract_if(|address, _| address.ends_with(AS_WRITTEN))) {
+                let read = blocks.get_mut(twin.trim_end_matches(AS_WRITTEN));
+                read.into_iter().for_each(|read| read.expressions = as_written.expressions);
+            }
             for (name, mut call) in module_calls {
                 pending.push((child(&path, &name), call.module.take().map(|module| *module).unwrap_or_default()));
                 call.address = format!("module.{name}");

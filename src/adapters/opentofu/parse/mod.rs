@@ -106,8 +106,10 @@ fn check(plan: &Plan<'_>) -> Result<(), BadPlan> {
 impl PlanParser for Parser<'_> {
     fn changes(&self, comparison: &Comparison<'_>) -> Result<ParsedPlan, Failure> {
         let (mut parsed, mut described) = (ParsedPlan::default(), Described::default());
+        parsed.lacks_state = self.plan.output_changes.iter().flatten().all(|(_, it)| it.sides().old.is_none());
         for resource in self.plan.resource_changes.iter().flatten() {
             let resource: Resource<'_> = resource.parse()?;
+            parsed.lacks_state &= resource.change.sides().old.is_none() || resource.change.importing.is_some();
             let code = self.configuration.of_resource(&resource.address.0);
             let origins = self.evaluator.as_ref().and_then(|evaluator| evaluator.of_resource(&resource.address.0));
             let Some((mut change, values)) = change_of(comparison, &resource, &code, origins.as_ref())? else {

@@ -1,0 +1,83 @@
+//! A script that starts in the place of the tool, during a preview with the planned outputs of dependencies.
+//!
+//! It sends a plan into the rewritten copy of the code. And when Terragrunt asks the tool for a dependency's outputs,
+//! the script knows the dependency by its backend, and answers with the planned ones.
+
+use std::{
+    fs,
+    os::unix::{ffi::OsStrExt, fs::PermissionsExt},
+    path::Path,
+};
+
+use tempfile::TempDir;
+
+use crate::adapters::{
+    opentofu::redirect::{home::Home, states},
+    outputs::Upstream,
+};
+use crate::core::failure::Failure;
+use crate::exec::{
+    program::Program,
+    session::{self, Session, no_directory},
+};
+
+const SCRIPT: &str = r#"#!/bin/sh
+here=${0%/*}
+backend() {
+  while IFS= read -r line; do
+    case $line in *'"lineage":'* | *'"serial":'* | *'"hash":'*) ;; *) printf '%s\n' "$line" ;; esac
+  done <"$1"
+}
+own=${TF_DATA_DIR:-.terraform}/terraform.tfstate
+if [ "$1" = plan ] && [ -f "$here/directory" ]; then
+  set -- "-chdir=$(cat "$here/directory")" "$@"
+  if [ -f "$here/inputs.tfvars.json" ]; then set -- "$@" "-var-file=$here/inputs.tfvars.json"; fi
+elif [ "$1" = output ] && [ -f "$own" ]; then
+  for dependency in "$here"/dependency-*; do
+    if [ "$(cat "$dependency/workspace")" = "${TF_WORKSPACE:-default}" ] && [ "$(backend "$dependency/backend")" = "$(backend "$own")" ]; then
+      : >"$dependency/read"
+      exec cat "$dependency/outputs"
+    fi
+  done
+fi
+exec "$(cat "$here/tool")" "$@"
+"#;
+
+/// The session uses the script until this is dropped, which also deletes the planned values.
+pub struct StandIn<'s> {
+    dir: TempDir,
+    _in_use: session::StandIn<'s>,
+}
+
+impl<'s> StandIn<'s> {
+    pub fn start(session: &'s Session<'_>, tool: &Program, upstream: &[Upstream]) -> Result<Self, Failure> {
+        let (dir, real) = (session.private_dir()?, session.call(tool).program);
+        // Terragrunt tells the tools apart by their file names.
+        let script = dir.path().join(tool.name);
+        let stand_in = Self { _in_use: session.stand_in_for(tool, script.clone()), dir };
+        stand_in.write("tool", real.as_os_str().as_bytes())?;
+        stand_in.write(tool.name, SCRIPT)?;
+        fs::set_permissions(script, fs::Permissions::from_mode(0o700)).map_err(no_directory)?;
+        for (index, dependency) in upstream.iter().enumerate() {
+            let Some(home) = dependency.outputs.home::<Home>() else { continue };
+            let folder = format!("dependency-{index}");
+            fs::create_dir(stand_in.dir().join(&folder)).map_err(no_directory)?;
+            stand_in.write(&format!("{folder}/backend"), home.backend_file)?;
+            stand_in.write(&format!("{folder}/workspace"), home.workspace)?;
+            stand_in.write(&format!("{folder}/outputs"), states::listing(&dependency.outputs))?;
+        }
+        Ok(stand_in)
+    }
+
+    pub fn dir(&self) -> &Path {
+        self.dir.path()
+    }
+
+    pub fn plan_in(&self, dir: &Path) -> Result<(), Failure> {
+        self.write("directory", dir.as_os_str().as_bytes())
+    }
+
+    fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> Result<(), Failure> {
+        fs::write(self.dir().join(name), contents).map_err(no_directory)
+    }
+}
