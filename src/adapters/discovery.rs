@@ -11,7 +11,7 @@ use super::{
 use crate::config::{problem::Problems, yaml::Node};
 use crate::core::partial_text::PartialText;
 use crate::core::path;
-use crate::core::stack::Reads;
+use crate::core::stack::{Reads, ReadsOutputs};
 use crate::repo::Repo;
 
 /// One adapter's discovery in one repository. It reads files, and never starts the tool.
@@ -83,6 +83,7 @@ pub struct DiscoveredStack {
     pub address: Option<StateAddress>,
     /// The states of other stacks that its code reads.
     pub states_read: Vec<StateAddress>,
+    pub reads_outputs: ReadsOutputs,
     /// A warning about a setting that is valid, but probably not what the user meant.
     pub warning: Option<String>,
     pub checker: Option<Box<dyn CheckSetup>>,

@@ -6,7 +6,7 @@ use super::{
     BranchRun, Layout, Run, RunResult, dashboard, deploy,
     fault::RunFault,
     other_commit::SinceOurCommit,
-    preview::{self, Previewer},
+    preview::{self, Previewer, Wanted},
 };
 use crate::core::deploy::settle;
 use crate::core::diff::Refresh;
@@ -37,7 +37,9 @@ pub async fn run(
     let is_wanted = |stack: &&Stack| if named.is_empty() { stack.settings.drift } else { named.contains(&stack.id) };
     let stacks: Vec<&Stack> = run.stacks().filter(is_wanted).collect();
     let writes_issue = !previewer.is_one_shard();
-    let mut result = previewer.previews(run, &stacks, Refresh::On, &[]).await;
+    let mut result = previewer
+        .previews(run, Wanted { stacks: &stacks, followers: None, refresh: Refresh::On, changing_elsewhere: &[] })
+        .await;
     match workflow {
         Some(branch_run) if writes_issue => {
             let written = publish(branch_run, &mut result.outcomes).await;

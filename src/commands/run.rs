@@ -6,6 +6,7 @@ use super::fault::RunFault;
 use crate::core::diff::Digest;
 use crate::core::ids::{CommitId, PullNumber, StackId};
 use crate::core::outcome::Outcome;
+use crate::core::review::chain::Chain;
 use crate::core::stack::{Catalog, Claims, Scope, Stack};
 use crate::engine::Engine;
 use crate::github::{self, Comparison, GitHub, LogName, Revision};
@@ -67,6 +68,10 @@ pub enum Layout {
 impl<'a> Run<'a> {
     pub fn catalog(&self) -> &'a Catalog {
         &self.project.catalog
+    }
+
+    pub fn chain(&self) -> Chain<'a> {
+        Chain { catalog: self.catalog(), scope: self.scope }
     }
 
     /// The stacks that this run handles.

@@ -89,7 +89,8 @@ impl Shards {
     }
 
     /// Gives an outcome for each expected stack. A stack that no shard previewed counts as failed.
-    pub(super) fn join(mut self, expected: &[&Stack], refresh: Refresh) -> RunResult {
+    /// Of the `followers`, it adds those that a shard has previewed.
+    pub(super) fn join(mut self, expected: &[&Stack], followers: &[&Stack], refresh: Refresh) -> RunResult {
         let missing = Failure::new(Reason::MissingShard, "Run the failed jobs again.");
         match self.inputs {
             None => self.faults.push(RunFault::NoShards),
@@ -102,7 +103,9 @@ impl Shards {
         let outcomes = expected.iter().map(|stack| {
             self.outcomes.remove(&stack.id).unwrap_or_else(|| Outcome::previewed(&stack.id, Err(missing.clone())))
         });
-        RunResult { outcomes: outcomes.collect(), faults: self.faults, ..RunResult::default() }
+        let mut outcomes: Vec<Outcome> = outcomes.collect();
+        outcomes.extend(followers.iter().filter_map(|stack| self.outcomes.remove(&stack.id)));
+        RunResult { outcomes, faults: self.faults, ..RunResult::default() }
     }
 }
 

@@ -46,6 +46,11 @@ pub const DEFAULTS: &[Field] = &[
     field("deploy", Kind::Choice(&DeployMode::WORDS), "When a reviewed change deploys without a command."),
     field("requireApproval", Kind::Bool, "A review counts only once somebody else has approved that very diff."),
     field("combineReviews", Kind::Bool, "Also deploy a diff that is exactly the sum of several reviews."),
+    field(
+        "previewDependents",
+        Kind::Bool,
+        "Preview the stacks that read a stack's outputs with the outputs that it plans.",
+    ),
     field("steps", Kind::Map(&[STEPS]), "Shell commands that run in the stack's directory."),
     field("policies", Kind::Texts, "Directories of Rego, from the repository's root, that each plan must pass."),
     field("drift", Kind::Map(&[DRIFT]), "The scheduled drift check."),

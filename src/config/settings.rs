@@ -17,6 +17,7 @@ pub fn apply_defaults(fields: &mut Fields<'_, '_>, settings: &mut Settings) {
     settings.refresh_is_chosen |= fields.node("refresh").is_some();
     set(&mut settings.require_approval, fields.bool("requireApproval"));
     set(&mut settings.combine_reviews, fields.bool("combineReviews"));
+    set(&mut settings.preview_dependents, fields.bool("previewDependents"));
     set(&mut settings.drift, fields.map("drift", keys::DRIFT).bool("enabled"));
     add_steps(&mut fields.map("steps", keys::STEPS), settings);
     for Located { line, text } in fields.texts("policies") {

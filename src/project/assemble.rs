@@ -18,7 +18,7 @@ use crate::config::{fields::Located, problem::Problems};
 use crate::core::diff::Digest;
 use crate::core::globs::Globs;
 use crate::core::ids::StackId;
-use crate::core::stack::{Settings, Stack, StepPoint};
+use crate::core::stack::{ReadsOutputs, Settings, Stack, StepPoint};
 use crate::core::text::{did_you_mean, ticked};
 use crate::repo::Repo;
 
@@ -119,12 +119,21 @@ impl Assembly {
         ignore: &Globs,
         problems: &mut Problems,
     ) {
-        let DiscoveredStack { path, tool, options, mut reads, needs_refresh, is_empty, .. } = found;
+        let DiscoveredStack { path, tool, options, mut reads, needs_refresh, is_empty, reads_outputs, .. } = found;
         reads.paths.extend(stack.settings.policies.iter().cloned());
         reads.opaque.take_if(|_| stack.settings.inputs_complete);
         let state_location = found.address.as_ref().and_then(|address| state_digest(address, &stack.settings));
-        let stack =
-            Stack { path, tool: tool.to_owned(), options, reads, state_location, needs_refresh, is_empty, ..stack };
+        let stack = Stack {
+            path,
+            tool: tool.to_owned(),
+            options,
+            reads,
+            state_location,
+            needs_refresh,
+            is_empty,
+            reads_outputs,
+            ..stack
+        };
         let id = stack.id.clone();
         (facts.depends_on_dirs, facts.remote_states) = (found.depends_on_dirs, found.states_read);
         if ignore.matches_id(&id) {
@@ -200,6 +209,7 @@ fn state_digest(address: &StateAddress, settings: &Settings) -> Option<Digest> {
 fn expect_generated_code(found: &mut DiscoveredStack) {
     found.reads.opaque = Some("its `beforeInit` steps generate its code".to_owned());
     (found.is_empty, found.state, found.address, found.checker) = (false, None, None, None);
+    found.reads_outputs = ReadsOutputs::Maybe;
 }
 
 /// The indexes of the entries that only add settings.

@@ -31,6 +31,9 @@ pub fn outcomes(outcomes: &[Outcome]) -> String {
         if let Some(why) = Markup::Plain.why(outcome) {
             out += &format!("  {}\n", escape::visible(&why));
         }
+        if let Some(because) = outcome.preview().and_then(|preview| Markup::Plain.assumptions(preview)) {
+            out += &format!("  Previewed with planned outputs, {}\n", escape::visible(&because));
+        }
         if let Some(preview) = outcome.preview().filter(|it| outcome.state() == State::InSync && it.changes_outputs()) {
             out += &format!("  Only outputs change: {}.\n", Markup::Plain.outputs(preview));
         }

@@ -2,7 +2,7 @@
 
 use super::failures;
 use crate::core::comment_commands::Recovery;
-use crate::core::diff::{Counts, Preview};
+use crate::core::diff::{Assumption, Counts, Preview};
 use crate::core::failure::{Failure, Location, Notice, Reason};
 use crate::core::gate::{Cause, Moved, Source};
 use crate::core::ids::{CommitId, PullNumber, StackId};
@@ -51,6 +51,20 @@ impl Markup {
     /// The names of the outputs that change.
     pub fn outputs(self, preview: &Preview) -> String {
         self.names(&preview.changed_outputs.iter().map(|output| &output.name).collect::<Vec<_>>())
+    }
+
+    /// "because `net` changes `id`." It is `None` if the preview has read its dependencies' outputs from their states.
+    pub fn assumptions(self, preview: &Preview) -> Option<String> {
+        let reason = |it: &Assumption| match it.outputs.is_empty() {
+            true => format!("{} has no state yet", self.name(&it.dependency)),
+            false => format!("{} changes {}", self.name(&it.dependency), self.names(&it.outputs)),
+        };
+        let reasons: Vec<String> = preview.assumes.iter().take(MOST_NAMES).map(reason).collect();
+        let unknown = match preview.assumes.iter().any(|it| !it.unknown.is_empty()) {
+            true => " Some of that is known only after the deploy, so an update or a replace may turn out to be less.",
+            false => "",
+        };
+        (!reasons.is_empty()).then(|| format!("because {}.{unknown}", listed(reasons)))
     }
 
     /// Why the stack stands where it does, if that takes a sentence.

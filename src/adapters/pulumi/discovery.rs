@@ -23,7 +23,7 @@ use crate::config::{
 use crate::core::limits;
 use crate::core::partial_text::PartialText;
 use crate::core::path;
-use crate::core::stack::Reads;
+use crate::core::stack::{Reads, ReadsOutputs};
 use crate::repo::Repo;
 
 /// The extensions of a project file, in the order in which Pulumi tries them.
@@ -210,6 +210,7 @@ impl<'a> Project<'a> {
             state: None,
             address: Some(address),
             states_read: self.states_read.clone(),
+            reads_outputs: ReadsOutputs::No,
             warning: self.warning.clone(),
             checker: None,
             is_empty: false,

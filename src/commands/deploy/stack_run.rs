@@ -7,7 +7,7 @@ use tracing::{Instrument, debug_span};
 use super::{apply::apply, context::Context, recover::recover, throttle::PlaceInWave, trace};
 use crate::commands::preview;
 use crate::core::deploy::{Findings, FollowUp, SettledStack, dependents, settle};
-use crate::core::diff::{Preview, Purpose, Refresh};
+use crate::core::diff::{Preview, PreviewRequest, Purpose, Refresh};
 use crate::core::escape;
 use crate::core::failure::{Failure, Notice, Reason};
 use crate::core::gate::{self, Authority, Blocker, Cause, Decision, Evidence, Facts};
@@ -235,7 +235,9 @@ impl StackRun<'_> {
 
     async fn preview(&self, purpose: Purpose, refresh: Refresh) -> Result<Planned<'_>, Failure> {
         let _slot = self.context.throttle.tool_slot().await;
-        preview::plan(self.context.run, self.stack, purpose, refresh).instrument(debug_span!("preview")).await
+        preview::plan(self.context.run, self.stack, PreviewRequest::new(purpose, refresh))
+            .instrument(debug_span!("preview"))
+            .await
     }
 
     async fn show(&self, refresh: Refresh) -> Result<Preview, Failure> {

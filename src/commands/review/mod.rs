@@ -9,7 +9,10 @@ use std::collections::BTreeSet;
 
 pub use change::{Change, OpenPull};
 
-use super::{BranchRun, Layout, Run, RunResult, preview::Previewer};
+use super::{
+    BranchRun, Layout, Run, RunResult,
+    preview::{Previewer, Wanted},
+};
 use crate::core::diff::Refresh;
 use crate::core::ids::StackId;
 use crate::core::markup::Markup;
@@ -59,10 +62,14 @@ pub async fn run(
     let is_claimed = |stack: &&Stack| change.is_none() || notes.claims.contains_key(&stack.id);
     let is_named = |stack: &&Stack| named.is_empty() || named.contains(&stack.id);
     let stacks: Vec<&Stack> = run.stacks().filter(is_claimed).filter(is_named).collect();
-    stacks.iter().for_each(|stack| notes.add_twins(stack, run.twins_of(stack)));
+    let followers: Vec<&Stack> = run.chain().followers(&stacks).into_iter().filter(is_named).collect();
     let elsewhere = change.as_ref().map(|change| change.claims_in_other_scopes(run)).unwrap_or_default();
     let writes_comment = !previewer.is_one_shard();
-    let mut result = previewer.previews(run, &stacks, refresh, &elsewhere).await;
+    let wanted = Wanted { stacks: &stacks, followers: Some(&followers), refresh, changing_elsewhere: &elsewhere };
+    let mut result = previewer.previews(run, wanted).await;
+    let previewed = result.outcomes.iter().filter_map(|outcome| run.catalog().get(&outcome.id));
+    previewed.for_each(|stack| notes.add_twins(stack, run.twins_of(stack)));
+    notes.readers_elsewhere = run.chain().readers_elsewhere(&result.outcomes);
     change.iter().for_each(|change| change.add_provider_notices(run, &mut result.outcomes));
     if writes_comment {
         if let Some(branch_run) = in_workflow {

@@ -19,6 +19,9 @@ pub struct Assumption {
     /// The sum of the dependency's diff, which brings these outputs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sum: Option<Digest>,
+    /// The sums of the diffs further up the chain, whose unknown outputs went into the dependency's own preview.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub further_up: Option<Digest>,
     /// The changed outputs that the stack's code names.
     pub outputs: Vec<String>,
     /// For each output that is not wholly known before the deploy, its unknown places.

@@ -13,6 +13,7 @@ use super::{
 use crate::core::compat::{locations::WithFileLocations, origins::WithoutOrigins};
 use crate::core::failure::{Failure, Notice};
 use crate::core::ids::StackId;
+use crate::core::stack::Settings;
 
 /// Whether a preview reads the real objects, or compares the code with the state alone.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -55,6 +56,17 @@ pub struct PreviewRequest {
     pub refresh: Refresh,
     /// The preview will be compared with one that assumed other outputs.
     pub needs_outlines: bool,
+}
+
+impl PreviewRequest {
+    pub fn new(purpose: Purpose, refresh: Refresh) -> Self {
+        Self { purpose, refresh, needs_outlines: false }
+    }
+
+    /// A stack's settings can ask for a refresh too.
+    pub fn for_stack(self, settings: &Settings) -> Self {
+        Self { refresh: self.refresh.or(settings.refresh), ..self }
+    }
 }
 
 /// What an adapter makes of its tool's output.

@@ -1,5 +1,6 @@
 //! What counts as a review.
 
+pub mod chain;
 pub mod difference;
 pub mod drift_issue;
 mod pull;

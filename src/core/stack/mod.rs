@@ -46,6 +46,17 @@ pub struct Stack {
     pub is_empty: bool,
     /// For a retired stack: the ignored stacks that depend on it and are not retired themselves.
     pub ignored_dependents: Vec<StackId>,
+    pub reads_outputs: ReadsOutputs,
+}
+
+/// Whether a stack's code reads the outputs of other stacks, as far as the checkout tells.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum ReadsOutputs {
+    #[default]
+    No,
+    /// Some of its code comes from elsewhere.
+    Maybe,
+    Yes,
 }
 
 impl Stack {
@@ -88,6 +99,8 @@ pub struct Settings {
     pub deploy: DeployMode,
     pub require_approval: bool,
     pub combine_reviews: bool,
+    /// Whether the stacks that read this one's outputs are previewed with the outputs that it plans.
+    pub preview_dependents: bool,
     pub drift: bool,
     /// Shell commands, by when they run.
     pub steps: BTreeMap<StepPoint, Vec<String>>,
@@ -218,6 +231,7 @@ impl Default for Settings {
             deploy: DeployMode::OnMerge,
             require_approval: false,
             combine_reviews: false,
+            preview_dependents: true,
             drift: true,
             steps: BTreeMap::new(),
             policies: Vec::new(),

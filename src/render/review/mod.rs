@@ -1,5 +1,6 @@
 //! The review comment: what a merge would do.
 
+mod chain;
 mod kept;
 mod notes;
 
@@ -21,7 +22,7 @@ use super::{
 use crate::core::diff::{Counts, Preview};
 use crate::core::escape;
 use crate::core::failure::Failure;
-use crate::core::ids::CommitId;
+use crate::core::ids::{CommitId, StackId};
 use crate::core::markup::Markup;
 use crate::core::outcome::Outcome;
 use crate::core::stack::Catalog;
@@ -45,7 +46,7 @@ pub struct Previews<'a> {
 
 /// The outcomes that a reviewer must look at.
 struct Notable<'a> {
-    /// Those that destroy the most come first.
+    /// In the order of their deploys. Where the order is free, those that destroy the most come first.
     pending: Vec<&'a Outcome>,
     failed: Vec<&'a Outcome>,
     waiting: Vec<&'a Outcome>,
@@ -65,7 +66,9 @@ impl Previews<'_> {
         if !notable.is_empty() {
             page.text(Priority::Always, format!("### {}: {}\n\n", self.byline.name(), self.headline(&notable)));
         }
-        if let Some(caution) = caution(&notable.pending) {
+        let mut by_destroys = notable.pending.clone();
+        by_destroys.sort_by_cached_key(|outcome| Reverse(outcome.destroys()));
+        if let Some(caution) = caution(&by_destroys) {
             page.text(Priority::Always, caution);
         }
         self.add_failures(&mut page, &notable.failed);
@@ -86,13 +89,22 @@ impl Previews<'_> {
 
     fn notable(&self) -> Notable<'_> {
         let mut pending = self.in_state(State::Pending);
-        pending.sort_by_cached_key(|outcome| Reverse(outcome.destroys()));
+        pending.sort_by_cached_key(|outcome| (self.depth(&outcome.id), Reverse(outcome.destroys())));
         Notable {
             pending,
             failed: self.in_state(State::Failed),
             waiting: self.in_state(State::Waiting),
             kept: &self.notes.kept,
         }
+    }
+
+    fn rank(&self, id: &StackId) -> usize {
+        self.catalog.map_or(0, |catalog| catalog.graph.rank(id))
+    }
+
+    /// Every stack has more dependencies than each of those has.
+    fn depth(&self, id: &StackId) -> usize {
+        self.catalog.map_or(0, |catalog| catalog.graph.dependencies(id).len())
     }
 
     fn in_state(&self, state: State) -> Vec<&Outcome> {
@@ -199,9 +211,11 @@ fn add_diffs(page: &mut Page, pending: &[&Outcome]) {
         groups.resize(groups.len().max(index + 1), Vec::new());
         groups[index].push(outcome);
     }
-    for (index, group) in groups.iter().enumerate() {
+    let mut open = 0;
+    for group in &groups {
         let stands_out = groups.len() <= OPEN_STACKS || group[0].destroys() > 0;
-        let collapse = if index < OPEN_STACKS && stands_out { Collapse::OpenIfShort } else { Collapse::Closed };
+        open += usize::from(stands_out);
+        let collapse = if open <= OPEN_STACKS && stands_out { Collapse::OpenIfShort } else { Collapse::Closed };
         let named: Vec<String> =
             group.iter().take(MOST_REASONS).map(|outcome| escape::html_code(&outcome.id)).collect();
         let title = match group.len() {

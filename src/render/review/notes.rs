@@ -7,7 +7,6 @@ use std::{
 
 use super::{KeptReview, MARKUP, MOST_REASONS, Notable, Previews};
 use crate::adapters::findings::Undeclared;
-use crate::core::diff::Preview;
 use crate::core::failure::Reason;
 use crate::core::ids::{CommitId, PullNumber, StackId};
 use crate::core::markup::Markup;
@@ -47,6 +46,8 @@ pub struct Notes {
     pub keyed: bool,
     pub stale: Option<StaleBase>,
     pub kept: Vec<KeptReview>,
+    /// For a stack whose outputs change, the stacks of other scopes that read them.
+    pub readers_elsewhere: BTreeMap<StackId, Vec<StackId>>,
     /// For a stack with changes, the merged pull requests that have not deployed to it yet.
     pub undeployed: BTreeMap<StackId, Vec<PullNumber>>,
     /// The previewed stacks whose last deploy could not save its state.
@@ -160,7 +161,7 @@ impl Notes {
 
 impl Previews<'_> {
     /// One sentence that names the stacks which pass the test. It is `None` if none does.
-    fn about(
+    pub(super) fn about(
         &self,
         outcomes: &[&Outcome],
         test: impl Fn(&Outcome, &Stack) -> bool,
@@ -187,13 +188,8 @@ impl Previews<'_> {
                 ["has", "have"],
                 "no state yet, and this job may not write the empty one that the backend needs for a preview. After the merge, the report has the diff and the deploy command.",
             ),
-            self.about(
-                &notable.waiting,
-                |outcome, _| !lacks_a_state(outcome),
-                ["waits", "wait"],
-                "for a dependency to deploy, and cannot be previewed until then. After the merge, the report has the deploy command.",
-            ),
         ];
+        notes.extend(self.notes_on_the_chain(notable).into_iter().map(Some));
         notes.extend(self.notes_on_renames());
         notes.extend(self.notes_on_outputs());
         let behind = notable.pending.iter().filter_map(|outcome| self.notes.undeployed.get_key_value(&outcome.id));
@@ -282,13 +278,8 @@ impl Previews<'_> {
         sets.into_iter().map(note).collect()
     }
 
-    fn notes_on_the_merge(&self, pending: &[&Outcome]) -> [Option<String>; 3] {
+    fn notes_on_the_merge(&self, pending: &[&Outcome]) -> [Option<String>; 2] {
         let needs_approval = |_: &Outcome, stack: &Stack| self.notes.guards_of(stack).require_approval;
-        let only_deletes = |outcome: &Outcome| outcome.preview().is_some_and(Preview::only_deletes);
-        let follows_a_change = |outcome: &Outcome, stack: &Stack| {
-            let mut dependencies = pending.iter().filter(|other| stack.settings.depends_on.contains(&other.id));
-            dependencies.any(|dependency| !(only_deletes(outcome) && only_deletes(dependency)))
-        };
         [
             self.about(
                 pending,
@@ -301,12 +292,6 @@ impl Previews<'_> {
                 needs_approval,
                 ["needs", "need"],
                 "an approval that is given after this diff appeared.",
-            ),
-            self.about(
-                pending,
-                follows_a_change,
-                ["has", "have"],
-                "a dependency that deploys first, so the diff may have changed by then.",
             ),
         ]
     }
@@ -383,6 +368,6 @@ fn loosening(what: Loosened, stacks: &str) -> String {
     }
 }
 
-fn lacks_a_state(outcome: &Outcome) -> bool {
+pub(super) fn lacks_a_state(outcome: &Outcome) -> bool {
     outcome.standing().failure().is_some_and(|failure| failure.reason == Reason::NoStateYet)
 }

@@ -45,7 +45,7 @@ use crate::adapters::{
 use crate::config::{problem::Problems, yaml::Node};
 use crate::core::limits;
 use crate::core::path;
-use crate::core::stack::Reads;
+use crate::core::stack::{Reads, ReadsOutputs};
 use crate::core::text::did_you_mean;
 use crate::repo::Repo;
 
@@ -163,6 +163,16 @@ impl StackCode {
         self.modules.iter().any(|(_, module)| test(module))
     }
 
+    fn reads_outputs(&self, unit: &Unit, options: &Options) -> ReadsOutputs {
+        match () {
+            () if !unit.dependencies.is_empty() || self.any(Module::reads_outputs) => ReadsOutputs::Yes,
+            () if options.terragrunt || self.reads.opaque.is_some() || self.any(|it| it.calls_remote_module) => {
+                ReadsOutputs::Maybe
+            }
+            () => ReadsOutputs::No,
+        }
+    }
+
     fn needs_refresh(&self) -> Vec<String> {
         let is_used = |name: &&str| self.any(|module| module.resource_types.contains(*name));
         NEED_A_REFRESH.into_iter().filter(is_used).map(str::to_owned).collect()
@@ -231,6 +241,7 @@ impl Discovery for SourceFiles<'_> {
             tool: tool.name,
             options: format!("{options:?}"),
             needs_refresh: code.needs_refresh(),
+            reads_outputs: code.reads_outputs(&unit, &options),
             is_empty: !options.terragrunt && module.opaque.is_none() && !module.declares_objects(),
             reads,
             depends_on_dirs: unit.dependencies,

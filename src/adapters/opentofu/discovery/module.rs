@@ -24,6 +24,7 @@ pub struct Module {
     pub automatic_var_files: Vec<String>,
     /// The directories of the local modules that this module calls.
     pub calls: BTreeSet<String>,
+    pub calls_remote_module: bool,
     /// The paths that the module reads. Some are relative to the directory in which the tool runs.
     pub files: BTreeSet<PartialText>,
     /// Why `calls` and `files` may be incomplete.
@@ -82,6 +83,10 @@ impl Module {
         !self.resource_types.is_empty() || self.blocks("module").next().is_some()
     }
 
+    pub fn reads_outputs(&self) -> bool {
+        self.blocks("data").any(|data| matches!(data.label.as_str(), "terraform_remote_state" | "tfe_outputs"))
+    }
+
     pub fn evaluator<'a>(&'a self, language: &'a ModuleLanguage<'_>) -> Evaluator<'a> {
         Evaluator::new(language, self.bodies.iter().map(Rc::as_ref))
     }
@@ -112,6 +117,7 @@ impl Module {
         let [source, version] =
             ["source", "version"].map(|key| call.attribute(key).map(|value| evaluator.value(value)));
         self.init_reads_variables |= source.iter().chain(&version).any(|value| value.whole().is_none());
+        self.calls_remote_module |= source.iter().flat_map(Value::texts).any(|source| !paths::may_be_local(&source));
         for source in source.iter().flat_map(Value::texts).filter(paths::may_be_local) {
             match source.whole() {
                 Some(source) => self.calls.extend(paths::resolve(source, dir)),

@@ -1,0 +1,89 @@
+//! Previews stacks side by side, or takes their previews from shards.
+
+mod chain;
+mod single;
+
+use std::collections::BTreeSet;
+
+pub(super) use single::{announce, plan, show_and_finish};
+
+use super::{Run, RunResult, shards::Shards};
+use crate::core::diff::Refresh;
+use crate::core::ids::StackId;
+use crate::core::outcome::Outcome;
+use crate::core::stack::{Shard, Stack};
+use crate::core::text::count;
+use crate::engine::Inits;
+
+#[derive(Clone, Copy)]
+pub(super) struct Wanted<'a> {
+    pub stacks: &'a [&'a Stack],
+    /// Further stacks, which are previewed only if they read an output that changes.
+    /// If this is `None`, no stack is previewed with planned outputs.
+    pub followers: Option<&'a [&'a Stack]>,
+    pub refresh: Refresh,
+    /// The stacks that the same change touches in other scopes.
+    pub changing_elsewhere: &'a [StackId],
+}
+
+/// Which job makes the previews.
+#[derive(Debug, Default)]
+pub enum Previewer {
+    #[default]
+    ThisRun,
+    /// This job previews one shard's share of the stacks, and another job joins the results.
+    OneShard(Shard),
+    /// The shards have made the previews, and this job joins their results.
+    AllShards(Shards),
+}
+
+impl Previewer {
+    /// A shard writes only its result file.
+    pub fn is_one_shard(&self) -> bool {
+        matches!(self, Self::OneShard(_))
+    }
+
+    pub(super) async fn previews(self, run: &Run<'_>, wanted: Wanted<'_>) -> RunResult {
+        let Wanted { stacks, followers, refresh, changing_elsewhere } = wanted;
+        let (chain, is_one_shard) = (run.chain(), self.is_one_shard());
+        let mut result = match self {
+            Self::ThisRun => preview_share(run, wanted, stacks, followers.unwrap_or_default()).await,
+            Self::OneShard(shard) => {
+                preview_share(run, wanted, shard.share(stacks), shard.share(followers.unwrap_or_default())).await
+            }
+            Self::AllShards(shards) => shards.join(stacks, followers.unwrap_or_default(), refresh),
+        };
+        // A shard cannot know whether a dependency in another shard has changes, so it assumes that it has.
+        let previewed: BTreeSet<&StackId> = result.outcomes.iter().map(|outcome| &outcome.id).collect();
+        let in_other_shards = stacks.iter().map(|stack| &stack.id).filter(|id| !previewed.contains(id));
+        let unseen: Vec<&StackId> = in_other_shards.chain(changing_elsewhere).collect();
+        chain.mark_waiting(&mut result.outcomes, &unseen, |stack| followers.is_some() && run.scope.holds(&stack.id));
+        chain.add_waiting_followers(&mut result.outcomes, followers.filter(|_| !is_one_shard).unwrap_or_default());
+        result
+    }
+}
+
+/// Planned outputs never leave their job. So a shard also previews the dependencies that its share needs, and drops those results.
+async fn preview_share(run: &Run<'_>, wanted: Wanted<'_>, stacks: &[&Stack], followers: &[&Stack]) -> RunResult {
+    run.log.say_in_job(format!("Previewing {}, {} at a time.", count(stacks.len(), "stack"), run.concurrency));
+    let Some(all_followers) = wanted.followers else {
+        return RunResult { outcomes: all(run, stacks, wanted.refresh).await, ..RunResult::default() };
+    };
+    let share = [stacks, followers].concat();
+    let needed = run.chain().needed_for(&share, &[wanted.stacks, all_followers].concat());
+    let mut outcomes = chain::preview(run, &needed, wanted.stacks, wanted.refresh).await;
+    let mut outcomes: Vec<Outcome> = share.iter().filter_map(|stack| outcomes.remove(&stack.id)).collect();
+    outcomes.sort_by(|a, b| a.id.cmp(&b.id));
+    RunResult { outcomes, ..RunResult::default() }
+}
+
+/// Previews each stack with the outputs in its dependencies' states. The outcomes are sorted by id.
+pub(super) async fn all(run: &Run<'_>, stacks: &[&Stack], refresh: Refresh) -> Vec<Outcome> {
+    run.log.begin_progress(stacks.len());
+    run.engine.prepare(stacks, Inits::All).await;
+    let preview = async |stack: &Stack| Some(single::show_and_finish(run, stack, refresh).await);
+    let mut outcomes = single::side_by_side(run, stacks, (0, stacks.len()), preview).await;
+    run.log.end_progress();
+    outcomes.sort_by(|a, b| a.id.cmp(&b.id));
+    outcomes
+}

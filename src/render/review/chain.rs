@@ -1,0 +1,89 @@
+//! What the review says of stacks that read the outputs of others.
+
+use std::collections::BTreeMap;
+
+use super::{MARKUP, MOST_REASONS, Notable, Previews, notes::lacks_a_state};
+use crate::core::diff::Preview;
+use crate::core::failure::Reason;
+use crate::core::ids::StackId;
+use crate::core::outcome::Outcome;
+use crate::core::stack::Stack;
+use crate::core::state::State;
+use crate::render::words::Number;
+
+const NEEDS_A_COMMAND: &str = "If it then has changes, it will need a command.";
+
+impl Previews<'_> {
+    pub(super) fn notes_on_the_chain(&self, notable: &Notable<'_>) -> Vec<String> {
+        let (assumed, waiting) =
+            (self.alike(self.outcomes.iter(), assumed), self.alike(notable.waiting.iter().copied(), waiting));
+        let elsewhere = self.notes.readers_elsewhere.iter().take(MOST_REASONS).map(|(id, readers)| {
+            let verbs = Number::of(readers.len()).pick(["waits: it reads", "wait: each reads"]);
+            format!(
+                "{} {verbs} the outputs of {} from another scope, and so cannot be previewed with the new ones until they have deployed. {NEEDS_A_COMMAND}",
+                MARKUP.names(readers),
+                MARKUP.name(id)
+            )
+        });
+        let old_outputs = self.deploys().then(|| {
+            let rest = "a dependency that deploys first, so the diff may have changed by then.";
+            self.about(
+                &notable.pending,
+                |outcome, stack| self.may_see_old_outputs(outcome, stack),
+                ["has", "have"],
+                rest,
+            )
+        });
+        assumed.into_iter().chain(waiting).chain(elsewhere).chain(old_outputs.flatten()).collect()
+    }
+
+    /// One note for all stacks to which `say` gives the same text.
+    fn alike<'o>(
+        &self,
+        outcomes: impl Iterator<Item = &'o Outcome>,
+        say: impl Fn(&Self, &Outcome) -> Option<([&'static str; 2], String)>,
+    ) -> Vec<String> {
+        let mut groups: BTreeMap<_, Vec<&StackId>> = BTreeMap::new();
+        outcomes.for_each(|outcome| {
+            say(self, outcome).into_iter().for_each(|text| groups.entry(text).or_default().push(&outcome.id))
+        });
+        let mut groups = Vec::from_iter(groups);
+        groups.sort_by_key(|(_, ids)| self.rank(ids[0]));
+        let note = |((verbs, rest), ids): (([&str; 2], String), Vec<&StackId>)| {
+            format!("{} {} {rest}", MARKUP.names(&ids), Number::of(ids.len()).pick(verbs))
+        };
+        groups.into_iter().take(4 * MOST_REASONS).map(note).collect()
+    }
+
+    /// Whether a dependency deploys before the stack, and may change what it reads in a way that its preview lacks.
+    fn may_see_old_outputs(&self, outcome: &Outcome, stack: &Stack) -> bool {
+        let only_deletes = |outcome: &Outcome| outcome.preview().is_some_and(Preview::only_deletes);
+        let is_assumed =
+            |id: &StackId| outcome.preview().is_some_and(|it| it.assumes.iter().any(|it| it.dependency == *id));
+        let goes_first = |other: &Outcome| match other.state() {
+            State::Pending => !(is_assumed(&other.id) || only_deletes(outcome) && only_deletes(other)),
+            state => state == State::Waiting,
+        };
+        let find = |id: &StackId| self.outcomes.binary_search_by(|other| other.id.cmp(id)).ok();
+        stack.settings.depends_on.iter().filter_map(find).any(|index| goes_first(&self.outcomes[index]))
+    }
+}
+
+fn assumed(previews: &Previews<'_>, outcome: &Outcome) -> Option<([&'static str; 2], String)> {
+    let because = MARKUP.assumptions(outcome.preview()?)?;
+    let is_claimed = previews.notes.claims.is_empty() || previews.notes.claims.contains_key(&outcome.id);
+    Some(match is_claimed {
+        true => (["is", "are"], format!("previewed with planned outputs, {because}")),
+        false => (["changes", "change"], because),
+    })
+}
+
+fn waiting(_: &Previews<'_>, outcome: &Outcome) -> Option<([&'static str; 2], String)> {
+    let failure = outcome.result.failure().filter(|_| !lacks_a_state(outcome))?;
+    let at = failure.location.as_ref().map(|location| format!(" See {}.", MARKUP.place(location))).unwrap_or_default();
+    let why = match &failure.detail {
+        Some(why) if failure.reason == Reason::AwaitsOutputs => MARKUP.sentence(why),
+        _ => "Its preview fails, and may need something that the dependency has yet to create.".to_owned(),
+    };
+    Some((["waits", "wait"], format!("for a dependency to deploy. {why}{at} {NEEDS_A_COMMAND}")))
+}
