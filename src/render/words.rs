@@ -4,7 +4,7 @@ use super::failures;
 use crate::core::comment_commands::Recovery;
 use crate::core::diff::{Assumption, Counts, Preview};
 use crate::core::failure::{Failure, Location, Notice, Reason};
-use crate::core::gate::{Cause, Moved, Source};
+use crate::core::gate::{Cause, Moved, Source, assumptions::NotFilledIn};
 use crate::core::ids::{CommitId, PullNumber, StackId};
 use crate::core::markup::{MOST_NAMES, Markup, listed};
 use crate::core::outcome::{LaterCommit, Outcome, StricterGuards};
@@ -215,6 +215,11 @@ impl Markup {
     fn moved(self, moved: &Moved, fresh: &Preview) -> String {
         let review = &moved.review;
         let mut text = match &moved.difference {
+            _ if let Some(why) = &moved.not_filled_in => format!(
+                "{} showed it while outputs of a dependency were unknown. {}",
+                capital(&review.to_string()),
+                self.not_filled_in(why)
+            ),
             Difference::WasInSync => format!("The review of {review} showed no changes, and now there are some."),
             Difference::Rows { .. } | Difference::Unlisted => format!("Its diff is not the one that {review} showed."),
             Difference::Values(_) => {
@@ -242,6 +247,22 @@ impl Markup {
             );
         }
         text
+    }
+
+    fn not_filled_in(self, why: &NotFilledIn) -> String {
+        match why {
+            NotFilledIn::OtherDeploy(id) => format!(
+                "Only the deploy of {} that the same review showed may fill them in, and that is not the last thing that happened to {0}.",
+                self.name(id)
+            ),
+            NotFilledIn::PreviewFailed => {
+                "A second preview with the same outputs unknown has failed, so the diffs cannot be compared. The job log has the cause.".to_owned()
+            }
+            NotFilledIn::Moved => "With the same outputs unknown, it has another diff now.".to_owned(),
+            NotFilledIn::DoesMore => {
+                "Now that they are known, its plan has a further change, a larger one, or another value than the review had.".to_owned()
+            }
+        }
     }
 
     /// Why stacks were previewed. The words follow "because". It is `None` where that is obvious.

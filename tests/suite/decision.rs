@@ -90,6 +90,7 @@ fn verdict(fresh: &str, evidence: &str, flags: &str) -> String {
         dry_run: has("dry-run"),
         evidence: evidence.collect(),
         blocker: has("blocker").then(|| Blocker::new(&"base".into(), false)),
+        awaited: has("awaited").then(|| Blocker::new(&"base".into(), true)),
         deployed_dependency: has("dependency").then(|| "base".into()),
         all_deployed: has("settled"),
         last_deploys: flags.split(' ').filter_map(|flag| diff(flag.strip_prefix("after=")?).sum).collect(),

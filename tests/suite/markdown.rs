@@ -106,6 +106,7 @@ fn texts(name: &str) -> Vec<String> {
             others: Vec::new(),
             tool_was: None,
             adds_up: true,
+            not_filled_in: None,
         })),
     );
     let blocked = stopped(&pending, Cause::Blocked(Blocker::new(&StackId::new(&format!("{name}x"), None), false)));

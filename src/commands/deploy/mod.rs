@@ -7,6 +7,7 @@ mod apply;
 pub mod comment;
 mod context;
 mod deployments;
+mod fresh;
 mod journal;
 mod listing;
 mod load;

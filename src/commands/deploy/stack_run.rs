@@ -4,19 +4,23 @@ use std::cell::{Cell, RefCell};
 
 use tracing::{Instrument, debug_span};
 
-use super::{apply::apply, context::Context, recover::recover, throttle::PlaceInWave, trace};
-use crate::commands::preview;
+use super::{
+    apply::apply,
+    context::Context,
+    fresh::{self, Fresh},
+    recover::recover,
+    throttle::PlaceInWave,
+    trace,
+};
 use crate::core::deploy::{Findings, FollowUp, SettledStack, dependents, settle};
 use crate::core::diff::{Preview, PreviewRequest, Purpose, Refresh};
 use crate::core::escape;
 use crate::core::failure::{Failure, Notice, Reason};
-use crate::core::gate::{self, Authority, Blocker, Cause, Decision, Evidence, Facts};
+use crate::core::gate::{self, Authority, Blocker, Cause, Decision, Facts};
 use crate::core::ledger::{PreviewedAt, StackEvent, StackHistory};
 use crate::core::outcome::{Outcome, StackResult, StricterGuards};
 use crate::core::stack::Stack;
 use crate::core::state::State;
-use crate::core::unsaved::UnsavedState;
-use crate::engine::Planned;
 
 /// How often we preview a stack while other runs keep changing its history.
 const MOST_TRIES: usize = 3;
@@ -42,7 +46,7 @@ enum Round {
     PreviewAgainLater,
 }
 
-impl StackRun<'_> {
+impl<'a> StackRun<'a> {
     /// Gives `None` if the stack must have another turn after its dependents.
     pub async fn run(self, authority: Authority) -> Option<SettledStack> {
         let (context, id) = (self.context, &self.stack.id);
@@ -99,24 +103,31 @@ impl StackRun<'_> {
     }
 
     async fn round(&self, authority: Authority, seen: PreviewedAt) -> Round {
-        let facts = self.facts(authority);
-        let Planned { preview: fresh, deploy } = match self.preview(facts.preview_purpose(), authority.refresh()).await
-        {
-            Ok(planned) => planned,
-            Err(failure) => return Round::NotAttempted(settle::failed_preview(failure, self.blocker.as_ref())),
-        };
+        let mut facts = self.facts(authority);
+        let Fresh { preview: fresh, deploy, not_filled_in } =
+            match fresh::preview(self.context, self.stack, &facts, || self.place_in_wave.take()).await {
+                Ok(fresh) => fresh,
+                Err(failure) => return Round::NotAttempted(settle::failed_preview(failure, self.blocker.as_ref())),
+            };
+        // A preview without a plan has had the outputs that the stack awaits.
+        facts.awaited.take_if(|_| deploy.is_none());
         let decision = gate::decide(&facts, &fresh);
         debug_span!("decide").in_scope(|| trace::decision(&facts, &fresh, &decision));
-        match decision {
-            Decision::InSync => Round::NotAttempted(StackResult::InSync(fresh)),
-            Decision::Stop(Cause::DryRun) => Round::Attempted(StackResult::Stopped(fresh, Cause::DryRun)),
-            Decision::Stop(cause) => {
+        match (decision, deploy) {
+            (Decision::InSync, _) => Round::NotAttempted(StackResult::InSync(fresh)),
+            (Decision::Stop(Cause::DryRun), _) | (Decision::Deploy(_), None) => {
+                Round::Attempted(StackResult::Stopped(fresh, Cause::DryRun))
+            }
+            (Decision::Stop(mut cause), deploy) => {
+                if let Cause::Moved(moved) = &mut cause {
+                    moved.not_filled_in = not_filled_in;
+                }
                 // The plan holds the stack's directory, which the next preview needs.
                 drop(deploy);
                 Round::NotAttempted(StackResult::Stopped(self.find_unsteady_paths(fresh, &cause).await, cause))
             }
-            Decision::PreviewAgainLater => Round::PreviewAgainLater,
-            Decision::Deploy(permit) => {
+            (Decision::PreviewAgainLater, _) => Round::PreviewAgainLater,
+            (Decision::Deploy(permit), Some(deploy)) => {
                 drop(self.place_in_wave.take());
                 let applied = apply(self.context, self.stack, deploy, permit, seen, &self.notices)
                     .instrument(debug_span!("apply"))
@@ -126,45 +137,21 @@ impl StackRun<'_> {
         }
     }
 
-    fn facts(&self, authority: Authority) -> Facts<'_> {
-        let (Context { run, at, job, .. }, settings) = (self.context, &self.stack.settings);
-        let history = self.context.history(&self.stack.id);
-        let changes = at.changes_of(&self.stack.id, &history);
-        let changes = changes.iter().filter(|_| authority != Authority::AlreadyHadTurn);
-        // Whatever guards a state, or stops it from deploying, does so under every id that it has.
-        let twins: Vec<_> = run.twins_of(self.stack).map(|twin| (twin, self.context.history(&twin.id))).collect();
-        let (mut guards, mut authorship) =
-            (history.guards_at(at.position, settings), history.authorship_at(at.position));
-        for (twin, history) in &twins {
-            guards = guards.stricter_of(&history.guards_at(at.position, &twin.settings));
-            authorship.add(&history.authorship_at(at.position));
-        }
-        let unsaved_twin = twins.iter().find(|(_, history)| history.unsaved_state().is_some()).map(|(twin, _)| {
-            Failure::new(
-                Reason::StateNotSaved,
-                format!("`{}` has the same state. Restore or discard it there first.", twin.id),
-            )
-        });
+    fn facts(&self, authority: Authority) -> Facts<'a> {
+        let (Context { run, at, job, person, .. }, ledger) = (self.context, self.context.journal.ledger());
+        let mut changes = at.changes_of(&self.stack.id, ledger.history(&self.stack.id));
+        changes.retain(|_| authority != Authority::AlreadyHadTurn);
+        let twins: Vec<&Stack> = run.twins_of(self.stack).collect();
+        let facts = Facts::gather(self.stack, &twins, &changes, (&ledger, at.position), job);
         Facts {
-            settings,
             authority,
-            person: self.context.person,
+            person,
             key_id: run.key_id,
             dry_run: run.dry_run,
-            evidence: changes.map(|change| Evidence::of(change, &guards, job)).collect(),
-            guards,
-            authorship,
-            consents: history.consents.clone(),
-            all_deployed: history.undeployed_at(at.position).is_empty(),
-            last_deploys: history.last_deploys(),
-            unsaved_state: history
-                .unsaved_state()
-                .map(UnsavedState::failure)
-                .or(unsaved_twin)
-                .or_else(|| self.unsaved_file()),
+            unsaved_state: facts.unsaved_state.or_else(|| self.unsaved_file()),
             blocker: self.blocker.clone(),
-            deployed_dependency: history.upstream_deploy.map(|upstream| upstream.dependency),
             has_waiting_dependents: self.has_waiting_dependents.take(),
+            ..facts
         }
     }
 
@@ -187,7 +174,7 @@ impl StackRun<'_> {
         let findings = self.follow_up(follow_up).instrument(span.clone()).await.unwrap_or_else(Findings::PreviewFailed);
         let history = context.history(&stack.id);
         let (result, events) = settle::settle(result, findings, &stack.settings, &history, seen);
-        if events.contains(&StackEvent::InSync { seen }) {
+        if events.iter().any(|event| matches!(event, StackEvent::InSync { .. })) {
             context
                 .journal
                 .tell_dependents(context.run, dependents::outside_deploy(&stack.id, &history, seen.position));
@@ -233,15 +220,8 @@ impl StackRun<'_> {
         fresh
     }
 
-    async fn preview(&self, purpose: Purpose, refresh: Refresh) -> Result<Planned<'_>, Failure> {
-        let _slot = self.context.throttle.tool_slot().await;
-        preview::plan(self.context.run, self.stack, PreviewRequest::new(purpose, refresh))
-            .instrument(debug_span!("preview"))
-            .await
-    }
-
     async fn show(&self, refresh: Refresh) -> Result<Preview, Failure> {
-        Ok(self.preview(Purpose::Show, refresh).await?.preview)
+        Ok(fresh::plan(self.context, self.stack, PreviewRequest::new(Purpose::Show, refresh)).await?.preview)
     }
 
     /// What a preview that starts now is based on.

@@ -10,7 +10,7 @@ use super::{
 use crate::commands::{BranchRun, Run, preview};
 use crate::core::deploy::{Refusal, dependents, settle};
 use crate::core::diff::{Preview, Refresh};
-use crate::core::gate::doubt;
+use crate::core::gate::{Cause, assumptions, doubt};
 use crate::core::ids::{PullNumber, StackId};
 use crate::core::ledger::StackHistory;
 use crate::core::outcome::{Outcome, StackResult};
@@ -109,8 +109,10 @@ async fn as_the_gate_sees_it(
     history: &StackHistory,
 ) -> Outcome {
     let Some(stack) = run.catalog().get(&outcome.id) else { return outcome };
+    let awaited = assumptions::awaited(&loaded.journal.ledger(), &history.undeployed_at(loaded.at.position));
     outcome.result = match outcome.result {
         StackResult::InSync(preview) if must_deploy(run, stack, &preview).await => StackResult::Pending(preview),
+        StackResult::InSync(preview) if let Some(by) = awaited => StackResult::Stopped(preview, Cause::Blocked(by)),
         other => other,
     };
     let is_excused_foreign_blocker =

@@ -176,6 +176,11 @@ impl Preview {
         std::iter::once((self.hash, self.sum)).chain(without_origins).chain(with_file_locations)
     }
 
+    /// The sum that a review of this diff has.
+    pub fn sum_as_reviewed(&self) -> Option<Digest> {
+        self.fills_in.as_ref().map_or(self.sum, |assumed| assumed.sum)
+    }
+
     pub fn only_deletes(&self) -> bool {
         let counts = self.diff.counts();
         counts.delete > 0 && counts.create + counts.update + counts.replace == 0
@@ -200,6 +205,7 @@ impl Preview {
         if self.diff.is_empty() && !self.diff.drift().is_empty() {
             return hashes.any(|hash| typed == hash);
         }
-        hashes.chain([self.older_hash]).any(|hash| typed == hash || typed == hash.without_values())
+        let filled_in = self.fills_in.as_ref().map(|assumed| assumed.hash);
+        hashes.chain([self.older_hash]).chain(filled_in).any(|hash| typed == hash || typed == hash.without_values())
     }
 }

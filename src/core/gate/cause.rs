@@ -1,6 +1,7 @@
 //! Why a stack that could be previewed does not deploy.
 
 use super::{
+    assumptions::NotFilledIn,
     consent::MissingConsent,
     facts::{Blocker, Source},
 };
@@ -60,6 +61,8 @@ pub struct Moved {
     pub tool_was: Option<String>,
     /// With `combineReviews` the diff would have deployed.
     pub adds_up: bool,
+    /// Only if the review had unknown outputs of a dependency.
+    pub not_filled_in: Option<NotFilledIn>,
 }
 
 impl Cause {
@@ -85,7 +88,7 @@ impl Cause {
     /// Whether the preview has the expected changes, and only their values differ.
     pub fn is_only_about_values(&self, fresh: &Preview) -> bool {
         match self {
-            Self::Moved(moved) => matches!(moved.difference, Difference::Values(_)),
+            Self::Moved(moved) => matches!(moved.difference, Difference::Values(_)) && moved.not_filled_in.is_none(),
             Self::NotConfirmed(typed) => typed.changes == fresh.hash.changes && !fresh.diff.is_empty(),
             _ => false,
         }

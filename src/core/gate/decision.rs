@@ -59,7 +59,11 @@ pub fn decide(facts: &Facts<'_>, fresh: &Preview) -> Decision {
     }
     let accepted = reviews::accept(facts, fresh);
     if fresh.diff.is_empty() && !needs_empty_deploy(facts, fresh, accepted.is_ok()) {
-        return if fresh.changes_outputs() { Decision::Stop(Cause::OutputsLeft) } else { Decision::InSync };
+        return match &facts.awaited {
+            Some(awaited) => Decision::Stop(Cause::Blocked(facts.blocker.as_ref().unwrap_or(awaited).clone())),
+            None if fresh.changes_outputs() => Decision::Stop(Cause::OutputsLeft),
+            None => Decision::InSync,
+        };
     }
     if let Some(blocker) = &facts.blocker {
         return Decision::Stop(Cause::Blocked(blocker.clone()));
@@ -72,7 +76,8 @@ pub fn decide(facts: &Facts<'_>, fresh: &Preview) -> Decision {
         return Decision::Stop(cause);
     }
     let refreshed = facts.authority.refresh().or(facts.settings.refresh).is_on();
-    let success = ApplyEnding::Deployed { sum: fresh.sum, refreshed };
+    let reviewed_sum = fresh.sum_as_reviewed().filter(|_| facts.settings.has_dependents);
+    let success = ApplyEnding::Deployed { sum: fresh.sum, refreshed, reviewed_sum };
     Decision::Deploy(Permit { acceptance, hash: fresh.hash, success })
 }
 

@@ -47,6 +47,8 @@ pub struct Facts<'a> {
     /// The sums of the stack's last deploys, newest first.
     pub last_deploys: Vec<Digest>,
     pub blocker: Option<Blocker>,
+    /// A dependency that has yet to deploy the outputs with which the stack was reviewed.
+    pub awaited: Option<Blocker>,
     /// A dependency that has deployed since the stack was last up to date.
     pub deployed_dependency: Option<StackId>,
     /// Stacks that depend on this one have changes too, and have not had their turn yet.

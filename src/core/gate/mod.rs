@@ -1,10 +1,12 @@
 //! The gate: a stack deploys only if its fresh diff is one that a person was shown. Start with [`decide`].
 
+pub mod assumptions;
 mod cause;
 mod consent;
 mod decision;
 pub(crate) mod doubt;
 mod facts;
+mod gather;
 mod reviews;
 mod sums;
 

@@ -79,5 +79,6 @@ fn moved(facts: &Facts<'_>, fresh: &Preview, closest: &Evidence, reviewed: &Revi
         others: others.map(|change| change.source.clone()).collect(),
         tool_was: reviewed.tool_version.clone().filter(|was| tool_now.is_some_and(|now| now != was)),
         adds_up: adds_up(facts, fresh),
+        not_filled_in: None,
     }
 }

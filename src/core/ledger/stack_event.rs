@@ -29,8 +29,9 @@ pub enum StackEvent {
     ApplyBegan { job: JobId, seen: PreviewedAt },
     #[serde(rename = "ended")]
     ApplyEnded { job: JobId, result: ApplyEnding },
-    /// A preview has found no changes.
-    InSync { seen: PreviewedAt },
+    /// A preview has found no changes. If a reviewed diff has turned out to be nothing, this has its sum.
+    #[serde(rename_all = "camelCase")]
+    InSync { seen: PreviewedAt, reviewed_sum: Option<Digest> },
     /// A preview with a refresh has shown nothing that the plain preview hides.
     #[serde(rename = "cleared")]
     DoubtCleared { seen: PreviewedAt },
@@ -65,6 +66,9 @@ pub enum ApplyEnding {
     Deployed {
         sum: Option<Digest>,
         refreshed: bool,
+        /// Only for a stack with dependents: the sum that a review of this diff has.
+        #[serde(rename = "reviewedSum", skip_serializing_if = "Option::is_none")]
+        reviewed_sum: Option<Digest>,
     },
     Failed,
     /// The tool did not start, or stopped before it changed anything.
@@ -142,7 +146,7 @@ impl StackEvent {
     pub(super) fn position(&self) -> Option<Position> {
         match self {
             Self::ApplyBegan { seen, .. }
-            | Self::InSync { seen }
+            | Self::InSync { seen, .. }
             | Self::DoubtCleared { seen }
             | Self::Unresolved { seen, .. } => Some(seen.position),
             Self::Removed { position, .. } => Some(*position),

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{pull::Pull, reviewed_diff::ReviewedDiff, sums::Sums};
 use crate::core::compat::review::ReviewFormat;
-use crate::core::diff::{Change, Diff, DiffHash, Digest, Preview, hash};
+use crate::core::diff::{Assumption, Change, Diff, DiffHash, Digest, Preview, hash};
 use crate::core::ids::{CommitId, StackId};
 use crate::core::packed;
 use crate::core::stack::Scope;
@@ -61,6 +61,8 @@ pub struct Entry {
     /// It authorises nothing. It lets an approval stand if the next preview shows that diff again.
     last_shown: Option<ReviewedDiff>,
     pub tool_version: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    assumes: Vec<Assumption>,
     /// It is `None` if the record had no room for them.
     pub rows: Option<Vec<Row>>,
 }
@@ -111,6 +113,7 @@ impl Entry {
             since: None,
             last_shown: None,
             tool_version: None,
+            assumes: Vec::new(),
             rows: None,
         };
         let shown = earlier.and_then(|(record, written_at)| record.last_shown(stack.id, written_at));
@@ -124,6 +127,7 @@ impl Entry {
         entry.sum = sum.filter(|_| hash.fingerprint.is_none());
         entry.sums = Sums::of(preview);
         entry.tool_version = preview.tool_version.clone();
+        entry.assumes = preview.assumes.clone();
         if let Some((shown, since)) = shown.filter(|(shown, _)| shown.is_shown_again(preview)) {
             entry.since = Some(since);
             // A policy's denial has a preview, and yet no hash that counts.
@@ -244,6 +248,7 @@ impl ReviewRecord {
             had_changes: entry.state == State::Pending,
             tool_version: entry.tool_version.clone(),
             former_id: None,
+            assumes: entry.assumes.clone(),
             later: Default::default(),
         })
     }

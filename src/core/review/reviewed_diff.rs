@@ -5,7 +5,7 @@ use serde_with::skip_serializing_none;
 
 use super::sums::Sums;
 use crate::core::compat::review::ReviewFormat;
-use crate::core::diff::{DiffHash, Digest, Preview, hash};
+use crate::core::diff::{Assumption, DiffHash, Digest, Preview, hash};
 use crate::core::ids::StackId;
 use crate::core::later_fields::LaterFields;
 use crate::core::stack::Settings;
@@ -30,6 +30,9 @@ pub struct ReviewedDiff {
     pub tool_version: Option<String>,
     /// The id under which the stack was reviewed, if it has been renamed since.
     pub former_id: Option<StackId>,
+    /// The dependencies whose planned outputs the preview had.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub assumes: Vec<Assumption>,
     #[serde(flatten)]
     pub later: LaterFields,
 }
@@ -48,8 +51,13 @@ impl ReviewedDiff {
         self.sums.map_or(self.hash, |sums| sums.shown_hash(self.hash))
     }
 
-    /// Whether the preview has exactly the diff that was reviewed.
+    /// Whether the preview has the diff that was reviewed, or only fills in what that could not know.
     pub fn matches(&self, preview: &Preview) -> bool {
+        let is_ours = |assumed: &Preview| assumed.assumes == self.assumes && self.matches_exactly(assumed);
+        self.matches_exactly(preview) || preview.fills_in.as_deref().is_some_and(is_ours)
+    }
+
+    pub fn matches_exactly(&self, preview: &Preview) -> bool {
         let is_reviewed = |fresh: DiffHash| self.as_reviewed(fresh, preview) == self.hash;
         match self.sums {
             Some(sums) => self.has_same_changes(preview) && sums.are_of(preview),
@@ -62,7 +70,10 @@ impl ReviewedDiff {
 
     /// Whether an approval of this review holds for the preview too.
     pub fn is_shown_again(&self, preview: &Preview) -> bool {
+        let is_inexact = |assumption: &&Assumption| !assumption.is_exact();
         match self.sums {
+            // The diff may look the same, although another change to a dependency will fill it in.
+            _ if self.assumes.iter().filter(is_inexact).ne(preview.assumes.iter().filter(is_inexact)) => false,
             // Unread outputs deploy by themselves once the stack has a dependent, so the approver must have seen them.
             Some(sums) if preview.changes_only_outputs() => {
                 self.matches(preview) && sums.with_outputs() == Sums::of(preview).and_then(Sums::with_outputs)

@@ -1,8 +1,10 @@
 //! One stack's history: its undeployed changes, its last deploys, and whether its state is in doubt.
 
 mod moves;
+mod outputs;
 
 use jiff::{SignedDuration, Timestamp};
+use outputs::OutputsOrigin;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -73,6 +75,7 @@ pub struct StackHistory {
     steps_pending: Vec<JobId>,
     /// The last deploys, oldest first. Nothing else has changed the state between them.
     deploys: Vec<Deploy>,
+    outputs_origin: Option<OutputsOrigin>,
     #[serde(skip_serializing_if = "AppliedWork::is_empty")]
     applied_work: AppliedWork,
     /// The newest change that has deployed, or that turned out to change nothing.
@@ -277,7 +280,9 @@ impl StackHistory {
                 self.begin_apply(job, seen.position, at)
             }
             StackEvent::ApplyEnded { job, result } => self.end_apply(job, *result),
-            StackEvent::InSync { seen } if is_current(seen) && !self.doubt => self.note_in_sync(seen.position, at),
+            StackEvent::InSync { seen, reviewed_sum } if is_current(seen) && !self.doubt => {
+                self.note_in_sync(seen.position, *reviewed_sum, at)
+            }
             StackEvent::DoubtCleared { seen } if is_current(seen) => {
                 self.stop_waiting_for(|apply| at.duration_since(apply.at) > LONGEST_RUN);
                 self.doubt = false;
@@ -420,7 +425,13 @@ impl StackHistory {
                 self.lose_track();
                 (self.doubt, self.failed_apply) = (true, true);
             }
-            (ApplyEnding::Deployed { sum, refreshed }, Some(apply)) => self.note_deploy(apply, sum, refreshed),
+            (ApplyEnding::Deployed { sum, refreshed, reviewed_sum }, Some(apply)) => {
+                // A deploy without a sum changes nothing, as when it only runs the steps again.
+                if sum.is_some() {
+                    self.note_origin_of_outputs(reviewed_sum, apply.position);
+                }
+                self.note_deploy(apply, sum, refreshed);
+            }
             // The apply reports after we stopped waiting for it.
             (ApplyEnding::Deployed { .. }, None) => self.lose_track(),
         }
@@ -441,12 +452,14 @@ impl StackHistory {
         self.doubt &= !refreshed;
         self.note_up_to_date(apply.position);
         self.revision += 1;
+        self.outputs_origin.iter_mut().for_each(|origin| origin.last_deployed_by = Some(apply.job.clone()));
         self.deploys.push(Deploy { job: apply.job, sum, later: LaterFields::new() });
         self.deploys.drain(..self.deploys.len().saturating_sub(limits::COMBINED_DEPLOYS));
     }
 
-    fn note_in_sync(&mut self, position: Position, at: Timestamp) {
+    fn note_in_sync(&mut self, position: Position, reviewed_sum: Option<Digest>, at: Timestamp) {
         if self.expects_changes_at(position) {
+            self.note_origin_of_outputs(reviewed_sum, position);
             self.outside_deploys += 1;
             self.applied_work.add(self.outward_revision(), self.authorship_at(position), true);
         }
@@ -492,6 +505,7 @@ impl StackHistory {
         self.revision += 1;
         self.recheck = true;
         self.deploys.clear();
+        self.outputs_origin = None;
     }
 
     /// Forgets the unreported applies that are over, and says whether there was one.
@@ -501,6 +515,7 @@ impl StackHistory {
             self.note_applied_work(apply.position);
             use_up_reviews(&mut self.undeployed, apply);
             self.deploys.clear();
+            self.outputs_origin = None;
         }
         !over.is_empty()
     }

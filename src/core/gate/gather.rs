@@ -1,0 +1,54 @@
+//! Collects from the ledger what the gate must know of a stack.
+
+use super::{
+    assumptions,
+    facts::{Authority, Evidence, Facts},
+};
+use crate::core::failure::{Failure, Reason};
+use crate::core::ids::JobId;
+use crate::core::ledger::{Ledger, Position, UndeployedChange};
+use crate::core::stack::Stack;
+use crate::core::unsaved::UnsavedState;
+
+impl<'a> Facts<'a> {
+    /// The facts for a job that judges the stack by the reviews of `changes`, with nothing in its way.
+    /// `twins` are the other stacks that have the same state.
+    pub fn gather(
+        stack: &'a Stack,
+        twins: &[&Stack],
+        changes: &[UndeployedChange],
+        (ledger, position): (&Ledger, Position),
+        job: &JobId,
+    ) -> Self {
+        let (history, settings) = (ledger.history(&stack.id), &stack.settings);
+        let (mut guards, mut authorship) = (history.guards_at(position, settings), history.authorship_at(position));
+        // Whatever guards a state, or stops it from deploying, does so under every id that it has.
+        for twin in twins {
+            guards = guards.stricter_of(&ledger.history(&twin.id).guards_at(position, &twin.settings));
+            authorship.add(&ledger.history(&twin.id).authorship_at(position));
+        }
+        let unsaved_twin = twins.iter().find(|twin| ledger.history(&twin.id).unsaved_state().is_some()).map(|twin| {
+            let why = format!("`{}` has the same state. Restore or discard it there first.", twin.id);
+            Failure::new(Reason::StateNotSaved, why)
+        });
+        let undeployed = history.undeployed_at(position);
+        Self {
+            settings,
+            authority: Authority::Reviews,
+            person: "",
+            key_id: None,
+            dry_run: false,
+            evidence: changes.iter().map(|change| Evidence::of(change, &guards, job)).collect(),
+            guards,
+            authorship,
+            consents: history.consents.clone(),
+            all_deployed: undeployed.is_empty(),
+            last_deploys: history.last_deploys(),
+            unsaved_state: history.unsaved_state().map(UnsavedState::failure).or(unsaved_twin),
+            blocker: None,
+            awaited: assumptions::awaited(ledger, &undeployed),
+            deployed_dependency: history.upstream_deploy.as_ref().map(|upstream| upstream.dependency.clone()),
+            has_waiting_dependents: false,
+        }
+    }
+}
