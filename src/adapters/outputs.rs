@@ -91,8 +91,12 @@ impl StackOutputs {
 
     /// The texts in the sensitive outputs.
     pub fn secrets(&self) -> Vec<SecretString> {
+        self.secrets_in(|_| true)
+    }
+
+    pub(super) fn secrets_in(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<SecretString> {
         let mut secrets = Secrets::default();
-        for value in self.values.values().filter(|value| value.is_sensitive) {
+        for (_, value) in self.values.iter().filter(|(name, value)| value.is_sensitive && is_wanted(name)) {
             // The value has passed the same walk in its own plan.
             let _ = secrets.add(Some(Json::of(&value.json)), Mask::ALL);
         }

@@ -119,6 +119,10 @@ impl<'a> Session<'a> {
         self.call_at(file.unwrap_or_else(|| program.name.into()), &[])
     }
 
+    pub fn has_stand_in(&self) -> bool {
+        self.stand_in.borrow().is_some()
+    }
+
     pub fn stand_in_for(&self, program: &Program, file: PathBuf) -> StandIn<'_> {
         self.stand_in.replace(Some((program.name, file)));
         StandIn(&self.stand_in)

@@ -33,6 +33,16 @@ pub struct Assumption {
 }
 
 impl Assumption {
+    /// A stack can read one dependency in two ways, and then has one assumption for both.
+    pub fn add_to(self, all: &mut Vec<Self>) {
+        let Some(same) = all.iter_mut().find(|other| other.dependency == self.dependency) else {
+            return all.push(self);
+        };
+        same.outputs = BTreeSet::from_iter(same.outputs.drain(..).chain(self.outputs)).into_iter().collect();
+        same.unknown.extend(self.unknown);
+        same.sensitive.extend(self.sensitive);
+    }
+
     /// Whether an ordinary preview after the dependency's deploy gets just the values that were assumed.
     pub fn is_exact(&self) -> bool {
         self.unknown.is_empty() && self.sensitive.is_empty()

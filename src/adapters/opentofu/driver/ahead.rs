@@ -1,6 +1,6 @@
 //! Previews a stack with the outputs that its dependencies will have.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::Path};
 
 use serde::Deserialize;
 
@@ -9,15 +9,17 @@ use super::{
     outputs,
     plan::{Rewritten, SavedPlan},
     stand_in::StandIn,
+    unit_reads::{self, Rendered},
 };
 use crate::adapters::{
     driver::Previewed,
     json::{self, Json},
     opentofu::{
         origins::Sources,
-        redirect::{self, Redirected, Redirection, UNKNOWN_OUTPUT, home::Home},
+        redirect::{self, Code, MarkedInput, Redirected, Redirection, UNKNOWN_OUTPUT, home::Home, inputs},
     },
     outputs::{Upstream, Usage, cannot_redirect, explain},
+    sensitive::Secrets,
 };
 use crate::core::diff::{Assumption, PreviewRequest, ValueRules};
 use crate::core::failure::Failure;
@@ -33,37 +35,77 @@ pub async fn preview<'d>(
     upstream: &[Upstream],
 ) -> Result<Option<Previewed<'d>>, Failure> {
     let stand_in = StandIn::start(session, commands.tool, upstream)?;
+    let candidates = of_unit(commands, session, upstream);
+    let rendered = match candidates.is_empty() {
+        true => Rendered::default(),
+        false => unit_reads::render(commands, session).await.map_err(|failure| explain(failure, &candidates))?,
+    };
+    let by_inputs = rendered.answered(session, &stand_in, candidates)?;
+
     let home = outputs::home(commands, session).await?;
     let sources = Sources::on_disk(&home.working_dir, &commands.data_dir(session), session.root());
     let code = sources.by_directory();
     let states = assumptions(upstream, redirect::usage(&code));
-    let Some((first, _)) = states.first() else { return Ok(None) };
+    let all = [by_inputs.as_slice(), &states].concat();
+    let Some((first, _)) = all.first() else { return Ok(None) };
     let refuse = |why: &str| cannot_redirect(&first.id, why);
     if home.is_hosted() {
         return Err(refuse("its plan may run on another machine"));
     }
+    if code_has(&code, UNKNOWN_OUTPUT) {
+        return Err(refuse("Terragrunt generates code from an output that is not known yet"));
+    }
 
-    let encryption = session.env.get("TF_ENCRYPTION").unwrap_or_default().to_string_lossy();
-    let is_in_code = code.values().flat_map(|files| files.values()).any(|text| text.contains(DECRYPTED_READS));
-    let decrypts_reads = commands.is_opentofu() && (is_in_code || encryption.contains(DECRYPTED_READS));
-    let wanted = Redirection { states: &states, inputs: &BTreeMap::new(), decrypts_reads };
+    let inputs = marked_inputs(rendered, &code, &by_inputs);
+    let in_variable = session.env.get("TF_ENCRYPTION").is_some_and(|it| it.to_string_lossy().contains(DECRYPTED_READS));
+    let decrypts_reads = commands.is_opentofu() && (in_variable || code_has(&code, DECRYPTED_READS));
+    let wanted = Redirection { states: &states, inputs: &inputs, decrypts_reads };
     let copy = Redirected::write(&code, &home.working_dir, stand_in.dir(), &wanted, refuse)?;
     stand_in.plan_in(&copy.working_dir)?;
+    stand_in.replace_inputs(&inputs::with_nulls(inputs::forms(&inputs).into()))?;
 
     let mut was_read = Vec::new();
     let mut as_original = |document: &str| {
         was_read = (0..states.len()).map(|index| copy.was_read(index, document)).collect();
         match shows_a_placeholder(document) {
-            true => Err(refuse("an unknown output reaches it in a way that only known values can")),
+            true => Err(refuse("an unknown output reaches it by a way that only a known value can take")),
             false => Ok(copy.as_original(document)),
         }
     };
-    let rewritten = Rewritten { sources: &sources.run_in(copy.working_dir.clone()), as_original: &mut as_original };
-    let result = SavedPlan::make(commands, session, request, rules, Some(rewritten)).await;
-    let mut previewed = result.map_err(|failure| explain(failure, &states))?;
-    let read = states.into_iter().zip(was_read).filter(|(_, was_read)| *was_read);
-    previewed.parsed.assumes = read.map(|((_, assumption), _)| assumption).collect();
+    let sources = &sources.run_in(copy.working_dir.clone()).with_variables(inputs::forms(&inputs));
+    let result =
+        SavedPlan::make(commands, session, request, rules, Some(Rewritten { sources, as_original: &mut as_original }))
+            .await;
+    let mut previewed = result.map_err(|failure| explain(failure, &all))?;
+    let read = states.into_iter().zip(was_read).filter(|(_, was_read)| *was_read).map(|(read, _)| read);
+    by_inputs.into_iter().chain(read).for_each(|(_, assumption)| assumption.add_to(&mut previewed.parsed.assumes));
     Ok(Some(previewed))
+}
+
+/// What the stack's wrapper may assume of its dependencies. Without a wrapper, that is nothing.
+pub fn of_unit<'u>(
+    commands: &Commands,
+    session: &Session<'_>,
+    upstream: &'u [Upstream],
+) -> Vec<(&'u Upstream, Assumption)> {
+    assumptions(upstream, (!commands.wrapper.is_none() && !upstream.is_empty()).then(|| unit_reads::usage(session)))
+}
+
+fn marked_inputs(
+    rendered: Rendered,
+    code: &Code<'_>,
+    read: &[(&Upstream, Assumption)],
+) -> BTreeMap<String, MarkedInput> {
+    let mut secrets = Secrets::default();
+    for (upstream, assumption) in read {
+        secrets.add_texts(&upstream.outputs.secrets_in(|name| assumption.sensitive.contains(name)));
+    }
+    let root = code.get(Path::new("."));
+    root.zip(rendered.inputs).map(|(root, all)| inputs::marked(all, root, &secrets)).unwrap_or_default()
+}
+
+fn code_has(code: &Code<'_>, word: &str) -> bool {
+    code.values().flat_map(|files| files.values()).any(|text| text.contains(word))
 }
 
 /// The dependencies of this adapter whose changes code with this usage may see.

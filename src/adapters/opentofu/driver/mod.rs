@@ -18,6 +18,7 @@ mod shortcut;
 mod stand_in;
 mod state_origin;
 mod text;
+mod unit_reads;
 mod unsaved;
 mod variables;
 pub(crate) mod wrapper;
@@ -30,13 +31,14 @@ use errors::Fault;
 use messages::{Messages, watch};
 use plan::SavedPlan;
 use serde::Deserialize;
+use stand_in::StandIn;
 use wrapper::Wrapper;
 
 use super::{options::Options, parse, redirect::states};
 use crate::adapters::{
     driver::{Access, Driver, Init, InitContext, InitKey, Output, Previewed, Serves, Timing},
     json::{self, BadJson},
-    outputs::{StackOutputs, Upstream},
+    outputs::{StackOutputs, Upstream, explain},
     sensitive::Secrets,
     state_lock::NOT_THAT_LOCK,
 };
@@ -126,7 +128,9 @@ impl Driver for StackDriver {
         }
     }
 
-    async fn init(&self, session: &Session<'_>, context: InitContext, _: &[Upstream]) -> Result<(), Failure> {
+    async fn init(&self, session: &Session<'_>, context: InitContext, upstream: &[Upstream]) -> Result<(), Failure> {
+        let reads_outputs = !self.commands.wrapper.is_none() && !upstream.is_empty();
+        let _stand_in = reads_outputs.then(|| StandIn::start(session, self.commands.tool, upstream)).transpose()?;
         let cache = cache::run_cache(session);
         let call = self.commands.init(session, context, cache);
         if self.commands.is_isolated(session) {
@@ -150,7 +154,7 @@ impl Driver for StackDriver {
                 self.init_in_new_workspace(session, &call, workspace).await
             }
             _ => {
-                let mut failure = messages.failure();
+                let mut failure = explain(messages.failure(), &ahead::of_unit(&self.commands, session, upstream));
                 // Only Terragrunt reads outputs during an init.
                 if self.commands.wrapper.is_none() && failure.cure != Cure::DeployedDependency {
                     failure.cure = Cure::OtherSetup;

@@ -9,13 +9,16 @@ use std::{
     path::Path,
 };
 
+use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::adapters::{
     opentofu::redirect::{home::Home, states},
     outputs::Upstream,
 };
+use crate::core::diff::hash;
 use crate::core::failure::Failure;
+use crate::core::ids::StackId;
 use crate::exec::{
     program::Program,
     session::{self, Session, no_directory},
@@ -34,7 +37,7 @@ if [ "$1" = plan ] && [ -f "$here/directory" ]; then
   if [ -f "$here/inputs.tfvars.json" ]; then set -- "$@" "-var-file=$here/inputs.tfvars.json"; fi
 elif [ "$1" = output ] && [ -f "$own" ]; then
   for dependency in "$here"/dependency-*; do
-    if [ "$(cat "$dependency/workspace")" = "${TF_WORKSPACE:-default}" ] && [ "$(backend "$dependency/backend")" = "$(backend "$own")" ]; then
+    if [ -d "$dependency" ] && [ "$(cat "$dependency/workspace")" = "${TF_WORKSPACE:-default}" ] && [ "$(backend "$dependency/backend")" = "$(backend "$own")" ]; then
       : >"$dependency/read"
       exec cat "$dependency/outputs"
     fi
@@ -58,9 +61,9 @@ impl<'s> StandIn<'s> {
         stand_in.write("tool", real.as_os_str().as_bytes())?;
         stand_in.write(tool.name, SCRIPT)?;
         fs::set_permissions(script, fs::Permissions::from_mode(0o700)).map_err(no_directory)?;
-        for (index, dependency) in upstream.iter().enumerate() {
+        for dependency in upstream {
             let Some(home) = dependency.outputs.home::<Home>() else { continue };
-            let folder = format!("dependency-{index}");
+            let folder = folder_of(&dependency.id);
             fs::create_dir(stand_in.dir().join(&folder)).map_err(no_directory)?;
             stand_in.write(&format!("{folder}/backend"), home.backend_file)?;
             stand_in.write(&format!("{folder}/workspace"), home.workspace)?;
@@ -77,7 +80,20 @@ impl<'s> StandIn<'s> {
         self.write("directory", dir.as_os_str().as_bytes())
     }
 
+    /// The plan gets these values in the place of those that Terragrunt gives.
+    pub fn replace_inputs(&self, inputs: &Value) -> Result<(), Failure> {
+        self.write("inputs.tfvars.json", inputs.to_string())
+    }
+
+    pub fn has_answered_for(&self, dependency: &StackId) -> bool {
+        self.dir().join(folder_of(dependency)).join("read").exists()
+    }
+
     fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> Result<(), Failure> {
         fs::write(self.dir().join(name), contents).map_err(no_directory)
     }
+}
+
+fn folder_of(dependency: &StackId) -> String {
+    format!("dependency-{}", hash::of_text(dependency))
 }

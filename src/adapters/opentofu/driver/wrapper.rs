@@ -95,6 +95,10 @@ impl Wrapper {
         let mut call = session.call(&TERRAGRUNT);
         call.args.extend(["run", "--non-interactive", "--no-color", "--tf-path"].map(OsString::from));
         call.args.push(session.call(tool).program.into());
+        if session.has_stand_in() {
+            // Terragrunt must ask the tool for outputs, and not read them from a state by itself.
+            call.env.remove("TG_DEPENDENCY_FETCH_OUTPUT_FROM_STATE");
+        }
         if phase == Phase::AfterInit {
             call.args.extend(["--tf-forward-stdout", "--no-auto-init"].map(OsString::from));
         }

@@ -9,6 +9,10 @@ use std::{
 };
 
 use serde::Deserialize;
+use serde_json::{
+    Map, Value,
+    value::{RawValue, to_raw_value},
+};
 use sha2::{Digest, Sha256};
 use zip::ZipArchive;
 
@@ -36,6 +40,8 @@ pub struct Sources {
     checkout: PathBuf,
     /// The directory in which the tool ran, if we know it.
     working_dir: Option<PathBuf>,
+    /// The root module's variables of which the plan has only the known parts.
+    variables: BTreeMap<String, Box<RawValue>>,
 }
 
 #[derive(Deserialize)]
@@ -87,9 +93,18 @@ impl Sources {
         Self { working_dir: Some(working_dir), ..self }
     }
 
+    pub fn with_variables(self, variables: Map<String, Value>) -> Self {
+        let raw = variables.into_iter().filter_map(|(name, value)| Some((name, to_raw_value(&value).ok()?)));
+        Self { variables: raw.collect(), ..self }
+    }
+
+    pub fn variable(&self, name: &str) -> Option<&RawValue> {
+        self.variables.get(name).map(Box::as_ref)
+    }
+
     fn of(listed: Vec<ModuleFiles>, checkout: &Path) -> Self {
         let modules = listed.into_iter().map(|module| (module.key.clone(), module)).collect();
-        Self { modules, checkout: checkout.to_owned(), working_dir: None }
+        Self { modules, checkout: checkout.to_owned(), working_dir: None, variables: BTreeMap::new() }
     }
 
     /// The files of each module, by its directory.

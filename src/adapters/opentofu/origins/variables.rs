@@ -6,6 +6,7 @@ use super::{
     instance::InstanceKey,
     value::{Kind, Members, Value},
 };
+use crate::adapters::json::Json;
 
 impl Evaluator<'_> {
     pub(super) fn variable(&self, module: &[(String, InstanceKey)], name: &str) -> Value {
@@ -49,7 +50,12 @@ impl Evaluator<'_> {
     /// What the module's call gives the variable, or the plan in the case of the root module.
     fn given(&self, module: &[(String, InstanceKey)], name: &str) -> Option<Value> {
         let Some(((call, key), caller)) = module.split_last() else {
-            return self.planned.variables.get(name).map(|variable| self.converter.variable(variable.value));
+            let with_unknowns = self.converter.sources.variable(name).map(Json::of);
+            return self
+                .planned
+                .variables
+                .get(name)
+                .map(|variable| self.converter.variable(with_unknowns.or(variable.value)));
         };
         let names = ["module", call];
         let Some(arguments) = self.block(caller, &names) else { return self.unparsed(caller) };

@@ -8,6 +8,7 @@
 
 mod expressions;
 pub mod home;
+pub mod inputs;
 mod mirror;
 mod module;
 mod references;
@@ -21,10 +22,12 @@ use std::{
 
 pub use expressions::UNKNOWN_OUTPUT;
 use home::Home;
+pub use inputs::MarkedInput;
 use mirror::Mirror;
-pub use module::{AS_WRITTEN, MarkedInput};
+pub use module::AS_WRITTEN;
 use module::{INPUT_PREFIX, ModuleRewrite, READ_PREFIX, Target};
 use references::READ;
+pub use references::note_outputs_in;
 
 use crate::adapters::outputs::{Upstream, Usage, cannot_redirect};
 use crate::core::diff::Assumption;

@@ -2,14 +2,14 @@
 
 use std::{collections::BTreeMap, fmt::Write, ops::Range};
 
-use serde_json::Value;
 use tree_sitter::Node;
 
 use super::{
     expressions::{literal, with_unknowns},
-    references::{self, READ},
+    inputs::MarkedInput,
+    references::{self, READ, blocks, first_word},
 };
-use crate::adapters::opentofu::hcl_tree::{self, parts, parts_of_kind};
+use crate::adapters::opentofu::hcl_tree::{self, parts_of_kind};
 
 /// A reference that we have rewritten has one of these in the place of its first names.
 pub const READ_PREFIX: &str = "local.sluiceway_read_";
@@ -42,13 +42,6 @@ pub struct Target {
     pub state_file: String,
     /// An object with the outputs of `read` that must be unknown or sensitive.
     pub marks: Option<String>,
-}
-
-/// A value that Terragrunt gives to a variable.
-pub struct MarkedInput {
-    /// It has a placeholder for each unknown part.
-    pub form: Value,
-    pub is_sensitive: bool,
 }
 
 pub struct ModuleRewrite<'r> {
@@ -186,21 +179,6 @@ fn reads_in(text: &str) -> Option<Vec<(String, Read)>> {
     };
     let reads = blocks(tree.root_node(), &["data", READ], text).into_iter();
     Some(reads.map(|(name, items)| (name.to_owned(), items.into_iter().filter_map(attribute).collect())).collect())
-}
-
-/// The top-level blocks whose header has these words and then a name: that name, and what the block holds.
-fn blocks<'t, 'n>(file: Node<'n>, header: &[&str], text: &'t str) -> Vec<(&'t str, Vec<Node<'n>>)> {
-    let block = |block: Node<'n>| {
-        let words = parts(block).into_iter().take_while(|part| part.kind() != "block_start");
-        let words: Vec<&str> = words.map(|word| text[word.byte_range()].trim_matches('"')).collect();
-        let (name, _) = words.split_last().filter(|(_, start)| *start == header)?;
-        Some((*name, parts_of_kind(block, "body").into_iter().flat_map(parts).collect()))
-    };
-    parts_of_kind(file, "body").into_iter().flat_map(|body| parts_of_kind(body, "block")).filter_map(block).collect()
-}
-
-fn first_word<'t>(node: Node<'_>, text: &'t str) -> &'t str {
-    node.child(0).map_or("", |word| &text[word.byte_range()])
 }
 
 /// Each edit keeps the line breaks that it replaces. An edit inside another one is dropped.

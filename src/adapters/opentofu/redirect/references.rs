@@ -1,10 +1,10 @@
-//! Finds the references in a file's expressions.
+//! Finds the blocks of a file, and the references in its expressions.
 
 use std::{collections::BTreeSet, ops::Range};
 
 use tree_sitter::{Node, Tree};
 
-use crate::adapters::opentofu::hcl_tree;
+use crate::adapters::opentofu::hcl_tree::{self, parts, parts_of_kind};
 
 pub const READ: &str = "terraform_remote_state";
 
@@ -66,4 +66,26 @@ pub fn note_reads(file: &str, text: &str, named: &mut BTreeSet<String>) -> bool 
         starting_with(&["data", READ], &nodes(&tree, text), text).iter().map(output).collect();
     named.extend(outputs.iter().flatten().cloned());
     outputs.iter().all(Option::is_some)
+}
+
+/// The same for a Terragrunt config, in which we take every `.outputs` for a dependency's.
+pub fn note_outputs_in(config: &str, named: &mut BTreeSet<String>) -> bool {
+    let outputs: Vec<Option<&str>> = config.split(".outputs").skip(1).map(|rest| Some(attribute(rest)?.0)).collect();
+    named.extend(outputs.iter().flatten().map(|name| (*name).to_owned()));
+    outputs.iter().all(Option::is_some)
+}
+
+/// The top-level blocks whose header has these words and then a name: that name, and what the block holds.
+pub fn blocks<'t, 'n>(file: Node<'n>, header: &[&str], text: &'t str) -> Vec<(&'t str, Vec<Node<'n>>)> {
+    let block = |block: Node<'n>| {
+        let words = parts(block).into_iter().take_while(|part| part.kind() != "block_start");
+        let words: Vec<&str> = words.map(|word| text[word.byte_range()].trim_matches('"')).collect();
+        let (name, _) = words.split_last().filter(|(_, start)| *start == header)?;
+        Some((*name, parts_of_kind(block, "body").into_iter().flat_map(parts).collect()))
+    };
+    parts_of_kind(file, "body").into_iter().flat_map(|body| parts_of_kind(body, "block")).filter_map(block).collect()
+}
+
+pub fn first_word<'t>(node: Node<'_>, text: &'t str) -> &'t str {
+    node.child(0).map_or("", |word| &text[word.byte_range()])
 }
