@@ -160,10 +160,14 @@ fn child_mut(value: &mut Value, index: usize) -> Option<&mut Value> {
     }
 }
 
+pub(super) fn words_in<'t>(code: impl Iterator<Item = &'t str>) -> BTreeSet<String> {
+    let words = code.flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-'));
+    BTreeSet::from_iter(words).into_iter().map(str::to_owned).collect()
+}
+
 impl Usage {
     pub fn set_whole<'t>(&mut self, code: impl Iterator<Item = &'t str>) {
-        let words = code.flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-'));
-        self.words_if_whole = Some(words.map(str::to_owned).collect());
+        self.words_if_whole = Some(words_in(code));
     }
 
     fn may_read(&self, name: &str) -> bool {

@@ -6,10 +6,12 @@ use std::{
 };
 
 use super::{
+    commands::Commands,
     driver::{Programs, StackDriver},
     manifests::Manifests,
     packages::Runtime,
     program::ProgramSource,
+    scratch_backend::StackName,
     worth_showing,
 };
 use crate::adapters::{
@@ -48,6 +50,8 @@ struct Project<'a> {
     /// The files that every stack of the project depends on.
     reads: Reads,
     states_read: Vec<StateAddress>,
+    /// The words of the program, if it has a stack reference.
+    words: Rc<BTreeSet<String>>,
     programs: Programs,
     warning: Option<String>,
 }
@@ -163,7 +167,8 @@ impl<'a> Project<'a> {
         reads.add(program.imports);
         projects.manifests.add_packages(dir, &keys.runtime, &mut reads);
         let (name, states_read, warning) = (keys.name, program.references, program.warning);
-        Ok(Self { repo, dir: dir.to_owned(), name, file, extension, stack_dir, reads, states_read, programs, warning })
+        let (dir, words) = (dir.to_owned(), program.words.into());
+        Ok(Self { repo, dir, name, file, extension, stack_dir, reads, states_read, words, programs, warning })
     }
 
     fn stacks(&self, problems: &mut Problems) -> Vec<(String, DiscoveredStack)> {
@@ -210,13 +215,18 @@ impl<'a> Project<'a> {
             state: None,
             address: Some(address),
             states_read: self.states_read.clone(),
-            reads_outputs: ReadsOutputs::No,
+            // A package of the program may have the reference.
+            reads_outputs: if self.words.is_empty() { ReadsOutputs::Maybe } else { ReadsOutputs::Yes },
             warning: self.warning.clone(),
             checker: None,
             is_empty: false,
             missing_code: None,
             needs_refresh: Vec::new(),
-            driver: Rc::new(StackDriver { name: name.to_owned(), programs: self.programs.clone() }),
+            driver: Rc::new(StackDriver {
+                commands: Commands { name: StackName { project: self.name.clone(), stack: name.to_owned() } },
+                programs: self.programs.clone(),
+                words: self.words.clone(),
+            }),
         }
     }
 }

@@ -11,6 +11,9 @@ use crate::adapters::{
 };
 use crate::core::failure::Failure;
 
+pub const ROOT_TYPE: &str = "pulumi:pulumi:Stack";
+pub const REFERENCE_TYPE: &str = "pulumi:pulumi:StackReference";
+
 #[derive(Deserialize)]
 pub struct Document<'a> {
     #[serde(borrow)]
@@ -78,6 +81,13 @@ impl<'a> Document<'a> {
 
     pub fn steps(&self) -> impl Iterator<Item = &Step<'a>> {
         self.steps.iter().flatten()
+    }
+
+    /// The names of the stacks that the program reads.
+    pub fn references(&self) -> impl Iterator<Item = String> {
+        let is_reference =
+            |step: &&Step<'_>| type_and_name(&step.urn.0).is_some_and(|(kind, _)| kind == REFERENCE_TYPE);
+        self.steps().filter(is_reference).filter_map(|step| step.after().id?.parse().ok())
     }
 
     /// Whether the stack's config gives providers a pattern for the names that they generate.

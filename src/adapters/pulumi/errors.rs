@@ -36,6 +36,10 @@ pub enum Fault {
     NoPackageManager(&'static str),
     #[error("Pulumi leaves no copy of a state that it could not save, so there is none to push.")]
     NoCopy,
+    #[error(
+        "A stack reference names an organisation, and only Pulumi Cloud has those. Write `organization` in its place."
+    )]
+    OtherOrganization,
     #[error("It is not one whole preview, as `pulumi preview --json` prints it.")]
     NotOnePreview,
     #[error("It has no list of steps.")]
@@ -53,9 +57,12 @@ impl From<Fault> for Failure {
             Fault::NoPackageManager(_) => Reason::ToolMissing,
             Fault::NotOnePreview | Fault::NoSteps | Fault::ShortUrn => Reason::Unreadable,
             Fault::NoBackend => Reason::Environment,
-            Fault::NoCopy | Fault::Protected | Fault::Crashed | Fault::InstallFailed | Fault::UnconfirmedUpdate => {
-                Reason::ToolError
-            }
+            Fault::NoCopy
+            | Fault::OtherOrganization
+            | Fault::Protected
+            | Fault::Crashed
+            | Fault::InstallFailed
+            | Fault::UnconfirmedUpdate => Reason::ToolError,
         };
         Self::new(reason, fault.to_string())
     }

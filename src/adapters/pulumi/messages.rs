@@ -48,6 +48,8 @@ pub struct Messages<'a> {
     location: Option<Location>,
     /// The first row of `EXCEPTIONS` that any line fits.
     exception: Option<usize>,
+    /// The stack that a reference names, and that the backend does not have.
+    pub unknown_stack: Option<String>,
     saw_summary: bool,
     stack_failed: bool,
     locks: Vec<HeldLock>,
@@ -66,6 +68,7 @@ impl<'a> Messages<'a> {
             fault: None,
             location: None,
             exception: None,
+            unknown_stack: None,
             saw_summary: false,
             stack_failed: false,
             locks: Vec::new(),
@@ -81,6 +84,11 @@ impl<'a> Messages<'a> {
         }
         let exception = EXCEPTIONS.iter().position(|(phrase, _)| line.contains(phrase));
         self.exception = self.exception.into_iter().chain(exception).min();
+        if line.contains("organization name must be") {
+            self.fault = Some(Fault::OtherOrganization);
+        }
+        let unknown_stack = line.split_once("unknown stack \"").and_then(|(_, rest)| rest.split_once('"'));
+        self.unknown_stack = unknown_stack.map(|(name, _)| name.to_owned()).or(self.unknown_stack.take());
         self.locks.extend(held_lock(line));
         self.saw_summary |= line.starts_with("Duration: ");
         self.stack_failed |= marks_the_stack_as_failed(line);

@@ -1,10 +1,13 @@
 //! The adapter for Pulumi. Its stacks are found from their files and need no entry. Pulumi saves no plan.
 
+mod ahead;
 mod assets;
+mod commands;
 mod discovery;
 mod document;
 mod driver;
 mod errors;
+mod exports;
 mod manifests;
 mod messages;
 mod names;
@@ -12,7 +15,9 @@ mod notices;
 mod packages;
 mod parse;
 mod paths;
+mod preview;
 mod program;
+mod scratch_backend;
 mod update;
 mod worth_showing;
 

@@ -9,6 +9,7 @@ use super::{
     assets::WithoutLocations,
     document::{Document, State, Step, type_and_name},
     errors::Fault,
+    exports,
     names::Candidates,
     notices,
     paths::{self, SecretPaths},
@@ -25,7 +26,7 @@ use crate::adapters::{
 };
 use crate::core::diff::{
     Change, Described, Details, Effect, Key, Keys, ObjectValues, Op, ParsedPlan, Refresh, RepeatedAddress, Tracking,
-    ValueRules, hash, values,
+    ValueRules, hash, outline::Outlines, values,
 };
 use crate::core::failure::{Failure, Reason};
 
@@ -89,7 +90,23 @@ fn parse_document(document: &Document<'_>, rules: &ValueRules, refresh: Refresh)
     for step in document.steps.as_ref().ok_or(Fault::NoSteps)? {
         parser.resources.entry(&step.urn.0).or_default().add(step, refresh)?;
     }
-    Ok(ParsedPlan { notices: notices::of(document), ..run_parser(&parser, &parser.secrets, rules, refresh)? })
+    let outlines = rules.outlines.map(|_| parser.outlines(rules)).transpose()?;
+    Ok(ParsedPlan { notices: notices::of(document), outlines, ..run_parser(&parser, &parser.secrets, rules, refresh)? })
+}
+
+impl Parser<'_, '_> {
+    fn outlines(&self, rules: &ValueRules) -> Result<Outlines, BadJson> {
+        let mut outlines = Outlines::default();
+        for (urn, resource) in &self.resources {
+            let Some(step) = resource.change.or(resource.import) else { continue };
+            let mut outline = exports::outliner(rules).object(step.inputs(), step.before().id)?;
+            // Providers keep notes of their own among the inputs, such as which of them are defaults.
+            outline.attributes.retain(|name, _| !name.starts_with("__"));
+            outline.changed.retain(|name| !name.starts_with("__"));
+            outlines.objects.insert((*urn).to_owned(), outline);
+        }
+        Ok(outlines)
+    }
 }
 
 impl PlanParser for Parser<'_, '_> {

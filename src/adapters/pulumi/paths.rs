@@ -11,7 +11,7 @@ pub const SECRET: &str = "[secret]";
 /// Pulumi's placeholder for a value that is not known yet.
 pub const UNKNOWN: &str = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 /// With `--show-secrets`, an object with this value is a secret.
-const SECRET_SIGNATURE: &str = "1b47061264138c4ac30d75fd1eb44270";
+pub const SECRET_SIGNATURE: &str = "1b47061264138c4ac30d75fd1eb44270";
 
 /// Appends a key to a path in the notation of Pulumi's engine.
 pub fn push_key(path: &mut String, key: &str) {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::adapters::StateAddress;
+use crate::adapters::{StateAddress, outputs};
 use crate::core::limits;
 use crate::core::partial_text::PartialText;
 use crate::core::path;
@@ -18,6 +18,8 @@ const REFERENCE_LINES: usize = 4;
 pub struct ProgramSource {
     pub references: Vec<StateAddress>,
     pub imports: Reads,
+    /// The words of the program's files, if any of them has a stack reference.
+    pub words: BTreeSet<String>,
     /// Names a file of code that we could not search for references.
     pub warning: Option<String>,
 }
@@ -31,7 +33,7 @@ impl ProgramSource {
         let is_code = |file: &String| SCRIPTS.contains(&extension(file)) || OTHER_LANGUAGES.contains(&extension(file));
         let mut own_code = files.filter(is_code);
         let mut pending: Vec<String> = own_code.by_ref().take(limits::PROGRAM_FILES).collect();
-        let (mut program, mut seen) = (Self::default(), BTreeSet::new());
+        let (mut program, mut seen, mut texts) = (Self::default(), BTreeSet::new(), Vec::new());
         while seen.len() < 2 * limits::PROGRAM_FILES {
             let Some(file) = pending.pop() else { break };
             let text = match repo.read_lossy(&file, limits::SOURCE_BYTES) {
@@ -48,6 +50,10 @@ impl ProgramSource {
                     pending.push(imported);
                 }
             }
+            texts.push(text);
+        }
+        if texts.iter().any(|text| text.contains("StackReference")) {
+            program.words = outputs::words_in(texts.iter().map(String::as_str));
         }
         if let Some(script) = pending.into_iter().chain(own_code).find(|file| SCRIPTS.contains(&extension(file))) {
             program.imports.opaque = Some(format!("its program has too many files, so `{script}` was not searched"));

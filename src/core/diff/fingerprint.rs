@@ -49,6 +49,8 @@ pub struct Values {
     /// The changed outputs of a stack that no other stack reads. They count if one does by the time of the deploy.
     unread_outputs: BTreeMap<String, ObjectDigests>,
     pub by_path: PathDigests,
+    /// Older releases did not see the changed outputs of this stack's tool.
+    pub older_releases_lack_outputs: bool,
 }
 
 /// For each path, a weak digest of the new values there, over all objects. It never leaves memory.
@@ -154,8 +156,11 @@ impl Values {
         self.outputs.insert(name.to_owned(), output.finish());
     }
 
-    pub fn insert_unread_output(&mut self, name: &str, output: ObjectValues) {
-        self.unread_outputs.insert(name.to_owned(), output.finish());
+    pub fn insert_changed_output(&mut self, name: &str, output: ObjectValues, is_covered: bool) {
+        match is_covered {
+            true => self.insert_output(name, output),
+            false => drop(self.unread_outputs.insert(name.to_owned(), output.finish())),
+        }
     }
 
     /// Adds up the changes, the drift and the outputs. There is no sum where a deploy would change nothing.
@@ -181,10 +186,11 @@ impl Values {
         mode.seal(&[b"sluiceway change 2", hash::of_change(change).bytes(), &values])
     }
 
-    /// Gives whether there were any.
+    /// Removes what older releases did not cover, and gives whether there was any.
     pub fn remove_origins(&mut self) -> bool {
+        let had_outputs = self.older_releases_lack_outputs && !std::mem::take(&mut self.outputs).is_empty();
         let all = self.objects.values_mut().chain(self.outputs.values_mut());
-        all.filter_map(|object| object.origins.take()).count() > 0
+        all.filter_map(|object| object.origins.take()).count() > 0 || had_outputs
     }
 
     /// A short digest for each object, but only under a key: one object's values are too easy to guess.

@@ -100,7 +100,10 @@ impl ReviewedDiff {
 
     /// Whether the preview matches, and the reviewer was told that such a diff deploys.
     pub fn authorises(&self, preview: &Preview, settings: &Settings) -> bool {
-        self.matches(preview) && !self.format.ruled_out_deploy(preview, settings)
+        // An older release did not see that the outputs of some tools change, and so said "no changes".
+        let missed_outputs =
+            self.sums.is_none() && !self.promised_a_deploy() && preview.sum.is_some() && !settings.deploys_empty_diff();
+        self.matches(preview) && !missed_outputs && !self.format.ruled_out_deploy(preview, settings)
     }
 
     /// Whether the review said that the merge would change something.

@@ -154,10 +154,7 @@ impl Parser<'_> {
             let code = self.configuration.of_output(name);
             let mut comparer = ValueComparer::new(comparison, push_key).with_code(&code).with_origins(origins.as_ref());
             comparer.output(name, output.sides())?;
-            match comparison.rules.covers_outputs {
-                true => parsed.values.insert_output(name, comparer.values),
-                false => parsed.values.insert_unread_output(name, comparer.values),
-            }
+            parsed.values.insert_changed_output(name, comparer.values, comparison.rules.covers_outputs);
         }
         Ok(())
     }
