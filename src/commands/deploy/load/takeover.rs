@@ -91,7 +91,7 @@ pub async fn find(
         for IncomingStack { old_id, new_id, .. } in incoming.iter().filter(|stack| stack.scope_index == index) {
             let history = old_scope.ledger.history(old_id);
             let mut copy = history.for_other_ledger(head - old_scope.our_position, head);
-            if old_scope.was_forced {
+            if old_scope.was_forced || (index == own_index && new.rewritten) {
                 copy.void_reviews_after_forced_push();
                 if !new.rewritten {
                     add_unknown_change(new, new_id, NoReviewReason::ForcedPush);

@@ -3,6 +3,7 @@
 use super::StackHistory;
 use crate::core::ids::{JobId, StackId};
 use crate::core::ledger::{
+    change::UndeployedChange,
     position::{BranchPoint, Position},
     stack_event::{Departure, StackEvent},
 };
@@ -99,7 +100,11 @@ impl StackHistory {
             self.outside_deploys += 1;
             self.applied_work.add(self.outward_revision(), other.applied_work.since(0), false);
         }
-        other.undeployed.retain(|theirs| self.undeployed.iter().all(|ours| ours.commit != theirs.commit));
+        // A change that stands for all commits up to one, as after a forced push, does not say who wrote that one.
+        let is_a_reading = |ours: &&UndeployedChange| ours.first_position != Some(Position::MIN);
+        other
+            .undeployed
+            .retain(|theirs| self.undeployed.iter().filter(is_a_reading).all(|ours| ours.commit != theirs.commit));
         self.add_changes(&other.undeployed);
         other.upstream_deploy.iter().for_each(|upstream| self.add_upstream_deploy(upstream));
         self.departure = None;
