@@ -216,7 +216,7 @@ pub(super) fn explain(failure: Failure, assumed: &[(&Upstream, Assumption)]) -> 
         {
             let (outputs, id) = (names(assumption.unknown.keys().collect()), Markup::Plain.name(&upstream.id));
             let why = format!(
-                "Its preview fails while {outputs} of {id} cannot be known, as it does for a `for_each` or a `count` over an unknown value."
+                "Its preview fails while {outputs} of {id} cannot be known. A `for_each`, a `count` or a lookup may need the value."
             );
             Failure { location: failure.location, ..Failure::new(Reason::AwaitsOutputs, why) }
         }

@@ -95,7 +95,10 @@ impl Exported {
     pub fn outputs(&self, name: &StackName, planned: Option<Map<String, Value>>) -> StackOutputs {
         let Deployment { secrets_providers, resources } = self.parsed();
         let root = resources.into_iter().flatten().find(|resource| resource.kind == ROOT_TYPE);
-        let exports = planned.or_else(|| serde_json::from_str(root?.outputs?.get()).ok()).unwrap_or_default();
+        let mut exports = planned.or_else(|| serde_json::from_str(root?.outputs?.get()).ok()).unwrap_or_default();
+        // Before its first deploy, a stack's state does not say how its secrets are encrypted.
+        let secrets = exports.values_mut().filter(|value| value.to_string().contains(paths::SECRET_SIGNATURE));
+        secrets.filter(|_| secrets_providers.is_null()).for_each(|value| *value = paths::UNKNOWN.into());
         // Pulumi keeps a secret marked by itself.
         let values =
             exports.iter().map(|(name, it)| (name.clone(), OutputValue::with_placeholders(it, paths::UNKNOWN, false)));

@@ -138,7 +138,7 @@ fn a_diff_far_past_the_comments_limit_keeps_its_destroy_and_deploys() {
 }
 
 /// Runs the shards, and gives the report's job with the results that `kept` lists.
-fn sharded<'a>(job: &Job<'a>, total: usize, kept: &[usize]) -> Job<'a> {
+pub fn sharded<'a>(job: &Job<'a>, total: usize, kept: &[usize]) -> Job<'a> {
     let report = job
         .clone()
         .input("mode", "report")

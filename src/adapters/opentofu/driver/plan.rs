@@ -76,7 +76,7 @@ impl<'d> SavedPlan<'d> {
                 let sources = original.filter(|_| needs_sources).or(own.as_ref());
                 parse::parse(&captured_text(&document)?, sources, rules, request.refresh)?
             }
-            false => ParsedPlan::default(),
+            false => ParsedPlan { outlines: rules.outlines.map(|_| Default::default()), ..ParsedPlan::default() },
         };
         let of_wrapper = commands.wrapper.notice().filter(|_| may_have_changes);
         let notices = messages.seen.notices.into_iter().chain(of_wrapper).collect();

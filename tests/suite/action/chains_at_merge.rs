@@ -1,0 +1,114 @@
+//! A review with unknown outputs allows only the plan that fills it in, after the deploy that it was made with.
+
+use super::{
+    assert_has,
+    chains::{THREE, TWO, deployed, holds, net, output_of, reader, three},
+    extra, file, output, reading, set, unrelated_merge,
+};
+use crate::support::world::{World, module};
+
+fn with_reader(entries: &[&str], code: &str) -> World {
+    deployed(entries, &[net(1), reader("app", "net", code)])
+}
+
+/// `net` with an output that is unknown in each plan, and then turns out to be `value`.
+fn recomputing(generation: u32, value: &str) -> (String, String) {
+    let code = format!(
+        "resource \"terraform_data\" \"vpc\" {{\n  input = {value}\n  triggers_replace = {generation}\n}}\noutput \"id\" {{\n  value = terraform_data.vpc.output\n}}"
+    );
+    file("net/main.tf", module("net", &code))
+}
+
+#[test]
+fn a_replace_may_turn_out_to_be_nothing_and_the_stack_behind_it_still_deploys() {
+    let mut files = three();
+    files[0] = recomputing(1, "7");
+    let world = deployed(&[THREE[0], "mid, dependsOn: net, deploy: unless-destroy", THREE[2]], &files);
+    let pull = world.reviewed(&[recomputing(2, "7"), extra("app", "x")]);
+    assert_has(&world.said(pull, "review"), "`mid` replaces");
+    world.merge(pull).run().ends(0, "app=deployed, mid=in-sync, net=deployed");
+    assert_eq!(world.objects("app").len(), 2);
+
+    world.merge(world.reviewed(&[recomputing(3, "8")])).run().ends(0, "app=blocked, mid=held, net=deployed");
+}
+
+#[test]
+fn a_known_value_that_differs_is_refused_with_a_command() {
+    let code = "variable \"who\" {\n  default = \"private\"\n}\n".to_owned() + &holds("\"${var.who}:${UP.id}\"");
+    let world = with_reader(&TWO, &code);
+    let (pull, before) = (world.reviewed(&[net(2)]), world.value("app"));
+    world.merge(pull).env("TF_VAR_who", "public").run().ends(1, "app=moved, net=deployed");
+    assert_has(&world.said(pull, "report"), "With the same outputs unknown, it has another diff now");
+    assert_eq!(world.value("app"), before);
+    world.confirm(pull).env("TF_VAR_who", "public").run().ends(0, "app=deployed");
+}
+
+#[test]
+fn a_real_plan_that_does_more_than_the_review_is_refused() {
+    let code = "variable \"n\" {\n  default = 1\n}\nresource \"terraform_data\" \"more\" {\n  count = var.n\n}\n"
+        .to_owned()
+        + &holds("UP.id");
+    let world = with_reader(&TWO, &code);
+    let pull = world.reviewed(&[net(2)]);
+    // Only the real plan, which runs in the stack's own directory, sees the other value.
+    world.wrap("tofu", "case $1 in -chdir=*) ;; *) export TF_VAR_n=2;; esac\nexec \"$real\" \"$@\"");
+    world.merge(pull).run().ends(1, "app=moved, net=deployed").logs("its plan has a further change");
+    assert_eq!(world.objects("app").len(), 2);
+}
+
+#[test]
+fn only_the_reviewed_deploy_of_the_dependency_fills_the_review_in() {
+    let entries = ["net, deploy: on-request", "app, dependsOn: net"];
+    let world = with_reader(&entries, &holds("UP.id"));
+    let (first, before) = (world.reviewed(&[net(2)]), world.value("app"));
+    world.merge(first).run().ends(0, "app=blocked, net=held");
+    unrelated_merge(&world).ends(0, "app=pending, net=pending");
+    let other = world.push(&[net(3)]).run().ends(1, "app=pending, net=unreviewed").code("net");
+    let command = world.say(first, "maintainer", &format!("/sluiceway deploy {other} net"));
+    command.run().ends(1, "app=moved, net=deployed").logs("Only the deploy of `net` that the same review showed");
+    assert_eq!(world.value("app"), before);
+}
+
+#[test]
+fn a_stack_keeps_its_review_while_its_dependency_is_held() {
+    let entries = ["net, deploy: on-request", "app, dependsOn: net"];
+    let world = with_reader(&entries, &holds("UP.id"));
+    let pull = world.reviewed(&[net(2)]);
+    let held = world.merge(pull).run().ends(0, "app=blocked, net=held").code("net");
+    world.say(pull, "maintainer", "/sluiceway status").run().expect(0);
+    assert_has(&world.said(pull, "answer"), "`app` is blocked");
+    world.say(pull, "maintainer", &format!("/sluiceway deploy {held} net")).run().ends(0, "app=deployed, net=deployed");
+    assert_eq!(world.value("app"), output_of(&world, "net", "id"));
+}
+
+#[test]
+fn an_approval_does_not_outlast_a_change_to_what_fills_the_diff_in() {
+    let guarded = "app, dependsOn: mid, requireApproval: true";
+    for (is_amended, status, state) in [(false, 0, "deployed"), (true, 1, "unreviewed")] {
+        let world = deployed(&[THREE[0], THREE[1], guarded], &three());
+        let pull = world.reviewed(&[net(2)]);
+        world.github.state().review(pull, "maintainer", "APPROVED");
+        world.amend(pull, &[if is_amended { net(3) } else { file("README.md", "") }]);
+        world.on_pull(pull).run().expect(0);
+        world.merge(pull).run().ends(status, &format!("app={state}, mid=deployed, net=deployed"));
+    }
+}
+
+#[test]
+fn a_dry_run_rehearses_the_whole_chain() {
+    let world = deployed(&THREE, &three());
+    let (job, before) = (world.merge(world.reviewed(&[net(2)])), world.value("app"));
+    job.clone().input("dry-run", "true").run().ends(0, "app=rehearsed, mid=rehearsed, net=rehearsed");
+    assert_eq!(world.value("app"), before);
+}
+
+#[test]
+fn a_dependent_that_deletes_first_is_reviewed_with_the_old_outputs() {
+    let files =
+        [&[set("net", 0), extra("net", "x"), output("net", 1), extra("app", "y")][..], &reading("app", "net")].concat();
+    let world = deployed(&TWO, &files);
+    let pull = world.reviewed(&[file("net/x.tf", ""), output("net", 2), file("app/y.tf", "")]);
+    assert_has(&world.said(pull, "review"), "so it deploys first");
+    world.merge(pull).run().ends(0, "app=held, net=deployed");
+    assert!(world.objects("app").len() == 1 && world.value("app") == 1);
+}

@@ -1,0 +1,180 @@
+//! Chains with the aws provider, Terraform, Terragrunt and Pulumi.
+
+use super::{
+    assert_has,
+    chains::{THREE, output_of, three},
+    file,
+    pulumi::{cloud, offline},
+};
+use crate::support::{
+    moto::Moto,
+    tools::{files_below, installed, project},
+    world::{World, config},
+};
+
+#[test]
+fn a_vpc_a_subnet_and_a_security_group_are_created_and_replaced_without_a_command() {
+    let example = files_below(&project("fixtures/examples/aws-chain"));
+    let mut world = World::new(&[file("README.md", "")]);
+    let moto = Moto::serve(&mut world);
+    let all_deployed = "app=deployed, net=deployed, subnet=deployed";
+    let vpc_of = |call: &str, list: &str| moto.ask(&world, "ec2", &format!("{call}['{list}'][0]['VpcId']"));
+    let vpcs = |name: &str| {
+        [
+            vpc_of(&format!("describe_vpcs(Filters=[{{'Name': 'tag:Name', 'Values': ['{name}']}}])"), "Vpcs"),
+            vpc_of("describe_subnets(Filters=[{'Name': 'tag:Name', 'Values': ['private']}])", "Subnets"),
+            vpc_of("describe_security_groups(Filters=[{'Name': 'group-name', 'Values': ['app']}])", "SecurityGroups"),
+        ]
+    };
+    world.merge(world.reviewed(&example)).run().ends(0, all_deployed);
+    let first = vpcs("main");
+    assert!(first.iter().all(|id| *id == first[0]), "{first:?}");
+
+    let (name, code) = example.iter().find(|(name, _)| name == "net/main.tf").unwrap();
+    let wider = code.replace("10.0.0.0/16", "10.1.0.0/16");
+    // Neither moto nor AWS deletes a VPC that still has a subnet. So the old one is let go, and the new one takes its place.
+    let let_go = "removed {\n  from = aws_vpc.main\n  lifecycle {\n    destroy = false\n  }\n}\n";
+    let new = wider.replace("\"main\"", "\"next\"").replace("aws_vpc.main", "aws_vpc.next");
+    let pull = world.reviewed(&[file(name, new + let_go)]);
+    let review = world.said(pull, "review");
+    assert_has(&review, "`subnet` replaces `aws_subnet` `private`");
+    assert_has(&review, "`app` replaces `aws_security_group` `app`");
+    world.merge(pull).run().ends(0, all_deployed);
+    let second = vpcs("next");
+    assert!(second.iter().all(|id| *id == second[0] && *id != first[0]), "{second:?}");
+}
+
+#[test]
+fn terraform_deploys_a_new_chain() {
+    for version in ["1.5", "1.14"] {
+        let world = World::new(&[file("README.md", "")]);
+        world.unlink("tofu");
+        world.link("terraform", &installed(&format!("terraform-{version}/bin/terraform")));
+        let (name, text) = config(&THREE);
+        let pull = world.reviewed(&[three(), vec![file(name, text.replace("opentofu", "terraform"))]].concat());
+        world.merge(pull).run().ends(0, "app=deployed, mid=deployed, net=deployed");
+        assert_eq!(world.value("app"), output_of(&world, "mid", "id"));
+    }
+}
+
+const ROOT: &str = "remote_state {\n  backend = \"local\"\n  generate = { path = \"backend.tf\", if_exists = \"overwrite\" }\n  config = { path = \"@STATE@/${path_relative_to_include()}.tfstate\" }\n}";
+const INCLUDE: &str = "include \"root\" {\n  path = find_in_parent_folders(\"root.hcl\")\n}\n";
+const NET: &str = r#"
+variable "generation" {}
+resource "terraform_data" "vpc" {
+  triggers_replace = var.generation
+}
+output "id" { value = terraform_data.vpc.id }
+output "zones" { value = ["a", "z${var.generation}"] }
+output "pw" {
+  value     = "CANARY-password-${var.generation}"
+  sensitive = true
+}"#;
+const APP_UNIT: &str = r#"
+dependency "net" {
+  config_path  = "../net"
+  mock_outputs = { id = "mock", zones = ["mock"], pw = "mock" }
+}
+inputs = {
+  name    = "in-${dependency.net.outputs.id}"
+  pw      = dependency.net.outputs.pw
+  network = { ids = [dependency.net.outputs.id], zones = dependency.net.outputs.zones }
+}"#;
+const APP: &str = r#"
+variable "name" {
+  nullable = false
+  validation {
+    condition     = startswith(var.name, "in-")
+    error_message = "It must say where it is."
+  }
+}
+variable "pw" { type = string }
+variable "network" {
+  type = object({ ids = list(string), zones = set(string), size = optional(number, 3) })
+}
+resource "terraform_data" "a" {
+  input = { name = var.name, id = var.network.ids[0], size = var.network.size, pw = var.pw }
+}
+resource "terraform_data" "zone" {
+  for_each = var.network.zones
+}"#;
+
+#[test]
+fn planned_outputs_beat_the_mocks_of_a_terragrunt_unit() {
+    for (package, entry) in [("terragrunt", ", env: {STAGE: dev}"), ("terragrunt-old", "")] {
+        let world = World::new(&[file("live/root.hcl", ROOT)]);
+        world.link("terragrunt", &installed(&format!("{package}/bin/terragrunt")));
+        let net = |generation: u32| {
+            file("live/net/terragrunt.hcl", format!("{INCLUDE}inputs = {{ generation = {generation} }}"))
+        };
+        let config = format!(
+            "dashboard: {{showInFull: [input.pw]}}\nstacks: [{{path: 'live/*', tool: opentofu, options: {{wrapper: terragrunt}}{entry}}}]"
+        );
+        let first = vec![
+            file("sluiceway.yaml", config),
+            net(1),
+            file("live/net/main.tf", NET),
+            file("live/app/terragrunt.hcl", format!("{INCLUDE}{APP_UNIT}")),
+            file("live/app/main.tf", APP),
+        ];
+        for files in [first, vec![net(2)]] {
+            let pull = world.propose(&files);
+            world.on_pull(pull).run().ends(0, "live/app=pending, live/net=pending");
+            assert!(!world.said(pull, "review").contains("mock"));
+            world.merge(pull).run().ends(0, "live/app=deployed, live/net=deployed");
+            assert_eq!(world.value("app")["id"], output_of(&world, "net", "id"));
+        }
+        let pull = world.propose(&[file("live/net/main.tf", NET.replace("output \"id\"", "output \"vpc_id\""))]);
+        world.on_pull(pull).run().ends(1, "live/app=failed, live/net=in-sync");
+        assert_has(&world.said(pull, "review"), "`live/app/terragrunt.hcl:10`. `live/net` will no longer have `id`");
+    }
+}
+
+fn program(dir: &str, body: &str) -> (String, String) {
+    let head = "import pulumi\n\ndef thing(name, **inputs):\n    return pulumi.CustomResource('lab:index:Thing', name, inputs)\n\n";
+    file(&format!("{dir}/__main__.py"), format!("{head}{body}\n"))
+}
+
+fn pulumi_stacks() -> World {
+    let project = |dir: &str| file(&format!("{dir}/Pulumi.yaml"), format!("name: {dir}\nruntime: python\n"));
+    let world = World::new(&["net", "app", "other"].map(|dir| [project(dir), program(dir, "")]).concat()).with_pulumi();
+    for dir in ["net", "app", "other"] {
+        let printed = world.by_hand(dir, &[&["pulumi", "stack", "init", "dev"], &["cat", "Pulumi.dev.yaml"]]);
+        world.push(&[file(&format!("{dir}/Pulumi.dev.yaml"), &printed[printed.find("encryptionsalt").unwrap()..])]);
+    }
+    world.push(&[
+        file("sluiceway.yaml", "stacks: [{path: app, dependsOn: 'net:dev'}]"),
+        program("other", "pulumi.export('n', 10)"),
+    ]);
+    world.by_hand("other", &[&["pulumi", "up", "--yes", "--skip-preview", "--stack", "dev"]]);
+    world
+}
+
+#[test]
+fn a_stack_reference_gets_planned_exports_and_a_change_to_exports_alone_deploys() {
+    let world = pulumi_stacks();
+    let net = |size: u32, name: &str| {
+        let exports =
+            format!("pulumi.export('{name}', {size})\npulumi.export('pw', pulumi.Output.secret('CANARY-pw'))");
+        program("net", &format!("pulumi.export('id', thing('vpc', size=1).id)\n{exports}"))
+    };
+    let app = "net = pulumi.StackReference('organization/net/dev')\nother = pulumi.StackReference('organization/other/dev')\n\
+        thing('a', size=net.require_output('size'), vpc=net.get_output('id'), pw=net.get_output('pw'))\nthing('b', size=other.get_output('n'))";
+    let pull = world.propose(&[net(2, "size"), program("app", app)]);
+    offline(world.on_pull(pull)).run().ends(0, "app:dev=pending, net:dev=pending");
+    offline(world.merge(pull)).run().ends(0, "app:dev=deployed, net:dev=deployed");
+    assert_eq!(cloud(&world), [1, 2, 10]);
+
+    let pull = world.propose(&[net(3, "size")]);
+    let reviewed = offline(world.on_pull(pull)).run().ends(0, "app:dev=pending, net:dev=in-sync").code("app:dev");
+    assert_has(&world.said(pull, "review"), "`app:dev` changes because `net:dev` changes `size`.");
+    assert_eq!(
+        offline(world.merge(pull)).run().ends(0, "app:dev=deployed, net:dev=deployed").code("app:dev"),
+        reviewed
+    );
+    assert_eq!(cloud(&world), [1, 3, 10]);
+
+    let pull = world.propose(&[net(3, "capacity")]);
+    offline(world.on_pull(pull)).run().ends(1, "app:dev=failed, net:dev=in-sync");
+    assert_has(&world.said(pull, "review"), "`net:dev` will no longer have `size`");
+}
