@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::forecast::{self, Surroundings};
 use crate::commands::{BranchRun, Run, fault::RunFault};
 use crate::core::ids::StackId;
 use crate::core::limits;
@@ -27,6 +28,7 @@ pub async fn write(
     branch_run: BranchRun<'_>,
     pull: &Pull,
     outcomes: &[Outcome],
+    surroundings: &Surroundings,
     notes: &mut Notes,
 ) -> Result<Option<String>, RunFault> {
     let BranchRun { run, github, .. } = branch_run;
@@ -46,6 +48,9 @@ pub async fn write(
     // Our write makes us the comment's last editor, so nothing that somebody else has edited may be kept.
     let earlier = review::trusted_record(&comments, run.scope);
     let earlier = earlier.as_ref().map(|(record, written_at)| (record, *written_at));
+    if notes.other_branch.is_none() {
+        forecast::add(branch_run, pull, outcomes, earlier, surroundings, notes).await;
+    }
     let of_same_change = earlier.map(|(record, _)| record).filter(|record| record.is_of(pull));
     if of_same_change.is_some() || outcomes.iter().any(Outcome::has_changes) {
         notes.stale = stale_base(branch_run, pull, outcomes).await?;

@@ -13,16 +13,28 @@ use crate::render::review::Notes;
 const UNREAD: &str =
     "The ledger could not be read, so this preview cannot warn of undeployed changes or of an unsaved state.";
 
-pub async fn add(branch_run: BranchRun<'_>, change: Option<&Change>, outcomes: &[Outcome], notes: &mut Notes) {
+/// Gives the ledger as the merge would find it, with the change's renames. It is empty if it was not read.
+pub async fn add(
+    branch_run: BranchRun<'_>,
+    change: Option<&Change>,
+    outcomes: &[Outcome],
+    notes: &mut Notes,
+) -> Ledger {
     if outcomes.is_empty() && notes.removed.is_empty() && notes.renamed.is_empty() {
-        return;
+        return Ledger::default();
     }
     let (run, log) = (branch_run.run, branch_run.run.log);
     let mut ledger = match deploy::read_ledger(branch_run).await {
         Ok(ledger) => ledger,
-        // A preview job need not have the permission to read deployments.
-        Err(RunFault::GitHub(error)) if !error.is_outage() => return log.say(UNREAD),
-        Err(_) => return log.annotate(Level::Warning, UNREAD, None),
+        Err(fault) => {
+            match fault {
+                // A preview job need not have the permission to read deployments.
+                RunFault::GitHub(error) if !error.is_outage() => log.say(UNREAD),
+                _ => log.annotate(Level::Warning, UNREAD, None),
+            }
+            notes.is_ledger_unread = true;
+            return Ledger::default();
+        }
     };
     // This copy of the ledger is never stored. It shows what the merge will make of the renames.
     for (old, new) in &notes.renamed {
@@ -75,6 +87,7 @@ pub async fn add(branch_run: BranchRun<'_>, change: Option<&Change>, outcomes: &
         |id: &StackId| ledger.history(id).is_behind_at(Position::MAX) || (ledger.head.is_some() && unseen.contains(id));
     let is_too_early = |id: &mut StackId| change.is_some_and(|change| change.was_retired(id)) && is_behind(id);
     notes.removed_too_early = notes.removed.extract_if(.., is_too_early).collect();
+    ledger
 }
 
 /// The run of the merge that retired or emptied a stack may have been dropped, or may still be queued. The ledger then

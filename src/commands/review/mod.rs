@@ -2,12 +2,14 @@
 
 mod change;
 mod comment;
+mod forecast;
 mod ledger_notes;
 mod loosening;
 
 use std::collections::BTreeSet;
 
 pub use change::{Change, OpenPull};
+use forecast::Surroundings;
 
 use super::{
     BranchRun, Layout, Run, RunResult,
@@ -71,16 +73,17 @@ pub async fn run(
     previewed.for_each(|stack| notes.add_twins(stack, run.twins_of(stack)));
     notes.readers_elsewhere = run.chain().readers_elsewhere(&result.outcomes);
     change.iter().for_each(|change| change.add_provider_notices(run, &mut result.outcomes));
+    let mut surroundings = Surroundings { changing_elsewhere: elsewhere, ..Surroundings::default() };
     if writes_comment {
         if let Some(branch_run) = in_workflow {
-            ledger_notes::add(branch_run, change.as_ref(), &result.outcomes, &mut notes).await;
+            surroundings.ledger = ledger_notes::add(branch_run, change.as_ref(), &result.outcomes, &mut notes).await;
         }
         notes.warnings(Markup::Plain).iter().for_each(|warning| run.log.annotate(Level::Warning, warning, None));
     }
 
     match pull {
         Some((branch_run, OpenPull { pull, .. })) if writes_comment => {
-            result.note_write(comment::write(branch_run, pull, &result.outcomes, &mut notes).await);
+            result.note_write(comment::write(branch_run, pull, &result.outcomes, &surroundings, &mut notes).await);
             RunResult { layout: Layout::Review(notes, pull.head.clone()), ..result }
         }
         _ => RunResult { layout: Layout::Previews(notes), ..result },

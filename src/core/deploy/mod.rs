@@ -2,6 +2,7 @@
 
 pub mod applied;
 pub mod dependents;
+pub mod forecast;
 mod order;
 mod refusal;
 mod run_position;

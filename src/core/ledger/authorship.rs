@@ -1,6 +1,6 @@
 //! Who made the changes that a deploy applies. With `requireApproval`, each of them needs a second person.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -67,6 +67,16 @@ impl Authorship {
         keep_newest(&mut self.pulls, MOST_PULLS, |pull| (pull.author.clone(), pull.approved));
         self.pushes.extend(later.pushes.iter().cloned());
         keep_newest(&mut self.pushes, 0, |push| push.by.clone());
+    }
+
+    pub fn without_approved(&self) -> Self {
+        Self { pulls: self.pulls.iter().filter(|pull| !pull.approved).cloned().collect(), pushes: self.pushes.clone() }
+    }
+
+    /// The logins that we know, sorted.
+    pub fn authors(&self) -> Vec<String> {
+        let logins = self.pulls.iter().map(|pull| &pull.author).chain(self.pushes.iter().map(|push| &push.by));
+        BTreeSet::from_iter(logins.flatten().cloned()).into_iter().collect()
     }
 
     /// Whether there are changes, and this person has made them all.

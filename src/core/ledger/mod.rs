@@ -14,7 +14,7 @@ mod position;
 mod stack_event;
 mod stack_history;
 
-use std::{cmp::Reverse, collections::BTreeMap, sync::LazyLock};
+use std::{cmp::Reverse, collections::BTreeMap};
 
 pub use authorship::{Authorship, Consent};
 pub use change::{ChangesByStack, MergedPull, UndeployedChange};
@@ -162,8 +162,17 @@ impl Ledger {
 
     /// A stack that nothing has happened to has an empty history.
     pub fn history(&self, id: &StackId) -> &StackHistory {
-        static EMPTY: LazyLock<StackHistory> = LazyLock::new(StackHistory::default);
-        self.histories.get(id).unwrap_or(&EMPTY)
+        self.histories.get(id).unwrap_or(StackHistory::empty())
+    }
+
+    /// Adds the changes of a pull request that has not merged yet, to a copy that is never stored. Gives their position.
+    pub fn add_merge(&mut self, changes: BTreeMap<StackId, UndeployedChange>) -> Position {
+        let head = self.head.get_or_insert_with(|| BranchPoint::new(0, &CommitId::default()));
+        head.position += 1;
+        for (id, change) in changes {
+            self.histories.entry(id).or_default().land(&[UndeployedChange { position: head.position, ..change }]);
+        }
+        head.position
     }
 
     /// The stacks that a run at this position must preview, because they may not be up to date.

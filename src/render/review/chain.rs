@@ -11,6 +11,9 @@ use crate::core::stack::Stack;
 use crate::core::state::State;
 use crate::render::words::Number;
 
+/// What follows the names of some stacks: a verb for one stack and for several, and the rest of the note.
+pub type Saying = ([&'static str; 2], String);
+
 const NEEDS_A_COMMAND: &str = "If it then has changes, it will need a command.";
 
 impl Previews<'_> {
@@ -38,10 +41,10 @@ impl Previews<'_> {
     }
 
     /// One note for all stacks to which `say` gives the same text.
-    fn alike<'o>(
+    pub(super) fn alike<'o>(
         &self,
         outcomes: impl Iterator<Item = &'o Outcome>,
-        say: impl Fn(&Self, &Outcome) -> Option<([&'static str; 2], String)>,
+        say: impl Fn(&Self, &Outcome) -> Option<Saying>,
     ) -> Vec<String> {
         let mut groups: BTreeMap<_, Vec<&StackId>> = BTreeMap::new();
         outcomes.for_each(|outcome| {
@@ -69,7 +72,7 @@ impl Previews<'_> {
     }
 }
 
-fn assumed(previews: &Previews<'_>, outcome: &Outcome) -> Option<([&'static str; 2], String)> {
+fn assumed(previews: &Previews<'_>, outcome: &Outcome) -> Option<Saying> {
     let because = MARKUP.assumptions(outcome.preview()?)?;
     let is_claimed = previews.notes.claims.is_empty() || previews.notes.claims.contains_key(&outcome.id);
     Some(match is_claimed {
@@ -78,7 +81,7 @@ fn assumed(previews: &Previews<'_>, outcome: &Outcome) -> Option<([&'static str;
     })
 }
 
-fn waiting(_: &Previews<'_>, outcome: &Outcome) -> Option<([&'static str; 2], String)> {
+fn waiting(_: &Previews<'_>, outcome: &Outcome) -> Option<Saying> {
     let failure = outcome.result.failure().filter(|_| !lacks_a_state(outcome))?;
     let at = failure.location.as_ref().map(|location| format!(" See {}.", MARKUP.place(location))).unwrap_or_default();
     let why = match &failure.detail {

@@ -1,6 +1,7 @@
 //! The review comment: what a merge would do.
 
 mod chain;
+mod forecast;
 mod kept;
 mod notes;
 
@@ -9,6 +10,7 @@ use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
 };
 
+use forecast::Fate;
 pub use kept::KeptReview;
 pub use notes::{Notes, RenameCaveat, StaleBase};
 
@@ -19,7 +21,7 @@ use super::{
     rows::{Detail, rows},
     words::subject,
 };
-use crate::core::diff::{Counts, Preview};
+use crate::core::diff::Counts;
 use crate::core::escape;
 use crate::core::failure::Failure;
 use crate::core::ids::{CommitId, StackId};
@@ -77,7 +79,7 @@ impl Previews<'_> {
         }
         notable.kept.iter().for_each(|kept| page.text(Priority::Warning, kept.render()));
         self.add_notices(&mut page);
-        add_table(&mut page, &notable.pending);
+        add_table(&mut page, &notable.pending, self.deploys().then_some(&|outcome| self.fate(outcome)));
         let notes = [self.notes_on_stacks(&notable), self.notes_on_the_run(&notable)].concat();
         if !notes.is_empty() {
             page.text(Priority::Warning, notes.iter().map(|note| format!("- {note}\n")).collect::<String>() + "\n");
@@ -116,25 +118,21 @@ impl Previews<'_> {
     }
 
     fn headline(&self, notable: &Notable<'_>) -> String {
-        let (pending, failed, waiting) = (notable.pending.len(), notable.failed.len(), notable.waiting.len());
-        let is_held = |outcome: &&&Outcome| {
-            self.catalog.and_then(|all| all.get(&outcome.id)).is_some_and(|stack| self.notes.is_held(outcome, stack))
-                || self.notes.unsaved.contains_key(&outcome.id)
-        };
-        let held = notable.pending.iter().filter(is_held).filter(|_| self.deploys()).count();
-        let changes = match self.deploys() {
-            true => format!("{} when this merges", subject(pending - held, "stack", ["changes", "change"])),
-            false => format!("{} changes", subject(pending, "stack", ["has", "have"])),
-        };
-        let kept = notable.kept.len();
-        let parts = [
-            (failed, format!("{} failed", count(failed, "preview"))),
-            (pending - held, changes),
-            (held, format!("{} for a command", subject(held, "stack", ["is held", "are held"]))),
-            (waiting, subject(waiting, "stack", ["waits", "wait"])),
-            (kept, format!("{} an earlier review", subject(kept, "stack", ["keeps", "keep"]))),
+        let mut by_fate: BTreeMap<Fate, usize> = BTreeMap::new();
+        notable.pending.iter().for_each(|outcome| *by_fate.entry(self.fate(outcome)).or_default() += 1);
+        let changing = by_fate.into_iter().map(|(fate, number)| {
+            (number, if self.deploys() { fate.in_headline() } else { ["has changes", "have changes"] })
+        });
+        let others = [
+            (notable.waiting.len(), ["waits", "wait"]),
+            (notable.kept.len(), ["keeps an earlier review", "keep an earlier review"]),
         ];
-        parts.into_iter().filter(|(number, _)| *number > 0).map(|(_, text)| text).collect::<Vec<_>>().join(", ")
+        let of_stacks = changing
+            .chain(others)
+            .filter(|(number, _)| *number > 0)
+            .map(|(number, words)| subject(number, "stack", words));
+        let failed = (!notable.failed.is_empty()).then(|| format!("{} failed", count(notable.failed.len(), "preview")));
+        failed.into_iter().chain(of_stacks).collect::<Vec<_>>().join(", ")
     }
 
     /// Stacks that failed alike share a line: one missing credential can fail hundreds.
@@ -228,36 +226,29 @@ fn add_diffs(page: &mut Page, pending: &[&Outcome]) {
 }
 
 /// It has only the columns that some stack fills, so that long ids fit beside them.
-fn add_table(page: &mut Page, pending: &[&Outcome]) {
+fn add_table(page: &mut Page, pending: &[&Outcome], fate: Option<&dyn Fn(&Outcome) -> Fate>) {
     const COLUMNS: [(&str, &str); 5] =
         [("Create", ""), ("Update", ""), ("Replace", "**"), ("Delete", "**"), ("Tracking", "")];
-    let rows: Vec<(&Preview, Counts)> = pending
-        .iter()
-        .filter_map(|outcome| outcome.preview())
-        .map(|preview| (preview, preview.diff.counts()))
-        .collect();
+    let row = |outcome: &&Outcome| {
+        let (preview, fate) = (outcome.preview()?, fate.map(|of| format!(" {} |", of(outcome).in_table())));
+        Some((preview.diff.stack_id().clone(), preview.hash, preview.diff.counts(), fate.unwrap_or_default()))
+    };
+    let rows: Vec<_> = pending.iter().filter_map(row).collect();
     let number = |counts: &Counts, column: usize| {
         [counts.create, counts.update, counts.replace, counts.delete, counts.tracking_only][column]
     };
     let filled: Vec<usize> =
-        (0..COLUMNS.len()).filter(|&column| rows.iter().any(|(_, counts)| number(counts, column) > 0)).collect();
+        (0..COLUMNS.len()).filter(|&column| rows.iter().any(|(_, _, counts, _)| number(counts, column) > 0)).collect();
     let titles: String = filled.iter().map(|&column| format!(" {} |", COLUMNS[column].0)).collect();
-    let head = format!("| Stack |{titles} Hash |\n|---|{}---|\n", "--:|".repeat(filled.len()));
-    let lines = rows.iter().map(|(preview, counts)| {
+    let (fate_title, fate_rule) = if fate.is_some() { (" On merge |", "---|") } else { ("", "") };
+    let head = format!("| Stack |{titles}{fate_title} Hash |\n|---|{}{fate_rule}---|\n", "--:|".repeat(filled.len()));
+    let lines = rows.iter().map(|(id, hash, counts, fate)| {
         let cells = filled.iter().map(|&column| match (number(counts, column), COLUMNS[column].1) {
             (0, _) => " |".to_owned(),
             (number, bold) => format!(" {bold}{number}{bold} |"),
         });
         let priority = if counts.destroys() > 0 { Priority::DestroyRow } else { Priority::Row };
-        (
-            priority,
-            format!(
-                "| {} |{} `{}` |\n",
-                escape::cell(preview.diff.stack_id()),
-                cells.collect::<String>(),
-                preview.hash
-            ),
-        )
+        (priority, format!("| {} |{}{fate} `{hash}` |\n", escape::cell(id), cells.collect::<String>()))
     });
     page.table(&head, lines);
 }

@@ -7,6 +7,7 @@ use std::{
 
 use super::{KeptReview, MARKUP, MOST_REASONS, Notable, Previews};
 use crate::adapters::findings::Undeclared;
+use crate::core::deploy::forecast::Forecast;
 use crate::core::failure::Reason;
 use crate::core::ids::{CommitId, PullNumber, StackId};
 use crate::core::markup::Markup;
@@ -46,6 +47,9 @@ pub struct Notes {
     pub keyed: bool,
     pub stale: Option<StaleBase>,
     pub kept: Vec<KeptReview>,
+    /// For each stack that has something to deploy.
+    pub forecasts: BTreeMap<StackId, Forecast>,
+    pub is_ledger_unread: bool,
     /// For a stack whose outputs change, the stacks of other scopes that read them.
     pub readers_elsewhere: BTreeMap<StackId, Vec<StackId>>,
     /// For a stack with changes, the merged pull requests that have not deployed to it yet.
@@ -103,14 +107,6 @@ impl Notes {
 
     pub fn guards_of(&self, stack: &Stack) -> Guards {
         self.guards.get(&stack.id).into_iter().fold(Guards::of(&stack.settings), Guards::stricter_of)
-    }
-
-    pub(super) fn is_held(&self, outcome: &Outcome, stack: &Stack) -> bool {
-        match self.guards_of(stack).deploy {
-            DeployMode::OnMerge => false,
-            DeployMode::UnlessDestroy => outcome.destroys() > 0,
-            DeployMode::OnRequest => true,
-        }
     }
 
     fn unsaved_warnings(&self, markup: Markup) -> Vec<String> {
@@ -198,9 +194,7 @@ impl Previews<'_> {
         };
         notes.extend(behind.take(MOST_REASONS).map(note).map(Some));
         notes.extend(self.notes_on_refreshing());
-        if self.deploys() {
-            notes.extend(self.notes_on_the_merge(&notable.pending));
-        }
+        notes.extend(self.notes_on_the_merge().into_iter().map(Some));
         notes.into_iter().flatten().collect()
     }
 
@@ -236,14 +230,8 @@ impl Previews<'_> {
         let mut only_outputs = self.in_state(State::InSync);
         only_outputs.retain(|outcome| outcome.changes_outputs());
         let rest = |outcome: &Outcome, stack: &Stack| {
-            let deploys = stack.settings.deploys_empty_diff() || stack.settings.deploys_outputs();
             let fate = match &stack.settings {
-                _ if deploys && self.deploys() && self.notes.is_held(outcome, stack) => {
-                    "Those are held after the merge, until somebody confirms with a command."
-                }
-                _ if deploys && self.deploys() && self.notes.guards_of(stack).require_approval => {
-                    "Those deploy with an approval that is given after this comment appeared."
-                }
+                _ if self.forecast(outcome).is_some_and(|forecast| !forecast.deploys()) => "Those need a deploy.",
                 settings if settings.deploys_empty_diff() => "`deployInSync` deploys those.",
                 settings if settings.deploys_outputs() => "Those deploy, since another stack may read them.",
                 settings if settings.deploy_in_sync.is_none() => {
@@ -276,24 +264,6 @@ impl Previews<'_> {
             self.about(&previewed, |_, stack| stack.lacks_refresh_for() == types, ["has", "have"], &rest)
         };
         sets.into_iter().map(note).collect()
-    }
-
-    fn notes_on_the_merge(&self, pending: &[&Outcome]) -> [Option<String>; 2] {
-        let needs_approval = |_: &Outcome, stack: &Stack| self.notes.guards_of(stack).require_approval;
-        [
-            self.about(
-                pending,
-                |outcome, stack| self.notes.is_held(outcome, stack),
-                ["is", "are"],
-                "held after the merge, until somebody confirms with a command.",
-            ),
-            self.about(
-                pending,
-                needs_approval,
-                ["needs", "need"],
-                "an approval that is given after this diff appeared.",
-            ),
-        ]
     }
 
     pub(super) fn notes_on_the_run(&self, notable: &Notable<'_>) -> Vec<String> {

@@ -3,6 +3,8 @@
 mod moves;
 mod outputs;
 
+use std::sync::LazyLock;
+
 use jiff::{SignedDuration, Timestamp};
 use outputs::OutputsOrigin;
 use serde::{Deserialize, Serialize};
@@ -116,6 +118,11 @@ struct Deploy {
 
 /// What runs ask of a history.
 impl StackHistory {
+    pub fn empty() -> &'static Self {
+        static EMPTY: LazyLock<StackHistory> = LazyLock::new(StackHistory::default);
+        &EMPTY
+    }
+
     /// The undeployed changes up to the position. An apply that has not reported counts as having used their reviews.
     pub fn undeployed_at(&self, position: Position) -> Vec<UndeployedChange> {
         let mut changes: Vec<_> = self.undeployed.iter().filter(|it| it.position <= position).cloned().collect();

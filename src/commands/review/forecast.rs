@@ -1,0 +1,78 @@
+//! Reads what the forecast needs from GitHub.
+
+use jiff::Timestamp;
+
+use crate::commands::{BranchRun, deploy};
+use crate::core::deploy::forecast::Forecaster;
+use crate::core::ids::StackId;
+use crate::core::ledger::{Ledger, MergedPull, UndeployedChange};
+use crate::core::outcome::Outcome;
+use crate::core::review::{Approval, NoReviewReason, Pull, Review, ReviewRecord};
+use crate::core::stack::Claim;
+use crate::github;
+use crate::render::review::Notes;
+
+/// What a forecast is made against.
+#[derive(Default)]
+pub struct Surroundings {
+    /// It is empty if it could not be read.
+    pub ledger: Ledger,
+    /// The stacks that the pull request claims in other scopes.
+    pub changing_elsewhere: Vec<StackId>,
+}
+
+/// `earlier` is the record that the comment has so far, with the time of its writing.
+pub async fn add(
+    branch_run: BranchRun<'_>,
+    pull: &Pull,
+    outcomes: &[Outcome],
+    earlier: Option<(&ReviewRecord, Timestamp)>,
+    surroundings: &Surroundings,
+    notes: &mut Notes,
+) {
+    let (run, catalog) = (branch_run.run, branch_run.run.catalog());
+    // No approval can have been given for a diff that appears only now.
+    let record = ReviewRecord::new(run.scope, pull, run.key_id, outcomes, earlier, usize::MAX);
+    let review = Review { record, written_at: Timestamp::MAX };
+    let stacks = || outcomes.iter().filter_map(|outcome| catalog.get(&outcome.id));
+    let may_be_approved = earlier.is_some() && stacks().any(|stack| notes.guards_of(stack).require_approval);
+    let approvals = if may_be_approved { approvals(branch_run, pull).await.unwrap_or_default() } else { Vec::new() };
+    let changes = stacks().map(|stack| {
+        let approvers = review.approvers(&stack.id, &approvals);
+        let merged = MergedPull::unapproved(pull.number, pull.author.clone());
+        let change = UndeployedChange {
+            pull: Some(MergedPull { approved: !approvers.is_empty(), approvers, ..merged }),
+            direct: notes.claims.get(&stack.id).is_some_and(Claim::is_direct),
+            guards: Some(notes.guards_of(stack)).filter(|guards| guards.is_stricter_than(&stack.settings)),
+            review: review.stack(&stack.id),
+            ..UndeployedChange::unreviewed(0, branch_run.commit, NoReviewReason::NoComment)
+        };
+        (stack.id.clone(), change)
+    });
+    let changes = changes.collect();
+
+    let dependencies = catalog.graph.dependencies_of_all(stacks().map(|stack| &stack.id));
+    let other_ledgers = match !notes.is_ledger_unread && dependencies.iter().any(|id| !run.scope.holds(id)) {
+        true => deploy::read_other_ledgers(branch_run)
+            .await
+            .inspect_err(|_| notes.is_ledger_unread = true)
+            .unwrap_or_default(),
+        false => Vec::new(),
+    };
+    let Surroundings { ledger, changing_elsewhere } = surroundings;
+    let forecaster =
+        Forecaster { catalog, scope: run.scope, ledger, other_ledgers: &other_ledgers, changing_elsewhere };
+    notes.forecasts = forecaster.forecast(outcomes, changes);
+}
+
+/// The approvals of people who have write access and are not the author.
+pub async fn approvals(branch_run: BranchRun<'_>, pull: &Pull) -> github::Result<Vec<Approval>> {
+    let mut valid = Vec::new();
+    for approval in branch_run.github.approvals(pull.number).await? {
+        let is_author = pull.author.as_ref().is_some_and(|author| author.eq_ignore_ascii_case(&approval.by));
+        if !is_author && branch_run.github.can_write(&approval.by).await? {
+            valid.push(approval);
+        }
+    }
+    Ok(valid)
+}

@@ -1,0 +1,185 @@
+//! What a merge would do with each previewed stack. We add the pull request to a copy of the ledger, and ask the gate.
+
+use std::collections::BTreeMap;
+
+use super::dependents;
+use crate::core::diff::Preview;
+use crate::core::gate::{self, Cause, Decision, Facts};
+use crate::core::ids::{JobId, PullNumber, StackId};
+use crate::core::ledger::{Ledger, Position, StackHistory, UndeployedChange, UpstreamDeploy};
+use crate::core::outcome::Outcome;
+use crate::core::stack::{Catalog, DeployMode, Scope, Stack};
+use crate::core::state::State;
+
+/// No login has a space, so this person is the author of nothing.
+const ANY_OTHER_PERSON: &str = "any other person";
+
+#[derive(Debug, Clone, Default)]
+pub struct Forecast {
+    /// It lacks an approval, which must come from somebody other than these people.
+    pub approval_not_by: Option<Vec<String>>,
+    /// Why it does not deploy, even with that approval and with nothing in its way.
+    pub stop: Option<Cause>,
+    pub is_in_doubt: bool,
+    pub obstacle: Option<Obstacle>,
+}
+
+/// A stack that must go first, and may not.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Obstacle {
+    pub id: StackId,
+    pub why: Delay,
+    /// Its merged pull requests that have not deployed.
+    pub pulls: Vec<PullNumber>,
+}
+
+/// The surest come first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Delay {
+    /// An earlier run has left it in this state.
+    Left(State),
+    PreviewFailed,
+    NeedsCommand,
+    /// It waits, or another scope holds it on request. Only its changes would block, and we do not know them.
+    MayNeedCommand,
+    InDoubt,
+    NeedsApproval,
+}
+
+impl Forecast {
+    pub fn deploys(&self) -> bool {
+        self.approval_not_by.is_none() && self.stop.is_none() && !self.is_in_doubt && self.obstacle.is_none()
+    }
+
+    fn as_delay(&self) -> Option<Delay> {
+        let stop = self.stop.as_ref().map(|_| Delay::NeedsCommand);
+        stop.or(self.is_in_doubt.then_some(Delay::InDoubt))
+            .or(self.approval_not_by.as_ref().map(|_| Delay::NeedsApproval))
+    }
+}
+
+pub struct Forecaster<'a> {
+    pub catalog: &'a Catalog,
+    pub scope: &'a Scope,
+    /// As it is now.
+    pub ledger: &'a Ledger,
+    pub other_ledgers: &'a [Ledger],
+    /// The stacks that the pull request claims in other scopes.
+    pub changing_elsewhere: &'a [StackId],
+}
+
+impl Forecaster<'_> {
+    /// `changes` has the pull request's change to each previewed stack. A stack with nothing to deploy gets no forecast.
+    pub fn forecast(
+        &self,
+        outcomes: &[Outcome],
+        changes: BTreeMap<StackId, UndeployedChange>,
+    ) -> BTreeMap<StackId, Forecast> {
+        let mut merged = self.ledger.clone();
+        let position = merged.add_merge(changes);
+        let outcomes: BTreeMap<&StackId, &Outcome> = outcomes.iter().map(|outcome| (&outcome.id, outcome)).collect();
+        let mut stacks: Vec<&Stack> = outcomes.keys().filter_map(|id| self.catalog.get(id)).collect();
+        stacks.sort_by_key(|stack| self.catalog.graph.rank(&stack.id));
+
+        let mut forecasts = BTreeMap::new();
+        for stack in &stacks {
+            let preview = outcomes[&stack.id].preview().filter(|preview| preview.denial.is_none());
+            let Some(forecast) = preview.and_then(|preview| self.alone(stack, preview, &merged, position)) else {
+                continue;
+            };
+            forecasts.insert(stack.id.clone(), forecast);
+            if stack.settings.has_dependents {
+                let deploy =
+                    UpstreamDeploy::new(&stack.id, position, merged.history(&stack.id).authorship_at(position));
+                let events = dependents::after_deploy(self.catalog, self.scope, &merged, &deploy);
+                events.iter().for_each(|event| merged.apply(event, Default::default()));
+            }
+        }
+        let obstacles: Vec<_> = stacks.iter().map(|stack| self.obstacle(stack, &outcomes, &forecasts)).collect();
+        for (stack, obstacle) in stacks.iter().zip(obstacles) {
+            forecasts.entry(stack.id.clone()).and_modify(|forecast| forecast.obstacle = obstacle);
+        }
+        forecasts
+    }
+
+    /// The forecast if no other stack were in the way.
+    fn alone(&self, stack: &Stack, preview: &Preview, merged: &Ledger, position: Position) -> Option<Forecast> {
+        let twins: Vec<&Stack> = self.catalog.twins_of(stack).filter(|twin| self.scope.holds(&twin.id)).collect();
+        let mut changes = merged.history(&stack.id).undeployed_at(position);
+        let gather = |changes: &[UndeployedChange]| {
+            Facts::gather(stack, &twins, changes, (merged, position), &JobId::new("forecast"))
+        };
+        let mut forecast =
+            Forecast { is_in_doubt: self.ledger.history(&stack.id).is_in_doubt(), ..Forecast::default() };
+        let mut facts = gather(&changes);
+        let unapproved = changes.last_mut().and_then(|change| change.pull.as_mut()).filter(|pull| !pull.approved);
+        if let Some(pull) = unapproved.filter(|_| facts.guards.require_approval) {
+            (pull.approved, pull.approvers) = (true, vec![ANY_OTHER_PERSON.to_owned()]);
+            forecast.approval_not_by = Some(facts.authorship.without_approved().authors());
+            facts = gather(&changes);
+        }
+        match gate::decide(&facts, preview) {
+            Decision::InSync | Decision::Stop(Cause::OutputsLeft) => {
+                forecast.is_in_doubt.then(|| Forecast { approval_not_by: None, ..forecast })
+            }
+            Decision::Stop(cause) => Some(Forecast { stop: Some(cause), ..forecast }),
+            Decision::Deploy(_) | Decision::PreviewAgainLater => Some(forecast),
+        }
+    }
+
+    fn obstacle(
+        &self,
+        stack: &Stack,
+        outcomes: &BTreeMap<&StackId, &Outcome>,
+        forecasts: &BTreeMap<StackId, Forecast>,
+    ) -> Option<Obstacle> {
+        let graph = &self.catalog.graph;
+        let only_deletes =
+            |id: &StackId| outcomes.get(id).and_then(|it| it.preview()).is_some_and(Preview::only_deletes);
+        let is_retired = |id: &StackId| self.catalog.get(id).is_some_and(|it| it.settings.destroy);
+        // Of two stacks that only delete, the dependent goes first.
+        let goes_last = |dependency: &StackId, dependent: &StackId| {
+            is_retired(dependency) || (only_deletes(dependency) && only_deletes(dependent))
+        };
+        let dependencies = graph.dependencies(&stack.id).into_iter().filter(|id| !goes_last(id, &stack.id));
+        let dependents = graph
+            .dependents(only_deletes(&stack.id).then_some(&stack.id))
+            .into_iter()
+            .filter(|id| goes_last(&stack.id, id));
+        // One approval serves all stacks of a pull request.
+        let needs_approval = forecasts.get(&stack.id)?.approval_not_by.is_some();
+        let delay = |id: &StackId| {
+            let left = self.history(id).unresolved.filter(|state| state.is_unresolved() && *state != State::Blocked);
+            let why = match outcomes.get(id).map(|outcome| outcome.state()) {
+                Some(State::Failed) => Some(Delay::PreviewFailed),
+                Some(State::Waiting) => Some(Delay::MayNeedCommand),
+                Some(State::Skipped) => None,
+                Some(_) if let Some(forecast) = forecasts.get(id) => forecast.as_delay(),
+                Some(_) => left.filter(|_| self.history(id).has_unfinished_steps()).map(Delay::Left),
+                None => left.map(Delay::Left).or(self.is_held_elsewhere(id).then_some(Delay::MayNeedCommand)),
+            };
+            why.filter(|why| !(needs_approval && *why == Delay::NeedsApproval))
+        };
+        let delays = dependencies.chain(dependents).filter_map(|id| Some((delay(id)?, graph.rank(id), id)));
+        let (why, _, id) = delays.min()?;
+        let changes = self.history(id).undeployed_at(Position::MAX);
+        let pulls = changes.iter().filter(|change| change.affects_stack()).filter_map(UndeployedChange::number);
+        Some(Obstacle { id: id.clone(), why, pulls: pulls.collect() })
+    }
+
+    fn history(&self, id: &StackId) -> &StackHistory {
+        let mut elsewhere = self.other_ledgers.iter().map(|ledger| ledger.history(id));
+        let own = self.ledger.history(id);
+        match self.scope.holds(id) {
+            true => own,
+            false => {
+                elsewhere.find(|it| it.departure.is_none() && it.unresolved.is_some()).unwrap_or(StackHistory::empty())
+            }
+        }
+    }
+
+    fn is_held_elsewhere(&self, id: &StackId) -> bool {
+        self.changing_elsewhere.contains(id)
+            && self.catalog.get(id).is_some_and(|it| it.settings.deploy == DeployMode::OnRequest)
+    }
+}
