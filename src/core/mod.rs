@@ -1,5 +1,6 @@
 //! Plain data and pure functions. Nothing here does I/O or knows a tool's words.
 
+pub mod command_blocks;
 pub mod comment_commands;
 pub mod compat;
 pub mod dashboard;

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use super::{
     diff::{Change, DiffHash, Preview},
     failure::{Failure, Notice, Reason},
-    gate::{Blocker, Cause},
+    gate::{Blocker, Cause, outlook::Outlook},
     ids::{CommitId, PullNumber, StackId},
     review::PreviewedStack,
     state::State,
@@ -31,6 +31,7 @@ pub struct Outcome {
     pub stricter_guards: Option<StricterGuards>,
     /// For a stack that is only previewed: the stack that it was left waiting for, and that has still not deployed.
     pub blocker: Option<Blocker>,
+    pub outlook: Outlook,
     /// The merged pull requests that its diff comes from.
     pub pulls: Vec<PullNumber>,
     /// Those of them that changed only a dependency.
@@ -203,6 +204,7 @@ impl Outcome {
             is_gone: false,
             stricter_guards: None,
             blocker: None,
+            outlook: Outlook::default(),
             pulls: Vec::new(),
             pulls_of_dependencies: Vec::new(),
             outputs: Outputs::new(),
@@ -238,6 +240,12 @@ impl Outcome {
     /// Whether it turns the run red. A carried stack has done that to its own run already.
     pub fn fails_run(&self) -> bool {
         self.result.went_wrong() && !self.carried
+    }
+
+    /// Whether this run was responsible for it, and it still needs a person.
+    pub fn is_left_undeployed(&self) -> bool {
+        let is_left = matches!(self.result, StackResult::Superseded { later: LaterCommit::LeftIt(_), .. });
+        !self.carried && (is_left || self.result.state().is_unresolved())
     }
 
     pub fn has_unfinished_steps(&self) -> bool {

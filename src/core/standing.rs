@@ -51,8 +51,8 @@ pub enum NextStep<'a> {
     /// No command helps. The stack is up to date, or its failure must be mended first.
     NoCommand,
     Post(DeployCommand),
-    /// The other stack must deploy first. The command deploys this one without waiting for that.
-    WaitFor(&'a StackId, DeployCommand),
+    /// The other stack must deploy first. The command deploys this one without waiting, if it has a diff already.
+    WaitFor(&'a StackId, Option<DeployCommand>),
     /// No deploy command works until a person has restored or discarded the unsaved state.
     ResolveState(StateRemedy),
 }
@@ -102,7 +102,7 @@ impl Outcome {
         let next = match (self.next_step(state, why), earlier_blocker) {
             // Drift needs its repair whatever the stack waits for.
             (NextStep::Post(command), Some(by)) if !matches!(why, Some(Why::Differs { drifted: 1.. })) => {
-                NextStep::WaitFor(&by.id, command)
+                NextStep::WaitFor(&by.id, Some(command).filter(|_| self.has_changes() || self.changes_outputs()))
             }
             (next, _) => next,
         };
@@ -134,7 +134,9 @@ impl Outcome {
         let command = || DeployCommand::deploying(&self.id, preview.hash, preview.refresh);
         let nothing_is_left = preview.diff.is_empty() && !preview.changes_outputs() && !preview.refresh.is_on();
         match (why, &self.result) {
-            (Some(Why::Stopped(Cause::Blocked(blocker))), _) => NextStep::WaitFor(&blocker.id, command()),
+            (Some(Why::Stopped(Cause::Blocked(blocker))), _) => {
+                NextStep::WaitFor(&blocker.id, (!nothing_is_left).then(command))
+            }
             (_, StackResult::Stopped(_, Cause::StateNotSaved(_))) => NextStep::NoCommand,
             (Some(Why::Stopped(Cause::OutputsLeft)), _) => NextStep::Post(command()),
             // An empty diff has no fingerprint, so a command with its hash would accept any later change to outputs.

@@ -22,6 +22,7 @@ pub struct RestPull {
     stack: Option<PullStack>,
     merged_at: Option<Timestamp>,
     merge_commit_sha: Option<CommitId>,
+    merged_by: Option<Login>,
     pub changed_files: Option<usize>,
 }
 
@@ -61,6 +62,7 @@ impl From<RestPull> for Pull {
             from_fork: !same_repository,
             open: pull.merged_at.is_none() && pull.state.as_deref() != Some("closed"),
             merged_at: pull.merged_at,
+            merged_by: pull.merged_by.map(|user| user.login),
             // Before the merge, GitHub puts a test merge in this field, which we must not use.
             merge_commit: pull.merge_commit_sha.filter(|_| pull.merged_at.is_some()),
         }

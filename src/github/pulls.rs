@@ -223,6 +223,7 @@ impl From<GraphPull> for Pull {
             open: !pull.closed,
             merged_at: pull.merged_at,
             merge_commit: pull.merge_commit.map(|commit| commit.oid),
+            merged_by: None,
         }
     }
 }

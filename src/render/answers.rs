@@ -14,7 +14,7 @@ use crate::core::ids::{CommitId, StackId};
 use crate::core::limits;
 use crate::core::markup::Markup;
 use crate::core::outcome::Outcome;
-use crate::core::review::ReviewRecord;
+use crate::core::review::{Pull, ReviewRecord};
 use crate::core::stack::{Catalog, Renames, Scope};
 use crate::core::state::State;
 use crate::core::unsaved::StateRemedy;
@@ -33,14 +33,31 @@ const COMMANDS: &str = "\
 | `/sluiceway help` | Shows this |
 ";
 
-pub fn advice(question: &UtilityCommand, byline: &Byline) -> String {
+/// `pull` is the pull request on which the question was asked, if any.
+pub fn advice(question: &UtilityCommand, pull: Option<&Pull>, byline: &Byline) -> String {
+    let status = "`/sluiceway status` previews what has not deployed, and gives the deploy commands.";
     let text = match question {
-        UtilityCommand::Plan => "Every push to a pull request previews it, so there is no `plan`. For a fresh preview, push \
-            a commit or update the branch.\n"
-            .to_owned(),
-        UtilityCommand::Apply => "Nothing deploys before the merge, so there is no `apply`. Merge the pull request, and each \
-            stack deploys if its diff is the reviewed one. If a stack does not, `/sluiceway status` gives the deploy command.\n"
-            .to_owned(),
+        UtilityCommand::Plan => match pull.filter(|pull| pull.open) {
+            Some(pull) if pull.from_fork => "There is no `plan`, and no push to a fork is previewed, because that would run its \
+                code with this repository's credentials. After the merge, the report has the diff and its deploy command.\n"
+                .to_owned(),
+            Some(_) => "Every push to a pull request previews it, so there is no `plan`. For a fresh preview, push \
+                a commit or update the branch.\n"
+                .to_owned(),
+            None => format!("There is no `plan`: only an open pull request gets a review. {status}\n"),
+        },
+        UtilityCommand::Apply => match pull {
+            Some(pull) if pull.open && pull.from_fork => "Nothing deploys before the merge, so there is no `apply`. A fork has no \
+                review, so after the merge its stacks are held, and the report has their deploy commands.\n"
+                .to_owned(),
+            Some(pull) if pull.open => "Nothing deploys before the merge, so there is no `apply`. The review says what the merge will do \
+                with each stack. If one does not deploy, `/sluiceway status` gives the deploy command.\n"
+                .to_owned(),
+            Some(pull) if pull.merged_at.is_none() => {
+                "There is no `apply`, and this pull request was closed without a merge, so nothing of it deploys.\n".to_owned()
+            }
+            _ => format!("There is no `apply`: after the merge, a deploy takes a command with the hash of a diff. {status}\n"),
+        },
         UtilityCommand::Help => format!("Commands need write access to the repository.\n\n{COMMANDS}"),
         UtilityCommand::TooMany(number) => format!(
             "This comment has {number} commands, and none was carried out. Post at most {} in one comment.\n",

@@ -1,18 +1,22 @@
 //! What a deploy run did, and what a drift check found: each stack that needs a person, with the command that moves it on.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use super::{
     Byline, Medium,
     budget::{Collapse, Page, Priority},
     caution::caution,
     result::RunKind,
-    words::{self, subject},
+    words::{self, Number, subject},
 };
+use crate::core::command_blocks;
 use crate::core::comment_commands::{DeployCommand, Recovery};
 use crate::core::diff::Preview;
 use crate::core::escape;
-use crate::core::gate::Cause;
+use crate::core::gate::{Cause, outlook::Afterwards};
 use crate::core::ids::{CommitId, PullNumber, StackId};
 use crate::core::markup::Markup;
 use crate::core::outcome::{LaterCommit, Outcome, StackResult};
@@ -46,10 +50,16 @@ pub struct Report<'a> {
 impl Report<'_> {
     /// After a merge or a command.
     pub fn deploy(&self, medium: Medium) -> String {
+        self.deploy_mentioning(&[], medium)
+    }
+
+    /// The same, and it notifies these people if a stack of the pull request has not deployed.
+    pub fn deploy_mentioning(&self, people: &[String], medium: Medium) -> String {
         let mut sorted = self.outcomes.clone();
         sorted.sort_by_key(|outcome| (outcome.carried, outcome.state()));
         let mut page = Page::default();
         page.text(Priority::Always, format!("### {}: {}\n\n", self.byline.name(), self.headline()));
+        page.text(Priority::Always, self.mention(people));
         let listed = sorted.iter().filter(|outcome| outcome.state() != State::InSync).map(|outcome| {
             let changes =
                 outcome.preview().map(|preview| (words::tally(preview.diff.counts()), format!("`{}`", preview.hash)));
@@ -69,6 +79,7 @@ impl Report<'_> {
                 page.text(Priority::Row, format!("⚠️ {}: {}\n\n", escape::code(&outcome.id), MARKUP.notice(notice)));
             }
         }
+        self.add_blocks(&mut page);
         sorted.retain(|outcome| MARKUP.why(outcome).is_some());
         for outcome in &sorted {
             self.add_stack(
@@ -84,6 +95,7 @@ impl Report<'_> {
 
     /// Each of the stacks, with its command and its diff. `kind` is the kind of run that previewed them.
     pub(super) fn add_unresolved_stacks(&self, page: &mut Page, kind: RunKind) {
+        self.add_blocks(page);
         for outcome in &self.outcomes {
             let is_unchecked = kind == RunKind::Drift && matches!(outcome.result, StackResult::Failed { .. });
             let (title, why) = drift_words(outcome).unwrap_or_else(|| {
@@ -138,6 +150,33 @@ impl Report<'_> {
         page.render(medium, &self.footer("Checked at"))
     }
 
+    /// A bot's login has brackets, and no bot needs to be told.
+    fn mention(&self, people: &[String]) -> String {
+        let is_login = |login: &&String| login.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
+        let people = BTreeSet::from_iter(people.iter().filter(is_login).map(|login| format!("@{login}")));
+        let ids = Vec::from_iter(self.outcomes.iter().filter(|it| it.is_left_undeployed()).map(|it| &it.id));
+        if people.is_empty() || ids.is_empty() {
+            return String::new();
+        }
+        let verb = Number::of(ids.len()).pick(["has", "have"]);
+        format!("{} {verb} not deployed in full. {}\n\n", MARKUP.names(&ids), Vec::from_iter(people).join(" "))
+    }
+
+    fn add_blocks(&self, page: &mut Page) {
+        for block in command_blocks::of(&self.outcomes) {
+            let ids = Vec::from_iter(block.iter().map(|command| &command.target().stack_id));
+            let authors = self.outcomes.iter().filter(|it| ids.contains(&&it.id)).flat_map(|it| &it.outlook.authors);
+            let who = who_may_post(&Vec::from_iter(BTreeSet::from_iter(authors.cloned())));
+            let place = if self.confirm == Confirm::Here { "here" } else { "on a merged pull request" };
+            let lines = String::from_iter(block.iter().map(|command| escape::visible(&command.to_string()) + "\n"));
+            let lead = format!(
+                "To deploy {} in this order, {who} posts these lines {place}, as one comment:",
+                MARKUP.names(&ids)
+            );
+            page.text(Priority::Warning, format!("{lead}\n\n{}\n", escape::fence("text", &lines)));
+        }
+    }
+
     fn headline(&self) -> String {
         let mut numbers = BTreeMap::new();
         self.outcomes.iter().filter_map(|it| in_headline(it)).for_each(|it| *numbers.entry(it).or_default() += 1);
@@ -157,21 +196,13 @@ impl Report<'_> {
         let standing = outcome.standing();
         let has_log = standing.state == State::Failed && !matches!(standing.why, Some(Why::StepsLeft(_)));
         let log = if has_log { self.byline.link("Job log") } else { String::new() };
-        let is_listed = |id: &StackId| self.outcomes.iter().any(|other| other.id == *id);
         let (command, next) = match &standing.next {
-            NextStep::NoCommand | NextStep::ResolveState(_) => (None, ""),
-            NextStep::WaitFor(blocker, _) if is_listed(blocker) => {
-                (None, " Once that stack has deployed, this one goes through the gate again.")
+            NextStep::NoCommand | NextStep::ResolveState(_) => (None, afterwards(outcome).to_owned()),
+            NextStep::WaitFor(blocker, command) => {
+                let skipping = command.as_ref().map(|_| skipping_the_order(outcome, blocker));
+                (command.as_ref(), afterwards(outcome).to_owned() + &skipping.unwrap_or_default())
             }
-            // If this report has no command for the blocker, the reader needs one for the blocked stack.
-            NextStep::WaitFor(_, command) if outcome.preview().is_some_and(Preview::only_deletes) => (
-                Some(command),
-                " The command below deploys this stack without waiting, and so skips the order. It cannot destroy a retired stack while a dependent still has objects.",
-            ),
-            NextStep::WaitFor(_, command) => {
-                (Some(command), " The command below deploys this stack without waiting, and so skips the order.")
-            }
-            NextStep::Post(command) => (Some(command), ""),
+            NextStep::Post(command) => (Some(command), String::new()),
         };
         let caution = caution(&[outcome]).filter(|_| command.is_some()).unwrap_or_default();
         let (id, earlier) = (escape::code(&outcome.id), self.earlier(outcome));
@@ -185,10 +216,13 @@ impl Report<'_> {
             }
             return;
         };
+        let who = who_may_post(&outcome.outlook.authors);
         let how = match self.confirm {
-            Confirm::Here => "somebody with write access posts this here",
+            Confirm::Here => format!("{who} posts this here"),
             Confirm::Elsewhere => {
-                "post this on a merged pull request, or give the hash and the stack to a `workflow_dispatch` run"
+                format!(
+                    "{who} posts this on a merged pull request, or gives the hash and the stack to a `workflow_dispatch` run"
+                )
             }
         };
         let what = match standing.state {
@@ -228,6 +262,42 @@ impl Report<'_> {
             format!("{} in sync. ", subject(in_sync, "stack", ["is", "are"]))
         };
         format!("{status}{lead} {}.{}\n", self.commit.short(), self.byline.link("Run"))
+    }
+}
+
+/// `authors` are the people whose command is no consent to their own changes.
+fn who_may_post(authors: &[String]) -> String {
+    match authors {
+        [] => "somebody with write access".to_owned(),
+        [author] => format!("somebody with write access other than {}", MARKUP.name(author)),
+        _ => format!("somebody with write access other than {} (or else two of them)", MARKUP.names(authors)),
+    }
+}
+
+fn afterwards(outcome: &Outcome) -> &'static str {
+    match outcome.outlook.afterwards {
+        _ if !matches!(outcome.result.state(), State::Blocked | State::Waiting | State::Pending) => "",
+        Some(Afterwards::DeploysIfUnchanged) => " Once that has deployed, this stack follows if it matches its review.",
+        Some(Afterwards::NeedsCommand { .. }) => {
+            " Once that has deployed, this stack still needs a command of its own."
+        }
+        Some(Afterwards::NeedsCommandAsReviewed { .. }) => {
+            " Once that has deployed, this stack gets the diff that its review showed, and may need a command of its own."
+        }
+        None => "",
+    }
+}
+
+fn skipping_the_order(outcome: &Outcome, blocker: &StackId) -> String {
+    let lead = " The command below deploys this stack without waiting, and so skips the order.";
+    let blocker = MARKUP.name(blocker);
+    match outcome.preview().is_some_and(Preview::only_deletes) {
+        true => format!(
+            "{lead} It may delete objects that {blocker} still uses. It cannot destroy a retired stack while a dependent still has objects."
+        ),
+        false => format!(
+            "{lead} It deploys nothing of {blocker}, so this stack must work with what that has live now, and may need another deploy later."
+        ),
     }
 }
 
@@ -283,7 +353,7 @@ fn in_headline(outcome: &Outcome) -> Option<(u8, &'static str)> {
         State::InSync => return None,
         State::Skipped => (7, "skipped"),
         _ if matches!(outcome.result, StackResult::Superseded { later: LaterCommit::LeftIt(_), .. }) => {
-            (4, "did not deploy")
+            (0, "did not deploy")
         }
         _ if matches!(outcome.result, StackResult::Superseded { later: LaterCommit::TookItAway, .. }) => {
             (5, "no longer handled here")
@@ -293,7 +363,7 @@ fn in_headline(outcome: &Outcome) -> Option<(u8, &'static str)> {
         State::Deployed => (1, "deployed"),
         State::Rehearsed => (3, "would deploy (dry run)"),
         State::Superseded => (5, "left to a later run"),
-        _ => (4, "did not deploy"),
+        _ => (0, "did not deploy"),
     })
 }
 
@@ -303,7 +373,8 @@ fn badge(outcome: &Outcome) -> String {
         _ if outcome.fails_run() => "❌",
         _ => "⏸️",
     };
-    format!("{sign} {}{}", outcome.state().word(), if outcome.carried { ", from an earlier merge" } else { "" })
+    let word = if outcome.standing().was_turned_away() { "refused" } else { outcome.state().word() };
+    format!("{sign} {word}{}", if outcome.carried { ", from an earlier merge" } else { "" })
 }
 
 fn verdict(outcome: &Outcome, state: State) -> String {

@@ -32,7 +32,11 @@ pub const BAD_MINUTES: &str = "give a number of minutes above 0";
 pub fn annotation(outcome: &Outcome, command: Option<&DeployCommand>) -> Option<String> {
     let why = Markup::Plain.why(outcome)?;
     let next = command.map(|command| format!(" To deploy it as it is now: {command}")).unwrap_or_default();
-    Some(format!("{} ({}): {why}{next}", outcome.id, outcome.state().word()))
+    Some(format!(
+        "{} ({}): {why}{next}",
+        outcome.id,
+        if outcome.standing().was_turned_away() { "refused" } else { outcome.state().word() }
+    ))
 }
 
 /// The first few faults of a run, for the top of the job summary.

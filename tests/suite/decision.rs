@@ -64,7 +64,14 @@ fn verdict(fresh: &str, evidence: &str, flags: &str) -> String {
             _ => Ok(shown.clone()),
         };
         let (direct, used_up) = (!word.starts_with('~'), word.starts_with('!'));
-        Evidence { source: Source::Pull(PullNumber(index as u64)), pull: None, direct, review, used_up }
+        Evidence {
+            source: Source::Pull(PullNumber(index as u64)),
+            pull: None,
+            direct,
+            shown: review.clone().ok(),
+            review,
+            used_up,
+        }
     });
     let has = |flag: &str| flags.split(' ').any(|word| word == flag);
     let policies = [("on-request", DeployMode::OnRequest), ("unless-destroy", DeployMode::UnlessDestroy)];

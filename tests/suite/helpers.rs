@@ -110,6 +110,7 @@ pub fn pull_at(head: &str) -> Pull {
         from_fork: false,
         open: true,
         merged_at: None,
+        merged_by: None,
         merge_commit: None,
     }
 }

@@ -355,10 +355,14 @@ impl World {
     }
 }
 
-/// The lines to copy in a comment, the first for each stack.
+/// The lines to copy in a comment, the first for each stack. One that skips the order counts only if there is no other.
 pub fn lines_to_copy(text: &str) -> String {
-    let mut lines: Vec<&str> = text.lines().filter(|line| line.starts_with("/sluiceway ")).collect();
-    lines.dedup_by_key(|line| line.splitn(4, ' ').nth(3));
+    let (skipping, in_order): (Vec<&str>, _) = text.split("#### ").partition(|part| part.contains("skips the order"));
+    let parts = if in_order.iter().any(|part| part.contains("\n/sluiceway ")) { in_order } else { skipping };
+    let mut lines: Vec<&str> =
+        parts.into_iter().flat_map(str::lines).filter(|line| line.starts_with("/sluiceway ")).collect();
+    let mut stacks = std::collections::BTreeSet::new();
+    lines.retain(|line| stacks.insert(line.splitn(4, ' ').nth(3)));
     assert!(!lines.is_empty(), "there is no line to copy in:\n{text}");
     lines.join("\n")
 }

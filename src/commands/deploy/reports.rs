@@ -17,6 +17,7 @@ use crate::render::Medium;
 
 const REPORT: &str = "report";
 /// A run posts a follow-up comment on at most this many earlier pull requests, the newest first.
+/// For as many reports, it asks who merged.
 const MOST_FOLLOW_UPS: usize = 10;
 
 /// The pull requests of a push get a report each. Earlier ones get a new comment if their stacks have moved on.
@@ -36,8 +37,9 @@ pub async fn tell_pull_requests(
         told = own_pulls(at, stacks);
         // If this fails, each report reads its own comments.
         let _ = branch_run.github.prefetch(&told).await;
-        for number in &told {
-            result.note_write(write_report(branch_run, *number, stacks).await.map_err(Into::into));
+        for (index, number) in told.iter().enumerate() {
+            let asks_who_merged = told.len() - index <= MOST_FOLLOW_UPS;
+            result.note_write(write_report(branch_run, *number, stacks, asks_who_merged).await.map_err(Into::into));
         }
     }
     follow_up(branch_run, &told, stacks).await;
@@ -79,6 +81,7 @@ async fn write_report(
     branch_run: BranchRun<'_>,
     number: PullNumber,
     stacks: &[SettledStack],
+    asks_who_merged: bool,
 ) -> github::Result<Option<String>> {
     let is_own = |settled: &&SettledStack| !settled.outcome.carried && settled.outcome.pulls.contains(&number);
     let own: Vec<&SettledStack> = stacks.iter().filter(is_own).collect();
@@ -99,7 +102,14 @@ async fn write_report(
     if existing.map_or(no_news, |_| is_taken_over) {
         return Ok(existing.map(|comment| comment.url.clone()));
     }
-    let body = render(branch_run, number, &marker, own.iter().map(|it| it.outcome.clone()).collect(), stacks);
+    let mut people = Vec::from_iter(changes().find_map(|change| change.pull.as_ref()?.author.clone()));
+    if asks_who_merged && own.iter().any(|settled| settled.outcome.is_left_undeployed()) {
+        // The report matters more than who is told of it.
+        let pull = branch_run.github.pull(number).await.ok();
+        people.extend(pull.into_iter().flat_map(|pull| [pull.author, pull.merged_by]).flatten());
+    }
+    let body =
+        render(branch_run, (number, &people), &marker, own.iter().map(|it| it.outcome.clone()).collect(), stacks);
     Ok(Some(branch_run.github.write_comment(thread, existing.map(|comment| comment.id), &body).await?))
 }
 
@@ -111,7 +121,7 @@ async fn follow_up(branch_run: BranchRun<'_>, told: &[PullNumber], stacks: &[Set
     for number in pulls.into_iter().rev().filter(|number| !told.contains(number)).take(MOST_FOLLOW_UPS) {
         let own = news.iter().filter(|settled| affecting_pulls(settled).any(|other| other == number));
         let own = own.map(|settled| Outcome { carried: false, ..settled.outcome.clone() });
-        let body = render(branch_run, number, &marker, own.collect(), stacks);
+        let body = render(branch_run, (number, &[]), &marker, own.collect(), stacks);
         if let Err(error) = branch_run.github.write_comment(Thread::Pull(number), None, &body).await {
             branch_run.run.log.annotate(Level::Warning, error, None);
         }
@@ -135,17 +145,20 @@ fn affecting_pulls(settled: &SettledStack) -> impl Iterator<Item = PullNumber> {
 /// A report also shows the stacks that block its own, because their commands are the way forward.
 fn render(
     branch_run: BranchRun<'_>,
-    number: PullNumber,
+    (number, people): (PullNumber, &[String]),
     marker: &str,
     own: Vec<Outcome>,
     stacks: &[SettledStack],
 ) -> String {
     let is_blocker = |other: &&Outcome| {
-        let blocks = |it: &Outcome| matches!(it.standing().cause(), Some(Cause::Blocked(by)) if by.id == other.id);
+        let blocks = |it: &Outcome| {
+            it.outlook.behind.contains(&other.id)
+                || matches!(it.standing().cause(), Some(Cause::Blocked(by)) if by.id == other.id)
+        };
         own.iter().any(blocks) && own.iter().all(|outcome| outcome.id != other.id)
     };
     let blockers = stacks.iter().map(|settled| &settled.outcome).filter(is_blocker);
     let here = [number];
     let report = branch_run.report(own.iter().chain(blockers).collect(), &here);
-    format!("{marker}\n{}", report.deploy(Medium::Comment(marker.len())))
+    format!("{marker}\n{}", report.deploy_mentioning(people, Medium::Comment(marker.len())))
 }

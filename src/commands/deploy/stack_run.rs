@@ -16,7 +16,7 @@ use crate::core::deploy::{Findings, FollowUp, SettledStack, dependents, settle};
 use crate::core::diff::{Preview, PreviewRequest, Purpose, Refresh};
 use crate::core::escape;
 use crate::core::failure::{Failure, Notice, Reason};
-use crate::core::gate::{self, Authority, Blocker, Cause, Decision, Facts};
+use crate::core::gate::{self, Authority, Blocker, Cause, Decision, Facts, outlook::Outlook};
 use crate::core::ledger::{PreviewedAt, StackEvent, StackHistory};
 use crate::core::outcome::{Outcome, StackResult, StricterGuards};
 use crate::core::stack::Stack;
@@ -63,7 +63,15 @@ impl<'a> StackRun<'a> {
         let twin = context.run.twins_of(self.stack).find(|twin| is_stricter(twin, &context.history(&twin.id)));
         let of_twin = twin.map(|twin| StricterGuards::OfTwin(twin.id.clone()));
         let stricter_guards = is_stricter(self.stack, &before).then_some(StricterGuards::Former).or(of_twin);
-        let outcome = Outcome { deploy_notices: self.notices.take(), stricter_guards, ..Outcome::new(id, result) };
+        let outlook = match result.state().is_unresolved() {
+            true => {
+                let behind = context.journal.ledger().unresolved_among(context.run.catalog().graph.dependencies(id));
+                Outlook::new(self.stack, &self.facts(Authority::Reviews), result.preview(), behind)
+            }
+            false => Outlook::default(),
+        };
+        let outcome =
+            Outcome { deploy_notices: self.notices.take(), stricter_guards, outlook, ..Outcome::new(id, result) };
         Some(SettledStack::after_turn(outcome, attempted, &before, context.at))
     }
 

@@ -61,11 +61,14 @@ impl UtilityRun<'_> {
                     texts.push(answers::unlock(lock_id, stack_id, freed.as_ref(), run.byline));
                     faults.extend(freed.err().map(|_| RunFault::NotUnlocked(stack_id.clone())));
                 }
+                UtilityCommand::Plan | UtilityCommand::Apply if let Some(number) = self.comment.pull() => {
+                    texts.push(answers::advice(command, Some(&github.pull(number).await?), run.byline));
+                }
                 UtilityCommand::TooMany(_) => {
-                    texts.push(answers::advice(command, run.byline));
+                    texts.push(answers::advice(command, None, run.byline));
                     faults.push(RunFault::TooManyCommands);
                 }
-                _ => texts.push(answers::advice(command, run.byline)),
+                _ => texts.push(answers::advice(command, None, run.byline)),
             }
         }
         Ok(texts)

@@ -7,9 +7,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::run_position::RunPosition;
 use crate::core::diff::{Change, DiffHash, Preview, Refresh};
 use crate::core::failure::{Failure, Reason};
-use crate::core::gate::{Authority, Blocker, Cause, doubt};
-use crate::core::ids::StackId;
-use crate::core::ledger::{Ledger, PreviewedAt, StackEvent, StackHistory, UndeployedChange, change};
+use crate::core::gate::{Authority, Blocker, Cause, Facts, doubt, outlook::Outlook};
+use crate::core::ids::{JobId, StackId};
+use crate::core::ledger::{Ledger, Position, PreviewedAt, StackEvent, StackHistory, UndeployedChange, change};
 use crate::core::markup::Markup;
 use crate::core::outcome::{Outcome, StackResult};
 use crate::core::stack::{Catalog, Settings, StepPoint};
@@ -217,6 +217,16 @@ pub fn with_ledger(
         let dependencies = catalog.graph.dependencies(&outcome.id).into_iter().filter(|id| !both_delete(id));
         let first = dependencies.filter_map(blocker).chain(dependents).min_by_key(|by| catalog.graph.rank(&by.id));
         outcome.blocker = first;
+    }
+    for outcome in outcomes.iter_mut().filter(|outcome| outcome.result.state().is_unresolved()) {
+        let Some(stack) = catalog.get(&outcome.id) else { continue };
+        let (changes, twins) =
+            (ledger.history(&stack.id).undeployed_at(Position::MAX), Vec::from_iter(catalog.twins_of(stack)));
+        let facts = Facts::gather(stack, &twins, &changes, (ledger, Position::MAX), &JobId::new("outlook"));
+        let mut behind = ledger.unresolved_among(catalog.graph.dependencies(&stack.id));
+        behind.retain(|id| !in_sync.contains(id));
+        let fresh = outcome.preview().filter(|preview| !preview.refresh.is_on());
+        outcome.outlook = Outlook::new(stack, &Facts { blocker: outcome.blocker.clone(), ..facts }, fresh, behind);
     }
     outcomes
 }

@@ -65,6 +65,8 @@ pub struct Evidence {
     /// It changes a file that the stack is known to read.
     pub direct: bool,
     pub review: Result<ReviewedDiff, NoReviewReason>,
+    /// What the review showed, even if it does not count for lack of an approval.
+    pub shown: Option<ReviewedDiff>,
     /// Another job has begun an apply with the review.
     pub used_up: bool,
 }
@@ -131,6 +133,7 @@ impl Evidence {
                 Ok(_) if guards.require_approval && !is_approved => Err(NoReviewReason::NotApproved),
                 review => review.clone(),
             },
+            shown: change.review.clone().ok(),
             used_up: change.review_used_by.as_ref().is_some_and(|user| user != job),
         }
     }

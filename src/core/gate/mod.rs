@@ -7,6 +7,7 @@ mod decision;
 pub(crate) mod doubt;
 mod facts;
 mod gather;
+pub mod outlook;
 mod reviews;
 mod sums;
 

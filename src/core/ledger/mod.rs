@@ -30,6 +30,7 @@ pub use stack_history::StackHistory;
 use super::{
     ids::{CommitId, JobId, PullNumber, StackId},
     later_fields::LaterFields,
+    state::State,
 };
 
 /// A snapshot keeps the histories of this many stacks that are up to date, because it needs their last deploys.
@@ -178,6 +179,11 @@ impl Ledger {
     /// The stacks that a run at this position must preview, because they may not be up to date.
     pub fn needing_preview_at(&self, position: Position) -> impl Iterator<Item = (&StackId, &StackHistory)> {
         self.histories().filter(move |(_, history)| history.departure.is_none() && history.needs_preview_at(position))
+    }
+
+    /// Those of the stacks that the last run has left undeployed.
+    pub fn unresolved_among<'i>(&self, ids: impl IntoIterator<Item = &'i StackId>) -> Vec<StackId> {
+        ids.into_iter().filter(|id| self.history(id).unresolved.is_some_and(State::is_unresolved)).cloned().collect()
     }
 
     /// For each stack, the merged pull requests whose changes to it have not deployed yet.

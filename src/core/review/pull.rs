@@ -15,6 +15,8 @@ pub struct Pull {
     pub open: bool,
     pub merged_at: Option<Timestamp>,
     pub merge_commit: Option<CommitId>,
+    /// GitHub tells this only of a pull request that is asked for by itself.
+    pub merged_by: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

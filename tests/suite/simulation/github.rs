@@ -134,6 +134,7 @@ pub fn pull(world: &World, index: usize) -> Pull {
         from_fork: pull.from_fork,
         open: pull.merged.is_none(),
         merged_at: pull.merged.map(merged_at),
+        merged_by: None,
         merge_commit: pull.merged.map(name),
     }
 }

@@ -84,7 +84,8 @@ pub fn full_pull(state: &State, of: &Pull) -> Value {
             ("changed_files", json!(state.git.diff(&of.base_commit, &of.head).len())),
             ("merged", json!(of.merged_at.is_some())),
             ("maintainer_can_modify", json!(false)),
-            ("mergeable merged_by", Value::Null),
+            ("mergeable", Value::Null),
+            ("merged_by", of.merged_at.map_or(Value::Null, |_| user("maintainer"))),
             ("mergeable_state", json!("unknown")),
         ],
     )

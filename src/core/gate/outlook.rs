@@ -1,0 +1,72 @@
+//! What a stack that has not deployed still needs from people.
+
+use super::{
+    decision::{Decision, decide},
+    facts::{Authority, Facts},
+};
+use crate::core::diff::{Assumption, DiffHash, Preview};
+use crate::core::ids::StackId;
+use crate::core::stack::{DeployMode, ReadsOutputs, Stack};
+
+#[derive(Debug, Clone, Default)]
+pub struct Outlook {
+    /// With `requireApproval`, the people whose command is no consent to their own changes.
+    pub authors: Vec<String>,
+    /// The dependencies that have not deployed, directly or not.
+    pub behind: Vec<StackId>,
+    /// It is `None` if nothing blocks the stack, or if we cannot tell.
+    pub afterwards: Option<Afterwards>,
+}
+
+/// What becomes of a blocked stack once those dependencies have deployed.
+#[derive(Debug, Clone)]
+pub enum Afterwards {
+    DeploysIfUnchanged,
+    /// It needs a command. Its diff will be today's, unless it reads outputs that change.
+    NeedsCommand {
+        hash: DiffHash,
+        reads_outputs: bool,
+    },
+    /// It needs a command, or may. Its review has shown the diff that it gets from these outputs.
+    NeedsCommandAsReviewed {
+        hash: DiffHash,
+        assumes: Vec<Assumption>,
+    },
+}
+
+impl Outlook {
+    /// `fresh` is `None` if the stack could not be previewed.
+    pub fn new(stack: &Stack, facts: &Facts<'_>, fresh: Option<&Preview>, behind: Vec<StackId>) -> Self {
+        let authors = if facts.guards.require_approval { facts.authorship.authors() } else { Vec::new() };
+        let is_blocked = facts.blocker.as_ref().or(facts.awaited.as_ref()).is_some_and(|by| !by.is_dependent);
+        Self { authors, behind, afterwards: is_blocked.then(|| afterwards(stack, facts, fresh)).flatten() }
+    }
+}
+
+fn afterwards(stack: &Stack, facts: &Facts<'_>, fresh: Option<&Preview>) -> Option<Afterwards> {
+    if facts.awaited.is_some() {
+        // If another change follows the one that awaits outputs, no review has shown the two together.
+        let newest = facts
+            .evidence
+            .iter()
+            .rfind(|it| it.direct || it.shown.as_ref().is_some_and(|it| it.promised_a_deploy()))?;
+        let shown = newest.shown.as_ref().filter(|shown| !shown.assumes.is_empty() && shown.former_id.is_none())?;
+        return Some(match facts.guards.deploy {
+            DeployMode::OnMerge if newest.review.is_ok() && !newest.used_up => Afterwards::DeploysIfUnchanged,
+            _ => Afterwards::NeedsCommandAsReviewed { hash: shown.shown_hash(), assumes: shown.assumes.clone() },
+        });
+    }
+    let unblocked = Facts {
+        blocker: None,
+        has_waiting_dependents: false,
+        authority: Authority::Reviews,
+        dry_run: false,
+        ..facts.clone()
+    };
+    Some(match decide(&unblocked, fresh?) {
+        Decision::Stop(_) => {
+            Afterwards::NeedsCommand { hash: fresh?.hash, reads_outputs: stack.reads_outputs != ReadsOutputs::No }
+        }
+        _ => Afterwards::DeploysIfUnchanged,
+    })
+}
