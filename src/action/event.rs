@@ -26,7 +26,8 @@ pub enum EventKind {
     /// A comment was edited or deleted.
     ChangedComment,
     Dispatch,
-    MergeGroup,
+    /// With the branch that the queue merges into.
+    MergeGroup(Option<String>),
     Schedule,
     Other(String),
 }
@@ -70,6 +71,12 @@ struct Payload {
     deleted: bool,
     issue: Option<Issue>,
     comment: Option<Comment>,
+    merge_group: Option<Group>,
+}
+
+#[derive(Deserialize)]
+struct Group {
+    base_ref: Option<String>,
 }
 
 #[derive(Deserialize, Default)]
@@ -101,7 +108,7 @@ impl Event {
             "push" => EventKind::Push(payload.into_push()?),
             "issue_comment" => payload.into_comment()?,
             "workflow_dispatch" => EventKind::Dispatch,
-            "merge_group" => EventKind::MergeGroup,
+            "merge_group" => EventKind::MergeGroup(payload.into_queue_branch()),
             "schedule" => EventKind::Schedule,
             other => EventKind::Other(other.to_owned()),
         };
@@ -131,6 +138,11 @@ impl Payload {
             before: self.before.filter(CommitId::is_real),
             deleted: self.deleted,
         })
+    }
+
+    fn into_queue_branch(self) -> Option<String> {
+        let reference = self.merge_group?.base_ref?;
+        Some(reference.strip_prefix("refs/heads/").unwrap_or(&reference).to_owned())
     }
 
     fn into_comment(self) -> Result<EventKind, BadPayload> {

@@ -9,7 +9,7 @@ mod outputs;
 mod perform;
 mod task;
 
-use self::{inputs::Inputs, job::Job, outputs::StepResult, task::Task};
+use self::{inputs::Inputs, job::Job, outputs::StepResult, perform::Step, task::Task};
 use crate::error::Error;
 use crate::exec::{ownership::RestoreOwners, signals};
 use crate::log::{Level, Log};
@@ -33,8 +33,9 @@ pub async fn run(log: &Log) -> Result<u8, Error> {
             log.annotate(Level::Notice, usage::FORK, None);
             StepResult::not_previewed(usage::FORK)
         }
-        Task::Check(pull) => perform::check(&job, &inputs, pull.as_deref(), log, stop).await?,
-        Task::Work(work) => perform::work(&job, &inputs, work, log, stop).await?,
+        Task::Check(pull) => Step::open(&job, &inputs, log, stop)?.check(pull.as_deref()).await,
+        Task::MergeGroup(branch) => Step::open(&job, &inputs, log, stop)?.merge_group(&branch).await?,
+        Task::Work(work) => Step::open(&job, &inputs, log, stop)?.work(work).await?,
     };
     Ok(result.write(&job, &inputs, log))
 }

@@ -18,6 +18,7 @@ use crate::commands::{
     deploy::{self, Request, utility::UtilityRun},
     drift,
     preview::Previewer,
+    queue,
     review::{self, Change, OpenPull, Subject},
     shards::Shards,
 };
@@ -34,79 +35,106 @@ use crate::render::{
     usage,
 };
 
-pub async fn work(
-    job: &Job,
-    inputs: &Inputs,
-    work: Work,
-    log: &Log,
+/// A step whose checkout has been read.
+pub struct Step<'a> {
+    job: &'a Job,
+    inputs: &'a Inputs,
+    project: Project,
+    log: &'a Log,
     stop: CancellationToken,
-) -> Result<StepResult, Error> {
-    let project = open(job, inputs)?;
-    let (github, branch) = (job.client(inputs, stop.clone())?, job.deploy_branch(inputs)?);
-    match checkout::config_left_out(job, &project.repo, &github).await {
-        Ok(None) => {}
-        Ok(Some(file)) => return Err(BadWorkflow::CheckoutLacksConfig(file).into()),
-        Err(error) => {
-            return Ok(StepResult { result: RunResult::failed(error.into()), ..StepResult::empty(work.kind()) });
-        }
-    }
-    let head = if let Work::Review(open) = &work { open.pull.head.clone() } else { job.commit.clone() };
-    let previewer = previewer(job, inputs, &head);
-    let fingerprint_mode = fingerprint_mode(job, inputs);
-    let (work, key_id) = match &previewer {
-        Previewer::AllShards(shards) => (work.of_shards(shards), shards.key_id()),
-        _ => (work, fingerprint_mode.key_id()),
-    };
-    let run = Run {
-        project: &project,
-        scope: &inputs.scope,
-        engine: &Toolbox::new(&project, job.tool_options(inputs), fingerprint_mode, log, stop),
-        log,
-        byline: &Byline { scope: inputs.scope.name.clone(), run_url: job.run_url.clone() },
-        concurrency: inputs.concurrency,
-        key_id,
-        dry_run: inputs.dry_run,
-    };
-    let kind = work.kind();
-    let result =
-        call(BranchRun { run: &run, github: &github, branch: &branch, commit: &job.commit }, job, work, previewer)
-            .await;
-
-    let scope = inputs.scope.name.clone();
-    Ok(StepResult {
-        shard: inputs.shard.map(|shard| ShardInfo { shard: shard.to_string(), head, scope, key_id }),
-        summary: result.markdown(&run, Some(&job.commit), Medium::Summary),
-        result,
-        ..StepResult::empty(kind)
-    })
 }
 
-pub async fn check(
-    job: &Job,
-    inputs: &Inputs,
-    pull: Option<&OpenPull>,
-    log: &Log,
-    stop: CancellationToken,
-) -> Result<StepResult, Error> {
-    let project = open(job, inputs)?;
-    // A check needs no token and no permission. Without them, the shards are sized for every stack.
-    let change = match (pull, job.client(inputs, stop)) {
-        (Some(pull), Ok(github)) => {
-            Change::of_pull(&github, &project, pull).await.inspect_err(|error| log.say(error)).ok()
+impl<'a> Step<'a> {
+    pub fn open(job: &'a Job, inputs: &'a Inputs, log: &'a Log, stop: CancellationToken) -> Result<Self, Error> {
+        let project = Project::load(checkout::open(job)?).map_err(Error::Config)?;
+        if project.catalog.within(&inputs.scope).next().is_none() {
+            return Err(BadWorkflow::EmptyScope.into());
         }
-        _ => None,
-    };
-    let changed = change.map_or_else(Changed::unknown, |change| change.changed());
-    let check = Check::new(&project, &inputs.scope);
-    let lines = check.lines();
-    lines.iter().for_each(|line| log.say(line));
-    check.warnings.iter().for_each(|warning| log.annotate(Level::Warning, warning, None));
-    Ok(StepResult {
-        listed: check.stacks.iter().map(|stack| (stack.stack_id.clone(), stack.tool.to_owned())).collect(),
-        shards: Shard::enough_for(project.catalog.claims(&changed, &inputs.scope).len()),
-        summary: usage::one_line_summary(lines.last().map_or("", String::as_str)),
-        ..StepResult::empty(RunKind::Check)
-    })
+        Ok(Self { job, inputs, project, log, stop })
+    }
+
+    /// `branch` is the one that the queue merges into.
+    pub async fn merge_group(self, branch: &str) -> Result<StepResult, Error> {
+        let Self { job, inputs, log, .. } = self;
+        if !self.project.checks_merge_queue || branch != job.deploy_branch(inputs)? {
+            return Ok(self.check(None).await);
+        }
+        let group = match queue::find_group(&job.client(inputs, self.stop.clone())?, branch, &job.commit).await {
+            Ok(group) => group,
+            Err(fault) => {
+                return Ok(StepResult { result: RunResult::failed(fault), ..StepResult::empty(RunKind::Preview) });
+            }
+        };
+        if let Some(fork) = group.first_fork() {
+            let why = usage::fork_in_group(fork);
+            log.annotate(Level::Notice, &why, None);
+            return Ok(StepResult::not_previewed(&why));
+        }
+        self.work(Work::Queue(group)).await
+    }
+
+    pub async fn work(self, work: Work) -> Result<StepResult, Error> {
+        let Self { job, inputs, project, log, stop } = self;
+        let (github, branch) = (job.client(inputs, stop.clone())?, job.deploy_branch(inputs)?);
+        match checkout::config_left_out(job, &project.repo, &github).await {
+            Ok(None) => {}
+            Ok(Some(file)) => return Err(BadWorkflow::CheckoutLacksConfig(file).into()),
+            Err(error) => {
+                return Ok(StepResult { result: RunResult::failed(error.into()), ..StepResult::empty(work.kind()) });
+            }
+        }
+        let head = if let Work::Review(open) = &work { open.pull.head.clone() } else { job.commit.clone() };
+        let previewer = previewer(job, inputs, &head);
+        let fingerprint_mode = fingerprint_mode(job, inputs);
+        let (work, key_id) = match &previewer {
+            Previewer::AllShards(shards) => (work.of_shards(shards), shards.key_id()),
+            _ => (work, fingerprint_mode.key_id()),
+        };
+        let run = Run {
+            project: &project,
+            scope: &inputs.scope,
+            engine: &Toolbox::new(&project, job.tool_options(inputs), fingerprint_mode, log, stop),
+            log,
+            byline: &Byline { scope: inputs.scope.name.clone(), run_url: job.run_url.clone() },
+            concurrency: inputs.concurrency,
+            key_id,
+            dry_run: inputs.dry_run,
+        };
+        let kind = work.kind();
+        let result =
+            call(BranchRun { run: &run, github: &github, branch: &branch, commit: &job.commit }, job, work, previewer)
+                .await;
+
+        let scope = inputs.scope.name.clone();
+        Ok(StepResult {
+            shard: inputs.shard.map(|shard| ShardInfo { shard: shard.to_string(), head, scope, key_id }),
+            summary: result.markdown(&run, Some(&job.commit), Medium::Summary),
+            result,
+            ..StepResult::empty(kind)
+        })
+    }
+
+    pub async fn check(self, pull: Option<&OpenPull>) -> StepResult {
+        let Self { job, inputs, project, log, stop } = self;
+        // A check needs no token and no permission. Without them, the shards are sized for every stack.
+        let change = match (pull, job.client(inputs, stop)) {
+            (Some(pull), Ok(github)) => {
+                Change::of_pull(&github, &project, pull).await.inspect_err(|error| log.say(error)).ok()
+            }
+            _ => None,
+        };
+        let changed = change.map_or_else(Changed::unknown, |change| change.changed());
+        let check = Check::new(&project, &inputs.scope);
+        let lines = check.lines();
+        lines.iter().for_each(|line| log.say(line));
+        check.warnings.iter().for_each(|warning| log.annotate(Level::Warning, warning, None));
+        StepResult {
+            listed: check.stacks.iter().map(|stack| (stack.stack_id.clone(), stack.tool.to_owned())).collect(),
+            shards: Shard::enough_for(project.catalog.claims(&changed, &inputs.scope).len()),
+            summary: usage::one_line_summary(lines.last().map_or("", String::as_str)),
+            ..StepResult::empty(RunKind::Check)
+        }
+    }
 }
 
 async fn call(branch_run: BranchRun<'_>, job: &Job, work: Work, previewer: Previewer) -> RunResult {
@@ -116,6 +144,7 @@ async fn call(branch_run: BranchRun<'_>, job: &Job, work: Work, previewer: Previ
         Work::Review(open) => {
             review::run(run, Subject::Pull(branch_run, &open), none_named, previewer, Refresh::Off).await
         }
+        Work::Queue(group) => queue::run(branch_run, deploy_job, &group, previewer).await,
         Work::Drift => drift::run(run, Some(branch_run), none_named, previewer).await,
         Work::Merge(push) => deploy::run(Request::Push(branch_run, deploy_job, &push)).await,
         Work::Commands(comment, commands) => {
@@ -130,14 +159,6 @@ async fn call(branch_run: BranchRun<'_>, job: &Job, work: Work, previewer: Previ
         }
         Work::Refuse(comment, why) => comment.refuse(branch_run, why).await,
     }
-}
-
-fn open(job: &Job, inputs: &Inputs) -> Result<Project, Error> {
-    let project = Project::load(checkout::open(job)?).map_err(Error::Config)?;
-    if project.catalog.within(&inputs.scope).next().is_none() {
-        return Err(BadWorkflow::EmptyScope.into());
-    }
-    Ok(project)
 }
 
 fn previewer(job: &Job, inputs: &Inputs, head: &CommitId) -> Previewer {

@@ -15,7 +15,7 @@ use crate::core::comment_commands::{
     BadCommand, DeployCommand, RecoveryCommand, Target, UtilityCommand, deploy, recovery, utility,
 };
 use crate::core::dashboard;
-use crate::core::review::drift_issue;
+use crate::core::review::{MergeGroup, drift_issue};
 use crate::render::{result::RunKind, usage::Idle};
 
 pub enum Task {
@@ -23,12 +23,15 @@ pub enum Task {
     Fork,
     /// With the open pull request that it is for.
     Check(Option<Box<OpenPull>>),
+    /// The config decides whether this is a check, or work. It has the branch that the queue merges into.
+    MergeGroup(String),
     Work(Work),
 }
 
 /// A task that needs the tools or GitHub.
 pub enum Work {
     Review(Box<OpenPull>),
+    Queue(MergeGroup),
     PreviewAll,
     Drift,
     Merge(Push),
@@ -42,7 +45,7 @@ pub enum Work {
 impl Work {
     pub fn kind(&self) -> RunKind {
         match self {
-            Self::Review(_) | Self::PreviewAll => RunKind::Preview,
+            Self::Review(_) | Self::Queue(_) | Self::PreviewAll => RunKind::Preview,
             Self::Drift => RunKind::Drift,
             Self::Merge(_)
             | Self::Commands(..)
@@ -83,7 +86,8 @@ fn for_event(job: &Job, inputs: &Inputs) -> Result<Task, BadWorkflow> {
     match (&job.event.kind, inputs.mode) {
         (EventKind::Other(name), _) if name == "pull_request_target" => Err(BadWorkflow::PullRequestTarget),
         (EventKind::PullRequest(event), Check) if event.pull.open => Ok(Task::Check(Some(open_pull(job, event)))),
-        (_, Check) | (EventKind::MergeGroup, _) => Ok(Task::Check(None)),
+        (EventKind::MergeGroup(Some(branch)), Auto | Preview | Report) => Ok(Task::MergeGroup(branch.clone())),
+        (_, Check) | (EventKind::MergeGroup(_), _) => Ok(Task::Check(None)),
         (EventKind::Other(name), _) => Err(BadWorkflow::OtherEvent(name.clone())),
         (EventKind::PullRequest(event), mode) if event.pull.open => for_open_pull(job, event, mode),
         (EventKind::PullRequest(event), Auto | Deploy) if event.is_closing => for_closed_pull(job, inputs, event),

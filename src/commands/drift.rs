@@ -38,7 +38,10 @@ pub async fn run(
     let stacks: Vec<&Stack> = run.stacks().filter(is_wanted).collect();
     let writes_issue = !previewer.is_one_shard();
     let mut result = previewer
-        .previews(run, Wanted { stacks: &stacks, followers: None, refresh: Refresh::On, changing_elsewhere: &[] })
+        .previews(
+            run,
+            Wanted { stacks: &stacks, followers: None, upstream: &[], refresh: Refresh::On, changing_elsewhere: &[] },
+        )
         .await;
     match workflow {
         Some(branch_run) if writes_issue => {

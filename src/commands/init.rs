@@ -58,15 +58,11 @@ fn write_config(repo: &Repo, undecided: &mut BTreeSet<String>) -> Result<InitLin
     findings.warnings = project.setup_problems();
 
     let stacks = project.catalog.stacks();
-    let (text, stacks) =
-        (init::dashboard_text(repo) + &init::scan_text(stacks) + &init::stacks_text(&entries, &findings), stacks.len());
+    let parts = [init::dashboard_text(repo), init::scan_text(stacks), init::stacks_text(&entries, &findings)];
     undecided.extend(init::sentences(&init::guesses(&suggestions)));
     undecided.extend(check::warnings(project));
-    if text.is_empty() {
-        return Ok(InitLine::NoConfigNeeded { stacks });
-    }
-    create(repo, FILE_NAMES[0], &text)?;
-    Ok(InitLine::WroteConfig { stacks })
+    create(repo, FILE_NAMES[0], &(init::CHECK_MERGE_QUEUE.to_owned() + &parts.concat()))?;
+    Ok(InitLine::WroteConfig { stacks: stacks.len() })
 }
 
 /// The error names the directories that almost count as stacks, since the user probably meant those.

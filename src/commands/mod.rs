@@ -8,6 +8,7 @@ mod fault;
 pub(crate) mod init;
 mod other_commit;
 pub mod preview;
+pub mod queue;
 pub mod review;
 mod run;
 pub(crate) mod shards;

@@ -7,13 +7,14 @@ use crate::core::diff::Digest;
 use crate::core::ids::{CommitId, PullNumber, StackId};
 use crate::core::outcome::Outcome;
 use crate::core::review::chain::Chain;
-use crate::core::stack::{Catalog, Claims, Scope, Stack};
+use crate::core::stack::{Catalog, Changed, Claims, Scope, Stack};
 use crate::engine::Engine;
 use crate::github::{self, Comparison, GitHub, LogName, Revision};
 use crate::log::Log;
 use crate::project::Project;
 use crate::render::{
     Byline, Medium,
+    queue::{QueueCheck, Warnings},
     report::{Confirm, Report},
     review::{Notes, Previews},
 };
@@ -61,6 +62,8 @@ pub enum Layout {
     Previews(Notes),
     /// The previews of a pull request, at its head commit.
     Review(Notes, CommitId),
+    /// The check of a merge group, with its warnings.
+    Queue(Warnings),
     Drift,
     Deploy,
 }
@@ -83,6 +86,16 @@ impl<'a> Run<'a> {
     pub fn twins_of(&self, stack: &'a Stack) -> impl Iterator<Item = &'a Stack> + use<'a> {
         let scope = self.scope;
         self.catalog().twins_of(stack).filter(|twin| scope.holds(&twin.id))
+    }
+
+    /// The stacks of other scopes that a change claims directly.
+    pub fn claims_in_other_scopes(&self, changed: &Changed) -> Vec<StackId> {
+        if self.scope.stacks.is_empty() {
+            return Vec::new();
+        }
+        let mut claims = self.catalog().claims(changed, &Scope::default());
+        claims.retain(|id, claim| !self.scope.holds(id) && claim.is_direct());
+        claims.into_keys().collect()
     }
 
     /// Whether a typed id names a stack that another scope handles.
@@ -165,6 +178,7 @@ impl RunResult {
             Layout::Review(notes, head) => {
                 Previews { commit: Some(head), for_merge: true, ..previews(notes) }.render(medium)
             }
+            Layout::Queue(warnings) => QueueCheck { outcomes, warnings, byline }.render(medium),
             Layout::Drift => report(Confirm::Here).drift(medium),
             Layout::Deploy => report(Confirm::Elsewhere).deploy(medium),
         }

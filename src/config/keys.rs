@@ -8,6 +8,7 @@ pub const TOP: &[Field] = &[
     field("ignore", Kind::Texts, "Globs over the ids of stacks to leave alone."),
     field("scan", Kind::Map(&[SCAN]), "Which changed files affect which stacks."),
     field("discovery", Kind::Map(&[DISCOVERY]), "How stacks without an entry are found."),
+    field("checkMergeQueue", Kind::Bool, "Fail a merge queue's check if the merge would be refused."),
     field("stacks", Kind::List(&[ENTRY, DEFAULTS]), "Entries that declare stacks or add settings to them."),
 ];
 

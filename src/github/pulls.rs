@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::json;
 
 use super::{
     Result,
@@ -17,7 +18,7 @@ use super::{
 };
 use crate::core::ids::{CommitId, PullNumber};
 use crate::core::limits::PULL_FILES;
-use crate::core::review::{Approval, Pull};
+use crate::core::review::{Approval, Pull, QueueEntry};
 
 const READ: &str = "pull-requests: read";
 /// Up to this many commits or pull requests are read one by one, and more in batches.
@@ -48,6 +49,12 @@ fragment Details on PullRequest { number comments(first: 100) { ...Comments }
     ],
 };
 
+const QUEUE: &str = "
+query Queue($owner: String!, $name: String!, $branch: String!) { repository(owner: $owner, name: $name) {
+  mergeQueue(branch: $branch) { entries(first: 100) { pageInfo { hasNextPage } nodes {
+    position baseCommit { oid } headCommit { oid } pullRequest {
+      number author { login } headRefOid baseRefName isCrossRepository closed mergedAt mergeCommit { oid } } } } } } }";
+
 #[async_trait(?Send)]
 pub trait Pulls {
     async fn pull(&self, number: PullNumber) -> Result<Pull>;
@@ -67,6 +74,9 @@ pub trait Pulls {
 
     /// The pull requests for the branch that were closed last.
     async fn closed_pulls(&self, branch: &str) -> Result<Vec<Pull>>;
+
+    /// The front of the branch's merge queue, in order. GitHub builds groups for at most 100 entries at a time.
+    async fn merge_queue(&self, branch: &str) -> Result<Vec<QueueEntry>>;
 }
 
 /// A reviewer's verdict, as REST lists it or, by the aliases, as GraphQL does.
@@ -110,6 +120,31 @@ struct GraphCommit {
 }
 
 #[derive(Deserialize)]
+struct QueueAnswer {
+    repository: QueueRepository,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct QueueRepository {
+    merge_queue: Option<GraphQueue>,
+}
+
+#[derive(Deserialize)]
+struct GraphQueue {
+    entries: Connection<GraphEntry>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct GraphEntry {
+    position: i64,
+    base_commit: Option<GraphCommit>,
+    head_commit: Option<GraphCommit>,
+    pull_request: GraphPull,
+}
+
+#[derive(Deserialize)]
 struct Details {
     number: PullNumber,
     comments: Connection<CommentNode>,
@@ -145,6 +180,18 @@ impl Pulls for Client {
         let listed = self.transport.list(&call, 100).await?;
         // A page that was not read may hold a dismissal.
         Ok(if listed.has_next { Vec::new() } else { approvals_among(listed.value) })
+    }
+
+    async fn merge_queue(&self, branch: &str) -> Result<Vec<QueueEntry>> {
+        let answer: QueueAnswer = self.query("read the merge queue", READ, QUEUE, json!({"branch": branch})).await?;
+        let mut entries = answer.repository.merge_queue.map(|queue| queue.entries.into_page()).unwrap_or_default();
+        entries.sort_by_key(|entry| entry.position);
+        let entries = entries.into_iter().map(|entry| QueueEntry {
+            pull: entry.pull_request.into(),
+            base: entry.base_commit.map(|commit| commit.oid),
+            head: entry.head_commit.map(|commit| commit.oid),
+        });
+        Ok(entries.collect())
     }
 
     async fn can_write(&self, login: &str) -> Result<bool> {

@@ -13,6 +13,7 @@ use crate::core::stack::Stack;
 use crate::repo::Repo;
 
 pub const WORKFLOW_FILE: &str = ".github/workflows/sluiceway.yml";
+pub const CHECK_MERGE_QUEUE: &str = "checkMergeQueue: true\n";
 const WORKFLOW: &str = include_str!("workflow.yml");
 const TO_DO: &str = "# To do:";
 const SHOWN_VALUES: &str = "Whoever can read a pull request sees these values. All others stay out of the comment.";

@@ -48,6 +48,7 @@ pub struct Project {
     pub listed: ShownPaths,
     pub log_diff: bool,
     pub has_dashboard: bool,
+    pub checks_merge_queue: bool,
     /// Warnings about things that work, but probably not as the user meant.
     pub warnings: Vec<String>,
     ignore: Globs,
@@ -63,6 +64,7 @@ struct Draft {
     listed: ShownPaths,
     log_diff: bool,
     has_dashboard: bool,
+    checks_merge_queue: bool,
 }
 
 pub fn open_repo(root: &Path) -> Result<Repo, Error> {
@@ -92,7 +94,7 @@ impl Project {
 
     pub fn load(repo: Repo) -> Result<Self, Vec<Problem>> {
         let mut problems = Problems::new(file_name(&repo));
-        let Some(Draft { mut assembly, scan, ignore, listed, log_diff, has_dashboard, .. }) =
+        let Some(Draft { mut assembly, scan, ignore, listed, log_diff, has_dashboard, checks_merge_queue, .. }) =
             draft(&repo, &mut problems)
         else {
             return Err(problems.into_list());
@@ -119,6 +121,7 @@ impl Project {
                 listed,
                 log_diff,
                 has_dashboard,
+                checks_merge_queue,
             }),
             _ => Err(problems.into_list()),
         }
@@ -168,6 +171,7 @@ fn draft(repo: &Repo, problems: &mut Problems) -> Option<Draft> {
     let mut dashboard = top.map("dashboard", keys::DASHBOARD);
     let (listed, has_dashboard) = (settings::listed_values(&mut dashboard), dashboard.bool("issue").unwrap_or(false));
     let root_modules = top.map("discovery", keys::DISCOVERY).bool("rootModules").unwrap_or(false);
+    let checks_merge_queue = top.bool("checkMergeQueue").unwrap_or(false);
     let ignore = settings::id_globs(&mut top, "ignore");
     let mut scan = top.map("scan", keys::SCAN);
     let log_diff = scan.bool("logDiff").unwrap_or(false);
@@ -186,7 +190,7 @@ fn draft(repo: &Repo, problems: &mut Problems) -> Option<Draft> {
     let configs = FILE_NAMES.iter().flat_map(|name| [Some((*name).to_owned()), repo.real(name)]).flatten().collect();
     let scan =
         Scan { unrelated, only, global: workflows(repo).collect(), configs, name_files: assembly.name_files.clone() };
-    Some(Draft { assembly, defaults, scan, ignore, listed, log_diff, has_dashboard })
+    Some(Draft { assembly, defaults, scan, ignore, listed, log_diff, has_dashboard, checks_merge_queue })
 }
 
 fn compile(globs: Vec<String>, problems: &mut Problems) -> Globs {

@@ -5,6 +5,7 @@ mod budget;
 mod caution;
 pub mod dashboard;
 mod failures;
+pub mod queue;
 pub mod report;
 pub mod result;
 pub mod review;

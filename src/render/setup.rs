@@ -11,8 +11,6 @@ pub enum InitLine<'a> {
     KeptConfig(&'a str),
     #[error("Wrote sluiceway.yaml: {}.", count(*.stacks, "stack"))]
     WroteConfig { stacks: usize },
-    #[error("No config is needed: {}.", count(*.stacks, "stack"))]
-    NoConfigNeeded { stacks: usize },
     #[error("Kept {0}.")]
     KeptWorkflow(&'a str),
     #[error("Wrote {0}. Add your cloud's login to its two jobs, and a long random secret SLUICEWAY_FINGERPRINT_KEY.")]

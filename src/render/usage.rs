@@ -2,6 +2,7 @@
 
 use crate::core::comment_commands::DeployCommand;
 use crate::core::escape;
+use crate::core::ids::PullNumber;
 use crate::core::markup::Markup;
 use crate::core::outcome::Outcome;
 use crate::core::text;
@@ -27,6 +28,13 @@ pub const DEPENDABOT: &str =
     "Dependabot has secrets of its own, and a read-only token unless the job sets `permissions`.";
 pub const NO_STACK_AFFECTED: &str = "No stack is affected.\n";
 pub const BAD_MINUTES: &str = "give a number of minutes above 0";
+
+pub fn fork_in_group(fork: PullNumber) -> String {
+    format!(
+        "This merge group holds #{fork}, which comes from a fork. A preview would run its code with this job's credentials, so nothing is checked. \
+         The gate still judges every stack after the merge."
+    )
+}
 
 /// The annotation for a stack whose outcome takes a sentence, with the command that moves it on.
 pub fn annotation(outcome: &Outcome, command: Option<&DeployCommand>) -> Option<String> {

@@ -27,7 +27,7 @@ fn every_example_payload_of_our_events_parses() {
                 }
                 EventKind::NewComment(_) => assert_eq!(example["action"], "created"),
                 EventKind::ChangedComment => assert_ne!(example["action"], "created"),
-                other => assert!(matches!(other, EventKind::Dispatch | EventKind::MergeGroup)),
+                other => assert!(matches!(other, EventKind::Dispatch | EventKind::MergeGroup(_))),
             }
         }
     }

@@ -200,6 +200,16 @@ impl World {
         )
     }
 
+    /// Adds the pull request to the merge queue, and gives the job for its group.
+    pub fn enqueue(&self, number: u64, method: Method) -> Job<'_> {
+        let (base, head) = self.github.state().enqueue(number, method);
+        let group = json!({
+            "base_ref": "refs/heads/main", "base_sha": base, "head_sha": head,
+            "head_ref": format!("refs/heads/gh-readonly-queue/main/pr-{number}-{base}"),
+        });
+        self.job("merge_group", &head, json!({"action": "checks_requested", "merge_group": group}))
+    }
+
     /// Merges, and gives the job that the push starts.
     pub fn merge_by(&self, number: u64, method: Method) -> Job<'_> {
         let (before, after) = self.github.state().merge(number, method);

@@ -24,6 +24,7 @@ pub mod utility;
 
 use context::Context;
 pub use listing::{read_ledger, read_other_ledgers};
+pub use load::AsIfMerged;
 use load::{Halt, Loaded};
 use publish::RunReport;
 pub use request::{Attempt, DeployJob, Push, Request};

@@ -21,6 +21,8 @@ pub(super) struct Wanted<'a> {
     /// Further stacks, which are previewed only if they read an output that changes.
     /// If this is `None`, no stack is previewed with planned outputs.
     pub followers: Option<&'a [&'a Stack]>,
+    /// Dependencies with other people's undeployed changes. They are previewed only for their planned outputs.
+    pub upstream: &'a [&'a Stack],
     pub refresh: Refresh,
     /// The stacks that the same change touches in other scopes.
     pub changing_elsewhere: &'a [StackId],
@@ -44,7 +46,7 @@ impl Previewer {
     }
 
     pub(super) async fn previews(self, run: &Run<'_>, wanted: Wanted<'_>) -> RunResult {
-        let Wanted { stacks, followers, refresh, changing_elsewhere } = wanted;
+        let Wanted { stacks, followers, upstream, refresh, changing_elsewhere } = wanted;
         let (chain, is_one_shard) = (run.chain(), self.is_one_shard());
         let mut result = match self {
             Self::ThisRun => preview_share(run, wanted, stacks, followers.unwrap_or_default()).await,
@@ -55,7 +57,7 @@ impl Previewer {
         };
         // A shard cannot know whether a dependency in another shard has changes, so it assumes that it has.
         let previewed: BTreeSet<&StackId> = result.outcomes.iter().map(|outcome| &outcome.id).collect();
-        let in_other_shards = stacks.iter().map(|stack| &stack.id).filter(|id| !previewed.contains(id));
+        let in_other_shards = stacks.iter().chain(upstream).map(|stack| &stack.id).filter(|id| !previewed.contains(id));
         let unseen: Vec<&StackId> = in_other_shards.chain(changing_elsewhere).collect();
         chain.mark_waiting(&mut result.outcomes, &unseen, |stack| followers.is_some() && run.scope.holds(&stack.id));
         chain.add_waiting_followers(&mut result.outcomes, followers.filter(|_| !is_one_shard).unwrap_or_default());
@@ -66,12 +68,13 @@ impl Previewer {
 /// Planned outputs never leave their job. So a shard also previews the dependencies that its share needs, and drops those results.
 async fn preview_share(run: &Run<'_>, wanted: Wanted<'_>, stacks: &[&Stack], followers: &[&Stack]) -> RunResult {
     run.log.say_in_job(format!("Previewing {}, {} at a time.", count(stacks.len(), "stack"), run.concurrency));
-    let Some(all_followers) = wanted.followers else {
+    if wanted.followers.is_none() {
         return RunResult { outcomes: all(run, stacks, wanted.refresh).await, ..RunResult::default() };
-    };
+    }
     let share = [stacks, followers].concat();
-    let needed = run.chain().needed_for(&share, &[wanted.stacks, all_followers].concat());
-    let mut outcomes = chain::preview(run, &needed, wanted.stacks, wanted.refresh).await;
+    let changing = [wanted.stacks, wanted.upstream].concat();
+    let needed = run.chain().needed_for(&share, &[changing.as_slice(), &run.chain().followers(&changing)].concat());
+    let mut outcomes = chain::preview(run, &needed, &changing, wanted.refresh).await;
     let mut outcomes: Vec<Outcome> = share.iter().filter_map(|stack| outcomes.remove(&stack.id)).collect();
     outcomes.sort_by(|a, b| a.id.cmp(&b.id));
     RunResult { outcomes, ..RunResult::default() }

@@ -11,7 +11,7 @@ use crate::core::limits;
 use crate::core::outcome::Outcome;
 use crate::core::path;
 use crate::core::review::Pull;
-use crate::core::stack::{Changed, FileChange, Loosened, OtherStacks, Scope, Stack};
+use crate::core::stack::{Changed, FileChange, Loosened, OtherStacks, Stack};
 use crate::error::Error;
 use crate::exec::git::Git;
 use crate::github::{self, ChangedFiles, GitHub};
@@ -165,16 +165,6 @@ impl Change {
 
     pub(super) fn was_meant_to_be_empty(&self, id: &StackId) -> bool {
         self.earlier.as_ref().is_some_and(|earlier| earlier.meant_to_be_empty(id))
-    }
-
-    /// The stacks of other scopes that the change claims directly.
-    pub(super) fn claims_in_other_scopes(&self, run: &Run<'_>) -> Vec<StackId> {
-        if run.scope.stacks.is_empty() {
-            return Vec::new();
-        }
-        let mut claims = run.catalog().claims(&self.changed(), &Scope::default());
-        claims.retain(|id, claim| !run.scope.holds(id) && claim.is_direct());
-        claims.into_keys().collect()
     }
 }
 

@@ -65,9 +65,10 @@ pub async fn run(
     let is_named = |stack: &&Stack| named.is_empty() || named.contains(&stack.id);
     let stacks: Vec<&Stack> = run.stacks().filter(is_claimed).filter(is_named).collect();
     let followers: Vec<&Stack> = run.chain().followers(&stacks).into_iter().filter(is_named).collect();
-    let elsewhere = change.as_ref().map(|change| change.claims_in_other_scopes(run)).unwrap_or_default();
+    let elsewhere = change.as_ref().map(|change| run.claims_in_other_scopes(&change.changed())).unwrap_or_default();
     let writes_comment = !previewer.is_one_shard();
-    let wanted = Wanted { stacks: &stacks, followers: Some(&followers), refresh, changing_elsewhere: &elsewhere };
+    let wanted =
+        Wanted { stacks: &stacks, followers: Some(&followers), upstream: &[], refresh, changing_elsewhere: &elsewhere };
     let mut result = previewer.previews(run, wanted).await;
     let previewed = result.outcomes.iter().filter_map(|outcome| run.catalog().get(&outcome.id));
     previewed.for_each(|stack| notes.add_twins(stack, run.twins_of(stack)));

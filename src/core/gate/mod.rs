@@ -8,6 +8,7 @@ pub(crate) mod doubt;
 mod facts;
 mod gather;
 pub mod outlook;
+pub mod queue;
 mod reviews;
 mod sums;
 

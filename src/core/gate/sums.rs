@@ -9,15 +9,29 @@ use crate::core::review::ReviewedDiff;
 /// Each review counts whole and once. If a review showed a delete and a create, the delete alone must not deploy,
 /// unless the create is among the last deploys.
 pub fn add_up(fresh: &Preview, deploys: &[Digest], reviews: &[&ReviewedDiff]) -> bool {
+    // Two changes that are each harmless can be harmful together, and nobody has seen them together.
+    let needs_one_review = fresh.diff.counts().destroys() > 0 || !fresh.diff.drift().is_empty();
+    is_among(fresh, deploys, reviews, if needs_one_review { <[Digest]>::to_vec } else { sums_of_subsets })
+}
+
+/// The same, for a diff whose changes may still deploy one after the other. Such a sum may destroy objects.
+pub fn add_up_in_turn(fresh: &Preview, deploys: &[Digest], reviews: &[&ReviewedDiff]) -> bool {
+    is_among(fresh, deploys, reviews, sums_of_subsets)
+}
+
+fn is_among(
+    fresh: &Preview,
+    deploys: &[Digest],
+    reviews: &[&ReviewedDiff],
+    candidates_from: fn(&[Digest]) -> Vec<Digest>,
+) -> bool {
     // Only the review of an older release may add up to a sum that covers less than today's.
     let has_older = reviews.iter().any(|review| review.sums.is_none() && review.sum().is_some());
     let fresh_sums: Vec<Digest> =
         if has_older { fresh.hashes().filter_map(|(_, sum)| sum).collect() } else { Vec::from_iter(fresh.sum) };
     let reviews: Vec<Digest> = reviews.iter().filter_map(|review| review.sum()).collect();
     let reviews = &reviews[reviews.len().saturating_sub(limits::COMBINED_REVIEWS)..];
-    // Two changes that are each harmless can be harmful together, and nobody has seen them together.
-    let needs_one_review = fresh.diff.counts().destroys() > 0 || !fresh.diff.drift().is_empty();
-    let candidates = if needs_one_review { reviews.to_vec() } else { sums_of_subsets(reviews) };
+    let candidates = candidates_from(reviews);
     let most_deploys = deploys.len().min(limits::COMBINED_DEPLOYS);
     fresh_sums
         .into_iter()

@@ -3,6 +3,7 @@
 pub mod chain;
 pub mod difference;
 pub mod drift_issue;
+mod merge_group;
 mod pull;
 pub mod record;
 mod reviewed_diff;
@@ -10,7 +11,8 @@ mod sums;
 
 pub use difference::Difference;
 use jiff::Timestamp;
-pub use pull::{Approval, Comment, Pull};
+pub use merge_group::MergeGroup;
+pub use pull::{Approval, Comment, Pull, QueueEntry};
 pub use record::{BadRecord, Entry, PreviewedStack, ReviewRecord, Row};
 pub use reviewed_diff::ReviewedDiff;
 use serde::{Deserialize, Serialize};

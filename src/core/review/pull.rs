@@ -19,6 +19,16 @@ pub struct Pull {
     pub merged_by: Option<String>,
 }
 
+/// A pull request in a merge queue. It has no commits until the queue has built a group for it.
+#[derive(Debug, Clone)]
+pub struct QueueEntry {
+    pub pull: Pull,
+    /// The commit that it would merge into. For the first entry, that was the tip of the branch.
+    pub base: Option<CommitId>,
+    /// The commit that has this pull request and all ahead of it.
+    pub head: Option<CommitId>,
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Comment {
     pub id: u64,

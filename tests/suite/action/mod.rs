@@ -25,6 +25,7 @@ mod guards;
 mod histories;
 mod large_ledgers;
 mod later_releases;
+mod merge_queue;
 mod merges;
 mod monorepo;
 mod notices;
@@ -129,4 +130,8 @@ fn steady(text: &str) -> String {
 #[track_caller]
 fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "{part:?} is missing from:\n{text}");
+}
+
+fn only_reads(request: &crate::support::github::Exchange) -> bool {
+    request.method == "GET" || request.body["query"].as_str().is_some_and(|query| query.trim().starts_with("query"))
 }

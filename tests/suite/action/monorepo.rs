@@ -1,6 +1,6 @@
 //! Large and awkward changes, and previews spread over a job matrix.
 
-use super::{assert_has, empty_stacks, extra, file, set};
+use super::{assert_has, empty_stacks, extra, file, only_reads, set};
 use crate::support::{
     git::{GONE, LINK},
     job::Job,
@@ -147,7 +147,7 @@ pub fn sharded<'a>(job: &Job<'a>, total: usize, kept: &[usize]) -> Job<'a> {
         .env("PATH", "/nowhere");
     kept.iter().fold(report, |report, index| {
         let ran = job.clone().input("shard", &format!("{index}/{total}")).run().expect(0);
-        assert!(ran.requests.iter().all(|request| request.method == "GET"), "a shard writes only its result file");
+        assert!(ran.requests.iter().all(only_reads), "a shard writes only its result file");
         report.file(&format!("shards/{index}/result.json"), &ran.result.to_string())
     })
 }

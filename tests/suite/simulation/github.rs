@@ -206,6 +206,10 @@ impl Pulls for Hub<'_> {
         self.call(|world| login != "outsider" || world.lacks(Rule::WriteAccess)).await
     }
 
+    async fn merge_queue(&self, _: &str) -> Result<Vec<sluiceway::core::review::QueueEntry>> {
+        unreachable!("the simulation runs no job for a merge group")
+    }
+
     async fn prefetch(&self, _: &[PullNumber]) -> Result<()> {
         Ok(())
     }

@@ -100,7 +100,12 @@ impl Query<'_> {
         match field.name.as_str() {
             "viewer" => json!({"__typename": "User", "login": BOT, "databaseId": shapes::user_id(BOT)}),
             "repository" => json!({"__typename": "Repository"}),
+            "pullRequest" if object.get("position").is_some() => pull(own()),
             "pullRequest" => pull(&state.pulls[&self.argument(field, "number").as_u64().unwrap()]),
+            "mergeQueue" => json!({"__typename": "MergeQueue"}),
+            "entries" => self.connection(field, state.queue.iter().enumerate().map(|(index, (number, base, head))| json!({
+                "position": index + 1, "baseCommit": {"oid": base}, "headCommit": {"oid": head}, "number": number,
+            }))),
             "issue" => json!({"__typename": "Issue", "number": self.argument(field, "number")}),
             "object" => json!({"__typename": "Commit", "oid": self.argument(field, "oid")}),
             "associatedPullRequests" => self.connection(field, state.linked(object["oid"].as_str().unwrap()).into_iter().map(pull)),

@@ -32,6 +32,8 @@ pub struct State {
     pub runs_go_on: bool,
     /// The pushes to `main` without a pull request, oldest first: from which commit, to which, and by whom.
     pub pushes: Vec<[String; 3]>,
+    /// The merge queue of `main`: each pull request, with the commit that it is built on and the result.
+    pub queue: Vec<(u64, String, String)>,
     pub artifacts: Vec<Artifact>,
     pub traps: Vec<Trap>,
     pub traffic: Vec<Exchange>,
@@ -120,6 +122,7 @@ impl State {
             longest_payload: 16_383,
             runs_go_on: false,
             pushes: Vec::new(),
+            queue: Vec::new(),
             artifacts: Vec::new(),
             traps: Vec::new(),
             traffic: Vec::new(),
@@ -174,12 +177,18 @@ impl State {
         self.git.head()
     }
 
-    /// Gives the branch's tip before and after.
-    pub fn merge(&mut self, number: u64, method: Method) -> (String, String) {
-        let pull = self.pulls[&number].clone();
-        let branch = pull.trunk.unwrap_or(pull.base);
-        let before = self.tip(&branch);
-        self.git.switch(&before);
+    /// Gives the commits that the group is built on and ends at.
+    pub fn enqueue(&mut self, number: u64, method: Method) -> (String, String) {
+        self.queue.retain(|(queued, ..)| *queued != number);
+        let base = self.queue.last().map_or_else(|| self.tip("main"), |(.., head)| head.clone());
+        let head = self.merged_into(&base, number, method);
+        self.queue.push((number, base.clone(), head.clone()));
+        (base, head)
+    }
+
+    fn merged_into(&self, before: &str, number: u64, method: Method) -> String {
+        let pull = &self.pulls[&number];
+        self.git.switch(before);
         let message = format!("#{number}");
         match method {
             Method::Merge => drop(self.git.run(&[
@@ -199,7 +208,16 @@ impl State {
                 drop(self.git.run(&["cherry-pick", "-x", "--allow-empty", &format!("{before}..{}", pull.head)]))
             }
         }
-        let after = self.git.head();
+        self.git.head()
+    }
+
+    /// Gives the branch's tip before and after.
+    pub fn merge(&mut self, number: u64, method: Method) -> (String, String) {
+        let pull = self.pulls[&number].clone();
+        let branch = pull.trunk.unwrap_or(pull.base);
+        let before = self.tip(&branch);
+        let queued = self.queue.extract_if(.., |(queued, ..)| *queued == number).find(|(_, base, _)| *base == before);
+        let after = queued.map_or_else(|| self.merged_into(&before, number, method), |(.., head)| head);
         self.git.set_branch(&branch, &after);
         let (landed, now) =
             (self.git.between(&before, &after).into_iter().map(|mut line| line.swap_remove(0)).collect(), self.now());

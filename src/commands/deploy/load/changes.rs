@@ -65,7 +65,15 @@ pub async fn read(
     named: Option<&Pull>,
     known: &Known,
 ) -> github::Result<RangeChanges> {
-    let links = Links::find(branch_run, &range.history, named).await?;
+    read_linked(branch_run, range, Links::find(branch_run, &range.history, named).await?, known).await
+}
+
+pub async fn read_linked(
+    branch_run: BranchRun<'_>,
+    range: &Range,
+    links: Links<'_>,
+    known: &Known,
+) -> github::Result<RangeChanges> {
     branch_run.github.prefetch(&links.pulls.keys().copied().collect::<Vec<_>>()).await?;
     let mut changes = Vec::new();
     for (index, pull) in links.pulls.values() {

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::range::Range;
 use crate::commands::BranchRun;
 use crate::core::ids::{CommitId, StackId};
-use crate::core::ledger::{BranchPoint, Ledger, Position};
+use crate::core::ledger::{BranchPoint, Event, Ledger, Position, StackEvent};
 use crate::core::stack::{Changed, Guards, LastSeen, OtherStacks, Renames, Settings, Stack, lineage};
 use crate::github;
 
@@ -91,6 +91,11 @@ pub fn is_absent(branch_run: BranchRun<'_>, id: &StackId) -> bool {
 }
 
 impl Former {
+    /// These must be replayed before the changes of the range, some of which are to the new owner of the id.
+    pub fn renames_of_reused_ids(&self) -> Vec<Event> {
+        self.reused_ids.iter().map(|(old, rename)| StackEvent::renamed(&rename.at, &rename.to).of(old)).collect()
+    }
+
     /// `changes` has the first position, the last position and the files of each change, oldest first.
     pub async fn read(
         branch_run: BranchRun<'_>,

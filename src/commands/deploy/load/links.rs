@@ -8,7 +8,7 @@ use std::{
 use crate::commands::BranchRun;
 use crate::core::ids::{CommitId, PullNumber};
 use crate::core::ledger::{Commit, CommitHistory};
-use crate::core::review::Pull;
+use crate::core::review::{MergeGroup, Pull};
 use crate::github;
 
 /// GitHub links a commit to its pull request some seconds after the merge.
@@ -34,13 +34,7 @@ impl<'a> Links<'a> {
         history: &'a CommitHistory,
         known: Option<&Pull>,
     ) -> github::Result<Self> {
-        let mut links = Self {
-            history,
-            branch: branch_run.branch,
-            pulls: BTreeMap::new(),
-            linked: HashSet::new(),
-            elsewhere: BTreeMap::new(),
-        };
+        let mut links = Self::none(history, branch_run.branch);
         links.add_merged(known.cloned());
         links.add(branch_run.github.pulls_of(&history.commits()).await?);
         let mut pauses = PAUSES.into_iter();
@@ -54,6 +48,17 @@ impl<'a> Links<'a> {
             links.add(branch_run.github.pulls_of(&open).await?);
         }
         Ok(links)
+    }
+
+    /// Every commit of a merge group comes from one of its pull requests, although GitHub links none of them yet.
+    pub fn of_group(history: &'a CommitHistory, branch: &'a str, group: &MergeGroup) -> Self {
+        let mut links = Self::none(history, branch);
+        links.add_merged(group.pulls.iter().cloned());
+        Self { linked: history.commits().into_iter().collect(), ..links }
+    }
+
+    fn none(history: &'a CommitHistory, branch: &'a str) -> Self {
+        Self { history, branch, pulls: BTreeMap::new(), linked: HashSet::new(), elsewhere: BTreeMap::new() }
     }
 
     fn add_merged(&mut self, pulls: impl IntoIterator<Item = Pull>) {

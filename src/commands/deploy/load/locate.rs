@@ -226,8 +226,7 @@ async fn land(
         trigger.branch_run.run.log.say(format!("`{old}` is renamed to `{id}`, and its history goes with it."));
         then.push(StackEvent::renamed(&range.end, id).of(old));
     }
-    let first =
-        former.reused_ids.iter().map(|(old, rename)| StackEvent::renamed(&rename.at, &rename.to).of(old)).collect();
+    let first = former.renames_of_reused_ids();
     let covers = Some(scope.stacks.patterns().to_vec()).filter(|globs| journal.ledger().covers.as_ref() != Some(globs));
     let (after, after_position) = after.map(|head| (head.commit, head.position)).unzip();
     let landing =

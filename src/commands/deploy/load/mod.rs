@@ -10,6 +10,7 @@ mod locate;
 mod old_scope;
 mod other_scopes;
 mod pushers;
+mod queued;
 mod range;
 mod takeover;
 
@@ -17,6 +18,7 @@ use std::collections::BTreeMap;
 
 pub use locate::Halt;
 use locate::Located;
+pub use queued::AsIfMerged;
 use takeover::Handover;
 
 use super::{

@@ -1,0 +1,63 @@
+//! Whether a pull request in a merge queue may go on to the branch, as far as one stack is concerned.
+//!
+//! The preview also has the changes of other pull requests, which may deploy before this one merges. So a refusal
+//! counts against this pull request only if those changes cannot explain it.
+
+use super::{
+    cause::Cause,
+    decision::{Decision, decide},
+    facts::{Evidence, Facts, Source},
+    sums,
+};
+use crate::core::diff::Preview;
+use crate::core::ids::PullNumber;
+use crate::core::review::ReviewedDiff;
+use crate::core::state::State;
+
+#[derive(Debug)]
+pub enum Verdict {
+    Passes,
+    PassesWithWarning(Warning),
+    Fails(Cause),
+}
+
+#[derive(Debug, Clone)]
+pub enum Warning {
+    /// The diff is the sum of several reviews, so it deploys only if the changes of `others` deploy first.
+    OnlyAsSum { others: Vec<Source>, would_deploy_with_key: bool },
+    /// We cannot tell what this other change adds to the diff. It has no review, or a part of it may have deployed.
+    CannotAddUp(Source),
+    /// The gate would refuse the diff, because another change lacks a second person.
+    Refusal(Cause),
+}
+
+/// `facts` are those that a deploy run would have if the whole group merged now.
+pub fn judge(facts: &Facts<'_>, fresh: &Preview, pull: PullNumber) -> Verdict {
+    let cause = match decide(facts, fresh) {
+        Decision::Stop(cause) if matches!(cause.state(), State::Moved | State::Unreviewed) => cause,
+        _ => return Verdict::Passes,
+    };
+    let source = Source::Pull(pull);
+    let (own, others): (Vec<&Evidence>, Vec<_>) = facts.evidence.iter().partition(|change| change.source == source);
+    let Some(own) = own.last() else { return Verdict::Passes };
+    match (&own.review, &cause) {
+        (Err(reason), _) if own.direct => return Verdict::Fails(Cause::Unreviewed(source, *reason)),
+        (_, Cause::Unreviewed(blamed, _)) if *blamed == source => return Verdict::Fails(cause),
+        (_, Cause::LacksConsent(_)) => return Verdict::PassesWithWarning(Warning::Refusal(cause)),
+        _ => {}
+    }
+
+    let adds_to_diff =
+        |change: &&Evidence| change.shown.as_ref().map_or(change.direct, ReviewedDiff::promised_a_deploy);
+    let others: Vec<&Evidence> = others.into_iter().filter(adds_to_diff).collect();
+    let shown: Vec<&ReviewedDiff> = facts.evidence.iter().filter_map(|change| change.shown.as_ref()).collect();
+    if !others.is_empty() && sums::add_up_in_turn(fresh, &facts.last_deploys, &shown) {
+        let would_deploy_with_key = matches!(&cause, Cause::Moved(moved) if moved.adds_up);
+        let others = others.iter().map(|change| change.source.clone()).collect();
+        return Verdict::PassesWithWarning(Warning::OnlyAsSum { others, would_deploy_with_key });
+    }
+    match others.iter().find(|change| change.shown.is_none() || change.used_up) {
+        Some(change) => Verdict::PassesWithWarning(Warning::CannotAddUp(change.source.clone())),
+        None => Verdict::Fails(cause),
+    }
+}

@@ -1,0 +1,84 @@
+//! What the check of a merge group says, in its job summary and on the pull request.
+
+use std::collections::BTreeMap;
+
+use super::{Byline, Medium, words};
+use crate::core::diff::Preview;
+use crate::core::gate::{Source, queue::Warning};
+use crate::core::ids::StackId;
+use crate::core::markup::{MOST_NAMES, Markup, listed};
+use crate::core::outcome::Outcome;
+use crate::core::text::count;
+
+pub const LEDGER_UNREAD: &str = "The ledger could not be read, so this check cannot allow for merges that have not deployed yet. \
+    Give the job `deployments: read`.";
+const WHAT_TO_DO: &str = "Nothing was deployed. To go on, merge the deploy branch into this one, which previews it again. \
+    Read the new review, get any approval that it needs, and add the pull request to the queue again.";
+/// The heading, the advice and the note on what was left out take no more bytes than this.
+const FRAME: usize = 2048;
+
+pub type Warnings = BTreeMap<StackId, Warning>;
+
+pub struct QueueCheck<'a> {
+    pub outcomes: &'a [Outcome],
+    pub warnings: &'a Warnings,
+    pub byline: &'a Byline,
+}
+
+impl QueueCheck<'_> {
+    pub fn fails(&self) -> bool {
+        self.outcomes.iter().any(Outcome::fails_run)
+    }
+
+    pub fn render(&self, medium: Medium) -> String {
+        let (name, markup) = (self.byline.name(), Markup::Markdown);
+        let failure = |outcome: &Outcome| {
+            let (id, why) = (markup.name(&outcome.id), markup.why(outcome).unwrap_or_default());
+            format!("- {id} {}. {why}\n", words::state_with_verb(outcome.state()))
+        };
+        let warning = |outcome: &Outcome| {
+            Some(format!(
+                "- {}\n",
+                markup.queue_warning(&outcome.id, self.warnings.get(&outcome.id)?, outcome.preview()?)
+            ))
+        };
+        let failures = self.outcomes.iter().filter(|outcome| outcome.fails_run()).map(failure);
+        let mut list = String::new();
+        for line in failures.chain(self.outcomes.iter().filter_map(warning)) {
+            if list.len() + line.len() + FRAME > medium.room() {
+                list += &format!("- Some stacks are left out. {}.\n", medium.rest());
+                break;
+            }
+            list += &line;
+        }
+        let (verdict, last) = match self.fails() {
+            true => ("failed, because the merge would not deploy", WHAT_TO_DO.to_owned()),
+            false => ("passed", format!("It covered {}.", count(self.outcomes.len(), "stack"))),
+        };
+        let gap = if list.is_empty() { "" } else { "\n" };
+        format!("### {name}: the merge queue check {verdict}\n\n{list}{gap}{last}{}\n", self.byline.link("Job log"))
+    }
+}
+
+impl Markup {
+    pub fn queue_warning(self, id: &StackId, warning: &Warning, fresh: &Preview) -> String {
+        let id = self.name(id);
+        match warning {
+            Warning::OnlyAsSum { others, would_deploy_with_key } => {
+                let others = listed(others.iter().take(MOST_NAMES).map(Source::to_string).collect());
+                let key = "With `combineReviews: true` they could deploy together.";
+                let no_key = "Not even `combineReviews` lets these deploy together.";
+                format!(
+                    "The diff of {id} is the sum of this review and that of {others}. It will be refused unless {others} deploys first. {}",
+                    if *would_deploy_with_key { key } else { no_key }
+                )
+            }
+            Warning::CannotAddUp(other) => format!(
+                "{id} could not be checked. Its diff also has the changes of {other}, which has no review or has begun to deploy."
+            ),
+            Warning::Refusal(cause) => {
+                format!("{id} matches its review, but may be refused. {}", self.cause(cause, fresh).unwrap_or_default())
+            }
+        }
+    }
+}
