@@ -264,3 +264,35 @@ fn a_new_pulumi_resource_does_not_show_an_input_that_becomes_a_secret_output() {
     let rows = rows_of("pulumi", &document.to_string(), &listing(&[], &["key", "size"]));
     assert!(rows.contains("large") && !rows.contains("CANARY"), "{rows}");
 }
+
+#[test]
+fn the_rules_of_a_set_get_one_line_each_and_no_number() {
+    let rule = |port: u16, range: &str| json!({"from_port": port, "cidr_blocks": [range], "self": false, "groups": [], "protocol": "tcp"});
+    let before = json!({"ingress": [rule(443, "10.0.0.0/8"), rule(80, "10.0.0.0/8"), rule(25, "10.2.0.0/16")]});
+    let to_itself = json!({"from_port": 0, "self": true});
+    let after = json!({"ingress": [to_itself, rule(80, "10.0.0.0/8"), rule(443, "10.0.0.0/8"), rule(26, "10.2.0.0/16"), rule(22, "::/0")]});
+    let document = update(before, after).replace("\"t\"", "\"aws_security_group\"");
+    let mut rules = listing(&[], &["ingress"]);
+    rules.listed.in_full[0].type_name = "*".to_owned();
+    let rows = rows_of("opentofu", &document, &rules);
+    insta::assert_snapshot!(rows.split_once('\n').unwrap().1, @r#"
+                 ingress: 2 added
+    +            ingress[] = { from_port = 0, self = true }
+    +            ingress[] = { cidr_blocks = ["::/0"], from_port = 22, protocol = tcp }
+                 ingress[].from_port  25 → 26
+    "#);
+}
+
+#[test]
+fn an_imports_id_is_shown_only_if_the_config_lists_id_and_it_is_not_sensitive() {
+    let import = |marks: Value| {
+        let object = json!({"id": "vpc-1234"});
+        plan(
+            json!({"actions": ["no-op"], "before": object, "after": object, "after_sensitive": marks, "importing": object}),
+        )
+    };
+    let shows = |document: &str, rules: ValueRules| rows_of("opentofu", document, &rules).contains("id = vpc-1234");
+    assert!(shows(&import(json!({})), listing(&["id"], &[])) && shows(&import(json!({})), listing(&[], &["id"])));
+    assert!(!shows(&import(json!({})), listing(&["name"], &["tags"])));
+    assert!(!shows(&import(json!({"id": true})), listing(&["id"], &["id"])));
+}

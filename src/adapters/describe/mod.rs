@@ -1,6 +1,7 @@
 //! Describes one object's change for a reviewer. A value appears only if the config asks to show it.
 
 mod lists;
+mod sets;
 mod text;
 mod values;
 
@@ -10,11 +11,12 @@ use super::{
     compare::{Expressions, Notation, push_segment},
     json::{BadJson, Json, Segment},
     sensitive::Secrets,
-    sides::{Sides, check_depth},
+    sides::{Sides, check_depth, display},
 };
 use crate::core::diff::{Change, Details, InFull, Key, Line, LineKind, Op, Pattern};
 
 const MAX_LINES: usize = 200;
+const ID: &str = "id";
 
 /// How a tool writes paths, and how to recognise its placeholders for unknown and secret values.
 #[derive(Clone, Copy)]
@@ -24,6 +26,8 @@ pub struct Dialect<'r> {
     pub is_secret: &'r dyn Fn(&str, Json<'_>) -> bool,
     /// The object's code. If the tool does not give the code, we never report an attribute as only recomputed.
     pub expressions: Option<&'r dyn Expressions>,
+    /// The names of the object's attributes that look like lists, but whose elements have no order.
+    pub sets: &'static [&'static str],
 }
 
 pub struct Describer<'r> {
@@ -55,6 +59,16 @@ impl<'r> Describer<'r> {
         Self { dialect, secrets, change, in_full, details: Details::default(), digest: DefaultHasher::new() }
     }
 
+    /// Shows the id of an object that is imported, if the config lists `id`. `show` has the patterns of `showValues`.
+    pub fn with_import(mut self, id: Option<Json<'_>>, show: &[Pattern]) -> Result<Self, BadJson> {
+        let is_listed = show.iter().chain(self.in_full.iter().copied()).any(|pattern| pattern.matches(ID));
+        let id = id.filter(|id| is_listed && !id.is_blank() && !(self.dialect.is_secret)(ID, *id));
+        if let Some(text) = id.map(display).transpose()?.flatten().filter(|text| !self.secrets.appear_in(text)) {
+            self.push(text::whole(ID, &text, LineKind::Added));
+        }
+        Ok(self)
+    }
+
     /// Gives the details, and a digest of the values that the change sets.
     pub fn of_change(mut self, object: Sides<'_>) -> Result<(Details, u64), BadJson> {
         let root = Place::default();
@@ -64,6 +78,7 @@ impl<'r> Describer<'r> {
             Some(Op::Delete) => self.show_whole(&root, object.only_old(), LineKind::Removed)?,
             None => {}
         }
+        self.remove_indexes_of_sets();
         Ok((self.details, self.digest.finish()))
     }
 
@@ -71,6 +86,7 @@ impl<'r> Describer<'r> {
         if matches!(self.change.op(), Some(Op::Update(_))) {
             self.compare_object(&Place { ignores_blanks: true, ..Place::default() }, object)?;
         }
+        self.remove_indexes_of_sets();
         Ok(self.details)
     }
 
@@ -129,7 +145,7 @@ impl<'r> Describer<'r> {
         if added + removed > 0 {
             self.push(Line { added, removed, ..Line::new(&place.path, LineKind::Elements) });
         }
-        if matched.is_reordered {
+        if matched.is_reordered && !self.is_set(&place.path) {
             self.push(Line::new(&place.path, LineKind::Reordered));
         }
         let element = |this: &Self, old, new| Place {
@@ -137,11 +153,11 @@ impl<'r> Describer<'r> {
             ..this.below(place, &Segment::Index(old), &Segment::Index(new))
         };
         for (index, sides) in matched.removed {
-            self.show_whole(&element(self, index, index), sides, LineKind::Removed)?;
+            self.show_element(&element(self, index, index), sides, LineKind::Removed)?;
         }
         for (index, sides) in matched.added {
             self.note_value(sides);
-            self.show_whole(&element(self, index, index), sides, LineKind::Added)?;
+            self.show_element(&element(self, index, index), sides, LineKind::Added)?;
         }
         for ([old, new], sides) in matched.changed {
             self.compare(&element(self, old, new), sides)?;

@@ -72,7 +72,7 @@ impl Describer<'_> {
             Some((text, None)) => self.push(text::whole(&place.path, text, mark)),
             None if value.is_container() => {
                 for (segment, child) in sides.children()? {
-                    self.show_whole(&self.below(place, &segment, &segment), child, mark)?;
+                    self.show_element(&self.below(place, &segment, &segment), child, mark)?;
                 }
             }
             None => {

@@ -19,7 +19,7 @@ use crate::adapters::{
     compare::{Comparison, ValueComparer},
     compat,
     describe::{Describer, Dialect},
-    json::{BadJson, Shape},
+    json::{BadJson, Json, Shape},
     run_parser,
     sensitive::Secrets,
     sides::{Mask, Sides},
@@ -165,15 +165,22 @@ impl<'s, 'a> Resource<'s, 'a> {
     }
 
     fn describe(&self, change: &Change, rules: &ValueRules, secrets: &Secrets<'_>) -> Result<(Details, u64), BadJson> {
-        let Some(step) = self.change else { return Ok(Default::default()) };
+        let Some(step) = self.change.or(self.import) else { return Ok(Default::default()) };
         let secret_paths = step.with_declared_secrets(step.secret_paths()?)?;
         let dialect = Dialect {
             notation: paths::push_key,
             is_unknown: |value| value.raw().trim_matches('"') == paths::UNKNOWN,
             is_secret: &|path, value| secret_paths.covers(path) || value.raw().trim_matches('"') == paths::SECRET,
             expressions: None,
+            sets: &[],
         };
-        Describer::new(change, dialect, secrets, &rules.listed.in_full).of_change(step.inputs())
+        let describer = Describer::new(change, dialect, secrets, &rules.listed.in_full);
+        describer.with_import(self.import_id(), &rules.listed.show)?.of_change(step.inputs())
+    }
+
+    fn import_id(&self) -> Option<Json<'a>> {
+        let adopted = self.import.and_then(|step| step.after().import_id.or(step.after().id));
+        adopted.or_else(|| self.change?.after().import_id)
     }
 
     fn effect(&self, comparison: &Comparison<'_>) -> Result<Option<(Effect, ObjectValues)>, BadJson> {
@@ -200,8 +207,7 @@ impl<'s, 'a> Resource<'s, 'a> {
                 comparer.destroyed_id(Sides { new: step.before().id, ..Sides::default() })?;
             }
         }
-        let adopted = self.import.and_then(|step| step.after().import_id.or(step.after().id));
-        if let Some(id) = adopted.or_else(|| self.change?.after().import_id) {
+        if let Some(id) = self.import_id() {
             comparer.imported(id)?;
         }
         Ok(Effect::new(op, tracking).map(|effect| (effect, comparer.values)))

@@ -35,21 +35,15 @@ fn a_policy_a_rule_a_tag_sweep_and_a_failed_update_can_each_be_judged_from_the_c
     ! update  aws_cloudwatch_log_group  service[10]  (other values than the rest)
     +            tags.cost: added
                  tags.team
-    #            recomputed: tags_all
     ! update  aws_iam_policy            worker
                  policy.Statement[0].Action[0]  s3:GetObject → *
     ! update  aws_security_group        web
                  ingress: 1 added
-    +            ingress[0].cidr_blocks = ["0.0.0.0/0"]
-    +            ingress[0].from_port = 22
-    +            ingress[0].protocol = tcp
-    +            ingress[0].self = false
-    +            ingress[0].to_port = 22
+    +            ingress[] = { cidr_blocks = ["0.0.0.0/0"], from_port = 22, protocol = tcp, to_port = 22 }
     ! update  aws_cloudwatch_log_group  × 11: service[0], [1], [2], [3], [4], [5], [6], [7], [8], [9], [11]
               the same in all 11:
     +            tags.cost: added
                  tags.team
-    #            recomputed: tags_all
     "#);
     world.merge(pull).run().ends(0, "app=deployed");
     assert_has(&moto.ask(&world, "ec2", "describe_security_groups(GroupNames=['web'])"), "'FromPort': 22");

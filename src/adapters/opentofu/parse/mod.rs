@@ -1,6 +1,7 @@
 //! Parses the output of `show -json <plan file>` into changes.
 
 mod configuration;
+mod providers;
 mod resource;
 mod secrets;
 
@@ -24,8 +25,8 @@ use crate::adapters::{
     run_parser,
 };
 use crate::core::diff::{
-    Change, ChangedOutput, Described, Details, Effect, Key, Keys, LineKind, ObjectValues, Op, ParsedPlan, Refresh,
-    Tracking, ValueRules, outline::Outlines, values,
+    Change, ChangedOutput, Described, Effect, Key, Keys, LineKind, ObjectValues, Op, ParsedPlan, Refresh, Tracking,
+    ValueRules, outline::Outlines, values,
 };
 use crate::core::failure::{Failure, Reason};
 
@@ -121,9 +122,11 @@ impl PlanParser for Parser<'_> {
                 continue;
             };
             values::finish_shown(&mut change, |text| secrets.appear_in(text));
-            let describer = Describer::new(&change, dialect(Some(&code)), secrets, &comparison.rules.listed.in_full);
+            let listed = &comparison.rules.listed;
+            let describer = Describer::new(&change, dialect(&change, Some(&code)), secrets, &listed.in_full)
+                .with_import(resource.change.import_id()?, &listed.show)?;
             let (mut details, digest) = describer.of_change(resource.change.sides())?;
-            hide_mirrored_tags(&mut details);
+            providers::hide_mirrored_tags(&mut details);
             described.push(&mut parsed.changes, change, details, digest);
         }
         described.mark_odd_ones(&mut parsed.changes);
@@ -229,28 +232,18 @@ fn drift_of(comparison: &Comparison<'_>, resource: &Resource<'_>) -> Result<Opti
     };
     let Some(mut change) = Effect::new(op, None).map(|effect| resource.with(effect)) else { return Ok(None) };
     if let Some(secrets) = comparison.secrets {
-        let details = Describer::new(&change, dialect(None), secrets, &[]).of_drift(resource.change.sides())?;
+        let describer = Describer::new(&change, dialect(&change, None), secrets, &[]);
+        let mut details = describer.of_drift(resource.change.sides())?;
+        providers::hide_mirrored_tags(&mut details);
         change.details = (!details.is_empty()).then(|| details.into());
     }
     Ok(Some(change))
 }
 
 /// A plan has no placeholders in its values. It marks unknown and sensitive values in separate trees.
-fn dialect(expressions: Option<&dyn Expressions>) -> Dialect<'_> {
-    Dialect { notation: push_key, is_unknown: |_| false, is_secret: &|_, _| false, expressions }
-}
-
-/// The aws provider repeats each change of `tags` in `tags_all`.
-fn hide_mirrored_tags(details: &mut Details) {
-    let below = |attribute: &'static str| -> Vec<(&str, LineKind)> {
-        let lines = details.lines.iter().filter(|line| is_within(&line.path, attribute));
-        lines.map(|line| (&line.path[attribute.len()..], line.mark)).collect()
-    };
-    let mirror = below("tags_all");
-    if !mirror.is_empty() && mirror == below("tags") {
-        details.lines.retain(|line| !is_within(&line.path, "tags_all"));
-        details.recomputed.push("tags_all".to_owned());
-    }
+fn dialect<'c>(change: &Change, expressions: Option<&'c dyn Expressions>) -> Dialect<'c> {
+    let sets = providers::sets_of(&change.type_name);
+    Dialect { notation: push_key, is_unknown: |_| false, is_secret: &|_, _| false, expressions, sets }
 }
 
 /// Why we refuse a plan. No message quotes the plan, because it holds values.

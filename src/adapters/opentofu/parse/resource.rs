@@ -91,6 +91,17 @@ impl<'a> Delta<'a> {
         }
     }
 
+    /// The id by which the object is imported, unless the provider marks its `id` as sensitive.
+    pub fn import_id(&self) -> Result<Option<Json<'a>>, BadJson> {
+        let Some(Shape::Map(fields)) = self.importing.map(Json::open).transpose()? else { return Ok(None) };
+        for marks in self.sides().sensitive {
+            if marks.is_set() || marks.at(&Segment::Key("id".into()))?.is_set() {
+                return Ok(None);
+            }
+        }
+        Ok(fields.into_iter().find(|(name, _)| name == "id").map(|(_, id)| id))
+    }
+
     /// The paths that force a replace. Each is cut off at its first sensitive mark, because keys below are secret.
     pub fn replace_keys(&self) -> Result<Vec<Key>, BadJson> {
         let mut keys = Vec::new();
