@@ -21,28 +21,34 @@ fn main() {
     let mut world = World::new(&examples).with_pulumi();
     (world.checked, world.image) = (false, std::env::var("SLUICEWAY_IMAGE").ok());
 
-    heading("The example project is deployed as it stands: three OpenTofu stacks and one of Pulumi");
+    heading("The example project is deployed as it stands: four OpenTofu stacks and one of Pulumi");
     world.by_hand("site", &[&["pulumi", "stack", "init", "prod"], &["pulumi", "up", "--yes", "--skip-preview"]]);
     world.apply("infra/db");
+    world.apply("infra/api");
     for name in ["dev", "prod"] {
         let apply = ["tofu", "apply", "-auto-approve", &format!("-var-file={name}.tfvars")];
         world.by_hand("infra/net", &[&["tofu", "init"], &["tofu", "workspace", "new", name], &apply]);
     }
     show_deployed(&world);
 
-    heading("Pull request #1 widens the network, upgrades the database and adds a page");
+    heading(
+        "Pull request #1 widens the network, upgrades the database and adds a page. The API reads the database's id",
+    );
     let upgraded = ("= 16", "= 17");
     let first = world.propose(&[
         edited("infra/net/prod.tfvars", &[("/16", "/15"), ("\"b\"", "\"b\", \"c\"")]),
         edited(DATABASE, &[upgraded]),
         edited("site/Pulumi.prod.yaml", &[("home", "home, pricing")]),
     ]);
-    run(world.on_pull(first)).ends(0, "infra/db=pending, infra/net:prod=pending, site:prod=pending");
+    run(world.on_pull(first)).ends(0, "infra/api=pending, infra/db=pending, infra/net:prod=pending, site:prod=pending");
     show(&world, first, "review");
 
-    heading("#1 is merged. Its diffs are unchanged, so they deploy");
-    run(world.merge(first)).ends(0, "infra/db=deployed, infra/net:prod=deployed, site:prod=deployed");
+    heading("#1 is merged. Its diffs are unchanged, so they deploy in order");
+    run(world.merge(first))
+        .ends(0, "infra/api=deployed, infra/db=deployed, infra/net:prod=deployed, site:prod=deployed");
     show(&world, first, "report");
+    let database = world.by_hand("infra/db", &[&["tofu", "init"], &["tofu", "output", "-raw", "id"]]);
+    assert!(database.ends_with(world.objects("api")["terraform_data.service"]["database"].as_str().unwrap()));
 
     heading("Pull request #2 grows the database");
     let second = world.propose(&[edited(DATABASE, &[upgraded, ("= 20", "= 40")])]);
@@ -97,7 +103,9 @@ fn pages(world: &World) -> Vec<String> {
 }
 
 fn show_deployed(world: &World) {
-    for (stack, state) in [("infra/db", "db"), ("infra/net:dev", "net/dev"), ("infra/net:prod", "net/prod")] {
+    for (stack, state) in
+        [("infra/api", "api"), ("infra/db", "db"), ("infra/net:dev", "net/dev"), ("infra/net:prod", "net/prod")]
+    {
         for (address, mut input) in world.objects(state) {
             input.as_object_mut().map(|input| input.remove("password"));
             println!("  {stack:<15} {address} {}", if input.is_null() { String::new() } else { input.to_string() });
