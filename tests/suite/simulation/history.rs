@@ -47,11 +47,14 @@ pub fn play(seed: u64, without: Option<Rule>) -> Played {
     let mut random = fastrand::Rng::with_seed(seed);
     let features = Feature::choose(&mut random);
     let hot = [NET, NET, MID, MANUAL, APP, GUARDED][random.usize(..6)];
-    let layout = features::first_layout(&features, hot, &mut random);
+    let mut layout = features::first_layout(&features, hot, &mut random);
+    // Two in five histories preview down the chain, and half of those with unknown outputs.
+    layout.shows_reads = seed % 5 >= 3;
     let setup = Setup {
         without,
         team_of_two: random.u8(..3) == 0,
         no_saved_plan: random.u8(..4) == 0,
+        unknown_outputs: seed % 5 == 4,
         restless: random.u8(..6) == 0,
         queued: random.bool(),
         faults: [0, 0, 1, 4][random.usize(..4)],

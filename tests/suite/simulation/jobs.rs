@@ -114,6 +114,8 @@ impl Job {
             may_deploy: matches!(self.kind, Kind::Push { .. } | Kind::Command { .. }),
             confirmed,
             previews: RefCell::default(),
+            planned: RefCell::default(),
+            replayed: RefCell::default(),
             cancelled,
         };
         let (head, writer) =

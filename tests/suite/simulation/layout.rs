@@ -8,7 +8,7 @@ use sluiceway::{
 };
 use tempfile::TempDir;
 
-use super::stacks::{APP, GUARDED, MANUAL, MID, NET, SLOTS, STACKS};
+use super::stacks::{APP, GUARDED, MANUAL, MID, NET, SLOTS, STACKS, index, source_of};
 
 pub const CONFIG: &str = "sluiceway.yaml";
 pub const WORKFLOW: &str = ".github/workflows/sluiceway.yml";
@@ -36,6 +36,8 @@ pub struct Layout {
     pub dashboard: bool,
     /// The files do not say where a state is, so the config says `renamedFrom`.
     pub hides_states: bool,
+    /// The code of `mid` and `app` shows that they read a state, so a review previews them with planned outputs.
+    pub shows_reads: bool,
 }
 
 /// What the config and the workflow say of one stack.
@@ -121,7 +123,11 @@ impl Layout {
                 let key = STACKS[self.stacks().find(|stack| self.id(*stack) == directory)?];
                 let place =
                     if self.hides_states { String::new() } else { format!("bucket = \"b\"\nkey = \"{key}\"\n") };
-                Some(format!("terraform {{\n  backend \"s3\" {{\n{place}}}\n}}\n"))
+                let read = source_of(index(key)).filter(|_| self.shows_reads).map(|source| {
+                    let config = format!("config = {{ bucket = \"b\", key = \"{}\" }}", STACKS[source]);
+                    format!("data \"terraform_remote_state\" \"up\" {{\nbackend = \"s3\"\n{config}\n}}\n")
+                });
+                Some(format!("terraform {{\n  backend \"s3\" {{\n{place}}}\n}}\n{}", read.unwrap_or_default()))
             }
         }
     }

@@ -98,7 +98,8 @@ fn no_history_deploys_wrongly_loses_a_change_or_ends_in_a_dead_end() {
     let events = ["confirmed", "combined", "repair line", "crashed", "cancelled", "forced", "upgraded", "skipped"];
     let changes = ["added", "removed", "renamed", "changed scope", "changed guard", "terminal"];
     let consents = ["needed consent", "needed consent upstream"];
-    for event in states.iter().chain(&events).chain(&changes).chain(&consents) {
+    let chains = ["previewed ahead", "filled in"];
+    for event in states.iter().chain(&events).chain(&changes).chain(&consents).chain(&chains) {
         assert!(seen.get(event).is_some_and(|times| *times >= 5), "too few histories reach {event}: {seen:?}");
     }
     // The last look leaves only a narrow window for this one, so only a long run is sure to reach it.

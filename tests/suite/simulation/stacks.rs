@@ -22,6 +22,9 @@ pub const SLOTS: usize = 8;
 /// In `net` this slot is the output, and `mid` has no code for it. In `app` it is an object that holds the output.
 pub const OUTPUT_SLOT: usize = 2;
 
+/// In a preview, this stands for a value that is known only after a deploy.
+pub const UNKNOWN: u8 = u8::MAX;
+
 pub type Objects = [u8; SLOTS];
 
 #[derive(Debug, Default, Clone)]
@@ -105,17 +108,35 @@ pub fn upstream(stack: usize) -> &'static [usize] {
     }
 }
 
+/// The stack whose output it may read.
+pub fn source_of(stack: usize) -> Option<usize> {
+    match stack {
+        MID => Some(NET),
+        APP => Some(MID),
+        _ => None,
+    }
+}
+
 impl World {
     /// The objects and the output that the code asks for. It has none while it reads an output that is not there yet.
     pub fn wanted(&self, stack: usize, tree: &Tree) -> Option<(Objects, u8)> {
+        self.wanted_with(stack, tree, self.input_of(stack))
+    }
+
+    /// The output that the stack finds in its source's state.
+    pub fn input_of(&self, stack: usize) -> u8 {
+        source_of(stack).map_or(0, |source| self.states[source].output)
+    }
+
+    fn wanted_with(&self, stack: usize, tree: &Tree, input: u8) -> Option<(Objects, u8)> {
         let mut objects = tree.code[stack];
         let output = match stack {
             NET => std::mem::take(&mut objects[OUTPUT_SLOT]),
-            MID => self.states[NET].output,
+            MID => input,
             _ => 0,
         };
         if stack == APP && objects[OUTPUT_SLOT] > 0 {
-            objects[OUTPUT_SLOT] = self.states[MID].output;
+            objects[OUTPUT_SLOT] = input;
             if objects[OUTPUT_SLOT] == 0 && tree.code[NET][OUTPUT_SLOT] > 0 {
                 return None;
             }
@@ -124,8 +145,8 @@ impl World {
     }
 
     /// `seen` is the state's objects, or after a refresh the real ones.
-    pub fn diff(&self, stack: usize, tree: &Tree, seen: Objects) -> Option<Diff> {
-        let ((objects, output), state) = (self.wanted(stack, tree)?, &self.states[stack]);
+    pub fn diff(&self, stack: usize, tree: &Tree, seen: Objects, input: u8) -> Option<Diff> {
+        let ((objects, output), state) = (self.wanted_with(stack, tree, input)?, &self.states[stack]);
         Some(Diff {
             objects: std::array::from_fn(|slot| (seen[slot] != objects[slot]).then_some((seen[slot], objects[slot]))),
             drifted: std::array::from_fn(|slot| seen[slot] != state.recorded[slot]),

@@ -7,11 +7,13 @@ use sluiceway::{
     core::{
         comment_commands::DeployCommand,
         diff::{
-            DiffHash, FingerprintMode, Key, Keys, Leaf, ObjectValues, Op, ParsedPlan, Preview, PreviewRequest, Refresh,
-            Side,
+            Assumption, DiffHash, FingerprintMode, Key, Keys, Leaf, ObjectValues, Op, ParsedPlan, Preview,
+            PreviewRequest, Refresh, Side,
+            outline::{ObjectOutline, Outline, Outlines},
         },
         failure::{Failure, Reason},
         gate::Permit,
+        ids::StackId,
         stack::Stack,
         unsaved::UnsavedState,
     },
@@ -20,7 +22,7 @@ use sluiceway::{
 
 use super::{
     consent, safety,
-    stacks::{Diff, Part, SLOTS, STACKS, index},
+    stacks::{Diff, MID, NET, OUTPUT_SLOT, Part, SLOTS, STACKS, UNKNOWN, index, source_of},
     tree::Tree,
     world::{Offer, Rule, World, delay},
 };
@@ -39,6 +41,10 @@ pub struct Tool<'a> {
     pub confirmed: Option<(&'static str, Offer)>,
     /// Every preview of this run, with its stack.
     pub previews: RefCell<Vec<(usize, DiffHash, Diff)>>,
+    /// The new output of each stack's last preview: as it will be, and as the plan shows it.
+    pub planned: RefCell<[Option<(u8, u8)>; STACKS.len()]>,
+    /// The stacks that the gate has previewed with their input unknown again.
+    pub replayed: RefCell<Vec<usize>>,
     pub cancelled: &'a Cell<bool>,
 }
 
@@ -74,13 +80,32 @@ pub fn fold(world: &World, id: &str, diff: Diff) -> Preview {
             Part::Restless => folded.changes.push(change("t", "restless", update())),
         }
     }
+    folded.outlines = Some(outlines(diff));
     preview_of(id, folded, &FingerprintMode::Unkeyed)
+}
+
+fn outlines(diff: Diff) -> Outlines {
+    let outline = |value: u8| if value == UNKNOWN { Outline::Unknown } else { Outline::Scalar([value; 32]) };
+    let object = |slot: usize| {
+        let attributes = [("v".to_owned(), outline(diff.objects[slot]?.1))].into();
+        Some((
+            format!("t.{slot}"),
+            ObjectOutline { attributes, changed: ["v".to_owned()].into(), ..Default::default() },
+        ))
+    };
+    let output = diff.output.map(|value| ("o".to_owned(), outline(value)));
+    Outlines { objects: (0..SLOTS).filter_map(object).collect(), outputs: output.into_iter().collect() }
 }
 
 /// The diff that a preview would find now.
 pub fn plan(world: &World, stack: usize, tree: &Tree, refresh: Refresh) -> Option<Diff> {
+    plan_with(world, stack, tree, refresh, world.input_of(stack))
+}
+
+fn plan_with(world: &World, stack: usize, tree: &Tree, refresh: Refresh, input: u8) -> Option<Diff> {
     let state = &world.states[stack];
-    world.diff(stack, tree, if refresh.is_on() && !world.lacks(Rule::Doubt) { state.real } else { state.recorded })
+    let seen = if refresh.is_on() && !world.lacks(Rule::Doubt) { state.real } else { state.recorded };
+    world.diff(stack, tree, seen, input)
 }
 
 /// Whether the line is for the diff that the stack has at the tip.
@@ -90,10 +115,26 @@ pub fn works(world: &World, stack: usize, line: &DeployCommand) -> bool {
         && fresh.is_some_and(|diff| fold(world, id, diff).is_confirmed_by(line.target().hash))
 }
 
+/// The same for a line that is posted together with those of the stack's dependencies, which give it their output.
+pub fn works_in_order(world: &World, stack: usize, line: &DeployCommand) -> bool {
+    let (tree, id) = (world.tree(), world.tree().layout.id(stack));
+    let inputs = [Some(tree.code[NET][OUTPUT_SLOT]), world.setup.unknown_outputs.then_some(UNKNOWN)];
+    let diffs = inputs.into_iter().filter_map(|input| plan_with(world, stack, tree, line.refresh(), input?));
+    diffs.into_iter().any(|diff| fold(world, id, diff).is_confirmed_by(line.target().hash))
+}
+
 impl Tool<'_> {
     /// Who started this run with a line for this very diff.
     pub fn confirmer(&self, stack: usize, diff: Diff) -> Option<&'static str> {
         self.confirmed.as_ref().filter(|(_, offer)| offer.stack == stack && offer.diff == diff).map(|(by, _)| *by)
+    }
+
+    fn can_preview(&self, world: &World, stack: usize) -> Result<(), Failure> {
+        match (self.is_cancelled(), world.states[stack].excluded) {
+            (true, _) => Err(Reason::Cancelled.into()),
+            (false, true) => Err(Reason::Excluded.into()),
+            (false, false) => Ok(()),
+        }
     }
 
     async fn work(&self, usual_ms: u64) {
@@ -111,12 +152,7 @@ impl Engine for Tool<'_> {
     async fn preview<'s>(&'s self, stack: &'s Stack, request: PreviewRequest) -> Result<Planned<'s>, Failure> {
         self.work(3000).await;
         let (mut world, stack) = (self.world.borrow_mut(), index(&stack.id));
-        if self.is_cancelled() {
-            return Err(Reason::Cancelled.into());
-        }
-        if world.states[stack].excluded {
-            return Err(Reason::Excluded.into());
-        }
+        self.can_preview(&world, stack)?;
         let diff =
             plan(&world, stack, &self.tree, request.refresh).filter(|_| !world.fails()).ok_or(Reason::ToolError)?;
         let preview = fold(&world, self.tree.layout.id(stack), diff);
@@ -125,19 +161,54 @@ impl Engine for Tool<'_> {
             world.states[stack].provenance.settle(self.commit, previewed);
         }
         self.previews.borrow_mut().push((stack, preview.hash, diff));
+        let is_unknown = |output: u8| stack == NET && output > 0 && world.setup.unknown_outputs;
+        self.planned.borrow_mut()[stack] = diff.output.map(|it| (it, if is_unknown(it) { UNKNOWN } else { it }));
         let (serial, is_behind) =
             (world.states[stack].serial, safety::would_replace_newer_code(&world, self.commit, stack));
         let apply = Apply { tool: self, stack, diff, refresh: request.refresh, serial, is_behind, previewed };
         Ok(Planned { preview, deploy: Box::new(apply) })
     }
 
+    /// People see the diff with its unknown values. The safety check gets the diff that the planned output will really
+    /// give, so it fails if any other output fills the review in.
     async fn preview_ahead(
         &self,
-        _: &Stack,
-        _: PreviewRequest,
-        _: AssumedOutputs<'_>,
+        stack: &Stack,
+        request: PreviewRequest,
+        outputs: AssumedOutputs<'_>,
     ) -> Result<Option<Preview>, Failure> {
-        Ok(None)
+        let stack = index(&stack.id);
+        let reads = stack == MID || self.tree.code[stack][OUTPUT_SLOT] > 0;
+        let Some(source) = source_of(stack).filter(|_| reads) else { return Ok(None) };
+        let input = match outputs {
+            AssumedOutputs::Planned(ids) => {
+                self.planned.borrow()[source].filter(|_| ids.iter().any(|id| index(id) == source))
+            }
+            AssumedOutputs::AsReviewed(_) => Some((UNKNOWN, UNKNOWN)),
+        };
+        let Some((real_input, shown_input)) = input else { return Ok(None) };
+        self.work(3000).await;
+        let mut world = self.world.borrow_mut();
+        self.can_preview(&world, stack)?;
+        let [real, shown] =
+            [real_input, shown_input].map(|it| plan_with(&world, stack, &self.tree, request.refresh, it));
+        let (real, shown) = real.zip(shown).filter(|_| !world.fails()).ok_or(Reason::ToolError)?;
+        let unknown = (shown_input == UNKNOWN).then(|| ("o".to_owned(), vec![Vec::new()]));
+        let assumption = Assumption {
+            dependency: StackId::parse(self.tree.layout.id(source)),
+            outputs: vec!["o".to_owned()],
+            unknown: unknown.into_iter().collect(),
+            ..Assumption::default()
+        };
+        let preview = Preview { assumes: vec![assumption], ..fold(&world, self.tree.layout.id(stack), shown) };
+        if real_input == UNKNOWN {
+            self.replayed.borrow_mut().push(stack);
+        } else {
+            self.previews.borrow_mut().push((stack, preview.hash, real));
+            self.planned.borrow_mut()[stack] = shown.output.map(|shown| (real_input, shown));
+            world.events.push("previewed ahead");
+        }
+        Ok(Some(preview))
     }
 
     async fn outputs(&self, _: &Stack) -> Result<sluiceway::core::outcome::Outputs, Failure> {
@@ -228,6 +299,9 @@ impl Apply<'_> {
             world.events.push("raced");
         }
         world.tell(format!("job {} applies {diff:?} to {} at c{}", tool.job, STACKS[stack], tool.commit));
+        if tool.replayed.borrow().contains(&stack) && tool.confirmer(stack, self.diff).is_none() {
+            world.events.push("filled in");
+        }
         safety::check(world, tool, stack, self.diff);
         consent::check(world, tool, stack, self.diff);
         let output = diff.output.map(|_| consent::behind_output(world, tool.commit, stack));

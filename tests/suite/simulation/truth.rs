@@ -94,10 +94,12 @@ fn untrue_in(world: &World, view: &View<'_>, stacks: &[usize]) -> Option<String>
     if let Some(id) = view.states.keys().find(|id| stacks.iter().all(|stack| tree.layout.id(*stack) != **id)) {
         return Some(format!("{} names {id}, which is not a stack of this scope", view.name));
     }
-    view.text.lines().filter(|line| line.starts_with("/sluiceway ")).find_map(|text| {
+    let before = std::iter::once("").chain(view.text.lines());
+    view.text.lines().zip(before).filter(|(line, _)| line.starts_with("/sluiceway ")).find_map(|(text, before)| {
         let line = comment_commands::deploy::parse(text).unwrap().remove(0);
         let stack = index(&line.target().stack_id);
-        (!tool::works(world, stack, &line) && !world.is_beyond_us(stack))
+        let works = if before.starts_with("/sluiceway ") { tool::works_in_order } else { tool::works };
+        (!works(world, stack, &line) && !world.is_beyond_us(stack))
             .then(|| format!("{} offers a line that does not work: {text}", view.name))
     })
 }

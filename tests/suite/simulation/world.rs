@@ -66,6 +66,8 @@ pub struct Setup {
     pub team_of_two: bool,
     /// The tool deploys what it finds at that moment, as Pulumi does.
     pub no_saved_plan: bool,
+    /// A plan of `net` does not tell what its new output will be.
+    pub unknown_outputs: bool,
     /// The on-request stack has a change that never goes away.
     pub restless: bool,
     /// The workflow's `concurrency` lets one deploy job run at a time.
