@@ -106,7 +106,8 @@ impl<'a> StackEntry<'a> {
     /// A shard also passes on the digests that the review record needs.
     pub fn for_shard(outcome: &'a Outcome) -> Self {
         let Some(preview) = outcome.preview() else {
-            return Self { cure: outcome.result.failure().map(|failure| failure.cure), ..Self::new(outcome) };
+            let cure = outcome.result.failure().map(|failure| failure.cure).filter(|cure| *cure != Cure::default());
+            return Self { cure, ..Self::new(outcome) };
         };
         Self {
             sum: preview.sum,

@@ -39,6 +39,7 @@ fn a_directory_per_environment_becomes_one_glob() {
             .map(|file| (file, LOCK)),
     );
     insta::assert_snapshot!(init(&files), @r#"
+    checkMergeQueue: true
     scan:
       only: ["envs/**", "modules/**"]
     stacks:
@@ -68,6 +69,7 @@ fn var_files_become_workspaces() {
         ("terraform.tfvars", ""),
     ];
     insta::assert_snapshot!(init(&files), @r#"
+    checkMergeQueue: true
     stacks:
       # Guess: `.`: each var file is taken to have a workspace of its name. Check that against `workspace list`.
       # To do: `.`: `terraform` is not in the image. Name its version in `.terraform-version` or in the `tools` input.
@@ -112,6 +114,7 @@ fn backend_files_become_stacks_with_their_var_files() {
     ];
     files.extend(beside.map(|file| (file, "")));
     insta::assert_snapshot!(init(&files), @r#"
+    checkMergeQueue: true
     scan:
       only: ["infra/**"]
     stacks:
@@ -168,6 +171,7 @@ fn terragrunt_units_are_found_and_their_root_is_not() {
         (".terraform-version", "1.5.7"),
     ];
     insta::assert_snapshot!(init(&files), @r#"
+    checkMergeQueue: true
     scan:
       only: ["live/**", "modules/**"]
     stacks:
@@ -188,7 +192,9 @@ fn terragrunt_units_are_found_and_their_root_is_not() {
 #[test]
 fn it_overwrites_nothing_and_writes_nothing_where_it_finds_nothing() {
     let dir = dir_with(&[("Pulumi.yaml", "name: x"), ("Pulumi.dev.yaml", "")]);
-    assert!(sluiceway(dir.path(), &["init"]).expect(0).out.starts_with("No config is needed: 1 stack."));
+    assert!(sluiceway(dir.path(), &["init"]).expect(0).out.starts_with("Wrote sluiceway.yaml"));
+    assert_eq!(fs::read_to_string(dir.path().join("sluiceway.yaml")).unwrap(), "checkMergeQueue: true\n");
+    fs::remove_file(dir.path().join("sluiceway.yaml")).unwrap();
     let (workflow, config) = (dir.path().join(".github/workflows/sluiceway.yml"), dir.path().join("sluiceway.yml"));
     assert!(fs::read_to_string(&workflow).unwrap().contains("branches: [main]"));
     fs::write(&workflow, "mine").and_then(|()| fs::write(&config, "# mine")).unwrap();

@@ -69,7 +69,8 @@ async fn as_reviewed(
     let dependencies: Vec<&Stack> =
         replay.assumptions.iter().filter_map(|it| run.catalog().get(&it.dependency)).collect();
     run.engine.prepare(&dependencies, Inits::ThoseThatReadNoOutputs).await;
-    let request = PreviewRequest { purpose: Purpose::Show, needs_outlines: true, ..request }.for_stack(&stack.settings);
+    let request =
+        PreviewRequest { purpose: Purpose::Show, needs_outlines: true, ..request }.or_refresh(stack.settings.refresh);
     let _slot = context.throttle.tool_slot().await;
     run.engine.preview_ahead(stack, request, AssumedOutputs::AsReviewed(&replay.assumptions)).await.ok().flatten()
 }
@@ -86,6 +87,6 @@ async fn rehearse(
     }
     let dependencies: Vec<&StackId> = context.run.catalog().graph.dependencies(&stack.id).into_iter().collect();
     let _slot = context.throttle.tool_slot().await;
-    let request = request.for_stack(&stack.settings);
+    let request = request.or_refresh(stack.settings.refresh);
     context.run.engine.preview_ahead(stack, request, AssumedOutputs::Planned(&dependencies)).await
 }

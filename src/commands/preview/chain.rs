@@ -53,7 +53,9 @@ async fn one(
     let ahead = match ids.is_empty() {
         true => Ok(None),
         false => {
-            run.engine.preview_ahead(stack, request.for_stack(&stack.settings), AssumedOutputs::Planned(&ids)).await
+            run.engine
+                .preview_ahead(stack, request.or_refresh(stack.settings.refresh), AssumedOutputs::Planned(&ids))
+                .await
         }
     };
     let mut ahead = match ahead {
@@ -73,7 +75,9 @@ async fn one(
         }
         // The dependents of this stack get the outputs of its last preview.
         if stack.settings.has_dependents && first.hash != ahead.hash {
-            run.engine.preview_ahead(stack, request.for_stack(&stack.settings), AssumedOutputs::Planned(&ids)).await?;
+            run.engine
+                .preview_ahead(stack, request.or_refresh(stack.settings.refresh), AssumedOutputs::Planned(&ids))
+                .await?;
         }
     }
     Ok(Some(ahead))

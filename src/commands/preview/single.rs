@@ -53,7 +53,7 @@ pub(in crate::commands) async fn plan<'a>(
     stack: &'a Stack,
     request: PreviewRequest,
 ) -> Result<Planned<'a>, Failure> {
-    let mut planned = run.engine.preview(stack, request.for_stack(&stack.settings)).await?;
+    let mut planned = run.engine.preview(stack, request.or_refresh(stack.settings.refresh)).await?;
     planned.preview.refresh = request.refresh;
     if !stack.ignored_dependents.is_empty() && !planned.preview.diff.is_empty() {
         let names = Markup::Plain.names(&stack.ignored_dependents);

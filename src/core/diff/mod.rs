@@ -2,6 +2,7 @@
 
 mod assumption;
 mod details;
+pub mod fill_in;
 mod fingerprint;
 pub mod hash;
 pub(crate) mod leaves;

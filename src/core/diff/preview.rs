@@ -13,7 +13,6 @@ use super::{
 use crate::core::compat::{locations::WithFileLocations, origins::WithoutOrigins};
 use crate::core::failure::{Failure, Notice};
 use crate::core::ids::StackId;
-use crate::core::stack::Settings;
 
 /// Whether a preview reads the real objects, or compares the code with the state alone.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -64,8 +63,8 @@ impl PreviewRequest {
     }
 
     /// A stack's settings can ask for a refresh too.
-    pub fn for_stack(self, settings: &Settings) -> Self {
-        Self { refresh: self.refresh.or(settings.refresh), ..self }
+    pub fn or_refresh(self, of_stack: Refresh) -> Self {
+        Self { refresh: self.refresh.or(of_stack), ..self }
     }
 }
 

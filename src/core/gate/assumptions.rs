@@ -1,7 +1,7 @@
 //! What the ledger says of the outputs that a review has assumed.
 
 use super::facts::Blocker;
-use crate::core::diff::{Assumption, Preview, outline};
+use crate::core::diff::{Assumption, Preview, fill_in};
 use crate::core::ids::StackId;
 use crate::core::ledger::{Ledger, Position, UndeployedChange};
 use crate::core::review::ReviewedDiff;
@@ -66,7 +66,7 @@ impl Replay {
         if !self.reviewed.matches_exactly(&again) {
             return Err(NotFilledIn::Moved);
         }
-        if !outline::fills_in(real, &again) {
+        if !fill_in::fills_in(real, &again) {
             return Err(NotFilledIn::DoesMore);
         }
         real.fills_in = Some(Preview { assumes: self.reviewed.assumes, outlines: None, ..again }.into());
