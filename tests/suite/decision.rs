@@ -144,6 +144,7 @@ fn the_first_state_that_fits() {
         ("a", "a", "unsaved", "failed"),
         ("a", "a", "unsaved confirm=a", "failed"),
         ("none", "a", "unsaved", "failed"),
+        ("none", "a", "awaited", "blocked"),
         ("a", "a", "blocker", "blocked"),
         ("a", "push", "blocker", "blocked"),
         ("a", "push", "", "unreviewed"),

@@ -12,6 +12,7 @@ mod config;
 mod decision;
 mod details;
 mod docs;
+mod fill_in;
 mod fingerprints;
 mod formats;
 mod fuzz;

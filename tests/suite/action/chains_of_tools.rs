@@ -32,6 +32,11 @@ fn a_vpc_a_subnet_and_a_security_group_are_created_and_replaced_without_a_comman
 
     let (name, code) = example.iter().find(|(name, _)| name == "net/main.tf").unwrap();
     let wider = code.replace("10.0.0.0/16", "10.1.0.0/16");
+    let shown =
+        "dashboard:\n  showInFull: [cidr_block, ingress]\nstacks: [{ path: '*', tool: opentofu, dependsOn: auto }]";
+    let review = world.said(world.reviewed(&[file(name, wider.clone()), file("sluiceway.yaml", shown)]), "review");
+    insta::assert_snapshot!(super::steady(&review), @"");
+
     // Neither moto nor AWS deletes a VPC that still has a subnet. So the old one is let go, and the new one takes its place.
     let let_go = "removed {\n  from = aws_vpc.main\n  lifecycle {\n    destroy = false\n  }\n}\n";
     let new = wider.replace("\"main\"", "\"next\"").replace("aws_vpc.main", "aws_vpc.next");

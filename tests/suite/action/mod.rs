@@ -19,6 +19,7 @@ mod encryption;
 mod ephemeral;
 mod events;
 mod faults;
+mod forecast;
 mod generated_code;
 mod github_limits;
 mod guards;

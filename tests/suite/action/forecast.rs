@@ -1,0 +1,93 @@
+//! The review says what the merge will do, and the report says what is left to do. Each test then lets that happen.
+
+use super::{
+    assert_has,
+    chains::{deployed, holds, net, reader},
+    empty_stacks, extra, file, set,
+};
+use crate::support::{
+    github::Fault,
+    world::{World, running},
+};
+
+fn headline(world: &World, pull: u64) -> String {
+    world.said(pull, "review").lines().next().unwrap().to_owned()
+}
+
+#[test]
+fn a_stack_behind_a_colleagues_held_change_is_blocked_and_gets_a_command_of_its_own() {
+    let world = empty_stacks(&["net, deploy: on-request", "app, dependsOn: net"]);
+    let colleague = world.reviewed(&[set("net", 1)]);
+    assert_has(&headline(&world, colleague), "1 stack is held for a command");
+    world.merge(colleague).run().ends(0, "net=held");
+
+    let revert = world.reviewed(&[set("app", 1)]);
+    assert_has(&headline(&world, revert), "1 stack is blocked");
+    assert_has(&world.said(revert, "review"), "`app` is blocked by `net` from #1, which is held.");
+    world.merge(revert).run().ends(0, "app=blocked, net=held");
+    let report = world.said(revert, "report");
+    assert_has(report.lines().next().unwrap(), "1 stack did not deploy");
+    assert_has(&report, "`app` has not deployed in full. @author @maintainer");
+    assert_has(&report, "It deploys nothing of `net`");
+
+    let own = report.lines().find(|line| line.starts_with("/sluiceway ") && line.ends_with(" app")).unwrap();
+    world.say(revert, "author", own).run().expect(0);
+    assert_eq!((world.value("app"), world.value("net")), (1.into(), serde_json::Value::Null));
+}
+
+#[test]
+fn the_headline_counts_only_what_deploys_and_an_approval_counts_once_it_is_given() {
+    let world = empty_stacks(&["dev", "prod, requireApproval: true"]);
+    let pull = world.reviewed(&[set("dev", 1), set("prod", 1)]);
+    assert_has(&headline(&world, pull), "1 stack changes when this merges");
+    assert_has(&world.said(pull, "review"), "by somebody with write access other than `author`");
+    world.github.state().review(pull, "maintainer", "APPROVED");
+    world.on_pull(pull).run().expect(0);
+    assert_has(&headline(&world, pull), "2 stacks change when this merges");
+    world.merge(pull).run().ends(0, "dev=deployed, prod=deployed");
+}
+
+#[test]
+fn a_failed_dependency_blocks_and_its_own_state_is_in_doubt() {
+    let world = empty_stacks(&["net", "app, dependsOn: net"]);
+    world.merge(world.reviewed(&[file("net/x.tf", running("x", "false", ""))])).run().ends(1, "net=failed");
+    assert_has(&world.said(world.reviewed(&[set("app", 1)]), "review"), "blocked by `net` from #1, which has failed");
+    assert_has(&world.said(world.reviewed(&[extra("net", "y")]), "review"), "`net` has a state in doubt");
+}
+
+#[test]
+fn without_the_ledger_the_review_says_once_that_it_cannot_know() {
+    let world = empty_stacks(&["a", "b"]);
+    world.github.trap("GET /deployments", 0, usize::MAX, Fault::Refuse(403, &[]));
+    let review = world.said(world.reviewed(&[set("a", 1), set("b", 1)]), "review");
+    assert_eq!(review.matches("`deployments: read`").count(), 1, "{review}");
+}
+
+#[test]
+fn the_held_stacks_of_a_chain_get_one_block_that_works_as_one_comment() {
+    let entries = ["net, deploy: on-request", "app, dependsOn: net, deploy: on-request"];
+    let world = deployed(&entries, &[net(1), reader("app", "net", &holds("UP.id"))]);
+    let (pull, before) = (world.reviewed(&[net(2)]), world.value("app"));
+    world.merge(pull).run().ends(0, "app=blocked, net=held");
+    let report = world.said(pull, "report");
+    let block = report.split_once("as one comment:").unwrap().1.split("```").nth(1).unwrap();
+    let lines = block.strip_prefix("text\n").unwrap();
+    assert_eq!(Vec::from_iter(lines.lines().map(|line| line.rsplit(' ').next().unwrap())), ["net", "app"]);
+    world.say(pull, "maintainer", lines).run().ends(0, "app=deployed, net=deployed");
+    assert_ne!(world.value("app"), before);
+}
+
+#[test]
+fn no_answer_promises_what_will_not_happen() {
+    let world = empty_stacks(&["app, requireApproval: true"]);
+    let pull = world.reviewed(&[set("app", 1)]);
+    world.merge(pull).run().ends(1, "app=unreviewed");
+    assert_has(&world.said(pull, "report"), "somebody with write access other than `author` posts");
+    world.say(pull, "author", "/sluiceway apply").run().expect(0);
+    assert_has(&world.said(pull, "answer"), "after the merge, a deploy takes a command");
+
+    let fork = world.propose(&[set("app", 2)]);
+    world.github.state().pull(fork).fork = true;
+    world.say(fork, "maintainer", "/sluiceway plan").run().expect(0);
+    assert_has(&world.said(fork, "answer"), "no push to a fork is previewed");
+}
