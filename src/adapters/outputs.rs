@@ -203,7 +203,8 @@ pub(super) fn explain(failure: Failure, assumed: &[(&Upstream, Assumption)]) -> 
     let names = |names: Vec<&String>| Markup::Plain.names(&names);
     let removal = assumed.iter().find_map(|(upstream, assumption)| {
         let gone = Vec::from_iter(assumption.outputs.iter().filter(|it| !upstream.outputs.values.contains_key(*it)));
-        (!gone.is_empty()).then(|| format!("{} will no longer have {}", Markup::Plain.name(&upstream.id), names(gone)))
+        (!gone.is_empty())
+            .then(|| format!("{} will no longer output {}", Markup::Plain.name(&upstream.id), names(gone)))
     });
     let unknown = assumed.iter().find(|(_, assumption)| !assumption.unknown.is_empty());
     match (failure.cure, removal, unknown) {
@@ -216,7 +217,7 @@ pub(super) fn explain(failure: Failure, assumed: &[(&Upstream, Assumption)]) -> 
         {
             let (outputs, id) = (names(assumption.unknown.keys().collect()), Markup::Plain.name(&upstream.id));
             let why = format!(
-                "Its preview fails while {outputs} of {id} cannot be known. A `for_each`, a `count` or a lookup may need the value."
+                "Its preview failed, and Sluiceway cannot know {outputs} until {id} has deployed. A `for_each`, a `count` or a data source may need such a value."
             );
             Failure { location: failure.location, ..Failure::new(Reason::AwaitsOutputs, why) }
         }

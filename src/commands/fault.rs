@@ -22,8 +22,8 @@ pub enum RunFault {
     #[error("The checkout is not on the deploy branch. Check out `{0}` for a drift check.")]
     DriftOffBranch(String),
     #[error(
-        "The merge queue has no entry with the commit that is checked out, so Sluiceway cannot tell whose code it holds, and runs no tool. \
-         If the queue has built a newer group, this job no longer counts. Otherwise remove `ref` from the checkout step."
+        "The merge queue has no entry with the commit that is checked out, so Sluiceway cannot tell which pull requests that commit contains, and runs no tool. \
+         If the queue has since built a newer merge group, you can ignore this job. Otherwise remove `ref` from the checkout step."
     )]
     NotInQueue,
     #[error("The hashes of {0} stacks do not fit in one comment. Split them over steps with `stacks` and `scope`.")]

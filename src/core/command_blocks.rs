@@ -18,19 +18,19 @@ struct Reached<'o> {
     /// The sum of the diff that it deploys, unless that is known only from its review.
     sum: Option<Digest>,
     may_change_outputs: bool,
-    behind: &'o [StackId],
+    waits_for: &'o [StackId],
 }
 
 /// Each block has at least two commands, dependencies first. A command is in a block only if we know its hash.
 pub fn of(outcomes: &[&Outcome]) -> Vec<Vec<DeployCommand>> {
     let mut in_order = outcomes.to_vec();
-    in_order.sort_by_key(|outcome| outcome.outlook.behind.len());
+    in_order.sort_by_key(|outcome| outcome.outlook.waits_for.len());
     let mut reached: BTreeMap<&StackId, Reached<'_>> = BTreeMap::new();
     let mut chains: Vec<BTreeSet<&StackId>> = Vec::new();
     for outcome in &in_order {
         let Some(stack) = reach(outcome, &reached) else { continue };
-        if stack.command.is_some() && !stack.behind.is_empty() {
-            let mut chain: BTreeSet<&StackId> = stack.behind.iter().chain([&outcome.id]).collect();
+        if stack.command.is_some() && !stack.waits_for.is_empty() {
+            let mut chain: BTreeSet<&StackId> = stack.waits_for.iter().chain([&outcome.id]).collect();
             let joined: Vec<_> = chains.extract_if(.., |other| !other.is_disjoint(&chain)).collect();
             chain.extend(joined.into_iter().flatten());
             chains.push(chain);
@@ -48,23 +48,23 @@ pub fn of(outcomes: &[&Outcome]) -> Vec<Vec<DeployCommand>> {
 }
 
 fn reach<'o>(outcome: &'o Outcome, reached: &BTreeMap<&StackId, Reached<'_>>) -> Option<Reached<'o>> {
-    let (behind, preview) = (outcome.outlook.behind.as_slice(), outcome.preview());
+    let (waits_for, preview) = (outcome.outlook.waits_for.as_slice(), outcome.preview());
     let as_previewed = |command| Reached {
         command,
         sum: preview.and_then(|it| it.sum_as_reviewed()),
         may_change_outputs: outcome.changes_outputs(),
-        behind,
+        waits_for,
     };
-    if behind.is_empty() {
+    if waits_for.is_empty() {
         return if let NextStep::Post(command) = outcome.standing().next {
             Some(as_previewed(Some(command)))
         } else {
             None
         };
     }
-    let before: Vec<&Reached<'_>> = behind.iter().map(|id| reached.get(id)).collect::<Option<_>>()?;
+    let before: Vec<&Reached<'_>> = waits_for.iter().map(|id| reached.get(id)).collect::<Option<_>>()?;
     let gets_new_outputs = before.iter().any(|dependency| dependency.may_change_outputs);
-    let by_review = |command| Reached { command, sum: None, may_change_outputs: true, behind };
+    let by_review = |command| Reached { command, sum: None, may_change_outputs: true, waits_for };
     let command = |hash| Some(DeployCommand::deploying(&outcome.id, hash, Refresh::Off));
     let will_hold = |assumption: &Assumption| {
         reached.get(&assumption.dependency).is_none_or(|it| it.sum.is_none() || it.sum == assumption.sum)
@@ -74,7 +74,7 @@ fn reach<'o>(outcome: &'o Outcome, reached: &BTreeMap<&StackId, Reached<'_>>) ->
         Afterwards::DeploysIfUnchanged => Some(as_previewed(None)),
         Afterwards::NeedsCommand { reads_outputs: true, .. } if gets_new_outputs => None,
         Afterwards::NeedsCommand { hash, .. } => Some(as_previewed(command(*hash))),
-        Afterwards::NeedsCommandAsReviewed { hash, assumes } => {
+        Afterwards::MayNeedCommandAsReviewed { hash, assumes } => {
             assumes.iter().all(will_hold).then(|| by_review(command(*hash)))
         }
     }

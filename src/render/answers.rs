@@ -56,7 +56,7 @@ pub fn advice(question: &UtilityCommand, pull: Option<&Pull>, byline: &Byline) -
             Some(pull) if pull.merged_at.is_none() => {
                 "There is no `apply`, and this pull request was closed without a merge, so nothing of it deploys.\n".to_owned()
             }
-            _ => format!("There is no `apply`: after the merge, a deploy takes a command with the hash of a diff. {status}\n"),
+            _ => format!("There is no `apply`. To deploy a stack that the merge did not deploy, post its deploy command, which names the hash of its diff. {status}\n"),
         },
         UtilityCommand::Help => format!("Commands need write access to the repository.\n\n{COMMANDS}"),
         UtilityCommand::TooMany(number) => format!(

@@ -12,7 +12,7 @@ use crate::core::text::count;
 
 pub const LEDGER_UNREAD: &str = "The ledger could not be read, so this check cannot allow for merges that have not deployed yet. \
     Give the job `deployments: read`.";
-const WHAT_TO_DO: &str = "Nothing was deployed. To go on, merge the deploy branch into this one, which previews it again. \
+const WHAT_TO_DO: &str = "Nothing was deployed. Merge the deploy branch into this pull request's branch, so that Sluiceway previews it again. \
     Read the new review, get any approval that it needs, and add the pull request to the queue again.";
 /// The heading, the advice and the note on what was left out take no more bytes than this.
 const FRAME: usize = 2048;
@@ -52,7 +52,7 @@ impl QueueCheck<'_> {
             list += &line;
         }
         let (verdict, last) = match self.fails() {
-            true => ("failed, because the merge would not deploy", WHAT_TO_DO.to_owned()),
+            true => ("failed, because a stack would not deploy after the merge", WHAT_TO_DO.to_owned()),
             false => ("passed", format!("It covered {}.", count(self.outcomes.len(), "stack"))),
         };
         let gap = if list.is_empty() { "" } else { "\n" };
@@ -64,13 +64,13 @@ impl Markup {
     pub fn queue_warning(self, id: &StackId, warning: &Warning, fresh: &Preview) -> String {
         let id = self.name(id);
         match warning {
-            Warning::OnlyAsSum { others, would_deploy_with_key } => {
+            Warning::OnlyAsSum { others, would_deploy_if_combined } => {
                 let others = listed(others.iter().take(MOST_NAMES).map(Source::to_string).collect());
-                let key = "With `combineReviews: true` they could deploy together.";
-                let no_key = "Not even `combineReviews` lets these deploy together.";
+                let could_combine = "With `combineReviews: true` they could deploy together.";
+                let cannot_combine = "They could not deploy together even with `combineReviews: true`.";
                 format!(
-                    "The diff of {id} is the sum of this review and that of {others}. It will be refused unless {others} deploys first. {}",
-                    if *would_deploy_with_key { key } else { no_key }
+                    "The diff of {id} combines the reviewed changes of this pull request with those of {others}. The gate will refuse it unless the changes of {others} deploy first. {}",
+                    if *would_deploy_if_combined { could_combine } else { cannot_combine }
                 )
             }
             Warning::CannotAddUp(other) => format!(

@@ -270,19 +270,24 @@ fn who_may_post(authors: &[String]) -> String {
     match authors {
         [] => "somebody with write access".to_owned(),
         [author] => format!("somebody with write access other than {}", MARKUP.name(author)),
-        _ => format!("somebody with write access other than {} (or else two of them)", MARKUP.names(authors)),
+        _ => format!(
+            "somebody with write access other than {} (or two of these authors, one after the other)",
+            MARKUP.names(authors)
+        ),
     }
 }
 
 fn afterwards(outcome: &Outcome) -> &'static str {
     match outcome.outlook.afterwards {
         _ if !matches!(outcome.result.state(), State::Blocked | State::Waiting | State::Pending) => "",
-        Some(Afterwards::DeploysIfUnchanged) => " Once that has deployed, this stack follows if it matches its review.",
-        Some(Afterwards::NeedsCommand { .. }) => {
-            " Once that has deployed, this stack still needs a command of its own."
+        Some(Afterwards::DeploysIfUnchanged) => {
+            " Once its dependencies have deployed, this stack deploys if it matches its review."
         }
-        Some(Afterwards::NeedsCommandAsReviewed { .. }) => {
-            " Once that has deployed, this stack gets the diff that its review showed, and may need a command of its own."
+        Some(Afterwards::NeedsCommand { .. }) => {
+            " Once its dependencies have deployed, this stack still needs a command of its own."
+        }
+        Some(Afterwards::MayNeedCommandAsReviewed { .. }) => {
+            " Once its dependencies have deployed, this stack gets the diff that its review showed, and may need a command of its own."
         }
         None => "",
     }
@@ -296,7 +301,7 @@ fn skipping_the_order(outcome: &Outcome, blocker: &StackId) -> String {
             "{lead} It may delete objects that {blocker} still uses. It cannot destroy a retired stack while a dependent still has objects."
         ),
         false => format!(
-            "{lead} It deploys nothing of {blocker}, so this stack must work with what that has live now, and may need another deploy later."
+            "{lead} It does not deploy {blocker}. So this stack must work with {blocker} as it is deployed now, and may need another deploy later."
         ),
     }
 }

@@ -61,7 +61,9 @@ impl Markup {
         };
         let reasons: Vec<String> = preview.assumes.iter().take(MOST_NAMES).map(reason).collect();
         let unknown = match preview.assumes.iter().any(|it| !it.unknown.is_empty()) {
-            true => " Some of that is known only after the deploy, so an update or a replace may turn out to be less.",
+            true => {
+                " Some of those values are known only after the deploy, so a replace or an update may turn out to be unnecessary."
+            }
             false => "",
         };
         (!reasons.is_empty()).then(|| format!("because {}.{unknown}", listed(reasons)))
@@ -216,7 +218,7 @@ impl Markup {
         let review = &moved.review;
         let mut text = match &moved.difference {
             _ if let Some(why) = &moved.not_filled_in => format!(
-                "{} showed it while outputs of a dependency were unknown. {}",
+                "{} showed this stack's diff while some outputs of a dependency were still unknown. {}",
                 capital(&review.to_string()),
                 self.not_filled_in(why)
             ),
@@ -252,7 +254,7 @@ impl Markup {
     fn not_filled_in(self, why: &NotFilledIn) -> String {
         match why {
             NotFilledIn::OtherDeploy(id) => format!(
-                "Only the deploy of {} that the same review showed may fill them in, and that is not the last thing that happened to {0}.",
+                "That review counts only if those outputs come from the deploy of {} that it also showed, and the present outputs of {0} may not.",
                 self.name(id)
             ),
             NotFilledIn::PreviewFailed => {

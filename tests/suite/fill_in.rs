@@ -17,7 +17,8 @@ fn plan(actions: &str, after: Value) -> Preview {
         change["after"].as_object_mut().unwrap().remove("v");
         change["after_unknown"]["v"] = json!(true);
     }
-    let resources = Vec::from_iter((!actions.is_empty()).then(|| json!({"address": "t.a", "type": "t", "change": change})));
+    let resources =
+        Vec::from_iter((!actions.is_empty()).then(|| json!({"address": "t.a", "type": "t", "change": change})));
     let document = json!({"format_version": "1.2", "resource_changes": resources}).to_string();
     let rules = rules(FingerprintMode::Unkeyed, &[], &[]).with_outlines(&Settings::default());
     fold("opentofu", "s", &document, &rules).unwrap()

@@ -91,6 +91,7 @@ impl<'r> Describer<'r> {
     }
 
     fn compare_object(&mut self, root: &Place, object: Sides<'_>) -> Result<(), BadJson> {
+        let mut left_out = Vec::new();
         for (segment, attribute) in object.children()?.into_iter().filter(|(_, sides)| !sides.is_identical()) {
             let place = self.below(root, &segment, &segment);
             // The change's own keys decide what has changed, so skip an attribute that none of them lies in.
@@ -101,12 +102,20 @@ impl<'r> Describer<'r> {
             let has_no_code = |code: &dyn Expressions| code.digest_at(std::slice::from_ref(&segment)).is_none();
             if attribute.unknown.is_set() && self.dialect.expressions.is_some_and(has_no_code) {
                 self.details.recomputed.push(place.path);
+            } else if self.change.destroys() && self.only_loses_a_default(&place, attribute) {
+                left_out.push(place.path);
             } else {
                 self.compare(&place, attribute)?;
             }
         }
-        self.add_keys_without_a_line();
+        self.add_keys_without_a_line(&left_out);
         Ok(())
+    }
+
+    /// Many providers store an unset attribute as empty, false or zero, and plan it as null for the replacement.
+    fn only_loses_a_default(&self, place: &Place, sides: Sides<'_>) -> bool {
+        let was_default = sides.old.is_some_and(|old| old.is_blank() || ["false", "0"].contains(&old.raw()));
+        was_default && sides.new.is_none_or(Json::is_null) && !sides.unknown.any() && !self.is_secret(place, sides)
     }
 
     fn compare(&mut self, place: &Place, sides: Sides<'_>) -> Result<(), BadJson> {
@@ -166,7 +175,7 @@ impl<'r> Describer<'r> {
     }
 
     /// Adds a line for each changed key that has none yet. The values do not show a change between two secrets.
-    fn add_keys_without_a_line(&mut self) {
+    fn add_keys_without_a_line(&mut self, left_out: &[String]) {
         let Details { lines, recomputed, more, .. } = &mut self.details;
         let touches = |line: &Line, key: &Key| {
             let list = outermost_list(&key.path).filter(|list| is_within(&line.path, list));
@@ -176,7 +185,8 @@ impl<'r> Describer<'r> {
         for key in self.change.keys() {
             let forces_replace = key.forces_replace && self.change.destroys();
             let mut own = lines.iter_mut().filter(|line| touches(line, key)).peekable();
-            let is_quiet = !forces_replace && (*more > 0 || recomputed.iter().any(|path| is_within(&key.path, path)));
+            let is_quiet = !forces_replace
+                && (*more > 0 || recomputed.iter().chain(left_out).any(|path| is_within(&key.path, path)));
             if own.peek().is_none() && !is_quiet {
                 missing.push(Line { forces_replace, ..Line::new(&key.path, LineKind::Changed) });
             }

@@ -1,4 +1,5 @@
-//! The preview that the gate judges. If the stack's review had unknown outputs, one with the same ones unknown comes first.
+//! The preview that the gate judges. If the stack was reviewed with unknown outputs, we first preview it
+//! with the same outputs unknown.
 
 use tracing::{Instrument, debug_span};
 
@@ -36,7 +37,8 @@ pub async fn preview<'a>(
     let replay = Replay::of(&context.journal.ledger(), &changes).filter(|_| facts.awaited.is_none());
     let again = match &replay {
         Some(Ok(replay)) => {
-            // A dependency may have to wait for its directory, which a stack of this wave holds while it waits for us.
+            // Stacks with steps take turns in their directory. A stack of this wave may hold a dependency's directory
+            // while it waits for us, and we need that directory to read the outputs. So we leave the wave.
             if run.catalog().stacks().iter().any(|stack| !stack.settings.steps.is_empty()) {
                 drop(leave_wave());
             }

@@ -152,7 +152,7 @@ fn render(
 ) -> String {
     let is_blocker = |other: &&Outcome| {
         let blocks = |it: &Outcome| {
-            it.outlook.behind.contains(&other.id)
+            it.outlook.waits_for.contains(&other.id)
                 || matches!(it.standing().cause(), Some(Cause::Blocked(by)) if by.id == other.id)
         };
         own.iter().any(blocks) && own.iter().all(|outcome| outcome.id != other.id)

@@ -11,7 +11,7 @@ use crate::core::review::chain::{self, Outcomes};
 use crate::core::stack::Stack;
 use crate::engine::{AssumedOutputs, Inits, StillNeeded};
 
-const GOES_FIRST: &str = "It only deletes, and so does a dependency, so it deploys first, with that dependency's old outputs. The new outputs then change it again, and that will need a command.";
+const GOES_FIRST: &str = "This stack and one of its dependencies both only delete objects. So this stack deploys first, with the dependency's old outputs. The new outputs will then change it again, and that second change will need a deploy command.";
 
 /// A stack that is not `claimed` gets an outcome only if it reads an output that changes.
 pub async fn preview(run: &Run<'_>, stacks: &[&Stack], claimed: &[&Stack], refresh: Refresh) -> Outcomes {
@@ -64,7 +64,7 @@ async fn one(
         Err(failure) if !is_claimed => return Err(chain::failure_of_follower(failure)),
         other => return other,
     };
-    chain::bind(&mut ahead, &planned);
+    chain::record_dependency_sums(&mut ahead, &planned);
 
     // Of two stacks that only delete, the dependent deploys first. The review must show what it does at that time.
     let may_go_first = is_claimed && ahead.diff.counts().delete > 0 && planned.values().any(|it| it.only_deletes());
@@ -73,7 +73,8 @@ async fn one(
             first.notices.push(Notice { text: GOES_FIRST.to_owned(), location: None });
             return Ok(Some(first));
         }
-        // The dependents of this stack get the outputs of its last preview.
+        // Dependents get the outputs of this stack's last preview, which is now the plain one. So we preview it with
+        // the planned outputs once more.
         if stack.settings.has_dependents && first.hash != ahead.hash {
             run.engine
                 .preview_ahead(stack, request.or_refresh(stack.settings.refresh), AssumedOutputs::Planned(&ids))

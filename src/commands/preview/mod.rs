@@ -58,8 +58,10 @@ impl Previewer {
         // A shard cannot know whether a dependency in another shard has changes, so it assumes that it has.
         let previewed: BTreeSet<&StackId> = result.outcomes.iter().map(|outcome| &outcome.id).collect();
         let in_other_shards = stacks.iter().chain(upstream).map(|stack| &stack.id).filter(|id| !previewed.contains(id));
-        let unseen: Vec<&StackId> = in_other_shards.chain(changing_elsewhere).collect();
-        chain.mark_waiting(&mut result.outcomes, &unseen, |stack| followers.is_some() && run.scope.holds(&stack.id));
+        let not_previewed: Vec<&StackId> = in_other_shards.chain(changing_elsewhere).collect();
+        chain.mark_waiting(&mut result.outcomes, &not_previewed, |stack| {
+            followers.is_some() && run.scope.holds(&stack.id)
+        });
         chain.add_waiting_followers(&mut result.outcomes, followers.filter(|_| !is_one_shard).unwrap_or_default());
         result
     }

@@ -24,7 +24,7 @@ pub struct Forecast {
     pub obstacle: Option<Obstacle>,
 }
 
-/// A stack that must go first, and may not.
+/// A stack that must deploy first, but might not deploy.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Obstacle {
     pub id: StackId,
@@ -33,14 +33,15 @@ pub struct Obstacle {
     pub pulls: Vec<PullNumber>,
 }
 
-/// The surest come first.
+/// Why an obstacle might not deploy. The variants that are most certain to block come first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Delay {
     /// An earlier run has left it in this state.
     Left(State),
     PreviewFailed,
     NeedsCommand,
-    /// It waits, or another scope holds it on request. Only its changes would block, and we do not know them.
+    /// It is `waiting`, or it is in another scope and has `deploy: on-request`. It blocks only if it has changes, and
+    /// we cannot tell whether it has.
     MayNeedCommand,
     InDoubt,
     NeedsApproval,

@@ -1,6 +1,6 @@
 //! Whether a real plan only fills in a preview that was made while some outputs of its dependencies were unknown.
 //!
-//! One root module has the same rule between its plan and its apply.
+//! The tools have the same rule within one root module: an apply may only fill in what its plan left unknown.
 
 use std::collections::BTreeMap;
 
@@ -39,7 +39,8 @@ fn members_fit<'k>(
     keys.all(|key| assumed.get(key).unwrap_or(blank).is_filled_in_by(real.get(key).unwrap_or(blank)))
 }
 
-/// A plan prints a set as a list. Once its unknown members are known, they sort elsewhere and may fall together.
+/// A plan prints a set as a list. Once its unknown members are known, they may sort into other positions,
+/// and equal members merge into one.
 fn items_fit(assumed: &[Outline], real: &[Outline]) -> bool {
     let is_in_order = assumed.len() == real.len() && assumed.iter().zip(real).all(|(one, it)| one.is_filled_in_by(it));
     is_in_order

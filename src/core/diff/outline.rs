@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 /// The form of a value, with a digest in the place of each scalar. It never leaves memory.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Outline {
-    /// Absent, null or empty. Providers write these for each other.
+    /// Absent, null or empty. Providers use these three interchangeably.
     #[default]
     Blank,
     Unknown,

@@ -9,7 +9,7 @@ use crate::core::review::ReviewedDiff;
 /// Why a diff does not count as filling in a review that had unknown outputs.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum NotFilledIn {
-    /// This dependency has outputs that its reviewed deploy may not have brought.
+    /// The present outputs of this dependency may not come from the deploy that the review showed.
     OtherDeploy(StackId),
     /// The stack could not be previewed with those outputs unknown.
     PreviewFailed,
@@ -38,7 +38,8 @@ pub fn awaited(ledger: &Ledger, changes: &[UndeployedChange]) -> Option<Blocker>
     assuming(changes).find_map(|(position, it)| it.assumes.iter().find_map(|one| still_to_deploy(position, one)))
 }
 
-/// The newest review that had unknown outputs. The gate must preview the stack with the same ones unknown.
+/// The newest review that used unknown or sensitive outputs. The gate must preview the stack again with those outputs
+/// marked in the same way.
 pub struct Replay {
     reviewed: ReviewedDiff,
     pub assumptions: Vec<Assumption>,

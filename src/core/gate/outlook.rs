@@ -12,8 +12,8 @@ use crate::core::stack::{DeployMode, ReadsOutputs, Stack};
 pub struct Outlook {
     /// With `requireApproval`, the people whose command is no consent to their own changes.
     pub authors: Vec<String>,
-    /// The dependencies that have not deployed, directly or not.
-    pub behind: Vec<StackId>,
+    /// Its direct and indirect dependencies that have not deployed.
+    pub waits_for: Vec<StackId>,
     /// It is `None` if nothing blocks the stack, or if we cannot tell.
     pub afterwards: Option<Afterwards>,
 }
@@ -27,8 +27,8 @@ pub enum Afterwards {
         hash: DiffHash,
         reads_outputs: bool,
     },
-    /// It needs a command, or may. Its review has shown the diff that it gets from these outputs.
-    NeedsCommandAsReviewed {
+    /// It may need a command. Its review showed the diff that it will have once it gets the outputs in `assumes`.
+    MayNeedCommandAsReviewed {
         hash: DiffHash,
         assumes: Vec<Assumption>,
     },
@@ -36,10 +36,10 @@ pub enum Afterwards {
 
 impl Outlook {
     /// `fresh` is `None` if the stack could not be previewed.
-    pub fn new(stack: &Stack, facts: &Facts<'_>, fresh: Option<&Preview>, behind: Vec<StackId>) -> Self {
+    pub fn new(stack: &Stack, facts: &Facts<'_>, fresh: Option<&Preview>, waits_for: Vec<StackId>) -> Self {
         let authors = if facts.guards.require_approval { facts.authorship.authors() } else { Vec::new() };
         let is_blocked = facts.blocker.as_ref().or(facts.awaited.as_ref()).is_some_and(|by| !by.is_dependent);
-        Self { authors, behind, afterwards: is_blocked.then(|| afterwards(stack, facts, fresh)).flatten() }
+        Self { authors, waits_for, afterwards: is_blocked.then(|| afterwards(stack, facts, fresh)).flatten() }
     }
 }
 
@@ -53,7 +53,7 @@ fn afterwards(stack: &Stack, facts: &Facts<'_>, fresh: Option<&Preview>) -> Opti
         let shown = newest.shown.as_ref().filter(|shown| !shown.assumes.is_empty() && shown.former_id.is_none())?;
         return Some(match facts.guards.deploy {
             DeployMode::OnMerge if newest.review.is_ok() && !newest.used_up => Afterwards::DeploysIfUnchanged,
-            _ => Afterwards::NeedsCommandAsReviewed { hash: shown.shown_hash(), assumes: shown.assumes.clone() },
+            _ => Afterwards::MayNeedCommandAsReviewed { hash: shown.shown_hash(), assumes: shown.assumes.clone() },
         });
     }
     let unblocked = Facts {

@@ -24,7 +24,7 @@ pub enum Verdict {
 #[derive(Debug, Clone)]
 pub enum Warning {
     /// The diff is the sum of several reviews, so it deploys only if the changes of `others` deploy first.
-    OnlyAsSum { others: Vec<Source>, would_deploy_with_key: bool },
+    OnlyAsSum { others: Vec<Source>, would_deploy_if_combined: bool },
     /// We cannot tell what this other change adds to the diff. It has no review, or a part of it may have deployed.
     CannotAddUp(Source),
     /// The gate would refuse the diff, because another change lacks a second person.
@@ -52,9 +52,9 @@ pub fn judge(facts: &Facts<'_>, fresh: &Preview, pull: PullNumber) -> Verdict {
     let others: Vec<&Evidence> = others.into_iter().filter(adds_to_diff).collect();
     let shown: Vec<&ReviewedDiff> = facts.evidence.iter().filter_map(|change| change.shown.as_ref()).collect();
     if !others.is_empty() && sums::add_up_in_turn(fresh, &facts.last_deploys, &shown) {
-        let would_deploy_with_key = matches!(&cause, Cause::Moved(moved) if moved.adds_up);
+        let would_deploy_if_combined = matches!(&cause, Cause::Moved(moved) if moved.adds_up);
         let others = others.iter().map(|change| change.source.clone()).collect();
-        return Verdict::PassesWithWarning(Warning::OnlyAsSum { others, would_deploy_with_key });
+        return Verdict::PassesWithWarning(Warning::OnlyAsSum { others, would_deploy_if_combined });
     }
     match others.iter().find(|change| change.shown.is_none() || change.used_up) {
         Some(change) => Verdict::PassesWithWarning(Warning::CannotAddUp(change.source.clone())),

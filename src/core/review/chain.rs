@@ -81,14 +81,22 @@ impl<'a> Chain<'a> {
 
     /// Reports a failed preview as `waiting` if a dependency's deploy may cure it.
     ///
-    /// We assume that the `unseen` stacks have changes. `is_foreseen` says of a stack with changes whether its
-    /// dependents were previewed with its planned outputs. If they were, those outputs excuse no failure.
-    pub fn mark_waiting(self, outcomes: &mut [Outcome], unseen: &[&StackId], is_foreseen: impl Fn(&Stack) -> bool) {
+    /// Other shards or scopes preview the `not_previewed` stacks, and we assume that those have changes.
+    /// `passed_on_outputs` says of a stack with changes whether its dependents were previewed with its planned outputs.
+    /// If they were, a dependent's failure cannot be due to that stack's old outputs.
+    pub fn mark_waiting(
+        self,
+        outcomes: &mut [Outcome],
+        not_previewed: &[&StackId],
+        passed_on_outputs: impl Fn(&Stack) -> bool,
+    ) {
         let (catalog, graph) = (self.catalog, &self.catalog.graph);
-        let changing = outcomes.iter().filter(|it| self.will_deploy(it)).map(|it| &it.id).chain(unseen.iter().copied());
-        let is_unforeseen = |id: &&StackId| catalog.get(id).is_none_or(|it| !hands_outputs_on(it) || !is_foreseen(it));
+        let changing =
+            outcomes.iter().filter(|it| self.will_deploy(it)).map(|it| &it.id).chain(not_previewed.iter().copied());
+        let kept_outputs_back =
+            |id: &&StackId| catalog.get(id).is_none_or(|it| !hands_outputs_on(it) || !passed_on_outputs(it));
         let behind_changes = graph.dependents(changing.clone());
-        let mut behind_old_outputs = graph.dependents(changing.filter(is_unforeseen));
+        let mut behind_old_outputs = graph.dependents(changing.filter(kept_outputs_back));
         let mut by_rank: Vec<&mut Outcome> = outcomes.iter_mut().collect();
         by_rank.sort_by_key(|outcome| graph.rank(&outcome.id));
         for outcome in by_rank {
@@ -137,8 +145,8 @@ impl<'a> Chain<'a> {
     }
 }
 
-/// Notes in each assumption which diff of its dependency brings the outputs.
-pub fn bind(preview: &mut Preview, planned: &BTreeMap<&StackId, &Preview>) {
+/// Records in each assumption the sum of the dependency's diff that planned the outputs.
+pub fn record_dependency_sums(preview: &mut Preview, planned: &BTreeMap<&StackId, &Preview>) {
     for assumption in &mut preview.assumes {
         let Some(dependency) = planned.get(&assumption.dependency) else { continue };
         let inexact = dependency.assumes.iter().filter(|it| !it.is_exact());

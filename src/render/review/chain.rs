@@ -14,7 +14,7 @@ use crate::render::words::Number;
 /// What follows the names of some stacks: a verb for one stack and for several, and the rest of the note.
 pub type Saying = ([&'static str; 2], String);
 
-const NEEDS_A_COMMAND: &str = "If it then has changes, it will need a command.";
+const NEEDS_A_COMMAND: &str = "A waiting stack that then has changes will need a command.";
 
 impl Previews<'_> {
     pub(super) fn notes_on_the_chain(&self, notable: &Notable<'_>) -> Vec<String> {
@@ -23,7 +23,7 @@ impl Previews<'_> {
         let elsewhere = self.notes.readers_elsewhere.iter().take(MOST_REASONS).map(|(id, readers)| {
             let verbs = Number::of(readers.len()).pick(["waits: it reads", "wait: each reads"]);
             format!(
-                "{} {verbs} the outputs of {} from another scope, and so cannot be previewed with the new ones until they have deployed. {NEEDS_A_COMMAND}",
+                "{} {verbs} the outputs of {}, which is in another scope. A preview gets the new outputs only after that stack has deployed. {NEEDS_A_COMMAND}",
                 MARKUP.names(readers),
                 MARKUP.name(id)
             )

@@ -81,7 +81,7 @@ fn blocked(_: &Outcome, forecast: &Forecast) -> Option<Saying> {
     let from = if numbers.is_empty() { String::new() } else { format!(" from {}", listed(numbers)) };
     let (is_sure, which) = match why {
         Delay::Left(State::Failed) => (true, "which has failed".to_owned()),
-        Delay::Left(State::Moved) => (true, "which has moved".to_owned()),
+        Delay::Left(State::Moved) => (true, "whose diff no longer matches its review".to_owned()),
         Delay::Left(state) => (true, format!("which is {}", state.word())),
         Delay::PreviewFailed => (true, "whose preview has failed".to_owned()),
         Delay::NeedsCommand => (true, "which will need a command".to_owned()),
@@ -99,7 +99,7 @@ fn stopped(outcome: &Outcome, forecast: &Forecast) -> Option<Saying> {
         // A warning says all about it.
         Cause::StateNotSaved(_) => return None,
         Cause::Destroys if preview.assumes.iter().any(|it| !it.unknown.is_empty()) => {
-            "held after the merge, until somebody confirms with a command, unless nothing turns out to be destroyed."
+            "held after the merge if the real plan still replaces or deletes an object. Somebody must then confirm with a command."
                 .to_owned()
         }
         Cause::OnRequest | Cause::Destroys => {

@@ -104,7 +104,7 @@ impl Previews<'_> {
         self.catalog.map_or(0, |catalog| catalog.graph.rank(id))
     }
 
-    /// Every stack has more dependencies than each of those has.
+    /// The number of direct and indirect dependencies. Sorting by it gives a deploy order.
     fn depth(&self, id: &StackId) -> usize {
         self.catalog.map_or(0, |catalog| catalog.graph.dependencies(id).len())
     }

@@ -231,7 +231,9 @@ impl Previews<'_> {
         only_outputs.retain(|outcome| outcome.changes_outputs());
         let rest = |outcome: &Outcome, stack: &Stack| {
             let fate = match &stack.settings {
-                _ if self.forecast(outcome).is_some_and(|forecast| !forecast.deploys()) => "Those need a deploy.",
+                _ if self.forecast(outcome).is_some_and(|forecast| !forecast.deploys()) => {
+                    "Those need a deploy, and the merge alone may not be enough for that."
+                }
                 settings if settings.deploys_empty_diff() => "`deployInSync` deploys those.",
                 settings if settings.deploys_outputs() => "Those deploy, since another stack may read them.",
                 settings if settings.deploy_in_sync.is_none() => {

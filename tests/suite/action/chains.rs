@@ -108,7 +108,7 @@ fn a_reader_of_a_removed_output_fails_the_pull_request_with_file_and_line() {
     world.on_pull(pull).run().ends(1, "app=failed, net=pending");
     assert_has(
         &world.said(pull, "review"),
-        "at `app/main.tf:12`. `net` will no longer have `id`, which this stack reads",
+        "at `app/main.tf:12`. `net` will no longer output `id`, which this stack reads",
     );
 }
 
@@ -127,7 +127,7 @@ fn an_error_that_the_outputs_cannot_explain_fails_and_an_unknown_for_each_waits(
     let pull = world.propose(&[net(2), each("UP.all.ids")]);
     world.on_pull(pull).run().ends(0, "app=waiting, net=pending");
     let review = world.said(pull, "review");
-    ["`app` waits", "`all` of `net` cannot be known", "it will need a command"]
+    ["`app` waits", "cannot know `all` until `net` has deployed", "will need a command"]
         .iter()
         .for_each(|it| assert_has(&review, it));
     world.merge(pull).run().ends(0, "app=held, net=deployed");
@@ -187,7 +187,10 @@ fn what_cannot_be_previewed_is_named_with_its_reason() {
     let world = with_known_output(&TWO);
     let pull = world.propose(&[output("net", 2)]);
     scoped(&world.on_pull(pull), "net").run().ends(0, "net=in-sync");
-    assert_has(&world.said(pull, "review:net"), "`app` waits: it reads the outputs of `net` from another scope");
+    assert_has(
+        &world.said(pull, "review:net"),
+        "`app` waits: it reads the outputs of `net`, which is in another scope",
+    );
 
     world.push(&[file("app/needs.tf", "variable \"token\" {}"), file("top/main.tf", reader("top", "app", "").1), {
         let (name, text) = config(&[TWO[0], TWO[1], "top, dependsOn: app"]);

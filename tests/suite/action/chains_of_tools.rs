@@ -35,7 +35,62 @@ fn a_vpc_a_subnet_and_a_security_group_are_created_and_replaced_without_a_comman
     let shown =
         "dashboard:\n  showInFull: [cidr_block, ingress]\nstacks: [{ path: '*', tool: opentofu, dependsOn: auto }]";
     let review = world.said(world.reviewed(&[file(name, wider.clone()), file("sluiceway.yaml", shown)]), "review");
-    insta::assert_snapshot!(super::steady(&review), @"");
+    insta::assert_snapshot!(super::steady(&review), @r#"
+    ### Sluiceway: 3 stacks change when this merges
+
+    > [!CAUTION]
+    > **3 objects would be destroyed.**
+    > - `net` replaces `aws_vpc` `main`, forced by `cidr_block`
+    > - `subnet` replaces `aws_subnet` `private`, forced by `cidr_block` and `vpc_id`
+    > - `app` replaces `aws_security_group` `app`, forced by `vpc_id`
+
+    | Stack | Replace | On merge | Hash |
+    |---|--:|---|---|
+    | `net` | **1** | deploys | `3561990450a5f6f5-<values>` |
+    | `subnet` | **1** | deploys | `5ba1e8c263126da0-<values>` |
+    | `app` | **1** | deploys | `1c38aa642f9d1f8b-<values>` |
+
+    - `subnet` changes because `net` changes `cidr` and `vpc_id`. Some of those values are known only after the deploy, so a replace or an update may turn out to be unnecessary.
+    - `app` changes because `subnet` changes `subnet`. Some of those values are known only after the deploy, so a replace or an update may turn out to be unnecessary.
+
+    <details open><summary><code>net</code> 1 replace</summary>
+
+    ```diff
+    - replace aws_vpc  main
+                 cidr_block  10.0.0.0/16 → 10.1.0.0/16  (forces the replace)
+    #            recomputed: arn, default_network_acl_id, default_route_table_id, default_security_group_id, dhcp_options_id, ena…ssociation_id, ipv6_cidr_block, ipv6_cidr_block_network_border_group, main_route_table_id, owner_id
+    # outputs cidr, vpc_id
+    ```
+
+    </details>
+
+    <details open><summary><code>subnet</code> 1 replace</summary>
+
+    ```diff
+    - replace aws_subnet  private
+                 cidr_block  10.0.1.0/24 → 10.1.1.0/24  (forces the replace)
+                 vpc_id: known after the deploy  (forces the replace)
+                 tags: known after the deploy
+    #            recomputed: arn, availability_zone, availability_zone_id, id, ipv6_cidr_block, ipv6_cidr_block_association_id, owner_id, private_dns_hostname_type_on_launch
+    # outputs subnet
+    ```
+
+    </details>
+
+    <details open><summary><code>app</code> 1 replace</summary>
+
+    ```diff
+    - replace aws_security_group  app
+                 vpc_id: known after the deploy  (forces the replace)
+                 ingress[].cidr_blocks[0]  10.0.1.0/24 → 10.1.1.0/24
+                 ingress[].description: known after the deploy
+    #            recomputed: arn, egress, id, name_prefix, owner_id, tags_all
+    ```
+
+    </details>
+
+    Previewed at 1a2b3c4. On merge, a stack deploys only if its diff is unchanged. [Run](https://github.example/acme/infra/actions/runs/1)
+    "#);
 
     // Neither moto nor AWS deletes a VPC that still has a subnet. So the old one is let go, and the new one takes its place.
     let let_go = "removed {\n  from = aws_vpc.main\n  lifecycle {\n    destroy = false\n  }\n}\n";
@@ -131,7 +186,7 @@ fn planned_outputs_beat_the_mocks_of_a_terragrunt_unit() {
         }
         let pull = world.propose(&[file("live/net/main.tf", NET.replace("output \"id\"", "output \"vpc_id\""))]);
         world.on_pull(pull).run().ends(1, "live/app=failed, live/net=in-sync");
-        assert_has(&world.said(pull, "review"), "`live/app/terragrunt.hcl:10`. `live/net` will no longer have `id`");
+        assert_has(&world.said(pull, "review"), "`live/app/terragrunt.hcl:10`. `live/net` will no longer output `id`");
     }
 }
 
@@ -181,5 +236,5 @@ fn a_stack_reference_gets_planned_exports_and_a_change_to_exports_alone_deploys(
 
     let pull = world.propose(&[net(3, "capacity")]);
     offline(world.on_pull(pull)).run().ends(1, "app:dev=failed, net:dev=in-sync");
-    assert_has(&world.said(pull, "review"), "`net:dev` will no longer have `size`");
+    assert_has(&world.said(pull, "review"), "`net:dev` will no longer output `size`");
 }

@@ -58,8 +58,8 @@ fn behind_a_held_stack_is_green_and_a_command_goes_on_to_what_was_blocked() {
 }
 
 #[test]
-fn a_stack_waits_for_its_dependency_and_is_held_whenever_that_moves_it() {
-    let world = empty_stacks(&["base", "app, dependsOn: base"]);
+fn without_planned_outputs_a_stack_waits_for_its_dependency_and_is_held_whenever_that_moves_it() {
+    let world = empty_stacks(&["base, previewDependents: false", "app, dependsOn: base"]);
     let pull = world.propose(&[&[publish("base", 1)][..], &read_from("app", "base")].concat());
     world.on_pull(pull).run().ends(0, "app=waiting, base=pending");
     assert_has(&world.said(pull, "review"), "`app` waits for a dependency");
@@ -111,7 +111,7 @@ fn a_dependency_that_another_scope_holds_blocks_without_a_fault() {
 
 #[test]
 fn later_runs_carry_a_stack_that_a_confirmed_deploy_moved() {
-    let world = empty_stacks(&["base, deploy: on-request", "app, dependsOn: base"]);
+    let world = empty_stacks(&["base, deploy: on-request, previewDependents: false", "app, dependsOn: base"]);
     let pull = world.reviewed(&[publish("base", 1)]);
     world.merge(pull).run().ends(0, "base=held");
     world.confirm(pull).run().ends(0, "app=in-sync, base=deployed");
@@ -127,14 +127,13 @@ fn later_runs_carry_a_stack_that_a_confirmed_deploy_moved() {
 }
 
 #[test]
-fn a_stack_waits_for_an_output_that_deploy_in_sync_will_bring() {
+fn a_stack_gets_an_output_that_deploy_in_sync_will_bring() {
     let world = empty_stacks(&["base, deployInSync: true", "app, dependsOn: base"]);
     let output = file("base/out.tf", "output \"v\" {\n  value = 1\n}");
     let pull = world.propose(&[&[output][..], &read_from("app", "base")].concat());
-    world.on_pull(pull).run().ends(0, "app=waiting, base=in-sync");
+    world.on_pull(pull).run().ends(0, "app=pending, base=in-sync");
     assert_has(&world.said(pull, "review"), "`base` changes only outputs: `v`. `deployInSync` deploys those");
-    world.merge(pull).run().ends(0, "app=held, base=deployed");
-    world.confirm(pull).run().ends(0, "app=deployed");
+    world.merge(pull).run().ends(0, "app=deployed, base=deployed");
     assert_eq!(world.value("app"), 1);
 }
 

@@ -7,7 +7,8 @@ use super::{
 };
 use crate::support::{
     github::Fault,
-    world::{World, running},
+    tools::write,
+    world::{World, pause, running},
 };
 
 fn headline(world: &World, pull: u64) -> String {
@@ -24,11 +25,11 @@ fn a_stack_behind_a_colleagues_held_change_is_blocked_and_gets_a_command_of_its_
     let revert = world.reviewed(&[set("app", 1)]);
     assert_has(&headline(&world, revert), "1 stack is blocked");
     assert_has(&world.said(revert, "review"), "`app` is blocked by `net` from #1, which is held.");
-    world.merge(revert).run().ends(0, "app=blocked, net=held");
+    world.merge(revert).run().ends(0, "app=blocked, net=pending");
     let report = world.said(revert, "report");
     assert_has(report.lines().next().unwrap(), "1 stack did not deploy");
     assert_has(&report, "`app` has not deployed in full. @author @maintainer");
-    assert_has(&report, "It deploys nothing of `net`");
+    assert_has(&report, "It does not deploy `net`");
 
     let own = report.lines().find(|line| line.starts_with("/sluiceway ") && line.ends_with(" app")).unwrap();
     world.say(revert, "author", own).run().expect(0);
@@ -48,11 +49,15 @@ fn the_headline_counts_only_what_deploys_and_an_approval_counts_once_it_is_given
 }
 
 #[test]
-fn a_failed_dependency_blocks_and_its_own_state_is_in_doubt() {
+fn a_state_is_in_doubt_during_an_apply_and_a_failed_dependency_blocks() {
     let world = empty_stacks(&["net", "app, dependsOn: net"]);
-    world.merge(world.reviewed(&[file("net/x.tf", running("x", "false", ""))])).run().ends(1, "net=failed");
-    assert_has(&world.said(world.reviewed(&[set("app", 1)]), "review"), "blocked by `net` from #1, which has failed");
+    let failing = running("x", &format!("{}; false", pause("apply")), "");
+    let mut applying = world.merge(world.reviewed(&[file("net/x.tf", failing)])).start();
+    applying.until("apply.waits");
     assert_has(&world.said(world.reviewed(&[extra("net", "y")]), "review"), "`net` has a state in doubt");
+    write(&world.path("state/apply.go"), "");
+    applying.finish().ends(1, "net=failed");
+    assert_has(&world.said(world.reviewed(&[set("app", 1)]), "review"), "blocked by `net` from #1, which has failed");
 }
 
 #[test]
@@ -84,7 +89,7 @@ fn no_answer_promises_what_will_not_happen() {
     world.merge(pull).run().ends(1, "app=unreviewed");
     assert_has(&world.said(pull, "report"), "somebody with write access other than `author` posts");
     world.say(pull, "author", "/sluiceway apply").run().expect(0);
-    assert_has(&world.said(pull, "answer"), "after the merge, a deploy takes a command");
+    assert_has(&world.said(pull, "answer"), "To deploy a stack that the merge did not deploy");
 
     let fork = world.propose(&[set("app", 2)]);
     world.github.state().pull(fork).fork = true;

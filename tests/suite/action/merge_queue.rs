@@ -90,7 +90,10 @@ fn a_sum_that_destroys_passes_with_a_warning_and_one_that_does_not_match_fails()
     let removal = file(&extra("app", "x").0, GONE);
     let [ahead, own, clash] = [removal, set("app", 2), set("app", 3)].map(|change| world.reviewed(&[change]));
     drop(world.enqueue(ahead, Squash));
-    assert_has(&warnings(&world.enqueue(own, Squash).run().ends(0, "app=pending")), "unless #1 deploys first");
+    assert_has(
+        &warnings(&world.enqueue(own, Squash).run().ends(0, "app=pending")),
+        "unless the changes of #1 deploy first",
+    );
     world.amend(clash, &[extra("app", "y")]);
     world.on_pull(clash).run().expect(0);
     world.by_hand("app", &[&["tofu", "init"], &["tofu", "state", "rm", "terraform_data.a"]]);
@@ -143,7 +146,7 @@ fn no_tool_runs_on_a_group_with_a_forks_code_or_on_one_that_the_queue_has_droppe
     behind.run().ends(0, "").logs("holds #1, which comes from a fork");
     world.github.state().queue.clear();
     drop(world.enqueue(own, Squash));
-    behind.run().ends(1, "").logs("cannot tell whose code it holds");
+    behind.run().ends(1, "").logs("cannot tell which pull requests");
     assert!(!world.path("state/ran").exists());
 }
 

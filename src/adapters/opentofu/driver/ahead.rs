@@ -68,7 +68,9 @@ pub async fn preview<'d>(
     let mut as_original = |document: &str| {
         was_read = (0..states.len()).map(|index| copy.was_read(index, document)).collect();
         match shows_a_placeholder(document) {
-            true => Err(refuse("an unknown output reaches it by a way that only a known value can take")),
+            true => Err(refuse(
+                "one of them is not known yet, and this stack receives it in a way that cannot carry an unknown value",
+            )),
             false => Ok(copy.as_original(document)),
         }
     };
@@ -108,7 +110,7 @@ fn code_has(code: &Code<'_>, word: &str) -> bool {
     code.values().flat_map(|files| files.values()).any(|text| text.contains(word))
 }
 
-/// The dependencies of this adapter whose changes code with this usage may see.
+/// The dependencies that use this adapter and whose planned outputs the code may read, according to `usage`.
 fn assumptions(upstream: &[Upstream], usage: Option<Usage>) -> Vec<(&Upstream, Assumption)> {
     let ours = upstream.iter().filter(|dependency| dependency.outputs.home::<Home>().is_some());
     ours.filter_map(|dependency| Some((dependency, dependency.assumption(usage.as_ref()?)?))).collect()

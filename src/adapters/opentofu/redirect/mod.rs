@@ -1,7 +1,8 @@
 //! Rewrites a copy of a stack's code, so that it reads the planned outputs of its dependencies.
 //!
 //! An override points each `terraform_remote_state` at a made-up state, if its settings turn out to name a dependency.
-//! The tool decides that itself, so it works for settings that come from variables, and for each instance by itself.
+//! The tool evaluates that condition during the plan. So the settings may come from variables, and each instance of
+//! the read is judged separately.
 //! A state cannot hold an unknown value. So references to the read go through a local, which puts the unknown ones in.
 //!
 //! Every rewrite keeps the lines of the original, so that errors point at the right place.
@@ -74,7 +75,7 @@ pub struct Redirection<'r> {
 }
 
 impl Redirected {
-    /// `refuse` words the failure if the code is beyond us.
+    /// If we cannot rewrite the code, `refuse` turns the reason into a failure.
     pub fn write(
         code: &Code<'_>,
         working_dir: &Path,
@@ -94,8 +95,12 @@ impl Redirected {
                 return Err(cannot_redirect(&upstream.id, "it uses `tfe_outputs`"));
             }
             let condition = home.condition(copy.mirror.prefix());
-            let condition =
-                condition.ok_or_else(|| cannot_redirect(&upstream.id, "that stack's backend hides its key"))?;
+            let condition = condition.ok_or_else(|| {
+                cannot_redirect(
+                    &upstream.id,
+                    "it cannot tell from that stack's backend settings where the state is stored",
+                )
+            })?;
             let state_file = copy.state_file(index);
             fs::write(&state_file, states::made_up(&upstream.outputs)).map_err(no_directory)?;
             targets.push(Target { condition, state_file, marks: states::marks(&upstream.outputs, assumption) });
