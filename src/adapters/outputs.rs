@@ -208,10 +208,15 @@ pub(super) fn explain(failure: Failure, assumed: &[(&Upstream, Assumption)]) -> 
     });
     let unknown = assumed.iter().find(|(_, assumption)| !assumption.unknown.is_empty());
     match (failure.cure, removal, unknown) {
-        (Cure::OtherOutputs, Some(removal), _) => Failure {
-            detail: Some(format!("{removal}, which this stack reads. Keep the output, or change this stack too.")),
-            ..failure
-        },
+        (Cure::OtherOutputs, Some(removal), _) | (Cure::DeployedDependency, Some(removal), None)
+            if failure.reason == Reason::ToolError =>
+        {
+            Failure {
+                cure: Cure::OtherOutputs,
+                detail: Some(format!("{removal}, which this stack reads. Keep the output, or change this stack too.")),
+                ..failure
+            }
+        }
         (Cure::KnownOutputs | Cure::DeployedDependency, _, Some((upstream, assumption)))
             if failure.reason == Reason::ToolError =>
         {

@@ -190,6 +190,34 @@ fn planned_outputs_beat_the_mocks_of_a_terragrunt_unit() {
     }
 }
 
+#[test]
+fn what_terragrunt_computes_from_an_unknown_output_is_unknown_and_merged_mocks_hide_no_removal() {
+    let world = World::new(&[file("live/root.hcl", ROOT)]);
+    world.link("terragrunt", &installed("terragrunt/bin/terragrunt"));
+    let unit = r#"
+dependency "net" {
+  config_path                             = "../net"
+  mock_outputs                            = { id = "mock" }
+  mock_outputs_merge_strategy_with_state  = "shallow"
+  mock_outputs_allowed_terraform_commands = ["init", "plan", "show"]
+}
+inputs = { v = base64encode(split("-", dependency.net.outputs.id)[0]) }"#;
+    let config =
+        "dashboard: {showInFull: [input]}\nstacks: [{path: 'live/*', tool: opentofu, options: {wrapper: terragrunt}}]";
+    let pull = world.reviewed(&[
+        file("sluiceway.yaml", config),
+        file("live/net/terragrunt.hcl", format!("{INCLUDE}inputs = {{ generation = 1 }}")),
+        file("live/net/main.tf", NET),
+        file("live/app/terragrunt.hcl", format!("{INCLUDE}{unit}")),
+        file("live/app/main.tf", "variable \"v\" {}\nresource \"terraform_data\" \"a\" {\n  input = var.v\n}"),
+    ]);
+    assert!(!world.said(pull, "review").contains("input = "));
+    world.merge(pull).run().ends(0, "live/app=deployed, live/net=deployed");
+
+    let pull = world.propose(&[file("live/net/main.tf", NET.replace("output \"id\"", "output \"vpc_id\""))]);
+    world.on_pull(pull).run().ends(1, "live/app=failed, live/net=in-sync").logs("will no longer output `id`");
+}
+
 fn program(dir: &str, body: &str) -> (String, String) {
     let head = "import pulumi\n\ndef thing(name, **inputs):\n    return pulumi.CustomResource('lab:index:Thing', name, inputs)\n\n";
     file(&format!("{dir}/__main__.py"), format!("{head}{body}\n"))

@@ -36,11 +36,12 @@ pub async fn preview<'d>(
 ) -> Result<Option<Previewed<'d>>, Failure> {
     let stand_in = StandIn::start(session, commands.tool, upstream)?;
     let candidates = of_unit(commands, session, upstream);
-    let rendered = match candidates.is_empty() {
+    let mut rendered = match candidates.is_empty() {
         true => Rendered::default(),
         false => unit_reads::render(commands, session).await.map_err(|failure| explain(failure, &candidates))?,
     };
     let by_inputs = rendered.answered(session, &stand_in, candidates)?;
+    rendered.mark_what_is_computed((commands, session), &stand_in, &by_inputs).await?;
 
     let home = outputs::home(commands, session).await?;
     let sources = Sources::on_disk(&home.working_dir, &commands.data_dir(session), session.root());
@@ -53,7 +54,7 @@ pub async fn preview<'d>(
         return Err(refuse("its plan may run on another machine"));
     }
     if code_has(&code, UNKNOWN_OUTPUT) {
-        return Err(refuse("Terragrunt generates code from an output that is not known yet"));
+        return Err(refuse(unit_reads::GENERATES_CODE));
     }
 
     let inputs = marked_inputs(rendered, &code, &by_inputs);

@@ -13,7 +13,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::adapters::{
-    opentofu::redirect::{home::Home, states},
+    opentofu::redirect::{UNKNOWN_OUTPUT, home::Home, states},
     outputs::Upstream,
 };
 use crate::core::diff::hash;
@@ -67,9 +67,15 @@ impl<'s> StandIn<'s> {
             fs::create_dir(stand_in.dir().join(&folder)).map_err(no_directory)?;
             stand_in.write(&format!("{folder}/backend"), home.backend_file)?;
             stand_in.write(&format!("{folder}/workspace"), home.workspace)?;
-            stand_in.write(&format!("{folder}/outputs"), states::listing(&dependency.outputs))?;
+            stand_in.answer_for(dependency, UNKNOWN_OUTPUT)?;
         }
         Ok(stand_in)
+    }
+
+    /// From now on, Terragrunt gets this text in the place of each unknown output of the dependency.
+    pub fn answer_for(&self, dependency: &Upstream, placeholder: &str) -> Result<(), Failure> {
+        let listing = states::listing(&dependency.outputs, placeholder);
+        self.write(&format!("{}/outputs", folder_of(&dependency.id)), listing)
     }
 
     pub fn dir(&self) -> &Path {

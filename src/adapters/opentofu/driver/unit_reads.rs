@@ -8,19 +8,22 @@ use serde_json::{Map, Value};
 use super::{commands::Commands, messages::watch, stand_in::StandIn};
 use crate::adapters::{
     json::{self, BadJson},
-    opentofu::redirect,
-    outputs::{Upstream, Usage, cannot_redirect},
+    opentofu::redirect::{self, OTHER_UNKNOWN_OUTPUT, UNKNOWN_OUTPUT},
+    outputs::{Upstream, Usage, cannot_redirect, explain},
 };
 use crate::core::diff::Assumption;
 use crate::core::failure::Failure;
 use crate::core::path;
 use crate::exec::session::{Session, captured_text};
 
+pub const GENERATES_CODE: &str = "Terragrunt generates code from an output that is not known yet";
+
 /// A unit's config, as Terragrunt has evaluated it.
 #[derive(Default, Deserialize)]
 pub struct Rendered {
     pub inputs: Option<Map<String, Value>>,
     dependency: Option<BTreeMap<String, Dependency>>,
+    generate: Option<Value>,
 }
 
 #[derive(Deserialize)]
@@ -55,6 +58,30 @@ pub async fn render(commands: &Commands, session: &Session<'_>) -> Result<Render
 }
 
 impl Rendered {
+    /// A function such as `split` or `base64encode` hides the placeholder in its result. So Terragrunt evaluates the unit
+    /// again with another placeholder, and every input that then differs counts as unknown.
+    pub async fn mark_what_is_computed(
+        &mut self,
+        (commands, session): (&Commands, &Session<'_>),
+        stand_in: &StandIn<'_>,
+        read: &[(&Upstream, Assumption)],
+    ) -> Result<(), Failure> {
+        let with_unknowns = Vec::from_iter(read.iter().filter(|(_, assumption)| !assumption.unknown.is_empty()));
+        let Some((first, _)) = with_unknowns.first() else { return Ok(()) };
+        let answer_with = |text| with_unknowns.iter().try_for_each(|(upstream, _)| stand_in.answer_for(upstream, text));
+        answer_with(OTHER_UNKNOWN_OUTPUT)?;
+        let other = render(commands, session).await.map_err(|failure| explain(failure, read))?;
+        answer_with(UNKNOWN_OUTPUT)?;
+        if other.generate != self.generate {
+            return Err(cannot_redirect(&first.id, GENERATES_CODE));
+        }
+        let other_inputs = other.inputs.unwrap_or_default();
+        for (name, value) in self.inputs.iter_mut().flatten() {
+            mark_differences(value, other_inputs.get(name).unwrap_or(&Value::Null));
+        }
+        Ok(())
+    }
+
     /// Keeps those of the `candidates` whose planned outputs Terragrunt has taken.
     pub fn answered<'u>(
         &self,
@@ -88,5 +115,21 @@ impl Rendered {
                 Err(_) => path::join(&session.stack.path, place),
             }
         })
+    }
+}
+
+/// Puts the placeholder wherever the two values differ. A text that has it already keeps its known start and end.
+fn mark_differences(value: &mut Value, other: &Value) {
+    match (value, other) {
+        (Value::Array(items), Value::Array(others)) if items.len() == others.len() => {
+            items.iter_mut().zip(others).for_each(|(item, other)| mark_differences(item, other));
+        }
+        (Value::Object(members), Value::Object(others)) if members.keys().eq(others.keys()) => {
+            members.values_mut().zip(others.values()).for_each(|(member, other)| mark_differences(member, other));
+        }
+        (Value::String(text), Value::String(other)) if text.replace(UNKNOWN_OUTPUT, OTHER_UNKNOWN_OUTPUT) == *other => {
+        }
+        (value, other) if value != other => *value = UNKNOWN_OUTPUT.into(),
+        _ => {}
     }
 }

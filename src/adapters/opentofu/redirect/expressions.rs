@@ -4,6 +4,8 @@ use serde_json::Value;
 
 /// Stands for an unknown value wherever only known ones can go. It is no valid host, in case it ends up as one.
 pub const UNKNOWN_OUTPUT: &str = "sluiceway-unknown-output.invalid";
+/// It has another length and other separators, so that whatever is computed from an unknown value comes out differently.
+pub const OTHER_UNKNOWN_OUTPUT: &str = "Other.placeholder/of_sluiceway:unknown,output.test";
 /// No plan knows this value, and it fits any type.
 const UNKNOWN: &str = "jsondecode(timestamp())";
 

@@ -21,7 +21,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub use expressions::UNKNOWN_OUTPUT;
+pub use expressions::{OTHER_UNKNOWN_OUTPUT, UNKNOWN_OUTPUT};
 use home::Home;
 pub use inputs::MarkedInput;
 use mirror::Mirror;

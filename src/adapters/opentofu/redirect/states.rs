@@ -93,9 +93,9 @@ pub fn deployed(listing: &str, home: &Home) -> Result<StackOutputs, BadJson> {
 }
 
 /// What `output -json` would print, with a placeholder for each unknown value.
-pub fn listing(outputs: &StackOutputs) -> String {
+pub fn listing(outputs: &StackOutputs, placeholder: &str) -> String {
     let stored = outputs.values.iter().map(|(name, value)| {
-        let filled = value.filled_with(UNKNOWN_OUTPUT);
+        let filled = value.filled_with(placeholder);
         let implied = || serde_json::value::to_raw_value(&implied_type(&parsed(&filled))).ok();
         (name, Stored { kind: value.kind.clone().or_else(implied), value: Some(filled), sensitive: value.is_sensitive })
     });
@@ -104,7 +104,7 @@ pub fn listing(outputs: &StackOutputs) -> String {
 
 /// A state file that has only these outputs.
 pub fn made_up(outputs: &StackOutputs) -> String {
-    let outputs = listing(outputs);
+    let outputs = listing(outputs, UNKNOWN_OUTPUT);
     format!(
         r#"{{"version":4,"terraform_version":"1.0.0","serial":1,"lineage":"planned","outputs":{outputs},"resources":[]}}"#
     )
