@@ -19,6 +19,7 @@ use crate::core::failure::{Failure, Notice, Reason};
 use crate::core::gate::{self, Authority, Blocker, Cause, Decision, Facts, outlook::Outlook};
 use crate::core::ledger::{PreviewedAt, StackEvent, StackHistory};
 use crate::core::outcome::{Outcome, StackResult, StricterGuards};
+use crate::core::review::ReviewedDiff;
 use crate::core::stack::Stack;
 use crate::core::state::State;
 
@@ -128,7 +129,9 @@ impl<'a> StackRun<'a> {
             }
             (Decision::Stop(mut cause), deploy) => {
                 if let Cause::Moved(moved) = &mut cause {
-                    moved.not_filled_in = not_filled_in;
+                    let mut closest = facts.evidence.iter().filter(|change| change.source == moved.review);
+                    let had_unknowns = closest.any(|it| it.shown.as_ref().is_some_and(ReviewedDiff::must_be_filled_in));
+                    moved.not_filled_in = not_filled_in.filter(|_| had_unknowns);
                 }
                 // The plan holds the stack's directory, which the next preview needs.
                 drop(deploy);

@@ -2,6 +2,7 @@
 
 use super::change::Change;
 use crate::commands::{BranchRun, deploy, fault::RunFault};
+use crate::core::gate::assumptions;
 use crate::core::globs::Globs;
 use crate::core::ids::StackId;
 use crate::core::ledger::{BranchPoint, Departure, Ledger, Position, StackEvent};
@@ -54,6 +55,15 @@ pub async fn add(
     };
     notes.removed.retain(|id| !is_empty(id));
     notes.undeployed = ledger.undeployed_pulls();
+    // A change that reaches a stack only through outputs is not in its diff until the dependency has deployed.
+    for (id, pulls) in &mut notes.undeployed {
+        let changes = ledger.history(id).undeployed_at(Position::MAX);
+        let still_to_come = changes
+            .iter()
+            .filter(|change| !change.direct && assumptions::awaited(&ledger, std::slice::from_ref(*change)).is_some());
+        still_to_come.for_each(|change| pulls.retain(|number| change.number() != Some(*number)));
+    }
+    notes.undeployed.retain(|_, pulls| !pulls.is_empty());
     // The merge will take these histories over from the scopes that have them now.
     let arrives = |id: &StackId| match ledger.covers.as_ref().and_then(|globs| Globs::new(globs).ok()) {
         Some(globs) => !Scope { stacks: globs, ..Scope::default() }.holds(id),

@@ -17,11 +17,13 @@ use super::{
 };
 use crate::core::diff::Refresh;
 use crate::core::ids::StackId;
+use crate::core::ledger::Position;
 use crate::core::markup::Markup;
+use crate::core::outcome::Outcome;
 use crate::core::stack::{Claim, Stack};
 use crate::github;
 use crate::log::Level;
-use crate::render::words::Number;
+use crate::render::{review::Notes, words::Number};
 
 /// What is reviewed.
 pub enum Subject<'a> {
@@ -79,6 +81,7 @@ pub async fn run(
         if let Some(branch_run) = in_workflow {
             surroundings.ledger = ledger_notes::add(branch_run, change.as_ref(), &result.outcomes, &mut notes).await;
         }
+        note_changing_dependencies(run, &surroundings, &mut result.outcomes, &mut notes);
         notes.warnings(Markup::Plain).iter().for_each(|warning| run.log.annotate(Level::Warning, warning, None));
     }
 
@@ -89,6 +92,19 @@ pub async fn run(
         }
         _ => RunResult { layout: Layout::Previews(notes), ..result },
     }
+}
+
+/// A reader was previewed with the old outputs of such a dependency. If that has failed, the new ones may cure it.
+fn note_changing_dependencies(run: &Run<'_>, surroundings: &Surroundings, outcomes: &mut [Outcome], notes: &mut Notes) {
+    let previewed: BTreeSet<&StackId> = outcomes.iter().map(|outcome| &outcome.id).collect();
+    let dependencies = run.catalog().graph.dependencies_of_all(previewed.iter().copied());
+    let is_changing = |id: &&StackId| {
+        surroundings.changing_elsewhere.contains(id) || surroundings.ledger.history(id).is_behind_at(Position::MAX)
+    };
+    notes.changing_dependencies =
+        dependencies.into_iter().filter(|id| !previewed.contains(id)).filter(is_changing).cloned().collect();
+    let changing = &notes.changing_dependencies;
+    run.chain().mark_waiting(outcomes, &Vec::from_iter(changing), |stack| !changing.contains(&stack.id));
 }
 
 async fn read_change(branch_run: BranchRun<'_>, pull: &OpenPull, previewer: &Previewer) -> github::Result<Change> {

@@ -48,7 +48,7 @@ pub struct Replay {
 impl Replay {
     /// Gives `None` if no review had unknown outputs.
     pub fn of(ledger: &Ledger, changes: &[UndeployedChange]) -> Option<Result<Self, NotFilledIn>> {
-        let (position, reviewed) = assuming(changes).rfind(|(_, it)| !it.assumes.iter().all(Assumption::is_exact))?;
+        let (position, reviewed) = assuming(changes).rfind(|(_, it)| it.must_be_filled_in())?;
         let check = |assumption: &Assumption| {
             let dependency = ledger.id_today(&assumption.dependency).clone();
             match assumption.sum.is_some_and(|sum| ledger.history(&dependency).has_outputs_of(sum, position)) {

@@ -44,13 +44,17 @@ impl Outlook {
 }
 
 fn afterwards(stack: &Stack, facts: &Facts<'_>, fresh: Option<&Preview>) -> Option<Afterwards> {
-    if facts.awaited.is_some() {
+    if let Some(awaited) = &facts.awaited {
         // If another change follows the one that awaits outputs, no review has shown the two together.
         let newest = facts
             .evidence
             .iter()
             .rfind(|it| it.direct || it.shown.as_ref().is_some_and(|it| it.promised_a_deploy()))?;
         let shown = newest.shown.as_ref().filter(|shown| !shown.assumes.is_empty() && shown.former_id.is_none())?;
+        // What is left of a dependency that has failed or moved is not the deploy that may fill the review in.
+        if shown.must_be_filled_in() && !awaited.excused {
+            return None;
+        }
         return Some(match facts.guards.deploy {
             DeployMode::OnMerge if newest.review.is_ok() && !newest.used_up => Afterwards::DeploysIfUnchanged,
             _ => Afterwards::MayNeedCommandAsReviewed { hash: shown.shown_hash(), assumes: shown.assumes.clone() },

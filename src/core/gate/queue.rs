@@ -9,7 +9,7 @@ use super::{
     facts::{Evidence, Facts, Source},
     sums,
 };
-use crate::core::diff::Preview;
+use crate::core::diff::{Assumption, Preview};
 use crate::core::ids::PullNumber;
 use crate::core::review::ReviewedDiff;
 use crate::core::state::State;
@@ -33,13 +33,24 @@ pub enum Warning {
 
 /// `facts` are those that a deploy run would have if the whole group merged now.
 pub fn judge(facts: &Facts<'_>, fresh: &Preview, pull: PullNumber) -> Verdict {
-    let cause = match decide(facts, fresh) {
-        Decision::Stop(cause) if matches!(cause.state(), State::Moved | State::Unreviewed) => cause,
-        _ => return Verdict::Passes,
-    };
     let source = Source::Pull(pull);
     let (own, others): (Vec<&Evidence>, Vec<_>) = facts.evidence.iter().partition(|change| change.source == source);
     let Some(own) = own.last() else { return Verdict::Passes };
+    let adds_to_diff =
+        |change: &&Evidence| change.shown.as_ref().map_or(change.direct, ReviewedDiff::promised_a_deploy);
+    let others: Vec<&Evidence> = others.into_iter().filter(adds_to_diff).collect();
+    // Only a single review can be filled in, so the merge never accepts a sum that has unknown outputs.
+    let can_combine = fresh.assumes.iter().all(Assumption::is_exact);
+    let only_as_sum = |would_deploy_if_combined| {
+        let others = others.iter().map(|change| change.source.clone()).collect();
+        Verdict::PassesWithWarning(Warning::OnlyAsSum { others, would_deploy_if_combined })
+    };
+    let has_one_review = facts.usable_reviews().any(|reviewed| reviewed.is_shown_again(fresh));
+    let cause = match decide(facts, fresh) {
+        Decision::Stop(cause) if matches!(cause.state(), State::Moved | State::Unreviewed) => cause,
+        Decision::Deploy(_) if !can_combine && !has_one_review && !others.is_empty() => return only_as_sum(false),
+        _ => return Verdict::Passes,
+    };
     match (&own.review, &cause) {
         (Err(reason), _) if own.direct => return Verdict::Fails(Cause::Unreviewed(source, *reason)),
         (_, Cause::Unreviewed(blamed, _)) if *blamed == source => return Verdict::Fails(cause),
@@ -47,14 +58,9 @@ pub fn judge(facts: &Facts<'_>, fresh: &Preview, pull: PullNumber) -> Verdict {
         _ => {}
     }
 
-    let adds_to_diff =
-        |change: &&Evidence| change.shown.as_ref().map_or(change.direct, ReviewedDiff::promised_a_deploy);
-    let others: Vec<&Evidence> = others.into_iter().filter(adds_to_diff).collect();
     let shown: Vec<&ReviewedDiff> = facts.evidence.iter().filter_map(|change| change.shown.as_ref()).collect();
     if !others.is_empty() && sums::add_up_in_turn(fresh, &facts.last_deploys, &shown) {
-        let would_deploy_if_combined = matches!(&cause, Cause::Moved(moved) if moved.adds_up);
-        let others = others.iter().map(|change| change.source.clone()).collect();
-        return Verdict::PassesWithWarning(Warning::OnlyAsSum { others, would_deploy_if_combined });
+        return only_as_sum(can_combine && matches!(&cause, Cause::Moved(moved) if moved.adds_up));
     }
     match others.iter().find(|change| change.shown.is_none() || change.used_up) {
         Some(change) => Verdict::PassesWithWarning(Warning::CannotAddUp(change.source.clone())),

@@ -106,6 +106,11 @@ impl ReviewedDiff {
         self.matches(preview) && !missed_outputs && !self.format.ruled_out_deploy(preview, settings)
     }
 
+    /// Whether it was made with unknown or sensitive outputs, so that no ordinary preview has its hash.
+    pub fn must_be_filled_in(&self) -> bool {
+        !self.assumes.iter().all(Assumption::is_exact)
+    }
+
     /// Whether the review said that the merge would change something.
     pub fn promised_a_deploy(&self) -> bool {
         self.had_changes || self.sum().is_some()

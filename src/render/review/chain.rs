@@ -7,7 +7,7 @@ use crate::core::diff::Preview;
 use crate::core::failure::Reason;
 use crate::core::ids::StackId;
 use crate::core::outcome::Outcome;
-use crate::core::stack::Stack;
+use crate::core::stack::{ReadsOutputs, Stack};
 use crate::core::state::State;
 use crate::render::words::Number;
 
@@ -68,7 +68,10 @@ impl Previews<'_> {
             state => state == State::Waiting,
         };
         let find = |id: &StackId| self.outcomes.binary_search_by(|other| other.id.cmp(id)).ok();
+        let dependencies = self.catalog.iter().flat_map(|catalog| catalog.graph.dependencies(&stack.id));
+        let mut read = dependencies.filter(|_| stack.reads_outputs != ReadsOutputs::No);
         stack.settings.depends_on.iter().filter_map(find).any(|index| goes_first(&self.outcomes[index]))
+            || read.any(|id| self.notes.changing_dependencies.contains(id))
     }
 }
 

@@ -23,6 +23,9 @@ const MOST_RENAMES: usize = 20;
 #[derive(Debug, Clone, Default)]
 pub struct Notes {
     pub claims: Claims,
+    /// The dependencies that may deploy first, and that this job has not previewed. They have undeployed changes, or
+    /// the same change touches them in another scope.
+    pub changing_dependencies: BTreeSet<StackId>,
     /// Stacks that the change removes.
     pub removed: Vec<StackId>,
     /// It also adds a stack, which may be a removed one under another id.

@@ -94,7 +94,7 @@ fn a_change_that_comes_through_a_dependency_in_another_scope_keeps_its_author() 
 
 #[test]
 fn two_people_who_changed_a_dependency_can_deploy_its_reader_together() {
-    let world = with_guarded_reader("net");
+    let world = with_guarded_reader("net, previewDependents: false");
     let mut hash = String::new();
     for (index, by) in PEOPLE.iter().enumerate() {
         let pull = world.reviewed(&[output("net", 2 + index as u32)]);

@@ -118,7 +118,7 @@ fn chain(net: &str) -> World {
 
 #[test]
 fn after_deploys_from_a_terminal_the_first_stack_that_is_behind_is_found() {
-    let world = chain("net, deploy: on-request");
+    let world = chain("net, deploy: on-request, previewDependents: false");
     let pull = world.reviewed(&[output("net", 2)]);
     world.merge(pull).run().ends(0, "net=held");
     ["net", "mid"].iter().for_each(|dir| world.apply(dir));
@@ -195,7 +195,7 @@ fn no_command_destroys_a_stack_under_a_living_dependent() {
 
 #[test]
 fn a_dependent_that_a_later_run_leaves_held_is_reported_where_the_change_came_from() {
-    let world = chain("net, steps: {beforePreview: ['test -z \"$BROKEN\"']}");
+    let world = chain("net, previewDependents: false, steps: {beforePreview: ['test -z \"$BROKEN\"']}");
     let pull = world.reviewed(&[output("net", 2)]);
     world.merge(pull).env("BROKEN", "1").run().fails_with("net", "step");
     unrelated_merge(&world).ends(0, "mid=held, net=deployed");

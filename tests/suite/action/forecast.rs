@@ -3,7 +3,7 @@
 use super::{
     assert_has,
     chains::{deployed, holds, net, reader},
-    empty_stacks, extra, file, set,
+    empty_stacks, extra, file, output, reviewed_in, set,
 };
 use crate::support::{
     github::Fault,
@@ -95,4 +95,22 @@ fn no_answer_promises_what_will_not_happen() {
     world.github.state().pull(fork).fork = true;
     world.say(fork, "maintainer", "/sluiceway plan").run().expect(0);
     assert_has(&world.said(fork, "answer"), "no push to a fork is previewed");
+}
+
+#[test]
+fn a_reader_of_an_undeployed_dependency_is_told_that_its_diff_may_change_or_waits() {
+    let world =
+        deployed(&["net, deploy: on-request", "app, dependsOn: net"], &[net(1), reader("app", "net", &holds("UP.id"))]);
+    world.merge(world.reviewed(&[net(2), output("net", 1)])).run().ends(0, "app=blocked, net=held");
+    let review = world.said(world.reviewed(&[extra("app", "x")]), "review");
+    assert_has(&review, "`app` has a dependency that deploys first");
+    assert!(!review.contains("also has the changes of #1"), "{review}");
+    world.on_pull(world.propose(&[reader("app", "net", &holds("UP.v"))])).run().ends(0, "app=waiting");
+}
+
+#[test]
+fn a_reader_in_another_scope_is_told_that_its_diff_may_change() {
+    let world = deployed(&["net", "app, dependsOn: net"], &[net(1), reader("app", "net", &holds("UP.id"))]);
+    let pull = reviewed_in(&world, &["app"], &[net(2), extra("app", "x")]);
+    assert_has(&world.said(pull, "review:app"), "`app` has a dependency that deploys first");
 }

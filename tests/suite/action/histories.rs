@@ -92,7 +92,7 @@ fn a_stack_whose_diff_never_goes_away_is_settled_by_its_command() {
 
 #[test]
 fn a_stack_that_was_confirmed_is_held_again_when_its_dependency_moves_it_again() {
-    let world = empty_stacks(&NET_AND_APP);
+    let world = empty_stacks(&["net, previewDependents: false", NET_AND_APP[1]]);
     let first = world.propose(&[&[output("net", 1)][..], &reader_of_net()].concat());
     world.on_pull(first).run().ends(0, "app=waiting, net=in-sync");
     world.merge(first).run().ends(0, "app=held, net=deployed");

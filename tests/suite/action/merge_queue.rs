@@ -164,3 +164,13 @@ fn shards_share_the_check() {
     world.merge(first).run().expect(0);
     super::monorepo::sharded(&world.enqueue(second, Squash), 2, &[1, 2]).run().ends(1, "a=pending, b=moved");
 }
+
+#[test]
+fn a_sum_with_unknown_outputs_gets_a_warning_even_with_combine_reviews() {
+    let files = [net(1), reader("app", "net", &holds("UP.id"))];
+    let world = queued("combineReviews: true", &["net", "app, dependsOn: net"], &files);
+    let (ahead, own) = (world.reviewed(&[net(2)]), world.reviewed(&[extra("app", "x")]));
+    drop(world.enqueue(ahead, Merge));
+    assert_has(&warnings(&world.enqueue(own, Merge).run().ends(0, "app=pending")), "could not deploy together");
+    super::merge_together(&world, &[ahead, own]).run().ends(1, "app=moved, net=deployed");
+}
