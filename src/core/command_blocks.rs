@@ -70,8 +70,9 @@ fn reach<'o>(outcome: &'o Outcome, reached: &BTreeMap<&StackId, Reached<'_>>) ->
         reached.get(&assumption.dependency).is_none_or(|it| it.sum.is_none() || it.sum == assumption.sum)
     };
     match outcome.outlook.afterwards.as_ref()? {
-        Afterwards::DeploysIfUnchanged if gets_new_outputs => Some(by_review(None)),
-        Afterwards::DeploysIfUnchanged => Some(as_previewed(None)),
+        Afterwards::DeploysIfUnchanged { assumes } if !assumes.iter().all(will_hold) => None,
+        Afterwards::DeploysIfUnchanged { .. } if gets_new_outputs => Some(by_review(None)),
+        Afterwards::DeploysIfUnchanged { .. } => Some(as_previewed(None)),
         Afterwards::NeedsCommand { reads_outputs: true, .. } if gets_new_outputs => None,
         Afterwards::NeedsCommand { hash, .. } => Some(as_previewed(command(*hash))),
         Afterwards::MayNeedCommandAsReviewed { hash, assumes } => {

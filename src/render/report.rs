@@ -162,6 +162,12 @@ impl Report<'_> {
         format!("{} {verb} not deployed in full. {}\n\n", MARKUP.names(&ids), Vec::from_iter(people).join(" "))
     }
 
+    fn is_dependent_that_goes_first(&self, blocker: &StackId, outcome: &Outcome) -> bool {
+        self.outcomes.iter().any(|other| other.id == *blocker)
+            && !outcome.outlook.waits_for.contains(blocker)
+            && outcome.preview().is_some_and(Preview::only_deletes)
+    }
+
     fn add_blocks(&self, page: &mut Page) {
         for block in command_blocks::of(&self.outcomes) {
             let ids = Vec::from_iter(block.iter().map(|command| &command.target().stack_id));
@@ -198,6 +204,10 @@ impl Report<'_> {
         let log = if has_log { self.byline.link("Job log") } else { String::new() };
         let (command, next) = match &standing.next {
             NextStep::NoCommand | NextStep::ResolveState(_) => (None, afterwards(outcome).to_owned()),
+            // Of two stacks that only delete, no command makes the dependency go first within one scope.
+            NextStep::WaitFor(blocker, _) if self.is_dependent_that_goes_first(blocker, outcome) => {
+                (None, String::new())
+            }
             NextStep::WaitFor(blocker, command) => {
                 let skipping = command.as_ref().map(|_| skipping_the_order(outcome, blocker));
                 (command.as_ref(), afterwards(outcome).to_owned() + &skipping.unwrap_or_default())
@@ -280,14 +290,14 @@ fn who_may_post(authors: &[String]) -> String {
 fn afterwards(outcome: &Outcome) -> &'static str {
     match outcome.outlook.afterwards {
         _ if !matches!(outcome.result.state(), State::Blocked | State::Waiting | State::Pending) => "",
-        Some(Afterwards::DeploysIfUnchanged) => {
+        Some(Afterwards::DeploysIfUnchanged { .. }) => {
             " Once its dependencies have deployed, this stack deploys if it matches its review."
         }
         Some(Afterwards::NeedsCommand { .. }) => {
             " Once its dependencies have deployed, this stack still needs a command of its own."
         }
         Some(Afterwards::MayNeedCommandAsReviewed { .. }) => {
-            " Once its dependencies have deployed, this stack gets the diff that its review showed, and may need a command of its own."
+            " Once its dependencies have deployed, this stack may still need a command of its own."
         }
         None => "",
     }

@@ -21,17 +21,12 @@ pub struct Outlook {
 /// What becomes of a blocked stack once those dependencies have deployed.
 #[derive(Debug, Clone)]
 pub enum Afterwards {
-    DeploysIfUnchanged,
+    /// If its review was made with planned outputs, `assumes` has those.
+    DeploysIfUnchanged { assumes: Vec<Assumption> },
     /// It needs a command. Its diff will be today's, unless it reads outputs that change.
-    NeedsCommand {
-        hash: DiffHash,
-        reads_outputs: bool,
-    },
+    NeedsCommand { hash: DiffHash, reads_outputs: bool },
     /// It may need a command. Its review showed the diff that it will have once it gets the outputs in `assumes`.
-    MayNeedCommandAsReviewed {
-        hash: DiffHash,
-        assumes: Vec<Assumption>,
-    },
+    MayNeedCommandAsReviewed { hash: DiffHash, assumes: Vec<Assumption> },
 }
 
 impl Outlook {
@@ -56,7 +51,9 @@ fn afterwards(stack: &Stack, facts: &Facts<'_>, fresh: Option<&Preview>) -> Opti
             return None;
         }
         return Some(match facts.guards.deploy {
-            DeployMode::OnMerge if newest.review.is_ok() && !newest.used_up => Afterwards::DeploysIfUnchanged,
+            DeployMode::OnMerge if newest.review.is_ok() && !newest.used_up => {
+                Afterwards::DeploysIfUnchanged { assumes: shown.assumes.clone() }
+            }
             _ => Afterwards::MayNeedCommandAsReviewed { hash: shown.shown_hash(), assumes: shown.assumes.clone() },
         });
     }
@@ -71,6 +68,6 @@ fn afterwards(stack: &Stack, facts: &Facts<'_>, fresh: Option<&Preview>) -> Opti
         Decision::Stop(_) => {
             Afterwards::NeedsCommand { hash: fresh?.hash, reads_outputs: stack.reads_outputs != ReadsOutputs::No }
         }
-        _ => Afterwards::DeploysIfUnchanged,
+        _ => Afterwards::DeploysIfUnchanged { assumes: Vec::new() },
     })
 }

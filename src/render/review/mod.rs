@@ -179,7 +179,9 @@ impl Previews<'_> {
 
     fn footer(&self, notable: &Notable<'_>) -> String {
         let in_sync = self.in_state(State::InSync).len();
+        let deploys_outputs = self.outcomes.iter().any(|it| it.changes_outputs() && self.forecast(it).is_some());
         let status = match (notable.is_empty(), in_sync) {
+            (true, _) if deploys_outputs => format!("**{}:** only outputs change. ", self.byline.name()),
             (true, 0) if !self.outcomes.is_empty() => format!("**{}:** no changes. ", self.byline.name()),
             (true, 0) => format!("**{}:** no stack is affected. ", self.byline.name()),
             (true, _) => format!(

@@ -206,7 +206,8 @@ fn a_dependent_that_a_later_run_leaves_held_is_reported_where_the_change_came_fr
 fn status_sees_what_a_terminal_deploy_in_another_scope_has_left_behind() {
     let world = chain("net, deploy: on-request");
     let pull = reviewed_in(&world, &["net"], &[output("net", 2)]);
-    assert_has(&world.said(pull, "review"), "Those are held after the merge");
+    assert_has(&world.said(pull, "review"), "`net` is held after the merge");
+    assert_has(&world.said(pull, "review"), "only outputs change");
     let job = world.merge(pull);
     scoped(&job, "net").run().ends(0, "net=held");
     scoped(&job, "mid").run().ends(0, "");

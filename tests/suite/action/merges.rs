@@ -51,6 +51,8 @@ fn a_diff_that_moved_is_refused_and_the_report_says_what_differs() {
     insta::assert_snapshot!(steady(&world.said(second, "report")), @r"
     ### Sluiceway: 1 stack did not deploy
 
+    `app` has not deployed in full. @author @maintainer
+
     | Stack | Outcome | Changes | Hash |
     |---|---|---|---|
     | `app` | ❌ moved | 1 create | `416138273cd40b0a-<values>` |

@@ -37,10 +37,10 @@ fn the_comment_shows_destroys_first_then_counts_then_each_diff() {
 
     ⚠️ `db`: The tool has a warning, which is in the job log. At `db/main.tf:15`.
 
-    | Stack | Update | Replace | Tracking | Hash |
-    |---|--:|--:|--:|---|
-    | `db` | | **1** | 2 | `deb10397653566d6-<values>` |
-    | `app` | 1 | | | `a2feca0cd4cde836-<values>` |
+    | Stack | Update | Replace | Tracking | On merge | Hash |
+    |---|--:|--:|--:|---|---|
+    | `db` | | **1** | 2 | held | `deb10397653566d6-<values>` |
+    | `app` | 1 | | | deploys | `a2feca0cd4cde836-<values>` |
 
     - `db` is held after the merge, until somebody confirms with a command.
 

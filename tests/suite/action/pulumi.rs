@@ -129,12 +129,14 @@ fn both_tools_share_one_comment_and_each_project_is_installed_once() {
         .run()
         .ends(0, "net=pending, p:dev=pending, p:two=pending")
         .logs("size: 1 => 2");
-    insta::assert_snapshot!(fs::read_to_string(world.path("state/calls")).unwrap(), @r"
+    let calls = fs::read_to_string(world.path("state/calls")).unwrap();
+    let without_paths = calls.lines().map(|call| call.split(" /").next().unwrap());
+    insta::assert_snapshot!(Vec::from_iter(without_paths).join("\n"), @r"
     version
     install --non-interactive --color never
-    preview --json --refresh=false --stack dev --non-interactive --color never
+    preview --json --refresh=false --stack dev --non-interactive --color never --save-plan
     preview --diff --suppress-outputs --refresh=false --stack dev --non-interactive --color never
-    preview --json --refresh=false --stack two --non-interactive --color never
+    preview --json --refresh=false --stack two --non-interactive --color never --save-plan
     preview --diff --suppress-outputs --refresh=false --stack two --non-interactive --color never
     ");
     assert_eq!(world.comments(pull, "review").len(), 1);

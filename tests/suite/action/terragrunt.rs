@@ -33,9 +33,8 @@ fn two_units(package: &str) {
         file("live/net/terragrunt.hcl", unit("inputs = { v = \"net\" }")),
         file("live/app/terragrunt.hcl", app("one")),
     ]);
-    world.on_pull(pull).run().ends(0, "live/app=waiting, live/net=pending");
-    world.merge(pull).run().ends(0, "live/app=held, live/net=deployed");
-    world.confirm(pull).run().ends(0, "live/app=deployed");
+    world.on_pull(pull).run().ends(0, "live/app=pending, live/net=pending");
+    world.merge(pull).run().ends(0, "live/app=deployed, live/net=deployed");
     assert_eq!((world.value("net"), world.value("app")), ("net".into(), "net-one".into()));
 
     world.merge(world.reviewed(&[file("live/app/terragrunt.hcl", app("two"))])).run().ends(0, "live/app=deployed");

@@ -124,7 +124,9 @@ fn command<'w>(world: &'w World, pull: u64, text: &str) -> Job<'w> {
 #[track_caller]
 fn assert_offers_no_deploy(text: &str) {
     assert_has(text, "could not be saved");
-    assert!(!text.contains("/sluiceway deploy") && !text.contains("/sluiceway repair"), "{text}");
+    // Only `web`, which is blocked behind the unsaved state, may have a command.
+    let mut others = text.lines().filter(|line| !line.ends_with(" web"));
+    assert!(!others.any(|line| line.contains("/sluiceway deploy") || line.contains("/sluiceway repair")), "{text}");
 }
 
 #[test]

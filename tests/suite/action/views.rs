@@ -35,7 +35,8 @@ fn a_stack_behind_a_failed_step_is_blocked_in_every_view() {
     world.on("schedule").run();
     for view in [report, status(&world, pull), dashboard(&world)] {
         assert_has(&view, "It depends on `net`, which has not deployed.");
-        assert!(!view.lines().any(|line| line.starts_with("/sluiceway ") && line.ends_with(" app")), "{view}");
+        let has_command = view.lines().any(|line| line.starts_with("/sluiceway ") && line.ends_with(" app"));
+        assert_eq!(has_command, view.contains("skips the order"), "{view}");
     }
 }
 

@@ -115,14 +115,6 @@ pub fn works(world: &World, stack: usize, line: &DeployCommand) -> bool {
         && fresh.is_some_and(|diff| fold(world, id, diff).is_confirmed_by(line.target().hash))
 }
 
-/// The same for a line that is posted together with those of the stack's dependencies, which give it their output.
-pub fn works_in_order(world: &World, stack: usize, line: &DeployCommand) -> bool {
-    let (tree, id) = (world.tree(), world.tree().layout.id(stack));
-    let inputs = [Some(tree.code[NET][OUTPUT_SLOT]), world.setup.unknown_outputs.then_some(UNKNOWN)];
-    let diffs = inputs.into_iter().filter_map(|input| plan_with(world, stack, tree, line.refresh(), input?));
-    diffs.into_iter().any(|diff| fold(world, id, diff).is_confirmed_by(line.target().hash))
-}
-
 impl Tool<'_> {
     /// Who started this run with a line for this very diff.
     pub fn confirmer(&self, stack: usize, diff: Diff) -> Option<&'static str> {

@@ -10,7 +10,7 @@ use sluiceway::core::{comment_commands, dashboard};
 use super::{
     github::newest_issue,
     jobs::{Job, Kind, Seen},
-    stacks::{MANUAL, OUTPUT_SLOT, SLOTS, index, upstream},
+    stacks::{MANUAL, NET, OUTPUT_SLOT, SLOTS, index, upstream},
     tool,
     world::World,
 };
@@ -98,8 +98,10 @@ fn untrue_in(world: &World, view: &View<'_>, stacks: &[usize]) -> Option<String>
     view.text.lines().zip(before).filter(|(line, _)| line.starts_with("/sluiceway ")).find_map(|(text, before)| {
         let line = comment_commands::deploy::parse(text).unwrap().remove(0);
         let stack = index(&line.target().stack_id);
-        let works = if before.starts_with("/sluiceway ") { tool::works_in_order } else { tool::works };
-        (!works(world, stack, &line) && !world.is_beyond_us(stack))
+        // A later line of a block is for the outputs that the earlier ones bring.
+        let awaits_output = tree.code[NET][OUTPUT_SLOT] != world.input_of(stack) || tree.layout.shows_reads;
+        let is_for_later = before.starts_with("/sluiceway ") && awaits_output;
+        (!is_for_later && !tool::works(world, stack, &line) && !world.is_beyond_us(stack))
             .then(|| format!("{} offers a line that does not work: {text}", view.name))
     })
 }
@@ -127,7 +129,13 @@ fn untrue_of(world: &World, views: &[View<'_>], stack: usize, earlier_applies: u
     }
     // If only a drift check can judge a stack, or it always has a diff, or it waits, the views need only agree.
     let is_restless = stack == MANUAL && world.setup.restless && world.is_at_the_tip(stack);
-    let is_unknown = world.is_beyond_us(stack) || is_restless || world.waits(stack);
+    // The same goes for a stack that was reviewed with outputs which its dependency has yet to deploy.
+    let is_late = |other: &usize| world.tree().layout.has(*other) && !world.is_at_the_tip(*other);
+    let may_await_outputs = world.tree().layout.shows_reads && upstream(stack).iter().any(is_late);
+    let is_unknown = world.is_beyond_us(stack)
+        || is_restless
+        || world.waits(stack)
+        || (may_await_outputs && world.is_at_the_tip(stack));
     let needs_a_person = if is_unknown { status.asks_for(id) } else { !world.is_at_the_tip(stack) };
     if let Some(view) = views.iter().find(|view| view.asks_for(id) != needs_a_person) {
         return Some(format!("{} {} {id}", view.name, if needs_a_person { "omits" } else { "wrongly lists" }));
