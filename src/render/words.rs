@@ -177,7 +177,10 @@ impl Markup {
             Cause::Blocked(by) => format!("It depends on {}, which has not deployed.", self.name(&by.id)),
             Cause::Unreviewable(source, reason) | Cause::Unreviewed(source, reason) => no_review(source, *reason),
             Cause::DependencyDeployed(id) => {
-                format!("It changes only because {} deployed, so no review could show this diff.", self.name(id))
+                format!(
+                    "It changes only because {} deployed, and no review that still counts showed this diff.",
+                    self.name(id)
+                )
             }
             Cause::Moved(moved) => self.moved(moved, fresh),
             Cause::NotConfirmed(hash) => {

@@ -17,7 +17,7 @@ use crate::core::diff::{Preview, PreviewRequest, Purpose, Refresh};
 use crate::core::escape;
 use crate::core::failure::{Failure, Notice, Reason};
 use crate::core::gate::{self, Authority, Blocker, Cause, Decision, Facts, outlook::Outlook};
-use crate::core::ledger::{PreviewedAt, StackEvent, StackHistory};
+use crate::core::ledger::{Consent, PreviewedAt, StackEvent, StackHistory};
 use crate::core::outcome::{Outcome, StackResult, StricterGuards};
 use crate::core::review::ReviewedDiff;
 use crate::core::stack::Stack;
@@ -96,19 +96,19 @@ impl<'a> StackRun<'a> {
             let seen = self.now();
             match self.round(authority, seen).await {
                 Round::NotAttempted(result) => {
-                    let result = self.settle(result, seen).await;
+                    let result = self.settle(authority, result, seen).await;
                     match self.as_repair(authority, &result).await {
                         Some(repair) => authority = repair,
                         None => return Some((result, false)),
                     }
                 }
-                Round::Attempted(result) => return Some((self.settle(result, self.now()).await, true)),
+                Round::Attempted(result) => return Some((self.settle(authority, result, self.now()).await, true)),
                 Round::PreviewAgainNow => {}
                 Round::PreviewAgainLater => return None,
             }
         }
         let result = StackResult::failed(Failure::new(Reason::StalePlan, KEPT_OVERTAKEN), None);
-        Some((self.settle(result, self.now()).await, true))
+        Some((self.settle(authority, result, self.now()).await, true))
     }
 
     async fn round(&self, authority: Authority, seen: PreviewedAt) -> Round {
@@ -172,7 +172,7 @@ impl<'a> StackRun<'a> {
         Some(Failure::new(Reason::StateNotSaved, format!("An earlier deploy left its state in `{file}`.")))
     }
 
-    async fn settle(&self, result: StackResult, seen: PreviewedAt) -> StackResult {
+    async fn settle(&self, authority: Authority, result: StackResult, seen: PreviewedAt) -> StackResult {
         let (context, stack, span) = (self.context, self.stack, debug_span!("settle"));
         let result = match context.is_at_terminal() {
             true => settle::with_unsaved_state_at_terminal(result, &context.history(&stack.id)),
@@ -184,7 +184,9 @@ impl<'a> StackRun<'a> {
         };
         let findings = self.follow_up(follow_up).instrument(span.clone()).await.unwrap_or_else(Findings::PreviewFailed);
         let history = context.history(&stack.id);
-        let (result, events) = settle::settle(result, findings, &stack.settings, &history, seen);
+        let needs_consent = history.guards_at(seen.position, &stack.settings).require_approval && !context.run.dry_run;
+        let command = authority.confirmed_hash().filter(|_| needs_consent).map(|it| Consent::new(context.person, it));
+        let (result, events) = settle::settle(result, findings, &stack.settings, &history, seen, command);
         if events.iter().any(|event| matches!(event, StackEvent::InSync { .. })) {
             context
                 .journal

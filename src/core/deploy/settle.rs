@@ -9,7 +9,7 @@ use crate::core::diff::{Change, DiffHash, Preview, Refresh};
 use crate::core::failure::{Failure, Reason};
 use crate::core::gate::{Authority, Blocker, Cause, Facts, doubt, outlook::Outlook};
 use crate::core::ids::{JobId, StackId};
-use crate::core::ledger::{Ledger, Position, PreviewedAt, StackEvent, StackHistory, UndeployedChange, change};
+use crate::core::ledger::{Consent, Ledger, Position, PreviewedAt, StackEvent, StackHistory, UndeployedChange, change};
 use crate::core::markup::Markup;
 use crate::core::outcome::{Outcome, StackResult};
 use crate::core::stack::{Catalog, Settings, StepPoint};
@@ -125,11 +125,14 @@ pub fn settle(
     settings: &Settings,
     history: &StackHistory,
     seen: PreviewedAt,
+    command: Option<Consent>,
 ) -> (StackResult, Vec<StackEvent>) {
     let mut events = Vec::new();
     // Take the command's consent first. The code below may replace `result` with a failure, and we must still store it.
     let consent = match &result {
         StackResult::Stopped(_, Cause::CommandLacksConsent(missing, _)) => missing.to_keep.clone(),
+        // An earlier command of the same comment may lack a second person. This one counts when that person posts them all.
+        StackResult::Stopped(_, Cause::Blocked(_)) => command,
         _ => None,
     };
     let result = match findings {

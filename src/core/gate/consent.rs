@@ -53,6 +53,14 @@ pub(super) fn missing(facts: &Facts<'_>, fresh: &Preview, reviews_add_up: bool) 
     (!changes.is_empty()).then_some(MissingConsent { changes, to_keep })
 }
 
+/// The people whose command would not be enough by itself, sorted. `fresh` is the diff that the command would name.
+pub(super) fn who_cannot_confirm(facts: &Facts<'_>, fresh: Option<&Preview>) -> Vec<String> {
+    let authors = facts.authorship.authors();
+    let Some(fresh) = fresh.filter(|_| authors.len() > 1) else { return authors };
+    let lacking = missing(facts, fresh, false).map(|missing| missing.changes).unwrap_or_default();
+    authors.into_iter().filter(|login| lacking.iter().any(|(_, author)| author.is(login))).collect()
+}
+
 impl Author {
     fn is(&self, person: &str) -> bool {
         matches!(self, Self::Login(login) if login.eq_ignore_ascii_case(person))

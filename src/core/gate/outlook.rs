@@ -1,6 +1,7 @@
 //! What a stack that has not deployed still needs from people.
 
 use super::{
+    consent,
     decision::{Decision, decide},
     facts::{Authority, Facts},
 };
@@ -32,7 +33,10 @@ pub enum Afterwards {
 impl Outlook {
     /// `fresh` is `None` if the stack could not be previewed.
     pub fn new(stack: &Stack, facts: &Facts<'_>, fresh: Option<&Preview>, waits_for: Vec<StackId>) -> Self {
-        let authors = if facts.guards.require_approval { facts.authorship.authors() } else { Vec::new() };
+        // A stack that awaits outputs will have another diff than the fresh one.
+        let to_confirm = fresh.filter(|_| facts.awaited.is_none());
+        let authors =
+            if facts.guards.require_approval { consent::who_cannot_confirm(facts, to_confirm) } else { Vec::new() };
         let is_blocked = facts.blocker.as_ref().or(facts.awaited.as_ref()).is_some_and(|by| !by.is_dependent);
         Self { authors, waits_for, afterwards: is_blocked.then(|| afterwards(stack, facts, fresh)).flatten() }
     }

@@ -3,7 +3,7 @@
 use super::{
     assert_has,
     chains::{deployed, holds, net, reader},
-    empty_stacks, extra, file, output, reviewed_in, set,
+    empty_stacks, extra, file, output, reading, reviewed_in, set,
 };
 use crate::support::{
     github::Fault,
@@ -113,4 +113,31 @@ fn a_reader_in_another_scope_is_told_that_its_diff_may_change() {
     let world = deployed(&["net", "app, dependsOn: net"], &[net(1), reader("app", "net", &holds("UP.id"))]);
     let pull = reviewed_in(&world, &["app"], &[net(2), extra("app", "x")]);
     assert_has(&world.said(pull, "review:app"), "`app` has a dependency that deploys first");
+}
+
+#[test]
+fn two_authors_deploy_a_chain_by_each_posting_its_block_once() {
+    let entries = ["net, requireApproval: true", "app, dependsOn: net, requireApproval: true"];
+    let world = deployed(&entries, &[[set("net", 1), output("net", 1)], reading("app", "net")].concat());
+    world.merge(world.reviewed(&[output("net", 2)])).run().expect(0);
+    let second = world.reviewed(&[output("net", 3), extra("app", "x")]);
+    world.github.state().pull(second).author = "maintainer".to_owned();
+    world.merge(second).run();
+    let report = world.said(second, "report");
+    let block = report.split_once("as one comment:").unwrap().1.split("```").nth(1).unwrap();
+    world.say(second, "author", &block["text".len()..]).run().ends(1, "app=blocked, net=failed");
+    world.say(second, "maintainer", &block["text".len()..]).run().ends(0, "app=deployed, net=deployed");
+    assert_eq!(world.value("app"), 3);
+}
+
+#[test]
+fn the_report_rules_out_only_the_people_whose_command_is_not_enough() {
+    let world = empty_stacks(&["app, requireApproval: true"]);
+    world.merge(world.reviewed(&[set("app", 1)])).run().ends(1, "app=unreviewed");
+    let second = world.reviewed(&[extra("app", "x")]);
+    world.github.state().pull(second).author = "maintainer".to_owned();
+    world.github.state().review(second, "author", "APPROVED");
+    world.merge(second).run().ends(1, "app=unreviewed");
+    assert_has(&world.said(second, "report"), "other than `author` posts this");
+    world.confirm(second).run().ends(0, "app=deployed");
 }

@@ -12,7 +12,7 @@ use crate::adapters::{
     outputs::{Upstream, Usage, cannot_redirect, explain},
 };
 use crate::core::diff::Assumption;
-use crate::core::failure::Failure;
+use crate::core::failure::{Cure, Failure};
 use crate::core::path;
 use crate::exec::session::{Session, captured_text};
 
@@ -51,8 +51,13 @@ pub fn usage(session: &Session<'_>) -> Usage {
 /// Has Terragrunt evaluate the unit, during which it asks the stand-in for its dependencies' outputs.
 pub async fn render(commands: &Commands, session: &Session<'_>) -> Result<Rendered, Failure> {
     let (ended, messages) = watch(session, &commands.ask_terragrunt(session, &["render", "--json"])).await?;
+    let failure = messages.failure();
     if !ended.succeeded() {
-        return Err(messages.failure());
+        return Err(failure);
+    }
+    // If only a plan may use the mock outputs, Terragrunt reports the read of a missing output here, and still exits with 0.
+    if failure.location.is_some() {
+        return Err(Failure { cure: Cure::DeployedDependency, ..failure });
     }
     Ok(json::document(&captured_text(&ended.stdout)?, |_| true).ok_or(BadJson::Malformed)?)
 }
