@@ -65,11 +65,14 @@ fn reach<'o>(outcome: &'o Outcome, reached: &BTreeMap<&StackId, Reached<'_>>) ->
     let before: Vec<&Reached<'_>> = waits_for.iter().map(|id| reached.get(id)).collect::<Option<_>>()?;
     let gets_new_outputs = before.iter().any(|dependency| dependency.may_change_outputs);
     let by_review = |command| Reached { command, sum: None, may_change_outputs: true, waits_for };
-    let command = |hash| Some(DeployCommand::deploying(&outcome.id, hash, Refresh::Off));
+    let refresh = preview.map_or(Refresh::Off, |preview| preview.refresh);
+    let command = |hash| Some(DeployCommand::deploying(&outcome.id, hash, refresh));
     let will_hold = |assumption: &Assumption| {
         reached.get(&assumption.dependency).is_none_or(|it| it.sum.is_none() || it.sum == assumption.sum)
     };
     match outcome.outlook.afterwards.as_ref()? {
+        // No review has shown the diff of a repair.
+        Afterwards::MayNeedCommandAsReviewed { .. } if refresh.is_on() => None,
         Afterwards::DeploysIfUnchanged { assumes } if !assumes.iter().all(will_hold) => None,
         Afterwards::DeploysIfUnchanged { .. } if gets_new_outputs => Some(by_review(None)),
         Afterwards::DeploysIfUnchanged { .. } => Some(as_previewed(None)),
