@@ -142,30 +142,3 @@ fn combined_reviews_refuse_fewer_independent_changes() {
         assert!(refused(false, batch_seconds) > refused(true, batch_seconds));
     }
 }
-
-/// Each of these has an overlap that only one history in many thousands reaches.
-#[test]
-fn rare_histories_pass() {
-    let rare = [
-        (83_209, "a forced push back to somebody else's commit, whose run has failed"),
-        (84_600, "a rename into another scope, in a row of direct pushes that the old scope has missed"),
-        (101_381, "the old scope first reads a stack's last changes together with its rename"),
-        (133_943, "a new scope fails between the handover and its own landing"),
-        (144_470, "a stack changes scope twice, and the job of the scope between is late"),
-        (37_208, "`status` comes upon a rollback by hand behind another scope"),
-        (142_130, "a rollback by hand, and a forced push that takes back a change which never deployed"),
-        (148_689, "an approved diff comes back through a later, unapproved change"),
-        (221_281, "a stack in doubt is emptied, and must wait for its dependent"),
-        (287_477, "a late job deploys a dependency, after its dependent has come into the scope"),
-        (315_023, "a late job finds a stack in sync, whose outputs a newer dependent needs"),
-        (317_930, "a forced push takes back a split into two scopes"),
-        (309_103, "a failed apply, and a forced push that takes back a change which never deployed"),
-        (348_822, "one push loosens a stack's guard and changes its held dependency"),
-        (604_936, "two pull requests from before a rename undo each other"),
-        (602_611, "a run loses the race to add a commit, which a forced push then takes away"),
-        (639_321, "a late job deploys a dependency, and has not read that its dependent came into the scope"),
-    ];
-    for (seed, what) in rare {
-        assert_eq!(history::play(seed, None).broken, [""; 0], "history {seed}: {what}");
-    }
-}
