@@ -71,7 +71,7 @@ impl StackOutputs {
     }
 
     /// Turns deployed outputs back into what a review assumed of them.
-    pub fn as_assumed(mut self, assumption: &Assumption) -> Self {
+    pub fn into_assumed(mut self, assumption: &Assumption) -> Self {
         let marked = assumption.unknown.keys().chain(&assumption.sensitive);
         self.changed = assumption.outputs.iter().chain(marked).cloned().collect();
         for (name, places) in &assumption.unknown {

@@ -223,7 +223,7 @@ impl<'a> Toolbox<'a> {
         let outputs = read.await;
         self.free_directory(stack).await;
         outputs.iter().for_each(|outputs| self.known_outputs.note_secrets(&stack.id, outputs));
-        Ok(Upstream { id: stack.id.clone(), outputs: outputs?.as_assumed(assumption) })
+        Ok(Upstream { id: stack.id.clone(), outputs: outputs?.into_assumed(assumption) })
     }
 
     /// Stops the stack's background processes, with which it has kept its directory.

@@ -27,7 +27,7 @@ pub async fn side_by_side(
         let result = preview(stack).await?;
         Some(Outcome { took: began.elapsed(), ..Outcome::previewed(&stack.id, result) })
     };
-    let mut running = stream::iter(stacks).map(|stack| timed(stack)).buffer_unordered(run.concurrency);
+    let mut running = stream::iter(stacks).map(timed).buffer_unordered(run.concurrency);
     let mut outcomes = Vec::new();
     while let Some(outcome) = running.next().await {
         outcome.iter().for_each(|outcome| announce(run, outcome, ended + outcomes.len(), total));

@@ -121,7 +121,7 @@ impl Forecaster<'_> {
         }
         match gate::decide(&facts, preview) {
             Decision::InSync | Decision::Stop(Cause::OutputsLeft) => {
-                forecast.is_in_doubt.then(|| Forecast { approval_not_by: None, ..forecast })
+                forecast.is_in_doubt.then_some(Forecast { approval_not_by: None, ..forecast })
             }
             Decision::Stop(cause) => Some(Forecast { stop: Some(cause), ..forecast }),
             Decision::Deploy(_) | Decision::PreviewAgainLater => Some(forecast),
