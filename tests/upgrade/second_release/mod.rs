@@ -4,6 +4,7 @@ mod alternating;
 mod commands;
 mod config_keys;
 mod dashboard;
+mod exports;
 mod history;
 mod origins;
 
