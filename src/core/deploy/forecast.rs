@@ -40,8 +40,8 @@ pub enum Delay {
     Left(State),
     PreviewFailed,
     NeedsCommand,
-    /// It is `waiting`, or it is in another scope and has `deploy: on-request`. It blocks only if it has changes, and
-    /// we cannot tell whether it has.
+    /// It is `waiting`, or it is in another scope and has `deploy: on-request`, or its destroy comes from an unknown
+    /// output. It blocks only if it turns out to have such changes.
     MayNeedCommand,
     InDoubt,
     NeedsApproval,
@@ -149,12 +149,18 @@ impl Forecaster<'_> {
             .filter(|id| goes_last(&stack.id, id));
         // One approval serves all stacks of a pull request.
         let needs_approval = forecasts.get(&stack.id)?.approval_not_by.is_some();
+        let may_destroy_nothing = |id: &StackId| {
+            let preview = outcomes.get(id).and_then(|outcome| outcome.preview());
+            forecasts.get(id).is_some_and(|forecast| forecast.stop == Some(Cause::Destroys))
+                && preview.is_some_and(|it| it.assumes.iter().any(|assumption| !assumption.unknown.is_empty()))
+        };
         let delay = |id: &StackId| {
             let left = self.history(id).unresolved.filter(|state| state.is_unresolved() && *state != State::Blocked);
             let why = match outcomes.get(id).map(|outcome| outcome.state()) {
                 Some(State::Failed) => Some(Delay::PreviewFailed),
                 Some(State::Waiting) => Some(Delay::MayNeedCommand),
                 Some(State::Skipped) => None,
+                Some(_) if may_destroy_nothing(id) => Some(Delay::MayNeedCommand),
                 Some(_) if let Some(forecast) = forecasts.get(id) => forecast.as_delay(),
                 Some(_) => left.filter(|_| self.history(id).has_unfinished_steps()).map(Delay::Left),
                 None => left.map(Delay::Left).or(self.is_held_elsewhere(id).then_some(Delay::MayNeedCommand)),

@@ -85,7 +85,7 @@ fn blocked(_: &Outcome, forecast: &Forecast) -> Option<Saying> {
         Delay::Left(state) => (true, format!("which is {}", state.word())),
         Delay::PreviewFailed => (true, "whose preview has failed".to_owned()),
         Delay::NeedsCommand => (true, "which will need a command".to_owned()),
-        Delay::MayNeedCommand => (false, "which will need a command if it has changes".to_owned()),
+        Delay::MayNeedCommand => (false, "which may need a command".to_owned()),
         Delay::InDoubt => (false, "whose state is in doubt".to_owned()),
         Delay::NeedsApproval => (false, "which needs an approval".to_owned()),
     };

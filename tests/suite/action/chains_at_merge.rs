@@ -26,6 +26,7 @@ fn a_replace_may_turn_out_to_be_nothing_and_the_stack_behind_it_still_deploys() 
     let world = deployed(&[THREE[0], "mid, dependsOn: net, deploy: unless-destroy", THREE[2]], &files);
     let pull = world.reviewed(&[recomputing(2, "7"), extra("app", "x")]);
     assert_has(&world.said(pull, "review"), "`mid` replaces");
+    assert_has(&world.said(pull, "review"), "`app` may be blocked by `mid`");
     world.merge(pull).run().ends(0, "app=deployed, mid=in-sync, net=deployed");
     assert_eq!(world.objects("app").len(), 2);
 
@@ -111,4 +112,19 @@ fn a_dependent_that_deletes_first_is_reviewed_with_the_old_outputs() {
     assert_has(&world.said(pull, "review"), "so it deploys first");
     world.merge(pull).run().ends(0, "app=held, net=deployed");
     assert!(world.objects("app").len() == 1 && world.value("app") == 1);
+}
+
+#[test]
+fn a_set_with_an_unknown_member_is_unknown_as_a_whole() {
+    let net = |more: &str| {
+        let code =
+            format!("{more}\noutput \"all\" {{\n  value = {{ groups = toset(concat([\"m\"], local.more)) }}\n}}");
+        file("net/main.tf", module("net", &code))
+    };
+    let first = "resource \"terraform_data\" \"a\" {\n  triggers_replace = tolist(UP.all.groups)[0]\n}";
+    let world = deployed(&TWO, &[net("locals {\n  more = []\n}"), reader("app", "net", first)]);
+    let sorts_first = "resource \"terraform_data\" \"s\" {}\nlocals {\n  more = [\"a${terraform_data.s.id}\"]\n}";
+    let pull = world.reviewed(&[net(sorts_first)]);
+    assert_has(&world.said(pull, "review"), "`app` replaces");
+    world.merge(pull).run().ends(0, "app=deployed, net=deployed");
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json, value::RawValue};
 
 use super::{
-    expressions::{UNKNOWN_OUTPUT, literal, with_unknowns},
+    expressions::{UNKNOWN_OUTPUT, has_unknown, literal, with_unknowns},
     home::Home,
 };
 use crate::adapters::{
@@ -33,7 +33,15 @@ struct Plan<'a> {
     #[serde(default)]
     planned_values: Outputs,
     #[serde(default)]
+    prior_state: PriorState,
+    #[serde(default)]
     output_changes: BTreeMap<String, Delta<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+struct PriorState {
+    #[serde(default)]
+    values: Outputs,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -59,7 +67,10 @@ pub fn planned(document: &str, parsed: &ParsedPlan, home: &Home) -> Result<Stack
         let (stored, unknown) = (plan.planned_values.outputs.remove(&name), Mask::new(delta.after_unknown));
         let is_sensitive = Mask::new(delta.after_sensitive).any() || stored.as_ref().is_some_and(|it| it.sensitive);
         if unknown.any() {
-            let value = with_placeholders(Sides { new: delta.after, unknown, ..Sides::default() }, 0)?;
+            let mut value = with_placeholders(Sides { new: delta.after, unknown, ..Sides::default() }, 0)?;
+            // A plan gives no type for an output that is partly unknown, so we go by the type that it had before.
+            let old_kind = plan.prior_state.values.outputs.get(&name).and_then(|old| old.kind.as_deref());
+            old_kind.iter().for_each(|kind| make_sets_unknown(&mut value, &self::parsed(kind)));
             values.insert(name, OutputValue::with_placeholders(&value, UNKNOWN_OUTPUT, is_sensitive));
         } else if let Some(after) = delta.after {
             values.insert(name, OutputValue::known(after.parse()?, stored.and_then(|it| it.kind), is_sensitive));
@@ -67,6 +78,22 @@ pub fn planned(document: &str, parsed: &ParsedPlan, home: &Home) -> Result<Stack
     }
     let changed = parsed.changed_outputs.iter().map(|output| output.name.clone());
     Ok(StackOutputs::new(home, values).planned(changed, parsed.lacks_state))
+}
+
+/// A set with an unknown part has no order or size yet, so all of it is unknown. `kind` is the type, as a state writes it.
+fn make_sets_unknown(value: &mut Value, kind: &Value) {
+    match (kind[0].as_str(), value) {
+        (Some("set"), set) if has_unknown(set) => *set = UNKNOWN_OUTPUT.into(),
+        (Some("list"), Value::Array(items)) => items.iter_mut().for_each(|item| make_sets_unknown(item, &kind[1])),
+        (Some("map"), Value::Object(members)) => members.values_mut().for_each(|it| make_sets_unknown(it, &kind[1])),
+        (Some("tuple"), Value::Array(items)) => {
+            items.iter_mut().enumerate().for_each(|(index, item)| make_sets_unknown(item, &kind[1][index]));
+        }
+        (Some("object"), Value::Object(members)) => {
+            members.iter_mut().for_each(|(key, member)| make_sets_unknown(member, &kind[1][key]));
+        }
+        _ => {}
+    }
 }
 
 fn with_placeholders(sides: Sides<'_>, depth: usize) -> Result<Value, BadJson> {
