@@ -157,7 +157,8 @@ pub fn settle(
         State::InSync => {
             let steps_were_removed = history.has_unfinished_steps() && !has_steps(settings);
             events.extend(steps_were_removed.then_some(StackEvent::StepsDone));
-            let reviewed_sum = result.preview().and_then(|preview| preview.fills_in.as_ref()?.sum);
+            let reviewed_sum =
+                result.preview().filter(|preview| preview.fills_in.is_some()).and_then(Preview::sum_of_chain);
             events.push(StackEvent::InSync { seen, reviewed_sum });
         }
         // An exclusion may end, so the ledger keeps whatever the stack still needs.

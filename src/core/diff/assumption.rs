@@ -43,6 +43,11 @@ impl Assumption {
         same.sensitive.extend(self.sensitive);
     }
 
+    /// Tells the dependency's reviewed deploy from one with the same diff whose unknown inputs came from elsewhere.
+    pub fn sum_of_chain(&self) -> Option<Digest> {
+        self.sum.map(|sum| self.further_up.into_iter().fold(sum, |sum, further_up| sum + further_up))
+    }
+
     /// Whether an ordinary preview after the dependency's deploy gets just the values that were assumed.
     pub fn is_exact(&self) -> bool {
         self.unknown.is_empty() && self.sensitive.is_empty()

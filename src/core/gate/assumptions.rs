@@ -51,7 +51,8 @@ impl Replay {
         let (position, reviewed) = assuming(changes).rfind(|(_, it)| it.must_be_filled_in())?;
         let check = |assumption: &Assumption| {
             let dependency = ledger.id_today(&assumption.dependency).clone();
-            match assumption.sum.is_some_and(|sum| ledger.history(&dependency).has_outputs_of(sum, position)) {
+            match assumption.sum_of_chain().is_some_and(|sum| ledger.history(&dependency).has_outputs_of(sum, position))
+            {
                 true => Ok(Assumption { dependency, ..assumption.clone() }),
                 false => Err(NotFilledIn::OtherDeploy(dependency)),
             }

@@ -76,7 +76,7 @@ pub fn decide(facts: &Facts<'_>, fresh: &Preview) -> Decision {
         return Decision::Stop(cause);
     }
     let refreshed = facts.authority.refresh().or(facts.settings.refresh).is_on();
-    let reviewed_sum = fresh.sum_as_reviewed().filter(|_| facts.settings.has_dependents);
+    let reviewed_sum = fresh.sum_of_chain().filter(|_| facts.settings.has_dependents);
     let success = ApplyEnding::Deployed { sum: fresh.sum, refreshed, reviewed_sum };
     Decision::Deploy(Permit { acceptance, hash: fresh.hash, success })
 }

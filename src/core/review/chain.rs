@@ -149,9 +149,8 @@ impl<'a> Chain<'a> {
 pub fn record_dependency_sums(preview: &mut Preview, planned: &BTreeMap<&StackId, &Preview>) {
     for assumption in &mut preview.assumes {
         let Some(dependency) = planned.get(&assumption.dependency) else { continue };
-        let inexact = dependency.assumes.iter().filter(|it| !it.is_exact());
         assumption.sum = dependency.sum;
-        assumption.further_up = inexact.flat_map(|it| [it.sum, it.further_up]).flatten().reduce(|sum, it| sum + it);
+        assumption.further_up = dependency.further_up();
     }
 }
 

@@ -66,7 +66,7 @@ fn only_the_reviewed_deploy_of_the_dependency_fills_the_review_in() {
     unrelated_merge(&world).ends(0, "app=pending, net=pending");
     let other = world.push(&[net(3)]).run().ends(1, "app=pending, net=unreviewed").code("net");
     let command = world.say(first, "maintainer", &format!("/sluiceway deploy {other} net"));
-    command.run().ends(1, "app=moved, net=deployed").logs("Only the deploy of `net` that the same review showed");
+    command.run().ends(1, "app=moved, net=deployed").logs("come from the deploy of `net` that it also showed");
     assert_eq!(world.value("app"), before);
 }
 
@@ -109,7 +109,7 @@ fn a_dependent_that_deletes_first_is_reviewed_with_the_old_outputs() {
         [&[set("net", 0), extra("net", "x"), output("net", 1), extra("app", "y")][..], &reading("app", "net")].concat();
     let world = deployed(&TWO, &files);
     let pull = world.reviewed(&[file("net/x.tf", ""), output("net", 2), file("app/y.tf", "")]);
-    assert_has(&world.said(pull, "review"), "so it deploys first");
+    assert_has(&world.said(pull, "review"), "So this stack deploys first");
     world.merge(pull).run().ends(0, "app=held, net=deployed");
     assert!(world.objects("app").len() == 1 && world.value("app") == 1);
 }
@@ -127,4 +127,13 @@ fn a_set_with_an_unknown_member_is_unknown_as_a_whole() {
     let pull = world.reviewed(&[net(sorts_first)]);
     assert_has(&world.said(pull, "review"), "`app` replaces");
     world.merge(pull).run().ends(0, "app=deployed, net=deployed");
+}
+
+#[test]
+fn another_deploy_further_up_the_chain_fills_nothing_in_although_the_stack_between_has_the_same_diff() {
+    let files = three();
+    let world = deployed(&THREE, &[files[0].clone(), files[1].clone(), file("app/main.tf", module("app", ""))]);
+    let (with_app, other) = (world.reviewed(&[net(2), files[2].clone()]), world.reviewed(&[net(3)]));
+    super::merge_together(&world, &[with_app, other]).run().ends(1, "app=moved, mid=deployed, net=deployed");
+    assert!(world.objects("app").is_empty());
 }
