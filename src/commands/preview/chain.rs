@@ -69,8 +69,9 @@ async fn one(
     // Of two stacks that only delete, the dependent deploys first. The review must show what it does at that time.
     let may_go_first = is_claimed && ahead.diff.counts().delete > 0 && planned.values().any(|it| it.only_deletes());
     if may_go_first && let Ok(mut first) = plain().await {
-        if first.only_deletes() && first.hash != ahead.hash {
-            first.notices.push(Notice { text: GOES_FIRST.to_owned(), location: None });
+        if first.only_deletes() {
+            let changes_again = first.hash != ahead.hash;
+            first.notices.extend(changes_again.then(|| Notice { text: GOES_FIRST.to_owned(), location: None }));
             return Ok(Some(first));
         }
         // Dependents get the outputs of this stack's last preview, which is now the plain one. So we preview it with

@@ -139,8 +139,11 @@ impl Forecaster<'_> {
             |id: &StackId| outcomes.get(id).and_then(|it| it.preview()).is_some_and(Preview::only_deletes);
         let is_retired = |id: &StackId| self.catalog.get(id).is_some_and(|it| it.settings.destroy);
         // Of two stacks that only delete, the dependent goes first.
+        // But deletes that come from planned outputs appear only after the dependency has deployed.
+        let follows =
+            |id: &StackId| outcomes.get(id).and_then(|it| it.preview()).is_some_and(|it| !it.assumes.is_empty());
         let goes_last = |dependency: &StackId, dependent: &StackId| {
-            is_retired(dependency) || (only_deletes(dependency) && only_deletes(dependent))
+            is_retired(dependency) || (only_deletes(dependency) && only_deletes(dependent) && !follows(dependent))
         };
         let dependencies = graph.dependencies(&stack.id).into_iter().filter(|id| !goes_last(id, &stack.id));
         let dependents = graph

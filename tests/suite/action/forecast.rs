@@ -8,7 +8,7 @@ use super::{
 use crate::support::{
     github::Fault,
     tools::write,
-    world::{World, pause, running},
+    world::{World, module, pause, running},
 };
 
 fn headline(world: &World, pull: u64) -> String {
@@ -140,4 +140,19 @@ fn the_report_rules_out_only_the_people_whose_command_is_not_enough() {
     world.merge(second).run().ends(1, "app=unreviewed");
     assert_has(&world.said(second, "report"), "other than `author` posts this");
     world.confirm(second).run().ends(0, "app=deployed");
+}
+
+#[test]
+fn a_delete_that_comes_from_planned_outputs_does_not_hold_the_dependency_back() {
+    let net = |count: u32| {
+        let code = format!(
+            "resource \"terraform_data\" \"nat\" {{\n  count = {count}\n}}\noutput \"ids\" {{\n  value = terraform_data.nat[*].id\n}}"
+        );
+        file("net/main.tf", module("net", &code))
+    };
+    let app = reader("app", "net", "resource \"terraform_data\" \"route\" {\n  count = length(UP.ids)\n}");
+    let world = deployed(&["net", "app, dependsOn: net, deploy: unless-destroy"], &[net(2), app]);
+    let pull = world.reviewed(&[net(1)]);
+    assert_has(&headline(&world, pull), "1 stack changes when this merges, 1 stack is held");
+    world.merge(pull).run().ends(0, "app=held, net=deployed");
 }
