@@ -8,7 +8,7 @@ use serde_json::{Value, value::RawValue};
 
 use super::{json::Json, sensitive::Secrets, sides::Mask};
 use crate::core::diff::{Assumption, Place};
-use crate::core::failure::{Cure, Failure, Reason};
+use crate::core::failure::{Cure, Failure, Notice, Reason};
 use crate::core::ids::StackId;
 use crate::core::markup::Markup;
 
@@ -201,13 +201,8 @@ impl Upstream {
 /// Says what a preview's failure has to do with the outputs that it assumed.
 pub(super) fn explain(failure: Failure, assumed: &[(&Upstream, Assumption)]) -> Failure {
     let names = |names: Vec<&String>| Markup::Plain.names(&names);
-    let removal = assumed.iter().find_map(|(upstream, assumption)| {
-        let gone = Vec::from_iter(assumption.outputs.iter().filter(|it| !upstream.outputs.values.contains_key(*it)));
-        (!gone.is_empty())
-            .then(|| format!("{} will no longer output {}", Markup::Plain.name(&upstream.id), names(gone)))
-    });
     let unknown = assumed.iter().find(|(_, assumption)| !assumption.unknown.is_empty());
-    match (failure.cure, removal, unknown) {
+    match (failure.cure, removal(assumed), unknown) {
         (Cure::OtherOutputs, Some(removal), _) | (Cure::DeployedDependency, Some(removal), None)
             if failure.reason == Reason::ToolError =>
         {
@@ -233,4 +228,22 @@ pub(super) fn explain(failure: Failure, assumed: &[(&Upstream, Assumption)]) -> 
 pub(super) fn cannot_redirect(dependency: &StackId, why: &str) -> Failure {
     let id = Markup::Plain.name(dependency);
     Failure::new(Reason::AwaitsOutputs, format!("Sluiceway cannot give it the planned outputs of {id}, because {why}."))
+}
+
+/// Says which outputs are removed although the stack's code names them.
+fn removal(assumed: &[(&Upstream, Assumption)]) -> Option<String> {
+    assumed.iter().find_map(|(upstream, assumption)| {
+        let gone = Vec::from_iter(assumption.outputs.iter().filter(|it| !upstream.outputs.values.contains_key(*it)));
+        let (id, names) = (Markup::Plain.name(&upstream.id), Markup::Plain.names(&gone));
+        (!gone.is_empty()).then(|| format!("{id} will no longer output {names}"))
+    })
+}
+
+/// For a preview that has worked all the same. The read may have a default, or the tool may leave it to the deploy.
+pub(super) fn warning_of_removal(assumed: &[(&Upstream, Assumption)]) -> Option<Notice> {
+    let text = format!(
+        "{}, which the code of this stack names. Unless that read has a default, the deploy may fail half-way.",
+        removal(assumed)?
+    );
+    Some(Notice { text, location: None })
 }

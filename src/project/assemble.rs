@@ -123,6 +123,10 @@ impl Assembly {
         reads.paths.extend(stack.settings.policies.iter().cloned());
         reads.opaque.take_if(|_| stack.settings.inputs_complete);
         let state_location = found.address.as_ref().and_then(|address| state_digest(address, &stack.settings));
+        // A step may write code that the checkout does not show.
+        let may_gain_reads =
+            reads_outputs == ReadsOutputs::No && !stack.settings.steps(StepPoint::BeforeInit).is_empty();
+        let reads_outputs = if may_gain_reads { ReadsOutputs::Maybe } else { reads_outputs };
         let stack = Stack {
             path,
             tool: tool.to_owned(),

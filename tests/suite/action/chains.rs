@@ -257,3 +257,22 @@ fn an_encrypted_state_is_redirected_too() {
         1
     );
 }
+
+#[test]
+fn a_read_that_a_step_writes_or_that_the_tool_puts_off_is_not_passed_over() {
+    let entries = ["net", "app, dependsOn: net, steps: {beforeInit: ['cat remote.tpl >remote.tf']}"];
+    let (name, text) = config(&entries);
+    let read = remote("net").replace("  backend", "  depends_on = [terraform_data.role]\n  backend");
+    let role = |generation: u32| {
+        file("app/role.tf", format!("resource \"terraform_data\" \"role\" {{\n  input = {generation}\n}}"))
+    };
+    let template = file("app/remote.tpl", read + &holds("data.terraform_remote_state.net.outputs.id"));
+    let world = World::new(&[file(name, text), net(1), role(1), template, file("app/main.tf", module("app", ""))]);
+    world.apply("net");
+    world.by_hand("app", &[&["sh", "-c", "cat remote.tpl >remote.tf && tofu init && tofu apply -auto-approve"]]);
+    world.merge(world.reviewed(&[net(2)])).run().ends(0, "app=deployed, net=deployed");
+
+    let (name, code) = net(2);
+    let pull = world.reviewed(&[file(&name, code.replace("output \"id\"", "output \"vpc_id\"")), role(2)]);
+    assert_has(&world.said(pull, "review"), "`net` will no longer output `id`");
+}

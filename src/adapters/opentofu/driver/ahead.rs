@@ -18,7 +18,7 @@ use crate::adapters::{
         origins::Sources,
         redirect::{self, Code, MarkedInput, Redirected, Redirection, UNKNOWN_OUTPUT, home::Home, inputs},
     },
-    outputs::{Upstream, Usage, cannot_redirect, explain},
+    outputs::{Upstream, Usage, cannot_redirect, explain, warning_of_removal},
     sensitive::Secrets,
 };
 use crate::core::diff::{Assumption, PreviewRequest, ValueRules};
@@ -81,7 +81,9 @@ pub async fn preview<'d>(
             .await;
     let mut previewed = result.map_err(|failure| explain(failure, &all))?;
     let read = states.into_iter().zip(was_read).filter(|(_, was_read)| *was_read).map(|(read, _)| read);
-    by_inputs.into_iter().chain(read).for_each(|(_, assumption)| assumption.add_to(&mut previewed.parsed.assumes));
+    let assumed = Vec::from_iter(by_inputs.into_iter().chain(read));
+    previewed.parsed.notices.extend(warning_of_removal(&assumed));
+    assumed.into_iter().for_each(|(_, assumption)| assumption.add_to(&mut previewed.parsed.assumes));
     Ok(Some(previewed))
 }
 
