@@ -8,15 +8,21 @@ use sluiceway::core::{
 
 use crate::helpers::{fold, rules};
 
-/// `after` may have "?" for an unknown value of `v`. Without `actions` the plan is empty.
-fn plan(actions: &str, after: Value) -> Preview {
+/// Replaces each "?" in the value by null, and gives the plan's mask of those places.
+fn take_unknowns(value: &mut Value) -> Value {
+    match value {
+        Value::Array(items) => items.iter_mut().map(take_unknowns).collect(),
+        Value::Object(members) => members.iter_mut().map(|(key, it)| (key.clone(), take_unknowns(it))).collect(),
+        _ => json!(*value == "?" && value.take().is_string()),
+    }
+}
+
+/// `after` may have "?" for an unknown value. Without `actions` the plan is empty.
+fn plan(actions: &str, mut after: Value) -> Preview {
     let actions: Vec<&str> = actions.split_whitespace().collect();
     let before = if actions == ["create"] { Value::Null } else { json!({"id": "old", "v": 0, "w": 0}) };
-    let mut change = json!({"actions": actions, "before": before, "after": after, "after_unknown": {}});
-    if after["v"] == "?" {
-        change["after"].as_object_mut().unwrap().remove("v");
-        change["after_unknown"]["v"] = json!(true);
-    }
+    let unknown = take_unknowns(&mut after);
+    let change = json!({"actions": actions, "before": before, "after": after, "after_unknown": unknown});
     let resources =
         Vec::from_iter((!actions.is_empty()).then(|| json!({"address": "t.a", "type": "t", "change": change})));
     let document = json!({"format_version": "1.2", "resource_changes": resources}).to_string();
@@ -45,5 +51,23 @@ fn every_known_value_must_be_equal() {
         assert!(fills_in(&plan(op, json!({"id": "old", "v": [5, 6], "w": 1})), &shown), "{op}");
         assert!(!fills_in(&plan(op, json!({"id": "old", "v": 5, "w": 2})), &shown), "{op}");
         assert!(!fills_in(&plan(op, json!({"id": "old", "v": 5, "w": 1, "more": 1})), &shown), "{op}");
+    }
+}
+
+#[test]
+fn only_the_unknown_members_of_a_list_may_move_and_each_becomes_at_most_one() {
+    let (a, b) = (|value: Value| json!({"k": "a", "v": value}), |value: Value| json!({"k": "b", "v": value}));
+    let cases = [
+        (json!(["b", "d", "?"]), json!(["a", "b", "d"]), true),
+        (json!(["b", "d", "?"]), json!(["b", "d"]), true),
+        (json!(["?", a("?".into())]), json!([a(1.into()), b(1.into())]), true),
+        (json!(["b", "d", "?"]), json!(["d", "b", "a"]), false),
+        (json!(["b", "d", "?"]), json!(["a", "b", "c"]), false),
+        (json!(["b", "b", "?"]), json!(["b", "c", "d"]), false),
+        (json!([a("?".into()), b("?".into()), b("?".into())]), json!([a(1.into()), a(2.into()), b(1.into())]), false),
+    ];
+    for (shown, real, fits) in cases {
+        let [shown_plan, real_plan] = [&shown, &real].map(|list| plan("create", json!({"v": list})));
+        assert_eq!(fills_in(&real_plan, &shown_plan), fits, "{shown} as {real}");
     }
 }

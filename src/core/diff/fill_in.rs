@@ -20,12 +20,12 @@ impl Outline {
         }
     }
 
-    fn has_unknown(&self) -> bool {
+    /// Whether this value, or any value inside it, is `part`.
+    fn has(&self, part: &Self) -> bool {
         match self {
-            Self::Unknown => true,
-            Self::List(items) => items.iter().any(Self::has_unknown),
-            Self::Map(members) => members.values().any(Self::has_unknown),
-            Self::Blank | Self::LeftOut | Self::Scalar(_) => false,
+            Self::List(items) => items.iter().any(|item| item.has(part)),
+            Self::Map(members) => members.values().any(|member| member.has(part)),
+            _ => self == part,
         }
     }
 }
@@ -39,15 +39,36 @@ fn members_fit<'k>(
     keys.all(|key| assumed.get(key).unwrap_or(blank).is_filled_in_by(real.get(key).unwrap_or(blank)))
 }
 
-/// A plan prints a set as a list. Once its unknown members are known, they may sort into other positions,
-/// and equal members merge into one.
 fn items_fit(assumed: &[Outline], real: &[Outline]) -> bool {
     let is_in_order = assumed.len() == real.len() && assumed.iter().zip(real).all(|(one, it)| one.is_filled_in_by(it));
-    is_in_order
-        || (assumed.iter().any(Outline::has_unknown)
-            && real.len() <= assumed.len()
-            && real.iter().all(|item| assumed.iter().any(|one| one.is_filled_in_by(item)))
-            && assumed.iter().all(|one| real.iter().any(|item| one.is_filled_in_by(item))))
+    is_in_order || (assumed.iter().any(|one| one.has(&Outline::Unknown)) && fits_as_set(assumed, real))
+}
+
+/// A plan prints a set as a sorted list. Once its unknown members are known, they may sort into other positions, and
+/// equal members merge into one. The members that were known keep their order, and no further member appears.
+fn fits_as_set(assumed: &[Outline], real: &[Outline]) -> bool {
+    let (open, known): (Vec<&Outline>, Vec<_>) =
+        assumed.iter().partition(|one| one.has(&Outline::Unknown) || one.has(&Outline::LeftOut));
+    let mut known = known.into_iter().peekable();
+    let new: Vec<&Outline> =
+        real.iter().filter(|item| known.next_if(|one| one.is_filled_in_by(item)).is_none()).collect();
+    let mut taken_by = vec![None; open.len()];
+    known.next().is_none()
+        && open.iter().all(|one| real.iter().any(|item| one.is_filled_in_by(item)))
+        && new.iter().all(|item| assign(item, &open, &mut taken_by, &mut vec![false; open.len()]))
+}
+
+/// Gives the real member an open member of its own to fill in. It may take that of an earlier one, which then needs another.
+fn assign<'o>(item: &'o Outline, open: &[&Outline], taken_by: &mut [Option<&'o Outline>], tried: &mut [bool]) -> bool {
+    let fits = |index: &usize| open[*index].is_filled_in_by(item);
+    let free = (0..open.len()).filter(|index| taken_by[*index].is_none()).find(fits);
+    let place = free.or_else(|| {
+        (0..open.len()).filter(fits).find(|index| {
+            !std::mem::replace(&mut tried[*index], true)
+                && taken_by[*index].is_some_and(|earlier| assign(earlier, open, taken_by, tried))
+        })
+    });
+    place.inspect(|index| taken_by[*index] = Some(item)).is_some()
 }
 
 /// Both previews must have their outlines.
