@@ -1,6 +1,6 @@
 //! Runs a preview, in the stack's own backend or in a private one.
 
-use std::{collections::BTreeMap, fs};
+use std::{collections::BTreeMap, fs, path::Path};
 
 use serde::de::IgnoredAny;
 
@@ -15,7 +15,7 @@ use super::{
 };
 use crate::adapters::outputs::StackOutputs;
 use crate::core::diff::{Assumption, Op, ParsedPlan, Purpose, Refresh, ValueRules};
-use crate::core::failure::Failure;
+use crate::core::failure::{Failure, Reason};
 use crate::exec::{
     child::{Call, Stdout},
     session::{Session, captured_text},
@@ -23,6 +23,7 @@ use crate::exec::{
 
 /// Each stack that a private backend turns out to lack costs one more preview.
 const MOST_MISSING_STACKS: usize = 8;
+const NO_SAVED_PLAN: &str = "Pulumi did not write the file that `--save-plan` names, so a change to the stack's exports would go unseen. If `pulumi` is a wrapper script, let it pass that flag on.";
 
 pub struct Previewer<'p> {
     pub commands: &'p Commands,
@@ -112,11 +113,15 @@ impl Previewer<'_> {
                 return Ok(Printed { document: br#"{"steps": []}"#.to_vec(), ..Printed::default() });
             }
             let names = Candidates::of(&document?)?;
-            let exports =
-                saved_plan.and_then(|file| fs::read(file).ok()).map(|plan| Exports::read(&plan)).transpose()?;
+            let exports = saved_plan.as_deref().map(read_exports).transpose()?;
             return Ok(Printed { document: ended.stdout, names, exports: exports.unwrap_or_default() });
         }
     }
+}
+
+fn read_exports(saved_plan: &Path) -> Result<Exports, Failure> {
+    let plan = fs::read(saved_plan).map_err(|_| Failure::new(Reason::Unreadable, NO_SAVED_PLAN))?;
+    Ok(Exports::read(&plan)?)
 }
 
 /// The preview of a destroy has no list of steps at all if the stack is empty.
