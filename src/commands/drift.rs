@@ -83,7 +83,7 @@ async fn publish(branch_run: BranchRun<'_>, outcomes: &mut Vec<Outcome>) -> Resu
 /// Without the permission to read deployments we cannot tell, and may offer a repair that the gate then refuses.
 async fn with_ledger(branch_run: BranchRun<'_>, outcomes: Vec<Outcome>) -> Vec<Outcome> {
     let ledger = deploy::read_ledger(branch_run).await.unwrap_or_default();
-    settle::with_ledger(outcomes, branch_run.run.catalog(), &ledger, &BTreeMap::new())
+    settle::with_ledger(outcomes, (branch_run.run.catalog(), branch_run.run.scope), &ledger, &BTreeMap::new())
 }
 
 /// Another branch's code would show as drift, with repair commands that could never match.

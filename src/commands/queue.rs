@@ -1,12 +1,11 @@
 //! The check of a merge group: previews what its pull request claims, and asks the gate. It stores nothing in the ledger.
 
-use std::time::Duration;
-
 use super::{
     BranchRun, Layout, Run, RunResult,
     deploy::{AsIfMerged, DeployJob},
     fault::RunFault,
     preview::{Previewer, Wanted},
+    run::CATCH_UP,
 };
 use crate::core::diff::Refresh;
 use crate::core::gate::{
@@ -27,13 +26,12 @@ use crate::render::{
 };
 
 const KIND: &str = "queue";
-/// Just after a group has been built, GitHub may still list its entry without the commit.
-const CATCH_UP: Duration = Duration::from_secs(2);
 
 pub async fn find_group(github: &dyn GitHub, branch: &str, commit: &CommitId) -> Result<MergeGroup, RunFault> {
     if let Some(group) = MergeGroup::of(commit, &github.merge_queue(branch).await?) {
         return Ok(group);
     }
+    // Just after a group has been built, GitHub may still list its entry without the commit.
     tokio::time::sleep(CATCH_UP).await;
     MergeGroup::of(commit, &github.merge_queue(branch).await?).ok_or(RunFault::NotInQueue)
 }
@@ -78,8 +76,7 @@ pub async fn run(branch_run: BranchRun<'_>, job: &DeployJob, group: &MergeGroup,
     if merged.lacks_earlier_merges && !result.outcomes.is_empty() {
         run.log.annotate(Level::Warning, LEDGER_UNREAD, None);
     }
-    let check = QueueCheck { outcomes: &result.outcomes, warnings: &warnings, byline: run.byline };
-    let written = tell(branch_run, group.own, &check).await;
+    let written = tell(branch_run, group.own, &result.queue_check(run, &warnings)).await;
     result.note_write(written);
     RunResult { layout: Layout::Queue(warnings), ..result }
 }
@@ -108,9 +105,14 @@ fn judge(run: &Run<'_>, merged: &AsIfMerged, pull: PullNumber, outcome: &Outcome
     let (Some(stack), Some(preview)) = (run.catalog().get(&outcome.id), outcome.preview()) else {
         return Verdict::Passes;
     };
-    let twins: Vec<&Stack> = run.twins_of(stack).collect();
     let changes = merged.ledger.history(&stack.id).undeployed_at(merged.position);
-    let facts = Facts::gather(stack, &twins, &changes, (&merged.ledger, merged.position), &JobId::new(KIND));
+    let facts = Facts::gather(
+        stack,
+        (run.catalog(), run.scope),
+        &changes,
+        (&merged.ledger, merged.position),
+        &JobId::new(KIND),
+    );
     queue::judge(&Facts { key_id: run.key_id, ..facts }, preview, pull)
 }
 

@@ -5,8 +5,9 @@ use std::time::Duration;
 use super::fault::RunFault;
 use crate::core::diff::Digest;
 use crate::core::ids::{CommitId, PullNumber, StackId};
+use crate::core::ledger::MergedPull;
 use crate::core::outcome::Outcome;
-use crate::core::review::chain::Chain;
+use crate::core::review::{Approval, chain::Chain};
 use crate::core::stack::{Catalog, Changed, Claims, Scope, Stack};
 use crate::engine::Engine;
 use crate::github::{self, Comparison, GitHub, LogName, Revision};
@@ -19,8 +20,8 @@ use crate::render::{
     review::{Notes, Previews},
 };
 
-/// Just after a push, GitHub may still show the branch as it was.
-const CATCH_UP: Duration = Duration::from_secs(2);
+/// Just after an event, GitHub may still show the repository as it was. We wait this long before we ask again.
+pub(super) const CATCH_UP: Duration = Duration::from_secs(2);
 
 pub struct Run<'a> {
     pub project: &'a Project,
@@ -82,10 +83,9 @@ impl<'a> Run<'a> {
         self.catalog().within(self.scope)
     }
 
-    /// The other stacks of this scope that have the same state. Another scope may log in to another backend.
+    /// The other stacks of this scope that have the same state.
     pub fn twins_of(&self, stack: &'a Stack) -> impl Iterator<Item = &'a Stack> + use<'a> {
-        let scope = self.scope;
-        self.catalog().twins_of(stack).filter(|twin| scope.holds(&twin.id))
+        self.catalog().twins_within(self.scope, stack)
     }
 
     /// The stacks of other scopes that a change claims directly.
@@ -126,6 +126,17 @@ impl<'a> BranchRun<'a> {
         Ok(self.run.catalog().claims(&self.github.changed(earlier, later).await?, self.run.scope))
     }
 
+    /// The approvals of people who have write access and are not the pull request's author.
+    pub async fn valid_approvals(&self, pull: &MergedPull) -> github::Result<Vec<Approval>> {
+        let mut valid = Vec::new();
+        for approval in self.github.approvals(pull.number).await? {
+            if !pull.is_by(&approval.by) && self.github.can_write(&approval.by).await? {
+                valid.push(approval);
+            }
+        }
+        Ok(valid)
+    }
+
     /// A report for a place where its readers can post commands: an issue, or the pull request in `pulls`.
     pub fn report(&self, outcomes: Vec<&'a Outcome>, pulls: &'a [PullNumber]) -> Report<'a> {
         Report { outcomes, commit: self.commit, confirm: Confirm::Here, pulls, byline: self.run.byline }
@@ -159,6 +170,11 @@ impl RunResult {
         }
     }
 
+    pub(super) fn queue_check<'a>(&'a self, run: &Run<'a>, warnings: &'a Warnings) -> QueueCheck<'a> {
+        let faults = self.faults.iter().map(RunFault::to_string).collect();
+        QueueCheck { outcomes: &self.outcomes, warnings, faults, byline: run.byline }
+    }
+
     /// `commit` is what is checked out, where that is known.
     pub fn markdown(&self, run: &Run<'_>, commit: Option<&CommitId>, medium: Medium) -> String {
         let (outcomes, byline, unknown) = (self.outcomes.as_slice(), run.byline, CommitId::from("HEAD"));
@@ -178,7 +194,7 @@ impl RunResult {
             Layout::Review(notes, head) => {
                 Previews { commit: Some(head), for_merge: true, ..previews(notes) }.render(medium)
             }
-            Layout::Queue(warnings) => QueueCheck { outcomes, warnings, byline }.render(medium),
+            Layout::Queue(warnings) => self.queue_check(run, warnings).render(medium),
             Layout::Drift => report(Confirm::Here).drift(medium),
             Layout::Deploy => report(Confirm::Elsewhere).deploy(medium),
         }

@@ -2,7 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::{Byline, Medium, words};
+use super::{
+    Byline, Medium,
+    budget::{Page, Priority},
+    words,
+};
 use crate::core::diff::Preview;
 use crate::core::gate::{Source, queue::Warning};
 use crate::core::ids::StackId;
@@ -14,19 +18,24 @@ pub const LEDGER_UNREAD: &str = "The ledger could not be read, so this check can
     Give the job `deployments: read`.";
 const WHAT_TO_DO: &str = "Nothing was deployed. Merge the deploy branch into this pull request's branch, so that Sluiceway previews it again. \
     Read the new review, get any approval that it needs, and add the pull request to the queue again.";
-/// The heading, the advice and the note on what was left out take no more bytes than this.
-const FRAME: usize = 2048;
+const AFTER_A_FAULT: &str = "Nothing was deployed. Fix the cause, and add the pull request to the queue again.";
 
 pub type Warnings = BTreeMap<StackId, Warning>;
 
 pub struct QueueCheck<'a> {
     pub outcomes: &'a [Outcome],
     pub warnings: &'a Warnings,
+    /// What went wrong with the job as a whole, in words.
+    pub faults: Vec<String>,
     pub byline: &'a Byline,
 }
 
 impl QueueCheck<'_> {
     pub fn fails(&self) -> bool {
+        self.has_refusal() || !self.faults.is_empty()
+    }
+
+    fn has_refusal(&self) -> bool {
         self.outcomes.iter().any(Outcome::fails_run)
     }
 
@@ -43,20 +52,19 @@ impl QueueCheck<'_> {
             ))
         };
         let failures = self.outcomes.iter().filter(|outcome| outcome.fails_run()).map(failure);
-        let mut list = String::new();
-        for line in failures.chain(self.outcomes.iter().filter_map(warning)) {
-            if list.len() + line.len() + FRAME > medium.room() {
-                list += &format!("- Some stacks are left out. {}.\n", medium.rest());
-                break;
-            }
-            list += &line;
-        }
-        let (verdict, last) = match self.fails() {
-            true => ("failed, because a stack would not deploy after the merge", WHAT_TO_DO.to_owned()),
-            false => ("passed", format!("It covered {}.", count(self.outcomes.len(), "stack"))),
+        let faults = self.faults.iter().map(|fault| format!("- {}\n", markup.sentence(fault)));
+        let lines: Vec<String> = faults.chain(failures).chain(self.outcomes.iter().filter_map(warning)).collect();
+        let (verdict, last) = match (self.has_refusal(), self.fails()) {
+            (true, _) => ("failed, because a stack would not deploy after the merge", WHAT_TO_DO.to_owned()),
+            (false, true) => ("could not be completed", AFTER_A_FAULT.to_owned()),
+            (false, false) => ("passed", format!("It covered {}.", count(self.outcomes.len(), "stack"))),
         };
-        let gap = if list.is_empty() { "" } else { "\n" };
-        format!("### {name}: the merge queue check {verdict}\n\n{list}{gap}{last}{}\n", self.byline.link("Job log"))
+        let mut page = Page::default();
+        page.text(Priority::Always, format!("### {name}: the merge queue check {verdict}\n\n"));
+        let gap = if lines.is_empty() { "" } else { "\n" };
+        lines.into_iter().for_each(|line| page.text(Priority::Warning, line));
+        page.text(Priority::Always, gap.to_owned());
+        page.render(medium, &format!("{last}{}\n", self.byline.link("Job log")))
     }
 }
 

@@ -152,8 +152,7 @@ impl<'a> StackRun<'a> {
         let (Context { run, at, job, person, .. }, ledger) = (self.context, self.context.journal.ledger());
         let mut changes = at.changes_of(&self.stack.id, ledger.history(&self.stack.id));
         changes.retain(|_| authority != Authority::AlreadyHadTurn);
-        let twins: Vec<&Stack> = run.twins_of(self.stack).collect();
-        let facts = Facts::gather(self.stack, &twins, &changes, (&ledger, at.position), job);
+        let facts = Facts::gather(self.stack, (run.catalog(), run.scope), &changes, (&ledger, at.position), job);
         Facts {
             authority,
             person,

@@ -67,7 +67,8 @@ pub async fn find<'a>(
         belongs_to_pull || pull.is_none_or(|number| pulls.iter().any(|pull| pull.number == number))
     };
     let previewed = preview_all(run, &loaded, is_asked_for).await;
-    status.previewed = settle::with_ledger(previewed, catalog, &loaded.journal.ledger(), &loaded.foreign_blockers);
+    status.previewed =
+        settle::with_ledger(previewed, (catalog, scope), &loaded.journal.ledger(), &loaded.foreign_blockers);
     Ok(status)
 }
 

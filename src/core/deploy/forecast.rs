@@ -1,10 +1,10 @@
 //! What a merge would do with each previewed stack. We add the pull request to a copy of the ledger, and ask the gate.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::dependents;
 use crate::core::diff::Preview;
-use crate::core::gate::{self, Cause, Decision, Facts};
+use crate::core::gate::{self, Cause, Decision, Facts, assumptions::Replay};
 use crate::core::ids::{JobId, PullNumber, StackId};
 use crate::core::ledger::{Ledger, Position, StackHistory, UndeployedChange, UpstreamDeploy};
 use crate::core::outcome::Outcome;
@@ -45,6 +45,14 @@ pub enum Delay {
     MayNeedCommand,
     InDoubt,
     NeedsApproval,
+}
+
+/// The review of a merged change needs the outputs that a dependency has now, and the pull request deploys that dependency again.
+#[derive(Debug, Clone)]
+pub struct LostReview {
+    pub id: StackId,
+    pub pull: PullNumber,
+    pub dependency: StackId,
 }
 
 impl Forecast {
@@ -103,12 +111,26 @@ impl Forecaster<'_> {
         forecasts
     }
 
+    /// The undeployed stacks that the pull request does not preview, and whose reviews its deploys will end.
+    pub fn lost_reviews(&self, outcomes: &[Outcome], forecasts: &BTreeMap<StackId, Forecast>) -> Vec<LostReview> {
+        let lost = |id: &StackId| {
+            let changes = self.ledger.history(id).undeployed_at(Position::MAX);
+            let newest = changes.iter().rfind(|change| change.affects_stack())?;
+            let replay = Replay::of(self.ledger, std::slice::from_ref(newest))?.ok()?;
+            let dependency =
+                replay.assumptions.into_iter().map(|it| it.dependency).find(|it| forecasts.contains_key(it))?;
+            Some(LostReview { id: id.clone(), pull: newest.number()?, dependency })
+        };
+        let previewed: BTreeSet<&StackId> = outcomes.iter().map(|outcome| &outcome.id).collect();
+        let readers = self.catalog.graph.dependents(forecasts.keys()).into_iter();
+        readers.filter(|id| !previewed.contains(id)).filter_map(lost).collect()
+    }
+
     /// The forecast if no other stack were in the way.
     fn alone(&self, stack: &Stack, preview: &Preview, merged: &Ledger, position: Position) -> Option<Forecast> {
-        let twins: Vec<&Stack> = self.catalog.twins_of(stack).filter(|twin| self.scope.holds(&twin.id)).collect();
         let mut changes = merged.history(&stack.id).undeployed_at(position);
         let gather = |changes: &[UndeployedChange]| {
-            Facts::gather(stack, &twins, changes, (merged, position), &JobId::new("forecast"))
+            Facts::gather(stack, (self.catalog, self.scope), changes, (merged, position), &JobId::new("forecast"))
         };
         let mut forecast =
             Forecast { is_in_doubt: self.ledger.history(&stack.id).is_in_doubt(), ..Forecast::default() };

@@ -12,7 +12,7 @@ use crate::core::ids::{JobId, StackId};
 use crate::core::ledger::{Consent, Ledger, Position, PreviewedAt, StackEvent, StackHistory, UndeployedChange, change};
 use crate::core::markup::Markup;
 use crate::core::outcome::{Outcome, StackResult};
-use crate::core::stack::{Catalog, Settings, StepPoint};
+use crate::core::stack::{Catalog, Scope, Settings, StepPoint};
 use crate::core::state::State;
 use crate::core::unsaved::StateRemedy;
 
@@ -186,7 +186,7 @@ fn with_unfinished_steps(result: StackResult, settings: &Settings, history: &Sta
 /// Adds what the ledger knows to previews that did not go through the gate, as those of `status` and a drift check.
 pub fn with_ledger(
     outcomes: Vec<Outcome>,
-    catalog: &Catalog,
+    (catalog, scope): (&Catalog, &Scope),
     ledger: &Ledger,
     foreign_blockers: &BTreeMap<StackId, Blocker>,
 ) -> Vec<Outcome> {
@@ -224,9 +224,8 @@ pub fn with_ledger(
     }
     for outcome in outcomes.iter_mut().filter(|outcome| outcome.result.state().is_unresolved()) {
         let Some(stack) = catalog.get(&outcome.id) else { continue };
-        let (changes, twins) =
-            (ledger.history(&stack.id).undeployed_at(Position::MAX), Vec::from_iter(catalog.twins_of(stack)));
-        let facts = Facts::gather(stack, &twins, &changes, (ledger, Position::MAX), &JobId::new("outlook"));
+        let changes = ledger.history(&stack.id).undeployed_at(Position::MAX);
+        let facts = Facts::gather(stack, (catalog, scope), &changes, (ledger, Position::MAX), &JobId::new("outlook"));
         let mut behind = ledger.unresolved_among(catalog.graph.dependencies(&stack.id));
         behind.retain(|id| !in_sync.contains(id));
         let fresh = outcome.preview().filter(|preview| !preview.refresh.is_on());

@@ -7,15 +7,14 @@ use super::{
 use crate::core::failure::{Failure, Reason};
 use crate::core::ids::JobId;
 use crate::core::ledger::{Ledger, Position, UndeployedChange};
-use crate::core::stack::Stack;
+use crate::core::stack::{Catalog, Scope, Stack};
 use crate::core::unsaved::UnsavedState;
 
 impl<'a> Facts<'a> {
     /// The facts for a job that judges the stack by the reviews of `changes`, with nothing in its way.
-    /// `twins` are the other stacks that have the same state.
     pub fn gather(
         stack: &'a Stack,
-        twins: &[&Stack],
+        (catalog, scope): (&Catalog, &Scope),
         changes: &[UndeployedChange],
         (ledger, position): (&Ledger, Position),
         job: &JobId,
@@ -23,7 +22,8 @@ impl<'a> Facts<'a> {
         let (history, settings) = (ledger.history(&stack.id), &stack.settings);
         let (mut guards, mut authorship) = (history.guards_at(position, settings), history.authorship_at(position));
         // Whatever guards a state, or stops it from deploying, does so under every id that it has.
-        for twin in twins {
+        let twins: Vec<&Stack> = catalog.twins_within(scope, stack).collect();
+        for twin in &twins {
             guards = guards.stricter_of(&ledger.history(&twin.id).guards_at(position, &twin.settings));
             authorship.add(&ledger.history(&twin.id).authorship_at(position));
         }

@@ -51,10 +51,11 @@ impl Catalog {
         self.by_state_location.get(&location).into_iter().flatten().map(|position| &self.stacks[*position])
     }
 
-    /// The other stacks that have the same state as this one, as after a directory was copied with its backend.
-    pub fn twins_of<'a>(&'a self, stack: &'a Stack) -> impl Iterator<Item = &'a Stack> {
+    /// The other stacks of the scope that have the same state as this one, as after a directory was copied with its
+    /// backend. A stack of another scope is no twin, because that scope may log in to another backend.
+    pub fn twins_within<'a>(&'a self, scope: &'a Scope, stack: &'a Stack) -> impl Iterator<Item = &'a Stack> {
         let same_place = stack.state_location.into_iter().flat_map(|location| self.with_state_at(location));
-        same_place.filter(|other| other.shares_state_with(stack))
+        same_place.filter(|other| other.shares_state_with(stack) && scope.holds(&other.id))
     }
 
     pub fn ids(&self) -> impl Iterator<Item = &str> {

@@ -166,6 +166,16 @@ fn shards_share_the_check() {
 }
 
 #[test]
+fn a_check_that_lacks_a_shard_does_not_say_that_it_passed() {
+    let world = one_stack("");
+    let pull = world.reviewed(&[set("app", 2)]);
+    let ran = super::monorepo::sharded(&world.enqueue(pull, Squash), 3, &[1, 3]).run().ends(1, "app=pending");
+    for text in [ran.summary, world.said(pull, "queue")] {
+        assert_has(&text, "the merge queue check could not be completed\n\n- Shard `2/3` gave no result.");
+    }
+}
+
+#[test]
 fn a_sum_with_unknown_outputs_gets_a_warning_even_with_combine_reviews() {
     let files = [net(1), reader("app", "net", &holds("UP.id"))];
     let world = queued("combineReviews: true", &["net", "app, dependsOn: net"], &files);

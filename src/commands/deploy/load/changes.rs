@@ -304,7 +304,7 @@ impl Change {
         claims: &BTreeMap<StackId, bool>,
         former: &Former,
     ) -> github::Result<()> {
-        let BranchRun { run, github, .. } = branch_run;
+        let run = branch_run.run;
         let (Ok(reviewed), Some(pull)) = (&mut self.review, &self.template.pull) else { return Ok(()) };
         // The change also reaches the dependents. A stack that is not checked out may turn out to need an approval.
         let mut reached = claims.keys().chain(run.catalog().graph.dependents(claims.keys()));
@@ -314,11 +314,7 @@ impl Change {
             })
         };
         if reached.any(|id| needs_approval(id) || former.needed_approval(id)) {
-            for approval in github.approvals(pull.number).await? {
-                if !pull.is_by(&approval.by) && github.can_write(&approval.by).await? {
-                    reviewed.approvals.push(approval);
-                }
-            }
+            reviewed.approvals = branch_run.valid_approvals(pull).await?;
         }
         Ok(())
     }
