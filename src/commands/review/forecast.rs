@@ -7,9 +7,8 @@ use crate::core::deploy::forecast::Forecaster;
 use crate::core::ids::StackId;
 use crate::core::ledger::{Ledger, MergedPull, UndeployedChange};
 use crate::core::outcome::Outcome;
-use crate::core::review::{Approval, NoReviewReason, Pull, Review, ReviewRecord};
+use crate::core::review::{NoReviewReason, Pull, Review, ReviewRecord};
 use crate::core::stack::Claim;
-use crate::github;
 use crate::render::review::Notes;
 
 /// What a forecast is made against.
@@ -36,12 +35,13 @@ pub async fn add(
     let review = Review { record, written_at: Timestamp::MAX };
     let stacks = || outcomes.iter().filter_map(|outcome| catalog.get(&outcome.id));
     let may_be_approved = earlier.is_some() && stacks().any(|stack| notes.guards_of(stack).require_approval);
-    let approvals = if may_be_approved { approvals(branch_run, pull).await.unwrap_or_default() } else { Vec::new() };
+    let merged = MergedPull::unapproved(pull.number, pull.author.clone());
+    let approvals =
+        if may_be_approved { branch_run.valid_approvals(&merged).await.unwrap_or_default() } else { Vec::new() };
     let changes = stacks().map(|stack| {
         let approvers = review.approvers(&stack.id, &approvals);
-        let merged = MergedPull::unapproved(pull.number, pull.author.clone());
         let change = UndeployedChange {
-            pull: Some(MergedPull { approved: !approvers.is_empty(), approvers, ..merged }),
+            pull: Some(MergedPull { approved: !approvers.is_empty(), approvers, ..merged.clone() }),
             direct: notes.claims.get(&stack.id).is_some_and(Claim::is_direct),
             guards: Some(notes.guards_of(stack)).filter(|guards| guards.is_stricter_than(&stack.settings)),
             review: review.stack(&stack.id),
@@ -63,16 +63,5 @@ pub async fn add(
     let forecaster =
         Forecaster { catalog, scope: run.scope, ledger, other_ledgers: &other_ledgers, changing_elsewhere };
     notes.forecasts = forecaster.forecast(outcomes, changes);
-}
-
-/// The approvals of people who have write access and are not the author.
-pub async fn approvals(branch_run: BranchRun<'_>, pull: &Pull) -> github::Result<Vec<Approval>> {
-    let mut valid = Vec::new();
-    for approval in branch_run.github.approvals(pull.number).await? {
-        let is_author = pull.author.as_ref().is_some_and(|author| author.eq_ignore_ascii_case(&approval.by));
-        if !is_author && branch_run.github.can_write(&approval.by).await? {
-            valid.push(approval);
-        }
-    }
-    Ok(valid)
+    notes.lost_reviews = forecaster.lost_reviews(outcomes, &notes.forecasts);
 }

@@ -78,9 +78,9 @@ impl Previews<'_> {
 fn assumed(previews: &Previews<'_>, outcome: &Outcome) -> Option<Saying> {
     let because = MARKUP.assumptions(outcome.preview()?)?;
     let is_claimed = previews.notes.claims.is_empty() || previews.notes.claims.contains_key(&outcome.id);
-    Some(match is_claimed {
-        true => (["is", "are"], format!("previewed with planned outputs, {because}")),
-        false => (["changes", "change"], because),
+    Some(match !is_claimed && (outcome.has_changes() || outcome.changes_outputs()) {
+        true => (["changes", "change"], because),
+        false => (["is", "are"], format!("previewed with planned outputs, {because}")),
     })
 }
 

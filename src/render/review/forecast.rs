@@ -1,7 +1,7 @@
 //! What the review says that the merge will do with each stack.
 
-use super::{MARKUP, Previews, chain::Saying};
-use crate::core::deploy::forecast::{Delay, Forecast, Obstacle};
+use super::{MARKUP, MOST_REASONS, Previews, chain::Saying};
+use crate::core::deploy::forecast::{Delay, Forecast, LostReview, Obstacle};
 use crate::core::gate::Cause;
 use crate::core::markup::{MOST_NAMES, listed};
 use crate::core::outcome::Outcome;
@@ -71,8 +71,17 @@ impl Previews<'_> {
         let notes =
             sayings.into_iter().flat_map(|say| self.alike(self.outcomes.iter(), |_, it| say(it, self.forecast(it)?)));
         let is_unknown = self.notes.is_ledger_unread && self.outcomes.iter().any(|it| self.forecast(it).is_some());
-        notes.chain(is_unknown.then(|| UNREAD.to_owned())).collect()
+        let lost = self.notes.lost_reviews.iter().filter(|_| self.deploys()).take(MOST_REASONS).map(lost_review);
+        notes.chain(lost).chain(is_unknown.then(|| UNREAD.to_owned())).collect()
     }
+}
+
+fn lost_review(LostReview { id, pull, dependency }: &LostReview) -> String {
+    let (id, dependency) = (MARKUP.name(id), MARKUP.name(dependency));
+    format!(
+        "{id} has not deployed the change from #{pull}, and the review of that change counts only until {dependency} deploys again. \
+         So once this pull request has deployed {dependency}, {id} will need a command, and the deploy job may fail for that reason. To avoid that, deploy {id} first."
+    )
 }
 
 fn blocked(_: &Outcome, forecast: &Forecast) -> Option<Saying> {

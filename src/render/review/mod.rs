@@ -178,8 +178,12 @@ impl Previews<'_> {
     }
 
     fn footer(&self, notable: &Notable<'_>) -> String {
-        let in_sync = self.in_state(State::InSync).len();
-        let deploys_outputs = self.outcomes.iter().any(|it| it.changes_outputs() && self.forecast(it).is_some());
+        // A stack whose new outputs will deploy has a note of its own, and does not count as in sync here.
+        let (with_outputs, in_sync): (Vec<&Outcome>, Vec<_>) = self
+            .in_state(State::InSync)
+            .into_iter()
+            .partition(|it| it.changes_outputs() && self.forecast(it).is_some());
+        let (deploys_outputs, in_sync) = (!with_outputs.is_empty(), in_sync.len());
         let status = match (notable.is_empty(), in_sync) {
             (true, _) if deploys_outputs => format!("**{}:** only outputs change. ", self.byline.name()),
             (true, 0) if !self.outcomes.is_empty() => format!("**{}:** no changes. ", self.byline.name()),
@@ -193,10 +197,11 @@ impl Previews<'_> {
             (false, _) => format!("{} in sync. ", subject(in_sync, "stack", ["is", "are"])),
         };
         let at = self.commit.map(|commit| format!("Previewed at {}.", commit.short())).unwrap_or_default();
-        let promise = if !notable.pending.is_empty() && self.deploys() {
-            " On merge, a stack deploys only if its diff is unchanged."
-        } else {
-            ""
+        let mut assumptions = notable.pending.iter().filter_map(|it| it.preview()).flat_map(|it| &it.assumes);
+        let promise = match assumptions.all(|it| it.unknown.is_empty()) {
+            _ if notable.pending.is_empty() || !self.deploys() => "",
+            true => " On merge, a stack deploys only if its diff is unchanged.",
+            false => " On merge, a stack deploys only if its diff is unchanged, apart from what is still unknown here.",
         };
         format!("{}{}\n", format!("{status}{at}{promise}").trim_end(), self.byline.link("Run"))
     }

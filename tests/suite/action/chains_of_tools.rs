@@ -89,7 +89,7 @@ fn a_vpc_a_subnet_and_a_security_group_are_created_and_replaced_without_a_comman
 
     </details>
 
-    Previewed at 1a2b3c4. On merge, a stack deploys only if its diff is unchanged. [Run](https://github.example/acme/infra/actions/runs/1)
+    Previewed at 1a2b3c4. On merge, a stack deploys only if its diff is unchanged, apart from what is still unknown here. [Run](https://github.example/acme/infra/actions/runs/1)
     "#);
 
     // Neither moto nor AWS deletes a VPC that still has a subnet. So the old one is let go, and the new one takes its place.
@@ -262,7 +262,21 @@ fn a_stack_reference_gets_planned_exports_and_a_change_to_exports_alone_deploys(
     );
     assert_eq!(cloud(&world), [1, 3, 10]);
 
+    let (name, code) = net(3, "size");
+    let pull = world.propose(&[(name, code + "pulumi.export('unread', 1)")]);
+    offline(world.on_pull(pull)).run().ends(0, "app:dev=in-sync, net:dev=in-sync");
+    assert_has(&world.said(pull, "review"), "`app:dev` is previewed with planned outputs, because");
+
     let pull = world.propose(&[net(3, "capacity")]);
     offline(world.on_pull(pull)).run().ends(1, "app:dev=failed, net:dev=in-sync");
     assert_has(&world.said(pull, "review"), "`net:dev` will no longer output `size`");
+}
+
+#[test]
+fn a_pulumi_preview_that_saves_no_plan_fails_and_does_not_hide_an_export() {
+    let world = pulumi_stacks();
+    let pull = world.propose(&[program("net", "pulumi.export('size', 1)")]);
+    world
+        .wrap("pulumi", "\"$real\" \"$@\" || exit\nif [ \"${*: -2:1}\" = --save-plan ]; then /bin/rm \"${*: -1}\"; fi");
+    offline(world.on_pull(pull)).run().fails_with("net:dev", "unreadable").logs("--save-plan");
 }

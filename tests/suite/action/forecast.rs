@@ -156,3 +156,23 @@ fn a_delete_that_comes_from_planned_outputs_does_not_hold_the_dependency_back() 
     assert_has(&headline(&world, pull), "1 stack changes when this merges, 1 stack is held");
     world.merge(pull).run().ends(0, "app=held, net=deployed");
 }
+
+#[test]
+fn a_review_says_that_its_deploy_ends_the_review_of_a_held_reader() {
+    let entries = ["net", "app, dependsOn: net, deploy: on-request"];
+    let world = deployed(&entries, &[net(1), reader("app", "net", &holds("UP.id"))]);
+    world.merge(world.reviewed(&[net(2)])).run().ends(0, "app=held, net=deployed");
+    let pull = world.reviewed(&[extra("net", "x")]);
+    assert_has(&world.said(pull, "review"), "`app` has not deployed the change from #1");
+    world.merge(pull).run().ends(1, "app=moved, net=deployed");
+}
+
+#[test]
+fn a_stack_whose_outputs_will_deploy_is_not_counted_as_in_sync() {
+    let app = reader("app", "net", &holds("UP.v > 0"));
+    let world =
+        deployed(&["net", "app, dependsOn: net", "other"], &[set("net", 0), output("net", 1), app, set("other", 0)]);
+    let pull = world.reviewed(&[output("net", 2), set("other", 1)]);
+    assert_has(&world.said(pull, "review"), "\n1 stack is in sync.");
+    world.merge(pull).run().ends(0, "app=in-sync, net=deployed, other=deployed");
+}
