@@ -108,6 +108,18 @@ fn two_people_who_changed_a_dependency_can_deploy_its_reader_together() {
 }
 
 #[test]
+fn a_guarded_reader_deploys_by_the_approved_reviews_of_its_dependency() {
+    let world = with_guarded_reader("net");
+    let approved = world.reviewed(&[output("net", 2)]);
+    world.github.state().review(approved, "maintainer", "APPROVED");
+    world.merge(approved).run().ends(0, "app=deployed, net=deployed");
+    let hash =
+        world.merge(world.reviewed(&[output("net", 3)])).run().ends(1, "app=unreviewed, net=deployed").code("app");
+    dispatch(&world, "author", &hash).run().fails_with("app", "refused");
+    assert_eq!(world.value("app"), 2);
+}
+
+#[test]
 fn commands_add_up_only_for_the_same_diff() {
     let world = empty_stacks(&["app, requireApproval: true"]);
     let pulls = ["x", "y"].map(|name| world.reviewed(&[extra("app", name)]));

@@ -128,6 +128,15 @@ fn after_deploys_from_a_terminal_the_first_stack_that_is_behind_is_found() {
 }
 
 #[test]
+fn after_a_deploy_from_a_terminal_the_readers_deploy_by_their_reviews() {
+    let world = chain("net, deploy: on-request");
+    world.merge(world.reviewed(&[output("net", 2)])).run().ends(0, "app=blocked, mid=blocked, net=held");
+    world.apply("net");
+    unrelated_merge(&world).ends(0, "app=deployed, mid=deployed, net=in-sync");
+    assert_eq!(world.value("app"), 2);
+}
+
+#[test]
 fn a_held_stack_blocks_an_indirect_dependent_in_another_scope_and_its_command_lets_that_go_on() {
     let world = empty_stacks(&["net, deploy: on-request", "db, dependsOn: net", "app, dependsOn: db"]);
     fn base<'w>(job: &Job<'w>) -> Job<'w> {
