@@ -109,7 +109,7 @@ impl Ledger {
             self.histories.entry(id.clone()).or_default().land(changes);
         }
         for (id, adopted) in &landing.adopted {
-            self.histories.entry(id.clone()).or_default().absorb(adopted.clone());
+            self.histories.entry(id.clone()).or_default().adopt(adopted);
         }
         self.covers = landing.covers.clone().or(self.covers.take());
         self.head = Some(landing.head.clone());

@@ -1,8 +1,11 @@
 //! A stack's history follows its state, to a new directory, name or scope.
 
-use super::{assert_has, empty_stacks, extra, file, merge_together, reviewed_in, scoped, set, unrelated_merge};
+use super::{
+    assert_has, empty_stacks, extra, file, merge_together, output, reading, reviewed_in, scoped, set, unrelated_merge,
+};
 use crate::support::{
     git::GONE,
+    github::Fault,
     tools::write,
     world::{World, config, holding, pause},
 };
@@ -238,4 +241,51 @@ fn a_move_into_an_ignored_directory_is_no_removal() {
     let review = world.said(pull, "review");
     assert_has(&review, "`ignore` now covers `live/app`, in the same directory or in a new one");
     assert!(!review.contains("destroy"), "{review}");
+}
+
+#[test]
+fn a_history_follows_a_rename_that_a_forced_push_undoes_while_the_scopes_change() {
+    let world = deployed("app");
+    let before = world.tip();
+    world.merge(world.reviewed(&rename("web", "app", 1))).run().ends(0, "web=deployed");
+    world.move_main(&before);
+    let unrelated = world.push(&[file("README.md", "x")]);
+    scoped(&unrelated, "app").run().ends(1, "app=unreviewed");
+}
+
+#[test]
+fn a_dependent_hears_of_a_deploy_although_its_dependency_has_changed_scope_twice() {
+    let world = empty_stacks(&["net", "app, dependsOn: net"]);
+    world.merge(world.reviewed(&[&[output("net", 1)][..], &reading("app", "net")].concat())).run().expect(0);
+    let first = world.push(&[file("README.md", "1")]);
+    for stack in ["net", "app"] {
+        scoped(&first, stack).run().expect(0);
+    }
+    // The job of `app` is dropped.
+    scoped(&world.merge(reviewed_in(&world, &["net"], &[output("net", 2)])), "net").run().ends(0, "net=deployed");
+
+    let second = world.push(&[file("README.md", "2")]);
+    scoped(&second, "net").input("scope", "network").run().expect(0);
+    scoped(&second, "app").run().ends(0, "app=held");
+}
+
+#[test]
+fn a_job_lets_go_of_a_stack_that_another_scope_takes_after_a_forced_push() {
+    let world = deployed("app");
+    let before = world.tip();
+    let slow = world.merge(world.reviewed(&[set("app", 1)]));
+    let (dropped, stored) = (world.tip(), world.github.state().deployments.len());
+    world.move_main(&before);
+    scoped(&world.push(&[file("README.md", "x")]), "app").run().expect(0);
+
+    // The slow job reads GitHub as it was before all that, and writes to it afterwards.
+    let (forced, mut takeover) = (world.tip(), world.github.state().deployments.split_off(stored));
+    world.github.state().git.set_branch("main", &dropped);
+    let catch_up = Fault::Before(Box::new(move |state| {
+        state.deployments.append(&mut takeover);
+        state.git.set_branch("main", &forced);
+    }));
+    world.github.trap("POST /deployments", 0, 1, catch_up);
+    slow.run().ends(0, "app=superseded");
+    assert_eq!(world.value("app"), 0);
 }

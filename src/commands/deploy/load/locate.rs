@@ -9,6 +9,7 @@ use super::{
     takeover::{self, Handover, Takeover},
 };
 use crate::commands::{
+    BranchRun,
     deploy::{journal::Journal, request::Trigger},
     fault::RunFault,
 };
@@ -63,14 +64,8 @@ pub struct Located {
 pub async fn find(journal: &Journal<'_>, trigger: Trigger<'_>) -> Result<Located, Halt> {
     let branch_run = trigger.branch_run;
     // We read the branch after the log, so that the branch has the commit of every record.
-    let ahead = branch_run.compare_with_tip().await?;
+    let ahead = require_on_branch(branch_run).await?;
     let tip = ahead.commits.last().map(|commit| commit.id.clone());
-    if !ahead.descends {
-        return Err(Halt::Dropped {
-            branch: branch_run.branch.to_owned(),
-            tip: tip.unwrap_or_else(|| branch_run.commit.clone()),
-        });
-    }
     let gone_at_tip = branch_run.stacks_gone_at_tip(&ahead).await?;
     let before = trigger.commit_before().await?;
     let head = journal.ledger().head.clone();
@@ -112,6 +107,16 @@ pub async fn find(journal: &Journal<'_>, trigger: Trigger<'_>) -> Result<Located
     let mut located = record_commits(journal, trigger, before, reached, new_commits).await?;
     (located.at.tip, located.at.gone_at_tip) = (tip, gone_at_tip);
     Ok(located)
+}
+
+/// Compares the run's commit with the branch's tip.
+pub async fn require_on_branch(branch_run: BranchRun<'_>) -> Result<Comparison, Halt> {
+    let ahead = branch_run.compare_with_tip().await?;
+    if ahead.descends {
+        return Ok(ahead);
+    }
+    let tip = ahead.commits.last().map_or(branch_run.commit, |commit| &commit.id).clone();
+    Err(Halt::Dropped { branch: branch_run.branch.to_owned(), tip })
 }
 
 /// Reads the commits between the ledger's head and the run's own commit.

@@ -127,7 +127,12 @@ impl<'a> Loaded<'a> {
             }
             self.journal.record([Event::Started { job: trigger.job.id.clone(), push: trigger.push.map(|_| position) }]);
             self.journal.write(RunPhase::Started, position).await?;
+            let departed = self.departed_stacks(trigger.branch_run.run);
             self.journal.sync().await?;
+            // Another scope has just taken a stack. If it did so after a forced push, no position tells us to keep off.
+            if self.departed_stacks(trigger.branch_run.run) > departed {
+                locate::require_on_branch(trigger.branch_run).await?;
+            }
             let head = self.journal.ledger().head.clone();
             let is_our_head = head.is_some_and(|it| it.position == position && it.commit == *trigger.branch_run.commit);
             if !self.adds_commits || is_our_head {
@@ -137,6 +142,10 @@ impl<'a> Loaded<'a> {
                 locate::find(&self.journal, trigger).await?;
         }
         Err(RunFault::TooManyRuns.into())
+    }
+
+    fn departed_stacks(&self, run: &Run<'_>) -> usize {
+        run.stacks().filter(|stack| self.journal.ledger().history(&stack.id).departure.is_some()).count()
     }
 
     fn note_unreported_applies(&self, run: &Run<'_>) {

@@ -25,7 +25,7 @@ pub struct OldScope {
     pub our_position: Position,
     /// A forced push has taken its head off the branch.
     pub was_forced: bool,
-    /// The renames since that scope's head. It is empty unless that head is older than the commits that this run reads.
+    /// The renames since that scope's head. It is empty if the commits that this run reads cover them.
     pub unseen_renames: Renames,
 }
 
@@ -69,7 +69,9 @@ impl OldScope {
         };
         let (project, files) = (branch_run.run.project, &since.changed);
         let reshapes = files.incomplete || project.may_reshape(&files.files, |file| !project.repo.lists(file));
-        let unseen_renames = match is_behind && since.length() > our_range.length() && reshapes {
+        // A forced push may have undone a rename, which the comparison does not show.
+        let unseen_renames = match distance.is_none() || (is_behind && since.length() > our_range.length() && reshapes)
+        {
             true => branch_run.stacks_before(&head.commit, &comparison).await?.renames(&project.catalog),
             false => Renames::new(),
         };

@@ -79,7 +79,7 @@ pub async fn read(
 }
 
 fn note_deploys_of(run: &Run<'_>, journal: &Journal<'_>, id: &StackId, history: &StackHistory, position: Position) {
-    // A stack that has moved to yet another scope counts its revisions from the start again.
+    // If an older release moved the stack to yet another scope, its revisions count from the start again.
     let revision = history.outward_revision();
     let seen = Some(journal.ledger().foreign_revision(id)).filter(|seen| *seen <= revision).unwrap_or_default();
     note_revision(run, journal, revision, &history.deploys_since(seen, id, position));

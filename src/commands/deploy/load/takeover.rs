@@ -113,7 +113,9 @@ pub async fn find(
                 copy.note_applies_of(&old_scope.scope.name, old_id);
             }
             let copy = if old_id == new_id { copy } else { copy.reviewed_as(old_id) };
-            takeover.adopted.entry(new_id.clone()).or_default().absorb(copy);
+            let adopted = takeover.adopted.entry(new_id.clone()).or_default();
+            adopted.absorb(copy);
+            adopted.count_on_from(history);
         }
         let (phase, position) = (RunPhase::Deploying, old_scope.our_position);
         let record = EventBatch { phase, position, covers: Vec::new(), snapshot: None, events };

@@ -91,6 +91,18 @@ impl StackHistory {
         }
     }
 
+    /// Other scopes remember the outward revision that they last saw. If ours began at 0 again, it could come to equal
+    /// theirs, and they would miss a deploy.
+    pub fn count_on_from(&mut self, former: &Self) {
+        self.outside_deploys = self.outside_deploys.max(1) + former.outward_revision();
+    }
+
+    /// Takes a history over from another scope. [`Self::absorb`] itself counts one of its outside deploys.
+    pub(in crate::core::ledger) fn adopt(&mut self, other: &Self) {
+        self.outside_deploys += other.outside_deploys.saturating_sub(1);
+        self.absorb(other.clone());
+    }
+
     /// Adds what another history says of the same state. Where both have a change, our own reading of it stays.
     ///
     /// Do not raise the revision here. Older releases ignore moves when they replay the log, and must arrive at the
