@@ -37,6 +37,11 @@ impl State {
         }
     }
 
+    /// The stack was stopped for a reason that no deploy of a dependency removes.
+    pub fn has_own_cause(self) -> bool {
+        matches!(self, Self::Moved | Self::Unreviewed | Self::Held)
+    }
+
     /// The stack failed, or has changes that have not deployed and that no later run has taken over.
     pub fn is_unresolved(self) -> bool {
         !matches!(self, Self::Deployed | Self::Rehearsed | Self::Superseded | Self::Skipped | Self::InSync)

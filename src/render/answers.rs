@@ -116,7 +116,10 @@ impl Status<'_> {
         let reviewed = listed.map(|entry| {
             let hash = entry.hash().map(|hash| format!("`{hash}`")).unwrap_or_default();
             let renamed = self.renames.get(&entry.id).map(|new| format!("renamed to {}", escape::cell(new)));
-            let state = renamed.as_deref().unwrap_or(match self.is_merged {
+            let assumed = self.record.iter().filter_map(|record| record.reviewed_diff(entry)).flat_map(|it| it.assumes);
+            let awaited = assumed.map(|it| it.dependency).find(|id| unresolved.iter().any(|it| it.id == *id));
+            let awaited = awaited.map(|id| format!("awaits the outputs of {}", escape::cell(&id)));
+            let state = renamed.as_deref().or(awaited.as_deref()).unwrap_or(match self.is_merged {
                 false => entry.state.word(),
                 true if self.catalog.get(&entry.id).is_none() && !entry.has_short_id() => "no longer a stack",
                 true if is_elsewhere(&entry.id) => "no longer in this scope",

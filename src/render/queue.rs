@@ -16,7 +16,7 @@ use crate::core::text::count;
 
 pub const LEDGER_UNREAD: &str = "The ledger could not be read, so this check cannot allow for merges that have not deployed yet. \
     Give the job `deployments: read`.";
-const WHAT_TO_DO: &str = "Nothing was deployed. Merge the deploy branch into this pull request's branch, so that Sluiceway previews it again. \
+const WHAT_TO_DO: &str = "Nothing was deployed. Update this pull request's branch from its base, so that Sluiceway previews the pull request again. \
     Read the new review, get any approval that it needs, and add the pull request to the queue again.";
 const AFTER_A_FAULT: &str = "Nothing was deployed. Fix the cause, and add the pull request to the queue again.";
 

@@ -158,8 +158,8 @@ impl Report<'_> {
         if people.is_empty() || ids.is_empty() {
             return String::new();
         }
-        let verb = Number::of(ids.len()).pick(["has", "have"]);
-        format!("{} {verb} not deployed in full. {}\n\n", MARKUP.names(&ids), Vec::from_iter(people).join(" "))
+        let verb = Number::of(ids.len()).pick(["is", "are"]);
+        format!("{} {verb} not up to date. {}\n\n", MARKUP.names(&ids), Vec::from_iter(people).join(" "))
     }
 
     fn is_dependent_that_goes_first(&self, blocker: &StackId, outcome: &Outcome) -> bool {
@@ -204,7 +204,7 @@ impl Report<'_> {
         let log = if has_log { self.byline.link("Job log") } else { String::new() };
         let (command, next) = match &standing.next {
             NextStep::NoCommand | NextStep::ResolveState(_) => (None, afterwards(outcome).to_owned()),
-            // Of two stacks that only delete, no command makes the dependency go first within one scope.
+            // If two stacks of one scope only delete, the dependent always goes first. No command changes that, so we offer none.
             NextStep::WaitFor(blocker, _) if self.is_dependent_that_goes_first(blocker, outcome) => {
                 (None, String::new())
             }
@@ -311,7 +311,7 @@ fn skipping_the_order(outcome: &Outcome, blocker: &StackId) -> String {
             "{lead} It may delete objects that {blocker} still uses. It cannot destroy a retired stack while a dependent still has objects."
         ),
         false => format!(
-            "{lead} It does not deploy {blocker}. So this stack must work with {blocker} as it is deployed now, and may need another deploy later."
+            "{lead} It does not deploy {blocker}. So this stack must work with {blocker} as it is deployed now, and may need another command after {blocker} has deployed."
         ),
     }
 }

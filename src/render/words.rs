@@ -61,6 +61,9 @@ impl Markup {
         };
         let reasons: Vec<String> = preview.assumes.iter().take(MOST_NAMES).map(reason).collect();
         let unknown = match preview.assumes.iter().any(|it| !it.unknown.is_empty()) {
+            true if preview.diff.counts().update + preview.diff.counts().replace == 0 => {
+                " Some of those values are known only after the deploy."
+            }
             true => {
                 " Some of those values are known only after the deploy, so a replace or an update may turn out to be unnecessary."
             }
@@ -178,7 +181,7 @@ impl Markup {
             Cause::Unreviewable(source, reason) | Cause::Unreviewed(source, reason) => no_review(source, *reason),
             Cause::DependencyDeployed(id) => {
                 format!(
-                    "It changes only because {} deployed, and no review that still counts showed this diff.",
+                    "It changes only because {} deployed. Either no review showed this diff, or that review is no longer valid.",
                     self.name(id)
                 )
             }
@@ -274,8 +277,10 @@ impl Markup {
     pub fn claim(self, claim: &Claim, stacks: Number) -> Option<String> {
         Some(match claim {
             Claim::Directory(_) => return None,
-            Claim::Named(file) => format!("{} {}", stacks.pick(["it reads", "they read"]), self.name(file)),
-            Claim::Settings(file) => format!("{} changes {} settings", self.name(file), stacks.pick(["its", "their"])),
+            Claim::Named(file) => format!("{} {}", stacks.pick(["it may read", "they may read"]), self.name(file)),
+            Claim::Settings(file) => {
+                format!("{} changes {1} settings or {1} dependents", self.name(file), stacks.pick(["its", "their"]))
+            }
             Claim::Global(file) => format!("{} can change any stack", self.name(file)),
             Claim::Incomplete => "GitHub cannot list all the changed files".to_owned(),
             Claim::Opaque => {

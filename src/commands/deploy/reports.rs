@@ -132,14 +132,17 @@ async fn follow_up(branch_run: BranchRun<'_>, told: &[PullNumber], stacks: &[Set
 fn has_moved_on(settled: &SettledStack) -> bool {
     let state = settled.outcome.result.state();
     let was_waiting = matches!(settled.outcome.was, Some(State::Blocked | State::Waiting));
-    let needs_a_command = matches!(state, State::Moved | State::Unreviewed | State::Held);
+    let needs_a_command = state.has_own_cause();
     let follows_a_dependency = settled.outcome.was.is_none() && !settled.outcome.pulls_of_dependencies.is_empty();
     state != State::Superseded && (settled.attempted || ((was_waiting || follows_a_dependency) && needs_a_command))
 }
 
 fn affecting_pulls(settled: &SettledStack) -> impl Iterator<Item = PullNumber> {
-    let own = settled.changes.iter().filter(|change| change.affects_stack()).filter_map(UndeployedChange::number);
-    own.chain(settled.outcome.pulls_of_dependencies.iter().copied())
+    let own = settled.changes.iter().filter(|change| change.affects_stack());
+    // What deploys by the stack's own review is no news for the pull requests of its dependencies.
+    let is_own_deploy = settled.outcome.result.state() == State::Deployed && own.clone().next().is_some();
+    let of_dependencies = settled.outcome.pulls_of_dependencies.iter().filter(move |_| !is_own_deploy);
+    own.filter_map(UndeployedChange::number).chain(of_dependencies.copied())
 }
 
 /// A report also shows the stacks that block its own, because their commands are the way forward.

@@ -73,7 +73,9 @@ impl<'a> StackRun<'a> {
         };
         let outcome =
             Outcome { deploy_notices: self.notices.take(), stricter_guards, outlook, ..Outcome::new(id, result) };
-        Some(SettledStack::after_turn(outcome, attempted, &before, context.at))
+        let mut settled = SettledStack::after_turn(outcome, attempted, &before, context.at);
+        settled.leave_out_what_is_still_to_come(&context.journal.ledger());
+        Some(settled)
     }
 
     /// Gives the result, and whether a deploy was attempted.

@@ -52,7 +52,9 @@ pub async fn add(
     let changes = changes.collect();
 
     let dependencies = catalog.graph.dependencies_of_all(stacks().map(|stack| &stack.id));
-    let other_ledgers = match !notes.is_ledger_unread && dependencies.iter().any(|id| !run.scope.holds(id)) {
+    let dependents = catalog.graph.dependents(stacks().map(|stack| &stack.id));
+    let reaches_other_scope = dependencies.iter().chain(&dependents).any(|id| !run.scope.holds(id));
+    let other_ledgers = match !notes.is_ledger_unread && reaches_other_scope {
         true => deploy::read_other_ledgers(branch_run)
             .await
             .inspect_err(|_| notes.is_ledger_unread = true)
@@ -63,5 +65,5 @@ pub async fn add(
     let forecaster =
         Forecaster { catalog, scope: run.scope, ledger, other_ledgers: &other_ledgers, changing_elsewhere };
     notes.forecasts = forecaster.forecast(outcomes, changes);
-    notes.lost_reviews = forecaster.lost_reviews(outcomes, &notes.forecasts);
+    notes.side_effects = forecaster.side_effects(outcomes, &notes.forecasts);
 }

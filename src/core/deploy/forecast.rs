@@ -1,6 +1,6 @@
 //! What a merge would do with each previewed stack. We add the pull request to a copy of the ledger, and ask the gate.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::dependents;
 use crate::core::diff::Preview;
@@ -28,31 +28,46 @@ pub struct Forecast {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Obstacle {
     pub id: StackId,
-    pub why: Delay,
+    pub why: ObstacleReason,
     /// Its merged pull requests that have not deployed.
     pub pulls: Vec<PullNumber>,
 }
 
 /// Why an obstacle might not deploy. The variants that are most certain to block come first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Delay {
+pub enum ObstacleReason {
     /// An earlier run has left it in this state.
-    Left(State),
+    LeftUnresolved(State),
     PreviewFailed,
     NeedsCommand,
-    /// It is `waiting`, or it is in another scope and has `deploy: on-request`, or its destroy comes from an unknown
-    /// output. It blocks only if it turns out to have such changes.
+    /// It blocks only if its real plan needs a command. That may be so in three cases:
+    /// - It is `waiting`.
+    /// - It is in another scope, and has `deploy: on-request`.
+    /// - Its preview used an unknown output, and shows a replace or a delete that may prove unnecessary.
     MayNeedCommand,
     InDoubt,
     NeedsApproval,
 }
 
-/// The review of a merged change needs the outputs that a dependency has now, and the pull request deploys that dependency again.
+/// A dependent with undeployed changes that the pull request does not preview, and that its merge affects all the same.
 #[derive(Debug, Clone)]
-pub struct LostReview {
+pub struct SideEffect {
     pub id: StackId,
-    pub pull: PullNumber,
+    /// Its merged pull requests that have not deployed.
+    pub pulls: Vec<PullNumber>,
+    /// The stack of the pull request that it depends on.
     pub dependency: StackId,
+    pub kind: SideEffectKind,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum SideEffectKind {
+    /// Its review relies on the outputs that the dependency has now, and the pull request deploys that dependency again.
+    ReviewExpires,
+    /// The dependency blocks it now, and will be up to date after the merge.
+    Unblocked,
+    /// It has `requireApproval`, so the pull request becomes one more change that needs a second person there.
+    NeedsConsent,
 }
 
 impl Forecast {
@@ -60,10 +75,10 @@ impl Forecast {
         self.approval_not_by.is_none() && self.stop.is_none() && !self.is_in_doubt && self.obstacle.is_none()
     }
 
-    fn as_delay(&self) -> Option<Delay> {
-        let stop = self.stop.as_ref().map(|_| Delay::NeedsCommand);
-        stop.or(self.is_in_doubt.then_some(Delay::InDoubt))
-            .or(self.approval_not_by.as_ref().map(|_| Delay::NeedsApproval))
+    fn as_obstacle(&self) -> Option<ObstacleReason> {
+        let stop = self.stop.as_ref().map(|_| ObstacleReason::NeedsCommand);
+        stop.or(self.is_in_doubt.then_some(ObstacleReason::InDoubt))
+            .or(self.approval_not_by.as_ref().map(|_| ObstacleReason::NeedsApproval))
     }
 }
 
@@ -93,7 +108,8 @@ impl Forecaster<'_> {
         let mut forecasts = BTreeMap::new();
         for stack in &stacks {
             let preview = outcomes[&stack.id].preview().filter(|preview| preview.denial.is_none());
-            let Some(forecast) = preview.and_then(|preview| self.alone(stack, preview, &merged, position)) else {
+            let Some(forecast) = preview.and_then(|preview| self.ignoring_obstacles(stack, preview, &merged, position))
+            else {
                 continue;
             };
             forecasts.insert(stack.id.clone(), forecast);
@@ -111,23 +127,61 @@ impl Forecaster<'_> {
         forecasts
     }
 
-    /// The undeployed stacks that the pull request does not preview, and whose reviews its deploys will end.
-    pub fn lost_reviews(&self, outcomes: &[Outcome], forecasts: &BTreeMap<StackId, Forecast>) -> Vec<LostReview> {
-        let lost = |id: &StackId| {
-            let changes = self.ledger.history(id).undeployed_at(Position::MAX);
-            let newest = changes.iter().rfind(|change| change.affects_stack())?;
-            let replay = Replay::of(self.ledger, std::slice::from_ref(newest))?.ok()?;
-            let dependency =
-                replay.assumptions.into_iter().map(|it| it.dependency).find(|it| forecasts.contains_key(it))?;
-            Some(LostReview { id: id.clone(), pull: newest.number()?, dependency })
+    pub fn side_effects(&self, outcomes: &[Outcome], forecasts: &BTreeMap<StackId, Forecast>) -> Vec<SideEffect> {
+        let previewed: BTreeMap<&StackId, &Outcome> = outcomes.iter().map(|outcome| (&outcome.id, outcome)).collect();
+        let dependents = self.catalog.graph.dependents(previewed.keys().copied()).into_iter();
+        let undeployed = dependents.filter(|id| !previewed.contains_key(id) && self.history(id).unresolved.is_some());
+        undeployed.filter_map(|id| self.side_effect(self.catalog.get(id)?, &previewed, forecasts)).collect()
+    }
+
+    fn side_effect(
+        &self,
+        stack: &Stack,
+        previewed: &BTreeMap<&StackId, &Outcome>,
+        forecasts: &BTreeMap<StackId, Forecast>,
+    ) -> Option<SideEffect> {
+        let (history, dependencies) = (self.history(&stack.id), self.catalog.graph.dependencies(&stack.id));
+        let expires = || {
+            let newest = history.undeployed_at(Position::MAX).into_iter().rfind(UndeployedChange::affects_stack)?;
+            let replay = Replay::of(self.ledger, &[newest])?.ok()?;
+            replay.assumptions.into_iter().map(|it| it.dependency).find(|it| forecasts.contains_key(it))
         };
-        let previewed: BTreeSet<&StackId> = outcomes.iter().map(|outcome| &outcome.id).collect();
-        let readers = self.catalog.graph.dependents(forecasts.keys()).into_iter();
-        readers.filter(|id| !previewed.contains(id)).filter_map(lost).collect()
+        let unblocked = || {
+            let may_catch_up = |id: &&StackId| match forecasts.get(*id) {
+                Some(forecast) => forecast.stop.is_none(),
+                None => previewed.get(id).is_some_and(|outcome| outcome.state() == State::InSync),
+            };
+            let mut blocking = dependencies.iter().copied().filter(|id| self.left_unresolved(id).is_some());
+            let first = blocking.next().filter(may_catch_up)?;
+            let was_waiting = matches!(history.unresolved, Some(State::Blocked | State::Waiting));
+            (was_waiting && blocking.all(|id| may_catch_up(&id))).then(|| first.clone())
+        };
+        let needs_consent = || {
+            let deploying = stack.settings.depends_on.iter().find(|id| forecasts.contains_key(*id));
+            deploying.filter(|_| history.guards_at(Position::MAX, &stack.settings).require_approval).cloned()
+        };
+        let (kind, dependency) = (expires().map(|id| (SideEffectKind::ReviewExpires, id)))
+            .or_else(|| unblocked().map(|id| (SideEffectKind::Unblocked, id)))
+            .or_else(|| needs_consent().map(|id| (SideEffectKind::NeedsConsent, id)))?;
+        Some(SideEffect { id: stack.id.clone(), pulls: history.undeployed_pulls(), dependency, kind })
+    }
+
+    /// A stack that is only blocked does not count, because whatever blocks it is named in its place.
+    fn left_unresolved(&self, id: &StackId) -> Option<ObstacleReason> {
+        self.history(id)
+            .unresolved
+            .filter(|state| state.is_unresolved() && *state != State::Blocked)
+            .map(ObstacleReason::LeftUnresolved)
     }
 
     /// The forecast if no other stack were in the way.
-    fn alone(&self, stack: &Stack, preview: &Preview, merged: &Ledger, position: Position) -> Option<Forecast> {
+    fn ignoring_obstacles(
+        &self,
+        stack: &Stack,
+        preview: &Preview,
+        merged: &Ledger,
+        position: Position,
+    ) -> Option<Forecast> {
         let mut changes = merged.history(&stack.id).undeployed_at(position);
         let gather = |changes: &[UndeployedChange]| {
             Facts::gather(stack, (self.catalog, self.scope), changes, (merged, position), &JobId::new("forecast"))
@@ -162,10 +216,11 @@ impl Forecaster<'_> {
         let is_retired = |id: &StackId| self.catalog.get(id).is_some_and(|it| it.settings.destroy);
         // Of two stacks that only delete, the dependent goes first.
         // But deletes that come from planned outputs appear only after the dependency has deployed.
-        let follows =
+        let uses_planned_outputs =
             |id: &StackId| outcomes.get(id).and_then(|it| it.preview()).is_some_and(|it| !it.assumes.is_empty());
         let goes_last = |dependency: &StackId, dependent: &StackId| {
-            is_retired(dependency) || (only_deletes(dependency) && only_deletes(dependent) && !follows(dependent))
+            is_retired(dependency)
+                || (only_deletes(dependency) && only_deletes(dependent) && !uses_planned_outputs(dependent))
         };
         let dependencies = graph.dependencies(&stack.id).into_iter().filter(|id| !goes_last(id, &stack.id));
         let dependents = graph
@@ -179,24 +234,22 @@ impl Forecaster<'_> {
             forecasts.get(id).is_some_and(|forecast| forecast.stop == Some(Cause::Destroys))
                 && preview.is_some_and(|it| it.assumes.iter().any(|assumption| !assumption.unknown.is_empty()))
         };
-        let delay = |id: &StackId| {
-            let left = self.history(id).unresolved.filter(|state| state.is_unresolved() && *state != State::Blocked);
+        let reason = |id: &StackId| {
+            let left = self.left_unresolved(id);
             let why = match outcomes.get(id).map(|outcome| outcome.state()) {
-                Some(State::Failed) => Some(Delay::PreviewFailed),
-                Some(State::Waiting) => Some(Delay::MayNeedCommand),
+                Some(State::Failed) => Some(ObstacleReason::PreviewFailed),
+                Some(State::Waiting) => Some(ObstacleReason::MayNeedCommand),
                 Some(State::Skipped) => None,
-                Some(_) if may_destroy_nothing(id) => Some(Delay::MayNeedCommand),
-                Some(_) if let Some(forecast) = forecasts.get(id) => forecast.as_delay(),
-                Some(_) => left.filter(|_| self.history(id).has_unfinished_steps()).map(Delay::Left),
-                None => left.map(Delay::Left).or(self.is_held_elsewhere(id).then_some(Delay::MayNeedCommand)),
+                Some(_) if may_destroy_nothing(id) => Some(ObstacleReason::MayNeedCommand),
+                Some(_) if let Some(forecast) = forecasts.get(id) => forecast.as_obstacle(),
+                Some(_) => left.filter(|_| self.history(id).has_unfinished_steps()),
+                None => left.or(self.is_held_elsewhere(id).then_some(ObstacleReason::MayNeedCommand)),
             };
-            why.filter(|why| !(needs_approval && *why == Delay::NeedsApproval))
+            why.filter(|why| !(needs_approval && *why == ObstacleReason::NeedsApproval))
         };
-        let delays = dependencies.chain(dependents).filter_map(|id| Some((delay(id)?, graph.rank(id), id)));
-        let (why, _, id) = delays.min()?;
-        let changes = self.history(id).undeployed_at(Position::MAX);
-        let pulls = changes.iter().filter(|change| change.affects_stack()).filter_map(UndeployedChange::number);
-        Some(Obstacle { id: id.clone(), why, pulls: pulls.collect() })
+        let reasons = dependencies.chain(dependents).filter_map(|id| Some((reason(id)?, graph.rank(id), id)));
+        let (why, _, id) = reasons.min()?;
+        Some(Obstacle { id: id.clone(), why, pulls: self.history(id).undeployed_pulls() })
     }
 
     fn history(&self, id: &StackId) -> &StackHistory {

@@ -11,7 +11,7 @@ use crate::core::diff::Preview;
 use crate::core::gate::{Authority, Blocker};
 use crate::core::ids::StackId;
 use crate::core::outcome::{Outcome, StackResult};
-use crate::core::stack::{Catalog, DependencyGraph, Stack};
+use crate::core::stack::{Catalog, DependencyGraph, ReadsOutputs, Stack};
 use crate::core::state::State;
 
 pub struct Schedule<'a> {
@@ -26,6 +26,8 @@ pub struct Schedule<'a> {
     /// The stacks that did not deploy and so block others, those of other scopes included.
     blockers: BTreeMap<StackId, Blocker>,
     deployed: BTreeSet<StackId>,
+    /// Those of them whose deploy is known to have left their outputs alone.
+    kept_outputs: BTreeSet<StackId>,
 }
 
 pub struct Turn<'a> {
@@ -53,6 +55,7 @@ impl<'a> Schedule<'a> {
             sent_back: BTreeSet::new(),
             blockers,
             deployed: BTreeSet::new(),
+            kept_outputs: BTreeSet::new(),
         }
     }
 
@@ -103,9 +106,13 @@ impl<'a> Schedule<'a> {
         if has_applied || settled.was_deployed_outside {
             self.deployed.insert(stack.id.clone());
         }
+        if outcome.result.state() == State::Deployed && !outcome.changes_outputs() {
+            self.kept_outputs.insert(stack.id.clone());
+        }
         self.note_if_blocking(outcome);
         let is_from_earlier_run = matches!(self.role(&stack.id), Role::LeftUndeployed | Role::PossibleBlocker);
-        outcome.carried = is_from_earlier_run && !settled.attempted && !self.follows_a_deploy(stack);
+        outcome.carried =
+            is_from_earlier_run && !settled.attempted && !self.is_affected_by_a_deploy(stack, outcome.was);
         self.order.end(&stack.id);
     }
 
@@ -163,6 +170,15 @@ impl<'a> Schedule<'a> {
 
     fn follows_a_deploy(&self, stack: &Stack) -> bool {
         stack.settings.depends_on.iter().any(|id| self.deployed.contains(id))
+    }
+
+    /// A stack that was stopped for a reason of its own stays as it was, unless it may get new outputs.
+    fn is_affected_by_a_deploy(&self, stack: &Stack, was: Option<State>) -> bool {
+        let brings_outputs = |id: &StackId| self.deployed.contains(id) && !self.kept_outputs.contains(id);
+        match was.is_some_and(State::has_own_cause) {
+            true => stack.reads_outputs != ReadsOutputs::No && stack.settings.depends_on.iter().any(brings_outputs),
+            false => self.follows_a_deploy(stack),
+        }
     }
 
     fn waiting_dependents(&self, stack: &Stack) -> Vec<&'a Stack> {

@@ -7,7 +7,7 @@ use crate::core::gate::Authority;
 use crate::core::ids::StackId;
 use crate::core::ledger::Ledger;
 use crate::core::outcome::Outcome;
-use crate::core::stack::{Catalog, Scope, Stack};
+use crate::core::stack::{Catalog, ReadsOutputs, Scope, Stack};
 use crate::core::state::State;
 use crate::core::text::did_you_mean;
 
@@ -68,7 +68,7 @@ impl<'a> Selector<'a, '_> {
     pub fn for_push(&self) -> Selection<'a> {
         let mut selection = Selection::new();
         for stack in self.catalog.within(self.scope) {
-            if self.has_own_change(&stack.id) {
+            if self.has_own_change(stack) {
                 add(&mut selection, stack, Role::Changed);
             } else if self.needs_preview(&stack.id) {
                 add(&mut selection, stack, Role::LeftUndeployed);
@@ -153,11 +153,14 @@ impl<'a> Selector<'a, '_> {
     }
 
     /// Whether the stack has a change, or a dependency's deploy, that this run is responsible for.
-    fn has_own_change(&self, id: &StackId) -> bool {
+    fn has_own_change(&self, Stack { id, reads_outputs, .. }: &Stack) -> bool {
         let (history, position) = (self.ledger.history(id), self.at.position);
+        let stays_as_it_was =
+            *reads_outputs == ReadsOutputs::No && history.unresolved.is_some_and(State::has_own_cause);
         let changed = history.undeployed_at(position).last().map(|change| change.position);
         let upstream = history.upstream_deploy.as_ref().map(|it| it.position).filter(|it| *it <= position);
-        self.at.own_push.contains_key(id) || changed.max(upstream) > Some(self.at.own_after)
+        self.at.own_push.contains_key(id)
+            || changed.max(upstream.filter(|_| !stays_as_it_was)) > Some(self.at.own_after)
     }
 
     fn needs_preview(&self, id: &StackId) -> bool {

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::run_position::RunPosition;
 use crate::core::diff::{Change, DiffHash, Preview, Refresh};
 use crate::core::failure::{Failure, Reason};
-use crate::core::gate::{Authority, Blocker, Cause, Facts, doubt, outlook::Outlook};
+use crate::core::gate::{Authority, Blocker, Cause, Facts, assumptions, doubt, outlook::Outlook};
 use crate::core::ids::{JobId, StackId};
 use crate::core::ledger::{Consent, Ledger, Position, PreviewedAt, StackEvent, StackHistory, UndeployedChange, change};
 use crate::core::markup::Markup;
@@ -75,6 +75,15 @@ impl SettledStack {
         }
         settled
     }
+
+    /// A deploy that has gone ahead of a dependency lacks the changes that come only through that dependency's outputs.
+    pub fn leave_out_what_is_still_to_come(&mut self, ledger: &Ledger) {
+        if self.outcome.result.state() == State::Deployed {
+            for change in self.changes.extract_if(.., |change| assumptions::is_still_to_come(ledger, change)) {
+                self.outcome.pulls.retain(|number| change.number() != Some(*number));
+            }
+        }
+    }
 }
 
 fn with_past(outcome: Outcome, history: &StackHistory) -> Outcome {
@@ -131,7 +140,8 @@ pub fn settle(
     // Take the command's consent first. The code below may replace `result` with a failure, and we must still store it.
     let consent = match &result {
         StackResult::Stopped(_, Cause::CommandLacksConsent(missing, _)) => missing.to_keep.clone(),
-        // An earlier command of the same comment may lack a second person. This one counts when that person posts them all.
+        // The stack may be blocked because an earlier command of the same comment still needs a second person.
+        // We keep this stack's command as a consent, so that it counts when the second person posts the same block.
         StackResult::Stopped(_, Cause::Blocked(_)) => command,
         _ => None,
     };

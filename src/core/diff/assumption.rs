@@ -43,7 +43,8 @@ impl Assumption {
         same.sensitive.extend(self.sensitive);
     }
 
-    /// Tells the dependency's reviewed deploy from one with the same diff whose unknown inputs came from elsewhere.
+    /// The sum of the dependency's diff, added to `further_up`. Two deploys can have the same diff, and yet get their
+    /// unknown inputs from different diffs further up. This value differs between them.
     pub fn sum_of_chain(&self) -> Option<Digest> {
         self.sum.map(|sum| self.further_up.into_iter().fold(sum, |sum, further_up| sum + further_up))
     }

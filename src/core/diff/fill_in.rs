@@ -58,7 +58,8 @@ fn fits_as_set(assumed: &[Outline], real: &[Outline]) -> bool {
         && new.iter().all(|item| assign(item, &open, &mut taken_by, &mut vec![false; open.len()]))
 }
 
-/// Gives the real member an open member of its own to fill in. It may take that of an earlier one, which then needs another.
+/// Matches `item` to a member of `open` that it fills in, and says whether that worked. Those members have unknown parts,
+/// and each takes one item. If all that fit are taken, we try to move an earlier item to another member.
 fn assign<'o>(item: &'o Outline, open: &[&Outline], taken_by: &mut [Option<&'o Outline>], tried: &mut [bool]) -> bool {
     let fits = |index: &usize| open[*index].is_filled_in_by(item);
     let free = (0..open.len()).filter(|index| taken_by[*index].is_none()).find(fits);

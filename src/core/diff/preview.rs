@@ -175,13 +175,13 @@ impl Preview {
         std::iter::once((self.hash, self.sum)).chain(without_origins).chain(with_file_locations)
     }
 
-    /// The sums of the diffs that planned the unknown or sensitive outputs which this preview has used.
+    /// Adds up `sum_of_chain` for each dependency that gave this preview an unknown or sensitive output.
     pub fn further_up(&self) -> Option<Digest> {
         let inexact = self.assumes.iter().filter(|assumption| !assumption.is_exact());
         inexact.filter_map(Assumption::sum_of_chain).reduce(|sum, it| sum + it)
     }
 
-    /// What [`Assumption::sum_of_chain`] is for a dependent that was reviewed together with this diff.
+    /// The value that [`Assumption::sum_of_chain`] gives in a dependent that was reviewed together with this diff.
     pub fn sum_of_chain(&self) -> Option<Digest> {
         let reviewed = self.fills_in.as_deref().unwrap_or(self);
         Assumption { sum: reviewed.sum, further_up: reviewed.further_up(), ..Assumption::default() }.sum_of_chain()

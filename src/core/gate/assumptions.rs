@@ -38,6 +38,11 @@ pub fn awaited(ledger: &Ledger, changes: &[UndeployedChange]) -> Option<Blocker>
     assuming(changes).find_map(|(position, it)| it.assumes.iter().find_map(|one| still_to_deploy(position, one)))
 }
 
+/// Whether the change reaches the stack only through outputs, and the dependency has yet to deploy those.
+pub fn is_still_to_come(ledger: &Ledger, change: &UndeployedChange) -> bool {
+    !change.direct && awaited(ledger, std::slice::from_ref(change)).is_some()
+}
+
 /// The newest review that used unknown or sensitive outputs. The gate must preview the stack again with those outputs
 /// marked in the same way.
 pub struct Replay {

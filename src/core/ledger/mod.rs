@@ -188,11 +188,7 @@ impl Ledger {
 
     /// For each stack, the merged pull requests whose changes to it have not deployed yet.
     pub fn undeployed_pulls(&self) -> BTreeMap<StackId, Vec<PullNumber>> {
-        let pulls = |history: &StackHistory| -> Vec<PullNumber> {
-            let changes = history.undeployed_at(Position::MAX);
-            changes.iter().filter(|change| change.affects_stack()).filter_map(|change| change.number()).collect()
-        };
-        let all = self.histories.iter().map(|(id, history)| (id.clone(), pulls(history)));
+        let all = self.histories.iter().map(|(id, history)| (id.clone(), history.undeployed_pulls()));
         all.filter(|(_, pulls)| !pulls.is_empty()).collect()
     }
 

@@ -12,18 +12,20 @@ use crate::core::state::State;
 use crate::render::words::Number;
 
 /// What follows the names of some stacks: a verb for one stack and for several, and the rest of the note.
-pub type Saying = ([&'static str; 2], String);
+pub type NoteText = ([&'static str; 2], String);
 
-const NEEDS_A_COMMAND: &str = "A waiting stack that then has changes will need a command.";
+const NEEDS_A_COMMAND: &str = "If there are changes once the dependency has deployed, they will need a deploy command.";
 
 impl Previews<'_> {
     pub(super) fn notes_on_the_chain(&self, notable: &Notable<'_>) -> Vec<String> {
-        let (assumed, waiting) =
-            (self.alike(self.outcomes.iter(), assumed), self.alike(notable.waiting.iter().copied(), waiting));
+        let (assumed, waiting) = (
+            self.grouped_notes(self.outcomes.iter(), assumed),
+            self.grouped_notes(notable.waiting.iter().copied(), waiting),
+        );
         let elsewhere = self.notes.readers_elsewhere.iter().take(MOST_REASONS).map(|(id, readers)| {
             let verbs = Number::of(readers.len()).pick(["waits: it reads", "wait: each reads"]);
             format!(
-                "{} {verbs} the outputs of {}, which is in another scope. A preview gets the new outputs only after that stack has deployed. {NEEDS_A_COMMAND}",
+                "{} {verbs} the outputs of {}, which is in another scope. New outputs reach another scope only after their deploy. {NEEDS_A_COMMAND}",
                 MARKUP.names(readers),
                 MARKUP.name(id)
             )
@@ -41,10 +43,10 @@ impl Previews<'_> {
     }
 
     /// One note for all stacks to which `say` gives the same text.
-    pub(super) fn alike<'o>(
+    pub(super) fn grouped_notes<'o>(
         &self,
         outcomes: impl Iterator<Item = &'o Outcome>,
-        say: impl Fn(&Self, &Outcome) -> Option<Saying>,
+        say: impl Fn(&Self, &Outcome) -> Option<NoteText>,
     ) -> Vec<String> {
         let mut groups: BTreeMap<_, Vec<&StackId>> = BTreeMap::new();
         outcomes.for_each(|outcome| {
@@ -75,7 +77,7 @@ impl Previews<'_> {
     }
 }
 
-fn assumed(previews: &Previews<'_>, outcome: &Outcome) -> Option<Saying> {
+fn assumed(previews: &Previews<'_>, outcome: &Outcome) -> Option<NoteText> {
     let because = MARKUP.assumptions(outcome.preview()?)?;
     let is_claimed = previews.notes.claims.is_empty() || previews.notes.claims.contains_key(&outcome.id);
     Some(match !is_claimed && (outcome.has_changes() || outcome.changes_outputs()) {
@@ -84,7 +86,7 @@ fn assumed(previews: &Previews<'_>, outcome: &Outcome) -> Option<Saying> {
     })
 }
 
-fn waiting(_: &Previews<'_>, outcome: &Outcome) -> Option<Saying> {
+fn waiting(_: &Previews<'_>, outcome: &Outcome) -> Option<NoteText> {
     let failure = outcome.result.failure().filter(|_| !lacks_a_state(outcome))?;
     let at = failure.location.as_ref().map(|location| format!(" See {}.", MARKUP.place(location))).unwrap_or_default();
     let why = match &failure.detail {

@@ -1,17 +1,18 @@
 //! What the review says that the merge will do with each stack.
 
-use super::{MARKUP, MOST_REASONS, Previews, chain::Saying};
-use crate::core::deploy::forecast::{Delay, Forecast, LostReview, Obstacle};
+use super::{MARKUP, MOST_REASONS, Previews, chain::NoteText};
+use crate::core::deploy::forecast::{Forecast, Obstacle, ObstacleReason, SideEffect, SideEffectKind};
 use crate::core::gate::Cause;
+use crate::core::ids::PullNumber;
 use crate::core::markup::{MOST_NAMES, listed};
 use crate::core::outcome::Outcome;
 use crate::core::state::State;
 
-const UNREAD: &str = "Whether an earlier merge holds these stacks back is unknown, because this job could not read the ledger. It needs `deployments: read` for that.";
+const LEDGER_UNREAD: &str = "Whether an earlier merge holds these stacks back is unknown, because this job could not read the ledger. It needs `deployments: read` for that.";
 
-/// The one thing to say of a stack in the headline and the table. The first that fits counts.
+/// A stack's label in the headline and the table. If several apply, [`Self::of`] picks one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Fate {
+pub enum OnMerge {
     Deploys,
     NeedsApproval,
     Held,
@@ -20,10 +21,12 @@ pub enum Fate {
     InDoubt,
 }
 
-impl Fate {
+impl OnMerge {
     fn of(forecast: &Forecast) -> Self {
         match forecast.obstacle.as_ref().map(|obstacle| obstacle.why) {
-            Some(Delay::Left(_) | Delay::PreviewFailed | Delay::NeedsCommand) => Self::Blocked,
+            Some(ObstacleReason::LeftUnresolved(_) | ObstacleReason::PreviewFailed | ObstacleReason::NeedsCommand) => {
+                Self::Blocked
+            }
             _ if forecast.stop.is_some() => Self::Held,
             _ if forecast.is_in_doubt => Self::InDoubt,
             _ if forecast.approval_not_by.is_some() => Self::NeedsApproval,
@@ -61,48 +64,66 @@ impl Previews<'_> {
         self.notes.forecasts.get(&outcome.id).filter(|_| self.deploys())
     }
 
-    pub(super) fn fate(&self, outcome: &Outcome) -> Fate {
-        self.forecast(outcome).map_or(Fate::Deploys, Fate::of)
+    pub(super) fn on_merge(&self, outcome: &Outcome) -> OnMerge {
+        self.forecast(outcome).map_or(OnMerge::Deploys, OnMerge::of)
     }
 
     pub(super) fn notes_on_the_merge(&self) -> Vec<String> {
-        let sayings: [fn(&Outcome, &Forecast) -> Option<Saying>; 5] =
+        let kinds_of_note: [fn(&Outcome, &Forecast) -> Option<NoteText>; 5] =
             [blocked, stopped, in_doubt, approval, empty_deploy];
-        let notes =
-            sayings.into_iter().flat_map(|say| self.alike(self.outcomes.iter(), |_, it| say(it, self.forecast(it)?)));
+        let notes = kinds_of_note
+            .into_iter()
+            .flat_map(|say| self.grouped_notes(self.outcomes.iter(), |_, it| say(it, self.forecast(it)?)));
         let is_unknown = self.notes.is_ledger_unread && self.outcomes.iter().any(|it| self.forecast(it).is_some());
-        let lost = self.notes.lost_reviews.iter().filter(|_| self.deploys()).take(MOST_REASONS).map(lost_review);
-        notes.chain(lost).chain(is_unknown.then(|| UNREAD.to_owned())).collect()
+        let side_effects =
+            self.notes.side_effects.iter().filter(|_| self.deploys()).take(MOST_REASONS).map(side_effect);
+        notes.chain(side_effects).chain(is_unknown.then(|| LEDGER_UNREAD.to_owned())).collect()
     }
 }
 
-fn lost_review(LostReview { id, pull, dependency }: &LostReview) -> String {
+fn side_effect(SideEffect { id, pulls, dependency, kind }: &SideEffect) -> String {
     let (id, dependency) = (MARKUP.name(id), MARKUP.name(dependency));
-    format!(
-        "{id} has not deployed the change from #{pull}, and the review of that change counts only until {dependency} deploys again. \
-         So once this pull request has deployed {dependency}, {id} will need a command, and the deploy job may fail for that reason. To avoid that, deploy {id} first."
-    )
+    let effect = match kind {
+        SideEffectKind::ReviewExpires => format!(
+            "Their review relies on the present outputs of {dependency}, so it expires when this pull request deploys {dependency}. \
+             {id} will then need a deploy command, and the deploy job may fail. To avoid that, deploy {id} before you merge."
+        ),
+        SideEffectKind::Unblocked => format!(
+            "They wait for {dependency}. **If this merge brings {dependency} up to date, they may deploy with it,** along with any replace or delete in them. \
+             This comment does not show them, but `/sluiceway status` on a merged pull request does."
+        ),
+        SideEffectKind::NeedsConsent => format!(
+            "{id} has `requireApproval` and depends on {dependency}. So its next deploy will also need a second person's consent to this pull request."
+        ),
+    };
+    format!("{id} has undeployed changes{}. {effect}", from_pulls(pulls))
 }
 
-fn blocked(_: &Outcome, forecast: &Forecast) -> Option<Saying> {
-    let Obstacle { id, why, pulls } = forecast.obstacle.as_ref()?;
+fn from_pulls(pulls: &[PullNumber]) -> String {
     let numbers = Vec::from_iter(pulls.iter().rev().take(MOST_NAMES).rev().map(|number| format!("#{number}")));
-    let from = if numbers.is_empty() { String::new() } else { format!(" from {}", listed(numbers)) };
+    if numbers.is_empty() { String::new() } else { format!(" from {}", listed(numbers)) }
+}
+
+fn blocked(_: &Outcome, forecast: &Forecast) -> Option<NoteText> {
+    let Obstacle { id, why, pulls } = forecast.obstacle.as_ref()?;
     let (is_sure, which) = match why {
-        Delay::Left(State::Failed) => (true, "which has failed".to_owned()),
-        Delay::Left(State::Moved) => (true, "whose diff no longer matches its review".to_owned()),
-        Delay::Left(state) => (true, format!("which is {}", state.word())),
-        Delay::PreviewFailed => (true, "whose preview has failed".to_owned()),
-        Delay::NeedsCommand => (true, "which will need a command".to_owned()),
-        Delay::MayNeedCommand => (false, "which may need a command".to_owned()),
-        Delay::InDoubt => (false, "whose state is in doubt".to_owned()),
-        Delay::NeedsApproval => (false, "which needs an approval".to_owned()),
+        ObstacleReason::LeftUnresolved(State::Failed) => (true, "which has failed".to_owned()),
+        ObstacleReason::LeftUnresolved(State::Moved) => (true, "whose diff no longer matches its review".to_owned()),
+        ObstacleReason::LeftUnresolved(state) => (true, format!("which is {}", state.word())),
+        ObstacleReason::PreviewFailed => (true, "whose preview has failed".to_owned()),
+        ObstacleReason::NeedsCommand => (true, "which will need a command".to_owned()),
+        ObstacleReason::MayNeedCommand => (false, "which may need a command".to_owned()),
+        ObstacleReason::InDoubt => (false, "whose state is in doubt".to_owned()),
+        ObstacleReason::NeedsApproval => (false, "which needs an approval".to_owned()),
     };
     let verbs = if is_sure { ["is", "are"] } else { ["may be"; 2] };
-    Some((verbs, format!("blocked by {}{from}, {which}.", MARKUP.name(id))))
+    let id = MARKUP.name(id);
+    let from =
+        if pulls.is_empty() { String::new() } else { format!(" {id} has undeployed changes{}.", from_pulls(pulls)) };
+    Some((verbs, format!("blocked by {id}, {which}.{from}")))
 }
 
-fn stopped(outcome: &Outcome, forecast: &Forecast) -> Option<Saying> {
+fn stopped(outcome: &Outcome, forecast: &Forecast) -> Option<NoteText> {
     let preview = outcome.preview()?;
     let rest = match forecast.stop.as_ref()? {
         // A warning says all about it.
@@ -119,22 +140,24 @@ fn stopped(outcome: &Outcome, forecast: &Forecast) -> Option<Saying> {
     Some((["is", "are"], rest))
 }
 
-fn in_doubt(_: &Outcome, forecast: &Forecast) -> Option<Saying> {
+fn in_doubt(_: &Outcome, forecast: &Forecast) -> Option<NoteText> {
     let rest = "a state in doubt: an earlier deploy failed, or has not reported its end. The diff may lack changes, which would then need a repair command.";
     (forecast.is_in_doubt && !matches!(forecast.stop, Some(Cause::StateNotSaved(_))))
         .then(|| (["has", "have"], rest.to_owned()))
 }
 
-fn approval(_: &Outcome, forecast: &Forecast) -> Option<Saying> {
+fn approval(_: &Outcome, forecast: &Forecast) -> Option<NoteText> {
     let authors = forecast.approval_not_by.as_ref()?;
     let other = if authors.is_empty() { String::new() } else { format!(" other than {}", MARKUP.names(authors)) };
     Some((
         ["needs", "need"],
-        format!("an approval that is given after this diff appeared, by somebody with write access{other}."),
+        format!(
+            "an approval from somebody{other} who has write access. One from before this diff appeared does not count."
+        ),
     ))
 }
 
-fn empty_deploy(outcome: &Outcome, forecast: &Forecast) -> Option<Saying> {
+fn empty_deploy(outcome: &Outcome, forecast: &Forecast) -> Option<NoteText> {
     let is_empty = !outcome.has_changes() && !outcome.changes_outputs() && !forecast.is_in_doubt;
     is_empty.then(|| (["has", "have"], "no changes, but `deployInSync` asks for a deploy.".to_owned()))
 }

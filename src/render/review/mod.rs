@@ -10,7 +10,7 @@ use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
 };
 
-use forecast::Fate;
+use forecast::OnMerge;
 pub use kept::KeptReview;
 pub use notes::{Notes, RenameCaveat, StaleBase};
 
@@ -79,7 +79,7 @@ impl Previews<'_> {
         }
         notable.kept.iter().for_each(|kept| page.text(Priority::Warning, kept.render()));
         self.add_notices(&mut page);
-        add_table(&mut page, &notable.pending, self.deploys().then_some(&|outcome| self.fate(outcome)));
+        add_table(&mut page, &notable.pending, self.deploys().then_some(&|outcome| self.on_merge(outcome)));
         let notes = [self.notes_on_stacks(&notable), self.notes_on_the_run(&notable)].concat();
         if !notes.is_empty() {
             page.text(Priority::Warning, notes.iter().map(|note| format!("- {note}\n")).collect::<String>() + "\n");
@@ -118,10 +118,10 @@ impl Previews<'_> {
     }
 
     fn headline(&self, notable: &Notable<'_>) -> String {
-        let mut by_fate: BTreeMap<Fate, usize> = BTreeMap::new();
-        notable.pending.iter().for_each(|outcome| *by_fate.entry(self.fate(outcome)).or_default() += 1);
-        let changing = by_fate.into_iter().map(|(fate, number)| {
-            (number, if self.deploys() { fate.in_headline() } else { ["has changes", "have changes"] })
+        let mut by_label: BTreeMap<OnMerge, usize> = BTreeMap::new();
+        notable.pending.iter().for_each(|outcome| *by_label.entry(self.on_merge(outcome)).or_default() += 1);
+        let changing = by_label.into_iter().map(|(label, number)| {
+            (number, if self.deploys() { label.in_headline() } else { ["has changes", "have changes"] })
         });
         let others = [
             (notable.waiting.len(), ["waits", "wait"]),
@@ -233,12 +233,12 @@ fn add_diffs(page: &mut Page, pending: &[&Outcome]) {
 }
 
 /// It has only the columns that some stack fills, so that long ids fit beside them.
-fn add_table(page: &mut Page, pending: &[&Outcome], fate: Option<&dyn Fn(&Outcome) -> Fate>) {
+fn add_table(page: &mut Page, pending: &[&Outcome], label: Option<&dyn Fn(&Outcome) -> OnMerge>) {
     const COLUMNS: [(&str, &str); 5] =
         [("Create", ""), ("Update", ""), ("Replace", "**"), ("Delete", "**"), ("Tracking", "")];
     let row = |outcome: &&Outcome| {
-        let (preview, fate) = (outcome.preview()?, fate.map(|of| format!(" {} |", of(outcome).in_table())));
-        Some((preview.diff.stack_id().clone(), preview.hash, preview.diff.counts(), fate.unwrap_or_default()))
+        let (preview, label) = (outcome.preview()?, label.map(|of| format!(" {} |", of(outcome).in_table())));
+        Some((preview.diff.stack_id().clone(), preview.hash, preview.diff.counts(), label.unwrap_or_default()))
     };
     let rows: Vec<_> = pending.iter().filter_map(row).collect();
     let number = |counts: &Counts, column: usize| {
@@ -247,15 +247,15 @@ fn add_table(page: &mut Page, pending: &[&Outcome], fate: Option<&dyn Fn(&Outcom
     let filled: Vec<usize> =
         (0..COLUMNS.len()).filter(|&column| rows.iter().any(|(_, _, counts, _)| number(counts, column) > 0)).collect();
     let titles: String = filled.iter().map(|&column| format!(" {} |", COLUMNS[column].0)).collect();
-    let (fate_title, fate_rule) = if fate.is_some() { (" On merge |", "---|") } else { ("", "") };
-    let head = format!("| Stack |{titles}{fate_title} Hash |\n|---|{}{fate_rule}---|\n", "--:|".repeat(filled.len()));
-    let lines = rows.iter().map(|(id, hash, counts, fate)| {
+    let (label_title, label_rule) = if label.is_some() { (" On merge |", "---|") } else { ("", "") };
+    let head = format!("| Stack |{titles}{label_title} Hash |\n|---|{}{label_rule}---|\n", "--:|".repeat(filled.len()));
+    let lines = rows.iter().map(|(id, hash, counts, label)| {
         let cells = filled.iter().map(|&column| match (number(counts, column), COLUMNS[column].1) {
             (0, _) => " |".to_owned(),
             (number, bold) => format!(" {bold}{number}{bold} |"),
         });
         let priority = if counts.destroys() > 0 { Priority::DestroyRow } else { Priority::Row };
-        (priority, format!("| {} |{}{fate} `{hash}` |\n", escape::cell(id), cells.collect::<String>()))
+        (priority, format!("| {} |{}{label} `{hash}` |\n", escape::cell(id), cells.collect::<String>()))
     });
     page.table(&head, lines);
 }

@@ -7,7 +7,7 @@ use std::{
 
 use super::{KeptReview, MARKUP, MOST_REASONS, Notable, Previews};
 use crate::adapters::findings::Undeclared;
-use crate::core::deploy::forecast::{Forecast, LostReview};
+use crate::core::deploy::forecast::{Forecast, SideEffect};
 use crate::core::failure::Reason;
 use crate::core::ids::{CommitId, PullNumber, StackId};
 use crate::core::markup::Markup;
@@ -52,7 +52,7 @@ pub struct Notes {
     pub kept: Vec<KeptReview>,
     /// For each stack that has something to deploy.
     pub forecasts: BTreeMap<StackId, Forecast>,
-    pub lost_reviews: Vec<LostReview>,
+    pub side_effects: Vec<SideEffect>,
     pub is_ledger_unread: bool,
     /// For a stack whose outputs change, the stacks of other scopes that read them.
     pub readers_elsewhere: BTreeMap<StackId, Vec<StackId>>,

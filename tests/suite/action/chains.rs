@@ -127,7 +127,7 @@ fn an_error_that_the_outputs_cannot_explain_fails_and_an_unknown_for_each_waits(
     let pull = world.propose(&[net(2), each("UP.all.ids")]);
     world.on_pull(pull).run().ends(0, "app=waiting, net=pending");
     let review = world.said(pull, "review");
-    ["`app` waits", "cannot know `all` until `net` has deployed", "will need a command"]
+    ["`app` waits", "cannot know `all` until `net` has deployed", "will need a deploy command"]
         .iter()
         .for_each(|it| assert_has(&review, it));
     world.merge(pull).run().ends(0, "app=held, net=deployed");

@@ -24,11 +24,14 @@ fn a_stack_behind_a_colleagues_held_change_is_blocked_and_gets_a_command_of_its_
 
     let revert = world.reviewed(&[set("app", 1)]);
     assert_has(&headline(&world, revert), "1 stack is blocked");
-    assert_has(&world.said(revert, "review"), "`app` is blocked by `net` from #1, which is held.");
+    assert_has(
+        &world.said(revert, "review"),
+        "`app` is blocked by `net`, which is held. `net` has undeployed changes from #1.",
+    );
     world.merge(revert).run().ends(0, "app=blocked, net=pending");
     let report = world.said(revert, "report");
     assert_has(report.lines().next().unwrap(), "1 stack did not deploy");
-    assert_has(&report, "`app` has not deployed in full. @author @maintainer");
+    assert_has(&report, "`app` is not up to date. @author @maintainer");
     assert_has(&report, "It does not deploy `net`");
 
     let own = report.lines().find(|line| line.starts_with("/sluiceway ") && line.ends_with(" app")).unwrap();
@@ -41,7 +44,7 @@ fn the_headline_counts_only_what_deploys_and_an_approval_counts_once_it_is_given
     let world = empty_stacks(&["dev", "prod, requireApproval: true"]);
     let pull = world.reviewed(&[set("dev", 1), set("prod", 1)]);
     assert_has(&headline(&world, pull), "1 stack changes when this merges");
-    assert_has(&world.said(pull, "review"), "by somebody with write access other than `author`");
+    assert_has(&world.said(pull, "review"), "from somebody other than `author` who has write access");
     world.github.state().review(pull, "maintainer", "APPROVED");
     world.on_pull(pull).run().expect(0);
     assert_has(&headline(&world, pull), "2 stacks change when this merges");
@@ -57,7 +60,7 @@ fn a_state_is_in_doubt_during_an_apply_and_a_failed_dependency_blocks() {
     assert_has(&world.said(world.reviewed(&[extra("net", "y")]), "review"), "`net` has a state in doubt");
     write(&world.path("state/apply.go"), "");
     applying.finish().ends(1, "net=failed");
-    assert_has(&world.said(world.reviewed(&[set("app", 1)]), "review"), "blocked by `net` from #1, which has failed");
+    assert_has(&world.said(world.reviewed(&[set("app", 1)]), "review"), "blocked by `net`, which has failed");
 }
 
 #[test]
@@ -163,7 +166,10 @@ fn a_review_says_that_its_deploy_ends_the_review_of_a_held_reader() {
     let world = deployed(&entries, &[net(1), reader("app", "net", &holds("UP.id"))]);
     world.merge(world.reviewed(&[net(2)])).run().ends(0, "app=held, net=deployed");
     let pull = world.reviewed(&[extra("net", "x")]);
-    assert_has(&world.said(pull, "review"), "`app` has not deployed the change from #1");
+    assert_has(
+        &world.said(pull, "review"),
+        "`app` has undeployed changes from #1. Their review relies on the present outputs of `net`",
+    );
     world.merge(pull).run().ends(1, "app=moved, net=deployed");
 }
 
@@ -175,4 +181,44 @@ fn a_stack_whose_outputs_will_deploy_is_not_counted_as_in_sync() {
     let pull = world.reviewed(&[output("net", 2), set("other", 1)]);
     assert_has(&world.said(pull, "review"), "\n1 stack is in sync.");
     world.merge(pull).run().ends(0, "app=in-sync, net=deployed, other=deployed");
+}
+
+#[test]
+fn a_revert_that_changes_nothing_says_which_blocked_stack_it_sets_free() {
+    let entries = ["net, deploy: on-request", "app, dependsOn: net"];
+    let world = deployed(&entries, &[set("net", 1), set("app", 1)]);
+    let held = world.reviewed(&[set("net", 2)]);
+    world.merge(held).run().ends(0, "net=held");
+    world.merge(world.reviewed(&[set("app", 2)])).run().ends(0, "app=blocked, net=pending");
+
+    let revert = world.reviewed(&[set("net", 1)]);
+    assert_has(&world.said(revert, "review"), "`app` has undeployed changes from #2. They wait for `net`.");
+    world.merge(revert).run().ends(0, "app=deployed, net=in-sync");
+    assert_eq!(world.comments(held, "report").len(), 1, "nothing of the reverted change has deployed");
+}
+
+#[test]
+fn a_dependent_that_an_earlier_push_left_undeployed_does_not_fail_a_colleagues_merge() {
+    let world = deployed(&["dev", "prod, dependsOn: dev, requireApproval: true"], &[set("dev", 1), set("prod", 1)]);
+    world.push(&[set("prod", 2)]).run().ends(1, "prod=unreviewed");
+    let colleague = world.reviewed(&[set("dev", 2)]);
+    assert_has(&world.said(colleague, "review"), "will also need a second person's consent to this pull request");
+    world.merge(colleague).run().ends(0, "dev=deployed, prod=pending");
+}
+
+#[test]
+fn a_hotfix_that_skips_the_order_is_not_reported_as_the_deploy_of_the_held_change() {
+    let entries = ["net, deploy: unless-destroy", "app, dependsOn: net"];
+    let world = deployed(&entries, &[net(1), reader("app", "net", &holds("UP.id"))]);
+    let held = world.reviewed(&[net(2)]);
+    world.merge(held).run().ends(0, "app=blocked, net=held");
+    let hotfix = world.reviewed(&[extra("app", "image")]);
+    world.merge(hotfix).run().ends(0, "app=blocked, net=pending");
+    let report = world.said(hotfix, "report");
+    let skipping = report.lines().rfind(|line| line.starts_with("/sluiceway ") && line.ends_with(" app")).unwrap();
+    world.say(hotfix, "author", skipping).run().ends(0, "app=deployed");
+
+    assert_eq!(world.comments(held, "report").len(), 1);
+    world.say(held, "author", "/sluiceway status").run().expect(0);
+    assert_has(&world.said(held, "answer"), "| `app` | awaits the outputs of `net` |");
 }

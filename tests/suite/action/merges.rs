@@ -51,7 +51,7 @@ fn a_diff_that_moved_is_refused_and_the_report_says_what_differs() {
     insta::assert_snapshot!(steady(&world.said(second, "report")), @r"
     ### Sluiceway: 1 stack did not deploy
 
-    `app` has not deployed in full. @author @maintainer
+    `app` is not up to date. @author @maintainer
 
     | Stack | Outcome | Changes | Hash |
     |---|---|---|---|

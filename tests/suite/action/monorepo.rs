@@ -67,7 +67,7 @@ fn a_change_to_a_symlinks_target_or_a_module_previews_its_readers_and_says_why()
     let pull = world.reviewed(&[extra("shared", "x"), extra("m", "y")]);
     assert_has(
         &world.said(pull, "review"),
-        "- `a` was previewed because it reads `shared/x.tf`.\n- `b` was previewed because it reads `m/y.tf`.",
+        "- `a` was previewed because it may read `shared/x.tf`.\n- `b` was previewed because it may read `m/y.tf`.",
     );
     world.merge(pull).run().ends(0, "a=deployed, b=deployed");
     assert!(

@@ -17,7 +17,7 @@ use super::{
     stack_event::{ApplyEnding, Departure, PreviewedAt, StackEvent, UpstreamDeploy},
 };
 use crate::core::diff::Digest;
-use crate::core::ids::{CommitId, JobId, StackId};
+use crate::core::ids::{CommitId, JobId, PullNumber, StackId};
 use crate::core::later_fields::LaterFields;
 use crate::core::limits;
 use crate::core::review::NoReviewReason;
@@ -128,6 +128,11 @@ impl StackHistory {
         let mut changes: Vec<_> = self.undeployed.iter().filter(|it| it.position <= position).cloned().collect();
         self.applies.iter().for_each(|apply| use_up_reviews(&mut changes, apply));
         changes
+    }
+
+    /// The merged pull requests whose changes to the stack have not deployed yet.
+    pub fn undeployed_pulls(&self) -> Vec<PullNumber> {
+        self.undeployed.iter().filter(|change| change.affects_stack()).filter_map(UndeployedChange::number).collect()
     }
 
     /// Whether the stack is known to be behind the code at this position.
