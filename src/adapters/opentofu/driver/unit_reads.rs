@@ -55,7 +55,8 @@ pub async fn render(commands: &Commands, session: &Session<'_>) -> Result<Render
     if !ended.succeeded() {
         return Err(failure);
     }
-    // If only a plan may use the mock outputs, Terragrunt reports the read of a missing output here, and still exits with 0.
+    // A unit can allow its mock outputs for `plan` alone, and then this command gets none. Terragrunt prints an error for
+    // the missing output, but still exits with 0.
     if failure.location.is_some() {
         return Err(Failure { cure: Cure::DeployedDependency, ..failure });
     }
