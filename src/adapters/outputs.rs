@@ -206,11 +206,12 @@ pub(super) fn explain(failure: Failure, assumed: &[(&Upstream, Assumption)]) -> 
         (Cure::OtherOutputs, Some(removal), _) | (Cure::DeployedDependency, Some(removal), None)
             if failure.reason == Reason::ToolError =>
         {
-            Failure {
-                cure: Cure::OtherOutputs,
-                detail: Some(format!("{removal}, which this stack reads. Keep the output, or change this stack too.")),
-                ..failure
-            }
+            // The read may have a default, so the tool's own error may be about something else.
+            let own = failure.detail.iter().map(|detail| format!("{detail} ")).collect::<String>();
+            let detail = format!(
+                "{own}{removal}, which this stack reads. If that is the cause, keep the output, or change this stack too."
+            );
+            Failure { cure: Cure::OtherOutputs, detail: Some(detail), ..failure }
         }
         (Cure::KnownOutputs | Cure::DeployedDependency, _, Some((upstream, assumption)))
             if failure.reason == Reason::ToolError =>

@@ -93,6 +93,11 @@ impl UndeployedChange {
         }
     }
 
+    /// The same, or it has changed the stack's files without a review.
+    pub fn expects_changes(&self) -> bool {
+        self.review_expected_changes() || (self.direct && self.review.is_err())
+    }
+
     /// It is false for a change that only made us preview every stack, such as one to a file that no stack claims.
     pub fn affects_stack(&self) -> bool {
         self.direct || self.guards.is_some() || self.review_expected_changes()

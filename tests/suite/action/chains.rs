@@ -106,10 +106,9 @@ fn a_reader_of_a_removed_output_fails_the_pull_request_with_file_and_line() {
     let world = deployed(&TWO, &[net(1), reader("app", "net", &holds("UP.id"))]);
     let pull = world.propose(&[file("net/main.tf", net(2).1.replace("output \"id\"", "output \"vpc_id\""))]);
     world.on_pull(pull).run().ends(1, "app=failed, net=pending");
-    assert_has(
-        &world.said(pull, "review"),
-        "at `app/main.tf:12`. `net` will no longer output `id`, which this stack reads",
-    );
+    let review = world.said(pull, "review");
+    assert_has(&review, "at `app/main.tf:12`");
+    assert_has(&review, "`net` will no longer output `id`, which this stack reads");
 }
 
 #[test]

@@ -137,3 +137,24 @@ fn another_deploy_further_up_the_chain_fills_nothing_in_although_the_stack_betwe
     super::merge_together(&world, &[with_app, other]).run().ends(1, "app=moved, mid=deployed, net=deployed");
     assert!(world.objects("app").is_empty());
 }
+
+#[test]
+fn a_review_outlasts_the_runs_in_which_the_steps_of_its_dependency_are_still_to_run() {
+    let entries = ["net, steps: {afterDeploy: ['test -e @STATE@/mended']}", "app, dependsOn: net"];
+    let world = deployed(&entries, &[net(1), reader("app", "net", &holds("UP.id"))]);
+    let pull = world.reviewed(&[net(2)]);
+    world.merge(pull).run().ends(1, "app=blocked, net=failed");
+    unrelated_merge(&world).expect(0);
+    crate::support::tools::write(&world.path("state/mended"), "");
+    world.confirm(pull).run().ends(0, "app=deployed, net=deployed");
+}
+
+#[test]
+fn a_removed_output_does_not_hide_the_cause_of_a_failed_preview() {
+    let code = "variable \"n\" {\n  default = 1\n  validation {\n    condition = var.n == 1\n    error_message = \"No.\"\n  }\n}";
+    let uses = "module \"m\" {\n  source = \"../m\"\n  n = try(UP.v, 2)\n}";
+    let world = deployed(&TWO, &[set("net", 0), output("net", 1), file("m/main.tf", code), reader("app", "net", uses)]);
+    let pull = world.propose(&[file("net/out.tf", "")]);
+    world.on_pull(pull).run().expect(1);
+    assert_has(&world.said(pull, "review"), "its validation rejects");
+}

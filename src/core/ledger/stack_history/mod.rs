@@ -216,8 +216,7 @@ impl StackHistory {
 
     /// If the stack is in sync now, whether that may be because somebody has deployed it, as from a terminal.
     pub fn expects_changes_at(&self, position: Position) -> bool {
-        let expects_some = |it: &UndeployedChange| it.review_expected_changes() || (it.direct && it.review.is_err());
-        self.undeployed.iter().any(|change| change.position <= position && expects_some(change))
+        self.undeployed.iter().any(|change| change.position <= position && change.expects_changes())
             || self.unresolved.is_some()
             // The job of an earlier commit has deployed it since, and that job may not know all its dependents.
             || self.unresolved_at.is_some()
@@ -471,7 +470,11 @@ impl StackHistory {
 
     fn note_in_sync(&mut self, position: Position, reviewed_sum: Option<Digest>, at: Timestamp) {
         if self.expects_changes_at(position) {
-            self.note_origin_of_outputs(reviewed_sum, position);
+            // If only its steps are left to run, the stack is in sync because of our own last apply.
+            let has_changes = self.undeployed.iter().any(|it| it.position <= position && it.expects_changes());
+            if has_changes || !self.has_unfinished_steps() {
+                self.note_origin_of_outputs(reviewed_sum, position);
+            }
             self.outside_deploys += 1;
             self.applied_work.add(self.outward_revision(), self.authorship_at(position), true);
         }
