@@ -1,9 +1,10 @@
 //! What every command works with, and the result that it gives.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use super::fault::RunFault;
 use crate::core::diff::Digest;
+use crate::core::gate::{Facts, StandingApprovals};
 use crate::core::ids::{CommitId, PullNumber, StackId};
 use crate::core::ledger::MergedPull;
 use crate::core::outcome::Outcome;
@@ -135,6 +136,22 @@ impl<'a> BranchRun<'a> {
             }
         }
         Ok(valid)
+    }
+
+    /// The facts with the approvals as they stand now.
+    pub async fn with_standing_approvals<'f>(&self, facts: Facts<'f>) -> github::Result<Facts<'f>> {
+        let mut standing = BTreeMap::new();
+        for (number, pull) in facts.pulls_needing_approval() {
+            let valid = self.valid_approvals(pull).await?;
+            // Only an approval that the ledger lacks makes us ask for the time of the merge.
+            let has_new = valid.iter().any(|approval| !pull.approvers.contains(&approval.by));
+            let merged_at = if has_new { self.github.pull(number).await?.merged_at } else { None };
+            let late = valid.iter().filter(|approval| merged_at.is_some_and(|merged_at| approval.at > merged_at));
+            let after_merge = late.map(|approval| approval.by.clone()).collect();
+            standing
+                .insert(number, StandingApprovals { all: valid.into_iter().map(|it| it.by).collect(), after_merge });
+        }
+        Ok(facts.with_standing_approvals(&standing))
     }
 
     /// A report for a place where its readers can post commands: an issue, or the pull request in `pulls`.

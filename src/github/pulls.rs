@@ -179,7 +179,9 @@ impl Pulls for Client {
         let call = self.call(&format!("list the reviews of #{number}"), READ, &format!("pulls/{number}/reviews"));
         let listed = self.transport.list(&call, 100).await?;
         // A page that was not read may hold a dismissal.
-        Ok(if listed.has_next { Vec::new() } else { approvals_among(listed.value) })
+        let approvals = if listed.has_next { Vec::new() } else { approvals_among(listed.value) };
+        self.prefetched.borrow_mut().entry(number).or_default().approvals = Some(approvals.clone());
+        Ok(approvals)
     }
 
     async fn merge_queue(&self, branch: &str) -> Result<Vec<QueueEntry>> {

@@ -12,6 +12,7 @@ use super::{
     throttle::PlaceInWave,
     trace,
 };
+use crate::commands::fault::RunFault;
 use crate::core::deploy::{Findings, FollowUp, SettledStack, dependents, settle};
 use crate::core::diff::{Preview, PreviewRequest, Purpose, Refresh};
 use crate::core::escape;
@@ -67,7 +68,9 @@ impl<'a> StackRun<'a> {
         let outlook = match result.state().is_unresolved() {
             true => {
                 let behind = context.journal.ledger().unresolved_among(context.run.catalog().graph.dependencies(id));
-                Outlook::new(self.stack, &self.facts(Authority::Reviews), result.preview(), behind)
+                let facts =
+                    self.facts(Authority::Reviews).await.unwrap_or_else(|_| self.facts_from_ledger(Authority::Reviews));
+                Outlook::new(self.stack, &facts, result.preview(), behind)
             }
             false => Outlook::default(),
         };
@@ -114,7 +117,10 @@ impl<'a> StackRun<'a> {
     }
 
     async fn round(&self, authority: Authority, seen: PreviewedAt) -> Round {
-        let mut facts = self.facts(authority);
+        let mut facts = match self.facts(authority).await {
+            Ok(facts) => facts,
+            Err(fault) => return Round::NotAttempted(StackResult::failed(fault.into(), None)),
+        };
         let Fresh { preview: fresh, deploy, not_filled_in } =
             match fresh::preview(self.context, self.stack, &facts, || self.place_in_wave.take()).await {
                 Ok(fresh) => fresh,
@@ -150,7 +156,15 @@ impl<'a> StackRun<'a> {
         }
     }
 
-    fn facts(&self, authority: Authority) -> Facts<'a> {
+    async fn facts(&self, authority: Authority) -> Result<Facts<'a>, RunFault> {
+        let facts = self.facts_from_ledger(authority);
+        match self.context.trigger {
+            Some(trigger) => Ok(trigger.branch_run.with_standing_approvals(facts).await?),
+            None => Ok(facts),
+        }
+    }
+
+    fn facts_from_ledger(&self, authority: Authority) -> Facts<'a> {
         let (Context { run, at, job, person, .. }, ledger) = (self.context, self.context.journal.ledger());
         let mut changes = at.changes_of(&self.stack.id, ledger.history(&self.stack.id));
         changes.retain(|_| authority != Authority::AlreadyHadTurn);

@@ -10,9 +10,11 @@ mod gather;
 pub mod outlook;
 pub mod queue;
 mod reviews;
+mod standing_approvals;
 mod sums;
 
 pub use cause::{Cause, Moved};
 pub use consent::MissingConsent;
 pub use decision::{Decision, Permit, decide};
 pub use facts::{Authority, Blocker, Evidence, Facts, Source};
+pub use standing_approvals::StandingApprovals;

@@ -239,3 +239,19 @@ fn a_change_to_an_ignored_dependency_keeps_its_author() {
     dispatch(&world, "author", &hash).run().fails_with("app", "refused").logs("#2 needs somebody other than `author`");
     dispatch(&world, "maintainer", &hash).run().ends(0, "app=deployed");
 }
+
+#[test]
+fn an_approval_counts_as_it_stands_when_the_stack_deploys_and_not_as_it_was_at_the_merge() {
+    for (before, after, state) in
+        [("APPROVED", "CHANGES_REQUESTED", "unreviewed"), ("COMMENTED", "APPROVED", "deployed")]
+    {
+        let world = empty_stacks(&["net, deploy: on-request", "app, dependsOn: net, requireApproval: true"]);
+        let pull = world.reviewed(&[set("net", 1), set("app", 1)]);
+        world.github.state().review(pull, "maintainer", before);
+        let hash = world.merge(pull).run().ends(0, "app=blocked, net=held").code("net");
+        world.github.state().review(pull, "maintainer", after);
+        let command = world.say(pull, "author", &format!("/sluiceway deploy {hash} net"));
+        command.run().ends((state != "deployed").into(), &format!("app={state}, net=deployed"));
+        assert_eq!(world.objects("app").is_empty(), state != "deployed");
+    }
+}
