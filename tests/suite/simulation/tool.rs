@@ -22,7 +22,7 @@ use sluiceway::{
 
 use super::{
     consent, safety,
-    stacks::{Diff, MID, NET, OUTPUT_SLOT, Part, SLOTS, STACKS, UNKNOWN, index, source_of},
+    stacks::{APP, Diff, MID, NET, OUTPUT_SLOT, Part, SLOTS, STACKS, UNKNOWN, index, source_of},
     tree::Tree,
     world::{Offer, Rule, World, delay},
 };
@@ -149,7 +149,9 @@ impl Engine for Tool<'_> {
             plan(&world, stack, &self.tree, request.refresh).filter(|_| !world.fails()).ok_or(Reason::ToolError)?;
         let preview = fold(&world, self.tree.layout.id(stack), diff);
         let previewed = world.next_id();
-        if self.may_deploy && !diff.changes_objects() && (diff.output.is_none() || world.is_at_the_tip(stack)) {
+        let is_output_unread = stack == MID && !self.tree.layout.has(APP);
+        let has_no_output_to_store = diff.output.is_none() || is_output_unread || world.is_at_the_tip(stack);
+        if self.may_deploy && !diff.changes_objects() && has_no_output_to_store {
             world.states[stack].provenance.settle(self.commit, previewed);
         }
         self.previews.borrow_mut().push((stack, preview.hash, diff));
