@@ -8,16 +8,18 @@ use super::{
     words,
 };
 use crate::core::diff::Preview;
-use crate::core::gate::{Source, queue::Warning};
+use crate::core::gate::{Cause, Source, queue::Warning};
 use crate::core::ids::StackId;
 use crate::core::markup::{MOST_NAMES, Markup, listed};
 use crate::core::outcome::Outcome;
+use crate::core::review::NoReviewReason;
 use crate::core::text::count;
 
 pub const LEDGER_UNREAD: &str = "The ledger could not be read, so this check cannot allow for merges that have not deployed yet. \
     Give the job `deployments: read`.";
 const WHAT_TO_DO: &str = "Nothing was deployed. Update this pull request's branch from its base, so that Sluiceway previews the pull request again. \
     Read the new review, get any approval that it needs, and add the pull request to the queue again.";
+const GET_APPROVAL: &str = "Nothing was deployed. Get the approval, and add the pull request to the queue again.";
 const AFTER_A_FAULT: &str = "Nothing was deployed. Fix the cause, and add the pull request to the queue again.";
 
 pub type Warnings = BTreeMap<StackId, Warning>;
@@ -39,6 +41,17 @@ impl QueueCheck<'_> {
         self.outcomes.iter().any(Outcome::fails_run)
     }
 
+    fn what_to_do(&self) -> &'static str {
+        let lacks_only_approval = |outcome: &Outcome| {
+            matches!(outcome.standing().cause(), Some(Cause::Unreviewed(_, NoReviewReason::NotApproved)))
+        };
+        if self.outcomes.iter().filter(|it| it.fails_run()).all(lacks_only_approval) {
+            GET_APPROVAL
+        } else {
+            WHAT_TO_DO
+        }
+    }
+
     pub fn render(&self, medium: Medium) -> String {
         let (name, markup) = (self.byline.name(), Markup::Markdown);
         let failure = |outcome: &Outcome| {
@@ -55,7 +68,7 @@ impl QueueCheck<'_> {
         let faults = self.faults.iter().map(|fault| format!("- {}\n", markup.sentence(fault)));
         let lines: Vec<String> = faults.chain(failures).chain(self.outcomes.iter().filter_map(warning)).collect();
         let (verdict, last) = match (self.has_refusal(), self.fails()) {
-            (true, _) => ("failed, because a stack would not deploy after the merge", WHAT_TO_DO.to_owned()),
+            (true, _) => ("failed, because a stack would not deploy after the merge", self.what_to_do().to_owned()),
             (false, true) => ("could not be completed", AFTER_A_FAULT.to_owned()),
             (false, false) => ("passed", format!("It covered {}.", count(self.outcomes.len(), "stack"))),
         };
@@ -77,7 +90,7 @@ impl Markup {
                 let could_combine = "With `combineReviews: true` they could deploy together.";
                 let cannot_combine = "They could not deploy together even with `combineReviews: true`.";
                 format!(
-                    "The diff of {id} combines the reviewed changes of this pull request with those of {others}. The gate will refuse it unless the changes of {others} deploy first. {}",
+                    "The diff of {id} combines the reviewed changes of this pull request with those of {others}. The gate will refuse it unless the changes of {others} deploy first, before this pull request's own deploy job starts. {}",
                     if *would_deploy_if_combined { could_combine } else { cannot_combine }
                 )
             }

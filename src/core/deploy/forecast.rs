@@ -64,6 +64,8 @@ pub struct SideEffect {
 pub enum SideEffectKind {
     /// Its review relies on the outputs that the dependency has now, and the pull request deploys that dependency again.
     ReviewExpires,
+    /// Its review relies on a diff that the dependency has not deployed in full, and the pull request has another.
+    ReviewIsOvertaken,
     /// The dependency blocks it now, and will be up to date after the merge.
     Unblocked,
     /// It has `requireApproval`, so the pull request becomes one more change that needs a second person there.
@@ -141,10 +143,19 @@ impl Forecaster<'_> {
         forecasts: &BTreeMap<StackId, Forecast>,
     ) -> Option<SideEffect> {
         let (history, dependencies) = (self.history(&stack.id), self.catalog.graph.dependencies(&stack.id));
+        let newest = history.undeployed_at(Position::MAX).into_iter().rfind(UndeployedChange::affects_stack);
         let expires = || {
-            let newest = history.undeployed_at(Position::MAX).into_iter().rfind(UndeployedChange::affects_stack)?;
-            let replay = Replay::of(self.ledger, &[newest])?.ok()?;
+            let replay = Replay::of(self.ledger, newest.as_slice())?.ok()?;
             replay.assumptions.into_iter().map(|it| it.dependency).find(|it| forecasts.contains_key(it))
+        };
+        let overtaken = || {
+            let reviewed = newest.as_ref()?.review.as_ref().ok().filter(|it| it.must_be_filled_in())?;
+            reviewed.assumes.iter().filter(|it| !it.is_exact()).find_map(|assumption| {
+                let id = self.ledger.id_today(&assumption.dependency);
+                let differs = previewed.get(id)?.preview()?.sum_of_chain() != assumption.sum_of_chain();
+                let is_undeployed = !self.history(id).undeployed_pulls().is_empty();
+                (differs && is_undeployed).then(|| id.clone())
+            })
         };
         let unblocked = || {
             let may_catch_up = |id: &&StackId| match forecasts.get(*id) {
@@ -161,6 +172,7 @@ impl Forecaster<'_> {
             deploying.filter(|_| history.guards_at(Position::MAX, &stack.settings).require_approval).cloned()
         };
         let (kind, dependency) = (expires().map(|id| (SideEffectKind::ReviewExpires, id)))
+            .or_else(|| overtaken().map(|id| (SideEffectKind::ReviewIsOvertaken, id)))
             .or_else(|| unblocked().map(|id| (SideEffectKind::Unblocked, id)))
             .or_else(|| needs_consent().map(|id| (SideEffectKind::NeedsConsent, id)))?;
         Some(SideEffect { id: stack.id.clone(), pulls: history.undeployed_pulls(), dependency, kind })

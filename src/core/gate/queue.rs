@@ -7,7 +7,7 @@ use super::{
     cause::Cause,
     decision::{Decision, decide},
     facts::{Evidence, Facts, Source},
-    sums,
+    reviews, sums,
 };
 use crate::core::diff::{Assumption, Preview};
 use crate::core::ids::PullNumber;
@@ -64,6 +64,10 @@ pub fn judge(facts: &Facts<'_>, fresh: &Preview, pull: PullNumber) -> Verdict {
     }
     match others.iter().find(|change| change.shown.is_none() || change.used_up) {
         Some(change) => Verdict::PassesWithWarning(Warning::CannotAddUp(change.source.clone())),
+        // The other pull requests have had checks of their own, so it is this one's review that is out of date.
+        None if let (Cause::Moved(_), Ok(reviewed)) = (&cause, &own.review) => {
+            Verdict::Fails(Cause::Moved(reviews::moved(facts, fresh, own, reviewed).into()))
+        }
         None => Verdict::Fails(cause),
     }
 }

@@ -70,7 +70,7 @@ fn worst_missing_review(evidence: &[Evidence]) -> Option<(Source, NoReviewReason
     Some((change.source.clone(), reason))
 }
 
-fn moved(facts: &Facts<'_>, fresh: &Preview, closest: &Evidence, reviewed: &ReviewedDiff) -> Moved {
+pub(super) fn moved(facts: &Facts<'_>, fresh: &Preview, closest: &Evidence, reviewed: &ReviewedDiff) -> Moved {
     let others = facts.evidence.iter().filter(|change| change.direct && change.source != closest.source);
     let tool_now = fresh.tool_version.as_ref();
     Moved {

@@ -88,6 +88,10 @@ fn side_effect(SideEffect { id, pulls, dependency, kind }: &SideEffect) -> Strin
             "Their review relies on the present outputs of {dependency}, so it expires when this pull request deploys {dependency}. \
              {id} will then need a deploy command, and the deploy job may fail. To avoid that, deploy {id} before you merge."
         ),
+        SideEffectKind::ReviewIsOvertaken => format!(
+            "Their review was made with another diff of {dependency} than this pull request has, so it expires with this merge. \
+             If {id} still has changes then, it will need a deploy command, and the deploy job may fail."
+        ),
         SideEffectKind::Unblocked => format!(
             "They wait for {dependency}. **If this merge brings {dependency} up to date, they may deploy with it,** along with any replace or delete in them. \
              This comment does not show them, but `/sluiceway status` on a merged pull request does."

@@ -326,7 +326,9 @@ fn loosening(what: Loosened, stacks: &str) -> String {
         Loosened::Ignore => format!(
             "This change loosens a guard: `ignore` now covers {stacks}, in the same directory or in a new one. Sluiceway neither previews nor deploys an ignored stack."
         ),
-        Loosened::Policies => format!("This change loosens a guard: it takes `policies` away from {stacks}."),
+        Loosened::Policies => {
+            format!("This change loosens a guard: it takes a directory out of the `policies` of {stacks}.")
+        }
         Loosened::PolicyFiles => {
             format!(
                 "This change may loosen a guard: it edits the `policies` of {stacks}, and is judged by the edited ones."

@@ -5,7 +5,10 @@ use super::{
     chains::{THREE, TWO, deployed, holds, net, output_of, reader, three},
     extra, file, output, reading, set, unrelated_merge,
 };
-use crate::support::world::{World, module};
+use crate::support::{
+    github::state::Method,
+    world::{World, config, module, running},
+};
 
 fn with_reader(entries: &[&str], code: &str) -> World {
     deployed(entries, &[net(1), reader("app", "net", code)])
@@ -157,4 +160,33 @@ fn a_removed_output_does_not_hide_the_cause_of_a_failed_preview() {
     let pull = world.propose(&[file("net/out.tf", "")]);
     world.on_pull(pull).run().expect(1);
     assert_has(&world.said(pull, "review"), "its validation rejects");
+}
+
+#[test]
+fn the_review_of_a_fix_says_that_the_readers_review_expires_after_a_failed_apply() {
+    let hook = |status: u8| {
+        let code = running("hook", &format!("exit {status}"), "depends_on = [terraform_data.vpc]");
+        file("net/hook.tf", code)
+    };
+    let world = with_reader(&TWO, &holds("UP.id"));
+    world.merge(world.reviewed(&[net(2), hook(1)])).run().ends(1, "app=blocked, net=failed");
+    let fix = world.reviewed(&[hook(0)]);
+    assert_has(&world.said(fix, "review"), "was made with another diff of `net` than this pull request has");
+    world.merge(fix).run().ends(1, "app=moved, net=deployed");
+}
+
+#[test]
+fn a_failed_queue_check_names_the_review_of_its_own_pull_request() {
+    let world = with_reader(&TWO, &holds("UP.id"));
+    let (name, text) = config(&TWO);
+    world.merge(world.reviewed(&[(name, text + "\ncheckMergeQueue: true\n")])).run().expect(0);
+    let own = world.reviewed(&[net(2)]);
+    let second_object = holds("UP.id") + "\nresource \"terraform_data\" \"more\" {\n  input = UP.id\n}";
+    let ahead = world.reviewed(&[reader("app", "net", &second_object)]);
+    drop(world.enqueue(ahead, Method::Squash));
+    world.enqueue(own, Method::Squash).run().ends(1, "app=moved, net=pending");
+    assert_has(
+        &world.said(own, "queue"),
+        &format!("Its diff is not the one that #{own} showed. #{ahead} changed it too."),
+    );
 }

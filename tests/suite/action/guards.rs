@@ -75,7 +75,7 @@ fn the_review_warns_of_every_loosened_guard() {
     let (name, text) = entries(&["a, valueFingerprint: false, combineReviews: true", "b, ignoreValues: input", "c"]);
     let review = world.said(world.reviewed(&[file(&name, text + "ignore: c\n")]), "review");
     for warning in [
-        "takes `policies` away from `a`",
+        "takes a directory out of the `policies` of `a`",
         "turns `valueFingerprint` off for `a`",
         "turns `combineReviews` on for `a`",
         "takes `deploy: unless-destroy` away from `b`",
