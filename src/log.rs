@@ -3,6 +3,7 @@
 use std::{cell::RefCell, fmt::Display, io::Write};
 
 use indicatif::{ProgressBar, ProgressStyle};
+use secrecy::{ExposeSecret, SecretString};
 
 use crate::core::escape;
 use crate::core::failure::Location;
@@ -36,11 +37,26 @@ pub enum Audience {
 pub struct Log {
     style: Style,
     bar: RefCell<Option<ProgressBar>>,
+    secrets: RefCell<Vec<SecretString>>,
 }
 
 impl Log {
     pub fn new(style: Style) -> Self {
-        Self { style, bar: RefCell::new(None) }
+        Self { style, bar: RefCell::new(None), secrets: RefCell::default() }
+    }
+
+    /// Masks the text in the tools' lines. We do not ask the runner to, because a terminal has no runner.
+    pub fn hide(&self, secret: &str) {
+        let (secret, mut secrets) = (secret.trim(), self.secrets.borrow_mut());
+        if !secret.is_empty() && secrets.iter().all(|known| known.expose_secret() != secret) {
+            // The longest come first, so that a secret which holds another is masked whole.
+            let place = secrets.partition_point(|known| known.expose_secret().len() > secret.len());
+            secrets.insert(place, secret.into());
+        }
+    }
+
+    fn masked(&self, line: &str) -> String {
+        self.secrets.borrow().iter().fold(line.to_owned(), |line, secret| line.replace(secret.expose_secret(), "***"))
     }
 
     /// Writes one line of our own. It is escaped, so a name in it cannot act as a workflow command.
@@ -73,6 +89,7 @@ impl Log {
     /// Writes a tool's lines as one group, so that they do not mix with those of other stacks.
     pub fn group(&self, title: impl Display, lines: &[String], audience: Audience) {
         let title = escape::log_line(&title.to_string());
+        let lines = &Vec::from_iter(lines.iter().map(|line| self.masked(line)));
         if self.style == Style::Workflow {
             self.write(&format!("::group::{}\n{}::endgroup::\n", escape::command_data(&title), fenced(lines)));
         } else if audience == Audience::TerminalToo && !lines.is_empty() {
@@ -83,7 +100,7 @@ impl Log {
 
     /// One line of a running deploy.
     pub fn live(&self, stack_id: &str, line: &str) {
-        let line = format!("[{stack_id}] {line}");
+        let line = format!("[{stack_id}] {}", self.masked(line));
         self.write(&match self.style {
             Style::Workflow => fenced(&[line]),
             _ => format!("{}\n", escape::tool_line(&line)),

@@ -8,6 +8,7 @@ mod pipeline;
 mod policies;
 mod policy_data;
 mod state_copy;
+mod step_variables;
 mod steps;
 mod toolbox;
 mod unsaved;

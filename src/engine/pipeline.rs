@@ -2,7 +2,7 @@
 //!
 //! Each stage is one function here, in that order. The toolbox decides when a stage runs, and what runs beside it.
 
-use std::{cell::Cell, rc::Rc};
+use std::cell::Cell;
 
 use secrecy::SecretString;
 
@@ -10,7 +10,8 @@ use super::{
     installer::Installer,
     observer::DeployObserver,
     policies::{self, CONFTEST},
-    steps, unsaved,
+    steps::Steps,
+    unsaved,
 };
 use crate::adapters::{
     driver::{Access, DeployEnd, Driver, Init, InitContext, InitKey, Output, Plan, Previewed, Serves},
@@ -22,7 +23,6 @@ use crate::core::outcome::Outputs;
 use crate::core::stack::{Stack, StepPoint};
 use crate::core::unsaved::UnreleasedLock;
 use crate::exec::{
-    background::Background,
     env::Env,
     errors::ToolFault,
     program::Installed,
@@ -37,7 +37,7 @@ pub struct Pipeline<'a> {
     programs: Vec<Installed>,
     pub init: Init,
     pub access: Cell<Access>,
-    pub background: Rc<Background>,
+    pub steps: Steps,
 }
 
 /// The config's rules for a stack's preview.
@@ -88,7 +88,7 @@ impl<'a> Pipeline<'a> {
             programs: session.programs,
             access: init.access.into(),
             init,
-            background: Rc::default(),
+            steps: Steps::default(),
         })
     }
 
@@ -98,8 +98,8 @@ impl<'a> Pipeline<'a> {
         context: InitContext,
         upstream: &[Upstream],
     ) -> Result<(), Failure> {
-        let session = self.session(in_run);
-        let mut result = steps::run(&session, &self.background, StepPoint::BeforeInit, None).await;
+        let mut session = self.session(in_run);
+        let mut result = self.steps.run(&mut session, StepPoint::BeforeInit, None).await;
         if result.is_ok() {
             result = self.driver.init(&session, context, upstream).await;
         }
@@ -125,8 +125,9 @@ impl<'a> Pipeline<'a> {
     ) -> Result<Checked<'a>, Failure> {
         let mut session = self.session(in_run);
         let plan = async {
-            steps::run(&session, &self.background, StepPoint::BeforePreview, None).await?;
-            self.check(&session, self.driver.preview(&session, request, &rules.values).await?, &rules.values).await
+            self.steps.run(&mut session, StepPoint::BeforePreview, None).await?;
+            let previewed = self.driver.preview(&session, request, &rules.values).await?;
+            self.check(&mut session, previewed, &rules.values).await
         };
         let result = plan.await;
         let audience = match &result {
@@ -145,9 +146,9 @@ impl<'a> Pipeline<'a> {
         rules: &ValueRules,
         mut upstream: Vec<Upstream>,
     ) -> Result<Option<Checked<'a>>, Failure> {
-        let session = self.session(in_run);
+        let mut session = self.session(in_run);
         let plan = async {
-            steps::run(&session, &self.background, StepPoint::BeforePreview, None).await?;
+            self.steps.run(&mut session, StepPoint::BeforePreview, None).await?;
             let mut result = self.driver.preview_ahead(&session, request, rules, &upstream).await;
             // A real plan gets sensitive outputs without their mark, and some code works only because of that.
             if result.is_err()
@@ -158,7 +159,7 @@ impl<'a> Pipeline<'a> {
                 result = self.driver.preview_ahead(&session, request, rules, &upstream).await;
             }
             let Some(previewed) = result? else { return Ok(None) };
-            self.check(&session, previewed, rules).await.map(Some)
+            self.check(&mut session, previewed, rules).await.map(Some)
         };
         let result = plan.await;
         log_transcript(
@@ -172,7 +173,7 @@ impl<'a> Pipeline<'a> {
 
     async fn check(
         &self,
-        session: &Session<'_>,
+        session: &mut Session<'_>,
         previewed: Previewed<'a>,
         rules: &ValueRules,
     ) -> Result<Checked<'a>, Failure> {
@@ -184,7 +185,7 @@ impl<'a> Pipeline<'a> {
                 let checked = policies::check(session, self.driver, &document, file.path(), &mut preview.notices);
                 preview.denial = checked.await.err();
             }
-            steps::run(session, &self.background, StepPoint::AfterPreview, Some(file.path())).await?;
+            self.steps.run(session, StepPoint::AfterPreview, Some(file.path())).await?;
         }
         preview.notices.extend(self.driver.unsaved_file(session).map(|file| Notice {
             text: format!("`{file}` holds a state that a deploy could not save, so this preview may be wrong."),
@@ -221,14 +222,14 @@ impl<'a> Pipeline<'a> {
         key: Option<&SecretString>,
         observer: &dyn DeployObserver,
     ) -> Result<(), Failure> {
-        let session = self.session(in_run).for_deploy();
+        let mut session = self.session(in_run).for_deploy();
         let DeployEnd { result, notices, unsaved } = plan.deploy(&session).await;
         notices.into_iter().for_each(|notice| observer.warn(notice));
         if let Some(unsaved) = unsaved {
             unsaved::save(&session, self.driver, unsaved, key, observer).await?;
         }
         result?;
-        steps::run(&session, &self.background, StepPoint::AfterDeploy, None).await
+        self.steps.run(&mut session, StepPoint::AfterDeploy, None).await
     }
 
     pub async fn outputs(&self, in_run: StackInRun<'_>) -> Result<Outputs, Failure> {
@@ -265,7 +266,7 @@ impl<'a> Pipeline<'a> {
     }
 
     pub async fn stop_background(&self, in_run: StackInRun<'_>) {
-        let lines = self.background.stop().await;
+        let lines = self.steps.background.stop().await;
         if !lines.is_empty() {
             in_run.resources.log.group(
                 format!("Background processes of {}", in_run.stack.id),
@@ -276,7 +277,9 @@ impl<'a> Pipeline<'a> {
     }
 
     fn session<'s>(&self, in_run: StackInRun<'s>) -> Session<'s> {
-        Session::new(in_run.resources, in_run.stack, self.env.clone(), self.programs.clone())
+        let mut env = self.env.clone();
+        self.steps.add_variables(&mut env);
+        Session::new(in_run.resources, in_run.stack, env, self.programs.clone())
     }
 }
 

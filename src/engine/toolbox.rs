@@ -184,7 +184,8 @@ impl<'a> Toolbox<'a> {
             (Some(dir), None) => Some(dir.turn.clone().lock_owned().await),
             (_, kept) => kept,
         };
-        let mut turn = DirectoryTurn { dir, guard, stack: stack.id.clone(), background: pipeline.background.clone() };
+        let mut turn =
+            DirectoryTurn { dir, guard, stack: stack.id.clone(), background: pipeline.steps.background.clone() };
         match turn.guard.as_deref_mut().filter(|_| self.inits_in_turn(stack)) {
             None => self.finish_init(stack, &pipeline, upstream).await?,
             Some(Some(last)) if *last == stack.id => {}
@@ -350,7 +351,7 @@ impl Engine for Toolbox<'_> {
         let Ok(pipeline) = self.pipeline(stack) else { return };
         self.early_outputs.borrow_mut().remove(&stack.id);
         let has_outputs = still_needed == StillNeeded::Outputs && !stack.settings.outputs.is_empty();
-        if has_outputs && pipeline.background.is_running() {
+        if has_outputs && pipeline.steps.background.is_running() {
             let outputs = self.read_outputs(stack).await;
             self.early_outputs.borrow_mut().insert(stack.id.clone(), outputs);
         }

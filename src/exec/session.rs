@@ -173,6 +173,11 @@ impl<'a> Session<'a> {
         }
     }
 
+    /// From now on, the log masks this text wherever a tool or a step has printed it.
+    pub fn hide_in_log(&self, secret: &str) {
+        self.resources.log.hide(secret);
+    }
+
     pub fn take_transcript(&self) -> Vec<String> {
         self.transcript.take().into_lines()
     }

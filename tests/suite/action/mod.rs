@@ -26,6 +26,7 @@ mod guards;
 mod histories;
 mod large_ledgers;
 mod later_releases;
+mod logins;
 mod merge_queue;
 mod merges;
 mod monorepo;
