@@ -47,7 +47,7 @@ pub enum Command {
     /// Only prints a hint that the command is `deploy`
     #[command(hide = true, alias = "up")]
     Apply(Anything),
-    /// Deploy a stack if its hash is the given one
+    /// Show a stack's diff and ask whether to deploy it, or deploy it if its hash is the given one
     Deploy(Deploy),
     /// Preview with a refresh, to find what changed outside the code
     Drift {
@@ -70,12 +70,12 @@ pub struct Anything {
 
 #[derive(Debug, Args)]
 pub struct Select {
-    /// The ids of the stacks [default: all]
-    #[arg(value_name = "STACK", value_parser = stack_id)]
-    pub named: Vec<StackId>,
+    /// Ids of stacks, globs of ids, or directories [default: all]
+    #[arg(value_name = "STACK")]
+    pub named: Vec<String>,
     /// The same as STACK. May be given more than once
-    #[arg(long = "stack", value_name = "ID", value_parser = stack_id)]
-    pub stacks: Vec<StackId>,
+    #[arg(long = "stack", value_name = "ID")]
+    pub stacks: Vec<String>,
     /// How many previews run at once [default: the cores, 2 to 8, as memory allows]
     #[arg(long, value_parser = clap::value_parser!(u16).range(1..=256))]
     pub concurrency: Option<u16>,
@@ -85,12 +85,15 @@ pub struct Select {
 
 #[derive(Debug, Args)]
 pub struct Deploy {
-    /// The stack's id
-    #[arg(long, value_name = "ID", value_parser = stack_id)]
-    pub stack: StackId,
-    /// The stack's hash. With only its first half, the values are not compared
+    /// The stack's id, or its directory
+    #[arg(value_name = "STACK", required_unless_present = "stack", conflicts_with = "stack")]
+    pub named: Option<String>,
+    /// The same as STACK
+    #[arg(long, value_name = "ID")]
+    pub stack: Option<String>,
+    /// Deploy without asking if the stack has this hash. With only its first half, the values are not compared
     #[arg(long, value_name = "HASH")]
-    pub hash: DiffHash,
+    pub hash: Option<DiffHash>,
     /// Read the real objects first, for a hash from `sluiceway drift` or `preview --refresh`
     #[arg(long)]
     pub refresh: bool,

@@ -9,9 +9,15 @@ pub enum BadArguments {
     #[error("Here that is `sluiceway preview`, or `sluiceway preview STACK` for one stack.")]
     PlanIsPreview,
     #[error(
-        "A deploy names the diff that you saw. Run `sluiceway preview STACK`, then `sluiceway deploy --stack STACK --hash HASH` with the hash that it prints."
+        "Here that is `sluiceway deploy STACK`, which shows the diff and asks. In a script, run `sluiceway deploy --stack STACK --hash HASH` with the hash that `sluiceway preview STACK` prints."
     )]
     ApplyIsDeploy,
+    #[error(
+        "There is no terminal on which to ask whether to deploy. Add `--hash HASH`, with the hash that `sluiceway preview STACK` prints."
+    )]
+    NobodyToAsk,
+    #[error("`{typed}` stands for {stacks}, and a deploy takes one stack. Give its id.")]
+    SeveralStacks { typed: String, stacks: String },
     #[error("No stack has the id `{id}`. `sluiceway check` lists them.{suggestion}")]
     UnknownStack { id: StackId, suggestion: String },
     #[error("`{0}` is not a tool.")]

@@ -1,8 +1,10 @@
 //! Sluiceway at a terminal. Results go to stdout, and everything else goes to stderr.
 
 mod args;
+mod confirm;
 mod errors;
 mod files;
+mod selection;
 mod stacks;
 
 use std::{

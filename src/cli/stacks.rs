@@ -1,24 +1,31 @@
 //! The commands that run tools.
 
-use std::{collections::BTreeSet, path::PathBuf};
+use std::{
+    collections::BTreeSet,
+    io::{self, IsTerminal},
+    path::PathBuf,
+};
 
 use super::{
     args::{Common, Deploy, Format, Select},
+    confirm,
     errors::BadArguments,
-    fingerprint_mode, print_json, print_text, root,
+    fingerprint_mode, print_json, print_text, root, selection,
 };
 use crate::commands::{
-    Run, RunResult,
+    Layout, Run, RunResult,
     deploy::{self, Request},
     drift,
     preview::Previewer,
     review::{self, Change, Subject},
 };
 use crate::core::comment_commands::DeployCommand;
+use crate::core::deploy::Refusal;
 use crate::core::diff::Refresh;
 use crate::core::ids::StackId;
+use crate::core::markup::Markup;
+use crate::core::outcome::Outcome;
 use crate::core::stack::{Scope, Stack};
-use crate::core::text::did_you_mean;
 use crate::engine::{self, Toolbox};
 use crate::error::Error;
 use crate::exec::{git::Git, options::ToolOptions, signals};
@@ -50,8 +57,29 @@ pub async fn drift(select: &Select, log: &Log) -> Result<u8, Error> {
 
 pub async fn deploy(args: &Deploy, log: &Log) -> Result<u8, Error> {
     run_and_print(RunKind::Deploy, &args.common, None, log, async |run| {
-        let command = DeployCommand::deploying(&find(run, &args.stack)?.id, args.hash, args.refresh.into());
-        Ok(deploy::run(Request::Terminal(run, &command)).await)
+        let (stack, refresh) = (one_stack(run, args)?, args.refresh.into());
+        let hash = match args.hash {
+            Some(hash) => hash,
+            None if !io::stdin().is_terminal() => return Err(BadArguments::NobodyToAsk.into()),
+            None => {
+                let named = BTreeSet::from([&stack.id]);
+                let shown = review::run(run, Subject::Checkout, &named, Previewer::ThisRun, refresh).await;
+                let is_worth_asking = |it: &&Outcome| (it.has_changes() || it.changes_outputs()) && !it.fails_run();
+                let Some(preview) = shown.outcomes.iter().find(is_worth_asking).and_then(Outcome::preview) else {
+                    return Ok(shown);
+                };
+                eprint!("{}", terminal::outcomes(&shown.outcomes));
+                preview.hash
+            }
+        };
+        confirm::warn(run, stack);
+        if args.hash.is_none() && !confirm::ask(run, stack).await {
+            return Ok(RunResult::new(
+                vec![Outcome::previewed(&stack.id, Err(Refusal::NotAgreed.into()))],
+                Layout::Deploy,
+            ));
+        }
+        Ok(deploy::run(Request::Terminal(run, &DeployCommand::deploying(&stack.id, hash, refresh))).await)
     })
     .await
 }
@@ -115,10 +143,20 @@ fn print(run: &Run<'_>, format: Format, kind: RunKind, result: &RunResult) -> Re
 }
 
 fn named<'a>(run: &Run<'a>, select: &Select) -> Result<BTreeSet<&'a StackId>, BadArguments> {
-    select.named.iter().chain(&select.stacks).map(|id| Ok(&find(run, id)?.id)).collect()
+    let mut ids = BTreeSet::new();
+    for typed in select.named.iter().chain(&select.stacks) {
+        ids.extend(selection::stacks(run.project, typed)?.into_iter().map(|stack| &stack.id));
+    }
+    Ok(ids)
 }
 
-fn find<'a>(run: &Run<'a>, id: &StackId) -> Result<&'a Stack, BadArguments> {
-    let unknown = || BadArguments::UnknownStack { id: id.clone(), suggestion: did_you_mean(id, run.catalog().ids()) };
-    run.catalog().find(id).ok_or_else(unknown)
+fn one_stack<'a>(run: &Run<'a>, args: &Deploy) -> Result<&'a Stack, BadArguments> {
+    let typed = args.named.clone().or_else(|| args.stack.clone()).unwrap_or_default();
+    match selection::stacks(run.project, &typed)?.as_slice() {
+        [only] => Ok(only),
+        several => {
+            let stacks = Markup::Plain.names(&Vec::from_iter(several.iter().map(|stack| &stack.id)));
+            Err(BadArguments::SeveralStacks { typed, stacks })
+        }
+    }
 }

@@ -59,6 +59,11 @@ impl Git {
         Ok(ChangesSince { base, changes: tracked.chain(added).collect() })
     }
 
+    /// The files that differ from the last commit, and those that git neither tracks nor ignores.
+    pub fn uncommitted(&self) -> Option<Vec<String>> {
+        Some(self.changes_since("HEAD").ok()?.changes.iter().flat_map(FileChange::paths).cloned().collect())
+    }
+
     /// Those of the files that the commit has, whether or not they are checked out.
     pub fn tracked(&self, files: &[&str]) -> Option<Vec<String>> {
         let listed = self.run(&[&["ls-tree", "--name-only", "HEAD", "--"], files].concat()).ok()?;

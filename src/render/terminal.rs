@@ -7,8 +7,10 @@ use super::{
     words,
 };
 use crate::core::escape;
+use crate::core::ids::StackId;
 use crate::core::markup::Markup;
 use crate::core::outcome::Outcome;
+use crate::core::stack::{DeployMode, Stack};
 use crate::core::state::State;
 
 pub fn outcomes(outcomes: &[Outcome]) -> String {
@@ -55,4 +57,24 @@ pub fn outcomes(outcomes: &[Outcome]) -> String {
         }
     }
     out
+}
+
+pub fn deploy_question(id: &StackId) -> String {
+    format!("Deploy this diff to {}? Type yes to deploy.", Markup::Plain.name(id))
+}
+
+/// What a deploy from a terminal does that a deploy in the workflow would not.
+pub fn deploy_warnings(stack: &Stack, uncommitted: &[String]) -> Vec<String> {
+    let (markup, settings) = (Markup::Plain, &stack.settings);
+    let guards = [
+        settings.require_approval.then(|| "`requireApproval`: no second person has consented.".to_owned()),
+        (settings.deploy != DeployMode::OnMerge).then(|| {
+            format!("`deploy: {}`: no command is posted on GitHub.", DeployMode::WORDS[settings.deploy as usize])
+        }),
+    ];
+    let passed = guards.into_iter().flatten().map(|guard| format!("This deploy passes over {guard}"));
+    let files = (!uncommitted.is_empty()).then(|| {
+        format!("These files are not committed, and the deploy uses them as they are: {}.", markup.names(uncommitted))
+    });
+    files.into_iter().chain(passed).collect()
 }

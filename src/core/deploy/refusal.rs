@@ -42,6 +42,8 @@ pub enum Refusal {
         "This job is a re-run, and an unsaved state of the stack was restored or discarded. The command may be older than that, and could create objects twice. Check the diff with `/sluiceway status`, and give the command again."
     )]
     RepeatedAfterRecovery,
+    #[error("You did not answer `yes`, so nothing was deployed.")]
+    NotAgreed,
     #[error("This is a dry run.")]
     DryRun,
 }

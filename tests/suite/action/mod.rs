@@ -46,6 +46,7 @@ mod scale;
 mod second_previews;
 mod steps;
 mod stopping;
+mod terminal;
 mod terraform;
 mod terragrunt;
 mod units;
