@@ -8,6 +8,8 @@ inputs:
   github-token:
     description: The token for comments, deployments and the drift issue.
     default: ${{ github.token }}
+  teams-token:
+    description: A token that can read the teams in approvers and breakGlass. By default, github-token.
   mode:
     description: One of auto, preview, deploy, check, drift and report. With auto, the event decides.
     default: auto

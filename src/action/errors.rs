@@ -15,6 +15,8 @@ pub enum BadWorkflow {
     NoDeployBranch,
     #[error("The `github-token` input is empty. Leave it out, or set it to `${{{{ github.token }}}}`.")]
     NoToken,
+    #[error("The `teams-token` input holds a character that no token has. Check the secret that it comes from.")]
+    TeamsToken,
     #[error(transparent)]
     Endpoint(github::BadEndpoint),
     #[error(

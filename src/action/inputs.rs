@@ -37,6 +37,7 @@ pub enum Mode {
 #[derive(Debug)]
 pub struct Inputs {
     pub token: Option<SecretString>,
+    pub teams_token: Option<SecretString>,
     pub mode: Mode,
     /// The path of the checkout, relative to the workspace.
     pub path: PathBuf,
@@ -64,6 +65,7 @@ impl Inputs {
         let mut reader = Reader { get, problems: Vec::new() };
         let inputs = Self {
             token: reader.text("github-token").map(Into::into),
+            teams_token: reader.text("teams-token").map(Into::into),
             mode: reader.mode().unwrap_or(Mode::Auto),
             path: reader.text("path").unwrap_or_default().replace('\\', "/").into(),
             deploy_branch: reader.text("deploy-branch").map(|name| name.trim_start_matches("refs/heads/").to_owned()),

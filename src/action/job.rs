@@ -102,8 +102,10 @@ impl Job {
             api_url: required("GITHUB_API_URL")?,
             graphql_url: required("GITHUB_GRAPHQL_URL")?,
         };
-        let transport = Transport::new(&endpoint, stop).map_err(BadWorkflow::Endpoint)?;
-        Ok(Client::new(transport, &required("GITHUB_REPOSITORY")?, self.run_url.clone()))
+        let transport = Transport::new(&endpoint, stop.clone()).map_err(BadWorkflow::Endpoint)?;
+        let for_teams = inputs.teams_token.clone().map(|token| Transport::new(&Endpoint { token, ..endpoint }, stop));
+        let for_teams = for_teams.transpose().map_err(|_| BadWorkflow::TeamsToken)?;
+        Ok(Client::new(transport, &required("GITHUB_REPOSITORY")?, self.run_url.clone()).reading_teams_by(for_teams))
     }
 }
 

@@ -1,5 +1,7 @@
 //! The check of a merge group: previews what its pull request claims, and asks the gate. It stores nothing in the ledger.
 
+use futures::{StreamExt, stream};
+
 use super::{
     BranchRun, Layout, Run, RunResult,
     deploy::{AsIfMerged, DeployJob},
@@ -48,16 +50,16 @@ pub async fn run(branch_run: BranchRun<'_>, job: &DeployJob, group: &MergeGroup,
         return result;
     }
 
-    let judge_all = |merged: &AsIfMerged| -> Vec<Verdict> {
-        result.outcomes.iter().map(|outcome| judge(run, merged, group.own, outcome)).collect()
+    let judge_all = async |merged: &AsIfMerged| -> Vec<Verdict> {
+        stream::iter(&result.outcomes).then(|outcome| judge(branch_run, merged, group.own, outcome)).collect().await
     };
-    let mut verdicts = judge_all(&merged);
+    let mut verdicts = judge_all(&merged).await;
     // An earlier merge may have begun to deploy while we previewed, and we may have seen a part of that.
     let may_have_raced = |it: &Verdict| matches!(it, Verdict::Fails(Cause::Moved(moved)) if !moved.others.is_empty());
     if verdicts.iter().any(may_have_raced)
         && let Ok(now) = AsIfMerged::read(branch_run, job, group).await
     {
-        let both = verdicts.into_iter().zip(judge_all(&now));
+        let both = verdicts.into_iter().zip(judge_all(&now).await);
         verdicts = both.map(|(first, second)| if may_have_raced(&first) { second } else { first }).collect();
     }
 
@@ -101,7 +103,8 @@ async fn preview(run: &Run<'_>, merged: &AsIfMerged, pull: PullNumber, previewer
     previewer.previews(run, wanted).await
 }
 
-fn judge(run: &Run<'_>, merged: &AsIfMerged, pull: PullNumber, outcome: &Outcome) -> Verdict {
+async fn judge(branch_run: BranchRun<'_>, merged: &AsIfMerged, pull: PullNumber, outcome: &Outcome) -> Verdict {
+    let run = branch_run.run;
     let (Some(stack), Some(preview)) = (run.catalog().get(&outcome.id), outcome.preview()) else {
         return Verdict::Passes;
     };
@@ -113,6 +116,10 @@ fn judge(run: &Run<'_>, merged: &AsIfMerged, pull: PullNumber, outcome: &Outcome
         (&merged.ledger, merged.position),
         &JobId::new(KIND),
     );
+    // This job may lack the token for teams. It then lets every approval count, and leaves the rest to the merge.
+    let facts = Some(branch_run.with_approvers_only(facts.clone()).await)
+        .filter(|it| it.unread_team.is_none())
+        .unwrap_or(facts);
     queue::judge(&Facts { key_id: run.key_id, ..facts }, preview, pull)
 }
 

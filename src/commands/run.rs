@@ -9,7 +9,7 @@ use crate::core::ids::{CommitId, PullNumber, StackId};
 use crate::core::ledger::MergedPull;
 use crate::core::outcome::Outcome;
 use crate::core::review::{Approval, chain::Chain};
-use crate::core::stack::{Catalog, Changed, Claims, Scope, Stack};
+use crate::core::stack::{Catalog, Changed, Claims, Memberships, People, Scope, Stack};
 use crate::engine::Engine;
 use crate::github::{self, Comparison, GitHub, LogName, Revision};
 use crate::log::Log;
@@ -152,6 +152,34 @@ impl<'a> BranchRun<'a> {
                 .insert(number, StandingApprovals { all: valid.into_iter().map(|it| it.by).collect(), after_merge });
         }
         Ok(facts.with_standing_approvals(&standing))
+    }
+
+    /// Asks which of the list's teams each of the people is in, unless the list names that person.
+    pub async fn add_memberships<'p>(
+        &self,
+        memberships: &mut Memberships,
+        list: &People,
+        logins: impl IntoIterator<Item = &'p str>,
+    ) {
+        for login in logins {
+            for team in list.teams() {
+                if memberships.includes(list, login) {
+                    break;
+                }
+                match self.github.is_in_team(team, login).await {
+                    Ok(true) => memberships.add_member(team, login),
+                    Ok(false) => {}
+                    Err(error) => memberships.add_unread(team, error.to_string()),
+                }
+            }
+        }
+    }
+
+    /// The facts without the consents of those who are no approvers of the stack.
+    pub async fn with_approvers_only<'f>(&self, facts: Facts<'f>) -> Facts<'f> {
+        let mut memberships = Memberships::default();
+        self.add_memberships(&mut memberships, &facts.guards.approvers, facts.consenting_people()).await;
+        facts.with_approvers_only(&memberships)
     }
 
     /// A report for a place where its readers can post commands: an issue, or the pull request in `pulls`.

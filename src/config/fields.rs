@@ -215,6 +215,10 @@ pub enum BadField<'a> {
     Pattern(&'a str, BadPattern),
     #[error("The glob in `{0}` {1}. Write it as in `infra/**`.")]
     Glob(&'a str, BadGlob),
+    #[error(
+        "`{text}` in `{key}` is neither a login nor a team. Write a list such as `[ann, acme/platform]`, with each team as in its URL."
+    )]
+    NoLogin { key: &'a str, text: &'a str },
     #[error("A list of globs {0}. Shorten it.")]
     GlobList(BadGlob),
 }

@@ -46,6 +46,8 @@ pub const DEFAULTS: &[Field] = &[
     field("refresh", Kind::Bool, "Read the real objects in every preview, so that the hash covers drift too."),
     field("deploy", Kind::Choice(&DeployMode::WORDS), "When a reviewed change deploys without a command."),
     field("requireApproval", Kind::Bool, "A review counts only once somebody else has approved that very diff."),
+    field("approvers", Kind::Texts, "The people and teams who alone may approve a stack and give commands for it."),
+    field("breakGlass", Kind::Texts, "The people and teams who may override a stack's guards in an emergency."),
     field("combineReviews", Kind::Bool, "Also deploy a diff that is exactly the sum of several reviews."),
     field(
         "previewDependents",

@@ -8,7 +8,7 @@ use crate::core::diff::{InFull, Pattern, Refresh, ShownPaths};
 use crate::core::globs::{self, BadGlob};
 use crate::core::ids::StackId;
 use crate::core::path;
-use crate::core::stack::{DeployMode, Settings, StepPoint};
+use crate::core::stack::{DeployMode, People, Settings, StepPoint};
 
 /// Applies the keys that are allowed both at the top of the config and in an entry.
 pub fn apply_defaults(fields: &mut Fields<'_, '_>, settings: &mut Settings) {
@@ -16,6 +16,8 @@ pub fn apply_defaults(fields: &mut Fields<'_, '_>, settings: &mut Settings) {
     set(&mut settings.refresh, fields.bool("refresh").map(Refresh::from));
     settings.refresh_is_chosen |= fields.node("refresh").is_some();
     set(&mut settings.require_approval, fields.bool("requireApproval"));
+    set(&mut settings.approvers, people(fields, "approvers"));
+    set(&mut settings.break_glass, people(fields, "breakGlass"));
     set(&mut settings.combine_reviews, fields.bool("combineReviews"));
     set(&mut settings.preview_dependents, fields.bool("previewDependents"));
     set(&mut settings.drift, fields.map("drift", keys::DRIFT).bool("enabled"));
@@ -28,6 +30,18 @@ pub fn apply_defaults(fields: &mut Fields<'_, '_>, settings: &mut Settings) {
         }
     }
     set(&mut settings.deploy, fields.choice("deploy", &DeployMode::WORDS).map(|index| DeployMode::ALL[index]));
+}
+
+/// A list of people replaces an earlier one, so that an entry can narrow it.
+fn people(fields: &mut Fields<'_, '_>, key: &str) -> Option<People> {
+    fields.node(key)?;
+    let mut people = People::default();
+    for Located { line, text } in fields.texts(key) {
+        if !people.add(&text) {
+            fields.problems.at(line, BadField::NoLogin { key, text: &text });
+        }
+    }
+    Some(people)
 }
 
 /// A command may have several lines, so we keep its text exactly as it was written.

@@ -18,12 +18,16 @@ use crate::core::review::{Approval, Comment};
 
 pub struct Client {
     pub(super) transport: Transport,
+    /// It has the token for reading teams, if that is another one.
+    pub(super) teams_transport: Option<Transport>,
     /// The owner and the name, with a `/` between.
     repository: String,
     pub(super) run_url: Option<String>,
     pub(super) prefetched: RefCell<HashMap<PullNumber, Prefetched>>,
     /// Whether a login has write access, for each that was asked about.
     pub(super) writers: RefCell<HashMap<String, bool>>,
+    /// The answers so far on whether a login is in a team, by team and login.
+    pub(super) memberships: RefCell<HashMap<(String, String), Result<bool>>>,
     /// The files that this run has read at other commits, by their route.
     pub(super) texts: RefCell<HashMap<String, Option<String>>>,
     /// The log records that this run has split, by key, so that it need not read their parts back.
@@ -46,6 +50,8 @@ impl Client {
     pub fn new(transport: Transport, repository: &str, run_url: Option<String>) -> Self {
         Self {
             transport,
+            teams_transport: None,
+            memberships: RefCell::default(),
             repository: repository.to_owned(),
             run_url,
             prefetched: RefCell::default(),
@@ -55,6 +61,10 @@ impl Client {
             writers: RefCell::default(),
             comparisons_fail: Cell::default(),
         }
+    }
+
+    pub fn reading_teams_by(self, teams_transport: Option<Transport>) -> Self {
+        Self { teams_transport, ..self }
     }
 
     /// A call of a REST route below this repository.

@@ -31,6 +31,10 @@ pub enum Remedy {
     CheckToken,
     #[error("Check that the job's `permissions` include `{0}`.")]
     GrantPermission(&'static str),
+    #[error(
+        "Check the team's name, and give the `teams-token` input a token that can read the organisation's members: one with the permission `Members: read`, or with the scope `read:org`. The workflow's own token cannot."
+    )]
+    GiveTeamsToken,
     #[error("GitHub refused the query as too costly. Run this job again, and report a bug if that happens each time.")]
     AskForLess,
     #[error("")]

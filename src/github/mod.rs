@@ -13,6 +13,7 @@ mod issues;
 mod log_parts;
 pub(crate) mod payload;
 mod pulls;
+mod teams;
 mod transport;
 
 pub use artifacts::Artifacts;
@@ -25,11 +26,12 @@ pub use event_log::{Environments, EventLog, LogName, LogPage, PageRequest};
 pub use files::ChangedFiles;
 pub use issues::{Issue, IssueState, Issues};
 pub use pulls::Pulls;
+pub use teams::Teams;
 pub use transport::{BadEndpoint, Endpoint, Transport};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// All areas together.
-pub trait GitHub: Pulls + Comments + Commits + EventLog + Deployments + Issues + Artifacts {}
+pub trait GitHub: Pulls + Comments + Commits + EventLog + Deployments + Issues + Artifacts + Teams {}
 
-impl<T: Pulls + Comments + Commits + EventLog + Deployments + Issues + Artifacts> GitHub for T {}
+impl<T: Pulls + Comments + Commits + EventLog + Deployments + Issues + Artifacts + Teams> GitHub for T {}

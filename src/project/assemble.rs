@@ -96,6 +96,7 @@ impl Assembly {
                 }
                 expect_generated_code(&mut candidate.found);
             }
+            settings.require_approval |= !settings.approvers.is_empty();
             if settings.destroy {
                 settings.outputs.clear();
             }

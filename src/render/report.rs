@@ -16,7 +16,10 @@ use crate::core::command_blocks;
 use crate::core::comment_commands::{DeployCommand, Recovery};
 use crate::core::diff::Preview;
 use crate::core::escape;
-use crate::core::gate::{Cause, outlook::Afterwards};
+use crate::core::gate::{
+    Cause,
+    outlook::{Afterwards, Outlook},
+};
 use crate::core::ids::{CommitId, PullNumber, StackId};
 use crate::core::markup::Markup;
 use crate::core::outcome::{LaterCommit, Outcome, StackResult};
@@ -171,8 +174,7 @@ impl Report<'_> {
     fn add_blocks(&self, page: &mut Page) {
         for block in command_blocks::of(&self.outcomes) {
             let ids = Vec::from_iter(block.iter().map(|command| &command.target().stack_id));
-            let authors = self.outcomes.iter().filter(|it| ids.contains(&&it.id)).flat_map(|it| &it.outlook.authors);
-            let who = who_may_post(&Vec::from_iter(BTreeSet::from_iter(authors.cloned())));
+            let who = who_may_post(self.outcomes.iter().filter(|it| ids.contains(&&it.id)).map(|it| &it.outlook));
             let place = if self.confirm == Confirm::Here { "here" } else { "on a merged pull request" };
             let lines = String::from_iter(block.iter().map(|command| escape::visible(&command.to_string()) + "\n"));
             let lead = format!(
@@ -226,7 +228,7 @@ impl Report<'_> {
             }
             return;
         };
-        let who = who_may_post(&outcome.outlook.authors);
+        let who = who_may_post([&outcome.outlook].into_iter());
         let how = match self.confirm {
             Confirm::Here => format!("{who} posts this here"),
             Confirm::Elsewhere => {
@@ -275,15 +277,19 @@ impl Report<'_> {
     }
 }
 
-/// `authors` are the people whose command is no consent to their own changes.
-fn who_may_post(authors: &[String]) -> String {
-    match authors {
+/// Who can confirm all of these stacks.
+fn who_may_post<'o>(outlooks: impl Iterator<Item = &'o Outlook> + Clone) -> String {
+    let authors = Vec::from_iter(BTreeSet::from_iter(outlooks.clone().flat_map(|it| &it.authors)));
+    let lists = BTreeSet::from_iter(outlooks.map(|it| it.approvers.names()).filter(|names| !names.is_empty()));
+    let somebody = match Vec::from_iter(lists).as_slice() {
         [] => "somebody with write access".to_owned(),
-        [author] => format!("somebody with write access other than {}", MARKUP.name(author)),
-        _ => format!(
-            "somebody with write access other than {} (or two of these authors, one after the other)",
-            MARKUP.names(authors)
-        ),
+        [approvers] => format!("an approver ({})", MARKUP.names(approvers)),
+        _ => "an approver of all these stacks".to_owned(),
+    };
+    match authors.as_slice() {
+        [] => somebody,
+        [author] => format!("{somebody} other than {}", MARKUP.name(author)),
+        _ => format!("{somebody} other than {} (or two of these authors, one after the other)", MARKUP.names(&authors)),
     }
 }
 

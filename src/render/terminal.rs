@@ -68,6 +68,7 @@ pub fn deploy_warnings(stack: &Stack, uncommitted: &[String]) -> Vec<String> {
     let (markup, settings) = (Markup::Plain, &stack.settings);
     let guards = [
         settings.require_approval.then(|| "`requireApproval`: no second person has consented.".to_owned()),
+        (!settings.approvers.is_empty()).then(|| "`approvers`: Sluiceway has not checked that you are one.".to_owned()),
         (settings.deploy != DeployMode::OnMerge).then(|| {
             format!("`deploy: {}`: no command is posted on GitHub.", DeployMode::WORDS[settings.deploy as usize])
         }),

@@ -4,7 +4,7 @@ use super::failures;
 use crate::core::comment_commands::Recovery;
 use crate::core::diff::{Assumption, Counts, Preview};
 use crate::core::failure::{Failure, Location, Notice, Reason};
-use crate::core::gate::{Cause, Moved, Source, assumptions::NotFilledIn};
+use crate::core::gate::{Cause, Moved, Source, assumptions::NotFilledIn, outlook::Outlook};
 use crate::core::ids::{CommitId, PullNumber, StackId};
 use crate::core::markup::{MOST_NAMES, Markup, listed};
 use crate::core::outcome::{LaterCommit, Outcome, StricterGuards};
@@ -98,12 +98,23 @@ impl Markup {
             return Some(format!("{why} {}", self.remedy(&outcome.id, remedy)));
         }
         Some(
-            why + &stricter_guards(self, outcome)
+            why + &self.approvers(outcome)
+                + &stricter_guards(self, outcome)
                 + earlier_failure(outcome)
                 + &self.earlier_blocker(outcome)
                 + &self.applied(outcome)
                 + &self.unsteady(outcome),
         )
+    }
+
+    /// Further sentences for a stack that lacks a consent, and that not everybody may give it to.
+    fn approvers(self, outcome: &Outcome) -> String {
+        let Outlook { approvers, unread_team, .. } = &outcome.outlook;
+        let lacks_consent =
+            matches!(outcome.standing().cause(), Some(Cause::LacksConsent(_) | Cause::CommandLacksConsent(..)));
+        let only = (lacks_consent && !approvers.is_empty())
+            .then(|| format!(" Only the stack's approvers count: {}.", self.names(&approvers.names())));
+        only.into_iter().chain(unread_team.iter().map(|why| format!(" {}", self.sentence(why)))).collect()
     }
 
     /// A further sentence for a stack that an earlier run left blocked.
@@ -324,7 +335,7 @@ fn stricter_guards(markup: Markup, outcome: &Outcome) -> String {
     let is_a_guard = matches!(
         outcome.standing().cause(),
         Some(Cause::OnRequest | Cause::Destroys | Cause::LacksConsent(_) | Cause::CommandLacksConsent(..))
-            | Some(Cause::Unreviewed(_, NoReviewReason::NotApproved))
+            | Some(Cause::Unreviewed(_, NoReviewReason::NotApproved | NoReviewReason::NotByApprover))
     );
     match outcome.stricter_guards.as_ref().filter(|_| is_a_guard) {
         Some(StricterGuards::Former) => {
@@ -387,6 +398,9 @@ fn no_review(from: &Source, reason: NoReviewReason) -> String {
         NoReviewReason::LeftBeforeUpgrade | NoReviewReason::HeldBeforeUpgrade => {
             format!("{from} was left undeployed before Sluiceway was upgraded.")
         }
+        NoReviewReason::NotByApprover => format!(
+            "it has `approvers`, and Sluiceway found no approval of {from} by one of them, other than the author, from after this diff appeared."
+        ),
         NoReviewReason::NotApproved => format!(
             "it has `requireApproval`, and nobody with write access other than the author approved {from} after this diff appeared."
         ),

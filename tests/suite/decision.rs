@@ -93,6 +93,7 @@ fn verdict(fresh: &str, evidence: &str, flags: &str) -> String {
         person: "",
         authorship: Default::default(),
         consents: Vec::new(),
+        unread_team: None,
         key_id: None,
         dry_run: has("dry-run"),
         evidence: evidence.collect(),

@@ -6,6 +6,7 @@ use crate::core::comment_commands::{DeployCommand, RecoveryCommand, Target};
 use crate::core::gate::Authority;
 use crate::core::ids::{CommitId, JobId, StackId};
 use crate::core::review::Pull;
+use crate::core::stack::Stack;
 use crate::github;
 
 /// The ways to ask for a deploy. They all take the same path.
@@ -96,6 +97,10 @@ impl<'a> Request<'a> {
     /// The stacks that the person named, except those that another scope deploys.
     pub(super) fn commands(self) -> Vec<(&'a StackId, Authority)> {
         self.all_commands().into_iter().filter(|(id, _)| !self.run().is_of_other_scope(id)).collect()
+    }
+
+    pub(super) fn named_stacks(self) -> Vec<&'a Stack> {
+        self.commands().into_iter().filter_map(|(id, _)| self.run().catalog().find(id)).collect()
     }
 
     /// The named stacks of other scopes that ours may be waiting for.

@@ -9,6 +9,7 @@ use super::{
     context::Context,
     fresh::{self, Fresh},
     recover::recover,
+    request::Trigger,
     throttle::PlaceInWave,
     trace,
 };
@@ -159,7 +160,9 @@ impl<'a> StackRun<'a> {
     async fn facts(&self, authority: Authority) -> Result<Facts<'a>, RunFault> {
         let facts = self.facts_from_ledger(authority);
         match self.context.trigger {
-            Some(trigger) => Ok(trigger.branch_run.with_standing_approvals(facts).await?),
+            Some(Trigger { branch_run, .. }) => {
+                Ok(branch_run.with_approvers_only(branch_run.with_standing_approvals(facts).await?).await)
+            }
             None => Ok(facts),
         }
     }

@@ -78,7 +78,8 @@ impl UtilityRun<'_> {
     /// If the stack has an unsaved state, its remedy comes along, because the usual advice could lose that state.
     async fn stack_to_unlock(&self, id: &StackId) -> Result<(&Stack, Option<StateRemedy>), Halt> {
         let BranchRun { run, github, .. } = self.branch_run;
-        let loaded = Loaded::read(Request::Comment(self.branch_run, self.job, self.comment, &[])).await?;
+        let mut loaded = Loaded::read(Request::Comment(self.branch_run, self.job, self.comment, &[])).await?;
+        loaded.read_memberships(self.branch_run, &self.comment.by, run.catalog().find(id).as_slice()).await;
         let stack = loaded.select(run, |selector| selector.admit(&self.comment.by, id)).map_err(Halt::Refused)?;
         run.engine.prepare(&[stack], Inits::All).await;
         // The init may have taken long, so we read the log once more.

@@ -5,10 +5,10 @@ use jiff::Timestamp;
 use crate::commands::{BranchRun, deploy};
 use crate::core::deploy::forecast::Forecaster;
 use crate::core::ids::StackId;
-use crate::core::ledger::{Ledger, MergedPull, UndeployedChange};
+use crate::core::ledger::{Ledger, MergedPull, Position, UndeployedChange};
 use crate::core::outcome::Outcome;
 use crate::core::review::{NoReviewReason, Pull, Review, ReviewRecord};
-use crate::core::stack::Claim;
+use crate::core::stack::{Claim, Memberships};
 use crate::render::review::Notes;
 
 /// What a forecast is made against.
@@ -62,8 +62,16 @@ pub async fn add(
         false => Vec::new(),
     };
     let Surroundings { ledger, changing_elsewhere } = surroundings;
-    let forecaster =
-        Forecaster { catalog, scope: run.scope, ledger, other_ledgers: &other_ledgers, changing_elsewhere };
+    let mut memberships = Memberships::default();
+    for stack in stacks() {
+        let earlier = ledger.history(&stack.id).authorship_at(Position::MAX).pulls;
+        let logins = earlier.iter().flat_map(|pull| &pull.approvers).chain(approvals.iter().map(|it| &it.by));
+        branch_run
+            .add_memberships(&mut memberships, &notes.guards_of(stack).approvers, logins.map(String::as_str))
+            .await;
+    }
+    let (other_ledgers, memberships) = (&other_ledgers, &memberships);
+    let forecaster = Forecaster { catalog, scope: run.scope, ledger, other_ledgers, changing_elsewhere, memberships };
     notes.forecasts = forecaster.forecast(outcomes, changes);
     notes.side_effects = forecaster.side_effects(outcomes, &notes.forecasts);
 }

@@ -8,7 +8,7 @@ use crate::core::gate::{self, Cause, Decision, Facts, assumptions::Replay};
 use crate::core::ids::{JobId, PullNumber, StackId};
 use crate::core::ledger::{Ledger, Position, StackHistory, UndeployedChange, UpstreamDeploy};
 use crate::core::outcome::Outcome;
-use crate::core::stack::{Catalog, DeployMode, Scope, Stack};
+use crate::core::stack::{Catalog, DeployMode, Memberships, People, Scope, Stack};
 use crate::core::state::State;
 
 /// No login has a space, so this person is the author of nothing.
@@ -18,6 +18,10 @@ const ANY_OTHER_PERSON: &str = "any other person";
 pub struct Forecast {
     /// It lacks an approval, which must come from somebody other than these people.
     pub approval_not_by: Option<Vec<String>>,
+    /// If there are any, that approval must come from one of them.
+    pub approvers: People,
+    /// A team among them could not be read, so an approval that has been given may count after all.
+    pub has_unread_team: bool,
     /// Why it does not deploy, even with that approval and with nothing in its way.
     pub stop: Option<Cause>,
     pub is_in_doubt: bool,
@@ -92,6 +96,8 @@ pub struct Forecaster<'a> {
     pub other_ledgers: &'a [Ledger],
     /// The stacks that the pull request claims in other scopes.
     pub changing_elsewhere: &'a [StackId],
+    /// The teams of those who have approved the pull request, or an undeployed change.
+    pub memberships: &'a Memberships,
 }
 
 impl Forecaster<'_> {
@@ -194,18 +200,27 @@ impl Forecaster<'_> {
         merged: &Ledger,
         position: Position,
     ) -> Option<Forecast> {
-        let mut changes = merged.history(&stack.id).undeployed_at(position);
-        let gather = |changes: &[UndeployedChange]| {
+        let (mut changes, mut memberships) =
+            (merged.history(&stack.id).undeployed_at(position), self.memberships.clone());
+        let gather = |changes: &[UndeployedChange], memberships: &Memberships| {
             Facts::gather(stack, (self.catalog, self.scope), changes, (merged, position), &JobId::new("forecast"))
+                .with_approvers_only(memberships)
         };
-        let mut forecast =
-            Forecast { is_in_doubt: self.ledger.history(&stack.id).is_in_doubt(), ..Forecast::default() };
-        let mut facts = gather(&changes);
-        let unapproved = changes.last_mut().and_then(|change| change.pull.as_mut()).filter(|pull| !pull.approved);
-        if let Some(pull) = unapproved.filter(|_| facts.guards.require_approval) {
+        let mut facts = gather(&changes, &memberships);
+        let mut forecast = Forecast {
+            is_in_doubt: self.ledger.history(&stack.id).is_in_doubt(),
+            approvers: facts.guards.approvers.clone(),
+            has_unread_team: facts.unread_team.is_some(),
+            ..Forecast::default()
+        };
+        let is_approved =
+            facts.evidence.last().and_then(|change| change.pull.as_ref()).is_some_and(|pull| pull.approved);
+        let pull = changes.last_mut().and_then(|change| change.pull.as_mut());
+        if let Some(pull) = pull.filter(|_| facts.guards.require_approval && !is_approved) {
             (pull.approved, pull.approvers) = (true, vec![ANY_OTHER_PERSON.to_owned()]);
+            forecast.approvers.names().iter().for_each(|name| memberships.add_member(name, ANY_OTHER_PERSON));
             forecast.approval_not_by = Some(facts.authorship.without_approved().authors());
-            facts = gather(&changes);
+            facts = gather(&changes, &memberships);
         }
         match gate::decide(&facts, preview) {
             Decision::InSync | Decision::Stop(Cause::OutputsLeft) => {

@@ -2,6 +2,8 @@
 
 use crate::core::failure::{Failure, Reason};
 use crate::core::ids::{CommitId, StackId};
+use crate::core::markup::Markup;
+use crate::core::stack::People;
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Refusal {
@@ -30,6 +32,10 @@ pub enum Refusal {
         "The stack has `requireApproval`, and all its undeployed changes are yours. Consent is missing from somebody other than the pull request's author or the person who pushed. Ask such a person to post this command."
     )]
     OwnChange,
+    #[error("The stack has `approvers`, so only {} may give commands for it.", any_of(.0))]
+    NoApprover(People),
+    #[error("Sluiceway cannot tell whether you may give this command. {0}")]
+    TeamUnread(String),
     #[error("Another Sluiceway run is still deploying the stack. Wait until it has ended.")]
     StillDeploying,
     #[error("Another Sluiceway run began to deploy the stack, and may still be running. {0}")]
@@ -46,6 +52,10 @@ pub enum Refusal {
     NotAgreed,
     #[error("This is a dry run.")]
     DryRun,
+}
+
+fn any_of(people: &People) -> String {
+    Markup::Plain.names(&people.names())
 }
 
 impl From<Refusal> for Failure {

@@ -7,7 +7,7 @@ use crate::core::gate::Authority;
 use crate::core::ids::StackId;
 use crate::core::ledger::Ledger;
 use crate::core::outcome::Outcome;
-use crate::core::stack::{Catalog, ReadsOutputs, Scope, Stack};
+use crate::core::stack::{Catalog, Guards, Memberships, People, ReadsOutputs, Scope, Stack};
 use crate::core::state::State;
 use crate::core::text::did_you_mean;
 
@@ -43,6 +43,8 @@ pub struct Selector<'a, 'l> {
     pub scope: &'a Scope,
     pub ledger: &'l Ledger,
     pub at: &'l RunPosition,
+    /// The teams of the person who gave the commands.
+    pub memberships: &'l Memberships,
 }
 
 impl Role {
@@ -131,8 +133,8 @@ impl<'a> Selector<'a, '_> {
         admitted
     }
 
-    /// Gives the stack that a command names, unless the checkout is out of date or the person may not confirm it.
-    pub fn admit(&self, person: &str, typed_id: &StackId) -> Result<&'a Stack, Refusal> {
+    /// Gives the stack that a command names, unless the checkout is out of date for it.
+    pub fn current_stack(&self, typed_id: &StackId) -> Result<&'a Stack, Refusal> {
         let Some(stack) = self.catalog.find(typed_id) else {
             if let Some(renamed) = self.catalog.get(self.ledger.id_today(typed_id)) {
                 return Err(Refusal::Renamed(renamed.id.clone()));
@@ -143,13 +145,41 @@ impl<'a> Selector<'a, '_> {
         if let Some(by) = newer.or(self.at.superseding(self.ledger, &stack.id)) {
             return Err(Refusal::Behind(by.clone()));
         }
+        Ok(stack)
+    }
+
+    /// The same, unless the person may not confirm the stack.
+    pub fn admit(&self, person: &str, typed_id: &StackId) -> Result<&'a Stack, Refusal> {
+        let stack = self.current_stack(typed_id)?;
+        self.require_approver(person, stack)?;
         // Such a command is nobody's second opinion. For any other, the gate adds up the consents.
-        let (history, position) = (self.ledger.history(&stack.id), self.at.position);
-        let needs_approval = history.guards_at(position, &stack.settings).require_approval;
-        if needs_approval && history.authorship_at(position).is_only_of(person) {
+        let needs_approval = self.guards(stack).require_approval;
+        if needs_approval && self.ledger.history(&stack.id).authorship_at(self.at.position).is_only_of(person) {
             return Err(Refusal::OwnChange);
         }
         Ok(stack)
+    }
+
+    pub fn guards(&self, stack: &Stack) -> Guards {
+        self.ledger.guards_of(stack, self.catalog.twins_within(self.scope, stack), self.at.position)
+    }
+
+    /// At a terminal there is no login to check.
+    pub fn require_approver(&self, person: &str, stack: &Stack) -> Result<(), Refusal> {
+        let approvers = self.guards(stack).approvers;
+        if approvers.is_empty() || person.is_empty() {
+            Ok(())
+        } else {
+            self.require_among(approvers, person, Refusal::NoApprover)
+        }
+    }
+
+    fn require_among(&self, people: People, person: &str, refusal: fn(People) -> Refusal) -> Result<(), Refusal> {
+        match self.memberships.unread_among(&people) {
+            _ if self.memberships.includes(&people, person) => Ok(()),
+            Some(why) => Err(Refusal::TeamUnread(why.clone())),
+            None => Err(refusal(people)),
+        }
     }
 
     /// Whether the stack has a change, or a dependency's deploy, that this run is responsible for.

@@ -42,6 +42,8 @@ pub struct Facts<'a> {
     pub authorship: Authorship,
     /// The earlier commands that were not enough by themselves.
     pub consents: Vec<Consent>,
+    /// Why a team of its approvers could not be read, so that the consents of that team's members do not count.
+    pub unread_team: Option<String>,
     /// The stack has no undeployed change. Any evidence is then of the run's own push, which has deployed already.
     pub all_deployed: bool,
     /// The sums of the stack's last deploys, newest first.

@@ -20,11 +20,11 @@ impl<'a> Facts<'a> {
         job: &JobId,
     ) -> Self {
         let (history, settings) = (ledger.history(&stack.id), &stack.settings);
-        let (mut guards, mut authorship) = (history.guards_at(position, settings), history.authorship_at(position));
-        // Whatever guards a state, or stops it from deploying, does so under every id that it has.
         let twins: Vec<&Stack> = catalog.twins_within(scope, stack).collect();
+        let guards = ledger.guards_of(stack, twins.iter().copied(), position);
+        // Whatever stops a state from deploying does so under every id that it has.
+        let mut authorship = history.authorship_at(position);
         for twin in &twins {
-            guards = guards.stricter_of(&ledger.history(&twin.id).guards_at(position, &twin.settings));
             authorship.add(&ledger.history(&twin.id).authorship_at(position));
         }
         let unsaved_twin = twins.iter().find(|twin| ledger.history(&twin.id).unsaved_state().is_some()).map(|twin| {
@@ -42,6 +42,7 @@ impl<'a> Facts<'a> {
             guards,
             authorship,
             consents: history.consents.clone(),
+            unread_team: None,
             all_deployed: undeployed.is_empty(),
             last_deploys: history.last_deploys(),
             unsaved_state: history.unsaved_state().map(UnsavedState::failure).or(unsaved_twin),

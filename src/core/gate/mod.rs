@@ -1,5 +1,6 @@
 //! The gate: a stack deploys only if its fresh diff is one that a person was shown. Start with [`decide`].
 
+mod approvers;
 pub mod assumptions;
 mod cause;
 mod consent;

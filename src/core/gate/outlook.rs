@@ -7,12 +7,16 @@ use super::{
 };
 use crate::core::diff::{Assumption, DiffHash, Preview};
 use crate::core::ids::StackId;
-use crate::core::stack::{DeployMode, ReadsOutputs, Stack};
+use crate::core::stack::{DeployMode, People, ReadsOutputs, Stack};
 
 #[derive(Debug, Clone, Default)]
 pub struct Outlook {
     /// With `requireApproval`, the people whose command is no consent to their own changes.
     pub authors: Vec<String>,
+    /// If there are any, only their commands count.
+    pub approvers: People,
+    /// Why a team among them could not be read.
+    pub unread_team: Option<String>,
     /// Its direct and indirect dependencies that have not deployed.
     pub waits_for: Vec<StackId>,
     /// It is `None` if nothing blocks the stack, or if we cannot tell.
@@ -38,7 +42,13 @@ impl Outlook {
         let authors =
             if facts.guards.require_approval { consent::who_cannot_confirm(facts, to_confirm) } else { Vec::new() };
         let is_blocked = facts.blocker.as_ref().or(facts.awaited.as_ref()).is_some_and(|by| !by.is_dependent);
-        Self { authors, waits_for, afterwards: is_blocked.then(|| afterwards(stack, facts, fresh)).flatten() }
+        Self {
+            authors,
+            approvers: facts.guards.approvers.clone(),
+            unread_team: facts.unread_team.clone(),
+            waits_for,
+            afterwards: is_blocked.then(|| afterwards(stack, facts, fresh)).flatten(),
+        }
     }
 }
 

@@ -64,7 +64,7 @@ impl Authorship {
     pub fn add(&mut self, later: &Self) {
         self.pulls.retain(|pull| later.pulls.iter().all(|other| other.number != pull.number));
         self.pulls.extend(later.pulls.iter().cloned());
-        keep_newest(&mut self.pulls, MOST_PULLS, |pull| (pull.author.clone(), pull.approved));
+        keep_newest(&mut self.pulls, MOST_PULLS, |pull| (pull.author.clone(), pull.approved, pull.approvers.clone()));
         self.pushes.extend(later.pushes.iter().cloned());
         keep_newest(&mut self.pushes, 0, |push| push.by.clone());
     }

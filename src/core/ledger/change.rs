@@ -109,6 +109,12 @@ impl MergedPull {
         Self { number, author, approved: false, approvers: Vec::new(), later: LaterFields::new() }
     }
 
+    /// Forgets the approvals of all people but those who pass the test.
+    pub fn keep_approvers(&mut self, counts: impl Fn(&str) -> bool) {
+        self.approvers.retain(|login| counts(login));
+        self.approved = !self.approvers.is_empty();
+    }
+
     pub fn is_by(&self, login: &str) -> bool {
         self.author.as_ref().is_some_and(|author| author.eq_ignore_ascii_case(login))
     }
@@ -129,9 +135,9 @@ pub(super) fn forget_old(changes: &mut Vec<UndeployedChange>) {
     let older = changes.len().saturating_sub(limits::REMEMBERED_CHANGES);
     let mut newest_of_kind = HashMap::new();
     for (index, change) in changes[..older].iter().enumerate() {
-        let pull = change.pull.as_ref().map(|pull| (pull.author.as_deref(), pull.approved));
+        let pull = change.pull.as_ref().map(|pull| (pull.author.as_deref(), pull.approved, &pull.approvers));
         let authors = (pull, &change.pushed_by);
-        let guards = change.guards.as_ref().map(|guards| (guards.require_approval, guards.deploy));
+        let guards = change.guards.as_ref().map(|it| (it.require_approval, it.deploy, &it.approvers, &it.break_glass));
         newest_of_kind.insert((authors, guards, change.direct, change.affects_stack(), change.review.is_ok()), index);
     }
     let kept: HashSet<usize> = newest_of_kind.into_values().chain([0]).chain(older..changes.len()).collect();

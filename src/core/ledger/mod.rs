@@ -30,6 +30,7 @@ pub use stack_history::StackHistory;
 use super::{
     ids::{CommitId, JobId, PullNumber, StackId},
     later_fields::LaterFields,
+    stack::{Guards, Stack},
     state::State,
 };
 
@@ -164,6 +165,12 @@ impl Ledger {
     /// A stack that nothing has happened to has an empty history.
     pub fn history(&self, id: &StackId) -> &StackHistory {
         self.histories.get(id).unwrap_or(StackHistory::empty())
+    }
+
+    /// Whatever guards a state does so under every id that it has, so the guards of the stack's `twins` count too.
+    pub fn guards_of<'s>(&self, stack: &Stack, twins: impl Iterator<Item = &'s Stack>, position: Position) -> Guards {
+        let of = |stack: &Stack| self.history(&stack.id).guards_at(position, &stack.settings);
+        twins.fold(of(stack), |guards, twin| guards.stricter_of(&of(twin)))
     }
 
     /// Adds the changes of a pull request that has not merged yet, to a copy that is never stored. Gives their position.

@@ -38,6 +38,8 @@ pub enum NoReviewReason {
     PreviewFailed,
     Waiting,
     NotApproved,
+    /// The stack has `approvers`, and none of them has approved.
+    NotByApprover,
     /// An apply has begun with the review.
     #[serde(rename = "spent")]
     UsedUp,

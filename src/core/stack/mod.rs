@@ -6,6 +6,7 @@ mod dependencies;
 mod guards;
 pub(crate) mod inert;
 pub mod lineage;
+mod people;
 mod readers;
 mod scope;
 
@@ -19,6 +20,7 @@ pub use claims::{Before, Changed, Claim, Claims, FileChange, Index, Scan};
 pub use dependencies::{Circle, DependencyGraph};
 pub use guards::{Guards, Loosened};
 pub use lineage::{LastSeen, OtherStacks, Renames};
+pub use people::{Memberships, People};
 pub use scope::{Scope, Shard};
 use serde::{Deserialize, Serialize};
 
@@ -98,6 +100,10 @@ pub struct Settings {
     pub refresh_is_chosen: bool,
     pub deploy: DeployMode,
     pub require_approval: bool,
+    /// If there are any, only they count as the second person, and only they may give commands.
+    pub approvers: People,
+    /// Who may override the guards in an emergency.
+    pub break_glass: People,
     pub combine_reviews: bool,
     /// Whether the stacks that read this one's outputs are previewed with the outputs that it plans.
     pub preview_dependents: bool,
@@ -230,6 +236,8 @@ impl Default for Settings {
             refresh_is_chosen: false,
             deploy: DeployMode::OnMerge,
             require_approval: false,
+            approvers: People::default(),
+            break_glass: People::default(),
             combine_reviews: false,
             preview_dependents: true,
             drift: true,

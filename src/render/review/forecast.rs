@@ -153,11 +153,15 @@ fn in_doubt(_: &Outcome, forecast: &Forecast) -> Option<NoteText> {
 fn approval(_: &Outcome, forecast: &Forecast) -> Option<NoteText> {
     let authors = forecast.approval_not_by.as_ref()?;
     let other = if authors.is_empty() { String::new() } else { format!(" other than {}", MARKUP.names(authors)) };
+    let who = match forecast.approvers.is_empty() {
+        true => format!("somebody{other} who has write access"),
+        false => format!("an approver ({}){other}", MARKUP.names(&forecast.approvers.names())),
+    };
+    let unread = " This job cannot read the teams, so an approval that has been given may count after all.";
+    let unread = if forecast.has_unread_team { unread } else { "" };
     Some((
         ["needs", "need"],
-        format!(
-            "an approval from somebody{other} who has write access. One from before this diff appeared does not count."
-        ),
+        format!("an approval from {who}. One from before this diff appeared does not count.{unread}"),
     ))
 }
 

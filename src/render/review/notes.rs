@@ -323,6 +323,12 @@ fn loosening(what: Loosened, stacks: &str) -> String {
             "This change loosens a guard: it takes `deploy: {}` away from {stacks}. If a stack has changes to deploy, the old setting still holds for them. If it has none, the new setting holds once this is merged.",
             DeployMode::WORDS[was as usize]
         ),
+        Loosened::Approvers => format!(
+            "This change loosens a guard: it lets more people approve {stacks}. If a stack has changes to deploy, its old `approvers` judge them. If it has none, the new list holds once this is merged."
+        ),
+        Loosened::BreakGlass => format!(
+            "This change loosens a guard: it adds to the `breakGlass` of {stacks}. Those people can override the guards once the stack is up to date."
+        ),
         Loosened::Ignore => format!(
             "This change loosens a guard: `ignore` now covers {stacks}, in the same directory or in a new one. Sluiceway neither previews nor deploys an ignored stack."
         ),

@@ -1,5 +1,6 @@
 //! The real binary as a workflow step, with the real tools. Each test ends by reading what is really deployed.
 
+mod approvers;
 mod assets;
 mod aws;
 mod backends;

@@ -17,7 +17,7 @@ use sluiceway::{
     },
     github::{
         Artifacts, BranchPush, ChangedFiles, Comments, Commits, Comparison, DeploymentId, Deployments, Ending, Error,
-        EventLog, Issue, IssueState, Issues, LogName, LogPage, PageRequest, Pulls, Result, Revision, Thread,
+        EventLog, Issue, IssueState, Issues, LogName, LogPage, PageRequest, Pulls, Result, Revision, Teams, Thread,
         errors::Trouble,
     },
 };
@@ -400,5 +400,12 @@ impl Issues for Hub<'_> {
 impl Artifacts for Hub<'_> {
     async fn file_in_artifacts(&self, _: &sluiceway::core::ids::JobId, _: &str, _: &str) -> Result<Option<Vec<u8>>> {
         unreachable!("every state is saved")
+    }
+}
+
+#[async_trait(?Send)]
+impl Teams for Hub<'_> {
+    async fn is_in_team(&self, _: &str, login: &str) -> Result<bool> {
+        self.call(|_| login != "ann").await
     }
 }

@@ -9,6 +9,7 @@ mod issues;
 mod pulls;
 pub mod shapes;
 pub mod state;
+mod teams;
 
 use std::{
     collections::HashMap,
@@ -21,6 +22,8 @@ use wiremock::{Mock, MockServer, ResponseTemplate, matchers::any};
 
 pub const REPOSITORY: &str = "acme/infra";
 pub const TOKEN: &str = "ghs_test";
+/// Only this token can read teams, and it can do nothing else.
+pub const TEAMS_TOKEN: &str = "ghp_teams";
 const REST: &str = "/api/v3";
 
 pub struct GitHub {
@@ -153,7 +156,9 @@ fn serve(state: &mut State, request: &wiremock::Request) -> ResponseTemplate {
         answer: Value::Null,
     };
     let header = |name: &str| request.headers.get(name).and_then(|value| value.to_str().ok());
-    let reply = match (header("authorization") == Some(&format!("Bearer {TOKEN}")), header("x-github-api-version")) {
+    let has_token = |token: &str| header("authorization") == Some(&format!("Bearer {token}"));
+    let reply = match (has_token(TOKEN), header("x-github-api-version")) {
+        (false, _) if has_token(TEAMS_TOKEN) => teams::answer(state, &exchange),
         (false, _) => Reply::error(401, "Bad credentials"),
         (true, Some("2022-11-28")) => with_traps(state, &exchange),
         (true, _) => Reply::error(400, "The API version is not the pinned one"),

@@ -19,6 +19,8 @@ pub struct State {
     pub deployments: Vec<Deployment>,
     /// Those not named here have no access.
     pub access: BTreeMap<&'static str, &'static str>,
+    /// For each team, its logins with the state of their membership.
+    pub teams: BTreeMap<&'static str, BTreeMap<&'static str, &'static str>>,
     /// For so many look-ups, no commit has a pull request.
     pub lag: usize,
     /// The list of closed pull requests lags too.
@@ -115,6 +117,7 @@ impl State {
             comments: Vec::new(),
             deployments: Vec::new(),
             access: [("author", "write"), ("maintainer", "admin"), ("reader", "read")].into(),
+            teams: BTreeMap::new(),
             lag: 0,
             closed_list_lags: false,
             deployments_oldest_first: false,

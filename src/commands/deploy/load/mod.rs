@@ -31,6 +31,7 @@ use crate::core::deploy::{RunPosition, Selector, SettledStack, dependents};
 use crate::core::gate::Blocker;
 use crate::core::ids::StackId;
 use crate::core::ledger::{Event, RunPhase};
+use crate::core::stack::{Memberships, Stack};
 
 /// How often a run tries to add its commits to the ledger while other runs keep getting there first.
 const MOST_TRIES: usize = 5;
@@ -44,6 +45,8 @@ pub struct Loaded<'a> {
     pub foreign_blockers: BTreeMap<StackId, Blocker>,
     /// The stacks that have undeployed changes and whose files the checkout lacks. They have failed already.
     pub not_checked_out: Vec<SettledStack>,
+    /// The teams of the person who gave the commands.
+    memberships: Memberships,
     /// The run adds commits to the ledger, which another run may be doing at the same time.
     adds_commits: bool,
     handovers: Vec<Handover>,
@@ -69,7 +72,9 @@ impl<'a> Loaded<'a> {
         if let (None, Some(tip)) = (trigger.push, &at.tip) {
             at.claimed_since = branch_run.claims_between(branch_run.commit, tip).await?;
         }
-        Ok(Self { journal, at, adds_commits, handovers, ..Self::default() })
+        let mut loaded = Self { journal, at, adds_commits, handovers, ..Self::default() };
+        loaded.read_memberships(branch_run, request.person(), &request.named_stacks()).await;
+        Ok(loaded)
     }
 
     /// The ledger as a deploy run of this commit would find it, for a run that stores nothing.
@@ -87,7 +92,23 @@ impl<'a> Loaded<'a> {
 
     /// Lends the ledger to the pure code that selects stacks.
     pub fn select<'r, T>(&self, run: &Run<'r>, select: impl FnOnce(Selector<'r, '_>) -> T) -> T {
-        select(Selector { catalog: run.catalog(), scope: run.scope, ledger: &self.journal.ledger(), at: &self.at })
+        select(Selector {
+            catalog: run.catalog(),
+            scope: run.scope,
+            ledger: &self.journal.ledger(),
+            at: &self.at,
+            memberships: &self.memberships,
+        })
+    }
+
+    /// Reads the person's teams, as far as they decide who may give commands for these stacks.
+    pub async fn read_memberships(&mut self, branch_run: BranchRun<'_>, person: &str, stacks: &[&Stack]) {
+        for stack in stacks {
+            let guards = self.select(branch_run.run, |selector| selector.guards(stack));
+            for list in [&guards.approvers, &guards.break_glass] {
+                branch_run.add_memberships(&mut self.memberships, list, [person]).await;
+            }
+        }
     }
 
     /// Stores that the run has started, and adds what the ledger cannot know by itself.

@@ -230,7 +230,7 @@ impl StackHistory {
 
     /// The guards of a deploy at this position: the stack's own, and those that an undeployed change has loosened.
     pub fn guards_at(&self, position: Position, settings: &Settings) -> Guards {
-        let changes = self.undeployed.iter().filter(|change| change.position <= position);
+        let changes = self.undeployed.iter().rev().filter(|change| change.position <= position);
         changes.filter_map(|change| change.guards.as_ref()).fold(Guards::of(settings), Guards::stricter_of)
     }
 
