@@ -99,6 +99,7 @@ impl<'a> Step<'a> {
             concurrency: inputs.concurrency,
             key_id,
             dry_run: inputs.dry_run,
+            clock: &jiff::Timestamp::now,
         };
         let kind = work.kind();
         let result =

@@ -13,7 +13,7 @@ const POLL: Duration = Duration::from_millis(50);
 /// A terminal deploys the files as they are, and passes over the guards that need GitHub.
 pub fn warn(run: &Run<'_>, stack: &Stack) {
     let uncommitted = Git::at(run.project.repo.root()).uncommitted().unwrap_or_default();
-    for warning in terminal::deploy_warnings(stack, &uncommitted) {
+    for warning in terminal::deploy_warnings(stack, &uncommitted, (run.clock)()) {
         run.log.annotate(Level::Warning, warning, None);
     }
 }

@@ -103,6 +103,7 @@ async fn run_and_print(
         concurrency: concurrency.map_or_else(engine::default_concurrency, usize::from),
         key_id: fingerprint_mode().key_id(),
         dry_run: false,
+        clock: &jiff::Timestamp::now,
     };
     let result = command(&run).await?;
     print(&run, common.format, kind, &result)?;

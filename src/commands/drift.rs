@@ -82,8 +82,14 @@ async fn publish(branch_run: BranchRun<'_>, outcomes: &mut Vec<Outcome>) -> Resu
 
 /// Without the permission to read deployments we cannot tell, and may offer a repair that the gate then refuses.
 async fn with_ledger(branch_run: BranchRun<'_>, outcomes: Vec<Outcome>) -> Vec<Outcome> {
-    let ledger = deploy::read_ledger(branch_run).await.unwrap_or_default();
-    settle::with_ledger(outcomes, (branch_run.run.catalog(), branch_run.run.scope), &ledger, &BTreeMap::new())
+    let (run, ledger) = (branch_run.run, deploy::read_ledger(branch_run).await);
+    let is_read = ledger.is_ok();
+    let ledger = ledger.unwrap_or_default();
+    let mut outcomes = settle::with_ledger(outcomes, (run.catalog(), run.scope), &ledger, &BTreeMap::new());
+    if is_read {
+        deploy::Holds::new(branch_run).add_to(&mut outcomes, &ledger).await;
+    }
+    outcomes
 }
 
 /// Another branch's code would show as drift, with repair commands that could never match.

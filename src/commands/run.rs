@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use jiff::Timestamp;
+
 use super::fault::RunFault;
 use crate::core::diff::Digest;
 use crate::core::gate::{Facts, StandingApprovals};
@@ -33,6 +35,7 @@ pub struct Run<'a> {
     pub concurrency: usize,
     pub key_id: Option<Digest>,
     pub dry_run: bool,
+    pub clock: &'a dyn Fn() -> Timestamp,
 }
 
 /// A run in a workflow, with the commit that it has checked out and the branch whose merges deploy.

@@ -2,6 +2,8 @@
 
 use std::{collections::HashSet, time::Duration};
 
+use jiff::{SignedDuration, Span, SpanRelativeTo};
+
 use super::{
     problem::Problems,
     yaml::{Node, Pair, Value},
@@ -25,6 +27,8 @@ pub enum Kind {
     Texts,
     /// Like `Texts`, but an item may also be a mapping with these keys.
     TextsOr(&'static [Field]),
+    /// A list of mappings with these keys, or one such mapping.
+    Items(&'static [Field]),
     Minutes,
     Choice(&'static [&'static str]),
     TextMap,
@@ -56,6 +60,13 @@ pub const fn field(key: &'static str, kind: Kind, about: &'static str) -> Field 
 pub fn minutes(text: &str) -> Option<Duration> {
     let minutes: f64 = text.trim().parse().ok()?;
     (0.0..=525_600.0).contains(&minutes).then(|| Duration::from_secs_f64(minutes * 60.0))
+}
+
+/// Reads a length of time such as `90s` or `1h30m`, from zero up to a year.
+pub fn duration(text: &str) -> Option<SignedDuration> {
+    let length =
+        text.to_ascii_lowercase().parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;
+    (SignedDuration::ZERO..=SignedDuration::from_hours(366 * 24)).contains(&length).then_some(length)
 }
 
 impl<'a, 'p> Fields<'a, 'p> {
@@ -105,7 +116,12 @@ impl<'a, 'p> Fields<'a, 'p> {
         for missing in table.iter().filter(|field| item.get(field.key).is_none()) {
             self.problems.at(item.line, BadField::ItemLacks { key, missing: missing.key });
         }
-        Some(Fields::new(Some(item), Mapping::Under(key), &[table], self.problems))
+        Some(self.item(key, item, table))
+    }
+
+    /// The fields of one item in the list at `key`, which must be a mapping.
+    pub fn item(&mut self, key: &str, item: &'a Node, table: &[Field]) -> Fields<'a, '_> {
+        Fields::new(Some(item), Mapping::Under(key), &[table], self.problems)
     }
 
     pub fn bool(&mut self, key: &str) -> Option<bool> {
@@ -141,7 +157,7 @@ impl<'a, 'p> Fields<'a, 'p> {
         found
     }
 
-    fn parsed<T>(&mut self, key: &str, expected: Expected<'_>, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
+    pub fn parsed<T>(&mut self, key: &str, expected: Expected<'_>, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
         let node = self.node(key)?;
         let value = node.text().and_then(|text| parse(text.trim()));
         if value.is_none() {
@@ -219,6 +235,12 @@ pub enum BadField<'a> {
         "`{text}` in `{key}` is neither a login nor a team. Write a list such as `[ann, acme/platform]`, with each team as in its URL."
     )]
     NoLogin { key: &'a str, text: &'a str },
+    #[error("This freeze has no `{0}`. Write it as in `{{ from: 2030-12-20, to: 2031-01-04 }}`.")]
+    FreezeLacks(&'a str),
+    #[error("This freeze ends before it begins. Check the years of `from` and `to`.")]
+    FreezeEndsEarly,
+    #[error("This window is never open. Give it `days`, and a `to` that differs from its `from`.")]
+    EmptyWindow,
     #[error("A list of globs {0}. Shorten it.")]
     GlobList(BadGlob),
 }
@@ -230,6 +252,16 @@ pub enum Expected<'a> {
     Boolean,
     #[error("a number of minutes above 0, such as `20`")]
     Minutes,
+    #[error("the name of a time zone, such as `Europe/Berlin` or `UTC`")]
+    TimeZone,
+    #[error("a date such as `2030-12-20`, or a date with a time such as `2030-12-20 18:00`")]
+    Date,
+    #[error("a time from `00:00` to `24:00`")]
+    TimeOfDay,
+    #[error("a list of weekdays, such as `[monday, tuesday]`")]
+    Days,
+    #[error("a length of time with its unit, such as `90s`, `2h` or `1d`, and at most a year")]
+    Duration,
     #[error("{}", ticked(.0, " or "))]
     OneOf(&'a [&'a str]),
 }

@@ -9,6 +9,7 @@ pub const TOP: &[Field] = &[
     field("scan", Kind::Map(&[SCAN]), "Which changed files affect which stacks."),
     field("discovery", Kind::Map(&[DISCOVERY]), "How stacks without an entry are found."),
     field("checkMergeQueue", Kind::Bool, "Fail a merge queue's check if the merge would be refused."),
+    field("timeZone", Kind::Text, "The time zone of `freezes` and `deployWindows`, such as `Europe/Berlin`."),
     field("stacks", Kind::List(&[ENTRY, DEFAULTS]), "Entries that declare stacks or add settings to them."),
 ];
 
@@ -48,6 +49,8 @@ pub const DEFAULTS: &[Field] = &[
     field("requireApproval", Kind::Bool, "A review counts only once somebody else has approved that very diff."),
     field("approvers", Kind::Texts, "The people and teams who alone may approve a stack and give commands for it."),
     field("breakGlass", Kind::Texts, "The people and teams who may override a stack's guards in an emergency."),
+    field("freezes", Kind::Items(FREEZE), "The periods in which the stack does not deploy."),
+    field("deployWindows", Kind::Items(WINDOW), "The hours of the week in which alone the stack deploys."),
     field("combineReviews", Kind::Bool, "Also deploy a diff that is exactly the sum of several reviews."),
     field(
         "previewDependents",
@@ -57,6 +60,18 @@ pub const DEFAULTS: &[Field] = &[
     field("steps", Kind::Map(&[STEPS]), "Shell commands that run in the stack's directory."),
     field("policies", Kind::Texts, "Directories of Rego, from the repository's root, that each plan must pass."),
     field("drift", Kind::Map(&[DRIFT]), "The scheduled drift check."),
+];
+
+pub const FREEZE: &[Field] = &[
+    field("from", Kind::Text, "Its first day, or a date with a time."),
+    field("to", Kind::Text, "Its last day, or a date with a time."),
+    field("reason", Kind::Text, "What the comments give as its reason."),
+];
+
+pub const WINDOW: &[Field] = &[
+    field("days", Kind::Texts, "The weekdays on which it opens. By default, all."),
+    field("from", Kind::Text, "The time at which it opens. By default, `00:00`."),
+    field("to", Kind::Text, "The time at which it closes, which may be on the next day. By default, `24:00`."),
 ];
 
 pub const STEPS: &[Field] = &[
@@ -81,6 +96,12 @@ pub const ENTRY: &[Field] = &[
     field("inputs", Kind::Texts, "Globs, from the repository's root, over more files that the stack reads."),
     field("inputsComplete", Kind::Bool, "`inputs` lists every file that Sluiceway cannot find in the stack's code."),
     field("dependsOn", Kind::Texts, "The stacks that deploy before this one: ids, relative paths, globs, or `auto`."),
+    field(
+        "promoteFrom",
+        Kind::Texts,
+        "The stacks that must be up to date before this one deploys: ids, relative paths or globs.",
+    ),
+    field("soak", Kind::Text, "How long after the deploys of `promoteFrom` this stack waits, such as `2h`."),
     field("environment", Kind::Text, "The GitHub environment of the stack's deployments."),
     field("organization", Kind::Text, "The Pulumi Cloud organisation that the stack belongs to."),
     field("previewTimeout", Kind::Minutes, "Minutes that a preview of the stack may take."),

@@ -1,5 +1,6 @@
 //! The reader of `sluiceway.yaml`: its syntax, its keys and its problems. It knows no adapter and no checkout.
 
+pub mod calendar;
 pub(crate) mod data;
 pub(crate) mod fields;
 pub(crate) mod keys;

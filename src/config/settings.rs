@@ -1,7 +1,8 @@
 //! Reads a stack's settings. A later entry overrides an earlier one key by key, except that lists add up.
 
 use super::{
-    fields::{BadField, Fields, Located},
+    calendar,
+    fields::{BadField, Expected, Fields, Located, duration},
     keys,
 };
 use crate::core::diff::{InFull, Pattern, Refresh, ShownPaths};
@@ -18,6 +19,7 @@ pub fn apply_defaults(fields: &mut Fields<'_, '_>, settings: &mut Settings) {
     set(&mut settings.require_approval, fields.bool("requireApproval"));
     set(&mut settings.approvers, people(fields, "approvers"));
     set(&mut settings.break_glass, people(fields, "breakGlass"));
+    calendar::apply(fields, &mut settings.calendar);
     set(&mut settings.combine_reviews, fields.bool("combineReviews"));
     set(&mut settings.preview_dependents, fields.bool("previewDependents"));
     set(&mut settings.drift, fields.map("drift", keys::DRIFT).bool("enabled"));
@@ -59,9 +61,16 @@ fn add_steps(steps: &mut Fields<'_, '_>, settings: &mut Settings) {
     }
 }
 
-/// Applies an entry. Gives its dependencies, which can be checked only once all stacks are known.
-pub fn apply_entry(fields: &mut Fields<'_, '_>, settings: &mut Settings) -> Vec<Located> {
+/// The other stacks that an entry names, as the user wrote them. They can be checked only once all stacks are known.
+#[derive(Default)]
+pub struct NamedStacks {
+    pub depends_on: Vec<Located>,
+    pub promote_from: Vec<Located>,
+}
+
+pub fn apply_entry(fields: &mut Fields<'_, '_>, settings: &mut Settings, named: &mut NamedStacks) {
     apply_defaults(fields, settings);
+    set(&mut settings.soak, fields.parsed("soak", Expected::Duration, duration));
     set(&mut settings.deploy_in_sync, fields.bool("deployInSync").map(Some));
     set(&mut settings.environment, fields.text("environment").map(|name| name.text));
     set(&mut settings.organization, fields.text("organization").map(|name| Some(name.text)));
@@ -80,7 +89,8 @@ pub fn apply_entry(fields: &mut Fields<'_, '_>, settings: &mut Settings) -> Vec<
         }
         settings.env.insert(name.text, value);
     }
-    fields.texts("dependsOn")
+    named.depends_on.extend(fields.texts("dependsOn"));
+    named.promote_from.extend(fields.texts("promoteFrom"));
 }
 
 /// Reads `showValues` and `showInFull`, which list the values that people may see.

@@ -55,6 +55,9 @@ fn reach<'o>(outcome: &'o Outcome, reached: &BTreeMap<&StackId, Reached<'_>>) ->
         may_change_outputs: outcome.changes_outputs(),
         waits_for,
     };
+    if outcome.outlook.hold.as_ref().is_some_and(|hold| hold.stops_commands() || !waits_for.is_empty()) {
+        return None;
+    }
     if waits_for.is_empty() {
         return if let NextStep::Post(command) = outcome.standing().next {
             Some(as_previewed(Some(command)))

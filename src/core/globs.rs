@@ -84,6 +84,11 @@ impl Globs {
         self.covering(file).next().is_some()
     }
 
+    /// Whether a person who types this means the stack. A directory stands for all stacks in it and below it.
+    pub fn selects(&self, id: &str) -> bool {
+        self.matches_id(id) || self.covers(id.split_once(':').map_or(id, |(dir, _)| dir))
+    }
+
     /// A `/` in a stack's name is no directory, so `app:*` matches `app:eu/west`.
     pub fn matches_id(&self, id: &str) -> bool {
         let flat = |(dir, name): (&str, &str)| self.matches(&format!("{dir}:{}", name.replace('/', "_")));

@@ -157,6 +157,14 @@ impl StackResult {
         }
     }
 
+    /// Whether only a hold stops a stack that `was_on_hold` before. A command that is turned down changes nothing.
+    pub fn is_on_hold_after(&self, was_on_hold: bool) -> bool {
+        match self {
+            Self::Stopped(_, Cause::NotConfirmed(_) | Cause::CommandLacksConsent(..)) => was_on_hold,
+            _ => matches!(self, Self::Stopped(_, Cause::OnHold { .. })),
+        }
+    }
+
     pub fn preview(&self) -> Option<&Preview> {
         match self {
             Self::InSync(preview) | Self::Pending(preview) => Some(preview),
@@ -188,7 +196,8 @@ impl StackResult {
 
     /// Whether something went wrong that a person must look into. Holding a stack on purpose is not such a thing.
     pub fn went_wrong(&self) -> bool {
-        let is_excused = matches!(self, Self::Stopped(_, Cause::Blocked(Blocker { excused: true, .. })));
+        let is_excused =
+            matches!(self, Self::Stopped(_, Cause::Blocked(Blocker { excused: true, .. }) | Cause::OnHold { .. }));
         matches!(self.state(), State::Failed | State::Moved | State::Unreviewed | State::Blocked) && !is_excused
     }
 }

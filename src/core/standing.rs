@@ -138,6 +138,7 @@ impl Outcome {
                 NextStep::WaitFor(&blocker.id, (!nothing_is_left).then(command))
             }
             (_, StackResult::Stopped(_, Cause::StateNotSaved(_))) => NextStep::NoCommand,
+            (_, StackResult::Stopped(_, Cause::OnHold { hold, .. })) if hold.stops_commands() => NextStep::NoCommand,
             (Some(Why::Stopped(Cause::OutputsLeft)), _) => NextStep::Post(command()),
             // An empty diff has no fingerprint, so a command with its hash would accept any later change to outputs.
             (Some(Why::Failed(_)), StackResult::Failed { .. }) if nothing_is_left => NextStep::NoCommand,

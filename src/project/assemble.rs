@@ -14,7 +14,7 @@ use super::{
     names::Placeholders,
 };
 use crate::adapters::{CheckSetup, DiscoveredStack, StateAddress, driver::Driver};
-use crate::config::{fields::Located, problem::Problems};
+use crate::config::{problem::Problems, settings::NamedStacks};
 use crate::core::diff::Digest;
 use crate::core::globs::Globs;
 use crate::core::ids::StackId;
@@ -38,8 +38,7 @@ pub struct Assembly {
 /// What the config and discovery say of a stack beyond its settings. Linking and `sluiceway check` read it.
 #[derive(Default)]
 pub struct StackFacts {
-    /// The items of `dependsOn`, as the user wrote them.
-    pub depends_on: Vec<Located>,
+    pub named: NamedStacks,
     /// The directories that the stack's own files name as dependencies.
     pub depends_on_dirs: Vec<String>,
     pub own_state: Option<StateAddress>,
@@ -80,13 +79,20 @@ impl Assembly {
             // Entries that name the stack are applied last, so that they override those for its whole directory.
             layers.sort_by_key(|&index| entries[index].names.are_given());
             let (mut settings, mut facts) = (defaults.clone(), StackFacts::default());
+            let mut soak_line = 0;
             for index in layers {
                 unused.remove(&index);
-                let former_ids = settings.renamed_from.len();
-                facts.depends_on.extend(entries[index].apply(placeholders, &mut settings, problems));
+                let (former_ids, soak) = (settings.renamed_from.len(), settings.soak);
+                entries[index].apply(placeholders, &mut settings, &mut facts.named, problems);
+                if settings.soak != soak {
+                    soak_line = entries[index].line;
+                }
                 if settings.renamed_from.len() > former_ids {
                     facts.renamed_at = entries[index].line;
                 }
+            }
+            if !settings.soak.is_zero() && facts.named.promote_from.is_empty() {
+                problems.at(soak_line, BadStacks::SoakWithoutSource(&id));
             }
             if let Some(error) = candidate.found.missing_code.take() {
                 if settings.steps(StepPoint::BeforeInit).is_empty() {

@@ -9,7 +9,7 @@ use crate::config::{
     fields::{Fields, Located, Mapping},
     keys,
     problem::Problems,
-    settings,
+    settings::{self, NamedStacks},
     yaml::{Node, Pair, Value},
 };
 use crate::core::globs::{self, Globs};
@@ -74,7 +74,7 @@ impl Entry {
     fn read(node: &Node, repo: &Repo, problems: &mut Problems) -> Option<Self> {
         let mut fields = fields(node, problems);
         // We apply the settings once here, so that their errors are reported even if the entry matches no stack.
-        settings::apply_entry(&mut fields, &mut Settings::default());
+        settings::apply_entry(&mut fields, &mut Settings::default(), &mut NamedStacks::default());
         let (role, names) = (read_role(&mut fields), Names::read(&mut fields));
         if fields.node("path").is_none() && matches!(node.value, Value::Map(_) | Value::Null) {
             fields.problems.at(node.line, BadEntry::NoPath);
@@ -127,15 +127,16 @@ impl Entry {
         node
     }
 
-    /// Applies the entry to a stack's settings, and gives the entry's `dependsOn` items.
+    /// Applies the entry to a stack's settings, and adds the stacks that it names to `named`.
     pub fn apply(
         &self,
         placeholders: Placeholders<'_>,
         settings: &mut Settings,
+        named: &mut NamedStacks,
         problems: &mut Problems,
-    ) -> Vec<Located> {
+    ) {
         let node = self.for_stack(placeholders, problems);
-        settings::apply_entry(&mut fields(&node, problems), settings)
+        settings::apply_entry(&mut fields(&node, problems), settings, named)
     }
 }
 

@@ -44,10 +44,12 @@ pub enum BadStacks<'a> {
     RepeatedId(&'a StackId),
     #[error("The config gives more than {} stacks. Narrow its globs.", limits::STACKS)]
     TooMany,
-    #[error("`dependsOn` names `{0}`, which `ignore` leaves out. Remove one of the two.")]
-    IgnoredDependency(&'a str),
-    #[error("`dependsOn` names `{id}`, which is no stack's id. An id is `path` or `path:name`.{suggestion}")]
-    UnknownDependency { id: &'a str, suggestion: String },
+    #[error("`{key}` names `{id}`, which `ignore` leaves out. Remove one of the two.")]
+    IgnoredDependency { key: &'a str, id: &'a str },
+    #[error("`{key}` names `{id}`, which is no stack's id. An id is `path` or `path:name`.{suggestion}")]
+    UnknownDependency { key: &'a str, id: &'a str, suggestion: String },
+    #[error("`{0}` has a `soak`, but no `promoteFrom` after whose deploy it would begin. Add that, or remove `soak`.")]
+    SoakWithoutSource(&'a StackId),
     #[error("`{stays}` depends on `{retired}`, which says `destroy: true`. Retire both, or remove the dependency.")]
     DependsOnRetired { stays: &'a StackId, retired: &'a StackId },
     #[error(

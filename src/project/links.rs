@@ -37,7 +37,7 @@ pub fn link(assembly: &mut Assembly, problems: &mut Problems) -> DependencyLines
             let line = lines.get(&(stack.id.clone(), retired.clone())).copied().unwrap_or_default();
             problems.at(line, BadStacks::DependsOnRetired { stays: &stack.id, retired });
         }
-        found.push((all, read));
+        found.push((all, linker.promotion_sources(stack, &mut lines, problems), read));
     }
     let mut ignored_dependents: BTreeMap<StackId, Vec<StackId>> = BTreeMap::new();
     for stack in assembly.ignored.iter().filter(|stack| !stack.settings.destroy && !retired.is_empty()) {
@@ -47,10 +47,13 @@ pub fn link(assembly: &mut Assembly, problems: &mut Problems) -> DependencyLines
             ignored_dependents.entry(id).or_default().push(stack.id.clone());
         }
     }
-    let depended_on: BTreeSet<StackId> = found.iter().flat_map(|(all, _)| all).cloned().collect();
-    for (stack, (all, read)) in assembly.stacks.iter_mut().zip(found) {
+    let depended_on: BTreeSet<StackId> = found.iter().flat_map(|(all, ..)| all).cloned().collect();
+    let promoted_from: BTreeSet<StackId> = found.iter().flat_map(|(_, sources, _)| sources).cloned().collect();
+    for (stack, (all, sources, read)) in assembly.stacks.iter_mut().zip(found) {
         stack.settings.has_dependents = depended_on.contains(&stack.id);
         stack.ignored_dependents = ignored_dependents.remove(&stack.id).unwrap_or_default();
+        stack.is_promoted_from = promoted_from.contains(&stack.id);
+        stack.settings.promote_from = sources.into_iter().collect();
         stack.settings.depends_on = all.into_iter().collect();
         assembly.facts.entry(stack.id.clone()).or_default().states_read = read;
     }
@@ -81,9 +84,29 @@ impl<'a> Linker<'a> {
     ) -> BTreeSet<StackId> {
         let facts = &self.assembly.facts[&stack.id];
         let mut all: BTreeSet<StackId> = facts.depends_on_dirs.iter().flat_map(|dir| self.in_dir(dir, stack)).collect();
-        for named in &facts.depends_on {
+        for named in &facts.named.depends_on {
             let is_auto = named.text == AUTO && !self.assembly.drivers.contains_key(AUTO);
-            for id in if is_auto { read.stacks.iter().cloned().collect() } else { self.named(named, stack, problems) } {
+            for id in if is_auto {
+                read.stacks.iter().cloned().collect()
+            } else {
+                self.named("dependsOn", named, stack, problems)
+            } {
+                lines.entry((stack.id.clone(), id.clone())).or_insert(named.line);
+                all.insert(id);
+            }
+        }
+        all
+    }
+
+    fn promotion_sources(
+        &self,
+        stack: &Stack,
+        lines: &mut DependencyLines,
+        problems: &mut Problems,
+    ) -> BTreeSet<StackId> {
+        let mut all = BTreeSet::new();
+        for named in &self.assembly.facts[&stack.id].named.promote_from {
+            for id in self.named("promoteFrom", named, stack, problems) {
                 lines.entry((stack.id.clone(), id.clone())).or_insert(named.line);
                 all.insert(id);
             }
@@ -101,7 +124,13 @@ impl<'a> Linker<'a> {
         self.find(&StackId::new(dir, dependent.name.as_deref())).map_or_else(all, |namesake| vec![namesake])
     }
 
-    fn named(&self, Located { line, text }: &Located, dependent: &Stack, problems: &mut Problems) -> Vec<StackId> {
+    fn named(
+        &self,
+        key: &str,
+        Located { line, text }: &Located,
+        dependent: &Stack,
+        problems: &mut Problems,
+    ) -> Vec<StackId> {
         let (dir, name) = text.split_once(':').map_or((text.as_str(), None), |(dir, name)| (dir, Some(name)));
         let is_relative = matches!(dir.split('/').next(), Some("." | ".."));
         let relative = path::join(&dependent.path, dir).filter(|_| is_relative).map(|dir| StackId::new(&dir, name));
@@ -124,10 +153,10 @@ impl<'a> Linker<'a> {
             }
         }
         if self.assembly.ignored.iter().any(|ignored| ignored.id == id) {
-            problems.at(*line, BadStacks::IgnoredDependency(&id));
+            problems.at(*line, BadStacks::IgnoredDependency { key, id: &id });
         } else if !self.assembly.partial {
             let suggestion = did_you_mean(&id, ids().map(StackId::as_str));
-            problems.at(*line, BadStacks::UnknownDependency { id: &id, suggestion });
+            problems.at(*line, BadStacks::UnknownDependency { key, id: &id, suggestion });
         }
         Vec::new()
     }

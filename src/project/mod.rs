@@ -21,6 +21,7 @@ pub use other_commit::Detail;
 
 use crate::adapters::{DirFilter, Discoveries, SuggestionRules, driver::Driver};
 use crate::config::{
+    calendar,
     fields::{BadField, Fields, Mapping},
     keys,
     problem::{BadFile, Problem, Problems},
@@ -167,6 +168,7 @@ fn draft(repo: &Repo, problems: &mut Problems) -> Option<Draft> {
     let document = read_document(repo, problems)?;
     let mut top = Fields::new(Some(&document), Mapping::Top, &[keys::TOP, keys::DEFAULTS], problems);
     let mut defaults = Settings::default();
+    defaults.calendar.zone = calendar::read_zone(&mut top);
     settings::apply_defaults(&mut top, &mut defaults);
     let mut dashboard = top.map("dashboard", keys::DASHBOARD);
     let (listed, has_dashboard) = (settings::listed_values(&mut dashboard), dashboard.bool("issue").unwrap_or(false));

@@ -36,6 +36,7 @@ fn of_kind(kind: &Kind) -> Value {
             mapping["required"] = table.iter().map(|field| field.key).collect();
             json!({"anyOf": [scalar, mapping, {"type": "array", "items": {"anyOf": [scalar, mapping]}}]})
         }
+        Kind::Items(table) => json!({"anyOf": [object(&[table]), {"type": "array", "items": object(&[table])}]}),
         Kind::Minutes => json!({"type": "number", "exclusiveMinimum": 0}),
         Kind::Choice(choices) => json!({"enum": choices}),
         Kind::TextMap => json!({"type": "object", "additionalProperties": scalar}),

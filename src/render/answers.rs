@@ -11,6 +11,7 @@ use crate::core::comment_commands::UtilityCommand;
 use crate::core::escape;
 use crate::core::failure::Failure;
 use crate::core::ids::{CommitId, StackId};
+use crate::core::ledger::Freezes;
 use crate::core::limits;
 use crate::core::markup::Markup;
 use crate::core::outcome::Outcome;
@@ -90,6 +91,7 @@ pub struct Status<'a> {
     pub previewed: Vec<Outcome>,
     /// The reviewed stacks that have been renamed since.
     pub renames: Renames,
+    pub freezes: Freezes,
     pub catalog: &'a Catalog,
     pub scope: &'a Scope,
     pub commit: &'a CommitId,
@@ -129,6 +131,12 @@ impl Status<'_> {
         });
         let mut page = Page::default();
         page.text(Priority::Always, format!("### {}: {headline}\n\n", self.byline.name()));
+        for freeze in self.freezes.all() {
+            page.text(
+                Priority::Warning,
+                format!("{}\n\n", Markup::Markdown.freeze(freeze, self.catalog.within(self.scope))),
+            );
+        }
         page.table("| Stack | State | Reviewed hash |\n|---|---|---|\n", reviewed);
         let report = Report {
             outcomes: unresolved,

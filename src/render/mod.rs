@@ -5,6 +5,7 @@ mod budget;
 mod caution;
 pub mod dashboard;
 mod failures;
+mod holds;
 pub mod queue;
 pub mod report;
 pub mod result;

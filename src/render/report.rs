@@ -17,7 +17,7 @@ use crate::core::comment_commands::{DeployCommand, Recovery};
 use crate::core::diff::Preview;
 use crate::core::escape;
 use crate::core::gate::{
-    Cause,
+    Cause, Hold,
     outlook::{Afterwards, Outlook},
 };
 use crate::core::ids::{CommitId, PullNumber, StackId};
@@ -104,7 +104,9 @@ impl Report<'_> {
             let (title, why) = drift_words(outcome).unwrap_or_else(|| {
                 (
                     if is_unchecked { UNCHECKED.to_owned() } else { verdict(outcome, outcome.standing().overview) },
-                    MARKUP.why(outcome).unwrap_or_else(|| "It differs from the code.".to_owned()),
+                    MARKUP
+                        .why(outcome)
+                        .unwrap_or_else(|| "It differs from the code.".to_owned() + &MARKUP.further_hold(outcome)),
                 )
             });
             self.add_stack(page, outcome, &title, &why, self.outcomes.len());
@@ -223,7 +225,7 @@ impl Report<'_> {
             let can_restore = standing.next == NextStep::ResolveState(StateRemedy::Restore);
             let restore = can_restore.then(|| fenced(&Recovery::Restore.of(&outcome.id)) + "\n");
             page.text(Priority::Warning, lead + &restore.unwrap_or_default());
-            if outcome.is_denied() {
+            if outcome.is_denied() || outcome.result.is_on_hold_after(false) {
                 page.diff(outcome, &format!("{} now:", escape::html_code(&outcome.id)), Collapse::Closed);
             }
             return;
@@ -242,9 +244,10 @@ impl Report<'_> {
             _ if outcome.has_changes() => "the diff below",
             _ => "it as it is",
         };
+        let when = if outcome.outlook.hold.as_ref().is_some_and(Hold::stops_commands) { " afterwards" } else { "" };
         page.text(
             Priority::Warning,
-            format!("{lead}To deploy {what}, {how}:\n\n{}", commands_to_copy(outcome, command)),
+            format!("{lead}To deploy {what}{when}, {how}:\n\n{}", commands_to_copy(outcome, command)),
         );
         if standing.state == State::Superseded {
             return;
@@ -361,11 +364,12 @@ fn drift_words(outcome: &Outcome) -> Option<(String, String)> {
     let behind = "Its code or its variables have changes that have not deployed.".to_owned()
         + words::earlier_failure(outcome)
         + &MARKUP.earlier_blocker(outcome);
-    Some(match (drifted, outcome.standing().overview) {
+    let (title, why) = match (drifted, outcome.standing().overview) {
         (0, State::Pending) => ("is behind the code".to_owned(), behind),
         (0, state) => (verdict(outcome, state), behind),
         _ => ("has drifted".to_owned(), format!("{} changed outside the code.", count(drifted, "object"))),
-    })
+    };
+    Some((title, why + &MARKUP.further_hold(outcome)))
 }
 
 /// How the headline counts the stack, with the place of that count among the others.

@@ -1,6 +1,7 @@
 //! Outcomes as text for a terminal.
 
 use console::{Style, style};
+use jiff::Timestamp;
 
 use super::{
     rows::{Detail, rows},
@@ -64,11 +65,20 @@ pub fn deploy_question(id: &StackId) -> String {
 }
 
 /// What a deploy from a terminal does that a deploy in the workflow would not.
-pub fn deploy_warnings(stack: &Stack, uncommitted: &[String]) -> Vec<String> {
+pub fn deploy_warnings(stack: &Stack, uncommitted: &[String], now: Timestamp) -> Vec<String> {
     let (markup, settings) = (Markup::Plain, &stack.settings);
     let guards = [
         settings.require_approval.then(|| "`requireApproval`: no second person has consented.".to_owned()),
         (!settings.approvers.is_empty()).then(|| "`approvers`: Sluiceway has not checked that you are one.".to_owned()),
+        settings.calendar.freeze_at(now).map(|freeze| {
+            format!(
+                "`freezes`: the stack is in a freeze{}.",
+                markup.reason(freeze.reason.as_deref().unwrap_or_default())
+            )
+        }),
+        (!settings.calendar.is_in_window(now)).then(|| "`deployWindows`: no window is open now.".to_owned()),
+        (!settings.promote_from.is_empty())
+            .then(|| format!("`promoteFrom`: Sluiceway has not checked {}.", markup.names(&settings.promote_from))),
         (settings.deploy != DeployMode::OnMerge).then(|| {
             format!("`deploy: {}`: no command is posted on GitHub.", DeployMode::WORDS[settings.deploy as usize])
         }),

@@ -102,6 +102,7 @@ impl Markup {
                 + &stricter_guards(self, outcome)
                 + earlier_failure(outcome)
                 + &self.earlier_blocker(outcome)
+                + &self.further_hold(outcome)
                 + &self.applied(outcome)
                 + &self.unsteady(outcome),
         )
@@ -115,6 +116,18 @@ impl Markup {
         let only = (lacks_consent && !approvers.is_empty())
             .then(|| format!(" Only the stack's approvers count: {}.", self.names(&approvers.names())));
         only.into_iter().chain(unread_team.iter().map(|why| format!(" {}", self.sentence(why)))).collect()
+    }
+
+    /// A further sentence for a stack that has a hold beside the reason which stopped it.
+    pub fn further_hold(self, outcome: &Outcome) -> String {
+        let is_said = matches!(outcome.standing().cause(), Some(Cause::OnHold { .. }));
+        match outcome.outlook.hold.as_ref().filter(|_| !is_said) {
+            Some(hold) if hold.stops_commands() => {
+                format!(" It is {}. No deploy command gets past that.", self.hold(hold))
+            }
+            Some(hold) => format!(" It is {}. A deploy command cuts the soak short.", self.hold(hold)),
+            None => String::new(),
+        }
     }
 
     /// A further sentence for a stack that an earlier run left blocked.
@@ -206,6 +219,7 @@ impl Markup {
                     if same_hash { hint } else { "" }
                 )
             }
+            Cause::OnHold { hold, is_commanded } => self.on_hold(hold, *is_commanded),
             Cause::OnRequest => {
                 "It matches its review, but has `deploy: on-request`, so it waits for a command.".to_owned()
             }

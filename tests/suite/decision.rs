@@ -94,6 +94,7 @@ fn verdict(fresh: &str, evidence: &str, flags: &str) -> String {
         authorship: Default::default(),
         consents: Vec::new(),
         unread_team: None,
+        hold: None,
         key_id: None,
         dry_run: has("dry-run"),
         evidence: evidence.collect(),

@@ -9,7 +9,7 @@ use super::{context::Context, deployments::Deployment};
 use crate::commands::fault::RunFault;
 use crate::core::deploy::{Applied, NotStarted, applied};
 use crate::core::failure::{Failure, Notice, Reason};
-use crate::core::gate::Permit;
+use crate::core::gate::{Hold, Permit};
 use crate::core::ids::JobId;
 use crate::core::ledger::{PreviewedAt, RunPhase, StackEvent, UpstreamDeploy};
 use crate::core::stack::Stack;
@@ -92,6 +92,7 @@ pub async fn apply<'a>(
     if !matches!(applied, Applied::NotStarted(_)) {
         let deploy = UpstreamDeploy::new(&stack.id, seen.position, authorship);
         context.journal.tell_dependents(run, [deploy]);
+        context.begin_soak(stack);
     }
     if let Some((tracker, deployment)) = context.deployments.as_ref().zip(deployment) {
         context.note_fault(tracker.close(deployment, &stack.id, ending(&applied)).await);
@@ -122,6 +123,7 @@ async fn start_tool(
     }
     plan.wait_for_turn().await;
     require_first(context, stack)?;
+    require_no_new_hold(context, stack, permit)?;
     require_not_cancelled(context)?;
     Ok(Applied::by_tool(plan.run(permit, observer).await))
 }
@@ -129,6 +131,13 @@ async fn start_tool(
 /// A cancel that comes before the tool starts changes nothing, and so uses up no review.
 fn require_not_cancelled(context: &Context<'_>) -> Result<(), NotStarted> {
     if context.run.engine.is_cancelled() { Err(NotStarted::Interrupted(Reason::Cancelled.into())) } else { Ok(()) }
+}
+
+/// A freeze may have begun, or a window closed, since the preview. The next preview then finds that and says so.
+fn require_no_new_hold(context: &Context<'_>, stack: &Stack, permit: &Permit) -> Result<(), NotStarted> {
+    let hold = Hold::apart_from_promotion(stack, &context.journal.ledger().freezes, (context.run.clock)());
+    let is_stopped = !context.is_at_terminal() && hold.is_some_and(|hold| permit.authority().is_stopped_by(&hold));
+    if is_stopped { Err(NotStarted::Overtaken) } else { Ok(()) }
 }
 
 /// We write before we read, so that of two concurrent runs at least one sees the other.

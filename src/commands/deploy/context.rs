@@ -4,6 +4,7 @@ use std::cell::RefCell;
 
 use super::{
     deployments::DeploymentTracker,
+    holds::Holds,
     journal::Journal,
     request::{Request, Trigger},
     throttle::Throttle,
@@ -13,6 +14,7 @@ use crate::core::deploy::RunPosition;
 use crate::core::failure::Failure;
 use crate::core::ids::{CommitId, JobId, StackId};
 use crate::core::ledger::{StackEvent, StackHistory};
+use crate::core::stack::Stack;
 
 pub struct Context<'a> {
     pub run: &'a Run<'a>,
@@ -26,6 +28,8 @@ pub struct Context<'a> {
     pub throttle: Throttle,
     /// A run at a terminal leaves nothing on GitHub.
     pub deployments: Option<DeploymentTracker<'a>>,
+    /// Nothing holds a deploy from a terminal.
+    pub holds: Option<Holds<'a>>,
     /// Once it is set, no further stack can deploy, as when GitHub is down. They all fail with it.
     pub breakdown: RefCell<Option<Failure>>,
     /// The faults that change no stack's result.
@@ -44,6 +48,7 @@ impl<'a> Context<'a> {
             job: trigger.map_or_else(|| JobId::new("terminal"), |trigger| trigger.job.id.clone()),
             throttle: Throttle::new(stacks, run.concurrency),
             deployments: trigger.map(|trigger| DeploymentTracker::new(trigger.branch_run)),
+            holds: trigger.map(|trigger| Holds::new(trigger.branch_run)),
             breakdown: RefCell::default(),
             faults: RefCell::default(),
         }
@@ -60,6 +65,14 @@ impl<'a> Context<'a> {
     /// The later commit whose run has taken the stack over.
     pub fn superseding(&self, id: &StackId) -> Option<CommitId> {
         self.at.superseding(&self.journal.ledger(), id).cloned()
+    }
+
+    /// The soak of the stacks that are promoted from this one begins now.
+    pub fn begin_soak(&self, stack: &Stack) {
+        self.record(
+            &stack.id,
+            Vec::from_iter(stack.is_promoted_from.then(|| StackEvent::SoakBegan { at: (self.run.clock)() })),
+        );
     }
 
     pub fn record(&self, id: &StackId, events: Vec<StackEvent>) {

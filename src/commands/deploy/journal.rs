@@ -117,7 +117,7 @@ impl<'a> Journal<'a> {
         let has_foreign_dependents =
             |id: &StackId| run.catalog().graph.direct_dependents(id).iter().any(|other| !run.scope.holds(other));
         let mut ledger = log::replay(records, *through);
-        ledger.prune(has_foreign_dependents);
+        ledger.prune(|id| has_foreign_dependents(id) || run.catalog().get(id).is_some_and(|it| it.is_promoted_from));
         let later = log::best_snapshot(records).map(|last| last.later.clone()).unwrap_or_default();
         Some(Snapshot { through: *through, ledger, later })
     }

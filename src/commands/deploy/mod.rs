@@ -8,6 +8,7 @@ pub mod comment;
 mod context;
 mod deployments;
 mod fresh;
+mod holds;
 mod journal;
 mod listing;
 mod load;
@@ -23,6 +24,7 @@ mod trace;
 pub mod utility;
 
 use context::Context;
+pub use holds::Holds;
 pub use listing::{read_ledger, read_other_ledgers};
 pub use load::AsIfMerged;
 use load::{Halt, Loaded};
@@ -73,5 +75,7 @@ async fn carry_out(request: Request<'_>) -> Result<RunReport, Halt> {
         dependents::note_order(outcomes, run.catalog(), run.scope, &journal.ledger(), &foreign_blockers);
     }
     stacks.extend(not_checked_out);
-    Ok(RunReport { stacks, refused: commands.refused, faults: context.faults.take(), at })
+    let mut faults = context.faults.take();
+    faults.extend(context.holds.as_ref().and_then(|holds| holds.fault.take()));
+    Ok(RunReport { stacks, refused: commands.refused, faults, at })
 }

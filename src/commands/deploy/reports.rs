@@ -128,13 +128,16 @@ async fn follow_up(branch_run: BranchRun<'_>, told: &[PullNumber], stacks: &[Set
     }
 }
 
-/// Whether we tried to deploy the stack, or it needs a command now that a dependency has deployed.
+/// Whether we tried to deploy the stack, or it needs a command now that a dependency has deployed or a hold has ended.
 fn has_moved_on(settled: &SettledStack) -> bool {
     let state = settled.outcome.result.state();
     let was_waiting = matches!(settled.outcome.was, Some(State::Blocked | State::Waiting));
     let needs_a_command = state.has_own_cause();
     let follows_a_dependency = settled.outcome.was.is_none() && !settled.outcome.pulls_of_dependencies.is_empty();
-    state != State::Superseded && (settled.attempted || ((was_waiting || follows_a_dependency) && needs_a_command))
+    state != State::Superseded
+        && (settled.attempted
+            || settled.has_lost_its_hold
+            || ((was_waiting || follows_a_dependency) && needs_a_command))
 }
 
 fn affecting_pulls(settled: &SettledStack) -> impl Iterator<Item = PullNumber> {

@@ -109,7 +109,7 @@ impl<'a> Request<'a> {
         let is_retired = |id: &StackId| run.catalog().get(id).is_some_and(|stack| stack.settings.destroy);
         let is_awaited = |id: &&StackId| {
             let mut waiting = graph
-                .dependents([*id])
+                .followers([*id])
                 .into_iter()
                 .chain(graph.dependencies(id).into_iter().filter(|it| is_retired(it)));
             !run.scope.holds(id) && waiting.any(|other| run.scope.holds(other))

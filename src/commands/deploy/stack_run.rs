@@ -158,7 +158,12 @@ impl<'a> StackRun<'a> {
     }
 
     async fn facts(&self, authority: Authority) -> Result<Facts<'a>, RunFault> {
-        let facts = self.facts_from_ledger(authority);
+        let Context { holds, journal, at, .. } = self.context;
+        let mut facts = self.facts_from_ledger(authority);
+        if let Some(holds) = holds {
+            holds.read_for(&self.stack.settings.promote_from).await;
+            facts.hold = holds.of(self.stack, &journal.ledger(), at.position);
+        }
         match self.context.trigger {
             Some(Trigger { branch_run, .. }) => {
                 Ok(branch_run.with_approvers_only(branch_run.with_standing_approvals(facts).await?).await)
@@ -209,6 +214,9 @@ impl<'a> StackRun<'a> {
             context
                 .journal
                 .tell_dependents(context.run, dependents::outside_deploy(&stack.id, &history, seen.position));
+            if history.expects_changes_at(seen.position) || history.is_in_doubt() {
+                context.begin_soak(stack);
+            }
         }
         tracing::debug!(parent: &span, ?events, "It ends as {}.", result.state().word());
         context.record(&stack.id, events);

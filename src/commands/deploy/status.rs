@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
+    holds::Holds,
     load::{Halt, Loaded},
     reports,
     request::DeployJob,
@@ -12,7 +13,7 @@ use crate::core::deploy::{Refusal, dependents, settle};
 use crate::core::diff::{Preview, Refresh};
 use crate::core::gate::{Cause, assumptions, doubt};
 use crate::core::ids::{PullNumber, StackId};
-use crate::core::ledger::StackHistory;
+use crate::core::ledger::{Freezes, StackHistory};
 use crate::core::outcome::{Outcome, StackResult};
 use crate::core::stack::{Claim, Claims, Renames, Stack};
 use crate::core::state::State;
@@ -33,6 +34,7 @@ pub async fn find<'a>(
         is_of_pull: pull.is_some(),
         previewed: Vec::new(),
         renames: Renames::new(),
+        freezes: Freezes::default(),
         catalog,
         scope,
         commit,
@@ -67,8 +69,10 @@ pub async fn find<'a>(
         belongs_to_pull || pull.is_none_or(|number| pulls.iter().any(|pull| pull.number == number))
     };
     let previewed = preview_all(run, &loaded, is_asked_for).await;
-    status.previewed =
-        settle::with_ledger(previewed, (catalog, scope), &loaded.journal.ledger(), &loaded.foreign_blockers);
+    let ledger = loaded.journal.ledger().clone();
+    status.previewed = settle::with_ledger(previewed, (catalog, scope), &ledger, &loaded.foreign_blockers);
+    Holds::new(branch_run).add_to(&mut status.previewed, &ledger).await;
+    status.freezes = ledger.freezes;
     Ok(status)
 }
 

@@ -51,9 +51,9 @@ pub async fn add(
     });
     let changes = changes.collect();
 
-    let dependencies = catalog.graph.dependencies_of_all(stacks().map(|stack| &stack.id));
-    let dependents = catalog.graph.dependents(stacks().map(|stack| &stack.id));
-    let reaches_other_scope = dependencies.iter().chain(&dependents).any(|id| !run.scope.holds(id));
+    let forerunners = catalog.graph.forerunners(stacks().map(|stack| &stack.id));
+    let followers = catalog.graph.followers(stacks().map(|stack| &stack.id));
+    let reaches_other_scope = forerunners.iter().chain(&followers).any(|id| !run.scope.holds(id));
     let other_ledgers = match !notes.is_ledger_unread && reaches_other_scope {
         true => deploy::read_other_ledgers(branch_run)
             .await
@@ -71,7 +71,16 @@ pub async fn add(
             .await;
     }
     let (other_ledgers, memberships) = (&other_ledgers, &memberships);
-    let forecaster = Forecaster { catalog, scope: run.scope, ledger, other_ledgers, changing_elsewhere, memberships };
+    let forecaster = Forecaster {
+        catalog,
+        scope: run.scope,
+        ledger,
+        other_ledgers,
+        changing_elsewhere,
+        memberships,
+        now: (run.clock)(),
+    };
+    notes.now = forecaster.now;
     notes.forecasts = forecaster.forecast(outcomes, changes);
     notes.side_effects = forecaster.side_effects(outcomes, &notes.forecasts);
 }

@@ -22,7 +22,7 @@ pub enum Applied {
 pub enum NotStarted {
     /// The run of this later commit has taken the stack over.
     Superseded(CommitId),
-    /// Another run changed the stack's history after our preview, so the plan may be out of date.
+    /// Another run changed the stack's history after our preview, so the plan may be out of date. Or a freeze has begun.
     Overtaken,
     /// The job was cancelled, or the ledger could not be read or written.
     Interrupted(Failure),

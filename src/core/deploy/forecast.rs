@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
+
 use super::dependents;
 use crate::core::diff::Preview;
-use crate::core::gate::{self, Cause, Decision, Facts, assumptions::Replay};
+use crate::core::gate::{self, Cause, Decision, Facts, Hold, assumptions::Replay};
 use crate::core::ids::{JobId, PullNumber, StackId};
 use crate::core::ledger::{Ledger, Position, StackHistory, UndeployedChange, UpstreamDeploy};
 use crate::core::outcome::Outcome;
@@ -24,6 +26,8 @@ pub struct Forecast {
     pub has_unread_team: bool,
     /// Why it does not deploy, even with that approval and with nothing in its way.
     pub stop: Option<Cause>,
+    /// What would hold it if the pull request merged now. A soak counts from now on.
+    pub hold: Option<Hold>,
     pub is_in_doubt: bool,
     pub obstacle: Option<Obstacle>,
 }
@@ -44,6 +48,7 @@ pub enum ObstacleReason {
     LeftUnresolved(State),
     PreviewFailed,
     NeedsCommand,
+    OnHold,
     /// It blocks only if its real plan needs a command. That may be so in three cases:
     /// - It is `waiting`.
     /// - It is in another scope, and has `deploy: on-request`.
@@ -78,12 +83,17 @@ pub enum SideEffectKind {
 
 impl Forecast {
     pub fn deploys(&self) -> bool {
-        self.approval_not_by.is_none() && self.stop.is_none() && !self.is_in_doubt && self.obstacle.is_none()
+        self.approval_not_by.is_none()
+            && self.stop.is_none()
+            && self.hold.is_none()
+            && !self.is_in_doubt
+            && self.obstacle.is_none()
     }
 
     fn as_obstacle(&self) -> Option<ObstacleReason> {
         let stop = self.stop.as_ref().map(|_| ObstacleReason::NeedsCommand);
-        stop.or(self.is_in_doubt.then_some(ObstacleReason::InDoubt))
+        stop.or(self.hold.as_ref().map(|_| ObstacleReason::OnHold))
+            .or(self.is_in_doubt.then_some(ObstacleReason::InDoubt))
             .or(self.approval_not_by.as_ref().map(|_| ObstacleReason::NeedsApproval))
     }
 }
@@ -98,6 +108,7 @@ pub struct Forecaster<'a> {
     pub changing_elsewhere: &'a [StackId],
     /// The teams of those who have approved the pull request, or an undeployed change.
     pub memberships: &'a Memberships,
+    pub now: Timestamp,
 }
 
 impl Forecaster<'_> {
@@ -120,7 +131,7 @@ impl Forecaster<'_> {
             else {
                 continue;
             };
-            forecasts.insert(stack.id.clone(), forecast);
+            forecasts.insert(stack.id.clone(), Forecast { hold: self.hold(stack, &merged, &forecasts), ..forecast });
             if stack.settings.has_dependents {
                 let deploy =
                     UpstreamDeploy::new(&stack.id, position, merged.history(&stack.id).authorship_at(position));
@@ -137,7 +148,7 @@ impl Forecaster<'_> {
 
     pub fn side_effects(&self, outcomes: &[Outcome], forecasts: &BTreeMap<StackId, Forecast>) -> Vec<SideEffect> {
         let previewed: BTreeMap<&StackId, &Outcome> = outcomes.iter().map(|outcome| (&outcome.id, outcome)).collect();
-        let dependents = self.catalog.graph.dependents(previewed.keys().copied()).into_iter();
+        let dependents = self.catalog.graph.followers(previewed.keys().copied()).into_iter();
         let undeployed = dependents.filter(|id| !previewed.contains_key(id) && self.history(id).unresolved.is_some());
         undeployed.filter_map(|id| self.side_effect(self.catalog.get(id)?, &previewed, forecasts)).collect()
     }
@@ -148,7 +159,7 @@ impl Forecaster<'_> {
         previewed: &BTreeMap<&StackId, &Outcome>,
         forecasts: &BTreeMap<StackId, Forecast>,
     ) -> Option<SideEffect> {
-        let (history, dependencies) = (self.history(&stack.id), self.catalog.graph.dependencies(&stack.id));
+        let (history, dependencies) = (self.history(&stack.id), self.catalog.graph.forerunners([&stack.id]));
         let newest = history.undeployed_at(Position::MAX).into_iter().rfind(UndeployedChange::affects_stack);
         let expires = || {
             let replay = Replay::of(self.ledger, newest.as_slice())?.ok()?;
@@ -188,8 +199,18 @@ impl Forecaster<'_> {
     fn left_unresolved(&self, id: &StackId) -> Option<ObstacleReason> {
         self.history(id)
             .unresolved
-            .filter(|state| state.is_unresolved() && *state != State::Blocked)
+            .filter(|state| state.is_unresolved() && (*state != State::Blocked || self.history(id).is_on_hold))
             .map(ObstacleReason::LeftUnresolved)
+    }
+
+    /// We assume that each source of a promotion comes to be up to date. One that may not is an obstacle instead.
+    fn hold(&self, stack: &Stack, merged: &Ledger, forecasts: &BTreeMap<StackId, Forecast>) -> Option<Hold> {
+        let soaking_since = |id: &StackId| match forecasts.contains_key(id) || self.changing_elsewhere.contains(id) {
+            true => Some(self.now),
+            false => self.history(id).soaking_since,
+        };
+        let ready = stack.settings.promote_from.iter().map(|id| (id.clone(), soaking_since(id))).collect();
+        Hold::of(stack, &merged.freezes, &ready, self.now)
     }
 
     /// The forecast if no other stack were in the way.
@@ -274,7 +295,15 @@ impl Forecaster<'_> {
             };
             why.filter(|why| !(needs_approval && *why == ObstacleReason::NeedsApproval))
         };
-        let reasons = dependencies.chain(dependents).filter_map(|id| Some((reason(id)?, graph.rank(id), id)));
+        // A source that only deletes goes first all the same, and one that does not deploy may be blocked in its turn.
+        let sources = stack.settings.promote_from.iter().flat_map(|id| {
+            let is_behind = forecasts.contains_key(id)
+                || self.changing_elsewhere.contains(id)
+                || self.history(id).unresolved.is_some();
+            graph.forerunners([id]).into_iter().filter(move |_| is_behind).chain([id])
+        });
+        let reasons =
+            dependencies.chain(dependents).chain(sources).filter_map(|id| Some((reason(id)?, graph.rank(id), id)));
         let (why, _, id) = reasons.min()?;
         Some(Obstacle { id: id.clone(), why, pulls: self.history(id).undeployed_pulls() })
     }
@@ -284,9 +313,9 @@ impl Forecaster<'_> {
         let own = self.ledger.history(id);
         match self.scope.holds(id) {
             true => own,
-            false => {
-                elsewhere.find(|it| it.departure.is_none() && it.unresolved.is_some()).unwrap_or(StackHistory::empty())
-            }
+            false => elsewhere
+                .find(|it| it.departure.is_none() && (it.unresolved.is_some() || it.soaking_since.is_some()))
+                .unwrap_or(StackHistory::empty()),
         }
     }
 

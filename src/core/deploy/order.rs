@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::core::ids::StackId;
 use crate::core::stack::DependencyGraph;
 
-/// A stack waits for all that it depends on, unless [`Order::turn_around`] has reversed a pair.
+/// A stack waits for all that it depends on or is promoted from, unless [`Order::turn_around`] has reversed a pair.
 pub struct Order<'a> {
     needs: BTreeMap<&'a StackId, BTreeSet<&'a StackId>>,
     ended: BTreeSet<&'a StackId>,
@@ -13,7 +13,7 @@ pub struct Order<'a> {
 
 impl<'a> Order<'a> {
     pub fn new(graph: &'a DependencyGraph, ids: impl Iterator<Item = &'a StackId>) -> Self {
-        Self { needs: ids.map(|id| (id, graph.dependencies(id))).collect(), ended: BTreeSet::new() }
+        Self { needs: ids.map(|id| (id, graph.forerunners([id]))).collect(), ended: BTreeSet::new() }
     }
 
     /// The stacks that must go before this one. Some of them may not be in the run.

@@ -121,7 +121,8 @@ impl<'a> Schedule<'a> {
     pub fn send_back(&mut self, stack: &'a Stack, dependents: Vec<(&'a Stack, Option<Preview>)>) {
         for (dependent, preview) in dependents {
             // A retired dependent goes first even if it cannot be previewed, so that what it needs stays alive.
-            if dependent.settings.destroy || preview.is_some_and(|preview| preview.only_deletes()) {
+            let only_deletes = dependent.settings.destroy || preview.is_some_and(|preview| preview.only_deletes());
+            if only_deletes && !dependent.settings.promote_from.contains(&stack.id) {
                 self.order.turn_around(&stack.id, &dependent.id);
             }
         }
@@ -214,7 +215,10 @@ impl<'a> Schedule<'a> {
             // Whoever gives a command has seen where the other stacks stand. So only stacks of the same request block it.
             _ => !is_commanded(role) || self.selection.get(*other).is_some_and(|(_, role)| is_commanded(*role)),
         };
-        let going_first = needs.iter().chain(dependents.iter().filter(|_| stack.settings.destroy)).copied();
+        // The source of a promotion blocks nothing here, because the gate asks the ledger about it.
+        let dependencies = if self.blockers.is_empty() { BTreeSet::new() } else { self.graph.dependencies(&stack.id) };
+        let needs = needs.iter().filter(|id| dependencies.contains(*id) || dependents.contains(*id));
+        let going_first = needs.chain(dependents.iter().filter(|_| stack.settings.destroy)).copied();
         let blocking = going_first.filter(can_block).filter_map(|other| self.blockers.get(other));
         let blocker = blocking.min_by_key(|blocker| (blocker.excused, self.graph.rank(&blocker.id)))?;
         let is_dependent = dependents.contains(&blocker.id);

@@ -95,7 +95,7 @@ impl<'a> Selector<'a, '_> {
         let graph = &self.catalog.graph;
         let mut selection = commands.selection();
         let named: Vec<&StackId> = selection.keys().chain(elsewhere).copied().collect();
-        let mut followers = self.needing_preview(graph.dependents(named.iter().copied()));
+        let mut followers = self.needing_preview(graph.followers(named.iter().copied()));
         let dependencies = self.needing_preview(named.iter().flat_map(|id| graph.dependencies(id)).collect());
         followers.extend(dependencies.into_iter().filter(|stack| self.waits_for_a_removal(&stack.id)));
         for stack in &followers {

@@ -50,12 +50,20 @@ pub struct SettledStack {
     pub attempted: bool,
     /// It was expected to have changes and has none, so somebody may have deployed it outside our runs.
     pub was_deployed_outside: bool,
+    /// Only a hold had stopped it, and now it is stopped for another reason.
+    pub has_lost_its_hold: bool,
 }
 
 impl SettledStack {
     pub fn new(outcome: Outcome, changes: Vec<UndeployedChange>) -> Self {
         let pulls = change::responsible_pulls(&changes).iter().map(|pull| pull.number).collect();
-        Self { outcome: Outcome { pulls, ..outcome }, changes, attempted: false, was_deployed_outside: false }
+        Self {
+            outcome: Outcome { pulls, ..outcome },
+            changes,
+            attempted: false,
+            was_deployed_outside: false,
+            has_lost_its_hold: false,
+        }
     }
 
     /// `before` is the stack's history as it was before its turn.
@@ -63,7 +71,14 @@ impl SettledStack {
         let changes = at.changes_of(&outcome.id, before);
         let has_own_change = changes.iter().any(|change| change.position > at.own_after && change.affects_stack());
         let was_deployed_outside = outcome.result.state() == State::InSync && before.expects_changes_at(at.position);
-        let mut settled = Self { attempted, was_deployed_outside, ..Self::new(with_past(outcome, before), changes) };
+        let has_lost_its_hold =
+            before.is_on_hold && !outcome.result.is_on_hold_after(true) && outcome.result.went_wrong();
+        let mut settled = Self {
+            attempted,
+            was_deployed_outside,
+            has_lost_its_hold,
+            ..Self::new(with_past(outcome, before), changes)
+        };
         // We name the pull requests of a dependency only if this run has no change to the stack itself.
         if !has_own_change {
             let Outcome { pulls, pulls_of_dependencies, .. } = &mut settled.outcome;
@@ -173,14 +188,15 @@ pub fn settle(
         }
         // An exclusion may end, so the ledger keeps whatever the stack still needs.
         State::Skipped if history.awaits_anything() => {
-            events.push(StackEvent::Unresolved { seen, state: State::Skipped, consent: None })
+            events.push(StackEvent::Unresolved { seen, state: State::Skipped, consent: None, is_on_hold: false })
         }
         State::Skipped => events.push(StackEvent::Removed { position: seen.position, departure: None }),
         _ => {}
     }
     let result = with_unfinished_steps(result, settings, history);
     let state = result.state_after(history.unresolved);
-    events.extend(state.is_unresolved().then_some(StackEvent::Unresolved { seen, state, consent }));
+    let is_on_hold = result.is_on_hold_after(history.is_on_hold);
+    events.extend(state.is_unresolved().then_some(StackEvent::Unresolved { seen, state, consent, is_on_hold }));
     (result, events)
 }
 

@@ -4,6 +4,7 @@ use super::{
     assumptions::NotFilledIn,
     consent::MissingConsent,
     facts::{Blocker, Source},
+    hold::Hold,
 };
 use crate::core::diff::{DiffHash, Preview};
 use crate::core::failure::Failure;
@@ -36,6 +37,11 @@ pub enum Cause {
     OnRequest,
     /// The stack says `deploy: unless-destroy`, and the diff destroys something.
     Destroys,
+    /// The diff is accepted, by a review or by a command, and may not deploy yet.
+    OnHold {
+        hold: Hold,
+        is_commanded: bool,
+    },
     /// Only outputs change, another stack may read them, and no review showed that.
     OutputsUnreviewed,
     /// The deploy would only write the state anew, and no review showed that.
@@ -70,6 +76,7 @@ impl Cause {
         match self {
             Self::Denied(_) | Self::StateNotSaved(_) | Self::CommandLacksConsent(..) => State::Failed,
             Self::Blocked(_) => State::Blocked,
+            Self::OnHold { hold, .. } => hold.state(),
             Self::Unreviewed(..) | Self::LacksConsent(_) => State::Unreviewed,
             Self::Moved(_) | Self::NotConfirmed(_) => State::Moved,
             Self::Unreviewable(..)

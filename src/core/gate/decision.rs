@@ -27,6 +27,7 @@ pub enum Decision {
 #[derive(Debug)]
 pub struct Permit {
     acceptance: Acceptance,
+    authority: Authority,
     hash: DiffHash,
     success: ApplyEnding,
 }
@@ -35,6 +36,10 @@ impl Permit {
     /// Why the diff may deploy.
     pub fn acceptance(&self) -> Acceptance {
         self.acceptance
+    }
+
+    pub fn authority(&self) -> Authority {
+        self.authority
     }
 
     pub fn hash(&self) -> DiffHash {
@@ -78,7 +83,7 @@ pub fn decide(facts: &Facts<'_>, fresh: &Preview) -> Decision {
     let refreshed = facts.authority.refresh().or(facts.settings.refresh).is_on();
     let reviewed_sum = fresh.sum_of_chain().filter(|_| facts.settings.has_dependents);
     let success = ApplyEnding::Deployed { sum: fresh.sum, refreshed, reviewed_sum };
-    Decision::Deploy(Permit { acceptance, hash: fresh.hash, success })
+    Decision::Deploy(Permit { acceptance, authority: facts.authority, hash: fresh.hash, success })
 }
 
 /// Why a diff that a person has accepted still does not deploy now.
@@ -91,6 +96,7 @@ fn reason_to_hold(facts: &Facts<'_>, fresh: &Preview, acceptance: Acceptance) ->
     };
     lack_of_consent(facts, fresh, acceptance)
         .or(by_mode)
+        .or(facts.hold_in_force().map(|hold| Cause::OnHold { hold: hold.clone(), is_commanded: !is_automatic }))
         .or((facts.authority == Authority::PreviewOnly).then_some(Cause::PreviewOnly))
         .or(facts.dry_run.then_some(Cause::DryRun))
 }

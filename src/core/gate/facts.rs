@@ -1,5 +1,6 @@
 //! All that the gate knows of a stack before it is previewed.
 
+use super::hold::Hold;
 use crate::core::comment_commands::Recovery;
 use crate::core::diff::{DiffHash, Digest, Purpose, Refresh};
 use crate::core::failure::Failure;
@@ -49,6 +50,7 @@ pub struct Facts<'a> {
     /// The sums of the stack's last deploys, newest first.
     pub last_deploys: Vec<Digest>,
     pub blocker: Option<Blocker>,
+    pub hold: Option<Hold>,
     /// A dependency that has yet to deploy the outputs with which the stack was reviewed.
     pub awaited: Option<Blocker>,
     /// A dependency that has deployed since the stack was last up to date.
@@ -112,6 +114,10 @@ impl Authority {
         if let Self::Command(hash, _) | Self::Dispatch(hash) = self { Some(hash) } else { None }
     }
 
+    pub fn is_stopped_by(self, hold: &Hold) -> bool {
+        self.confirmed_hash().is_none() || hold.stops_commands()
+    }
+
     pub fn refresh(self) -> Refresh {
         if let Self::Command(_, refresh) = self { refresh } else { Refresh::Off }
     }
@@ -154,6 +160,11 @@ impl Facts<'_> {
         self.valid_reviews().filter(|(change, _)| !change.used_up).map(|(_, reviewed)| reviewed)
     }
 
+    /// The stack's hold, unless this run's authority gets past it.
+    pub(super) fn hold_in_force(&self) -> Option<&Hold> {
+        self.hold.as_ref().filter(|hold| self.authority.is_stopped_by(hold))
+    }
+
     /// The preview takes the state's lock and saves its plan only if some diff could get a permit.
     pub fn preview_purpose(&self) -> Purpose {
         let could_deploy = match self.authority {
@@ -161,6 +172,10 @@ impl Facts<'_> {
             Authority::Reviews => self.guards.deploy != DeployMode::OnRequest && self.usable_reviews().count() > 0,
             Authority::Recovery(_) | Authority::PreviewOnly | Authority::AlreadyHadTurn => false,
         };
-        if could_deploy && !self.dry_run && self.unsaved_state.is_none() { Purpose::Deploy } else { Purpose::Show }
+        if could_deploy && !self.dry_run && self.unsaved_state.is_none() && self.hold_in_force().is_none() {
+            Purpose::Deploy
+        } else {
+            Purpose::Show
+        }
     }
 }

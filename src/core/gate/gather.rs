@@ -47,6 +47,7 @@ impl<'a> Facts<'a> {
             last_deploys: history.last_deploys(),
             unsaved_state: history.unsaved_state().map(UnsavedState::failure).or(unsaved_twin),
             blocker: None,
+            hold: None,
             awaited: assumptions::awaited(ledger, &undeployed),
             deployed_dependency: history.upstream_deploy.as_ref().map(|upstream| upstream.dependency.clone()),
             has_waiting_dependents: false,

@@ -4,6 +4,7 @@ use super::{
     consent,
     decision::{Decision, decide},
     facts::{Authority, Facts},
+    hold::Hold,
 };
 use crate::core::diff::{Assumption, DiffHash, Preview};
 use crate::core::ids::StackId;
@@ -17,6 +18,7 @@ pub struct Outlook {
     pub approvers: People,
     /// Why a team among them could not be read.
     pub unread_team: Option<String>,
+    pub hold: Option<Hold>,
     /// Its direct and indirect dependencies that have not deployed.
     pub waits_for: Vec<StackId>,
     /// It is `None` if nothing blocks the stack, or if we cannot tell.
@@ -46,6 +48,7 @@ impl Outlook {
             authors,
             approvers: facts.guards.approvers.clone(),
             unread_team: facts.unread_team.clone(),
+            hold: facts.hold.clone(),
             waits_for,
             afterwards: is_blocked.then(|| afterwards(stack, facts, fresh)).flatten(),
         }
@@ -73,6 +76,7 @@ fn afterwards(stack: &Stack, facts: &Facts<'_>, fresh: Option<&Preview>) -> Opti
     }
     let unblocked = Facts {
         blocker: None,
+        hold: None,
         has_waiting_dependents: false,
         authority: Authority::Reviews,
         dry_run: false,

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     change::ChangesByStack,
+    freezes::{Freeze, Thaw},
     position::{BranchPoint, Position},
     stack_event::StackEvent,
     stack_history::StackHistory,
@@ -24,18 +25,34 @@ pub enum Event {
         changes: ChangesByStack,
     },
     /// A job has begun an attempt. `push` is the position of the push that started it, and a command has none.
-    Started { job: JobId, push: Option<Position> },
+    Started {
+        job: JobId,
+        push: Option<Position>,
+    },
     /// The run of a push has been through all its stacks.
-    Finished { position: Position },
+    Finished {
+        position: Position,
+    },
     /// A run has seen this revision of a dependency that another scope deploys.
     #[serde(rename = "heardOf")]
-    ForeignRevision { dependency: StackId, revision: u64 },
+    ForeignRevision {
+        dependency: StackId,
+        revision: u64,
+    },
     /// It stands in for the events of a damaged log record.
     Unreadable,
     /// These stacks must be previewed, even if they have no undeployed change.
-    Recheck { stacks: Vec<StackId> },
+    Recheck {
+        stacks: Vec<StackId>,
+    },
+    /// A person has frozen stacks.
+    Frozen(Freeze),
+    Thawed(Thaw),
     /// Something has happened to one stack.
-    Stack { id: StackId, event: StackEvent },
+    Stack {
+        id: StackId,
+        event: StackEvent,
+    },
 }
 
 /// The changes between the ledger's head and a newer commit.

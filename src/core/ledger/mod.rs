@@ -9,6 +9,7 @@ mod authorship;
 pub mod change;
 mod commits;
 mod event;
+mod freezes;
 pub mod log;
 mod position;
 mod stack_event;
@@ -20,6 +21,7 @@ pub use authorship::{Authorship, Consent};
 pub use change::{ChangesByStack, MergedPull, UndeployedChange};
 pub use commits::{Ancestry, Commit, CommitHistory, Divergence};
 pub use event::{Event, Landing};
+pub use freezes::{Freeze, Freezes, Thaw};
 use jiff::Timestamp;
 pub use log::{EventBatch, LogRecord, RecordBody, RunPhase, Snapshot};
 pub use position::{BranchPoint, Position};
@@ -28,6 +30,7 @@ pub use stack_event::{ApplyEnding, Departure, PreviewedAt, StackEvent, UpstreamD
 pub use stack_history::StackHistory;
 
 use super::{
+    globs::Globs,
     ids::{CommitId, JobId, PullNumber, StackId},
     later_fields::LaterFields,
     stack::{Guards, Stack},
@@ -58,6 +61,8 @@ pub struct Ledger {
     pub has_lost_events: bool,
     /// The globs of the scope at the head. Older releases did not store them here.
     pub covers: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Freezes::is_empty")]
+    pub freezes: Freezes,
     #[serde(rename = "accounts")]
     histories: BTreeMap<StackId, StackHistory>,
     /// For each dependency in another scope, the last revision of its history that this scope has seen.
@@ -90,6 +95,8 @@ impl Ledger {
                 self.has_lost_events = false;
                 stacks.iter().for_each(|id| self.histories.entry(id.clone()).or_default().recheck = true);
             }
+            Event::Frozen(freeze) => self.freezes.add(freeze),
+            Event::Thawed(thaw) => self.freezes.thaw(thaw),
             Event::Stack { id, event } => self.apply_to_stack(id, event, at),
         }
     }
@@ -136,6 +143,7 @@ impl Ledger {
         if let StackEvent::Removed { departure: Some(Departure { renamed_to: Some(new_id), .. }), .. } = event {
             let moved = history.move_out().reviewed_as(id);
             self.histories.entry(new_id.clone()).or_default().absorb(moved);
+            self.freezes.follow_rename(id, new_id);
         }
     }
 
@@ -143,6 +151,12 @@ impl Ledger {
     pub fn id_today<'a>(&'a self, id: &'a StackId) -> &'a StackId {
         let renamed = |id: &&StackId| self.history(id).departure.as_ref()?.renamed_to.as_ref();
         std::iter::successors(Some(id), renamed).take(self.histories.len() + 1).last().unwrap_or(id)
+    }
+
+    /// Whether the stack was one of this scope at the ledger's head.
+    pub fn has_in_scope(&self, id: &StackId) -> bool {
+        let scope = self.covers.as_ref().and_then(|globs| Globs::new(globs).ok());
+        self.history(id).departure.is_none() && scope.is_some_and(|globs| globs.is_empty() || globs.matches_id(id))
     }
 
     /// Every stack that the ledger knows, those that have left included.
@@ -216,6 +230,7 @@ impl Ledger {
 
     /// Keeps a snapshot small. It drops old changes, and the histories of the stacks that have long been up to date.
     /// Other scopes learn of a dependency's deploys from its history, so a history that they read stays.
+    /// So does that of a stack that others are promoted from, because its last deploy begins their soak.
     pub fn prune(&mut self, is_read_by_other_scope: impl Fn(&StackId) -> bool) {
         for (id, history) in &mut self.histories {
             history.forget_old_changes();

@@ -1,5 +1,6 @@
 //! The events that change one stack's history.
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -37,7 +38,17 @@ pub enum StackEvent {
     DoubtCleared { seen: PreviewedAt },
     /// The stack failed, or has changes that did not deploy. `consent` is a command that needs another person's too.
     #[serde(rename = "left")]
-    Unresolved { seen: PreviewedAt, state: State, consent: Option<Consent> },
+    Unresolved {
+        seen: PreviewedAt,
+        state: State,
+        consent: Option<Consent>,
+        /// Only a freeze, a window or a promotion has stopped it.
+        #[serde(default, rename = "onHold", skip_serializing_if = "std::ops::Not::not")]
+        is_on_hold: bool,
+    },
+    /// The stack has just deployed, by the job's clock. We store this only if others are promoted from it.
+    #[serde(rename = "soaking")]
+    SoakBegan { at: Timestamp },
     /// The `afterDeploy` steps are still to run. We store this before the apply, so that a crash cannot lose them.
     #[serde(rename = "stepsOwed")]
     StepsPending { job: JobId },
@@ -151,7 +162,7 @@ impl StackEvent {
             | Self::Unresolved { seen, .. } => Some(seen.position),
             Self::Removed { position, .. } => Some(*position),
             Self::ApplyEnded { .. } | Self::DependencyDeployed(_) | Self::UntrackedApply { .. } => None,
-            Self::StepsPending { .. } | Self::StepsNotNeeded { .. } | Self::StepsDone => None,
+            Self::StepsPending { .. } | Self::StepsNotNeeded { .. } | Self::StepsDone | Self::SoakBegan { .. } => None,
             Self::StateNotSaved(_) | Self::StateSaved { .. } | Self::StateResolved { .. } => None,
         }
     }

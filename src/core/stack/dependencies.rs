@@ -1,4 +1,4 @@
-//! Dependencies between stacks.
+//! Which stack goes before which: dependencies, and the sources of promotions.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,7 +11,10 @@ type Edges = BTreeMap<StackId, Vec<StackId>>;
 pub struct DependencyGraph {
     dependencies: Edges,
     dependents: Edges,
-    /// Every stack has a higher rank than its dependencies.
+    /// These two have the dependencies and the promotions together.
+    earlier: Edges,
+    later: Edges,
+    /// Every stack has a higher rank than those that go before it.
     rank: BTreeMap<StackId, usize>,
 }
 
@@ -28,6 +31,9 @@ impl DependencyGraph {
             for dependency in &stack.settings.depends_on {
                 graph.dependents.entry(dependency.clone()).or_default().push(stack.id.clone());
             }
+            let earlier = BTreeSet::from_iter(stack.settings.depends_on.iter().chain(&stack.settings.promote_from));
+            earlier.iter().for_each(|id| graph.later.entry((*id).clone()).or_default().push(stack.id.clone()));
+            graph.earlier.insert(stack.id.clone(), earlier.into_iter().cloned().collect());
         }
         graph.rank = graph.ranks();
         graph.circle().map_or(Ok(graph), Err)
@@ -36,12 +42,12 @@ impl DependencyGraph {
     /// Ranks each stack after its dependencies. A stack that is in a circle, or depends on one, gets no rank.
     fn ranks(&self) -> BTreeMap<StackId, usize> {
         let mut unranked: BTreeMap<&StackId, usize> =
-            self.dependencies.iter().map(|(id, dependencies)| (id, dependencies.len())).collect();
-        let mut ready: BTreeSet<&StackId> = self.dependencies.keys().filter(|id| unranked[id] == 0).collect();
+            self.earlier.iter().map(|(id, dependencies)| (id, dependencies.len())).collect();
+        let mut ready: BTreeSet<&StackId> = self.earlier.keys().filter(|id| unranked[id] == 0).collect();
         let mut ranks = BTreeMap::new();
         while let Some(id) = ready.pop_first() {
             ranks.insert(id.clone(), ranks.len());
-            for dependent in self.dependents.get(id).into_iter().flatten() {
+            for dependent in self.later.get(id).into_iter().flatten() {
                 let left = unranked.entry(dependent).or_default();
                 *left -= 1;
                 if *left == 0 {
@@ -56,14 +62,14 @@ impl DependencyGraph {
     fn circle(&self) -> Option<Circle> {
         let lacks_rank = |id: &&StackId| !self.rank.contains_key(*id);
         let mut walk: Vec<StackId> = Vec::new();
-        let mut id = self.dependencies.keys().find(lacks_rank)?;
+        let mut id = self.earlier.keys().find(lacks_rank)?;
         loop {
             let seen_at = walk.iter().position(|earlier| earlier == id);
             walk.push(id.clone());
             if let Some(start) = seen_at {
                 return Some(Circle(walk.split_off(start)));
             }
-            id = self.dependencies[id].iter().find(lacks_rank)?;
+            id = self.earlier[id].iter().find(lacks_rank)?;
         }
     }
 
@@ -78,6 +84,16 @@ impl DependencyGraph {
 
     pub fn dependencies_of_all<'a>(&self, ids: impl IntoIterator<Item = &'a StackId>) -> BTreeSet<&StackId> {
         reachable(&self.dependencies, ids)
+    }
+
+    /// All that may wait for any of the stacks, through dependencies or promotions.
+    pub fn followers<'a>(&self, ids: impl IntoIterator<Item = &'a StackId>) -> BTreeSet<&StackId> {
+        reachable(&self.later, ids)
+    }
+
+    /// All that goes before any of the stacks, through dependencies or promotions.
+    pub fn forerunners<'a>(&self, ids: impl IntoIterator<Item = &'a StackId>) -> BTreeSet<&StackId> {
+        reachable(&self.earlier, ids)
     }
 
     pub fn direct_dependents(&self, id: &StackId) -> &[StackId] {

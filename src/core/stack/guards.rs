@@ -28,6 +28,8 @@ pub enum Loosened {
     Deploy(DeployMode),
     Approvers,
     BreakGlass,
+    Calendar,
+    Promotion,
     Ignore,
     Policies,
     /// A file of a policy changes. We cannot tell whether that makes the policy laxer.
@@ -83,6 +85,8 @@ impl Loosened {
             (old.deploy > new.deploy, Self::Deploy(old.deploy)),
             (admits_more(&new.approvers, &old.approvers), Self::Approvers),
             (!new.break_glass.is_within(&old.break_glass), Self::BreakGlass),
+            (new.calendar.is_laxer_than(&old.calendar), Self::Calendar),
+            (new.soak < old.soak || new.promote_from.len() < old.promote_from.len(), Self::Promotion),
             (old.policies.iter().any(|policy| !new.policies.contains(policy)), Self::Policies),
             (old.value_fingerprint && !new.value_fingerprint, Self::ValueFingerprint),
             (new.ignore_values.iter().any(|pattern| !old.ignore_values.contains(pattern)), Self::IgnoreValues),

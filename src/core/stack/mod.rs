@@ -1,5 +1,6 @@
 //! A stack with its settings and the files that it reads, once the config and discovery have been applied.
 
+pub mod calendar;
 mod catalog;
 mod claims;
 mod dependencies;
@@ -15,10 +16,12 @@ use std::{
     time::Duration,
 };
 
+pub use calendar::Calendar;
 pub use catalog::Catalog;
 pub use claims::{Before, Changed, Claim, Claims, FileChange, Index, Scan};
 pub use dependencies::{Circle, DependencyGraph};
 pub use guards::{Guards, Loosened};
+use jiff::SignedDuration;
 pub use lineage::{LastSeen, OtherStacks, Renames};
 pub use people::{Memberships, People};
 pub use scope::{Scope, Shard};
@@ -49,6 +52,8 @@ pub struct Stack {
     /// For a retired stack: the ignored stacks that depend on it and are not retired themselves.
     pub ignored_dependents: Vec<StackId>,
     pub reads_outputs: ReadsOutputs,
+    /// Another stack names it in `promoteFrom`.
+    pub is_promoted_from: bool,
 }
 
 /// Whether a stack's code reads the outputs of other stacks, as far as the checkout tells.
@@ -63,7 +68,9 @@ pub enum ReadsOutputs {
 
 impl Stack {
     pub fn is_configured_like(&self, other: &Self) -> bool {
-        (&self.tool, &self.options, &self.settings) == (&other.tool, &other.options, &other.settings)
+        // A calendar changes no diff, and a new freeze must not make us preview every stack.
+        let settings = Settings { calendar: other.settings.calendar.clone(), ..self.settings.clone() };
+        (&self.tool, &self.options, &settings) == (&other.tool, &other.options, &other.settings)
     }
 
     /// Stacks of one directory, or with other variables, may get different states in a way that we cannot see.
@@ -85,6 +92,11 @@ pub struct Settings {
     /// The user promises that `inputs` lists every file that discovery could not find by itself.
     pub inputs_complete: bool,
     pub depends_on: Vec<StackId>,
+    /// The stacks that must be up to date before this one deploys. It reads no outputs from them.
+    pub promote_from: Vec<StackId>,
+    /// How long the stack waits after their deploys.
+    pub soak: SignedDuration,
+    pub calendar: Calendar,
     pub environment: String,
     /// The organisation that owns the stack in its backend, if that is not the account that is logged in.
     pub organization: Option<String>,
@@ -224,6 +236,9 @@ impl Default for Settings {
             inputs: Vec::new(),
             inputs_complete: false,
             depends_on: Vec::new(),
+            promote_from: Vec::new(),
+            soak: SignedDuration::ZERO,
+            calendar: Calendar::default(),
             environment: "sluiceway".to_owned(),
             organization: None,
             preview_timeout: None,

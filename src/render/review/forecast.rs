@@ -1,13 +1,19 @@
 //! What the review says that the merge will do with each stack.
 
+use jiff::SignedDuration;
+
 use super::{MARKUP, MOST_REASONS, Previews, chain::NoteText};
 use crate::core::deploy::forecast::{Forecast, Obstacle, ObstacleReason, SideEffect, SideEffectKind};
-use crate::core::gate::Cause;
+use crate::core::gate::{Cause, Hold};
 use crate::core::ids::PullNumber;
 use crate::core::markup::{MOST_NAMES, listed};
 use crate::core::outcome::Outcome;
+use crate::core::stack::{Settings, calendar::PlannedFreeze};
 use crate::core::state::State;
+use crate::render::holds;
 
+/// The review mentions a freeze that begins within this time.
+const FREEZE_NOTICE: SignedDuration = SignedDuration::from_hours(14 * 24);
 const LEDGER_UNREAD: &str = "Whether an earlier merge holds these stacks back is unknown, because this job could not read the ledger. It needs `deployments: read` for that.";
 
 /// A stack's label in the headline and the table. If several apply, [`Self::of`] picks one.
@@ -15,6 +21,7 @@ const LEDGER_UNREAD: &str = "Whether an earlier merge holds these stacks back is
 pub enum OnMerge {
     Deploys,
     NeedsApproval,
+    OnHold,
     Held,
     Blocked,
     MayBeBlocked,
@@ -30,6 +37,8 @@ impl OnMerge {
             _ if forecast.stop.is_some() => Self::Held,
             _ if forecast.is_in_doubt => Self::InDoubt,
             _ if forecast.approval_not_by.is_some() => Self::NeedsApproval,
+            _ if forecast.hold.is_some() => Self::OnHold,
+            Some(ObstacleReason::OnHold) => Self::Blocked,
             Some(_) => Self::MayBeBlocked,
             None => Self::Deploys,
         }
@@ -40,6 +49,7 @@ impl OnMerge {
         match self {
             Self::Deploys => ["changes when this merges", "change when this merges"],
             Self::NeedsApproval => ["needs an approval", "need an approval"],
+            Self::OnHold => ["is held for now", "are held for now"],
             Self::Held => ["is held for a command", "are held for a command"],
             Self::Blocked => ["is blocked", "are blocked"],
             Self::MayBeBlocked => ["may be blocked"; 2],
@@ -51,6 +61,7 @@ impl OnMerge {
         match self {
             Self::Deploys => "deploys",
             Self::NeedsApproval => "needs an approval",
+            Self::OnHold => "held for now",
             Self::Held => "held",
             Self::Blocked => "blocked",
             Self::MayBeBlocked => "may be blocked",
@@ -68,16 +79,32 @@ impl Previews<'_> {
         self.forecast(outcome).map_or(OnMerge::Deploys, OnMerge::of)
     }
 
+    /// For a stack that nothing holds now: what may hold it by the time that the pull request merges.
+    fn later_hold(&self, outcome: &Outcome) -> Option<NoteText> {
+        self.forecast(outcome).filter(|forecast| forecast.hold.is_none())?;
+        let Settings { calendar, promote_from, .. } = &self.catalog?.get(&outcome.id)?.settings;
+        let is_soon = |freeze: &&PlannedFreeze| freeze.from.duration_since(self.notes.now) < FREEZE_NOTICE;
+        let freeze = calendar.next_freeze(self.notes.now).filter(is_soon).map(|freeze| {
+            let reason = MARKUP.reason(freeze.reason.as_deref().unwrap_or_default());
+            format!("before the freeze{reason} that begins on {}", holds::time(&calendar.local(freeze.from)))
+        });
+        let windows = (!calendar.windows.is_empty()).then(|| "inside the `deployWindows`".to_owned());
+        let promotion = (!promote_from.is_empty()).then(|| format!("after {}", MARKUP.names(promote_from)));
+        let conditions = Vec::from_iter(promotion.into_iter().chain(windows).chain(freeze));
+        (!conditions.is_empty()).then(|| (["deploys", "deploy"], format!("on merge only {}.", listed(conditions))))
+    }
+
     pub(super) fn notes_on_the_merge(&self) -> Vec<String> {
-        let kinds_of_note: [fn(&Outcome, &Forecast) -> Option<NoteText>; 5] =
-            [blocked, stopped, in_doubt, approval, empty_deploy];
+        let kinds_of_note: [fn(&Outcome, &Forecast) -> Option<NoteText>; 6] =
+            [blocked, stopped, on_hold, in_doubt, approval, empty_deploy];
         let notes = kinds_of_note
             .into_iter()
             .flat_map(|say| self.grouped_notes(self.outcomes.iter(), |_, it| say(it, self.forecast(it)?)));
         let is_unknown = self.notes.is_ledger_unread && self.outcomes.iter().any(|it| self.forecast(it).is_some());
         let side_effects =
             self.notes.side_effects.iter().filter(|_| self.deploys()).take(MOST_REASONS).map(side_effect);
-        notes.chain(side_effects).chain(is_unknown.then(|| LEDGER_UNREAD.to_owned())).collect()
+        let guarded = self.grouped_notes(self.outcomes.iter(), Self::later_hold);
+        notes.chain(guarded).chain(side_effects).chain(is_unknown.then(|| LEDGER_UNREAD.to_owned())).collect()
     }
 }
 
@@ -116,6 +143,7 @@ fn blocked(_: &Outcome, forecast: &Forecast) -> Option<NoteText> {
         ObstacleReason::LeftUnresolved(state) => (true, format!("which is {}", state.word())),
         ObstacleReason::PreviewFailed => (true, "whose preview has failed".to_owned()),
         ObstacleReason::NeedsCommand => (true, "which will need a command".to_owned()),
+        ObstacleReason::OnHold => (true, "which is held for now".to_owned()),
         ObstacleReason::MayNeedCommand => (false, "which may need a command".to_owned()),
         ObstacleReason::InDoubt => (false, "whose state is in doubt".to_owned()),
         ObstacleReason::NeedsApproval => (false, "which needs an approval".to_owned()),
@@ -140,6 +168,16 @@ fn stopped(outcome: &Outcome, forecast: &Forecast) -> Option<NoteText> {
             "held after the merge, until somebody confirms with a command.".to_owned()
         }
         cause => format!("not going to deploy without a command. {}", MARKUP.cause(cause, preview)?),
+    };
+    Some((["is", "are"], rest))
+}
+
+fn on_hold(_: &Outcome, forecast: &Forecast) -> Option<NoteText> {
+    let rest = match forecast.hold.as_ref()? {
+        Hold::Soak { source, .. } => {
+            format!("held after the merge until {} is up to date and its `soak` has gone by.", MARKUP.name(source))
+        }
+        hold => format!("{}. A merge before then keeps this review, and deploys later.", MARKUP.hold(hold)),
     };
     Some((["is", "are"], rest))
 }

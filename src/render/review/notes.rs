@@ -5,6 +5,8 @@ use std::{
     collections::{BTreeMap, BTreeSet},
 };
 
+use jiff::Timestamp;
+
 use super::{KeptReview, MARKUP, MOST_REASONS, Notable, Previews};
 use crate::adapters::findings::Undeclared;
 use crate::core::deploy::forecast::{Forecast, SideEffect};
@@ -53,6 +55,8 @@ pub struct Notes {
     /// For each stack that has something to deploy.
     pub forecasts: BTreeMap<StackId, Forecast>,
     pub side_effects: Vec<SideEffect>,
+    /// The time for which the forecasts were made.
+    pub now: Timestamp,
     pub is_ledger_unread: bool,
     /// For a stack whose outputs change, the stacks of other scopes that read them.
     pub readers_elsewhere: BTreeMap<StackId, Vec<StackId>>,
@@ -328,6 +332,12 @@ fn loosening(what: Loosened, stacks: &str) -> String {
         ),
         Loosened::BreakGlass => format!(
             "This change loosens a guard: it adds to the `breakGlass` of {stacks}. Those people can override the guards once the stack is up to date."
+        ),
+        Loosened::Calendar => format!(
+            "This change loosens a guard: it shortens or removes a freeze of {stacks}, or widens the `deployWindows`. That holds at once, also for this change."
+        ),
+        Loosened::Promotion => format!(
+            "This change loosens a guard: it shortens the `soak` of {stacks}, or takes a stack out of `promoteFrom`. That holds at once, also for this change."
         ),
         Loosened::Ignore => format!(
             "This change loosens a guard: `ignore` now covers {stacks}, in the same directory or in a new one. Sluiceway neither previews nor deploys an ignored stack."

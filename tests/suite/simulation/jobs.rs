@@ -131,6 +131,7 @@ impl Job {
             concurrency: 2,
             key_id: None,
             dry_run: false,
+            clock: &|| world.borrow().now(),
         };
         let result = self.call(world, BranchRun { run: &run, github: &hub, branch: "main", commit: &commit }).await;
         if tool.may_deploy {

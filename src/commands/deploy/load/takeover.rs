@@ -12,7 +12,7 @@ use super::{
 use crate::commands::{BranchRun, Run, deploy::request::Trigger, fault::RunFault};
 use crate::core::ids::{CommitId, StackId};
 use crate::core::ledger::{
-    BranchPoint, EventBatch, Ledger, Position, RunPhase, StackEvent, StackHistory, UndeployedChange,
+    BranchPoint, Event, EventBatch, Ledger, Position, RunPhase, StackEvent, StackHistory, UndeployedChange,
 };
 use crate::core::review::NoReviewReason;
 use crate::core::stack::{LastSeen, Scope};
@@ -105,6 +105,7 @@ pub async fn find(
                 // Our own landing may fail after this is stored. The next run must then still read the unseen changes.
                 events.push(StackEvent::given_up(&at, LastSeen::default(), old_scope.known_through(old_id)).of(old_id));
             }
+            new.then.extend(old_scope.ledger.freezes.of(old_id).map(|freeze| Event::Frozen(freeze.following(new_id))));
             if *history == StackHistory::default() {
                 continue;
             }

@@ -57,6 +57,11 @@ pub struct StackHistory {
     /// The newest position of a run that left it so. The run of an earlier commit cannot tell that it is up to date.
     #[serde(rename = "leftAt")]
     unresolved_at: Option<Position>,
+    /// A freeze, a window or a promotion was all that stopped it, so it may deploy once that has passed.
+    #[serde(rename = "onHold")]
+    pub is_on_hold: bool,
+    /// When it last deployed, if others are promoted from it.
+    pub soaking_since: Option<Timestamp>,
     /// The deploy commands that wait for the consent of one more person.
     pub consents: Vec<Consent>,
     /// Two runs worked on the stack at once, so only a new preview can tell where it stands.
@@ -298,13 +303,14 @@ impl StackHistory {
                 self.stop_waiting_for(|apply| at.duration_since(apply.at) > LONGEST_RUN);
                 self.doubt = false;
             }
-            StackEvent::Unresolved { seen, state, consent } if is_current(seen) => {
-                self.unresolved = Some(*state);
+            StackEvent::Unresolved { seen, state, consent, is_on_hold } if is_current(seen) => {
+                (self.unresolved, self.is_on_hold) = (Some(*state), *is_on_hold);
                 self.unresolved_at = self.unresolved_at.max(Some(seen.position));
                 self.consents.extend(consent.clone().filter(|consent| !self.consents.contains(consent)));
                 self.consents.drain(..self.consents.len().saturating_sub(MOST_KEPT));
             }
             StackEvent::Unresolved { .. } => self.recheck = true,
+            StackEvent::SoakBegan { at } => self.soaking_since = self.soaking_since.max(Some(*at)),
             StackEvent::StepsPending { job } => self.steps_pending.push(job.clone()),
             StackEvent::StepsNotNeeded { job } => {
                 if let Some(index) = self.steps_pending.iter().position(|other| other == job) {
@@ -508,7 +514,7 @@ impl StackHistory {
     /// Removes the changes up to the position, which need no deploy any more, and what had stopped them.
     fn mark_deployed_through(&mut self, position: Position) {
         (self.unresolved, self.failed_apply, self.consents) = (None, false, Vec::new());
-        self.state_resolved_at = None;
+        (self.state_resolved_at, self.is_on_hold) = (None, false);
         let count = self.undeployed.partition_point(|change| change.position <= position);
         if let Some(newest) = self.undeployed.drain(..count).next_back() {
             self.settled = Some(BranchPoint::new(newest.position, &newest.commit));

@@ -122,6 +122,8 @@ impl StackHistory {
         self.departure = None;
         self.unresolved = self.unresolved.or(other.unresolved);
         self.unresolved_at = self.unresolved_at.max(other.unresolved_at);
+        self.is_on_hold |= other.is_on_hold;
+        self.soaking_since = self.soaking_since.max(other.soaking_since);
         self.recheck |= other.recheck;
         self.doubt |= other.doubt;
         self.failed_apply |= other.failed_apply;

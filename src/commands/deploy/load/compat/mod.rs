@@ -186,8 +186,13 @@ async fn failed_stacks<'f>(branch_run: BranchRun<'_>, last: &'f Finished) -> Res
 
 fn state_left(open: &Open, position: Position) -> Event {
     if open.state.is_unresolved() {
-        StackEvent::Unresolved { seen: PreviewedAt { position, revision: 0 }, state: open.state, consent: None }
-            .of(&open.id)
+        StackEvent::Unresolved {
+            seen: PreviewedAt { position, revision: 0 },
+            state: open.state,
+            consent: None,
+            is_on_hold: false,
+        }
+        .of(&open.id)
     } else {
         Event::Recheck { stacks: vec![open.id.clone()] }
     }

@@ -1,0 +1,93 @@
+//! Reads what a stack's hold depends on: whether the stacks that it is promoted from are up to date.
+
+use std::cell::RefCell;
+
+use tokio::sync::OnceCell;
+
+use super::listing;
+use crate::commands::{BranchRun, fault::RunFault};
+use crate::core::gate::{
+    Hold,
+    hold::{self, ReadySources},
+};
+use crate::core::ids::StackId;
+use crate::core::ledger::{Ledger, Position, StackHistory};
+use crate::core::outcome::Outcome;
+use crate::core::stack::{Changed, Scope, Stack};
+use crate::github::Revision;
+
+/// It reads the other scopes once, when a stack first needs them.
+pub struct Holds<'a> {
+    branch_run: BranchRun<'a>,
+    other_scopes: OnceCell<Vec<OtherScope>>,
+    /// Why they could not be read. Their stacks then count as not up to date.
+    pub fault: RefCell<Option<RunFault>>,
+}
+
+struct OtherScope {
+    ledger: Ledger,
+    /// The stacks that the commits after its head claim, up to our commit.
+    changed_since: Vec<StackId>,
+}
+
+impl<'a> Holds<'a> {
+    pub fn new(branch_run: BranchRun<'a>) -> Self {
+        Self { branch_run, other_scopes: OnceCell::new(), fault: RefCell::default() }
+    }
+
+    /// Call this before [`Self::of`] for a stack that is promoted.
+    pub async fn read_for(&self, ids: &[StackId]) {
+        if ids.iter().any(|id| !self.branch_run.run.scope.holds(id)) {
+            let read = async || self.read().await.map_err(|fault| self.fault.replace(Some(fault))).unwrap_or_default();
+            self.other_scopes.get_or_init(read).await;
+        }
+    }
+
+    pub fn of(&self, stack: &Stack, ledger: &Ledger, position: Position) -> Option<Hold> {
+        let (run, sources) = (self.branch_run.run, stack.settings.promote_from.iter());
+        let now = (run.clock)();
+        let if_ready = |id: &StackId| match run.scope.holds(id) {
+            true => hold::if_ready(id, ledger.history(id), position),
+            false => hold::if_ready(id, self.history_elsewhere(id)?, Position::MAX),
+        };
+        // In a dry run no source has deployed, so we act as if it just had.
+        let ready: ReadySources =
+            sources.filter_map(|id| if_ready(id).or(run.dry_run.then(|| (id.clone(), Some(now))))).collect();
+        Hold::of(stack, &ledger.freezes, &ready, now)
+    }
+
+    /// Gives `None` if the stack's scope has not seen all its changes up to our commit.
+    pub fn history_elsewhere(&self, id: &StackId) -> Option<&StackHistory> {
+        let scope = self.other_scopes.get()?.iter().find(|scope| scope.ledger.has_in_scope(id))?;
+        (!scope.changed_since.contains(id)).then(|| scope.ledger.history(id))
+    }
+
+    /// For previews that did not go through the gate.
+    pub async fn add_to(&self, outcomes: &mut [Outcome], ledger: &Ledger) {
+        for outcome in outcomes.iter_mut().filter(|outcome| outcome.result.state().is_unresolved()) {
+            let Some(stack) = self.branch_run.run.catalog().get(&outcome.id) else { continue };
+            self.read_for(&stack.settings.promote_from).await;
+            outcome.outlook.hold = self.of(stack, ledger, Position::MAX);
+        }
+    }
+
+    async fn read(&self) -> Result<Vec<OtherScope>, RunFault> {
+        let BranchRun { run, github, commit, .. } = self.branch_run;
+        let mut scopes = Vec::new();
+        for ledger in listing::read_other_ledgers(self.branch_run).await? {
+            let Some(head) = ledger.head.as_ref().map(|head| &head.commit) else { continue };
+            let changed = match head == commit {
+                true => Changed::default(),
+                false => match self.branch_run.compare_since(head).await? {
+                    since if since.descends => since.changed,
+                    _ if github.compare(commit, Revision::Commit(head)).await?.descends => Changed::default(),
+                    // A forced push has taken that head off the branch.
+                    _ => Changed::unknown(),
+                },
+            };
+            let changed_since = run.catalog().claims(&changed, &Scope::default()).into_keys().collect();
+            scopes.push(OtherScope { ledger, changed_since });
+        }
+        Ok(scopes)
+    }
+}

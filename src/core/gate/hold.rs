@@ -1,0 +1,74 @@
+//! What keeps a stack from deploying for now, whatever its diff: a freeze, a closed window, or a promotion.
+
+use std::collections::BTreeMap;
+
+use jiff::{Timestamp, ZonedDateTime};
+
+use crate::core::ids::StackId;
+use crate::core::ledger::{Freeze, Freezes, Position, StackHistory};
+use crate::core::stack::Stack;
+use crate::core::state::State;
+
+/// The sources of promotions that are up to date, each with the time at which its soak began, if it has one.
+pub type ReadySources = BTreeMap<StackId, Option<Timestamp>>;
+
+/// Each time is the first at which nothing in the stack's config stops it any more.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Hold {
+    /// A person has frozen the stack with a command.
+    Frozen(Box<Freeze>),
+    /// This source of its promotion is not up to date.
+    Unpromoted(StackId),
+    PlannedFreeze {
+        reason: Option<String>,
+        until: ZonedDateTime,
+    },
+    OutsideWindows {
+        until: ZonedDateTime,
+    },
+    Soak {
+        source: StackId,
+        until: ZonedDateTime,
+    },
+}
+
+impl Hold {
+    /// If several things hold the stack, this gives the one that is hardest to get past.
+    pub fn of(stack: &Stack, freezes: &Freezes, ready: &ReadySources, now: Timestamp) -> Option<Self> {
+        let (settings, calendar) = (&stack.settings, &stack.settings.calendar);
+        if let Some(freeze) = freezes.of(&stack.id).last() {
+            return Some(Self::Frozen(freeze.clone().into()));
+        }
+        if let Some(source) = settings.promote_from.iter().find(|source| !ready.contains_key(*source)) {
+            return Some(Self::Unpromoted(source.clone()));
+        }
+        let soak_ends =
+            settings.promote_from.iter().filter_map(|id| Some((ready[id]?.checked_add(settings.soak).ok()?, id)));
+        let soak = soak_ends.max().filter(|(end, _)| *end > now && !settings.soak.is_zero());
+        let until = || calendar.local(calendar.opens_at(soak.map_or(now, |(end, _)| end)));
+        match calendar.freeze_at(now) {
+            Some(freeze) => Some(Self::PlannedFreeze { reason: freeze.reason.clone(), until: until() }),
+            None if !calendar.is_in_window(now) => Some(Self::OutsideWindows { until: until() }),
+            None => soak.map(|(_, source)| Self::Soak { source: source.clone(), until: until() }),
+        }
+    }
+
+    /// The same for a stack whose promotion has been checked already.
+    pub fn apart_from_promotion(stack: &Stack, freezes: &Freezes, now: Timestamp) -> Option<Self> {
+        Self::of(stack, freezes, &stack.settings.promote_from.iter().map(|id| (id.clone(), None)).collect(), now)
+    }
+
+    /// A deploy command cuts a soak short. Only an override gets past the others.
+    pub fn stops_commands(&self) -> bool {
+        !matches!(self, Self::Soak { .. })
+    }
+
+    pub fn state(&self) -> State {
+        if matches!(self, Self::Unpromoted(_)) { State::Blocked } else { State::Held }
+    }
+}
+
+/// The entry of [`ReadySources`] for a source with this history, unless a change, a step or a doubt is left of it.
+pub fn if_ready(id: &StackId, history: &StackHistory, position: Position) -> Option<(StackId, Option<Timestamp>)> {
+    (!history.needs_preview_at(position)).then(|| (id.clone(), history.soaking_since))
+}

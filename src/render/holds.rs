@@ -1,0 +1,76 @@
+//! The sentences about freezes, deploy windows and promotions.
+
+use jiff::ZonedDateTime;
+
+use crate::core::gate::Hold;
+use crate::core::ledger::Freeze;
+use crate::core::markup::Markup;
+use crate::core::stack::Stack;
+
+/// "2030-01-05 09:00 (Europe/Berlin)". The seconds are there only if they are not zero.
+pub fn time(time: &ZonedDateTime) -> String {
+    let format = if time.second() == 0 { "%Y-%m-%d %H:%M" } else { "%Y-%m-%d %H:%M:%S" };
+    format!("{} ({})", time.strftime(format), time.time_zone().iana_name().unwrap_or("UTC"))
+}
+
+impl Markup {
+    /// These words follow "is" or "are", and say what holds a stack and until when.
+    pub fn hold(self, hold: &Hold) -> String {
+        match hold {
+            Hold::Frozen(freeze) => format!(
+                "frozen by {}{}, until somebody posts {}",
+                self.name(&freeze.by),
+                self.reason(&freeze.reason),
+                self.name(&format!("/sluiceway thaw {}", freeze.glob))
+            ),
+            Hold::Unpromoted(source) => {
+                format!("promoted from {}, which no run has brought up to date with this commit yet", self.name(source))
+            }
+            Hold::PlannedFreeze { reason, until } => {
+                format!(
+                    "in a freeze{}, and may deploy from {}",
+                    self.reason(reason.as_deref().unwrap_or_default()),
+                    time(until)
+                )
+            }
+            Hold::OutsideWindows { until } => {
+                format!("outside the `deployWindows`, and may deploy from {}", time(until))
+            }
+            Hold::Soak { source, until } => {
+                format!("waiting while {} soaks, and may deploy from {}", self.name(source), time(until))
+            }
+        }
+    }
+
+    /// Why a diff that is accepted has not deployed, and what becomes of it.
+    pub fn on_hold(self, hold: &Hold, is_commanded: bool) -> String {
+        let afterwards = match hold {
+            _ if is_commanded => {
+                "No deploy command gets past that. Unless a valid review shows this diff, post the command again afterwards."
+            }
+            Hold::Frozen(_) => "It keeps its review, and goes through the gate again with the thaw.",
+            Hold::Unpromoted(_) => "It keeps its review, and goes through the gate again afterwards.",
+            Hold::Soak { .. } => {
+                "It keeps its review for the first merge or `mode: resume` job after that. The deploy command cuts the soak short."
+            }
+            _ => "It keeps its review for the first merge or `mode: resume` job after that.",
+        };
+        format!("It is {}. {afterwards}", self.hold(hold))
+    }
+
+    /// Says which of the stacks a freeze stops.
+    pub fn freeze<'s>(self, freeze: &Freeze, stacks: impl Iterator<Item = &'s Stack>) -> String {
+        let covers = freeze.coverage();
+        let ids = Vec::from_iter(stacks.map(|stack| &stack.id).filter(|id| covers(id)));
+        let subject = match ids.len() {
+            0 => format!("Any new stack that matches {} is", self.name(&freeze.glob)),
+            1 => format!("{} is", self.names(&ids)),
+            _ => format!("{} are", self.names(&ids)),
+        };
+        format!("{subject} {}.", self.hold(&Hold::Frozen(freeze.clone().into())))
+    }
+
+    pub fn reason(self, reason: &str) -> String {
+        if reason.is_empty() { String::new() } else { format!(" ({})", self.name(reason)) }
+    }
+}
