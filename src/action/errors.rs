@@ -43,8 +43,10 @@ pub enum BadWorkflow {
     DeployOfOpenPull,
     #[error("`mode: drift` checks the deploy branch, not a pull request. Run this step on `schedule`.")]
     DriftOfPull,
-    #[error("`mode: deploy` never deploys on a schedule. Use `mode: drift`.")]
+    #[error("`mode: deploy` never deploys on a schedule. Use `mode: drift`, or `mode: resume`.")]
     DeployOnSchedule,
+    #[error("`mode: resume` takes `schedule` or `workflow_dispatch`. Give this step an `if` for those two events.")]
+    ResumeOnOtherEvent,
     #[error(
         "The checkout is at {}, but {} was pushed. Remove `ref` from the checkout step.",
         .checkout.short(),

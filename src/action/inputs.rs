@@ -15,13 +15,14 @@ use crate::engine;
 use crate::error::Error;
 use crate::exec::options::ToolOptions;
 
-const MODES: [(&str, Mode); 6] = [
+const MODES: [(&str, Mode); 7] = [
     ("auto", Mode::Auto),
     ("preview", Mode::Preview),
     ("deploy", Mode::Deploy),
     ("check", Mode::Check),
     ("drift", Mode::Drift),
     ("report", Mode::Report),
+    ("resume", Mode::Resume),
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -32,6 +33,7 @@ pub enum Mode {
     Check,
     Drift,
     Report,
+    Resume,
 }
 
 #[derive(Debug)]

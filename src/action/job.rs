@@ -74,6 +74,7 @@ impl Job {
         let event = match &self.event.kind {
             EventKind::NewComment(posted) => posted.id.to_string(),
             EventKind::Dispatch => "dispatch".to_owned(),
+            EventKind::Schedule => "schedule".to_owned(),
             _ => "push".to_owned(),
         };
         let run = variable("GITHUB_RUN_ID").unwrap_or_default();

@@ -154,6 +154,11 @@ async fn call(branch_run: BranchRun<'_>, job: &Job, work: Work, previewer: Previ
         Work::Recovery(comment, commands) => {
             deploy::run(Request::Recovery(branch_run, deploy_job, &comment, &commands)).await
         }
+        Work::Override(comment, overrides) => {
+            deploy::run(Request::Override(branch_run, deploy_job, &comment, &overrides)).await
+        }
+        Work::Switch(comment, switch) => deploy::run(Request::Switch(branch_run, deploy_job, &comment, &switch)).await,
+        Work::Resume => deploy::run(Request::Resume(branch_run, deploy_job)).await,
         Work::Dispatch(target) => deploy::run(Request::Dispatch(branch_run, deploy_job, &job.actor, &target)).await,
         Work::Utility(comment, commands) => {
             UtilityRun { branch_run, job: deploy_job, comment: &comment }.run(&commands).await

@@ -12,7 +12,8 @@ use crate::commands::{
     shards::Shards,
 };
 use crate::core::comment_commands::{
-    BadCommand, DeployCommand, RecoveryCommand, Target, UtilityCommand, deploy, recovery, utility,
+    BadCommand, DeployCommand, Overrides, ReasonedCommand, RecoveryCommand, Switch, Target, UtilityCommand, deploy,
+    recovery, utility, with_reason,
 };
 use crate::core::dashboard;
 use crate::core::review::{MergeGroup, drift_issue};
@@ -37,6 +38,9 @@ pub enum Work {
     Merge(Push),
     Commands(CommandComment, Vec<DeployCommand>),
     Recovery(CommandComment, Vec<RecoveryCommand>),
+    Override(CommandComment, Overrides),
+    Switch(CommandComment, Switch),
+    Resume,
     Dispatch(Target),
     Utility(CommandComment, Vec<UtilityCommand>),
     Refuse(CommandComment, BadCommand),
@@ -50,6 +54,9 @@ impl Work {
             Self::Merge(_)
             | Self::Commands(..)
             | Self::Recovery(..)
+            | Self::Override(..)
+            | Self::Switch(..)
+            | Self::Resume
             | Self::Dispatch(_)
             | Self::Utility(..)
             | Self::Refuse(..) => RunKind::Deploy,
@@ -73,8 +80,7 @@ impl Task {
         if inputs.shard.is_some() && (deploys || inputs.mode == Mode::Report) {
             return Err(BadWorkflow::ShardedDeploy);
         }
-        let is_dispatched_deploy = deploys && matches!(job.event.kind, EventKind::Dispatch);
-        if inputs.confirmed.is_some() && !is_dispatched_deploy {
+        if inputs.confirmed.is_some() && !matches!(task, Self::Work(Work::Dispatch(_))) {
             return Err(BadWorkflow::HashWithoutDispatch);
         }
         Ok(task)
@@ -82,13 +88,15 @@ impl Task {
 }
 
 fn for_event(job: &Job, inputs: &Inputs) -> Result<Task, BadWorkflow> {
-    use Mode::{Auto, Check, Deploy, Drift, Preview, Report};
+    use Mode::{Auto, Check, Deploy, Drift, Preview, Report, Resume};
     match (&job.event.kind, inputs.mode) {
         (EventKind::Other(name), _) if name == "pull_request_target" => Err(BadWorkflow::PullRequestTarget),
         (EventKind::PullRequest(event), Check) if event.pull.open => Ok(Task::Check(Some(open_pull(job, event)))),
         (EventKind::MergeGroup(Some(branch)), Auto | Preview | Report) => Ok(Task::MergeGroup(branch.clone())),
         (_, Check) | (EventKind::MergeGroup(_), _) => Ok(Task::Check(None)),
         (EventKind::Other(name), _) => Err(BadWorkflow::OtherEvent(name.clone())),
+        (EventKind::Schedule | EventKind::Dispatch, Resume) => Ok(Task::Work(Work::Resume)),
+        (_, Resume) => Err(BadWorkflow::ResumeOnOtherEvent),
         (EventKind::PullRequest(event), mode) if event.pull.open => for_open_pull(job, event, mode),
         (EventKind::PullRequest(event), Auto | Deploy) if event.is_closing => for_closed_pull(job, inputs, event),
         (EventKind::PullRequest(_), _) => Ok(Task::Nothing(Idle::PullClosed)),
@@ -162,6 +170,11 @@ fn for_comment(posted: &Posted) -> Task {
 }
 
 fn work_in(body: &str, comment: CommandComment) -> Result<Option<Work>, BadCommand> {
+    match with_reason::parse(body)? {
+        Some(ReasonedCommand::Switch(switch)) => return Ok(Some(Work::Switch(comment, switch))),
+        Some(ReasonedCommand::Override(overrides)) => return Ok(Some(Work::Override(comment, overrides))),
+        None => {}
+    }
     let commands = recovery::parse(body)?;
     if !commands.is_empty() {
         return Ok(Some(Work::Recovery(comment, commands)));

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{BranchRun, deploy, fault::RunFault, other_commit::SinceOurCommit};
 use crate::core::dashboard::{self, Dashboard, Row};
 use crate::core::ids::StackId;
-use crate::core::ledger::Position;
+use crate::core::ledger::{Freezes, Position};
 use crate::core::outcome::Outcome;
 use crate::core::stack::Renames;
 use crate::core::state::State;
@@ -13,9 +13,17 @@ use crate::github::{self, IssueState};
 use crate::log::Level;
 use crate::render::{self, Medium, result::RunKind};
 
-/// A failure is only a warning, since the deploy does not depend on it.
-pub(super) async fn after_deploy(branch_run: BranchRun<'_>, outcomes: &[Outcome], renames: &Renames) {
-    let note = |dashboard: &mut Dashboard, outcome: &Outcome| dashboard.note_deploy(outcome, branch_run.commit);
+/// `freezes` is `None` if the run did not get to read them. A failure is only a warning, since the deploy does not depend on it.
+pub(super) async fn after_deploy(
+    branch_run: BranchRun<'_>,
+    outcomes: &[Outcome],
+    renames: &Renames,
+    freezes: Option<&Freezes>,
+) {
+    let note = |dashboard: &mut Dashboard| {
+        outcomes.iter().for_each(|outcome| dashboard.note_deploy(outcome, branch_run.commit));
+        freezes.into_iter().for_each(|freezes| dashboard.note_freezes(freezes));
+    };
     let update = async || {
         let since = branch_run.since_our_commit().await?;
         // An old job that has learnt nothing would only put its own commit under the newer results.
@@ -36,7 +44,7 @@ pub(super) async fn after_drift_check(
     since: &SinceOurCommit,
 ) -> github::Result<String> {
     // A change that merged during the check may have left a stack undeployed that the check found in sync.
-    let note = |dashboard: &mut Dashboard, outcome: &Outcome| dashboard.note_drift(outcome, since.tip.is_none());
+    let note = |dashboard: &mut Dashboard| outcomes.iter().for_each(|it| dashboard.note_drift(it, since.tip.is_none()));
     write(branch_run, outcomes, since, &Renames::new(), RunKind::Drift, note).await
 }
 
@@ -46,7 +54,7 @@ async fn write(
     since: &SinceOurCommit,
     renames: &Renames,
     kind: RunKind,
-    note: impl Fn(&mut Dashboard, &Outcome),
+    note: impl Fn(&mut Dashboard),
 ) -> github::Result<String> {
     let BranchRun { run, github, .. } = branch_run;
     let prefix = dashboard::prefix(run.scope);
@@ -58,7 +66,7 @@ async fn write(
     let newer: Vec<StackId> = stored.rows.keys().filter(|_| since.tip.is_some()).cloned().collect();
     let ours = run.stacks().map(|stack| &stack.id).filter(|id| !since.gone.contains(*id));
     let mut stored = stored.of_stacks(ours.chain(&newer).collect::<BTreeSet<_>>().into_iter());
-    outcomes.iter().for_each(|outcome| note(&mut stored, outcome));
+    note(&mut stored);
     if kind == RunKind::Deploy {
         forget_what_is_settled(branch_run, &mut stored, outcomes).await;
     }

@@ -12,6 +12,7 @@ use super::{
     diff::DiffHash,
     ids::{CommitId, PullNumber, StackId},
     later_fields::LaterFields,
+    ledger::{Freeze, Freezes, Override},
     outcome::{Outcome, StackResult},
     packed,
     stack::{Renames, Scope},
@@ -43,6 +44,12 @@ pub struct Row {
     /// The short id of the commit of its last deploy.
     pub commit: Option<String>,
     pub pull: Option<PullNumber>,
+    /// That deploy went past the stack's guards.
+    #[serde(rename = "override")]
+    pub overridden: Option<Override>,
+    /// A `freeze` command stops it.
+    #[serde(rename = "frozen", skip_serializing_if = "std::ops::Not::not")]
+    pub is_frozen: bool,
     #[serde(flatten)]
     pub later: LaterFields,
 }
@@ -165,6 +172,11 @@ impl Dashboard {
         }
     }
 
+    pub fn note_freezes(&mut self, freezes: &Freezes) {
+        let tests = Vec::from_iter(freezes.all().iter().map(Freeze::coverage));
+        self.rows.iter_mut().for_each(|(id, row)| row.is_frozen = tests.iter().any(|covers| covers(id)));
+    }
+
     pub fn note_deploy(&mut self, outcome: &Outcome, commit: &CommitId) {
         let standing = outcome.standing();
         let tells_nothing = standing.was_turned_away() || standing.state == State::Superseded;
@@ -179,6 +191,7 @@ impl Dashboard {
             StackResult::Deployed { .. } | StackResult::StepsUnfinished { deployed_now: Some(_), .. }
         ) {
             (row.commit, row.pull) = (Some(commit.short().to_owned()), outcome.pulls.last().copied());
+            row.overridden = outcome.overridden.clone();
             if let Some(drift) = row.drift.as_mut().filter(|drift| drift.state == State::Pending) {
                 (drift.is_outdated, drift.command) = (true, None);
             }

@@ -7,6 +7,7 @@ use super::{
     failure::{Failure, Notice, Reason},
     gate::{Blocker, Cause, outlook::Outlook},
     ids::{CommitId, PullNumber, StackId},
+    ledger::Override,
     review::PreviewedStack,
     state::State,
     unsaved::StateRemedy,
@@ -32,6 +33,8 @@ pub struct Outcome {
     /// For a stack that is only previewed: the stack that it was left waiting for, and that has still not deployed.
     pub blocker: Option<Blocker>,
     pub outlook: Outlook,
+    /// This run has deployed it, or tried to, past its guards.
+    pub overridden: Option<Override>,
     /// The merged pull requests that its diff comes from.
     pub pulls: Vec<PullNumber>,
     /// Those of them that changed only a dependency.
@@ -214,6 +217,7 @@ impl Outcome {
             stricter_guards: None,
             blocker: None,
             outlook: Outlook::default(),
+            overridden: None,
             pulls: Vec::new(),
             pulls_of_dependencies: Vec::new(),
             outputs: Outputs::new(),

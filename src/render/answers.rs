@@ -28,6 +28,9 @@ const COMMANDS: &str = "\
 | `/sluiceway status` | Lists this pull request's stacks, with the commands that deploy them |
 | `/sluiceway deploy <hash> <stack id>` | After the merge, deploys the stack if its diff still has this hash |
 | `/sluiceway repair <hash> <stack id>` | The same, after reading the real objects |
+| `/sluiceway freeze <glob>` | Stops the deploys of these stacks. The rest of the comment is the reason |
+| `/sluiceway thaw <glob>` | Lifts that freeze, and deploys what has waited |
+| `/sluiceway override <hash> <stack id>` | For `breakGlass`: deploys past approval, freeze, window and promotion. Give a reason |
 | `/sluiceway unlock <lock id> <stack id>` | Frees that lock on the stack's state |
 | `/sluiceway restore <stack id>` | Pushes the copy of a state that a deploy could not save |
 | `/sluiceway discard-unsaved <stack id>` | Gives that state up, after you have imported its objects |
@@ -67,6 +70,11 @@ pub fn advice(question: &UtilityCommand, pull: Option<&Pull>, byline: &Byline) -
         _ => format!("That is not a command that Sluiceway can read. These are its commands:\n\n{COMMANDS}"),
     };
     format!("**{}:** {text}", byline.name())
+}
+
+/// The answer to `freeze` or `thaw`, or its first lines.
+pub fn switch(sentences: &str, byline: &Byline) -> String {
+    format!("**{}:** {sentences}{}\n\n", byline.name(), byline.link("Run"))
 }
 
 /// If the lock is freed, `freed` has the remedy for the stack's unsaved state, if it has one.

@@ -103,5 +103,10 @@ fn cells(row: &Row) -> String {
         State::Pending => "differs",
         _ => report::UNCHECKED,
     });
-    format!("{state} | {commit}{pull} | {drift}")
+    let frozen = if row.is_frozen { ", frozen" } else { "" };
+    let overridden = row
+        .overridden
+        .iter()
+        .map(|it| format!(" ⚠️ override by {}: {}", escape::cell(&it.by), escape::cell(&it.reason)));
+    format!("{state}{frozen} | {commit}{pull}{} | {drift}", String::from_iter(overridden))
 }

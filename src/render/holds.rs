@@ -2,9 +2,11 @@
 
 use jiff::ZonedDateTime;
 
+use crate::core::comment_commands::Direction;
 use crate::core::gate::Hold;
-use crate::core::ledger::Freeze;
-use crate::core::markup::Markup;
+use crate::core::ids::StackId;
+use crate::core::ledger::{Freeze, Freezes, Override};
+use crate::core::markup::{MOST_NAMES, Markup};
 use crate::core::stack::Stack;
 
 /// "2030-01-05 09:00 (Europe/Berlin)". The seconds are there only if they are not zero.
@@ -68,6 +70,29 @@ impl Markup {
             _ => format!("{} are", self.names(&ids)),
         };
         format!("{subject} {}.", self.hold(&Hold::Frozen(freeze.clone().into())))
+    }
+
+    pub fn overridden(self, Override { by, reason }: &Override) -> String {
+        format!("{} overrode its guards{}", self.name(by), self.reason(reason))
+    }
+
+    /// What a `freeze` or a `thaw` has done, given the stacks that it has `thawed` and the freezes that are left.
+    pub fn switched(self, direction: Direction, thawed: &[StackId], freezes: &Freezes, stacks: &[&Stack]) -> String {
+        let lead = match direction {
+            Direction::Freeze => "No further deploy of these stacks begins. One that is running goes on to its end.".to_owned(),
+            Direction::Thaw if thawed.is_empty() => {
+                "No stack is thawed. A thaw lifts only an earlier `freeze` command, and none of the `freezes` in the config.".to_owned()
+            }
+            Direction::Thaw => format!("The freeze of {} is lifted.", self.names(thawed)),
+        };
+        let left =
+            freezes.all().iter().rev().take(MOST_NAMES).map(|freeze| self.freeze(freeze, stacks.iter().copied()));
+        let left = left.collect::<Vec<_>>().join(" ");
+        if direction == Direction::Freeze {
+            format!("{left} {lead}")
+        } else {
+            format!("{lead} {left}").trim_end().to_owned()
+        }
     }
 
     pub fn reason(self, reason: &str) -> String {

@@ -35,6 +35,11 @@ pub struct Byline {
 }
 
 impl Medium {
+    /// The same, after a text that takes this many bytes of it.
+    pub fn less(self, bytes: usize) -> Self {
+        if let Self::Comment(taken) = self { Self::Comment(taken + bytes) } else { self }
+    }
+
     fn room(self) -> usize {
         match self {
             Self::Comment(marker) => limits::COMMENT_BYTES.saturating_sub(marker + 1),

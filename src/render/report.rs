@@ -13,7 +13,7 @@ use super::{
     words::{self, Number, subject},
 };
 use crate::core::command_blocks;
-use crate::core::comment_commands::{DeployCommand, Recovery};
+use crate::core::comment_commands::{DeployCommand, Recovery, Target};
 use crate::core::diff::Preview;
 use crate::core::escape;
 use crate::core::gate::{
@@ -78,6 +78,10 @@ impl Report<'_> {
         });
         page.table("| Stack | Outcome | Changes | Hash |\n|---|---|---|---|\n", listed);
         for outcome in &sorted {
+            if let Some(overridden) = &outcome.overridden {
+                let text = format!("{}: {}.", escape::code(&outcome.id), MARKUP.overridden(overridden));
+                page.text(Priority::Warning, format!("> [!WARNING]\n> {text}\n\n"));
+            }
             for notice in &outcome.deploy_notices {
                 page.text(Priority::Row, format!("⚠️ {}: {}\n\n", escape::code(&outcome.id), MARKUP.notice(notice)));
             }
@@ -218,14 +222,19 @@ impl Report<'_> {
             }
             NextStep::Post(command) => (Some(command), String::new()),
         };
-        let caution = caution(&[outcome]).filter(|_| command.is_some()).unwrap_or_default();
+        let is_on_hold = outcome.result.is_on_hold_after(false);
+        let caution = caution(&[outcome]).filter(|_| command.is_some() || is_on_hold).unwrap_or_default();
         let (id, earlier) = (escape::code(&outcome.id), self.earlier(outcome));
-        let lead = format!("#### {id} {title}\n\n{why}{next}{earlier}{log}\n\n{}{caution}", differences(outcome));
+        let lead = format!(
+            "#### {id} {title}\n\n{why}{next}{earlier}{log}\n\n{}{}{caution}",
+            differences(outcome),
+            in_an_emergency(outcome)
+        );
         let Some(command) = command else {
             let can_restore = standing.next == NextStep::ResolveState(StateRemedy::Restore);
             let restore = can_restore.then(|| fenced(&Recovery::Restore.of(&outcome.id)) + "\n");
             page.text(Priority::Warning, lead + &restore.unwrap_or_default());
-            if outcome.is_denied() || outcome.result.is_on_hold_after(false) {
+            if outcome.is_denied() || is_on_hold {
                 page.diff(outcome, &format!("{} now:", escape::html_code(&outcome.id)), Collapse::Closed);
             }
             return;
@@ -294,6 +303,21 @@ fn who_may_post<'o>(outlooks: impl Iterator<Item = &'o Outlook> + Clone) -> Stri
         [author] => format!("{somebody} other than {}", MARKUP.name(author)),
         _ => format!("{somebody} other than {} (or two of these authors, one after the other)", MARKUP.names(&authors)),
     }
+}
+
+/// The way past a hold, if the stack has one.
+fn in_an_emergency(outcome: &Outcome) -> String {
+    let Outlook { hold, break_glass, .. } = &outcome.outlook;
+    let can_override =
+        hold.as_ref().is_some_and(Hold::stops_commands) && !break_glass.is_empty() && !outcome.is_denied();
+    let Some(preview) = outcome.preview().filter(|_| can_override && outcome.has_changes()) else {
+        return String::new();
+    };
+    format!(
+        "In an emergency, somebody in `breakGlass` ({}) can post {}, with a reason in the same comment.\n\n",
+        MARKUP.names(&break_glass.names()),
+        MARKUP.name(&Target { hash: preview.hash, stack_id: outcome.id.clone() }.as_override())
+    )
 }
 
 fn afterwards(outcome: &Outcome) -> &'static str {

@@ -8,6 +8,7 @@ use crate::core::compat::{locations::WithFileLocations, origins::WithoutOrigins}
 use crate::core::diff::{Assumption, Change, ChangedOutput, Counts, Diff, DiffHash, Digest, Preview, Refresh, hash};
 use crate::core::failure::{Cure, Failure, Location, Notice, Reason};
 use crate::core::ids::{CommitId, PullNumber, StackId};
+use crate::core::ledger::Override;
 use crate::core::markup::Markup;
 use crate::core::outcome::{Outcome, Outputs};
 use crate::core::state::State;
@@ -83,6 +84,8 @@ pub struct StackEntry<'a> {
     applied: Vec<String>,
     carried: bool,
     pull_requests: Vec<PullNumber>,
+    #[serde(rename = "override")]
+    overridden: Option<Override>,
     tool_version: Option<String>,
     /// Only a shard has this, so that the joining job can tell whether the stack waits.
     cure: Option<Cure>,
@@ -144,6 +147,7 @@ impl<'a> StackEntry<'a> {
             outputs: outcome.outputs.clone(),
             carried: outcome.carried,
             pull_requests: outcome.pulls.clone(),
+            overridden: outcome.overridden.clone(),
             tool_version: preview.and_then(|preview| preview.tool_version.clone()),
             cure: None,
             sum: None,

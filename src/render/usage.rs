@@ -20,6 +20,10 @@ pub enum Idle {
     NoNewComment,
     #[display("Nothing to do: the comment holds no command. A quoted or fenced line is none.")]
     NoCommand,
+    #[display("The command names no stack of this scope.")]
+    OtherScope,
+    #[display("Nothing to do: no stack has a soak, a freeze or a window that has passed.")]
+    NothingDue,
 }
 
 pub const FORK: &str = "This pull request comes from a fork. A preview would run its code with this job's credentials, so none runs. \

@@ -91,6 +91,7 @@ fn verdict(fresh: &str, evidence: &str, flags: &str) -> String {
         guards: Guards::of(&settings),
         authority: typed.map_or(without_command, |hash| Authority::Command(hash, Refresh::Off)),
         person: "",
+        reason: "",
         authorship: Default::default(),
         consents: Vec::new(),
         unread_team: None,

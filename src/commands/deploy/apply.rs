@@ -81,7 +81,7 @@ pub async fn apply<'a>(
         return Applied::NotStarted(why);
     }
     let authorship = context.history(&stack.id).authorship_at(seen.position);
-    context.record(&stack.id, applied::announcement(job, seen, &stack.settings));
+    context.record(&stack.id, applied::announcement(job, seen, &permit, &stack.settings));
 
     let mut deployment = None;
     let applied = match start_tool(&Observer { context, stack, notices }, plan, &permit, &mut deployment).await {

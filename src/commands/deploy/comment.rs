@@ -22,11 +22,13 @@ impl CommandComment {
     }
 
     /// Why the comment's author may not change stacks, or may not do so from here.
-    pub(super) async fn objection(&self, branch_run: BranchRun<'_>) -> github::Result<Option<Refusal>> {
+    /// Freezing and thawing confirm no diff, so they work `anywhere`.
+    pub(super) async fn objection(&self, branch_run: BranchRun<'_>, anywhere: bool) -> github::Result<Option<Refusal>> {
         if !branch_run.github.can_write(&self.by).await? {
             return Ok(Some(Refusal::NoWriteAccess));
         }
         let pull = match self.thread {
+            _ if anywhere => return Ok(None),
             Thread::Issue(_) => return Ok((!self.on_our_issue).then_some(Refusal::OtherIssue)),
             Thread::Pull(number) => branch_run.github.pull(number).await?,
         };

@@ -23,6 +23,8 @@ pub struct Context<'a> {
     pub job: JobId,
     /// The login of the person who gave the run's commands. It is empty where there is none.
     pub person: &'a str,
+    /// The reason for an override.
+    pub reason: &'a str,
     /// A run at a terminal has none.
     pub trigger: Option<Trigger<'a>>,
     pub throttle: Throttle,
@@ -45,6 +47,7 @@ impl<'a> Context<'a> {
             at,
             trigger,
             person: request.person(),
+            reason: request.reason(),
             job: trigger.map_or_else(|| JobId::new("terminal"), |trigger| trigger.job.id.clone()),
             throttle: Throttle::new(stacks, run.concurrency),
             deployments: trigger.map(|trigger| DeploymentTracker::new(trigger.branch_run)),

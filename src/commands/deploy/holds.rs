@@ -14,6 +14,7 @@ use crate::core::ids::StackId;
 use crate::core::ledger::{Ledger, Position, StackHistory};
 use crate::core::outcome::Outcome;
 use crate::core::stack::{Changed, Scope, Stack};
+use crate::core::state::State;
 use crate::github::Revision;
 
 /// It reads the other scopes once, when a stack first needs them.
@@ -57,9 +58,44 @@ impl<'a> Holds<'a> {
     }
 
     /// Gives `None` if the stack's scope has not seen all its changes up to our commit.
-    pub fn history_elsewhere(&self, id: &StackId) -> Option<&StackHistory> {
+    fn history_elsewhere(&self, id: &StackId) -> Option<&StackHistory> {
         let scope = self.other_scopes.get()?.iter().find(|scope| scope.ledger.has_in_scope(id))?;
         (!scope.changed_since.contains(id)).then(|| scope.ledger.history(id))
+    }
+
+    /// The stacks that may be able to deploy by now: their holds have passed, or their dependencies in other scopes,
+    /// which may have had holds, have deployed.
+    pub async fn due(&self, ledger: &Ledger, position: Position) -> Vec<&'a Stack> {
+        let (run, mut due) = (self.branch_run.run, Vec::new());
+        for stack in run.stacks() {
+            let history = ledger.history(&stack.id);
+            let has_waited = history.is_on_hold || matches!(history.unresolved, Some(State::Blocked | State::Waiting));
+            // We look at the calendar first, because that takes no request.
+            if !has_waited || Hold::apart_from_promotion(stack, &ledger.freezes, (run.clock)()).is_some() {
+                continue;
+            }
+            self.read_for(&stack.settings.promote_from).await;
+            if self.of(stack, ledger, position).is_none()
+                && (history.is_on_hold || self.is_unblocked(stack, ledger).await)
+            {
+                due.push(stack);
+            }
+        }
+        due
+    }
+
+    /// Whether no dependency blocks the stack any more, and one in another scope has deployed since our scope last ran.
+    async fn is_unblocked(&self, stack: &Stack, ledger: &Ledger) -> bool {
+        let run = self.branch_run.run;
+        let dependencies = run.catalog().graph.dependencies(&stack.id).into_iter().cloned();
+        let (own, foreign): (Vec<StackId>, Vec<_>) = dependencies.partition(|id| run.scope.holds(id));
+        self.read_for(&foreign).await;
+        let is_done = |history: &StackHistory| !history.blocks_at(Position::MAX);
+        let is_news =
+            |id| self.history_elsewhere(id).is_some_and(|it| it.outward_revision() != ledger.foreign_revision(id));
+        foreign.iter().any(is_news)
+            && foreign.iter().all(|id| self.history_elsewhere(id).is_some_and(is_done))
+            && own.iter().all(|id| is_done(ledger.history(id)) || ledger.history(id).unresolved == Some(State::Blocked))
     }
 
     /// For previews that did not go through the gate.

@@ -17,6 +17,7 @@ mod recover;
 mod reports;
 mod request;
 mod rollout;
+mod selection;
 mod stack_run;
 mod status;
 mod throttle;
@@ -36,9 +37,13 @@ use crate::commands::RunResult;
 use crate::core::deploy::{Schedule, dependents};
 
 pub async fn run(request: Request<'_>) -> RunResult {
-    if request.push().is_none() && request.commands().is_empty() && request.awaited_elsewhere().is_empty() {
-        request.run().log.say("The command names no stack of this scope.");
-        return RunResult::default();
+    match selection::why_idle(request).await {
+        Ok(None) => {}
+        Ok(Some(why)) => {
+            request.run().log.say(why);
+            return RunResult::default();
+        }
+        Err(fault) => return RunResult::failed(fault),
     }
     match carry_out(request).await {
         Ok(report) => publish::publish(request, report).instrument(debug_span!("publish")).await,
@@ -50,32 +55,28 @@ async fn carry_out(request: Request<'_>) -> Result<RunReport, Halt> {
     let run = request.run();
     let load = debug_span!("load");
     let mut loaded = Loaded::read(request).instrument(load.clone()).await?;
-    let is_rerun = request.trigger().is_some_and(|trigger| trigger.job.attempt == Attempt::Repeated);
-    let commands = loaded.select(run, |selector| selector.admit_all(request.person(), &request.commands(), is_rerun));
-    if commands.accepted.is_empty() && !commands.refused.is_empty() {
+    let commands = selection::admit(request, &loaded);
+    if commands.is_all_refused() {
         return Ok(RunReport { refused: commands.refused, ..RunReport::default() });
     }
+    // A freeze goes out with the run's very first write.
+    loaded.journal.record(commands.events.clone());
     loaded.start(request).instrument(load).await?;
 
-    let selection = loaded.select(run, |selector| match request {
-        Request::Push(..) => selector.for_push(),
-        Request::Comment(..) | Request::Recovery(..) | Request::Dispatch(..) => {
-            selector.for_commands(&commands, &request.awaited_elsewhere())
-        }
-        Request::Terminal(..) => selector.for_terminal(&commands),
-    });
+    let selection = selection::select(request, &loaded, &commands).await?;
     debug_span!("select").in_scope(|| trace::selection(&selection));
 
     let Loaded { journal, at, foreign_blockers, not_checked_out, .. } = loaded;
     let context = Context::new(request, &journal, &at, selection.len());
     let schedule = Schedule::new(run.catalog(), selection, foreign_blockers.clone());
     let mut stacks = rollout::run(&context, schedule, request.push().is_some()).await;
-    if request.push().is_none() {
+    if !request.commands().is_empty() || !request.awaited_elsewhere().is_empty() {
         let outcomes = stacks.iter_mut().map(|settled| &mut settled.outcome);
         dependents::note_order(outcomes, run.catalog(), run.scope, &journal.ledger(), &foreign_blockers);
     }
     stacks.extend(not_checked_out);
     let mut faults = context.faults.take();
     faults.extend(context.holds.as_ref().and_then(|holds| holds.fault.take()));
-    Ok(RunReport { stacks, refused: commands.refused, faults, at })
+    let (freezes, thawed) = (Some(journal.ledger().freezes.clone()), Vec::from_iter(commands.thawed));
+    Ok(RunReport { stacks, refused: commands.refused, faults, at, freezes, thawed })
 }

@@ -9,11 +9,13 @@ use crate::commands::{Layout, Run, RunResult, dashboard, drift, fault::RunFault}
 use crate::core::deploy::{RunPosition, SettledStack};
 use crate::core::failure::{Failure, Notice};
 use crate::core::ids::{CommitId, StackId};
+use crate::core::ledger::Freezes;
 use crate::core::markup::Markup;
 use crate::core::outcome::{LaterCommit, Outcome, StackResult};
 use crate::core::state::State;
 use crate::github;
 use crate::log::Level;
+use crate::render::{Medium, answers};
 
 /// All that is published of a run.
 #[derive(Default)]
@@ -24,10 +26,13 @@ pub struct RunReport {
     /// The faults that changed no stack's result.
     pub faults: Vec<RunFault>,
     pub at: RunPosition,
+    /// As they are at the end. It is `None` if the run never started.
+    pub freezes: Option<Freezes>,
+    pub thawed: Vec<StackId>,
 }
 
 pub async fn publish(request: Request<'_>, report: RunReport) -> RunResult {
-    let RunReport { mut stacks, refused, faults, at } = report;
+    let RunReport { mut stacks, refused, faults, at, freezes, thawed } = report;
     let mut result = RunResult { faults, layout: Layout::Deploy, ..RunResult::default() };
     stacks.retain(|settled| refused.iter().all(|refusal| refusal.id != settled.outcome.id));
     for stray in &at.strays {
@@ -41,9 +46,16 @@ pub async fn publish(request: Request<'_>, report: RunReport) -> RunResult {
     let news = stacks.into_iter().filter(|settled| is_news(request, settled));
     result.outcomes = news.map(|settled| settled.outcome).chain(refused).collect();
     result.outcomes.sort_by(|a, b| a.id.cmp(&b.id));
-    answer_comment(request, &mut result).await;
+    let switched = request.switch().zip(freezes.as_ref()).filter(|_| !request.typed_names().is_empty());
+    let stacks = Vec::from_iter(request.run().stacks());
+    let switched =
+        switched.map(|(switch, freezes)| Markup::Markdown.switched(switch.direction, &thawed, freezes, &stacks));
+    answer_comment(request, switched.as_deref(), &mut result).await;
+    if let Some(sentences) = switched.filter(|_| result.outcomes.is_empty()) {
+        result.layout = Layout::Sentence(sentences);
+    }
     collect_outputs(request.run(), &mut result).await;
-    update_issue(request, &at, &mut result).await;
+    update_issue(request, &at, freezes.as_ref(), &mut result).await;
     result
 }
 
@@ -55,9 +67,10 @@ pub async fn halted(request: Request<'_>, halt: Halt) -> RunResult {
         (Some(_), Halt::Dropped { tip, .. }) => dropped(request.run(), &tip),
         (Some(push), Halt::Overtaken(by)) => overtaken(push, &by).await.unwrap_or_else(|it| before_deploy(it.into())),
         (Some(_), Halt::Fault(fault)) => before_deploy(fault),
+        (_, Halt::Fault(fault)) if request.typed_names().is_empty() => before_deploy(fault),
         (_, halt) => {
             let failure = halt.into_refusal().map_or_else(Failure::from, Failure::from);
-            let refused = request.commands().into_iter().map(|(id, _)| Outcome::previewed(id, Err(failure.clone())));
+            let refused = request.typed_names().into_iter().map(|id| Outcome::previewed(id, Err(failure.clone())));
             publish(request, RunReport { refused: refused.collect(), ..RunReport::default() }).await
         }
     }
@@ -73,15 +86,20 @@ fn is_up_to_date(outcome: &Outcome) -> bool {
     matches!(outcome.state(), State::Deployed | State::InSync)
 }
 
-async fn answer_comment(request: Request<'_>, result: &mut RunResult) {
+/// `switched` says what a `freeze` or a `thaw` has done.
+async fn answer_comment(request: Request<'_>, switched: Option<&str>, result: &mut RunResult) {
     let Some((Trigger { branch_run, .. }, comment)) = request.trigger().zip(request.comment()) else { return };
     // The command was for another scope, and none of our stacks has been waiting for it.
-    if request.commands().is_empty() && result.outcomes.is_empty() {
+    if request.typed_names().is_empty() && result.outcomes.is_empty() {
         return;
     }
     let here = comment.pull();
     let report = branch_run.report(result.outcomes.iter().collect(), here.as_slice());
-    result.note_write(comment.answer(branch_run, |room| report.deploy(room)).await);
+    let lead = switched.map(|sentences| answers::switch(sentences, branch_run.run.byline)).unwrap_or_default();
+    let has_report = switched.is_none() || !result.outcomes.is_empty();
+    let render =
+        |room: Medium| if has_report { lead.clone() + &report.deploy(room.less(lead.len())) } else { lead.clone() };
+    result.note_write(comment.answer(branch_run, render).await);
 }
 
 /// Reads the outputs that the config lists. One that cannot be read fails the run, but not its stack.
@@ -99,12 +117,14 @@ async fn collect_outputs(run: &Run<'_>, result: &mut RunResult) {
 }
 
 /// Updates the dashboard. Without one, a repair that was posted on the drift issue updates that issue.
-async fn update_issue(request: Request<'_>, at: &RunPosition, result: &mut RunResult) {
+async fn update_issue(request: Request<'_>, at: &RunPosition, freezes: Option<&Freezes>, result: &mut RunResult) {
     let Some(Trigger { branch_run, push, .. }) = request.trigger().filter(|_| !request.run().dry_run) else { return };
     let is_on_our_issue = request.comment().is_some_and(|comment| comment.on_our_issue);
     if branch_run.run.project.has_dashboard {
-        if push.is_some() || result.outcomes.iter().any(|outcome| !outcome.standing().was_turned_away()) {
-            dashboard::after_deploy(branch_run, &result.outcomes, &at.renames).await;
+        let has_switched = request.switch().and(freezes).is_some();
+        if push.is_some() || has_switched || result.outcomes.iter().any(|outcome| !outcome.standing().was_turned_away())
+        {
+            dashboard::after_deploy(branch_run, &result.outcomes, &at.renames, freezes).await;
         }
     } else if is_on_our_issue && result.outcomes.iter().any(is_up_to_date) {
         result.faults.extend(drift::recheck(branch_run).await.err());

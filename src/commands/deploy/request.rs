@@ -2,7 +2,9 @@
 
 use super::comment::CommandComment;
 use crate::commands::{BranchRun, Run};
-use crate::core::comment_commands::{DeployCommand, RecoveryCommand, Target};
+use crate::core::comment_commands::{DeployCommand, Direction, Overrides, RecoveryCommand, Switch, Target};
+use crate::core::deploy::switch;
+use crate::core::diff::Refresh;
 use crate::core::gate::Authority;
 use crate::core::ids::{CommitId, JobId, StackId};
 use crate::core::review::Pull;
@@ -16,6 +18,11 @@ pub enum Request<'a> {
     Comment(BranchRun<'a>, &'a DeployJob, &'a CommandComment, &'a [DeployCommand]),
     /// A comment that settles unsaved states. Their stacks then go through the gate.
     Recovery(BranchRun<'a>, &'a DeployJob, &'a CommandComment, &'a [RecoveryCommand]),
+    Override(BranchRun<'a>, &'a DeployJob, &'a CommandComment, &'a Overrides),
+    /// A comment that freezes or thaws stacks. What has waited for a thaw then goes through the gate.
+    Switch(BranchRun<'a>, &'a DeployJob, &'a CommandComment, &'a Switch),
+    /// The stacks whose holds have passed go through the gate.
+    Resume(BranchRun<'a>, &'a DeployJob),
     /// With the person who started the workflow. GitHub lets only people with write access do that.
     Dispatch(BranchRun<'a>, &'a DeployJob, &'a str, &'a Target),
     /// It asks nothing of GitHub, and leaves nothing there.
@@ -62,6 +69,9 @@ impl<'a> Request<'a> {
             Self::Push(branch_run, ..)
             | Self::Comment(branch_run, ..)
             | Self::Recovery(branch_run, ..)
+            | Self::Override(branch_run, ..)
+            | Self::Switch(branch_run, ..)
+            | Self::Resume(branch_run, _)
             | Self::Dispatch(branch_run, ..) => branch_run.run,
             Self::Terminal(run, _) => run,
         }
@@ -72,6 +82,9 @@ impl<'a> Request<'a> {
             Self::Push(branch_run, job, _)
             | Self::Comment(branch_run, job, ..)
             | Self::Recovery(branch_run, job, ..)
+            | Self::Override(branch_run, job, ..)
+            | Self::Switch(branch_run, job, ..)
+            | Self::Resume(branch_run, job)
             | Self::Dispatch(branch_run, job, ..) => Some(Trigger { branch_run, job, push: self.push() }),
             Self::Terminal(..) => None,
         }
@@ -82,16 +95,46 @@ impl<'a> Request<'a> {
     }
 
     pub(super) fn comment(self) -> Option<&'a CommandComment> {
-        if let Self::Comment(_, _, comment, _) | Self::Recovery(_, _, comment, _) = self { Some(comment) } else { None }
+        match self {
+            Self::Comment(_, _, comment, _)
+            | Self::Recovery(_, _, comment, _)
+            | Self::Override(_, _, comment, _)
+            | Self::Switch(_, _, comment, _) => Some(comment),
+            Self::Push(..) | Self::Resume(..) | Self::Dispatch(..) | Self::Terminal(..) => None,
+        }
+    }
+
+    pub(super) fn switch(self) -> Option<&'a Switch> {
+        if let Self::Switch(.., switch) = self { Some(switch) } else { None }
     }
 
     /// The login of the person who gave the commands. It is empty where there is none.
     pub(super) fn person(self) -> &'a str {
-        match self {
-            Self::Comment(_, _, comment, _) | Self::Recovery(_, _, comment, _) => &comment.by,
-            Self::Dispatch(_, _, person, _) => person,
-            Self::Push(..) | Self::Terminal(..) => "",
+        if let Self::Dispatch(_, _, person, _) = self {
+            person
+        } else {
+            self.comment().map_or("", |comment| &comment.by)
         }
+    }
+
+    pub(super) fn reason(self) -> &'a str {
+        if let Self::Override(.., overrides) = self { &overrides.reason } else { "" }
+    }
+
+    /// What the person has typed for this scope to answer: the ids of stacks, or globs.
+    pub(super) fn typed_names(self) -> Vec<&'a StackId> {
+        let (run, globs) = (self.run(), self.switch().into_iter().flat_map(|switch| &switch.globs));
+        let is_ours = |glob: &&StackId| {
+            let selected = switch::selected_by(run.catalog(), glob);
+            selected.is_empty() || selected.iter().any(|stack| run.scope.holds(&stack.id))
+        };
+        self.commands().into_iter().map(|(id, _)| id).chain(globs.filter(is_ours)).collect()
+    }
+
+    /// The stacks of all scopes that a thaw names.
+    pub(super) fn to_thaw(self) -> Vec<&'a Stack> {
+        let globs = self.switch().filter(|it| it.direction == Direction::Thaw).into_iter().flat_map(|it| &it.globs);
+        globs.flat_map(|glob| switch::selected_by(self.run().catalog(), glob)).collect()
     }
 
     /// The stacks that the person named, except those that another scope deploys.
@@ -100,7 +143,8 @@ impl<'a> Request<'a> {
     }
 
     pub(super) fn named_stacks(self) -> Vec<&'a Stack> {
-        self.commands().into_iter().filter_map(|(id, _)| self.run().catalog().find(id)).collect()
+        let commanded = self.commands().into_iter().filter_map(|(id, _)| self.run().catalog().find(id));
+        commanded.chain(self.to_thaw().into_iter().filter(|stack| self.run().scope.holds(&stack.id))).collect()
     }
 
     /// The named stacks of other scopes that ours may be waiting for.
@@ -115,14 +159,17 @@ impl<'a> Request<'a> {
             !run.scope.holds(id) && waiting.any(|other| run.scope.holds(other))
         };
         let named = self.all_commands().into_iter().filter_map(|(id, _)| Some(&run.catalog().find(id)?.id));
-        named.filter(is_awaited).collect()
+        named.chain(self.to_thaw().into_iter().map(|stack| &stack.id)).filter(is_awaited).collect()
     }
 
     fn all_commands(self) -> Vec<(&'a StackId, Authority)> {
         let with_verb =
             |it: &'a DeployCommand| (&it.target().stack_id, Authority::Command(it.target().hash, it.refresh()));
         match self {
-            Self::Push(..) => Vec::new(),
+            Self::Push(..) | Self::Switch(..) | Self::Resume(..) => Vec::new(),
+            Self::Override(.., overrides) => {
+                overrides.targets.iter().map(|it| (&it.stack_id, Authority::Override(it.hash, Refresh::Off))).collect()
+            }
             Self::Comment(.., commands) => commands.iter().map(with_verb).collect(),
             Self::Recovery(.., commands) => {
                 commands.iter().map(|it| (&it.stack_id, Authority::Recovery(it.recovery))).collect()

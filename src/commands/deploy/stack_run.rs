@@ -19,7 +19,7 @@ use crate::core::diff::{Preview, PreviewRequest, Purpose, Refresh};
 use crate::core::escape;
 use crate::core::failure::{Failure, Notice, Reason};
 use crate::core::gate::{self, Authority, Blocker, Cause, Decision, Facts, outlook::Outlook};
-use crate::core::ledger::{Consent, PreviewedAt, StackEvent, StackHistory};
+use crate::core::ledger::{Consent, Override, PreviewedAt, StackEvent, StackHistory};
 use crate::core::outcome::{Outcome, StackResult, StricterGuards};
 use crate::core::review::ReviewedDiff;
 use crate::core::stack::Stack;
@@ -75,8 +75,16 @@ impl<'a> StackRun<'a> {
             }
             false => Outlook::default(),
         };
-        let outcome =
-            Outcome { deploy_notices: self.notices.take(), stricter_guards, outlook, ..Outcome::new(id, result) };
+        let is_overridden = authority.is_override() && attempted && !context.run.dry_run;
+        let overridden =
+            is_overridden.then(|| Override { by: context.person.to_owned(), reason: context.reason.to_owned() });
+        let outcome = Outcome {
+            deploy_notices: self.notices.take(),
+            stricter_guards,
+            outlook,
+            overridden,
+            ..Outcome::new(id, result)
+        };
         let mut settled = SettledStack::after_turn(outcome, attempted, &before, context.at);
         settled.leave_out_what_is_still_to_come(&context.journal.ledger());
         Some(settled)
@@ -173,13 +181,14 @@ impl<'a> StackRun<'a> {
     }
 
     fn facts_from_ledger(&self, authority: Authority) -> Facts<'a> {
-        let (Context { run, at, job, person, .. }, ledger) = (self.context, self.context.journal.ledger());
+        let (Context { run, at, job, person, reason, .. }, ledger) = (self.context, self.context.journal.ledger());
         let mut changes = at.changes_of(&self.stack.id, ledger.history(&self.stack.id));
         changes.retain(|_| authority != Authority::AlreadyHadTurn);
         let facts = Facts::gather(self.stack, (run.catalog(), run.scope), &changes, (&ledger, at.position), job);
         Facts {
             authority,
             person,
+            reason,
             key_id: run.key_id,
             dry_run: run.dry_run,
             unsaved_state: facts.unsaved_state.or_else(|| self.unsaved_file()),
@@ -235,9 +244,9 @@ impl<'a> StackRun<'a> {
         Ok(Findings::Doubt { plain, refreshed })
     }
 
-    /// The authority to try again with, if a dispatch turns out to ask for a repair.
+    /// The authority to try again with, if a dispatch or an override turns out to ask for a repair.
     async fn as_repair(&self, authority: Authority, result: &StackResult) -> Option<Authority> {
-        let hash = settle::hash_that_may_repair(authority, result)?;
+        let (hash, repair) = settle::possible_repair(authority, result)?;
         let is_repair = match result.preview().filter(|preview| preview.refresh.is_on()) {
             Some(refreshed) => settle::is_repair(hash, result, refreshed),
             // If the refresh fails, the repair's own preview reports that.
@@ -246,7 +255,7 @@ impl<'a> StackRun<'a> {
                 .await
                 .map_or(result.state() == State::InSync, |it| settle::is_repair(hash, result, &it)),
         };
-        is_repair.then_some(Authority::Command(hash, Refresh::On))
+        is_repair.then_some(repair)
     }
 
     /// If only values differ from what was expected, a second preview shows whether they differ in every preview.

@@ -14,7 +14,7 @@ use crate::core::ids::StackId;
 use crate::core::stack::Stack;
 use crate::core::unsaved::{StateRemedy, UnsavedState};
 use crate::engine::Inits;
-use crate::render::{answers, report};
+use crate::render::{answers, report, usage::Idle};
 
 /// The utility commands of one comment.
 pub struct UtilityRun<'a> {
@@ -51,7 +51,7 @@ impl UtilityRun<'_> {
                     })
                 }
                 UtilityCommand::Unlock { stack_id, .. } if run.is_of_other_scope(stack_id) => {
-                    run.log.say("The command names no stack of this scope.");
+                    run.log.say(Idle::OtherScope);
                 }
                 UtilityCommand::Unlock { lock_id, stack_id } => {
                     let freed = match self.stack_to_unlock(stack_id).await {

@@ -36,6 +36,16 @@ pub enum BadCommand {
         "Line {0} is not `/sluiceway restore <stack id>` or `/sluiceway discard-unsaved <stack id>`. A comment with one of those takes no other kind of command."
     )]
     NotARecoveryCommand(usize),
+    #[error("Line {0} is not a `{1}` command. A comment with `{1}` takes no other kind of command.")]
+    Mixed(usize, &'static str),
+    #[error(
+        "Line {0} is not `/sluiceway {1} <glob>`. Give a stack's id, a directory, or a glob such as `prod/**`. `**` is every stack."
+    )]
+    NoGlob(usize, &'static str),
+    #[error("Line {0} is not `/sluiceway override <hash> <stack id>`. Take the hash and the id from the report.")]
+    NoOverride(usize),
+    #[error("An override needs a reason. Post the command again, and say why in the rest of the comment.")]
+    NoReason,
     #[error("Line {0} gives a second, different command for the same stack. Keep one of the two.")]
     Repeated(usize),
     #[error("A comment holds at most {} commands in {} bytes. Split it.", limits::COMMANDS, limits::COMMAND_BYTES)]

@@ -109,3 +109,10 @@ fn hidden_by_html(body: &str, html: Range<usize>) -> Option<Range<usize>> {
 pub fn first_word(text: &str) -> (&str, &str) {
     text.split_once(char::is_whitespace).map_or((text, ""), |(word, rest)| (word, rest.trim_start()))
 }
+
+/// Splits off the first word, or all that stands between the first pair of backticks or quotes.
+pub fn first_argument(text: &str) -> Option<(&str, &str)> {
+    let quoted =
+        ['`', '"', '\''].into_iter().find_map(|quote| text.trim_start().strip_prefix(quote)?.split_once(quote));
+    Some(quoted.unwrap_or_else(|| first_word(text.trim_start()))).filter(|(argument, _)| !argument.is_empty())
+}

@@ -4,8 +4,10 @@ pub mod deploy;
 mod lines;
 pub mod recovery;
 pub mod utility;
+pub mod with_reason;
 
 pub use deploy::{BadCommand, DeployCommand, Target};
 pub use lines::BadlyFenced;
 pub use recovery::{Recovery, RecoveryCommand};
 pub use utility::UtilityCommand;
+pub use with_reason::{Direction, Overrides, ReasonedCommand, Switch};

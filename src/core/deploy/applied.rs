@@ -31,10 +31,13 @@ pub enum NotStarted {
 }
 
 /// The events that we store before the tool starts, so that a crash during the apply loses nothing.
-pub fn announcement(job: &JobId, seen: PreviewedAt, settings: &Settings) -> Vec<StackEvent> {
+pub fn announcement(job: &JobId, seen: PreviewedAt, permit: &Permit, settings: &Settings) -> Vec<StackEvent> {
     let has_steps = !settings.steps(StepPoint::AfterDeploy).is_empty();
     let steps = has_steps.then(|| StackEvent::StepsPending { job: job.clone() });
-    [StackEvent::ApplyBegan { job: job.clone(), seen }].into_iter().chain(steps).collect()
+    [StackEvent::ApplyBegan { job: job.clone(), seen, audit: Some(permit.audit().clone().into()) }]
+        .into_iter()
+        .chain(steps)
+        .collect()
 }
 
 impl Applied {

@@ -9,10 +9,11 @@ mod run_position;
 mod schedule;
 mod select;
 pub mod settle;
+pub mod switch;
 
 pub use applied::{Applied, NotStarted};
 pub use refusal::Refusal;
 pub use run_position::{RunPosition, StrayFile};
 pub use schedule::{Schedule, Turn};
-pub use select::{Selection, Selector};
+pub use select::{Admitted, Selection, Selector};
 pub use settle::{Findings, FollowUp, SettledStack};

@@ -34,6 +34,12 @@ pub enum Refusal {
     OwnChange,
     #[error("The stack has `approvers`, so only {} may give commands for it.", any_of(.0))]
     NoApprover(People),
+    #[error("Only the people in the stack's `breakGlass` may override its guards.{}", those_are(.0))]
+    NoBreakGlass(People),
+    #[error("This job is a re-run, and an override counts only once. Post the command again.")]
+    RepeatedOverride,
+    #[error("This is no stack's id or directory, and as a glob it matches no stack.{suggestion}")]
+    MatchesNothing { suggestion: String },
     #[error("Sluiceway cannot tell whether you may give this command. {0}")]
     TeamUnread(String),
     #[error("Another Sluiceway run is still deploying the stack. Wait until it has ended.")]
@@ -56,6 +62,10 @@ pub enum Refusal {
 
 fn any_of(people: &People) -> String {
     Markup::Plain.names(&people.names())
+}
+
+fn those_are(people: &People) -> String {
+    if people.is_empty() { " It lists nobody.".to_owned() } else { format!(" It lists {}.", any_of(people)) }
 }
 
 impl From<Refusal> for Failure {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{refusal::Refusal, run_position::RunPosition};
 use crate::core::gate::Authority;
 use crate::core::ids::StackId;
-use crate::core::ledger::Ledger;
+use crate::core::ledger::{Event, Ledger};
 use crate::core::outcome::Outcome;
 use crate::core::stack::{Catalog, Guards, Memberships, People, ReadsOutputs, Scope, Stack};
 use crate::core::state::State;
@@ -18,6 +18,8 @@ pub enum Role {
     Changed,
     #[display("an earlier run left it undeployed")]
     LeftUndeployed,
+    #[display("the freeze, the window or the promotion that held it has passed")]
+    Due,
     #[display("a command names it")]
     Commanded(Authority),
     #[display("it has been waiting for a stack that a command names")]
@@ -36,6 +38,9 @@ pub type Selection<'a> = BTreeMap<&'a StackId, (&'a Stack, Role)>;
 pub struct Admitted<'a> {
     pub accepted: Vec<(&'a Stack, Authority)>,
     pub refused: Vec<Outcome>,
+    /// What a `freeze` or a `thaw` tells the ledger.
+    pub events: Vec<Event>,
+    pub thawed: BTreeSet<StackId>,
 }
 
 pub struct Selector<'a, 'l> {
@@ -52,12 +57,16 @@ impl Role {
         match self {
             Self::Commanded(authority) => authority,
             Self::PossibleBlocker => Authority::PreviewOnly,
-            Self::Changed | Self::LeftUndeployed | Self::Follower | Self::Dependent => Authority::Reviews,
+            Self::Changed | Self::LeftUndeployed | Self::Due | Self::Follower | Self::Dependent => Authority::Reviews,
         }
     }
 }
 
 impl<'a> Admitted<'a> {
+    pub fn is_all_refused(&self) -> bool {
+        self.accepted.is_empty() && self.events.is_empty() && !self.refused.is_empty()
+    }
+
     fn selection(&self) -> Selection<'a> {
         let mut selection = Selection::new();
         self.accepted.iter().for_each(|(stack, authority)| add(&mut selection, stack, Role::Commanded(*authority)));
@@ -92,17 +101,34 @@ impl<'a> Selector<'a, '_> {
     /// Commands select their own stacks, and the stacks that have been waiting for those.
     /// `elsewhere` are the stacks of other scopes that the commands name.
     pub fn for_commands(&self, commands: &Admitted<'a>, elsewhere: &[&'a StackId]) -> Selection<'a> {
+        self.with_followers(commands.selection(), elsewhere, &commands.refused)
+    }
+
+    /// `due` are the stacks whose holds have passed. One that a newer commit may change is left to that commit's run.
+    pub fn for_resume(&self, due: &[&'a Stack], refused: &[Outcome]) -> Selection<'a> {
+        let mut selection = Selection::new();
+        due.iter().filter(|it| self.current_stack(&it.id).is_ok()).for_each(|it| add(&mut selection, it, Role::Due));
+        self.with_followers(selection, &[], refused)
+    }
+
+    /// Adds the stacks that have been waiting for the selected ones, and those that may block a stack with no command.
+    fn with_followers(
+        &self,
+        mut selection: Selection<'a>,
+        elsewhere: &[&'a StackId],
+        refused: &[Outcome],
+    ) -> Selection<'a> {
         let graph = &self.catalog.graph;
-        let mut selection = commands.selection();
         let named: Vec<&StackId> = selection.keys().chain(elsewhere).copied().collect();
         let mut followers = self.needing_preview(graph.followers(named.iter().copied()));
-        let dependencies = self.needing_preview(named.iter().flat_map(|id| graph.dependencies(id)).collect());
+        let dependencies = self.needing_preview(graph.dependencies_of_all(named.iter().copied()));
         followers.extend(dependencies.into_iter().filter(|stack| self.waits_for_a_removal(&stack.id)));
+        followers.extend(selection.values().filter(|(_, role)| *role == Role::Due).map(|(stack, _)| stack));
         for stack in &followers {
-            let was_refused = commands.refused.iter().any(|refused| refused.id == stack.id);
+            let was_refused = refused.iter().any(|refused| refused.id == stack.id);
             add(&mut selection, stack, if was_refused { Role::PossibleBlocker } else { Role::Follower });
         }
-        for stack in self.needing_preview(followers.iter().flat_map(|stack| graph.dependencies(&stack.id)).collect()) {
+        for stack in self.needing_preview(graph.dependencies_of_all(followers.iter().map(|stack| &stack.id))) {
             add(&mut selection, stack, Role::PossibleBlocker);
         }
         self.with_dependents(selection)
@@ -112,7 +138,12 @@ impl<'a> Selector<'a, '_> {
     pub fn admit_all(&self, person: &str, commands: &[(&StackId, Authority)], is_rerun: bool) -> Admitted<'a> {
         let mut admitted = Admitted::default();
         for (typed_id, authority) in commands {
-            match self.admit(person, typed_id) {
+            let stack = match authority {
+                Authority::Override(..) if is_rerun => Err(Refusal::RepeatedOverride),
+                Authority::Override(..) => self.admit_override(person, typed_id),
+                _ => self.admit(person, typed_id),
+            };
+            match stack {
                 Ok(stack)
                     if matches!(authority, Authority::Recovery(_))
                         && self.ledger.history(&stack.id).unsaved_state().is_none() =>
@@ -158,6 +189,11 @@ impl<'a> Selector<'a, '_> {
             return Err(Refusal::OwnChange);
         }
         Ok(stack)
+    }
+
+    fn admit_override(&self, person: &str, typed_id: &StackId) -> Result<&'a Stack, Refusal> {
+        let stack = self.current_stack(typed_id)?;
+        self.require_among(self.guards(stack).break_glass, person, Refusal::NoBreakGlass).map(|()| stack)
     }
 
     pub fn guards(&self, stack: &Stack) -> Guards {

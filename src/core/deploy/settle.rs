@@ -278,10 +278,15 @@ pub fn with_unsaved_state_at_terminal(result: StackResult, history: &StackHistor
     }
 }
 
-/// A dispatch has no verb. If its hash is not that of the plain diff, it may be that of the stack's repair.
-pub fn hash_that_may_repair(authority: Authority, result: &StackResult) -> Option<DiffHash> {
-    let Authority::Dispatch(hash) = authority else { return None };
-    result.preview().filter(|it| it.refresh.is_on() || !it.is_confirmed_by(hash)).map(|_| hash)
+/// A dispatch and an override do not say whether they mean a repair. If their hash is not that of the plain diff, it may
+/// be that of the stack's repair. Gives the hash, and the authority for that repair.
+pub fn possible_repair(authority: Authority, result: &StackResult) -> Option<(DiffHash, Authority)> {
+    let (hash, repair) = match authority {
+        Authority::Dispatch(hash) => (hash, Authority::Command(hash, Refresh::On)),
+        Authority::Override(hash, Refresh::Off) => (hash, Authority::Override(hash, Refresh::On)),
+        _ => return None,
+    };
+    result.preview().filter(|it| it.refresh.is_on() || !it.is_confirmed_by(hash)).map(|_| (hash, repair))
 }
 
 /// Whether to take the dispatch for a repair. If only a refresh shows changes, a wrong hash must not pass as in sync.

@@ -2,6 +2,8 @@
 //!
 //! Who may give a command is checked before, in `deploy::select`. Races with other runs are checked after, by the apply.
 
+use std::collections::BTreeSet;
+
 use super::{
     cause::Cause,
     consent,
@@ -10,7 +12,7 @@ use super::{
 };
 use crate::core::diff::{DiffHash, Preview};
 use crate::core::failure::{Failure, Reason};
-use crate::core::ledger::ApplyEnding;
+use crate::core::ledger::{ApplyEnding, Audit};
 use crate::core::review::ReviewedDiff;
 use crate::core::stack::DeployMode;
 
@@ -30,6 +32,7 @@ pub struct Permit {
     authority: Authority,
     hash: DiffHash,
     success: ApplyEnding,
+    audit: Box<Audit>,
 }
 
 impl Permit {
@@ -44,6 +47,10 @@ impl Permit {
 
     pub fn hash(&self) -> DiffHash {
         self.hash
+    }
+
+    pub fn audit(&self) -> &Audit {
+        &self.audit
     }
 
     /// What the ledger is told if the apply completes.
@@ -83,7 +90,25 @@ pub fn decide(facts: &Facts<'_>, fresh: &Preview) -> Decision {
     let refreshed = facts.authority.refresh().or(facts.settings.refresh).is_on();
     let reviewed_sum = fresh.sum_of_chain().filter(|_| facts.settings.has_dependents);
     let success = ApplyEnding::Deployed { sum: fresh.sum, refreshed, reviewed_sum };
-    Decision::Deploy(Permit { acceptance, authority: facts.authority, hash: fresh.hash, success })
+    Decision::Deploy(Permit {
+        acceptance,
+        authority: facts.authority,
+        hash: fresh.hash,
+        success,
+        audit: audit(facts, fresh).into(),
+    })
+}
+
+fn audit(facts: &Facts<'_>, fresh: &Preview) -> Audit {
+    let earlier = facts.consents.iter().filter(|it| fresh.is_confirmed_by(it.hash)).map(|it| it.by.as_str());
+    let people = BTreeSet::from_iter(earlier.chain(facts.authority.confirmed_hash().map(|_| facts.person)));
+    Audit {
+        hash: Some(fresh.hash),
+        counts: Some(fresh.diff.counts()),
+        authorship: facts.authorship.clone(),
+        confirmed_by: people.into_iter().map(str::to_owned).collect(),
+        overridden: facts.overriding(),
+    }
 }
 
 /// Why a diff that a person has accepted still does not deploy now.
@@ -102,7 +127,7 @@ fn reason_to_hold(facts: &Facts<'_>, fresh: &Preview, acceptance: Acceptance) ->
 }
 
 fn lack_of_consent(facts: &Facts<'_>, fresh: &Preview, acceptance: Acceptance) -> Option<Cause> {
-    if !facts.guards.require_approval {
+    if !facts.guards.require_approval || facts.authority.is_override() {
         return None;
     }
     let missing = consent::missing(facts, fresh, acceptance == Acceptance::CombinedReviews)?;

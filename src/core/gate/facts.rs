@@ -5,7 +5,7 @@ use crate::core::comment_commands::Recovery;
 use crate::core::diff::{DiffHash, Digest, Purpose, Refresh};
 use crate::core::failure::Failure;
 use crate::core::ids::{CommitId, JobId, PullNumber, StackId};
-use crate::core::ledger::{Authorship, Consent, MergedPull, UndeployedChange};
+use crate::core::ledger::{Authorship, Consent, MergedPull, Override, UndeployedChange};
 use crate::core::review::{NoReviewReason, ReviewedDiff};
 use crate::core::stack::{DeployMode, Guards, Settings};
 use crate::core::state::State;
@@ -19,6 +19,8 @@ pub enum Authority {
     Command(DiffHash, Refresh),
     /// A person gave this hash to a dispatch. A dispatch has no verb, so the hash may be that of a repair.
     Dispatch(DiffHash),
+    /// Somebody in `breakGlass` gave this hash, in order to get past consent and every hold. It may be that of a repair.
+    Override(DiffHash, Refresh),
     /// Nothing does. A person has asked us to restore or discard the unsaved state, which uses up every review.
     Recovery(Recovery),
     /// Nothing does. We preview the stack only to learn whether it blocks others.
@@ -35,6 +37,8 @@ pub struct Facts<'a> {
     pub authority: Authority,
     /// The login of the person who gave the command, if the authority is one.
     pub person: &'a str,
+    /// What that person gave as the reason for an override.
+    pub reason: &'a str,
     pub key_id: Option<Digest>,
     pub dry_run: bool,
     /// Oldest first.
@@ -111,15 +115,23 @@ impl Blocker {
 impl Authority {
     /// The hash that a person gave. It takes the place of every review.
     pub fn confirmed_hash(self) -> Option<DiffHash> {
-        if let Self::Command(hash, _) | Self::Dispatch(hash) = self { Some(hash) } else { None }
+        if let Self::Command(hash, _) | Self::Override(hash, _) | Self::Dispatch(hash) = self {
+            Some(hash)
+        } else {
+            None
+        }
     }
 
     pub fn is_stopped_by(self, hold: &Hold) -> bool {
-        self.confirmed_hash().is_none() || hold.stops_commands()
+        !self.is_override() && (self.confirmed_hash().is_none() || hold.stops_commands())
+    }
+
+    pub fn is_override(self) -> bool {
+        matches!(self, Self::Override(..))
     }
 
     pub fn refresh(self) -> Refresh {
-        if let Self::Command(_, refresh) = self { refresh } else { Refresh::Off }
+        if let Self::Command(_, refresh) | Self::Override(_, refresh) = self { refresh } else { Refresh::Off }
     }
 }
 
@@ -160,6 +172,10 @@ impl Facts<'_> {
         self.valid_reviews().filter(|(change, _)| !change.used_up).map(|(_, reviewed)| reviewed)
     }
 
+    pub(super) fn overriding(&self) -> Option<Override> {
+        self.authority.is_override().then(|| Override { by: self.person.to_owned(), reason: self.reason.to_owned() })
+    }
+
     /// The stack's hold, unless this run's authority gets past it.
     pub(super) fn hold_in_force(&self) -> Option<&Hold> {
         self.hold.as_ref().filter(|hold| self.authority.is_stopped_by(hold))
@@ -168,7 +184,7 @@ impl Facts<'_> {
     /// The preview takes the state's lock and saves its plan only if some diff could get a permit.
     pub fn preview_purpose(&self) -> Purpose {
         let could_deploy = match self.authority {
-            Authority::Command(..) | Authority::Dispatch(_) => true,
+            Authority::Command(..) | Authority::Override(..) | Authority::Dispatch(_) => true,
             Authority::Reviews => self.guards.deploy != DeployMode::OnRequest && self.usable_reviews().count() > 0,
             Authority::Recovery(_) | Authority::PreviewOnly | Authority::AlreadyHadTurn => false,
         };

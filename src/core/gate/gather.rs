@@ -36,6 +36,7 @@ impl<'a> Facts<'a> {
             settings,
             authority: Authority::Reviews,
             person: "",
+            reason: "",
             key_id: None,
             dry_run: false,
             evidence: changes.iter().map(|change| Evidence::of(change, &guards, job)).collect(),

@@ -19,6 +19,7 @@ pub struct Outlook {
     /// Why a team among them could not be read.
     pub unread_team: Option<String>,
     pub hold: Option<Hold>,
+    pub break_glass: People,
     /// Its direct and indirect dependencies that have not deployed.
     pub waits_for: Vec<StackId>,
     /// It is `None` if nothing blocks the stack, or if we cannot tell.
@@ -49,6 +50,7 @@ impl Outlook {
             approvers: facts.guards.approvers.clone(),
             unread_team: facts.unread_team.clone(),
             hold: facts.hold.clone(),
+            break_glass: facts.guards.break_glass.clone(),
             waits_for,
             afterwards: is_blocked.then(|| afterwards(stack, facts, fresh)).flatten(),
         }

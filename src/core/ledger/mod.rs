@@ -5,6 +5,7 @@
 //! run has changed that since. All of this is stored data: see `docs/formats.md`.
 
 mod applied_work;
+mod audit;
 mod authorship;
 pub mod change;
 mod commits;
@@ -17,6 +18,7 @@ mod stack_history;
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
+pub use audit::{Audit, Override};
 pub use authorship::{Authorship, Consent};
 pub use change::{ChangesByStack, MergedPull, UndeployedChange};
 pub use commits::{Ancestry, Commit, CommitHistory, Divergence};

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    audit::Audit,
     authorship::{Authorship, Consent},
     position::{BranchPoint, Position},
 };
@@ -27,7 +28,7 @@ pub struct PreviewedAt {
 pub enum StackEvent {
     /// The job is about to let the tool apply.
     #[serde(rename = "began")]
-    ApplyBegan { job: JobId, seen: PreviewedAt },
+    ApplyBegan { job: JobId, seen: PreviewedAt, audit: Option<Box<Audit>> },
     #[serde(rename = "ended")]
     ApplyEnded { job: JobId, result: ApplyEnding },
     /// A preview has found no changes. If a reviewed diff has turned out to be nothing, this has its sum.

@@ -315,6 +315,9 @@ impl Change {
         };
         if reached.any(|id| needs_approval(id) || former.needed_approval(id)) {
             reviewed.approvals = branch_run.valid_approvals(pull).await?;
+        } else if !claims.is_empty() {
+            // Only the audit needs them, and that is no reason to keep a stack from deploying.
+            reviewed.approvals = branch_run.valid_approvals(pull).await.unwrap_or_default();
         }
         Ok(())
     }

@@ -292,7 +292,7 @@ impl StackHistory {
         }
         let is_current = |seen: &PreviewedAt| seen.revision == self.revision;
         match event {
-            StackEvent::ApplyBegan { job, seen } if is_current(seen) && self.unsaved.is_empty() => {
+            StackEvent::ApplyBegan { job, seen, .. } if is_current(seen) && self.unsaved.is_empty() => {
                 self.begin_apply(job, seen.position, at)
             }
             StackEvent::ApplyEnded { job, result } => self.end_apply(job, *result),

@@ -1,0 +1,66 @@
+//! What a `freeze` or a `thaw` command does to the stacks of one scope.
+
+use std::collections::BTreeSet;
+
+use super::{
+    refusal::Refusal,
+    select::{Admitted, Selector},
+};
+use crate::core::comment_commands::{Direction, Switch};
+use crate::core::globs::Globs;
+use crate::core::ids::StackId;
+use crate::core::ledger::{Event, Freeze, Thaw};
+use crate::core::outcome::Outcome;
+use crate::core::stack::{Catalog, Stack};
+use crate::core::text::did_you_mean;
+
+/// The stacks of all scopes that a typed glob stands for.
+pub fn selected_by<'a>(catalog: &'a Catalog, glob: &StackId) -> Vec<&'a Stack> {
+    let glob = Globs::new([glob.as_str()]).unwrap_or_default();
+    catalog.stacks().iter().filter(|stack| glob.selects(&stack.id)).collect()
+}
+
+impl<'a> Selector<'a, '_> {
+    /// `comment` is the id of the comment that has the command.
+    pub fn admit_switch(&self, person: &str, switch: &Switch, comment: u64) -> Admitted<'a> {
+        let mut admitted = Admitted::default();
+        for glob in &switch.globs {
+            let (selected, events) = (selected_by(self.catalog, glob), admitted.events.len());
+            let ours = Vec::from_iter(selected.iter().copied().filter(|stack| self.scope.holds(&stack.id)));
+            match switch.direction {
+                Direction::Freeze if ours.is_empty() => {}
+                Direction::Freeze => {
+                    admitted.events.push(Event::Frozen(Freeze::new(glob, person, &switch.reason, comment)))
+                }
+                // A thaw whose job runs late, or runs again, must not lift a freeze that was posted after it.
+                Direction::Thaw => (self.ledger.freezes.all().iter().filter(|freeze| freeze.comment < comment))
+                    .for_each(|freeze| self.thaw(person, freeze, glob, &ours, &mut admitted)),
+            }
+            if selected.is_empty() && admitted.events.len() == events {
+                let refusal = Refusal::MatchesNothing { suggestion: did_you_mean(glob, self.catalog.ids()) };
+                admitted.refused.push(Outcome::previewed(glob, Err(refusal.into())));
+            }
+        }
+        admitted
+    }
+
+    /// A thaw with the freeze's own glob also means the stacks that the freeze has followed to other ids.
+    fn thaw(&self, person: &str, freeze: &Freeze, glob: &StackId, selected: &[&Stack], admitted: &mut Admitted<'a>) {
+        let (covers, is_same_glob) = (freeze.coverage(), freeze.glob == glob.as_str());
+        let selected = BTreeSet::from_iter(selected.iter().map(|stack| &stack.id));
+        let frozen = Vec::from_iter(self.catalog.within(self.scope).filter(|stack| covers(&stack.id)));
+        let mut freed = Vec::new();
+        for stack in frozen.iter().filter(|stack| is_same_glob || selected.contains(&stack.id)) {
+            match self.require_approver(person, stack) {
+                Ok(()) => freed.push(stack.id.clone()),
+                Err(_) if admitted.refused.iter().any(|refused| refused.id == stack.id) => {}
+                Err(refusal) => admitted.refused.push(Outcome::previewed(&stack.id, Err(refusal.into()))),
+            }
+        }
+        if !freed.is_empty() || (frozen.is_empty() && is_same_glob) {
+            admitted.thawed.extend(freed.iter().cloned());
+            let only = (freed.len() < frozen.len()).then_some(freed);
+            admitted.events.push(Event::Thawed(Thaw { glob: freeze.glob.clone(), comment: freeze.comment, only }));
+        }
+    }
+}
