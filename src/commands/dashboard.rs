@@ -21,7 +21,8 @@ pub(super) async fn after_deploy(
     freezes: Option<&Freezes>,
 ) {
     let note = |dashboard: &mut Dashboard| {
-        outcomes.iter().for_each(|outcome| dashboard.note_deploy(outcome, branch_run.commit));
+        let telling = outcomes.iter().filter(|outcome| !outcome.is_unused_replace);
+        telling.for_each(|outcome| dashboard.note_deploy(outcome, branch_run.commit));
         freezes.into_iter().for_each(|freezes| dashboard.note_freezes(freezes));
     };
     let update = async || {

@@ -38,6 +38,8 @@ pub enum RunFault {
     Outputs { stack: StackId, why: String },
     #[error("The lock of `{0}` was not freed. The answer says why.")]
     NotUnlocked(StackId),
+    #[error("No replace in `{0}` is on offer. The answer says why.")]
+    NoReplace(StackId),
     #[error("The comment has too many commands, so none was carried out.")]
     TooManyCommands,
     #[error("Nothing was deployed. {0}")]

@@ -35,6 +35,8 @@ pub struct Outcome {
     pub outlook: Outlook,
     /// This run has deployed it, or tried to, past its guards.
     pub overridden: Option<Override>,
+    /// Its diff is that of a forced replace which did not start, and says nothing of where the stack stands.
+    pub is_unused_replace: bool,
     /// The merged pull requests that its diff comes from.
     pub pulls: Vec<PullNumber>,
     /// Those of them that changed only a dependency.
@@ -218,6 +220,7 @@ impl Outcome {
             blocker: None,
             outlook: Outlook::default(),
             overridden: None,
+            is_unused_replace: false,
             pulls: Vec::new(),
             pulls_of_dependencies: Vec::new(),
             outputs: Outputs::new(),

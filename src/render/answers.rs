@@ -22,12 +22,15 @@ use crate::core::unsaved::StateRemedy;
 
 /// The status leaves this much room for the answers to the comment's other commands.
 const OTHER_ANSWERS: usize = 16 * 1024;
+/// The hidden marker of an answer is shorter than this.
+const MARKER_BYTES: usize = 256;
 const COMMANDS: &str = "\
 | Command | Does |
 |---|---|
 | `/sluiceway status` | Lists this pull request's stacks, with the commands that deploy them |
 | `/sluiceway deploy <hash> <stack id>` | After the merge, deploys the stack if its diff still has this hash |
 | `/sluiceway repair <hash> <stack id>` | The same, after reading the real objects |
+| `/sluiceway replace <address> in <stack id>` | Shows the diff that forces this replace, with a command that deploys it once |
 | `/sluiceway freeze <glob>` | Stops the deploys of these stacks. The rest of the comment is the reason |
 | `/sluiceway thaw <glob>` | Lifts that freeze, and deploys what has waited |
 | `/sluiceway override <hash> <stack id>` | For `breakGlass`: deploys past approval, freeze, window and promotion. Give a reason |
@@ -75,6 +78,21 @@ pub fn advice(question: &UtilityCommand, pull: Option<&Pull>, byline: &Byline) -
 /// The answer to `freeze` or `thaw`, or its first lines.
 pub fn switch(sentences: &str, byline: &Byline) -> String {
     format!("**{}:** {sentences}{}\n\n", byline.name(), byline.link("Run"))
+}
+
+/// The answer to `replace`, in at most `room` bytes. The report has one stack.
+pub fn replace(address: &str, report: &Report<'_>, room: usize) -> String {
+    let (address, mut page) = (Markup::Markdown.name(address), Page::default());
+    let lead = match report.outcomes.iter().any(|outcome| outcome.fails_run()) {
+        true => format!("no replace of {address} is on offer"),
+        false => format!(
+            "this diff forces a replace of {address}\n\nNothing has deployed. The command works once, and only until the stack's next deploy."
+        ),
+    };
+    page.text(Priority::Always, format!("### {}: {lead}\n\n", report.byline.name()));
+    report.add_unresolved_stacks(&mut page, RunKind::Preview);
+    let taken = limits::COMMENT_BYTES.saturating_sub(room) + MARKER_BYTES;
+    page.render(Medium::Comment(taken), &format!("{}\n", report.byline.link("Run").trim_start()))
 }
 
 /// If the lock is freed, `freed` has the remedy for the stack's unsaved state, if it has one.

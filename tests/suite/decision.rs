@@ -92,6 +92,7 @@ fn verdict(fresh: &str, evidence: &str, flags: &str) -> String {
         authority: typed.map_or(without_command, |hash| Authority::Command(hash, Refresh::Off)),
         person: "",
         reason: "",
+        replacement: None,
         authorship: Default::default(),
         consents: Vec::new(),
         unread_team: None,

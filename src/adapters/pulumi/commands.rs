@@ -48,12 +48,21 @@ impl Commands {
             (Purpose::Deploy, false) => &["up"],
             (Purpose::Deploy, true) => &["destroy"],
         };
-        self.on_stack(session, &[verb, flags, &[&format!("--refresh={}", refresh.is_on())]].concat())
+        let mut call = self.on_stack(session, &[verb, flags, &[&format!("--refresh={}", refresh.is_on())]].concat());
+        let replaced = session.stack.forced_replace.as_deref().filter(|_| !session.stack.settings.destroy);
+        call.args.extend(replaced.map(replace_flag));
+        call
     }
 
     pub async fn export(&self, session: &Session<'_>) -> Result<Exported, Failure> {
         read_export(session, self.on_stack(session, &["stack", "export"])).await
     }
+}
+
+/// People may give the whole URN or only its end, which is the resource's name.
+fn replace_flag(address: &str) -> OsString {
+    let start = if address.starts_with("urn:") { "" } else { "**::" };
+    format!("--replace={start}{address}").into()
 }
 
 pub async fn read_export(session: &Session<'_>, call: Call) -> Result<Exported, Failure> {

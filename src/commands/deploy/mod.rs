@@ -14,6 +14,7 @@ mod listing;
 mod load;
 mod publish;
 mod recover;
+mod replace;
 mod reports;
 mod request;
 mod rollout;

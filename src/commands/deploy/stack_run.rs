@@ -19,7 +19,7 @@ use crate::core::diff::{Preview, PreviewRequest, Purpose, Refresh};
 use crate::core::escape;
 use crate::core::failure::{Failure, Notice, Reason};
 use crate::core::gate::{self, Authority, Blocker, Cause, Decision, Facts, outlook::Outlook};
-use crate::core::ledger::{Consent, Override, PreviewedAt, StackEvent, StackHistory};
+use crate::core::ledger::{Consent, Override, PreviewedAt, Replacement, StackEvent, StackHistory};
 use crate::core::outcome::{Outcome, StackResult, StricterGuards};
 use crate::core::review::ReviewedDiff;
 use crate::core::stack::Stack;
@@ -54,6 +54,7 @@ impl<'a> StackRun<'a> {
     pub async fn run(self, authority: Authority) -> Option<SettledStack> {
         let (context, id) = (self.context, &self.stack.id);
         let before = context.history(id);
+        let is_replace = self.replacement(authority).is_some();
         let span = debug_span!("stack", id = %escape::log_line(id));
         let (mut result, attempted) = self.until_settled(authority).instrument(span).await?;
         if let StackResult::Superseded { later, .. } = &mut result {
@@ -83,6 +84,7 @@ impl<'a> StackRun<'a> {
             stricter_guards,
             outlook,
             overridden,
+            is_unused_replace: is_replace && !attempted,
             ..Outcome::new(id, result)
         };
         let mut settled = SettledStack::after_turn(outcome, attempted, &before, context.at);
@@ -108,7 +110,11 @@ impl<'a> StackRun<'a> {
                 return Some((StackResult::failed(failure, None), true));
             }
             let seen = self.now();
+            let is_only_replace = self.replacement(authority).is_some()
+                && !self.context.history(&self.stack.id).needs_preview_at(seen.position);
             match self.round(authority, seen).await {
+                // The stack stays up to date, whatever has kept the replace from starting.
+                Round::NotAttempted(result) if is_only_replace => return Some((result, false)),
                 Round::NotAttempted(result) => {
                     let result = self.settle(authority, result, seen).await;
                     match self.as_repair(authority, &result).await {
@@ -130,8 +136,10 @@ impl<'a> StackRun<'a> {
             Ok(facts) => facts,
             Err(fault) => return Round::NotAttempted(StackResult::failed(fault.into(), None)),
         };
+        let replacing = facts.replacement.as_ref().map(|it| self.stack.replacing(&it.address));
+        let stack = replacing.as_ref().unwrap_or(self.stack);
         let Fresh { preview: fresh, deploy, not_filled_in } =
-            match fresh::preview(self.context, self.stack, &facts, || self.place_in_wave.take()).await {
+            match fresh::preview(self.context, stack, &facts, || self.place_in_wave.take()).await {
                 Ok(fresh) => fresh,
                 Err(failure) => return Round::NotAttempted(settle::failed_preview(failure, self.blocker.as_ref())),
             };
@@ -143,6 +151,14 @@ impl<'a> StackRun<'a> {
             (Decision::InSync, _) => Round::NotAttempted(StackResult::InSync(fresh)),
             (Decision::Stop(Cause::DryRun), _) | (Decision::Deploy(_), None) => {
                 Round::Attempted(StackResult::Stopped(fresh, Cause::DryRun))
+            }
+            (Decision::Stop(cause), _) if let Some(asked) = facts.replacement => {
+                // The answer shows this diff with its command, so that command must force the replace too.
+                if fresh.hash != asked.hash && fresh.diff.replaces(&asked.address) {
+                    let offer = StackEvent::ReplaceOffered(Replacement { hash: fresh.hash, ..asked });
+                    self.context.record(&stack.id, vec![offer]);
+                }
+                Round::NotAttempted(StackResult::Stopped(fresh, cause))
             }
             (Decision::Stop(mut cause), deploy) => {
                 if let Cause::Moved(moved) = &mut cause {
@@ -189,6 +205,7 @@ impl<'a> StackRun<'a> {
             authority,
             person,
             reason,
+            replacement: self.replacement(authority),
             key_id: run.key_id,
             dry_run: run.dry_run,
             unsaved_state: facts.unsaved_state.or_else(|| self.unsaved_file()),
@@ -196,6 +213,12 @@ impl<'a> StackRun<'a> {
             has_waiting_dependents: self.has_waiting_dependents.take(),
             ..facts
         }
+    }
+
+    /// The forced replace that the command stands for, if it has the hash of one.
+    fn replacement(&self, authority: Authority) -> Option<Replacement> {
+        let ledger = self.context.journal.ledger();
+        ledger.history(&self.stack.id).replacements_with(authority.confirmed_hash()).first().copied().cloned()
     }
 
     /// A terminal has no ledger, so there the tool's file is what remembers an unsaved state.

@@ -3,6 +3,7 @@
 use super::{
     comment::CommandComment,
     load::{Halt, Loaded},
+    replace,
     request::{DeployJob, Request},
     status,
 };
@@ -11,6 +12,8 @@ use crate::core::comment_commands::UtilityCommand;
 use crate::core::deploy::Refusal;
 use crate::core::failure::Failure;
 use crate::core::ids::StackId;
+use crate::core::limits;
+use crate::core::outcome::Outcome;
 use crate::core::stack::Stack;
 use crate::core::unsaved::{StateRemedy, UnsavedState};
 use crate::engine::Inits;
@@ -50,7 +53,9 @@ impl UtilityRun<'_> {
                         Err(halt) => report::refusal(&halt.into_refusal()?.to_string(), run.byline),
                     })
                 }
-                UtilityCommand::Unlock { stack_id, .. } if run.is_of_other_scope(stack_id) => {
+                UtilityCommand::Unlock { stack_id, .. } | UtilityCommand::Replace { stack_id, .. }
+                    if run.is_of_other_scope(stack_id) =>
+                {
                     run.log.say(Idle::OtherScope);
                 }
                 UtilityCommand::Unlock { lock_id, stack_id } => {
@@ -60,6 +65,15 @@ impl UtilityRun<'_> {
                     };
                     texts.push(answers::unlock(lock_id, stack_id, freed.as_ref(), run.byline));
                     faults.extend(freed.err().map(|_| RunFault::NotUnlocked(stack_id.clone())));
+                }
+                UtilityCommand::Replace { address, stack_id } => {
+                    let outcome = match replace::offer(self.branch_run, self.request(), address, stack_id).await {
+                        Ok(outcome) => outcome,
+                        Err(halt) => Outcome::previewed(stack_id, Err(halt.into_refusal()?.into())),
+                    };
+                    faults.extend(outcome.fails_run().then(|| RunFault::NoReplace(stack_id.clone())));
+                    let room = limits::COMMENT_BYTES / commands.len();
+                    texts.push(answers::replace(address, &self.branch_run.report(vec![&outcome], &[]), room));
                 }
                 UtilityCommand::Plan | UtilityCommand::Apply if let Some(number) = self.comment.pull() => {
                     texts.push(answers::advice(command, Some(&github.pull(number).await?), run.byline));
@@ -74,11 +88,16 @@ impl UtilityRun<'_> {
         Ok(texts)
     }
 
+    /// The comment as a request that deploys no stack.
+    fn request(&self) -> Request<'_> {
+        Request::Comment(self.branch_run, self.job, self.comment, &[])
+    }
+
     /// Freeing a lock takes the same rights as deploying the stack, and no run of ours may be using the lock.
     /// If the stack has an unsaved state, its remedy comes along, because the usual advice could lose that state.
     async fn stack_to_unlock(&self, id: &StackId) -> Result<(&Stack, Option<StateRemedy>), Halt> {
         let BranchRun { run, github, .. } = self.branch_run;
-        let mut loaded = Loaded::read(Request::Comment(self.branch_run, self.job, self.comment, &[])).await?;
+        let mut loaded = Loaded::read(self.request()).await?;
         loaded.read_memberships(self.branch_run, &self.comment.by, run.catalog().find(id).as_slice()).await;
         let stack = loaded.select(run, |selector| selector.admit(&self.comment.by, id)).map_err(Halt::Refused)?;
         run.engine.prepare(&[stack], Inits::All).await;

@@ -6,7 +6,8 @@ use crate::core::limits;
 use crate::core::text::unwrapped;
 
 /// A line with one of these verbs is never taken for a mistyped deploy command, even if it has a hash.
-pub(super) const VERBS: [&str; 7] = ["help", "status", "plan", "apply", "unlock", "restore", "discard-unsaved"];
+pub(super) const VERBS: [&str; 8] =
+    ["help", "status", "plan", "apply", "unlock", "replace", "restore", "discard-unsaved"];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum UtilityCommand {
@@ -16,6 +17,10 @@ pub enum UtilityCommand {
     Apply,
     Unlock {
         lock_id: String,
+        stack_id: StackId,
+    },
+    Replace {
+        address: String,
         stack_id: StackId,
     },
     /// The line starts with the prefix, but is no command that we know.
@@ -39,6 +44,7 @@ fn read(rest: &str) -> UtilityCommand {
         "plan" | "preview" => UtilityCommand::Plan,
         "apply" => UtilityCommand::Apply,
         "unlock" => unlock(arguments).unwrap_or(UtilityCommand::Unknown),
+        "replace" => replace(arguments).unwrap_or(UtilityCommand::Unknown),
         _ => UtilityCommand::Unknown,
     }
 }
@@ -51,4 +57,13 @@ fn unlock(arguments: &str) -> Option<UtilityCommand> {
         lock_id.starts_with(|c: char| c.is_ascii_alphanumeric()) && lock_id.chars().all(|c| c.is_ascii_graphic());
     (is_id && !stack.is_empty())
         .then(|| UtilityCommand::Unlock { lock_id: lock_id.to_owned(), stack_id: StackId::parse(stack) })
+}
+
+/// An address may hold the word "in", as in `aws_s3_object.page["sign in now"]`, so the last one ends it.
+fn replace(arguments: &str) -> Option<UtilityCommand> {
+    let at = arguments.to_ascii_lowercase().rfind(" in ")?;
+    let (address, stack) = (unwrapped(&arguments[..at]), unwrapped(&arguments[at + " in ".len()..]));
+    let is_address = !address.is_empty() && !address.contains(char::is_control);
+    (is_address && !stack.is_empty())
+        .then(|| UtilityCommand::Replace { address: address.to_owned(), stack_id: StackId::parse(stack) })
 }

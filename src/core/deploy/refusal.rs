@@ -32,6 +32,14 @@ pub enum Refusal {
         "The stack has `requireApproval`, and all its undeployed changes are yours. Consent is missing from somebody other than the pull request's author or the person who pushed. Ask such a person to post this command."
     )]
     OwnChange,
+    #[error(
+        "The stack has `requireApproval`, and you asked for this replace yourself. Ask somebody else to post this command."
+    )]
+    OwnReplace,
+    #[error(
+        "The preview replaces no object at this address. Give the address of one object that is in the stack's state and in its code."
+    )]
+    NothingToReplace,
     #[error("The stack has `approvers`, so only {} may give commands for it.", any_of(.0))]
     NoApprover(People),
     #[error("Only the people in the stack's `breakGlass` may override its guards.{}", those_are(.0))]

@@ -157,6 +157,9 @@ impl<'a> Selector<'a, '_> {
                 {
                     admitted.refused.push(Outcome::previewed(&stack.id, Err(Refusal::RepeatedAfterRecovery.into())));
                 }
+                Ok(stack) if self.confirms_own_replace(person, stack, *authority) => {
+                    admitted.refused.push(Outcome::previewed(&stack.id, Err(Refusal::OwnReplace.into())));
+                }
                 Ok(stack) => admitted.accepted.push((stack, *authority)),
                 Err(refusal) => admitted.refused.push(Outcome::previewed(typed_id, Err(refusal.into()))),
             }
@@ -189,6 +192,13 @@ impl<'a> Selector<'a, '_> {
             return Err(Refusal::OwnChange);
         }
         Ok(stack)
+    }
+
+    /// Asking for a replace is a change like any other, so with `requireApproval` it needs a second person.
+    fn confirms_own_replace(&self, person: &str, stack: &Stack, authority: Authority) -> bool {
+        let asked = self.ledger.history(&stack.id).replacements_with(authority.confirmed_hash());
+        let is_own = !asked.is_empty() && asked.iter().all(|it| it.by.eq_ignore_ascii_case(person));
+        is_own && !authority.is_override() && self.guards(stack).require_approval
     }
 
     fn admit_override(&self, person: &str, typed_id: &StackId) -> Result<&'a Stack, Refusal> {

@@ -265,6 +265,12 @@ impl Diff {
         found.ok().map(|index| &self.changes[index])
     }
 
+    /// Whether it replaces an object whose address, or the end of it, a person has typed.
+    pub fn replaces(&self, typed: &str) -> bool {
+        let is_meant = |change: &Change| change.address.ends_with(typed) || typed.ends_with(&change.address);
+        self.changes.iter().any(|change| matches!(change.op(), Some(Op::Replace(_))) && is_meant(change))
+    }
+
     /// What changed outside the code. A diff that has only drift counts as empty, because only `changes` deploy.
     pub fn drift(&self) -> &[Change] {
         &self.drift

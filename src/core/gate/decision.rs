@@ -107,6 +107,7 @@ fn audit(facts: &Facts<'_>, fresh: &Preview) -> Audit {
         counts: Some(fresh.diff.counts()),
         authorship: facts.authorship.clone(),
         confirmed_by: people.into_iter().map(str::to_owned).collect(),
+        replacement: facts.replacement.clone(),
         overridden: facts.overriding(),
     }
 }

@@ -5,7 +5,7 @@ use crate::core::comment_commands::Recovery;
 use crate::core::diff::{DiffHash, Digest, Purpose, Refresh};
 use crate::core::failure::Failure;
 use crate::core::ids::{CommitId, JobId, PullNumber, StackId};
-use crate::core::ledger::{Authorship, Consent, MergedPull, Override, UndeployedChange};
+use crate::core::ledger::{Authorship, Consent, MergedPull, Override, Replacement, UndeployedChange};
 use crate::core::review::{NoReviewReason, ReviewedDiff};
 use crate::core::stack::{DeployMode, Guards, Settings};
 use crate::core::state::State;
@@ -39,6 +39,8 @@ pub struct Facts<'a> {
     pub person: &'a str,
     /// What that person gave as the reason for an override.
     pub reason: &'a str,
+    /// The forced replace whose hash that person gave.
+    pub replacement: Option<Replacement>,
     pub key_id: Option<Digest>,
     pub dry_run: bool,
     /// Oldest first.

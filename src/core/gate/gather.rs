@@ -37,6 +37,7 @@ impl<'a> Facts<'a> {
             authority: Authority::Reviews,
             person: "",
             reason: "",
+            replacement: None,
             key_id: None,
             dry_run: false,
             evidence: changes.iter().map(|change| Evidence::of(change, &guards, job)).collect(),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::authorship::Authorship;
+use super::{authorship::Authorship, replacement::Replacement};
 use crate::core::diff::{Counts, DiffHash};
 
 #[serde_with::skip_serializing_none]
@@ -16,6 +16,8 @@ pub struct Audit {
     /// Who gave the hash in a command or a dispatch.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub confirmed_by: Vec<String>,
+    /// The replace that it forced.
+    pub replacement: Option<Replacement>,
     #[serde(rename = "override")]
     pub overridden: Option<Override>,
 }

@@ -13,6 +13,7 @@ mod event;
 mod freezes;
 pub mod log;
 mod position;
+mod replacement;
 mod stack_event;
 mod stack_history;
 
@@ -27,6 +28,7 @@ pub use freezes::{Freeze, Freezes, Thaw};
 use jiff::Timestamp;
 pub use log::{EventBatch, LogRecord, RecordBody, RunPhase, Snapshot};
 pub use position::{BranchPoint, Position};
+pub use replacement::Replacement;
 use serde::{Deserialize, Serialize};
 pub use stack_event::{ApplyEnding, Departure, PreviewedAt, StackEvent, UpstreamDeploy};
 pub use stack_history::StackHistory;

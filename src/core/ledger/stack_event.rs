@@ -7,6 +7,7 @@ use super::{
     audit::Audit,
     authorship::{Authorship, Consent},
     position::{BranchPoint, Position},
+    replacement::Replacement,
 };
 use crate::core::diff::Digest;
 use crate::core::ids::{CommitId, JobId, StackId};
@@ -50,6 +51,8 @@ pub enum StackEvent {
     /// The stack has just deployed, by the job's clock. We store this only if others are promoted from it.
     #[serde(rename = "soaking")]
     SoakBegan { at: Timestamp },
+    /// We have shown the diff of a forced replace, with its deploy command.
+    ReplaceOffered(Replacement),
     /// The `afterDeploy` steps are still to run. We store this before the apply, so that a crash cannot lose them.
     #[serde(rename = "stepsOwed")]
     StepsPending { job: JobId },
@@ -164,6 +167,7 @@ impl StackEvent {
             Self::Removed { position, .. } => Some(*position),
             Self::ApplyEnded { .. } | Self::DependencyDeployed(_) | Self::UntrackedApply { .. } => None,
             Self::StepsPending { .. } | Self::StepsNotNeeded { .. } | Self::StepsDone | Self::SoakBegan { .. } => None,
+            Self::ReplaceOffered(_) => None,
             Self::StateNotSaved(_) | Self::StateSaved { .. } | Self::StateResolved { .. } => None,
         }
     }

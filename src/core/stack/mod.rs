@@ -54,6 +54,8 @@ pub struct Stack {
     pub reads_outputs: ReadsOutputs,
     /// Another stack names it in `promoteFrom`.
     pub is_promoted_from: bool,
+    /// The address of an object whose replace a person has asked for. The catalog's own stacks have none.
+    pub forced_replace: Option<String>,
 }
 
 /// Whether a stack's code reads the outputs of other stacks, as far as the checkout tells.
@@ -71,6 +73,11 @@ impl Stack {
         // A calendar changes no diff, and a new freeze must not make us preview every stack.
         let settings = Settings { calendar: other.settings.calendar.clone(), ..self.settings.clone() };
         (&self.tool, &self.options, &settings) == (&other.tool, &other.options, &other.settings)
+    }
+
+    /// The same stack, whose previews and deploys replace the object at this address.
+    pub fn replacing(&self, address: &str) -> Self {
+        Self { forced_replace: Some(address.to_owned()), ..self.clone() }
     }
 
     /// Stacks of one directory, or with other variables, may get different states in a way that we cannot see.

@@ -75,7 +75,7 @@ impl Commands {
             ["plan", "-input=false", "-no-color", &refresh(request.refresh), "-json", "-detailed-exitcode", &lock];
         let mut call = self.call(session, Phase::AfterInit, &args);
         call.args.push(flag("-out", file));
-        call.args.extend(session.stack.settings.destroy.then(|| "-destroy".into()));
+        call.args.extend(planning_mode(session));
         self.add_var_files(session, &mut call);
         call
     }
@@ -84,7 +84,7 @@ impl Commands {
     pub fn plan_as_text(&self, session: &Session<'_>, wanted: Refresh) -> Call {
         let args = ["plan", "-input=false", "-no-color", &refresh(wanted), "-lock=false"];
         let mut call = self.call(session, Phase::AfterInit, &args);
-        call.args.extend(session.stack.settings.destroy.then(|| "-destroy".into()));
+        call.args.extend(planning_mode(session));
         self.add_var_files(session, &mut call);
         call
     }
@@ -192,6 +192,11 @@ impl Commands {
     fn add_var_files(&self, session: &Session<'_>, call: &mut Call) {
         call.args.extend(self.options.var_files.iter().map(|file| flag("-var-file", &session.root().join(file))));
     }
+}
+
+fn planning_mode(session: &Session<'_>) -> Option<OsString> {
+    let replace = session.stack.forced_replace.as_ref().map(|address| format!("-replace={address}").into());
+    if session.stack.settings.destroy { Some("-destroy".into()) } else { replace }
 }
 
 fn flag(name: &str, value: &Path) -> OsString {

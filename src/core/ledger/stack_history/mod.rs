@@ -14,9 +14,10 @@ use super::{
     authorship::{Authorship, Consent},
     change::{self, UndeployedChange},
     position::{BranchPoint, Position},
+    replacement::Replacement,
     stack_event::{ApplyEnding, Departure, PreviewedAt, StackEvent, UpstreamDeploy},
 };
-use crate::core::diff::Digest;
+use crate::core::diff::{DiffHash, Digest};
 use crate::core::ids::{CommitId, JobId, PullNumber, StackId};
 use crate::core::later_fields::LaterFields;
 use crate::core::limits;
@@ -29,7 +30,7 @@ use crate::core::unsaved::UnsavedState;
 const LONGEST_RUN: SignedDuration = SignedDuration::from_hours(24);
 /// A tool takes the state's lock well within this time after its apply was announced.
 const UNTIL_LOCKED: SignedDuration = SignedDuration::from_mins(10);
-/// We keep this many changes that do not affect the stack, and this many consents.
+/// We keep this many changes that do not affect the stack, and as many consents and replacements.
 const MOST_KEPT: usize = 16;
 
 #[serde_with::apply(
@@ -64,6 +65,8 @@ pub struct StackHistory {
     pub soaking_since: Option<Timestamp>,
     /// The deploy commands that wait for the consent of one more person.
     pub consents: Vec<Consent>,
+    /// The forced replaces that we have offered since the stack's last apply, oldest first.
+    replacements: Vec<Replacement>,
     /// Two runs worked on the stack at once, so only a new preview can tell where it stands.
     pub recheck: bool,
     /// An apply failed, so the state may hold a value that the cloud refused.
@@ -189,6 +192,12 @@ impl StackHistory {
         self.doubt || !self.applies.is_empty()
     }
 
+    /// The forced replaces that a command with this hash stands for. An apply that has not reported may have made them.
+    pub fn replacements_with(&self, typed: Option<DiffHash>) -> Vec<&Replacement> {
+        let has_hash = |it: &&Replacement| [Some(it.hash), Some(it.hash.without_values())].contains(&typed);
+        self.replacements.iter().filter(|_| self.applies.is_empty()).filter(has_hash).collect()
+    }
+
     /// The jobs whose applies have not reported.
     pub fn applying_jobs(&self) -> Vec<JobId> {
         self.applies.iter().map(|apply| apply.job.clone()).collect()
@@ -311,6 +320,10 @@ impl StackHistory {
             }
             StackEvent::Unresolved { .. } => self.recheck = true,
             StackEvent::SoakBegan { at } => self.soaking_since = self.soaking_since.max(Some(*at)),
+            StackEvent::ReplaceOffered(replacement) => {
+                self.replacements.push(replacement.clone());
+                self.replacements.drain(..self.replacements.len().saturating_sub(MOST_KEPT));
+            }
             StackEvent::StepsPending { job } => self.steps_pending.push(job.clone()),
             StackEvent::StepsNotNeeded { job } => {
                 if let Some(index) = self.steps_pending.iter().position(|other| other == job) {
@@ -454,8 +467,9 @@ impl StackHistory {
         }
     }
 
-    /// Call this just before the revision grows.
+    /// Call this just before the revision grows. The apply also uses up every forced replace that was on offer.
     fn note_applied_work(&mut self, position: Position) {
+        self.replacements.clear();
         self.applied_work.add(self.outward_revision() + 1, self.authorship_at(position), false);
     }
 
