@@ -23,6 +23,16 @@ pub enum BadWorkflow {
         "The `stacks` input matches no stack. Its globs are over ids such as `infra/net:prod`; `sluiceway check` lists them."
     )]
     EmptyScope,
+    #[error(
+        "The config has `scopes`, so this step needs the `scope` input: {0}. `sluiceway workflow` prints the jobs."
+    )]
+    NoScope(String),
+    #[error(
+        "The `scope` input is `{given}`, but the config's scopes are {declared}. `sluiceway workflow` prints their jobs."
+    )]
+    UnknownScope { given: String, declared: String },
+    #[error("The `stacks` input differs from the `stacks` of the scope `{0}` in the config. Remove the input.")]
+    OtherStacks(String),
     #[error("The `shard` input shares out previews and drift checks only. Spread deploys with `stacks` and `scope`.")]
     ShardedDeploy,
     #[error(
@@ -45,6 +55,8 @@ pub enum BadWorkflow {
     DriftOfPull,
     #[error("`mode: deploy` never deploys on a schedule. Use `mode: drift`, or `mode: resume`.")]
     DeployOnSchedule,
+    #[error("`mode: triage` stands before a deploy job, so it never runs for an open pull request or a merge queue.")]
+    TriageOfPull,
     #[error("`mode: resume` takes `schedule` or `workflow_dispatch`. Give this step an `if` for those two events.")]
     ResumeOnOtherEvent,
     #[error(

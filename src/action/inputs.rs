@@ -15,7 +15,7 @@ use crate::engine;
 use crate::error::Error;
 use crate::exec::options::ToolOptions;
 
-const MODES: [(&str, Mode); 7] = [
+const MODES: [(&str, Mode); 8] = [
     ("auto", Mode::Auto),
     ("preview", Mode::Preview),
     ("deploy", Mode::Deploy),
@@ -23,6 +23,7 @@ const MODES: [(&str, Mode); 7] = [
     ("drift", Mode::Drift),
     ("report", Mode::Report),
     ("resume", Mode::Resume),
+    ("triage", Mode::Triage),
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,6 +35,7 @@ pub enum Mode {
     Drift,
     Report,
     Resume,
+    Triage,
 }
 
 #[derive(Debug)]

@@ -7,6 +7,7 @@ pub mod inputs;
 mod job;
 mod outputs;
 mod perform;
+mod scope;
 mod task;
 
 use self::{inputs::Inputs, job::Job, outputs::StepResult, perform::Step, task::Task};

@@ -135,6 +135,7 @@ impl StepResult {
             output("comment-url", self.result.comment_url.as_deref().unwrap_or_default()),
             output("has-changes", self.any_stack(Outcome::has_changes)),
             output("has-destroys", self.any_stack(|outcome| outcome.destroys() > 0)),
+            output("has-work", &self.result.has_work.to_string()),
             output("shards", &serde_json::Value::from_iter(self.shards.iter().map(Shard::to_string)).to_string()),
             output("stack-outputs", &serde_json::json!(given).to_string()),
             output("stacks", &serde_json::json!(states).to_string()),

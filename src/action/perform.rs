@@ -10,12 +10,13 @@ use super::{
     inputs::{Inputs, Mode},
     job::Job,
     outputs::StepResult,
+    scope,
     task::Work,
 };
 use crate::commands::{
     BranchRun, Run, RunResult,
     check::Check,
-    deploy::{self, Request, utility::UtilityRun},
+    deploy::{self, Request, Tools, utility::UtilityRun},
     drift,
     preview::Previewer,
     queue,
@@ -24,7 +25,7 @@ use crate::commands::{
 };
 use crate::core::diff::{FingerprintMode, Refresh};
 use crate::core::ids::CommitId;
-use crate::core::stack::{Changed, Shard};
+use crate::core::stack::{Changed, Scope, Shard};
 use crate::engine::Toolbox;
 use crate::error::Error;
 use crate::log::{Level, Log};
@@ -40,6 +41,7 @@ pub struct Step<'a> {
     job: &'a Job,
     inputs: &'a Inputs,
     project: Project,
+    scope: Scope,
     log: &'a Log,
     stop: CancellationToken,
 }
@@ -47,10 +49,8 @@ pub struct Step<'a> {
 impl<'a> Step<'a> {
     pub fn open(job: &'a Job, inputs: &'a Inputs, log: &'a Log, stop: CancellationToken) -> Result<Self, Error> {
         let project = Project::load(checkout::open(job)?).map_err(Error::Config)?;
-        if project.catalog.within(&inputs.scope).next().is_none() {
-            return Err(BadWorkflow::EmptyScope.into());
-        }
-        Ok(Self { job, inputs, project, log, stop })
+        let scope = scope::resolve(&inputs.scope, &project)?;
+        Ok(Self { job, inputs, project, scope, log, stop })
     }
 
     /// `branch` is the one that the queue merges into.
@@ -74,7 +74,7 @@ impl<'a> Step<'a> {
     }
 
     pub async fn work(self, work: Work) -> Result<StepResult, Error> {
-        let Self { job, inputs, project, log, stop } = self;
+        let Self { job, inputs, project, scope, log, stop } = self;
         let (github, branch) = (job.client(inputs, stop.clone())?, job.deploy_branch(inputs)?);
         match checkout::config_left_out(job, &project.repo, &github).await {
             Ok(None) => {}
@@ -90,9 +90,12 @@ impl<'a> Step<'a> {
             Previewer::AllShards(shards) => (work.of_shards(shards), shards.key_id()),
             _ => (work, fingerprint_mode.key_id()),
         };
+        if work.kind() != RunKind::Drift {
+            scope::require_one(&scope, &project)?;
+        }
         let run = Run {
             project: &project,
-            scope: &inputs.scope,
+            scope: &scope,
             engine: &Toolbox::new(&project, job.tool_options(inputs), fingerprint_mode, log, stop),
             log,
             byline: &Byline { scope: inputs.scope.name.clone(), run_url: job.run_url.clone() },
@@ -102,9 +105,9 @@ impl<'a> Step<'a> {
             clock: &jiff::Timestamp::now,
         };
         let kind = work.kind();
-        let result =
-            call(BranchRun { run: &run, github: &github, branch: &branch, commit: &job.commit }, job, work, previewer)
-                .await;
+        let branch_run = BranchRun { run: &run, github: &github, branch: &branch, commit: &job.commit };
+        let tools = if inputs.mode == Mode::Triage { Tools::InLaterJob } else { Tools::InThisJob };
+        let result = call(branch_run, job, work, previewer, tools).await;
 
         let scope = inputs.scope.name.clone();
         Ok(StepResult {
@@ -116,7 +119,7 @@ impl<'a> Step<'a> {
     }
 
     pub async fn check(self, pull: Option<&OpenPull>) -> StepResult {
-        let Self { job, inputs, project, log, stop } = self;
+        let Self { job, inputs, project, scope, log, stop } = self;
         // A check needs no token and no permission. Without them, the shards are sized for every stack.
         let change = match (pull, job.client(inputs, stop)) {
             (Some(pull), Ok(github)) => {
@@ -125,20 +128,20 @@ impl<'a> Step<'a> {
             _ => None,
         };
         let changed = change.map_or_else(Changed::unknown, |change| change.changed());
-        let check = Check::new(&project, &inputs.scope);
+        let check = Check::new(&project, &scope);
         let lines = check.lines();
         lines.iter().for_each(|line| log.say(line));
         check.warnings.iter().for_each(|warning| log.annotate(Level::Warning, warning, None));
         StepResult {
             listed: check.stacks.iter().map(|stack| (stack.stack_id.clone(), stack.tool.to_owned())).collect(),
-            shards: Shard::enough_for(project.catalog.claims(&changed, &inputs.scope).len()),
+            shards: Shard::enough_for(project.catalog.claims(&changed, &scope).len()),
             summary: usage::one_line_summary(lines.last().map_or("", String::as_str)),
             ..StepResult::empty(RunKind::Check)
         }
     }
 }
 
-async fn call(branch_run: BranchRun<'_>, job: &Job, work: Work, previewer: Previewer) -> RunResult {
+async fn call(branch_run: BranchRun<'_>, job: &Job, work: Work, previewer: Previewer, tools: Tools) -> RunResult {
     let (run, deploy_job, none_named) = (branch_run.run, &job.for_deploys(), &BTreeSet::new());
     match work {
         Work::PreviewAll => review::run(run, Subject::Branch(branch_run), none_named, previewer, Refresh::Off).await,
@@ -147,21 +150,25 @@ async fn call(branch_run: BranchRun<'_>, job: &Job, work: Work, previewer: Previ
         }
         Work::Queue(group) => queue::run(branch_run, deploy_job, &group, previewer).await,
         Work::Drift => drift::run(run, Some(branch_run), none_named, previewer).await,
-        Work::Merge(push) => deploy::run(Request::Push(branch_run, deploy_job, &push)).await,
+        Work::Merge(push) => deploy::run(Request::Push(branch_run, deploy_job, &push), tools).await,
         Work::Commands(comment, commands) => {
-            deploy::run(Request::Comment(branch_run, deploy_job, &comment, &commands)).await
+            deploy::run(Request::Comment(branch_run, deploy_job, &comment, &commands), tools).await
         }
         Work::Recovery(comment, commands) => {
-            deploy::run(Request::Recovery(branch_run, deploy_job, &comment, &commands)).await
+            deploy::run(Request::Recovery(branch_run, deploy_job, &comment, &commands), tools).await
         }
         Work::Override(comment, overrides) => {
-            deploy::run(Request::Override(branch_run, deploy_job, &comment, &overrides)).await
+            deploy::run(Request::Override(branch_run, deploy_job, &comment, &overrides), tools).await
         }
-        Work::Switch(comment, switch) => deploy::run(Request::Switch(branch_run, deploy_job, &comment, &switch)).await,
-        Work::Resume => deploy::run(Request::Resume(branch_run, deploy_job)).await,
-        Work::Dispatch(target) => deploy::run(Request::Dispatch(branch_run, deploy_job, &job.actor, &target)).await,
+        Work::Switch(comment, switch) => {
+            deploy::run(Request::Switch(branch_run, deploy_job, &comment, &switch), tools).await
+        }
+        Work::Resume => deploy::run(Request::Resume(branch_run, deploy_job), tools).await,
+        Work::Dispatch(target) => {
+            deploy::run(Request::Dispatch(branch_run, deploy_job, &job.actor, &target), tools).await
+        }
         Work::Utility(comment, commands) => {
-            UtilityRun { branch_run, job: deploy_job, comment: &comment }.run(&commands).await
+            UtilityRun { branch_run, job: deploy_job, comment: &comment }.run(&commands, tools).await
         }
         Work::Refuse(comment, why) => comment.refuse(branch_run, why).await,
     }

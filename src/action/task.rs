@@ -88,23 +88,29 @@ impl Task {
 }
 
 fn for_event(job: &Job, inputs: &Inputs) -> Result<Task, BadWorkflow> {
-    use Mode::{Auto, Check, Deploy, Drift, Preview, Report, Resume};
+    use Mode::{Auto, Check, Deploy, Drift, Preview, Report, Resume, Triage};
     match (&job.event.kind, inputs.mode) {
         (EventKind::Other(name), _) if name == "pull_request_target" => Err(BadWorkflow::PullRequestTarget),
         (EventKind::PullRequest(event), Check) if event.pull.open => Ok(Task::Check(Some(open_pull(job, event)))),
         (EventKind::MergeGroup(Some(branch)), Auto | Preview | Report) => Ok(Task::MergeGroup(branch.clone())),
+        (EventKind::MergeGroup(_), Triage) => Err(BadWorkflow::TriageOfPull),
         (_, Check) | (EventKind::MergeGroup(_), _) => Ok(Task::Check(None)),
         (EventKind::Other(name), _) => Err(BadWorkflow::OtherEvent(name.clone())),
         (EventKind::Schedule | EventKind::Dispatch, Resume) => Ok(Task::Work(Work::Resume)),
+        (EventKind::Schedule | EventKind::Dispatch, Triage) if inputs.confirmed.is_none() => {
+            Ok(Task::Work(Work::Resume))
+        }
         (_, Resume) => Err(BadWorkflow::ResumeOnOtherEvent),
         (EventKind::PullRequest(event), mode) if event.pull.open => for_open_pull(job, event, mode),
-        (EventKind::PullRequest(event), Auto | Deploy) if event.is_closing => for_closed_pull(job, inputs, event),
+        (EventKind::PullRequest(event), Auto | Deploy | Triage) if event.is_closing => {
+            for_closed_pull(job, inputs, event)
+        }
         (EventKind::PullRequest(_), _) => Ok(Task::Nothing(Idle::PullClosed)),
-        (EventKind::NewComment(posted), Auto | Deploy) => Ok(for_comment(posted)),
+        (EventKind::NewComment(posted), Auto | Deploy | Triage) => Ok(for_comment(posted)),
         (EventKind::NewComment(_) | EventKind::ChangedComment, _) => Ok(Task::Nothing(Idle::NoNewComment)),
-        (EventKind::Push(push), Auto | Deploy) => for_push(job, inputs, push),
-        (EventKind::Dispatch, Auto | Deploy) => for_dispatch(inputs),
-        (EventKind::Schedule, Deploy) => Err(BadWorkflow::DeployOnSchedule),
+        (EventKind::Push(push), Auto | Deploy | Triage) => for_push(job, inputs, push),
+        (EventKind::Dispatch, Auto | Deploy | Triage) => for_dispatch(inputs),
+        (EventKind::Schedule, Deploy | Triage) => Err(BadWorkflow::DeployOnSchedule),
         (EventKind::Schedule, Auto | Report) | (_, Drift) => Ok(Task::Work(Work::Drift)),
         (_, Preview | Report) => Ok(Task::Work(Work::PreviewAll)),
     }
@@ -113,6 +119,7 @@ fn for_event(job: &Job, inputs: &Inputs) -> Result<Task, BadWorkflow> {
 fn for_open_pull(job: &Job, event: &PullEvent, mode: Mode) -> Result<Task, BadWorkflow> {
     match mode {
         Mode::Deploy => Err(BadWorkflow::DeployOfOpenPull),
+        Mode::Triage => Err(BadWorkflow::TriageOfPull),
         Mode::Drift => Err(BadWorkflow::DriftOfPull),
         _ if event.pull.from_fork => Ok(Task::Fork),
         _ => Ok(Task::Work(Work::Review(open_pull(job, event)))),

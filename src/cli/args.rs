@@ -25,6 +25,8 @@ pub struct Cli {
 pub enum Command {
     /// Write a first config and workflow. Overwrites nothing
     Init,
+    /// Print the workflow that the config needs
+    Workflow,
     /// List the stacks and the config's problems, from the files alone
     Check {
         #[arg(long, value_enum, default_value_t, ignore_case = true)]

@@ -50,6 +50,10 @@ pub fn init() -> Result<u8, Error> {
     print_text(&lines.iter().map(|line| escape::visible(line) + "\n").collect::<String>()).map(|()| 0)
 }
 
+pub fn workflow() -> Result<u8, Error> {
+    print_text(&init::workflow_text(&Project::open(&root()?)?)).map(|()| 0)
+}
+
 pub fn diff(args: &Diff) -> Result<u8, Error> {
     let tool = adapters::tool(&args.tool).ok_or_else(|| BadArguments::UnknownTool(args.tool.clone()))?;
     let rules = rules_for(&args.stack)?;

@@ -29,6 +29,7 @@ pub async fn run(cli: Cli, log: &Log) -> Result<u8, Error> {
     match cli.command {
         Command::Check { format } => files::check(format, log),
         Command::Init => files::init(),
+        Command::Workflow => files::workflow(),
         Command::Diff(args) => files::diff(&args),
         Command::Preview { select, since, refresh } => {
             stacks::preview(&select, since.as_deref(), refresh.into(), log).await

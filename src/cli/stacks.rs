@@ -14,7 +14,7 @@ use super::{
 };
 use crate::commands::{
     Layout, Run, RunResult,
-    deploy::{self, Request},
+    deploy::{self, Request, Tools},
     drift,
     preview::Previewer,
     review::{self, Change, Subject},
@@ -79,7 +79,8 @@ pub async fn deploy(args: &Deploy, log: &Log) -> Result<u8, Error> {
                 Layout::Deploy,
             ));
         }
-        Ok(deploy::run(Request::Terminal(run, &DeployCommand::deploying(&stack.id, hash, refresh))).await)
+        Ok(deploy::run(Request::Terminal(run, &DeployCommand::deploying(&stack.id, hash, refresh)), Tools::InThisJob)
+            .await)
     })
     .await
 }

@@ -39,7 +39,7 @@ impl<'a> Check<'a> {
         Self {
             stacks: project.catalog.within(scope).map(listed).collect(),
             ignored: project.ignored.iter().map(|stack| stack.id.as_str()).collect(),
-            warnings: [warnings(project), project.open_guesses()].concat(),
+            warnings: [warnings(project), project.open_guesses(), project.workflow_gaps()].concat(),
         }
     }
 

@@ -11,6 +11,7 @@ use crate::exec::git::Git;
 use crate::project::{
     self, FILE_NAMES, Project,
     init::{self, Findings},
+    workflow::{self, Workflow},
 };
 use crate::render::setup::InitLine;
 use crate::repo::Repo;
@@ -39,6 +40,10 @@ pub fn run(repo: Repo) -> Result<Vec<String>, Error> {
     }
     lines.extend([InitLine::NoRefresh, InitLine::Next]);
     Ok(lines.iter().map(ToString::to_string).collect())
+}
+
+pub fn workflow_text(project: &Project) -> String {
+    Workflow::of(project).text(&Git::at(project.repo.root()).default_branch())
 }
 
 fn write_config(repo: &Repo, undecided: &mut BTreeSet<String>) -> Result<InitLine<'static>, Error> {
@@ -73,14 +78,14 @@ fn nothing_to_init(repo: &Repo) -> Error {
 }
 
 fn existing_workflow(repo: &Repo) -> Option<String> {
-    let at_our_path = || repo.is_file(init::WORKFLOW_FILE).then(|| init::WORKFLOW_FILE.to_owned());
+    let at_our_path = || repo.is_file(workflow::FILE).then(|| workflow::FILE.to_owned());
     project::workflows(repo).next().or_else(at_our_path)
 }
 
 fn write_workflow(repo: &Repo) -> Result<InitLine<'static>, Error> {
-    let branch = Git::at(repo.root()).default_branch().unwrap_or_else(|| "main".to_owned());
-    create(repo, init::WORKFLOW_FILE, &init::workflow(&branch))?;
-    Ok(InitLine::WroteWorkflow(init::WORKFLOW_FILE))
+    // We read the config from its file, because it may be one that was there before.
+    create(repo, workflow::FILE, &workflow_text(&Project::open(repo.root())?))?;
+    Ok(InitLine::WroteWorkflow(workflow::FILE))
 }
 
 fn create(repo: &Repo, file: &str, text: &str) -> Result<(), Error> {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{BranchRun, fault::RunFault};
 use crate::core::ids::{CommitId, StackId};
 use crate::core::path;
-use crate::core::stack::{FileChange, OtherStacks, Renames};
+use crate::core::stack::{FileChange, OtherStacks, Renames, Stack};
 use crate::github::{self, Comparison};
 use crate::project::Detail;
 
@@ -71,7 +71,8 @@ impl BranchRun<'_> {
             .await
     }
 
-    /// Our stacks that the branch has since renamed, removed or ignored. `ahead` compares our commit with its tip.
+    /// Our stacks that the branch has since renamed, removed, ignored or given to another scope in its config.
+    /// `ahead` compares our commit with its tip.
     pub async fn stacks_gone_at_tip(&self, ahead: &Comparison) -> github::Result<BTreeSet<StackId>> {
         let project = self.run.project;
         let Some(tip) = ahead.commits.last().map(|commit| &commit.id) else { return Ok(BTreeSet::new()) };
@@ -85,7 +86,11 @@ impl BranchRun<'_> {
         };
         let text_of = async |file: &str| self.github.text_at(tip, file).await;
         let at_tip = project.stacks_before_changes(&changes, Detail::Settings, text_of).await?;
-        let is_gone = |id: &&StackId| !at_tip.is_partial && !at_tip.stacks.contains_key(*id);
+        let has_moved = |later: &Stack| {
+            let ours = &self.run.scope.name;
+            !ours.is_empty() && !later.settings.scope.is_empty() && later.settings.scope != *ours
+        };
+        let is_gone = |id: &&StackId| !at_tip.is_partial && at_tip.stacks.get(*id).is_none_or(has_moved);
         Ok(self.run.stacks().map(|stack| &stack.id).filter(is_gone).cloned().collect())
     }
 

@@ -21,6 +21,7 @@ use crate::render::{
     queue::{QueueCheck, Warnings},
     report::{Confirm, Report},
     review::{Notes, Previews},
+    usage,
 };
 
 /// Just after an event, GitHub may still show the repository as it was. We wait this long before we ask again.
@@ -55,6 +56,8 @@ pub struct RunResult {
     pub layout: Layout,
     pub comment_url: Option<String>,
     pub faults: Vec<RunFault>,
+    /// A triage has found work that needs the tools, and has left that work to the deploy job.
+    pub has_work: bool,
 }
 
 /// How the outcomes are shown as Markdown.
@@ -202,6 +205,10 @@ impl RunResult {
 
     pub fn failed(fault: RunFault) -> Self {
         Self { faults: vec![fault], ..Self::default() }
+    }
+
+    pub fn with_work_left() -> Self {
+        Self { has_work: true, layout: Layout::Sentence(usage::HAS_WORK.to_owned()), ..Self::default() }
     }
 
     /// Whether the run is red.

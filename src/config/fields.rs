@@ -32,6 +32,8 @@ pub enum Kind {
     Minutes,
     Choice(&'static [&'static str]),
     TextMap,
+    /// A mapping from names that the user chooses to mappings with these keys.
+    Named(&'static [Field]),
     Map(&'static [&'static [Field]]),
     List(&'static [&'static [Field]]),
     /// The adapters say which values `Tool` and `Options` allow.
@@ -139,16 +141,21 @@ impl<'a, 'p> Fields<'a, 'p> {
         })
     }
 
-    /// Values are kept as typed, white space included.
-    pub fn text_map(&mut self, key: &str) -> Vec<(Located, String)> {
-        let Some(node) = self.node(key) else { return Vec::new() };
+    /// The pairs of a mapping whose keys the user chooses.
+    pub fn pairs(&mut self, key: &str) -> &'a [Pair] {
+        let Some(node) = self.node(key) else { return &[] };
         let Value::Map(pairs) = &node.value else {
             self.problems.at(node.line, BadField::NoPairs(key));
-            return Vec::new();
+            return &[];
         };
         report_repeats(pairs, self.problems);
+        pairs
+    }
+
+    /// Values are kept as typed, white space included.
+    pub fn text_map(&mut self, key: &str) -> Vec<(Located, String)> {
         let mut found = Vec::new();
-        for pair in pairs {
+        for pair in self.pairs(key) {
             match pair.node.text() {
                 Some(value) => found.push((Located { line: pair.line, text: pair.key.clone() }, value.to_owned())),
                 None => self.problems.at(pair.line, BadField::PairWithoutText(&pair.key)),

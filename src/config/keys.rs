@@ -10,7 +10,13 @@ pub const TOP: &[Field] = &[
     field("discovery", Kind::Map(&[DISCOVERY]), "How stacks without an entry are found."),
     field("checkMergeQueue", Kind::Bool, "Fail a merge queue's check if the merge would be refused."),
     field("timeZone", Kind::Text, "The time zone of `freezes` and `deployWindows`, such as `Europe/Berlin`."),
+    field("scopes", Kind::Named(SCOPE), "The groups of stacks that have their own jobs, comments and ledgers."),
     field("stacks", Kind::List(&[ENTRY, DEFAULTS]), "Entries that declare stacks or add settings to them."),
+];
+
+pub const SCOPE: &[Field] = &[
+    field("stacks", Kind::Texts, "Globs over the ids of its stacks."),
+    field("environment", Kind::Text, "The GitHub environment of its deploy job."),
 ];
 
 pub const DASHBOARD: &[Field] = &[

@@ -29,13 +29,19 @@ impl Git {
     }
 
     /// The remote's default branch, or else a local branch with a usual name, or else the branch that is checked out.
-    pub fn default_branch(&self) -> Option<String> {
+    /// Where git cannot tell, we assume `main`.
+    pub fn default_branch(&self) -> String {
         let name = |reference| Some(self.run(&["symbolic-ref", "--short", reference]).ok()?.trim().to_owned());
         let remote = name("refs/remotes/origin/HEAD").and_then(|name| Some(name.strip_prefix("origin/")?.to_owned()));
         let exists = |branch: &&str| self.run(&["rev-parse", "--verify", &format!("refs/heads/{branch}")]).is_ok();
         remote
             .or_else(|| ["main", "master", "trunk"].into_iter().find(exists).map(str::to_owned))
             .or_else(|| name("HEAD"))
+            .unwrap_or_else(|| "main".to_owned())
+    }
+
+    pub fn origin_url(&self) -> Option<String> {
+        Some(self.run(&["remote", "get-url", "origin"]).ok()?.trim().to_owned())
     }
 
     /// Includes changes that are not committed, and files that git does not track yet.

@@ -1,4 +1,4 @@
-//! Gives each stack its settings: first the defaults, then the config's entries that match the stack.
+//! Gives each stack its settings: first the defaults, then its scope's, and then the config's entries that match the stack.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -12,6 +12,7 @@ use super::{
     entries::{Entries, Entry},
     errors::{BadEntry, BadStacks},
     names::Placeholders,
+    scopes::{self, DeclaredScope},
 };
 use crate::adapters::{CheckSetup, DiscoveredStack, StateAddress, driver::Driver};
 use crate::config::{problem::Problems, settings::NamedStacks};
@@ -60,7 +61,13 @@ pub struct StatesRead {
 }
 
 impl Assembly {
-    pub fn new(repo: &Repo, entries: &Entries, defaults: &Settings, ignore: &Globs, problems: &mut Problems) -> Self {
+    pub fn new(
+        repo: &Repo,
+        entries: &Entries,
+        (defaults, scopes): (&Settings, &[DeclaredScope]),
+        ignore: &Globs,
+        problems: &mut Problems,
+    ) -> Self {
         let Candidates { by_id, partial, name_files } = Candidates::find(repo, &entries.list, problems);
         let mut assembly = Self { partial: entries.partial || partial, name_files, ..Self::default() };
 
@@ -79,6 +86,7 @@ impl Assembly {
             // Entries that name the stack are applied last, so that they override those for its whole directory.
             layers.sort_by_key(|&index| entries[index].names.are_given());
             let (mut settings, mut facts) = (defaults.clone(), StackFacts::default());
+            scopes::apply(scopes, &id, &mut settings);
             let mut soak_line = 0;
             for index in layers {
                 unused.remove(&index);

@@ -1,4 +1,4 @@
-//! The config and the workflow that `sluiceway init` writes.
+//! The config that `sluiceway init` writes.
 
 use std::collections::BTreeSet;
 
@@ -12,15 +12,9 @@ use crate::core::path;
 use crate::core::stack::Stack;
 use crate::repo::Repo;
 
-pub const WORKFLOW_FILE: &str = ".github/workflows/sluiceway.yml";
 pub const CHECK_MERGE_QUEUE: &str = "checkMergeQueue: true\n";
-const WORKFLOW: &str = include_str!("workflow.yml");
 const TO_DO: &str = "# To do:";
 const SHOWN_VALUES: &str = "Whoever can read a pull request sees these values. All others stay out of the comment.";
-
-pub fn workflow(deploy_branch: &str) -> String {
-    WORKFLOW.replace("branches: [main]", &format!("branches: [{}]", quoted(deploy_branch)))
-}
 
 /// The suggestions as a generated `stacks` list, for `discovery.rootModules`.
 pub fn entries(found: &[Suggestion]) -> Node {
@@ -225,7 +219,7 @@ impl NewEntry<'_> {
 }
 
 /// Leaves the text bare if YAML reads it back unchanged. Otherwise writes a JSON string, which is valid YAML.
-fn quoted(text: &str) -> String {
+pub(super) fn quoted(text: &str) -> String {
     let plain = text.starts_with(|c: char| c.is_ascii_alphabetic())
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c))
         && !text.eq_ignore_ascii_case("null")

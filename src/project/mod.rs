@@ -10,7 +10,10 @@ mod links;
 mod names;
 mod other_commit;
 pub mod schema;
+mod scopes;
 mod setup_check;
+pub mod workflow;
+mod workflow_check;
 
 use std::{collections::BTreeMap, path::Path, rc::Rc};
 
@@ -18,6 +21,7 @@ use assemble::{Assembly, StackFacts};
 pub use earlier::Earlier;
 use entries::Entries;
 pub use other_commit::Detail;
+pub use scopes::DeclaredScope;
 
 use crate::adapters::{DirFilter, Discoveries, SuggestionRules, driver::Driver};
 use crate::config::{
@@ -46,6 +50,8 @@ pub struct Project {
     pub catalog: Catalog,
     pub drivers: BTreeMap<StackId, Rc<dyn Driver>>,
     pub ignored: Vec<Stack>,
+    /// The config's scopes, each after those that it follows.
+    pub scopes: Vec<DeclaredScope>,
     pub listed: ShownPaths,
     pub log_diff: bool,
     pub has_dashboard: bool,
@@ -60,6 +66,7 @@ pub struct Project {
 struct Draft {
     assembly: Assembly,
     defaults: Settings,
+    scopes: Vec<DeclaredScope>,
     scan: Scan,
     ignore: Globs,
     listed: ShownPaths,
@@ -95,8 +102,9 @@ impl Project {
 
     pub fn load(repo: Repo) -> Result<Self, Vec<Problem>> {
         let mut problems = Problems::new(file_name(&repo));
-        let Some(Draft { mut assembly, scan, ignore, listed, log_diff, has_dashboard, checks_merge_queue, .. }) =
-            draft(&repo, &mut problems)
+        let Some(Draft {
+            mut assembly, scopes, scan, ignore, listed, log_diff, has_dashboard, checks_merge_queue, ..
+        }) = draft(&repo, &mut problems)
         else {
             return Err(problems.into_list());
         };
@@ -105,6 +113,7 @@ impl Project {
             let line = circle.windows(2).find_map(|pair| lines.get(&(pair[0].clone(), pair[1].clone())));
             problems.at(line.copied().unwrap_or_default(), BadStacks::Circle(&circle));
         });
+        let scopes = scopes::arrange(scopes, &assembly.stacks, &mut problems);
         let index = Index::new(assembly.stacks.iter().chain(&assembly.ignored), scan);
         let index = index.map_err(|why| problems.at(0, BadStacks::Inputs(why)));
         if assembly.stacks.is_empty() && problems.is_empty() {
@@ -117,6 +126,7 @@ impl Project {
                 drivers: assembly.drivers,
                 ignored: assembly.ignored,
                 facts: assembly.facts,
+                scopes,
                 ignore,
                 repo,
                 listed,
@@ -175,6 +185,7 @@ fn draft(repo: &Repo, problems: &mut Problems) -> Option<Draft> {
     let root_modules = top.map("discovery", keys::DISCOVERY).bool("rootModules").unwrap_or(false);
     let checks_merge_queue = top.bool("checkMergeQueue").unwrap_or(false);
     let ignore = settings::id_globs(&mut top, "ignore");
+    let scopes = scopes::read(&mut top);
     let mut scan = top.map("scan", keys::SCAN);
     let log_diff = scan.bool("logDiff").unwrap_or(false);
     let lists = [ignore, settings::path_globs(&mut scan, "unrelated"), settings::path_globs(&mut scan, "only")];
@@ -188,11 +199,11 @@ fn draft(repo: &Repo, problems: &mut Problems) -> Option<Draft> {
         // Discovered entries go first, so that the user's own entries override them.
         entries.list.splice(0..0, discovered.list);
     }
-    let assembly = Assembly::new(repo, &entries, &defaults, &ignore, problems);
+    let assembly = Assembly::new(repo, &entries, (&defaults, &scopes), &ignore, problems);
     let configs = FILE_NAMES.iter().flat_map(|name| [Some((*name).to_owned()), repo.real(name)]).flatten().collect();
     let scan =
         Scan { unrelated, only, global: workflows(repo).collect(), configs, name_files: assembly.name_files.clone() };
-    Some(Draft { assembly, defaults, scan, ignore, listed, log_diff, has_dashboard, checks_merge_queue })
+    Some(Draft { assembly, defaults, scopes, scan, ignore, listed, log_diff, has_dashboard, checks_merge_queue })
 }
 
 fn compile(globs: Vec<String>, problems: &mut Problems) -> Globs {

@@ -40,6 +40,7 @@ fn of_kind(kind: &Kind) -> Value {
         Kind::Minutes => json!({"type": "number", "exclusiveMinimum": 0}),
         Kind::Choice(choices) => json!({"enum": choices}),
         Kind::TextMap => json!({"type": "object", "additionalProperties": scalar}),
+        Kind::Named(table) => json!({"type": "object", "additionalProperties": object(&[table])}),
         Kind::Map(tables) => object(tables),
         Kind::List(tables) => {
             let mut entry = object(tables);

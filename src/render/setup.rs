@@ -13,7 +13,9 @@ pub enum InitLine<'a> {
     WroteConfig { stacks: usize },
     #[error("Kept {0}.")]
     KeptWorkflow(&'a str),
-    #[error("Wrote {0}. Add your cloud's login to its two jobs, and a long random secret SLUICEWAY_FINGERPRINT_KEY.")]
+    #[error(
+        "Wrote {0}. Add your cloud's login where its comments say, and a long random secret SLUICEWAY_FINGERPRINT_KEY."
+    )]
     WroteWorkflow(&'a str),
     #[error("To decide:")]
     ToDecide,

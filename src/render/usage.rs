@@ -31,6 +31,7 @@ pub const FORK: &str = "This pull request comes from a fork. A preview would run
 pub const DEPENDABOT: &str =
     "Dependabot has secrets of its own, and a read-only token unless the job sets `permissions`.";
 pub const NO_STACK_AFFECTED: &str = "No stack is affected.\n";
+pub const HAS_WORK: &str = "There is work for the deploy job of this scope.";
 pub const BAD_MINUTES: &str = "give a number of minutes above 0";
 
 pub fn fork_in_group(fork: PullNumber) -> String {

@@ -107,10 +107,23 @@ impl<'a> Holds<'a> {
         }
     }
 
+    /// If the config names the scopes, we read only those that our stacks follow, and need not search for any.
+    async fn ledgers_elsewhere(&self) -> Result<Vec<Ledger>, RunFault> {
+        let BranchRun { run, github, branch, .. } = self.branch_run;
+        if run.project.scopes.is_empty() {
+            return listing::read_other_ledgers(self.branch_run).await;
+        }
+        let (graph, own) = (&run.catalog().graph, || run.stacks());
+        let followed = graph.dependencies_of_all(own().map(|it| &it.id)).into_iter();
+        let followed = followed.chain(own().flat_map(|it| &it.settings.promote_from));
+        let names = followed.filter_map(|id| Some(run.catalog().get(id)?.settings.scope.clone()));
+        listing::read_ledgers(github, branch, names.filter(|name| *name != run.scope.name).collect()).await
+    }
+
     async fn read(&self) -> Result<Vec<OtherScope>, RunFault> {
         let BranchRun { run, github, commit, .. } = self.branch_run;
         let mut scopes = Vec::new();
-        for ledger in listing::read_other_ledgers(self.branch_run).await? {
+        for ledger in self.ledgers_elsewhere().await? {
             let Some(head) = ledger.head.as_ref().map(|head| &head.commit) else { continue };
             let changed = match head == commit {
                 true => Changed::default(),

@@ -1,5 +1,7 @@
 //! Reads the newest records of a log from GitHub, as many as it takes to replay the ledger.
 
+use std::collections::BTreeSet;
+
 use crate::commands::{BranchRun, fault::RunFault};
 use crate::core::ids::LogRecordId;
 use crate::core::ledger::{Ledger, LogRecord, RecordBody, log};
@@ -33,9 +35,19 @@ pub async fn read_ledger(branch_run: BranchRun<'_>) -> Result<Ledger, RunFault> 
 
 /// The ledgers of the other scopes that have run lately.
 pub async fn read_other_ledgers(branch_run: BranchRun<'_>) -> Result<Vec<Ledger>, RunFault> {
-    let BranchRun { run, github, branch, .. } = branch_run;
+    let mut names = branch_run.github.recent_scopes(branch_run.branch).await?;
+    names.remove(&branch_run.run.scope.name);
+    read_ledgers(branch_run.github, branch_run.branch, names).await
+}
+
+/// The ledgers of the scopes with these names.
+pub async fn read_ledgers(
+    github: &dyn EventLog,
+    branch: &str,
+    names: BTreeSet<String>,
+) -> Result<Vec<Ledger>, RunFault> {
     let mut ledgers = Vec::new();
-    for name in github.recent_scopes(branch).await?.into_iter().filter(|name| *name != run.scope.name) {
+    for name in names {
         let scope = &Scope { name, ..Scope::default() };
         ledgers.push(Listing::read(github, LogName { scope, branch }, Reach::ToLastFinishedRun).await?.ledger());
     }

@@ -23,21 +23,23 @@ mod stack_run;
 mod status;
 mod throttle;
 mod trace;
+mod triage;
 pub mod utility;
 
 use context::Context;
 pub use holds::Holds;
-pub use listing::{read_ledger, read_other_ledgers};
+pub use listing::{read_ledger, read_ledgers, read_other_ledgers};
 pub use load::AsIfMerged;
 use load::{Halt, Loaded};
 use publish::RunReport;
 pub use request::{Attempt, DeployJob, Push, Request};
 use tracing::{Instrument, debug_span};
+pub use triage::Tools;
 
 use crate::commands::RunResult;
 use crate::core::deploy::{Schedule, dependents};
 
-pub async fn run(request: Request<'_>) -> RunResult {
+pub async fn run(request: Request<'_>, tools: Tools) -> RunResult {
     match selection::why_idle(request).await {
         Ok(None) => {}
         Ok(Some(why)) => {
@@ -46,25 +48,37 @@ pub async fn run(request: Request<'_>) -> RunResult {
         }
         Err(fault) => return RunResult::failed(fault),
     }
-    match carry_out(request).await {
-        Ok(report) => publish::publish(request, report).instrument(debug_span!("publish")).await,
+    match carry_out(request, tools).await {
+        Ok(None) => RunResult::with_work_left(),
+        Ok(Some(report)) => publish::publish(request, report).instrument(debug_span!("publish")).await,
         Err(halt) => publish::halted(request, halt).instrument(debug_span!("publish")).await,
     }
 }
 
-async fn carry_out(request: Request<'_>) -> Result<RunReport, Halt> {
+/// Gives `None` if the work is left to a later job.
+async fn carry_out(request: Request<'_>, tools: Tools) -> Result<Option<RunReport>, Halt> {
     let run = request.run();
+    if tools == Tools::InLaterJob && triage::finds_work(request).await? {
+        return Ok(None);
+    }
     let load = debug_span!("load");
     let mut loaded = Loaded::read(request).instrument(load.clone()).await?;
     let commands = selection::admit(request, &loaded);
     if commands.is_all_refused() {
-        return Ok(RunReport { refused: commands.refused, ..RunReport::default() });
+        return Ok(Some(RunReport { refused: commands.refused, ..RunReport::default() }));
     }
     // A freeze goes out with the run's very first write.
     loaded.journal.record(commands.events.clone());
     loaded.start(request).instrument(load).await?;
 
-    let selection = selection::select(request, &loaded, &commands).await?;
+    let mut selection = selection::select(request, &loaded, &commands).await?;
+    if tools == Tools::InLaterJob {
+        // Another run may have left us work since we first looked.
+        if triage::is_work(request, &loaded, &selection).await? {
+            return Ok(None);
+        }
+        selection.clear();
+    }
     debug_span!("select").in_scope(|| trace::selection(&selection));
 
     let Loaded { journal, at, foreign_blockers, not_checked_out, .. } = loaded;
@@ -79,5 +93,5 @@ async fn carry_out(request: Request<'_>) -> Result<RunReport, Halt> {
     let mut faults = context.faults.take();
     faults.extend(context.holds.as_ref().and_then(|holds| holds.fault.take()));
     let (freezes, thawed) = (Some(journal.ledger().freezes.clone()), Vec::from_iter(commands.thawed));
-    Ok(RunReport { stacks, refused: commands.refused, faults, at, freezes, thawed })
+    Ok(Some(RunReport { stacks, refused: commands.refused, faults, at, freezes, thawed }))
 }

@@ -66,7 +66,11 @@ pub async fn select<'a>(
     }))
 }
 
-async fn due<'a>(branch_run: BranchRun<'a>, ledger: &Ledger, position: Position) -> Result<Vec<&'a Stack>, RunFault> {
+pub async fn due<'a>(
+    branch_run: BranchRun<'a>,
+    ledger: &Ledger,
+    position: Position,
+) -> Result<Vec<&'a Stack>, RunFault> {
     let holds = Holds::new(branch_run);
     let due = holds.due(ledger, position).await;
     holds.fault.take().map_or(Ok(due), Err)

@@ -76,17 +76,36 @@ pub async fn find<'a>(
     Ok(status)
 }
 
+/// Whether the answer may need a tool.
+pub async fn needs_previews(
+    branch_run: BranchRun<'_>,
+    job: &DeployJob,
+    pull: Option<PullNumber>,
+) -> Result<bool, Halt> {
+    if let Some(number) = pull
+        && branch_run.github.pull(number).await?.merged_at.is_none()
+    {
+        return Ok(false);
+    }
+    let loaded = Loaded::look(branch_run, job).await?;
+    let may_be_behind = |stack: &Stack| loaded.journal.ledger().history(&stack.id).needs_preview_at(loaded.at.position);
+    Ok(branch_run.run.stacks().any(|stack| may_be_behind(stack) || is_blocked_from_elsewhere(&loaded, stack)))
+}
+
+/// A blocking dependency in another scope may have been deployed from a terminal. We cannot preview it, so we always
+/// preview the stacks that depend on it.
+fn is_blocked_from_elsewhere(loaded: &Loaded<'_>, stack: &Stack) -> bool {
+    stack.settings.depends_on.iter().any(|id| loaded.foreign_blockers.contains_key(id))
+}
+
 /// A stack that turns out to be in sync may have been deployed from a terminal, so its dependents get a round too.
 async fn preview_all(run: &Run<'_>, loaded: &Loaded<'_>, is_asked_for: impl Fn(&StackId) -> bool) -> Vec<Outcome> {
     let (position, history) = (loaded.at.position, |id: &StackId| loaded.journal.ledger().history(id).clone());
     let (mut outcomes, mut done) = (Vec::new(), BTreeSet::new());
     loop {
-        // A blocking dependency in another scope may have been deployed from a terminal. We cannot preview it, so we
-        // always preview the stacks that depend on it.
-        let is_blocked =
-            |stack: &Stack| stack.settings.depends_on.iter().any(|id| loaded.foreign_blockers.contains_key(id));
         let is_due = |stack: &&Stack| {
-            (history(&stack.id).needs_preview_at(position) && is_asked_for(&stack.id)) || is_blocked(stack)
+            (history(&stack.id).needs_preview_at(position) && is_asked_for(&stack.id))
+                || is_blocked_from_elsewhere(loaded, stack)
         };
         let due: Vec<&Stack> = run.stacks().filter(is_due).filter(|stack| done.insert(&stack.id)).collect();
         if due.is_empty() {

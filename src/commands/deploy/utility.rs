@@ -6,6 +6,7 @@ use super::{
     replace,
     request::{DeployJob, Request},
     status,
+    triage::Tools,
 };
 use crate::commands::{BranchRun, RunResult, fault::RunFault};
 use crate::core::comment_commands::UtilityCommand;
@@ -27,7 +28,15 @@ pub struct UtilityRun<'a> {
 }
 
 impl UtilityRun<'_> {
-    pub async fn run(&self, commands: &[UtilityCommand]) -> RunResult {
+    pub async fn run(&self, commands: &[UtilityCommand], tools: Tools) -> RunResult {
+        if tools == Tools::InLaterJob {
+            match self.need_tools(commands).await {
+                Ok(true) => return RunResult::with_work_left(),
+                Err(Halt::Fault(fault)) => return RunResult::failed(fault),
+                // The answer says why a command is refused.
+                Ok(false) | Err(_) => {}
+            }
+        }
         let mut result = RunResult::default();
         match self.answers(commands, &mut result.faults).await {
             Ok(texts) if texts.is_empty() => {}
@@ -35,6 +44,20 @@ impl UtilityRun<'_> {
             Err(fault) => result.faults.push(fault),
         }
         result
+    }
+
+    async fn need_tools(&self, commands: &[UtilityCommand]) -> Result<bool, Halt> {
+        let BranchRun { run, github, .. } = self.branch_run;
+        let names_our_stack = |command: &UtilityCommand| match command {
+            UtilityCommand::Unlock { stack_id, .. } | UtilityCommand::Replace { stack_id, .. } => {
+                run.catalog().find(stack_id).is_some_and(|stack| run.scope.holds(&stack.id))
+            }
+            _ => false,
+        };
+        Ok(github.can_write(&self.comment.by).await?
+            && (commands.iter().any(names_our_stack)
+                || (commands.contains(&UtilityCommand::Status)
+                    && status::needs_previews(self.branch_run, self.job, self.comment.pull()).await?)))
     }
 
     async fn answers(&self, commands: &[UtilityCommand], faults: &mut Vec<RunFault>) -> Result<Vec<String>, RunFault> {

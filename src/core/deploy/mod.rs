@@ -15,5 +15,5 @@ pub use applied::{Applied, NotStarted};
 pub use refusal::Refusal;
 pub use run_position::{RunPosition, StrayFile};
 pub use schedule::{Schedule, Turn};
-pub use select::{Admitted, Selection, Selector};
+pub use select::{Admitted, Role, Selection, Selector};
 pub use settle::{Findings, FollowUp, SettledStack};

@@ -105,6 +105,8 @@ pub struct Settings {
     pub soak: SignedDuration,
     pub calendar: Calendar,
     pub environment: String,
+    /// The name of its scope, if the config has `scopes`.
+    pub scope: String,
     /// The organisation that owns the stack in its backend, if that is not the account that is logged in.
     pub organization: Option<String>,
     pub preview_timeout: Option<Duration>,
@@ -247,6 +249,7 @@ impl Default for Settings {
             soak: SignedDuration::ZERO,
             calendar: Calendar::default(),
             environment: "sluiceway".to_owned(),
+            scope: String::new(),
             organization: None,
             preview_timeout: None,
             ignore_values: Vec::new(),

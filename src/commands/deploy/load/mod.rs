@@ -77,6 +77,16 @@ impl<'a> Loaded<'a> {
         Ok(loaded)
     }
 
+    /// The ledger as this request's run would have it when it selects its stacks. Nothing is stored.
+    pub async fn rehearse(request: Request<'a>) -> Result<Self, Halt> {
+        let stored = Self::read(request).await?;
+        let mut loaded = Self { journal: stored.journal.in_memory(), ..stored };
+        if let Some(trigger) = request.trigger() {
+            loaded.add_what_the_ledger_cannot_know(trigger.branch_run).await?;
+        }
+        Ok(loaded)
+    }
+
     /// The ledger as a deploy run of this commit would find it, for a run that stores nothing.
     pub async fn look(branch_run: BranchRun<'a>, job: &DeployJob) -> Result<Self, Halt> {
         let journal = Journal::open(branch_run, Reach::ToLastFinishedRun).await?.in_memory();

@@ -1,0 +1,46 @@
+//! `mode: triage`: a job without credentials finds out whether the deploy job has anything to do.
+//!
+//! GitHub asks an environment's reviewers before a job starts, so a deploy job cannot find that out by itself.
+//! If no tool is needed, the triage takes the deploy path to its end with no stack. Otherwise it stores nothing.
+
+use super::{
+    load::{Halt, Loaded},
+    request::Request,
+    selection,
+};
+use crate::commands::fault::RunFault;
+use crate::core::deploy::{Role, Selection};
+
+/// Where the stacks' tools can run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Tools {
+    InThisJob,
+    InLaterJob,
+}
+
+pub async fn finds_work(request: Request<'_>) -> Result<bool, Halt> {
+    let loaded = Loaded::rehearse(request).await?;
+    let commands = selection::admit(request, &loaded);
+    if commands.is_all_refused() {
+        return Ok(false);
+    }
+    loaded.journal.record(commands.events.clone());
+    Ok(is_work(request, &loaded, &selection::select(request, &loaded, &commands).await?).await?)
+}
+
+/// A stack that an earlier run has left undeployed, and has reported as such, is no work until its hold has passed.
+pub async fn is_work(request: Request<'_>, loaded: &Loaded<'_>, selection: &Selection<'_>) -> Result<bool, RunFault> {
+    let ledger = loaded.journal.ledger().clone();
+    let is_new = |role: Role, id| match role {
+        Role::Changed | Role::Due | Role::Commanded(_) | Role::Follower => true,
+        Role::LeftUndeployed => ledger.history(id).unresolved.is_none(),
+        Role::PossibleBlocker | Role::Dependent => false,
+    };
+    match request.trigger() {
+        _ if selection.iter().any(|(id, (_, role))| is_new(*role, id)) => Ok(true),
+        Some(trigger) if trigger.push.is_some() => {
+            Ok(!selection::due(trigger.branch_run, &ledger, loaded.at.position).await?.is_empty())
+        }
+        _ => Ok(false),
+    }
+}

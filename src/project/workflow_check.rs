@@ -1,0 +1,56 @@
+//! Warns where the repository's workflows lack something that the config needs.
+
+use std::collections::BTreeSet;
+
+use super::{Project, workflow::Workflow, workflows};
+use crate::config::yaml::{self, Node, Value};
+use crate::core::limits;
+
+#[derive(Debug, thiserror::Error)]
+enum Gap<'a> {
+    #[error("No workflow runs a job with `scope: {0}`, so the stacks of that scope get no review and never deploy.")]
+    Scope(&'a str),
+    #[error(
+        "No workflow has a step with `mode: resume`, so a stack whose soak, freeze or window has passed waits for the next merge."
+    )]
+    Resume,
+    #[error(
+        "The config names a team, but no workflow gives the `teams-token` input. The workflow's own token cannot read teams."
+    )]
+    TeamsToken,
+}
+
+impl Project {
+    pub fn workflow_gaps(&self) -> Vec<String> {
+        let read = |file: String| yaml::parse(&self.repo.read(&file, limits::YAML_BYTES).ok()?).ok();
+        let files: Vec<Node> = workflows(&self.repo).filter_map(read).collect();
+        let given = |input: &str| BTreeSet::from_iter(files.iter().flat_map(|file| possible_values(file, input)));
+        let (needs, scopes) = (Workflow::of(self), given("scope"));
+        let names = self.scopes.iter().map(|declared| declared.scope.name.as_str());
+        let mut gaps = Vec::from_iter(names.filter(|name| !scopes.contains(name)).map(Gap::Scope));
+        gaps.extend(
+            (needs.resumes && !given("mode").iter().any(|mode| mode.contains("resume"))).then_some(Gap::Resume),
+        );
+        let has_token = !given("teams-token").is_empty() || !given("github-token").is_empty();
+        gaps.extend((needs.reads_teams && !has_token).then_some(Gap::TeamsToken));
+        gaps.iter().map(|gap| format!("{gap} `sluiceway workflow` prints a workflow that has it.")).collect()
+    }
+}
+
+/// What the file may give as this input. An expression may stand for any text in the file, such as an item of a matrix.
+fn possible_values<'n>(file: &'n Node, input: &str) -> Vec<&'n str> {
+    let values = Vec::from_iter(all_nodes(file).into_iter().filter_map(|node| node.get("with")?.get(input)?.text()));
+    match values.iter().any(|value| value.contains("${{")) {
+        true => all_nodes(file).into_iter().filter_map(Node::text).collect(),
+        false => values,
+    }
+}
+
+fn all_nodes(node: &Node) -> Vec<&Node> {
+    let below = match &node.value {
+        Value::List(items) => items.iter().flat_map(all_nodes).collect(),
+        Value::Map(pairs) => pairs.iter().flat_map(|pair| all_nodes(&pair.node)).collect(),
+        _ => Vec::new(),
+    };
+    [vec![node], below].concat()
+}
