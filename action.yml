@@ -11,7 +11,7 @@ inputs:
   teams-token:
     description: A token that can read the teams in approvers and breakGlass. By default, github-token.
   mode:
-    description: One of auto, preview, deploy, check, drift and report. With auto, the event decides.
+    description: One of auto, preview, deploy, check, drift, report, resume and triage. With auto, the event decides.
     default: auto
   path:
     description: Where the repository is checked out, relative to the workspace. By default, the workspace itself.
@@ -20,7 +20,7 @@ inputs:
   stacks:
     description: Globs over the ids of the stacks that this step handles, one a line. Needs a scope.
   scope:
-    description: A name that gives this step its own comment and its own ledger of deploys.
+    description: A name that gives this step its own comment and its own ledger of deploys. If the config has scopes, one of those.
   fingerprint-key:
     description: A long random secret. With it, the value fingerprint covers sensitive values too. It also encrypts the copy of a state that the backend refused.
   concurrency:
@@ -62,6 +62,12 @@ outputs:
     description: Whether a stack has changes. Empty if an error leaves that unknown.
   has-destroys:
     description: Whether a stack has a replace or a delete. Empty if an error leaves that unknown.
+  has-work:
+    description: With mode triage, whether the deploy job has anything to do.
+  needs-attention:
+    description: Whether a person should look at this run.
+  message:
+    description: A few plain lines for a chat, with links and no values. Empty if the run has nothing to tell.
   shards:
     description: With mode check on a pull request, a JSON list of shards, enough for the stacks that it affects.
   stack-outputs:

@@ -19,6 +19,7 @@ use crate::core::state::State;
 use crate::error::Error;
 use crate::log::{Level, Log, random_token};
 use crate::render::{
+    chat::Chat,
     result::{self, ResultFile, RunKind, ShardInfo, StackEntry},
     usage,
 };
@@ -60,7 +61,8 @@ impl StepResult {
         let file = job.workspace.join(&inputs.result_file);
         let summary = usage::fault_alerts(&self.fault_texts()) + &self.summary;
         let outputs = self.outputs(file.strip_prefix(&job.workspace).unwrap_or(&file))
-            + &output("unsaved-state", unsaved_dir(job));
+            + &output("unsaved-state", unsaved_dir(job))
+            + &self.chat_outputs(job, inputs);
         let file_failed = format!("The result file `{}` could not be written", inputs.result_file.display());
         let writes = [
             (file_failed.as_str(), self.write_result(&file, job)),
@@ -141,6 +143,18 @@ impl StepResult {
             output("stacks", &serde_json::json!(states).to_string()),
         ]
         .concat()
+    }
+
+    fn chat_outputs(&self, job: &Job, inputs: &Inputs) -> String {
+        let chat = Chat {
+            kind: self.kind,
+            scope: &inputs.scope.name,
+            outcomes: &self.result.outcomes,
+            has_faults: !self.result.faults.is_empty(),
+            comment_url: self.result.comment_url.as_deref(),
+            run_url: job.run_url.as_deref(),
+        };
+        output("needs-attention", &chat.needs_attention().to_string()) + &output("message", &chat.message())
     }
 
     /// Whether one of the run's own stacks passes the test. After a fault we may not know, and then the answer is empty.

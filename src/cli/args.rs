@@ -3,17 +3,19 @@
 use std::{path::PathBuf, time::Duration};
 
 use clap::{Args, Parser, Subcommand, ValueEnum, builder::PossibleValue};
+use jiff::{Timestamp, tz::TimeZone};
 
 use crate::adapters;
-use crate::config::fields;
+use crate::config::{calendar, fields};
 use crate::core::diff::DiffHash;
+use crate::core::globs::{BadGlob, Globs};
 use crate::core::ids::StackId;
 use crate::render::usage;
 
 /// Previews infrastructure stacks, and deploys one only if its diff is the one that you saw.
 ///
-/// As a workflow step it takes no arguments. The commands here need no GitHub, and take the
-/// fingerprint key from SLUICEWAY_FINGERPRINT_KEY.
+/// As a workflow step it takes no arguments. The commands here take the fingerprint key from
+/// SLUICEWAY_FINGERPRINT_KEY. Only `history` and `status` need GitHub, and take a token from GH_TOKEN or GITHUB_TOKEN.
 #[derive(Debug, Parser)]
 #[command(name = "sluiceway", version, arg_required_else_help = true)]
 pub struct Cli {
@@ -56,6 +58,10 @@ pub enum Command {
         #[command(flatten)]
         select: Select,
     },
+    /// Print the workflow's past deploys, with who wrote, approved and confirmed them
+    History(History),
+    /// Print where each stack stands, as the workflow last recorded it
+    Status(Status),
     /// Turn saved `show -json` or `preview --json` output into a diff
     Diff(Diff),
     /// Print the JSON schema of sluiceway.yaml
@@ -104,6 +110,30 @@ pub struct Deploy {
 }
 
 #[derive(Debug, Args)]
+pub struct History {
+    /// Only this stack, or those of this directory or glob. May be given more than once
+    #[arg(long = "stack", value_name = "STACK", value_parser = stack_glob)]
+    pub stacks: Vec<Globs>,
+    /// Only from this date on (2030-12-20, in UTC), or from this long ago (30d)
+    #[arg(long, value_name = "WHEN", value_parser = moment)]
+    pub since: Option<Timestamp>,
+    /// The deploy branch [default: the repository's default branch, as git knows it]
+    #[arg(long)]
+    pub branch: Option<String>,
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    pub format: HistoryFormat,
+}
+
+#[derive(Debug, Args)]
+pub struct Status {
+    /// The deploy branch [default: the repository's default branch, as git knows it]
+    #[arg(long)]
+    pub branch: Option<String>,
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    pub format: CheckFormat,
+}
+
+#[derive(Debug, Args)]
 pub struct Common {
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     pub format: Format,
@@ -145,6 +175,23 @@ pub enum CheckFormat {
     #[default]
     Text,
     Json,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum HistoryFormat {
+    #[default]
+    Text,
+    Json,
+    Csv,
+}
+
+fn stack_glob(text: &str) -> Result<Globs, BadGlob> {
+    Globs::new([StackId::parse(text.trim()).to_string()])
+}
+
+fn moment(text: &str) -> Result<Timestamp, &'static str> {
+    let ago = || Timestamp::now().checked_sub(fields::duration(text)?).ok();
+    calendar::moment(text.trim(), &TimeZone::UTC, Some).or_else(ago).ok_or(usage::BAD_MOMENT)
 }
 
 fn tool_names() -> Vec<PossibleValue> {

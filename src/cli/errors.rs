@@ -20,6 +20,16 @@ pub enum BadArguments {
     SeveralStacks { typed: String, stacks: String },
     #[error("No stack has the id `{id}`. `sluiceway check` lists them.{suggestion}")]
     UnknownStack { id: StackId, suggestion: String },
+    #[error(
+        "This command reads from GitHub. Set `GH_TOKEN` or `GITHUB_TOKEN`, as in `export GH_TOKEN=$(gh auth token)`."
+    )]
+    NoToken,
+    #[error("The git remote `origin` names no repository on GitHub. Set `GITHUB_REPOSITORY`, as in `acme/infra`.")]
+    NoRepository,
+    #[error(
+        "The git remote is on `{0}`. If that is your GitHub server, set `GH_HOST` to it. If it is an alias of github.com, set `GITHUB_REPOSITORY`."
+    )]
+    OtherHost(String),
     #[error("`{0}` is not a tool.")]
     UnknownTool(String),
     #[error("`{file}` {why}. Give the file that the tool's JSON was saved to, or `-` for stdin.")]

@@ -4,6 +4,8 @@ mod args;
 mod confirm;
 mod errors;
 mod files;
+mod records;
+mod remote;
 mod selection;
 mod stacks;
 
@@ -38,6 +40,8 @@ pub async fn run(cli: Cli, log: &Log) -> Result<u8, Error> {
         Command::Apply(_) => Err(BadArguments::ApplyIsDeploy.into()),
         Command::Drift { select } => stacks::drift(&select, log).await,
         Command::Deploy(args) => stacks::deploy(&args, log).await,
+        Command::History(args) => records::history(&args, log).await,
+        Command::Status(args) => records::status(&args, log).await,
         Command::Schema => print_text(&format!("{:#}\n", schema::schema())).map(|()| 0),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -9,6 +9,7 @@ pub(crate) mod init;
 mod other_commit;
 pub mod preview;
 pub mod queue;
+pub(crate) mod records;
 pub mod review;
 mod run;
 pub(crate) mod shards;

@@ -48,7 +48,7 @@ fn freeze(item: &mut Fields<'_, '_>, line: usize, zone: &TimeZone) -> Option<Pla
 }
 
 /// For a date without a time, `day_to_begin` says which day's first moment it stands for.
-fn moment(text: &str, zone: &TimeZone, day_to_begin: fn(Date) -> Option<Date>) -> Option<Timestamp> {
+pub fn moment(text: &str, zone: &TimeZone, day_to_begin: fn(Date) -> Option<Date>) -> Option<Timestamp> {
     let local = match text.contains([':', 'T', 't', ' ']) {
         true => text.parse::<DateTime>().ok(),
         false => day_to_begin(text.parse().ok()?).map(DateTime::from),

@@ -3,7 +3,11 @@
 //! Once a run sees that the repository has several deploy branches, it writes to an environment of its own branch.
 //! GitHub can filter by environment, so one branch need not page through the records of another.
 
-use std::{cmp::Reverse, collections::BTreeSet, ops::RangeInclusive};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+    ops::RangeInclusive,
+};
 
 use async_trait::async_trait;
 use serde::Deserialize;
@@ -186,6 +190,26 @@ impl EventLog for Client {
 }
 
 impl Client {
+    /// Every record of every scope, by the scope's name and sorted by id.
+    pub async fn whole_logs(&self, branch: &str) -> Result<BTreeMap<String, Vec<LogRecord>>> {
+        let mut logs: BTreeMap<String, Vec<LogRecord>> = BTreeMap::new();
+        for environment in [ENVIRONMENT, &environment_of(branch)] {
+            for deployment in self.list_deployments(&format!("environment={environment}")).await? {
+                if let Some(scope) = scope_of(&deployment)
+                    && let Some(record) = self.read_record(&deployment, branch).await?
+                {
+                    logs.entry(scope).or_default().push(record);
+                }
+            }
+        }
+        for records in logs.values_mut() {
+            records.sort_by_key(|record| record.id);
+            // A run that writes while we read moves a record on to the next page, where we meet it again.
+            records.dedup_by_key(|record| record.id);
+        }
+        Ok(logs)
+    }
+
     /// Gives `None` for the record of another deploy branch.
     async fn read_record(&self, deployment: &Deployment, branch: &str) -> Result<Option<LogRecord>> {
         let mut payload = deployment.payload();

@@ -3,8 +3,10 @@
 pub(crate) mod answers;
 mod budget;
 mod caution;
+pub(crate) mod chat;
 pub mod dashboard;
 mod failures;
+pub(crate) mod history;
 mod holds;
 pub mod queue;
 pub mod report;
@@ -12,6 +14,7 @@ pub mod result;
 pub mod review;
 mod rows;
 pub(crate) mod setup;
+pub(crate) mod stored_status;
 pub(crate) mod terminal;
 pub(crate) mod usage;
 pub(crate) mod words;

@@ -32,7 +32,12 @@ pub const DEPENDABOT: &str =
     "Dependabot has secrets of its own, and a read-only token unless the job sets `permissions`.";
 pub const NO_STACK_AFFECTED: &str = "No stack is affected.\n";
 pub const HAS_WORK: &str = "There is work for the deploy job of this scope.";
+pub const BAD_MOMENT: &str = "give a date such as 2030-12-20, or a length of time up to a year such as 30d";
 pub const BAD_MINUTES: &str = "give a number of minutes above 0";
+
+pub fn no_past_deploy(branch: &str) -> String {
+    format!("No such deploy of the branch `{branch}` is on record. For another deploy branch, give `--branch`.")
+}
 
 pub fn fork_in_group(fork: PullNumber) -> String {
     format!(

@@ -28,7 +28,7 @@ pub mod utility;
 
 use context::Context;
 pub use holds::Holds;
-pub use listing::{read_ledger, read_ledgers, read_other_ledgers};
+pub use listing::{read_ledger, read_ledgers, read_other_ledgers, require_understood};
 pub use load::AsIfMerged;
 use load::{Halt, Loaded};
 use publish::RunReport;
