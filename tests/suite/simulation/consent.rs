@@ -4,6 +4,7 @@
 
 use super::{
     layout::{Deploy, Entry},
+    production,
     stacks::{APP, Diff, MID, NET, OUTPUT_SLOT, SLOTS, STACKS},
     tool::Tool,
     tree::Tree,
@@ -32,6 +33,10 @@ pub struct Provenance {
 impl Provenance {
     pub fn settle(&mut self, commit: usize, previewed: u64) {
         self.settled.push((commit, previewed));
+    }
+
+    pub fn settled_commits(&self) -> impl Iterator<Item = usize> {
+        self.settled.iter().map(|(commit, _)| *commit)
     }
 
     fn has_settled_since(&self, id: u64) -> bool {
@@ -151,7 +156,8 @@ fn guards(world: &World, tool: &Tool<'_>, stack: usize, change: &Change) -> impl
 /// Whether somebody other than its author approved its review or this very diff. It also counts if they approved or
 /// confirmed another diff that had the change's value, once the change was merged.
 fn has_consent(world: &World, change: &Change, stack: usize, diff: Diff, slot: usize) -> bool {
-    let is_other = |person: &str| person != change.by && person != "outsider";
+    let is_other =
+        |person: &str| person != change.by && person != "outsider" && production::is_approver(world, stack, person);
     let is_on_its_way = |of: usize| of == stack || (change.stack != stack && [NET, MID].contains(&of));
     let has_value =
         |of: usize, seen: Diff| is_on_its_way(of) && new_value(of, seen, slot) == new_value(stack, diff, slot);

@@ -1,13 +1,14 @@
 //! What must hold once a history is over: nothing is lost, every view is true, and there is no dead end.
 
-use std::{cell::Cell, collections::BTreeMap};
+use std::{cell::Cell, collections::BTreeMap, time::Duration};
 
-use sluiceway::core::{diff::Refresh, state::State};
+use sluiceway::core::{comment_commands::Direction, diff::Refresh, state::State};
 
 use super::{
     jobs::{Job, Kind, Seen},
+    production,
     runner::Runner,
-    stacks::{Diff, STACKS, upstream},
+    stacks::{Diff, GUARDED, NET, STACKS, upstream},
     tool, truth,
     world::{Offer, World},
 };
@@ -23,6 +24,14 @@ pub async fn check(runner: &mut Runner) {
 
     world.borrow_mut().states.iter_mut().for_each(|state| state.excluded = false);
 
+    let is_production = world.borrow().tree().layout.production;
+    if is_production && world.borrow().has_marks() {
+        let thaw = Job::at_the_tip(&mut world.borrow_mut(), Kind::Switch(Direction::Thaw));
+        thaw.run(&world, &Cell::new(false)).await;
+    }
+    if is_production {
+        tokio::time::sleep(Duration::from_secs(production::SECONDS_OF_HOLDS)).await;
+    }
     if world.borrow().has_marks() {
         truth::check_status(&world).await;
     }
@@ -31,7 +40,7 @@ pub async fn check(runner: &mut Runner) {
 
     let (mut lines, two_scopes) = (BTreeMap::new(), world.borrow().tree().layout.two_scopes);
     // A line may need two people: each for the other's change, or for a push of unknown origin.
-    let people = if setup.team_of_two { ["ann", "bob"] } else { ["cat", "ann"] };
+    let people = if setup.team_of_two { ["ann", "bob"] } else { ["cat", if is_production { "bob" } else { "ann" }] };
     note(&mut lines, seen);
     for _ in 0..MOST_COMMANDS {
         let Some((stack, offer)) = lines.pop_first() else { break };
@@ -87,7 +96,9 @@ fn nothing_is_lost(world: &mut World, seen: &Seen) {
         // The dependent may have had its removal in this very run, and still need a repair.
         let goes_first = only_deletes(owed(world, other)) || only_deletes(last_applied(world, other));
         let is_removal_order = upstream(other).contains(&stack) && only_deletes(owed(world, stack)) && goes_first;
-        (upstream(stack).contains(&other) || is_removal_order) && (is_reported(&stack) || world.waits(stack))
+        let is_promoted = world.tree().layout.production && (stack, other) == (GUARDED, NET);
+        (upstream(stack).contains(&other) || is_removal_order || is_promoted)
+            && (is_reported(&stack) || world.waits(stack))
     };
     let mut reached: Vec<usize> = (0..STACKS.len()).filter(has_line).collect();
     while let Some(next) = (0..STACKS.len())

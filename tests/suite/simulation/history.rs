@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use sluiceway::{
     commands::deploy::Attempt,
-    core::{diff::Refresh, ids::LogRecordId, ledger::log},
+    core::{comment_commands::Direction, diff::Refresh, ids::LogRecordId, ledger::log},
 };
 
 use super::{
@@ -45,14 +45,18 @@ struct Team {
 
 pub fn play(seed: u64, without: Option<Rule>) -> Played {
     let mut random = fastrand::Rng::with_seed(seed);
-    let features = Feature::choose(&mut random);
+    let mut features = Feature::choose(&mut random);
+    // One in eight histories runs production. Its guards and scopes stay as they are.
+    let production = seed % 8 == 7;
+    features.retain(|it| !production || !matches!(it, Feature::Guards | Feature::Moves));
     let hot = [NET, NET, MID, MANUAL, APP, GUARDED][random.usize(..6)];
     let mut layout = features::first_layout(&features, hot, &mut random);
     // Two in five histories preview down the chain, and half of those with unknown outputs.
     layout.shows_reads = seed % 5 >= 3;
+    layout.production = production;
     let setup = Setup {
         without,
-        team_of_two: random.u8(..3) == 0,
+        team_of_two: random.u8(..3) == 0 && !production,
         no_saved_plan: random.u8(..4) == 0,
         unknown_outputs: seed % 5 == 4,
         restless: random.u8(..6) == 0,
@@ -64,7 +68,7 @@ pub fn play(seed: u64, without: Option<Rule>) -> Played {
     };
     on_a_paused_clock(async {
         let mut world = World::new(setup, layout, random.fork());
-        if !layout.two_scopes && layout.entries == Layout::usual().entries && random.u8(..3) == 0 {
+        if !production && !layout.two_scopes && layout.entries == Layout::usual().entries && random.u8(..3) == 0 {
             first_release::begin(&mut world).await;
         }
         let mut team = Team { runner: Runner::new(world), random, features, jobs: Vec::new(), hot };
@@ -90,6 +94,9 @@ impl Team {
     fn act(&mut self) {
         let world = self.runner.world.clone();
         let (open, has_marks) = (world.borrow().mergeable(), world.borrow().has_marks());
+        if world.borrow().tree().layout.production && has_marks && self.random.u8(..4) == 0 {
+            return self.freeze_thaw_or_resume();
+        }
         match (self.random.u8(..36), self.random.choice(open)) {
             (0..=11, Some(pull)) => self.maybe_merge(pull),
             (12, Some(pull)) => self.amend(pull),
@@ -277,6 +284,16 @@ impl Team {
             let Some(pull) = self.random.choice(merged) else { return };
             Job::at_the_tip(world, Kind::Command { pull: (!by_dispatch).then_some(pull), by, offer })
         };
+        self.start(job);
+    }
+
+    fn freeze_thaw_or_resume(&mut self) {
+        let kind = match self.random.u8(..4) {
+            0 => Kind::Switch(Direction::Freeze),
+            1 => Kind::Switch(Direction::Thaw),
+            _ => Kind::Resume,
+        };
+        let job = Job::at_the_tip(&mut self.runner.world.borrow_mut(), kind);
         self.start(job);
     }
 

@@ -8,12 +8,12 @@ use std::{
 use sluiceway::{
     commands::{
         BranchRun, Run, RunResult,
-        deploy::{self, Attempt, DeployJob, Push, Request, comment::CommandComment, utility::UtilityRun},
+        deploy::{self, Attempt, DeployJob, Push, Request, Tools, comment::CommandComment, utility::UtilityRun},
         preview::Previewer,
         review::{self, OpenPull, Subject},
     },
     core::{
-        comment_commands::{self, UtilityCommand},
+        comment_commands::{self, Direction, Switch, UtilityCommand},
         diff::{DiffHash, Refresh},
         ids::{JobId, PullNumber},
         review::Pull,
@@ -55,6 +55,9 @@ pub enum Kind {
     },
     /// It is asked for on the dashboard, so it is about every stack.
     Status,
+    /// An approver freezes or thaws all stacks.
+    Switch(Direction),
+    Resume,
     /// Without a pull request, it is a dispatch.
     Command {
         pull: Option<usize>,
@@ -82,6 +85,10 @@ impl Job {
         let (mut seen, scopes) = (Seen::default(), self.tree(&world.borrow()).layout.scopes());
         if let Kind::Command { by, offer, .. } = &self.kind {
             world.borrow_mut().commands.push(Command { by, offer: offer.clone(), id: self.number });
+        }
+        if let Kind::Switch(Direction::Thaw) = self.kind {
+            let last_thaw = &mut world.borrow_mut().production.last_thaw;
+            *last_thaw = self.number.max(*last_thaw);
         }
         for scope in scopes.iter() {
             if !cancelled.get() {
@@ -111,7 +118,7 @@ impl Job {
             began,
             tip_at_start: world.borrow().tip,
             job: self.number,
-            may_deploy: matches!(self.kind, Kind::Push { .. } | Kind::Command { .. }),
+            may_deploy: !matches!(self.kind, Kind::Preview { .. } | Kind::Status),
             confirmed,
             previews: RefCell::default(),
             planned: RefCell::default(),
@@ -134,12 +141,27 @@ impl Job {
             clock: &|| world.borrow().now(),
         };
         let result = self.call(world, BranchRun { run: &run, github: &hub, branch: "main", commit: &commit }).await;
+        self.note_holds(&mut world.borrow_mut(), scope, &result);
         if tool.may_deploy {
             let summary = result.markdown(&run, Some(&commit), Medium::Summary);
             self.read(&result, &summary, &tool, seen);
             seen.texts.push(summary);
         } else if matches!(self.kind, Kind::Status) {
             seen.texts.push(world.borrow_mut().issue_comments.pop().unwrap().body);
+        }
+    }
+
+    fn note_holds(&self, world: &mut World, scope: &Scope, result: &RunResult) {
+        match self.kind {
+            Kind::Switch(Direction::Freeze) if !result.is_fault() => {
+                let confirmed = world.next_id();
+                world.production.freezes.push((scope.name.clone(), self.number, confirmed));
+                world.events.push("frozen");
+            }
+            Kind::Resume if result.outcomes.iter().any(|it| it.state() == State::Deployed) => {
+                world.events.push("resumed")
+            }
+            _ => {}
         }
     }
 
@@ -166,20 +188,33 @@ impl Job {
             }
             Kind::Push { before, by } => {
                 let push = Push::Commits { before: Some(name(*before)), by: (*by).to_owned() };
-                deploy::run(Request::Push(branch_run, &job, &push)).await
+                deploy::run(Request::Push(branch_run, &job, &push), Tools::InThisJob).await
+            }
+            Kind::Resume => deploy::run(Request::Resume(branch_run, &job), Tools::InThisJob).await,
+            Kind::Switch(direction) => {
+                let (thread, by) = (Thread::Issue(0), "cat".to_owned());
+                let comment = CommandComment { thread, id: self.number, by, on_our_issue: true };
+                let switch = Switch { direction: *direction, globs: vec!["**".into()], reason: String::new() };
+                deploy::run(Request::Switch(branch_run, &job, &comment, &switch), Tools::InThisJob).await
             }
             Kind::Status => {
                 let (thread, by) = (Thread::Issue(0), "ann".to_owned());
                 let comment = CommandComment { thread, id: self.number, by, on_our_issue: true };
-                UtilityRun { branch_run, job: &job, comment: &comment }.run(&[UtilityCommand::Status]).await
+                UtilityRun { branch_run, job: &job, comment: &comment }
+                    .run(&[UtilityCommand::Status], Tools::InThisJob)
+                    .await
             }
             Kind::Command { pull: None, by, offer } => {
-                deploy::run(Request::Dispatch(branch_run, &job, by, offer.line.target())).await
+                deploy::run(Request::Dispatch(branch_run, &job, by, offer.line.target()), Tools::InThisJob).await
             }
             Kind::Command { pull: Some(pull), by, offer } => {
                 let thread = Thread::Pull(PullNumber(*pull as u64));
                 let comment = CommandComment { thread, id: self.number, by: (*by).to_owned(), on_our_issue: false };
-                deploy::run(Request::Comment(branch_run, &job, &comment, std::slice::from_ref(&offer.line))).await
+                deploy::run(
+                    Request::Comment(branch_run, &job, &comment, std::slice::from_ref(&offer.line)),
+                    Tools::InThisJob,
+                )
+                .await
             }
         }
     }

@@ -8,7 +8,10 @@ use sluiceway::{
 };
 use tempfile::TempDir;
 
-use super::stacks::{APP, GUARDED, MANUAL, MID, NET, SLOTS, STACKS, index, source_of};
+use super::{
+    production,
+    stacks::{APP, GUARDED, MANUAL, MID, NET, SLOTS, STACKS, index, source_of},
+};
 
 pub const CONFIG: &str = "sluiceway.yaml";
 pub const WORKFLOW: &str = ".github/workflows/sluiceway.yml";
@@ -38,6 +41,8 @@ pub struct Layout {
     pub hides_states: bool,
     /// The code of `mid` and `app` shows that they read a state, so a review previews them with planned outputs.
     pub shows_reads: bool,
+    /// The config has a freeze, a promotion and approvers.
+    pub production: bool,
 }
 
 /// What the config and the workflow say of one stack.
@@ -134,7 +139,9 @@ impl Layout {
 
     pub fn config(&self) -> String {
         let top = format!("combineReviews: {}\ndashboard: {{issue: {}}}\n", self.combine_reviews, self.dashboard);
-        top + "stacks:\n" + &self.stacks().map(|stack| self.config_line(stack)).collect::<String>()
+        top + if self.production { production::CONFIG } else { "" }
+            + "stacks:\n"
+            + &self.stacks().map(|stack| self.config_line(stack)).collect::<String>()
     }
 
     fn config_line(&self, stack: usize) -> String {
@@ -154,7 +161,12 @@ impl Layout {
         };
         let former: Vec<&str> = DIRECTORIES[stack].into_iter().filter(|other| *other != self.id(stack)).collect();
         let renamed_from = if self.hides_states { format!(", renamedFrom: {former:?}") } else { String::new() };
-        format!("  - {{tool: opentofu, path: {}{depends_on}{approval}{deploy}{renamed_from}}}\n", self.id(stack))
+        let is_promoted = self.production && stack == GUARDED;
+        let promotion = if is_promoted { production::settings_of_guarded(self.id(NET)) } else { String::new() };
+        format!(
+            "  - {{tool: opentofu, path: {}{depends_on}{approval}{deploy}{renamed_from}{promotion}}}\n",
+            self.id(stack)
+        )
     }
 
     pub fn workflow(&self) -> String {

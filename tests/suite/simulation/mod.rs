@@ -1,8 +1,9 @@
 //! Random histories through the real review, gate and deploy commands, over an in-memory tool and GitHub.
 //!
-//! Five things must hold:
+//! Six things must hold:
 //! - Safety: every apply is of a diff that was reviewed or confirmed, and never replaces newer code.
 //! - Consent: every change in an apply has passed its guards, `requireApproval` and `deploy`.
+//! - Holds: no apply begins in a freeze, before its promotion, or on the command of somebody who is no approver.
 //! - Truth: after a clean run, `status`, the dashboard and the report agree with the world and with each other.
 //! - Nothing is lost: after one clean run, every stack that differs from the tip has a working line in its summary.
 //! - No dead end: posting the offered lines brings every stack to the tip.
@@ -19,6 +20,7 @@ mod github;
 mod history;
 mod jobs;
 mod layout;
+mod production;
 mod refusals;
 mod runner;
 mod safety;
@@ -33,7 +35,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use features::Feature;
 use world::Rule;
 
-const INVARIANTS: [&str; 5] = ["safety", "consent", "truth", "nothing is lost", "no dead end"];
+const INVARIANTS: [&str; 6] = ["safety", "consent", "holds", "truth", "nothing is lost", "no dead end"];
 
 fn number_in(variable: &str) -> Option<u64> {
     std::env::var(variable).ok().map(|number| number.parse().unwrap())
@@ -99,7 +101,8 @@ fn no_history_deploys_wrongly_loses_a_change_or_ends_in_a_dead_end() {
     let changes = ["added", "removed", "renamed", "changed scope", "changed guard", "terminal"];
     let consents = ["needed consent", "needed consent upstream"];
     let chains = ["previewed ahead", "filled in"];
-    for event in states.iter().chain(&events).chain(&changes).chain(&consents).chain(&chains) {
+    let holds = ["frozen", "resumed", "promoted"];
+    for event in states.iter().chain(&events).chain(&changes).chain(&consents).chain(&chains).chain(&holds) {
         assert!(seen.get(event).is_some_and(|times| *times >= 5), "too few histories reach {event}: {seen:?}");
     }
     // The last look leaves only a narrow window for this one, so only a long run is sure to reach it.

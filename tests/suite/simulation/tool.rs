@@ -21,7 +21,7 @@ use sluiceway::{
 };
 
 use super::{
-    consent, safety,
+    consent, production, safety,
     stacks::{APP, Diff, MID, NET, OUTPUT_SLOT, Part, SLOTS, STACKS, UNKNOWN, index, source_of},
     tree::Tree,
     world::{Offer, Rule, World, delay},
@@ -254,6 +254,7 @@ impl PendingDeploy for Apply<'_> {
     }
 
     async fn run(self: Box<Self>, _: &Permit, _: &dyn DeployObserver) -> Result<(), Failure> {
+        production::check(&mut self.tool.world.borrow_mut(), self.tool, self.stack, self.diff, self.previewed);
         self.tool.work(1000).await;
         let (diff, behind_output) = self.begin()?;
         let _lock = Lock(self.tool.world, self.stack);
@@ -271,6 +272,11 @@ impl PendingDeploy for Apply<'_> {
         self.tool.work(1000).await;
         self.maybe_fail()?;
         self.change(|state| *state.applies.last_mut().unwrap() = Some(self.diff));
+        if self.stack == NET {
+            let world = &mut *self.tool.world.borrow_mut();
+            let deploy = (world.next_id(), world.now().as_second());
+            world.production.source_deploys.push(deploy);
+        }
         Ok(())
     }
 }

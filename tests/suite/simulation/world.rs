@@ -15,6 +15,7 @@ use tokio::time::Instant;
 
 use super::{
     layout::Layout,
+    production,
     stacks::{Diff, STACKS, State},
     tree::{Edit, Tree},
 };
@@ -174,6 +175,7 @@ pub struct World {
     pub marks: Vec<(String, LogRecord)>,
     pub states: [State; STACKS.len()],
     pub offers: Vec<Offer>,
+    pub production: production::Past,
     /// The pull requests whose own merge did not deploy them.
     pub refused: BTreeSet<PullNumber>,
     pub story: Vec<String>,
@@ -245,6 +247,7 @@ impl World {
             marks: Vec::new(),
             states: Default::default(),
             offers: Vec::new(),
+            production: production::Past::default(),
             refused: BTreeSet::new(),
             story: vec![format!("{setup:?}\n{}{}", layout.workflow(), layout.config())],
             events: Vec::new(),
