@@ -226,11 +226,7 @@ impl Running<'_> {
         let status = self.child.wait().unwrap().code();
         let read = |name: &str| fs::read_to_string(self.temp.join(name)).unwrap();
         let output_text = read("file_commands/output");
-        let outputs: BTreeMap<String, String> = output_text
-            .lines()
-            .map(|line| line.split_once('=').unwrap())
-            .map(|(name, value)| (name.to_owned(), value.to_owned()))
-            .collect();
+        let outputs = read_outputs(&output_text);
         let result_text = outputs
             .get("result-file")
             .and_then(|file| fs::read_to_string(self.workspace.join(file)).ok())
@@ -283,6 +279,22 @@ impl Running<'_> {
             workspace: self.workspace,
         }
     }
+}
+
+/// Reads the file of a step's outputs as the runner does.
+fn read_outputs(text: &str) -> BTreeMap<String, String> {
+    let (mut lines, mut outputs) = (text.lines(), BTreeMap::new());
+    while let Some(line) = lines.next() {
+        let (name, value) = match line.split_once('=') {
+            Some((name, value)) => (name, value.to_owned()),
+            None => {
+                let (name, end) = line.split_once("<<").unwrap();
+                (name, Vec::from_iter(lines.by_ref().take_while(|line| *line != end)).join("\n"))
+            }
+        };
+        outputs.insert(name.to_owned(), value);
+    }
+    outputs
 }
 
 impl Ran {

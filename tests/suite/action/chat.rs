@@ -1,0 +1,19 @@
+//! The outputs for a chat say when a person is needed, and hold no value and no markup.
+
+use super::{assert_has, empty_stacks, set, unrelated_merge};
+
+#[test]
+fn the_message_names_stacks_and_links_and_nothing_that_a_chat_would_act_on() {
+    let world = empty_stacks(&["app", "db, name: '<!channel> @here \"x\"', deploy: on-request"]);
+    let calm = world.merge(world.reviewed(&[set("app", "\"CANARY-1\"")])).run().outputs;
+    assert_eq!(calm["needs-attention"], "false");
+    assert_has(&calm["message"], "app: deployed (1 create)");
+
+    let held = world.merge(world.reviewed(&[set("db", 1)])).run().outputs;
+    assert_eq!(held["needs-attention"], "true");
+    assert_has(&held["message"], "db:??channel? ?here ?x?: held");
+    assert_has(&held["message"], "\nRun: https://github.example/");
+
+    let later = unrelated_merge(&world).outputs;
+    assert_eq!([&later["needs-attention"], &later["message"]], ["false", ""]);
+}

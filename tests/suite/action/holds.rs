@@ -1,0 +1,94 @@
+//! Freezes and windows hold a stack and keep its review. A thaw, a resume or an override then deploys it.
+
+use jiff::{Timestamp, ToSpan, tz::TimeZone};
+
+use super::{approvers::with_team, assert_has, empty_stacks, file, set, unrelated_merge};
+use crate::support::{
+    job::Job,
+    world::{World, config, pause},
+};
+
+pub fn resume(world: &World) -> Job<'_> {
+    world.on("schedule").input("mode", "resume")
+}
+
+/// A freeze of today and tomorrow, so that midnight cannot end it during a test.
+fn frozen_now() -> String {
+    let today = TimeZone::UTC.to_datetime(Timestamp::now()).date();
+    format!("freezes: [{{from: {today}, to: {}, reason: Holidays}}]", today + 1.day())
+}
+
+#[test]
+fn a_planned_freeze_stops_merges_and_commands_and_the_review_says_so() {
+    let world = empty_stacks(&[&format!("app, {}", frozen_now())]);
+    let pull = world.reviewed(&[set("app", 1)]);
+    assert_has(&world.said(pull, "review"), "in a freeze (`Holidays`)");
+    let hash = world.merge(pull).run().ends(0, "app=held").code("app");
+    world.say(pull, "maintainer", &format!("/sluiceway deploy {hash} app")).run().ends(0, "app=held");
+
+    world.wrap("tofu", "exit 1");
+    let idle = resume(&world).run().ends(0, "");
+    assert!(idle.requests.len() <= 6 && world.value("app").is_null(), "{:?}", idle.requests);
+    world.link("tofu", &crate::support::tools::tofu());
+    world.merge(world.reviewed(&[config(&["app"])])).run().ends(0, "app=deployed");
+}
+
+#[test]
+fn a_closed_window_holds_the_stack_until_it_opens() {
+    let day = TimeZone::UTC.to_datetime(Timestamp::now()).date() + 3.days();
+    let world = empty_stacks(&[&format!("app, deployWindows: [{{days: {:?}, from: '09:00'}}]", day.weekday())]);
+    let pull = world.reviewed(&[set("app", 1)]);
+    world.merge(pull).run().ends(0, "app=held");
+    assert_has(&world.said(pull, "report"), &format!("may deploy from {day} 09:00 (UTC)"));
+    assert!(world.value("app").is_null());
+}
+
+#[test]
+fn any_writer_freezes_and_only_an_approver_thaws_what_then_deploys() {
+    let world = with_team(&["prod/app, approvers: [acme/platform]", "dev/app"]);
+    let pull = world.reviewed(&[set("prod/app", 1), set("dev/app", 1)]);
+    world.github.state().review(pull, "lead", "APPROVED");
+    world.say(pull, "maintainer", "/sluiceway freeze prod/**\nThe database is on fire").run().expect(0);
+    assert_has(&world.said(pull, "answer"), "`prod/app` is frozen by `maintainer` (`The database is on fire`)");
+
+    world.merge(pull).run().ends(0, "dev/app=deployed, prod/app=held");
+    world.say(pull, "maintainer", "/sluiceway thaw prod/**").run().fails_with("prod/app", "refused");
+    resume(&world).run().ends(0, "");
+    unrelated_merge(&world).expect(0);
+    assert!(world.value("prod/app").is_null());
+    world.say(pull, "lead", "/sluiceway thaw prod/**").run().ends(0, "prod/app=deployed");
+}
+
+#[test]
+fn a_freeze_stops_a_run_that_is_still_previewing() {
+    let world = empty_stacks(&["app"]);
+    let pull = world.reviewed(&[set("app", 1)]);
+    world.wrap("tofu", &format!("if [ $1 = plan ]; then {}; fi\nexec \"$real\" \"$@\"", pause("plan")));
+    let mut running = world.merge(pull).start();
+    running.until("plan.waits");
+    world.say(pull, "maintainer", "/sluiceway freeze app").env("GITHUB_RUN_ID", "2").run().expect(0);
+    crate::support::tools::write(&world.path("state/plan.go"), "");
+    running.finish().ends(0, "app=held");
+    assert!(world.value("app").is_null());
+}
+
+#[test]
+fn an_override_passes_over_approval_and_freeze_but_never_over_the_hash() {
+    let entry = format!("app, requireApproval: true, breakGlass: [acme/platform], {}", frozen_now());
+    let world = with_team(&[&entry]);
+    let (name, text) = config(&[&entry]);
+    let pull = world.reviewed(&[file(name, text + "dashboard: {issue: true}\n"), set("app", 1)]);
+    let hash = world.merge(pull).run().code("app");
+    let post = |by, hash: &str, reason| world.say(pull, by, &format!("/sluiceway override {hash} app{reason}"));
+
+    post("maintainer", &hash, "\nOutage").run().fails_with("app", "refused");
+    post("lead", &hash, "").run().expect(1);
+    post("lead", "0123456789abcdef", "\nOutage").run().ends(1, "app=moved");
+    assert!(world.value("app").is_null());
+
+    let ran = post("lead", &hash, "\nOutage").run().ends(0, "app=deployed");
+    assert_eq!(ran.outputs["needs-attention"], "true");
+    assert_has(&world.said(pull, "answer"), "`lead` overrode its guards (`Outage`)");
+    let dashboard = world.github.state().issues.values().next().unwrap().body.clone();
+    assert_has(&dashboard, "override");
+}

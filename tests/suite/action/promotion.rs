@@ -1,0 +1,63 @@
+//! A promoted stack deploys only after its sources, their steps and their soak.
+
+use serde_json::json;
+
+use super::{assert_has, empty_stacks, holds::resume, reviewed_in, scoped, set};
+use crate::support::{github::state::Method, tools::write};
+
+#[test]
+fn a_stack_waits_for_the_steps_of_its_source() {
+    let dev = "dev/app, steps: {afterDeploy: 'test -e @STATE@/healthy'}";
+    let world = empty_stacks(&[dev, "prod/app, promoteFrom: 'dev/{dir}'"]);
+    let pull = world.reviewed(&[set("dev/app", 1), set("prod/app", 1)]);
+    world.merge(pull).run().ends(1, "dev/app=failed, prod/app=blocked");
+    assert!(world.value("prod/app").is_null());
+    write(&world.path("state/healthy"), "");
+    world.confirm(pull).run().ends(0, "dev/app=deployed, prod/app=deployed");
+
+    // A promotion reads no outputs, so a change to the source alone previews nothing else.
+    world.on_pull(world.propose(&[set("dev/app", 2)])).run().ends(0, "dev/app=pending");
+}
+
+#[test]
+fn a_soak_holds_the_stack_until_a_command_cuts_it_short() {
+    let world = empty_stacks(&["dev", "prod, promoteFrom: dev, soak: 2h"]);
+    let pull = world.reviewed(&[set("dev", 1), set("prod", 1)]);
+    world.merge(pull).run().ends(0, "dev=deployed, prod=held");
+    assert_has(&world.said(pull, "report"), "waiting while `dev` soaks, and may deploy from ");
+    resume(&world).run().ends(0, "");
+    world.confirm(pull).run().ends(0, "prod=deployed");
+}
+
+#[test]
+fn a_resume_deploys_across_scopes_once_the_soak_has_passed() {
+    let world = empty_stacks(&["dev", "prod, promoteFrom: dev, soak: 1s"]);
+    let pull = reviewed_in(&world, &["dev", "prod"], &[set("dev", 1), set("prod", 1)]);
+    let merge = world.merge(pull);
+    scoped(&merge, "prod").run().ends(0, "prod=blocked");
+    scoped(&resume(&world), "prod").run().ends(0, "");
+    scoped(&merge, "dev").run().ends(0, "dev=deployed");
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    scoped(&resume(&world), "prod").run().ends(0, "prod=deployed");
+    assert_eq!(world.value("prod"), 1);
+}
+
+#[test]
+fn a_second_deploy_branch_gets_the_version_that_a_pull_request_brings() {
+    let world = empty_stacks(&["dev", "prod"]);
+    let first = world.tip();
+    world.github.state().git.set_branch("production", &first);
+    let mut versions = Vec::new();
+    for value in [1, 2] {
+        let pull = reviewed_in(&world, &["dev"], &[set("dev", value), set("prod", value)]);
+        scoped(&world.merge(pull), "dev").run().ends(0, "dev=deployed");
+        versions.push(world.tip());
+    }
+
+    let pull = world.github.state().open_pull("production", versions[0].clone());
+    scoped(&world.on_pull(pull), "prod").input("deploy-branch", "production").run().ends(0, "prod=pending");
+    let mut merge = scoped(&world.merge_by(pull, Method::Merge), "prod").input("deploy-branch", "production");
+    merge.payload["ref"] = json!("refs/heads/production");
+    merge.run().ends(0, "prod=deployed");
+    assert_eq!([world.value("dev"), world.value("prod")], [2, 1]);
+}

@@ -1,0 +1,107 @@
+//! Scopes in the config, the workflow for them, and the triage that keeps an idle scope from asking for approval.
+
+use super::{assert_has, file, holds::resume, only_reads, set, terminal::type_in};
+use crate::support::{
+    job::Job,
+    tools::write,
+    world::{World, module},
+};
+
+const CONFIG: &str = "\
+scopes:
+  prod: {stacks: 'prod/**', environment: production}
+  dev: {stacks: 'dev/**'}
+stacks:
+  - {path: 'dev/*', tool: opentofu}
+  - {path: 'prod/*', tool: opentofu, promoteFrom: 'dev/{dir}', soak: 2h}
+";
+
+fn with_config(config: &str) -> World {
+    let stack = |dir: &str| file(&format!("{dir}/main.tf"), module(dir, ""));
+    World::new(&[file("sluiceway.yaml", config), stack("dev/app"), stack("prod/app")])
+}
+
+fn in_scope<'a>(job: &Job<'a>, scope: &str) -> Job<'a> {
+    job.clone().input("scope", scope)
+}
+
+fn reviewed(world: &World, files: &[(String, String)]) -> u64 {
+    let pull = world.propose(files);
+    ["dev", "prod"].iter().for_each(|scope| drop(in_scope(&world.on_pull(pull), scope).run().expect(0)));
+    pull
+}
+
+/// Runs the triage of `prod`, which has no credentials, so that any tool would fail.
+fn has_work(job: &Job<'_>) -> bool {
+    let ran = in_scope(job, "prod").input("mode", "triage").env("TF_CLI_ARGS", "-no-credentials").run().ends(0, "");
+    let has_work = ran.outputs["has-work"] == "true";
+    assert!(!has_work || ran.requests.iter().all(only_reads));
+    has_work
+}
+
+#[test]
+fn a_scope_with_nothing_to_do_has_no_work_for_its_deploy_job() {
+    let world = with_config(CONFIG);
+    let merge = world.merge(reviewed(&world, &[set("dev/app", 1)]));
+    in_scope(&merge, "dev").run().ends(0, "dev/app=deployed");
+    assert!(!has_work(&merge));
+
+    let pull = reviewed(&world, &[set("prod/app", 1)]);
+    let merge = world.merge(pull);
+    in_scope(&merge, "dev").run().ends(0, "");
+    assert!(has_work(&merge));
+    let hash = in_scope(&merge, "prod").run().ends(0, "prod/app=held").code("prod/app");
+
+    assert!(!has_work(&world.merge(reviewed(&world, &[file("README.md", "")]))));
+    assert!(!has_work(&world.on("schedule")));
+    assert!(in_scope(&resume(&world), "prod").run().ends(0, "").requests.len() <= 6);
+    assert!(!has_work(&world.say(pull, "maintainer", "/sluiceway help")));
+    let command = world.say(pull, "maintainer", &format!("/sluiceway deploy {hash} prod/app"));
+    assert!(has_work(&command));
+    in_scope(&command, "prod").run().ends(0, "prod/app=deployed");
+    assert_eq!(world.deploys().pop().unwrap(), ["prod/app", "production", "success"]);
+
+    assert!(!has_work(&world.say(pull, "maintainer", "/sluiceway freeze prod")));
+    assert_has(&world.said(pull, "answer"), "`prod/app` is frozen");
+}
+
+#[test]
+fn a_step_must_name_one_of_the_scopes() {
+    let world = with_config(CONFIG);
+    let job = world.on_pull(world.propose(&[set("dev/app", 1)]));
+    job.run().expect(2).logs("this step needs the `scope` input: `dev` or `prod`");
+    in_scope(&job, "stage").run().expect(2).logs("the config's scopes are `dev` and `prod`");
+    in_scope(&job, "dev").input("stacks", "**").run().expect(2).logs("Remove the input");
+}
+
+#[test]
+fn a_stack_in_no_scope_or_in_two_is_an_error() {
+    for (globs, error) in
+        [("dev/net", "`dev/app` is in no scope"), ("*/app", "`prod/app` is in the scopes `prod` and `dev`")]
+    {
+        let world = with_config(&CONFIG.replace("dev/**", globs));
+        let (status, _, stderr) = type_in(&world, &world.checkout(&world.tip()), &["check"], None);
+        assert_eq!(status, Some(2));
+        assert_has(&stderr, error);
+    }
+}
+
+#[test]
+fn init_writes_the_workflow_that_check_misses() {
+    let world = with_config(CONFIG);
+    let root = world.checkout(&world.tip());
+    write(&root.join(".gitignore"), "");
+    let run = |command| type_in(&world, &root, &[command], None);
+    assert_has(&run("check").2, "No workflow runs a job with `scope: prod`");
+    assert_has(&run("check").2, "`mode: resume`");
+    assert_eq!(run("init").0, Some(0));
+    assert_eq!(run("check").2, "");
+
+    let text = std::fs::read_to_string(root.join(".github/workflows/sluiceway.yml")).unwrap();
+    assert_eq!(text, run("workflow").1);
+    let jobs = &crate::docs::yaml(&text)["jobs"];
+    assert_eq!(jobs["triage-prod"]["needs"][0], "deploy-dev");
+    assert_eq!(jobs["deploy-prod"]["environment"], "production");
+    assert!(jobs["triage-prod"]["environment"].is_null() && jobs["deploy-dev"]["needs"].is_null());
+    assert_ne!(jobs["deploy-prod"]["concurrency"], jobs["deploy-dev"]["concurrency"]);
+}
