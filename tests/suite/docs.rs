@@ -7,7 +7,7 @@ use serde_json::Value;
 use sluiceway::{
     cli::Cli,
     core::{failure::Reason, limits, state::State},
-    project::{init, schema::schema},
+    project::{schema::schema, workflow::Workflow},
 };
 
 use crate::{
@@ -152,6 +152,8 @@ fn every_config_example_loads_and_fits_the_schema() {
         "services/a/main.tf",
         "services/a/env/prod.tfvars",
         "live/a/terragrunt.hcl",
+        "dev/app/main.tf",
+        "prod/app/main.tf",
     ];
     let validator = jsonschema::validator_for(&schema()).unwrap();
     let configs: Vec<String> = examples().into_iter().filter(|text| text.starts_with("# sluiceway.yaml\n")).collect();
@@ -165,7 +167,7 @@ fn every_config_example_loads_and_fits_the_schema() {
 
 #[test]
 fn every_workflow_example_passes_the_linters_and_uses_real_inputs() {
-    assert!(read("docs/getting-started.md").contains(&init::workflow("main")));
+    assert!(read("docs/getting-started.md").contains(&Workflow::default().text("main")));
     let whole = |text: String| match text.starts_with("- ") {
         true => text.lines().fold(
             "on: push\npermissions: {}\njobs:\n  job:\n    runs-on: ubuntu-latest\n    steps:\n".to_owned(),
@@ -173,9 +175,12 @@ fn every_workflow_example_passes_the_linters_and_uses_real_inputs() {
         ),
         false => text,
     };
+    let production = examples().into_iter().find(|text| text.contains("breakGlass:")).unwrap();
+    let dir = dir_with(&[("dev/app/main.tf", ""), ("prod/app/main.tf", ""), ("sluiceway.yaml", &production)]);
+    let for_production = Workflow::of(&open(dir.path()).unwrap()).text("main");
     let others = examples().into_iter().filter(|text| !text.starts_with("# sluiceway.yaml\n"));
     let workflows: Vec<(String, String)> = others
-        .chain([init::workflow("release/1.0")])
+        .chain([Workflow::default().text("release/1.0"), for_production])
         .map(whole)
         .enumerate()
         .map(|(n, text)| (format!(".github/workflows/{n}.yml"), text))
