@@ -150,7 +150,27 @@ impl Forecaster<'_> {
         let previewed: BTreeMap<&StackId, &Outcome> = outcomes.iter().map(|outcome| (&outcome.id, outcome)).collect();
         let dependents = self.catalog.graph.followers(previewed.keys().copied()).into_iter();
         let undeployed = dependents.filter(|id| !previewed.contains_key(id) && self.history(id).unresolved.is_some());
-        undeployed.filter_map(|id| self.side_effect(self.catalog.get(id)?, &previewed, forecasts)).collect()
+        let mut stacks = Vec::from_iter(undeployed.filter_map(|id| self.catalog.get(id)));
+        stacks.sort_by_key(|stack| self.catalog.graph.rank(&stack.id));
+        let mut effects = Vec::new();
+        for stack in stacks {
+            let passed_on = self.expiry_passed_on(stack, &effects);
+            effects.extend(passed_on.or_else(|| self.side_effect(stack, &previewed, forecasts)));
+        }
+        effects
+    }
+
+    /// A review that had unknown outputs of a dependency ends together with that dependency's own review.
+    fn expiry_passed_on(&self, stack: &Stack, earlier: &[SideEffect]) -> Option<SideEffect> {
+        let history = self.history(&stack.id);
+        let newest = history.undeployed_at(Position::MAX).into_iter().rfind(UndeployedChange::affects_stack)?;
+        let assumed = newest.review.ok().filter(|it| it.must_be_filled_in())?.assumes;
+        let is_its_cause = |effect: &&SideEffect| {
+            matches!(effect.kind, SideEffectKind::ReviewExpires | SideEffectKind::ReviewIsOvertaken)
+                && assumed.iter().any(|it| !it.is_exact() && *self.ledger.id_today(&it.dependency) == effect.id)
+        };
+        let cause = earlier.iter().find(is_its_cause)?;
+        Some(SideEffect { id: stack.id.clone(), pulls: history.undeployed_pulls(), ..cause.clone() })
     }
 
     fn side_effect(

@@ -111,8 +111,7 @@ impl<'a> Schedule<'a> {
         }
         self.note_if_blocking(outcome);
         let is_from_earlier_run = matches!(self.role(&stack.id), Role::LeftUndeployed | Role::PossibleBlocker);
-        outcome.carried =
-            is_from_earlier_run && !settled.attempted && !self.is_affected_by_a_deploy(stack, outcome.was);
+        outcome.carried = is_from_earlier_run && !settled.attempted && !self.is_affected_by_a_deploy(stack, outcome);
         self.order.end(&stack.id);
     }
 
@@ -173,10 +172,11 @@ impl<'a> Schedule<'a> {
         stack.settings.depends_on.iter().any(|id| self.deployed.contains(id))
     }
 
-    /// A stack that was stopped for a reason of its own stays as it was, unless it may get new outputs.
-    fn is_affected_by_a_deploy(&self, stack: &Stack, was: Option<State>) -> bool {
+    /// A stack that was stopped for a reason of its own, or is still blocked, stays as it was unless it may get new outputs.
+    fn is_affected_by_a_deploy(&self, stack: &Stack, outcome: &Outcome) -> bool {
+        let is_still_blocked = outcome.was == Some(State::Blocked) && outcome.result.state() == State::Blocked;
         let brings_outputs = |id: &StackId| self.deployed.contains(id) && !self.kept_outputs.contains(id);
-        match was.is_some_and(State::has_own_cause) {
+        match is_still_blocked || outcome.was.is_some_and(State::has_own_cause) {
             true => stack.reads_outputs != ReadsOutputs::No && stack.settings.depends_on.iter().any(brings_outputs),
             false => self.follows_a_deploy(stack),
         }

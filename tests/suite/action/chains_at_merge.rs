@@ -190,3 +190,14 @@ fn a_failed_queue_check_names_the_review_of_its_own_pull_request() {
         &format!("Its diff is not the one that #{own} showed. #{ahead} changed it too."),
     );
 }
+
+#[test]
+fn a_merge_names_every_review_that_it_ends_and_is_not_blamed_for_a_stack_that_stays_blocked() {
+    let entries = ["net", "mid, dependsOn: net, deploy: on-request", "app, dependsOn: [net, mid]"];
+    let world = deployed(&entries, &three());
+    world.merge(world.reviewed(&[net(2)])).run().ends(0, "app=blocked, mid=held, net=deployed");
+    let pull = world.reviewed(&[extra("net", "x")]);
+    assert_has(&world.said(pull, "review"), "`mid` will then need a deploy command");
+    assert_has(&world.said(pull, "review"), "`app` will then need a deploy command");
+    world.merge(pull).run().ends(0, "app=pending, mid=pending, net=deployed");
+}

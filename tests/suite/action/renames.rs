@@ -289,3 +289,11 @@ fn a_job_lets_go_of_a_stack_that_another_scope_takes_after_a_forced_push() {
     slow.run().ends(0, "app=superseded");
     assert_eq!(world.value("app"), 0);
 }
+
+#[test]
+fn the_first_run_of_a_scope_is_not_blamed_for_what_the_old_scope_has_left() {
+    let world = super::empty_stacks(&["app, requireApproval: true"]);
+    world.merge(world.reviewed(&[set("app", 1)])).run().ends(1, "app=unreviewed");
+    let merge = world.merge(world.propose(&[file("README.md", "")]));
+    super::scoped(&merge, "app").run().ends(0, "app=pending");
+}

@@ -153,6 +153,11 @@ impl StackHistory {
             || !self.unsaved.is_empty()
     }
 
+    /// Whether a run that had the change at this position has left the stack undeployed.
+    pub fn was_left_with(&self, position: Position) -> bool {
+        self.unresolved.is_some() && self.unresolved_at >= Some(position)
+    }
+
     /// Whether the stack is behind the code at this position, or might be.
     pub fn needs_preview_at(&self, position: Position) -> bool {
         self.is_behind_at(position) || self.recheck || self.is_in_doubt()

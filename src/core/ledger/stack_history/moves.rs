@@ -50,7 +50,7 @@ impl StackHistory {
         let mut copy = Self {
             settled: None,
             applied_at: None,
-            unresolved_at: None,
+            unresolved_at: self.unresolved.and(self.unresolved_at).map(|position| head.min(position + offset)),
             departure: None,
             gone_at: None,
             ..self.clone()
