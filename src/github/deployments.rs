@@ -14,14 +14,12 @@ use super::{
 };
 use crate::core::diff::DiffHash;
 use crate::core::ids::{CommitId, JobId, StackId};
-use crate::core::ledger::{Audit, LogRecord};
-use crate::core::past_deploys::{PastDeploy, PastEnding};
 use crate::core::stack::{Scope, Stack};
 use crate::core::text;
 use crate::log::random_token;
 
 const WRITE: &str = "deployments: write";
-const DEPLOY_TASK: &str = "sluiceway-deploy";
+pub(super) const DEPLOY_TASK: &str = "sluiceway-deploy";
 const DESCRIPTION_CHARACTERS: usize = 140;
 
 #[async_trait(?Send)]
@@ -70,7 +68,7 @@ struct WorkflowRun {
 
 #[derive(Deserialize)]
 pub(super) struct Status {
-    state: String,
+    pub state: String,
 }
 
 #[async_trait(?Send)]
@@ -122,35 +120,6 @@ impl Deployment {
 }
 
 impl Client {
-    /// The deploys of the runs that wrote version 1 of this log. Only their deployments tell of them.
-    pub async fn older_deploys(&self, scope: &Scope, log: &[LogRecord]) -> Result<Vec<PastDeploy>> {
-        let mut deploys = Vec::new();
-        for deployment in self.list_deployments(&format!("task={}", encoded(&scope.label(DEPLOY_TASK)))).await? {
-            let before = log.iter().rfind(|record| record.id.0 < deployment.id && record.commit == deployment.sha);
-            if before.and_then(LogRecord::older).is_none() {
-                continue;
-            }
-            let payload = deployment.payload();
-            let stack = StackId::deserialize(&payload["stackId"]).unwrap_or_default();
-            let ending = match self.list_statuses(deployment.id).await?.first().map(|status| status.state.as_str()) {
-                Some("success") => PastEnding::Deployed,
-                Some("failure") => PastEnding::Failed,
-                _ => PastEnding::Unknown,
-            };
-            deploys.push(PastDeploy {
-                time: deployment.created_at,
-                scope: scope.name.clone(),
-                stack_today: stack.clone(),
-                stack,
-                commit: deployment.sha,
-                job: None,
-                ending,
-                audit: Audit { hash: DiffHash::deserialize(&payload["hash"]).ok(), ..Audit::default() },
-            });
-        }
-        Ok(deploys)
-    }
-
     /// Lists all deployments that match the filter, newest first.
     pub(super) async fn list_deployments(&self, filter: &str) -> Result<Vec<Deployment>> {
         let call = self.call("read the log records of earlier runs", WRITE, &format!("deployments?{filter}"));
@@ -192,7 +161,7 @@ impl Client {
         self.transport.post(&self.call(task, WRITE, "deployments"), &request, find_created).await
     }
 
-    async fn list_statuses(&self, id: u64) -> Result<Vec<Status>> {
+    pub(super) async fn list_statuses(&self, id: u64) -> Result<Vec<Status>> {
         let call = self.call("read a deployment's status", WRITE, &format!("deployments/{id}/statuses"));
         Ok(self.transport.list(&call, 1).await?.value)
     }

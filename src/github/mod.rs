@@ -4,6 +4,7 @@ mod artifacts;
 mod client;
 mod comments;
 mod commits;
+mod compat;
 mod deployments;
 pub mod errors;
 mod event_log;
