@@ -31,6 +31,8 @@ pub async fn check(runner: &mut Runner) {
     }
     if is_production {
         tokio::time::sleep(Duration::from_secs(production::SECONDS_OF_HOLDS)).await;
+        let resume = Job::at_the_tip(&mut world.borrow_mut(), Kind::Resume);
+        resume.run(&world, &Cell::new(false)).await;
     }
     if world.borrow().has_marks() {
         truth::check_status(&world).await;

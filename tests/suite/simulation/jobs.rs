@@ -233,7 +233,8 @@ impl Job {
             world.offers.push(offer.clone());
             seen.offers.push(offer);
         }
-        for outcome in &result.outcomes {
+        // The refusal of a freeze or a thaw names its glob in the place of a stack.
+        for outcome in result.outcomes.iter().filter(|outcome| outcome.id != "**") {
             world.events.push(outcome.state().word());
             if matches!(self.kind, Kind::Push { .. }) && outcome.state().is_unresolved() && !outcome.carried {
                 world.refused.extend(&outcome.pulls);
