@@ -16,6 +16,7 @@ mod worlds;
 mod approvals;
 mod drift;
 mod held;
+mod history;
 mod reviews;
 mod runs;
 mod shards;
