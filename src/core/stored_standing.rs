@@ -57,16 +57,16 @@ pub fn of<'a>(stack: &'a Stack, scopes: &'a [ScopeLedger], now: Timestamp) -> St
         }
         None => StoredState::UpToDate,
     };
-    let if_ready = |id: &StackId| {
+    let ready_source = |id: &StackId| {
         let scope = scope_of(id, scopes).filter(|scope| !scope.changed_since.contains(id))?;
-        hold::if_ready(id, scope.ledger.history(id), Position::MAX)
+        hold::ready_source(id, scope.ledger.history(id), Position::MAX)
     };
     let hold = match state {
         StoredState::UpToDate => Hold::apart_from_promotion(stack, &scope.ledger.freezes, now),
         _ => Hold::of(
             stack,
             &scope.ledger.freezes,
-            &stack.settings.promote_from.iter().filter_map(if_ready).collect(),
+            &stack.settings.promote_from.iter().filter_map(ready_source).collect(),
             now,
         ),
     };

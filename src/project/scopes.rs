@@ -105,6 +105,6 @@ enum BadScope<'a> {
         ticked(.0, ", ")
     )]
     Circle(Vec<&'a str>),
-    #[error("The scope `{0}` has no stack. Its globs are over ids such as `infra/net:prod`.")]
+    #[error("The globs of the scope `{0}` match no stack. They are matched against ids such as `infra/net:prod`.")]
     Empty(&'a str),
 }

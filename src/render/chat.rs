@@ -77,7 +77,7 @@ fn stack_line(outcome: &Outcome) -> String {
     let state = if outcome.standing().was_turned_away() { "refused" } else { outcome.state().word() };
     let changed = outcome.preview().filter(|_| outcome.has_changes());
     let tally = changed.map(|preview| format!(" ({})", words::tally(preview.diff.counts()))).unwrap_or_default();
-    let overridden = outcome.overridden.as_ref().map(|it| format!(", by an override of {}", plain(&it.by)));
+    let overridden = outcome.overridden.as_ref().map(|it| format!(", guards overridden by {}", plain(&it.by)));
     format!("{}: {state}{tally}{}", plain(&outcome.id), overridden.unwrap_or_default())
 }
 

@@ -26,20 +26,23 @@ impl Markup {
                 self.name(&format!("/sluiceway thaw {}", freeze.glob))
             ),
             Hold::Unpromoted(source) => {
-                format!("promoted from {}, which no run has brought up to date with this commit yet", self.name(source))
+                format!(
+                    "waiting for {}, its `promoteFrom`, which is not yet up to date with this commit",
+                    self.name(source)
+                )
             }
             Hold::PlannedFreeze { reason, until } => {
                 format!(
-                    "in a freeze{}, and may deploy from {}",
+                    "in a freeze{}, and cannot deploy before {}",
                     self.reason(reason.as_deref().unwrap_or_default()),
                     time(until)
                 )
             }
             Hold::OutsideWindows { until } => {
-                format!("outside the `deployWindows`, and may deploy from {}", time(until))
+                format!("outside the `deployWindows`, and cannot deploy before {}", time(until))
             }
             Hold::Soak { source, until } => {
-                format!("waiting while {} soaks, and may deploy from {}", self.name(source), time(until))
+                format!("waiting while {} soaks, and cannot deploy before {}", self.name(source), time(until))
             }
         }
     }
@@ -48,14 +51,14 @@ impl Markup {
     pub fn on_hold(self, hold: &Hold, is_commanded: bool) -> String {
         let afterwards = match hold {
             _ if is_commanded => {
-                "No deploy command gets past that. Unless a valid review shows this diff, post the command again afterwards."
+                "A deploy command cannot bypass this hold. Post it again when the hold has ended, unless a valid review already shows this diff."
             }
-            Hold::Frozen(_) => "It keeps its review, and goes through the gate again with the thaw.",
+            Hold::Frozen(_) => "Its review stays valid, and the thaw retries the deploy.",
             Hold::Unpromoted(_) => "It keeps its review, and goes through the gate again afterwards.",
             Hold::Soak { .. } => {
-                "It keeps its review for the first merge or `mode: resume` job after that. The deploy command cuts the soak short."
+                "Its review stays valid. The first merge or `mode: resume` job after that time retries the deploy. The deploy command cuts the soak short."
             }
-            _ => "It keeps its review for the first merge or `mode: resume` job after that.",
+            _ => "Its review stays valid. The first merge or `mode: resume` job after that time retries the deploy.",
         };
         format!("It is {}. {afterwards}", self.hold(hold))
     }

@@ -37,7 +37,7 @@ impl<'a> Holds<'a> {
     }
 
     /// Call this before [`Self::of`] for a stack that is promoted.
-    pub async fn read_for(&self, ids: &[StackId]) {
+    pub async fn read_scopes_of(&self, ids: &[StackId]) {
         if ids.iter().any(|id| !self.branch_run.run.scope.holds(id)) {
             let read = async || self.read().await.map_err(|fault| self.fault.replace(Some(fault))).unwrap_or_default();
             self.other_scopes.get_or_init(read).await;
@@ -47,13 +47,13 @@ impl<'a> Holds<'a> {
     pub fn of(&self, stack: &Stack, ledger: &Ledger, position: Position) -> Option<Hold> {
         let (run, sources) = (self.branch_run.run, stack.settings.promote_from.iter());
         let now = (run.clock)();
-        let if_ready = |id: &StackId| match run.scope.holds(id) {
-            true => hold::if_ready(id, ledger.history(id), position),
-            false => hold::if_ready(id, self.history_elsewhere(id)?, Position::MAX),
+        let ready_source = |id: &StackId| match run.scope.holds(id) {
+            true => hold::ready_source(id, ledger.history(id), position),
+            false => hold::ready_source(id, self.history_elsewhere(id)?, Position::MAX),
         };
         // In a dry run no source has deployed, so we act as if it just had.
         let ready: ReadySources =
-            sources.filter_map(|id| if_ready(id).or(run.dry_run.then(|| (id.clone(), Some(now))))).collect();
+            sources.filter_map(|id| ready_source(id).or(run.dry_run.then(|| (id.clone(), Some(now))))).collect();
         Hold::of(stack, &ledger.freezes, &ready, now)
     }
 
@@ -63,8 +63,7 @@ impl<'a> Holds<'a> {
         (!scope.changed_since.contains(id)).then(|| scope.ledger.history(id))
     }
 
-    /// The stacks that may be able to deploy by now: their holds have passed, or their dependencies in other scopes,
-    /// which may have had holds, have deployed.
+    /// The stacks that are worth another try: their hold has ended, or a dependency in another scope has since deployed.
     pub async fn due(&self, ledger: &Ledger, position: Position) -> Vec<&'a Stack> {
         let (run, mut due) = (self.branch_run.run, Vec::new());
         for stack in run.stacks() {
@@ -74,7 +73,7 @@ impl<'a> Holds<'a> {
             if !has_waited || Hold::apart_from_promotion(stack, &ledger.freezes, (run.clock)()).is_some() {
                 continue;
             }
-            self.read_for(&stack.settings.promote_from).await;
+            self.read_scopes_of(&stack.settings.promote_from).await;
             if self.of(stack, ledger, position).is_none()
                 && (history.is_on_hold || self.is_unblocked(stack, ledger).await)
             {
@@ -89,7 +88,7 @@ impl<'a> Holds<'a> {
         let run = self.branch_run.run;
         let dependencies = run.catalog().graph.dependencies(&stack.id).into_iter().cloned();
         let (own, foreign): (Vec<StackId>, Vec<_>) = dependencies.partition(|id| run.scope.holds(id));
-        self.read_for(&foreign).await;
+        self.read_scopes_of(&foreign).await;
         let is_done = |history: &StackHistory| !history.blocks_at(Position::MAX);
         let is_news =
             |id| self.history_elsewhere(id).is_some_and(|it| it.outward_revision() != ledger.foreign_revision(id));
@@ -102,7 +101,7 @@ impl<'a> Holds<'a> {
     pub async fn add_to(&self, outcomes: &mut [Outcome], ledger: &Ledger) {
         for outcome in outcomes.iter_mut().filter(|outcome| outcome.result.state().is_unresolved()) {
             let Some(stack) = self.branch_run.run.catalog().get(&outcome.id) else { continue };
-            self.read_for(&stack.settings.promote_from).await;
+            self.read_scopes_of(&stack.settings.promote_from).await;
             outcome.outlook.hold = self.of(stack, ledger, Position::MAX);
         }
     }

@@ -185,7 +185,7 @@ impl<'a> StackRun<'a> {
         let Context { holds, journal, at, .. } = self.context;
         let mut facts = self.facts_from_ledger(authority);
         if let Some(holds) = holds {
-            holds.read_for(&self.stack.settings.promote_from).await;
+            holds.read_scopes_of(&self.stack.settings.promote_from).await;
             facts.hold = holds.of(self.stack, &journal.ledger(), at.position);
         }
         match self.context.trigger {

@@ -1,7 +1,8 @@
 //! `mode: triage`: a job without credentials finds out whether the deploy job has anything to do.
 //!
 //! GitHub asks an environment's reviewers before a job starts, so a deploy job cannot find that out by itself.
-//! If no tool is needed, the triage takes the deploy path to its end with no stack. Otherwise it stores nothing.
+//! If no tool is needed, the triage finishes the deploy run itself, with no stack selected. Otherwise it leaves all
+//! writes to the deploy job.
 
 use super::{
     load::{Halt, Loaded},

@@ -20,7 +20,7 @@ pub enum Refusal {
     #[error("No stack has this id.{suggestion}")]
     UnknownStack { suggestion: String },
     #[error(
-        "The stack has been renamed to `{0}`. Post the command with the new id. If your command has a hash, that hash includes the old id, so the answer will then give you a new command."
+        "The stack has been renamed to `{0}`. Post the command with the new id. The old hash will no longer match, so the answer will give you a new command to post."
     )]
     Renamed(StackId),
     #[error(
@@ -46,7 +46,7 @@ pub enum Refusal {
     NoBreakGlass(People),
     #[error("This job is a re-run, and an override counts only once. Post the command again.")]
     RepeatedOverride,
-    #[error("This is no stack's id or directory, and as a glob it matches no stack.{suggestion}")]
+    #[error("No stack matches this id, directory or glob.{suggestion}")]
     MatchesNothing { suggestion: String },
     #[error("Sluiceway cannot tell whether you may give this command. {0}")]
     TeamUnread(String),

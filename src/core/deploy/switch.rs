@@ -25,7 +25,7 @@ impl<'a> Selector<'a, '_> {
     pub fn admit_switch(&self, person: &str, switch: &Switch, comment: u64) -> Admitted<'a> {
         let mut admitted = Admitted::default();
         for glob in &switch.globs {
-            let (selected, events) = (selected_by(self.catalog, glob), admitted.events.len());
+            let (selected, events_before) = (selected_by(self.catalog, glob), admitted.events.len());
             let ours = Vec::from_iter(selected.iter().copied().filter(|stack| self.scope.holds(&stack.id)));
             match switch.direction {
                 Direction::Freeze if ours.is_empty() => {}
@@ -36,7 +36,7 @@ impl<'a> Selector<'a, '_> {
                 Direction::Thaw => (self.ledger.freezes.all().iter().filter(|freeze| freeze.comment < comment))
                     .for_each(|freeze| self.thaw(person, freeze, glob, &ours, &mut admitted)),
             }
-            if selected.is_empty() && admitted.events.len() == events {
+            if selected.is_empty() && admitted.events.len() == events_before {
                 let refusal = Refusal::MatchesNothing { suggestion: did_you_mean(glob, self.catalog.ids()) };
                 admitted.refused.push(Outcome::previewed(glob, Err(refusal.into())));
             }
@@ -44,7 +44,7 @@ impl<'a> Selector<'a, '_> {
         admitted
     }
 
-    /// A thaw with the freeze's own glob also means the stacks that the freeze has followed to other ids.
+    /// A thaw with the freeze's own glob also frees the frozen stacks that have been renamed since.
     fn thaw(&self, person: &str, freeze: &Freeze, glob: &StackId, selected: &[&Stack], admitted: &mut Admitted<'a>) {
         let (covers, is_same_glob) = (freeze.coverage(), freeze.glob == glob.as_str());
         let selected = BTreeSet::from_iter(selected.iter().map(|stack| &stack.id));

@@ -12,7 +12,7 @@ use crate::core::state::State;
 /// The sources of promotions that are up to date, each with the time at which its soak began, if it has one.
 pub type ReadySources = BTreeMap<StackId, Option<Timestamp>>;
 
-/// Each time is the first at which nothing in the stack's config stops it any more.
+/// `until` is the earliest time at which nothing in the stack's config stops it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Hold {
     /// A person has frozen the stack with a command.
@@ -68,7 +68,7 @@ impl Hold {
     }
 }
 
-/// The entry of [`ReadySources`] for a source with this history, unless a change, a step or a doubt is left of it.
-pub fn if_ready(id: &StackId, history: &StackHistory, position: Position) -> Option<(StackId, Option<Timestamp>)> {
+/// Gives `None` if the source has an undeployed change, an unfinished step or a state in doubt.
+pub fn ready_source(id: &StackId, history: &StackHistory, position: Position) -> Option<(StackId, Option<Timestamp>)> {
     (!history.needs_preview_at(position)).then(|| (id.clone(), history.soaking_since))
 }

@@ -39,7 +39,7 @@ fn a_closed_window_holds_the_stack_until_it_opens() {
     let world = empty_stacks(&[&format!("app, deployWindows: [{{days: {:?}, from: '09:00'}}]", day.weekday())]);
     let pull = world.reviewed(&[set("app", 1)]);
     world.merge(pull).run().ends(0, "app=held");
-    assert_has(&world.said(pull, "report"), &format!("may deploy from {day} 09:00 (UTC)"));
+    assert_has(&world.said(pull, "report"), &format!("cannot deploy before {day} 09:00 (UTC)"));
     assert!(world.value("app").is_null());
 }
 

@@ -24,7 +24,7 @@ fn a_soak_holds_the_stack_until_a_command_cuts_it_short() {
     let world = empty_stacks(&["dev", "prod, promoteFrom: dev, soak: 2h"]);
     let pull = world.reviewed(&[set("dev", 1), set("prod", 1)]);
     world.merge(pull).run().ends(0, "dev=deployed, prod=held");
-    assert_has(&world.said(pull, "report"), "waiting while `dev` soaks, and may deploy from ");
+    assert_has(&world.said(pull, "report"), "waiting while `dev` soaks, and cannot deploy before ");
     resume(&world).run().ends(0, "");
     world.confirm(pull).run().ends(0, "prod=deployed");
 }
