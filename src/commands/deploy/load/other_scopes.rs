@@ -83,6 +83,11 @@ fn note_deploys_of(run: &Run<'_>, journal: &Journal<'_>, id: &StackId, history: 
     let revision = history.outward_revision();
     let seen = Some(journal.ledger().foreign_revision(id)).filter(|seen| *seen <= revision).unwrap_or_default();
     note_revision(run, journal, revision, &history.deploys_since(seen, id, position));
+    // An apply that has not reported may have changed the outputs since we last looked, without a new revision.
+    // An earlier run began that apply, so we record it at a position before our own.
+    if seen == revision && history.unreported_apply().is_some() {
+        journal.tell_dependents(run, [history.deploys_since(seen, id, position - 1)]);
+    }
 }
 
 /// A new revision means that the dependency may have deployed since we last read its history.
