@@ -25,6 +25,13 @@ pub struct Holds<'a> {
     pub fault: RefCell<Option<RunFault>>,
 }
 
+/// A schedule retries nothing, because a preview that keeps failing would then turn a run red every time.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Retry {
+    Nothing,
+    FailedPreviews,
+}
+
 struct OtherScope {
     ledger: Ledger,
     /// The stacks that the commits after its head claim, up to our commit.
@@ -64,19 +71,19 @@ impl<'a> Holds<'a> {
     }
 
     /// The stacks that are worth another try: their hold has ended, or a dependency in another scope has since deployed.
-    pub async fn due(&self, ledger: &Ledger, position: Position) -> Vec<&'a Stack> {
+    pub async fn due(&self, ledger: &Ledger, position: Position, retry: Retry) -> Vec<&'a Stack> {
         let (run, mut due) = (self.branch_run.run, Vec::new());
         for stack in run.stacks() {
             let history = ledger.history(&stack.id);
-            let has_waited = history.is_on_hold || matches!(history.unresolved, Some(State::Blocked | State::Waiting));
+            let has_failed_before_apply = history.unresolved == Some(State::Failed) && !history.failed_apply;
+            let is_ready = history.is_on_hold || (has_failed_before_apply && retry == Retry::FailedPreviews);
+            let has_waited = is_ready || matches!(history.unresolved, Some(State::Blocked | State::Waiting));
             // We look at the calendar first, because that takes no request.
             if !has_waited || Hold::apart_from_promotion(stack, &ledger.freezes, (run.clock)()).is_some() {
                 continue;
             }
             self.read_scopes_of(&stack.settings.promote_from).await;
-            if self.of(stack, ledger, position).is_none()
-                && (history.is_on_hold || self.is_unblocked(stack, ledger).await)
-            {
+            if self.of(stack, ledger, position).is_none() && (is_ready || self.is_unblocked(stack, ledger).await) {
                 due.push(stack);
             }
         }

@@ -1,12 +1,12 @@
 //! The second stage: sorts a request's commands, and selects the stacks that the run works on.
 
 use super::{
-    holds::Holds,
+    holds::{Holds, Retry},
     listing::read_ledger,
     load::Loaded,
-    request::{Attempt, Request},
+    request::{Attempt, Request, Trigger},
 };
-use crate::commands::{BranchRun, fault::RunFault};
+use crate::commands::fault::RunFault;
 use crate::core::deploy::{Admitted, Refusal, Selection};
 use crate::core::ledger::{Ledger, Position};
 use crate::core::outcome::Outcome;
@@ -17,10 +17,9 @@ use crate::render::usage::Idle;
 pub async fn why_idle(request: Request<'_>) -> Result<Option<Idle>, RunFault> {
     Ok(match request {
         Request::Push(..) => None,
-        Request::Resume(branch_run, _) => due(branch_run, &read_ledger(branch_run).await?, Position::MAX)
-            .await?
-            .is_empty()
-            .then_some(Idle::NothingDue),
+        Request::Resume(branch_run, _) => {
+            due(request, &read_ledger(branch_run).await?, Position::MAX).await?.is_empty().then_some(Idle::NothingDue)
+        }
         _ => (request.typed_names().is_empty() && request.awaited_elsewhere().is_empty()).then_some(Idle::OtherScope),
     })
 }
@@ -45,9 +44,9 @@ pub async fn select<'a>(
 ) -> Result<Selection<'a>, RunFault> {
     let run = request.run();
     let mut due_now = Vec::new();
-    if let Request::Resume(branch_run, _) | Request::Switch(branch_run, ..) = request {
+    if let Request::Resume(..) | Request::Switch(..) = request {
         let ledger = loaded.journal.ledger().clone();
-        due_now = due(branch_run, &ledger, loaded.at.position).await?;
+        due_now = due(request, &ledger, loaded.at.position).await?;
     }
     Ok(loaded.select(run, |selector| match request {
         Request::Push(..) => selector.for_push(),
@@ -66,12 +65,10 @@ pub async fn select<'a>(
     }))
 }
 
-pub async fn due<'a>(
-    branch_run: BranchRun<'a>,
-    ledger: &Ledger,
-    position: Position,
-) -> Result<Vec<&'a Stack>, RunFault> {
+pub async fn due<'a>(request: Request<'a>, ledger: &Ledger, position: Position) -> Result<Vec<&'a Stack>, RunFault> {
+    let Some(Trigger { branch_run, job, push }) = request.trigger() else { return Ok(Vec::new()) };
+    let retry = if push.is_some() || job.attempt == Attempt::Repeated { Retry::FailedPreviews } else { Retry::Nothing };
     let holds = Holds::new(branch_run);
-    let due = holds.due(ledger, position).await;
+    let due = holds.due(ledger, position, retry).await;
     holds.fault.take().map_or(Ok(due), Err)
 }

@@ -37,11 +37,6 @@ pub async fn is_work(request: Request<'_>, loaded: &Loaded<'_>, selection: &Sele
         Role::LeftUndeployed => ledger.history(id).unresolved.is_none(),
         Role::PossibleBlocker | Role::Dependent => false,
     };
-    match request.trigger() {
-        _ if selection.iter().any(|(id, (_, role))| is_new(*role, id)) => Ok(true),
-        Some(trigger) if trigger.push.is_some() => {
-            Ok(!selection::due(trigger.branch_run, &ledger, loaded.at.position).await?.is_empty())
-        }
-        _ => Ok(false),
-    }
+    Ok(selection.iter().any(|(id, (_, role))| is_new(*role, id))
+        || (request.push().is_some() && !selection::due(request, &ledger, loaded.at.position).await?.is_empty()))
 }

@@ -1,9 +1,13 @@
 //! Scopes in the config, the workflow for them, and the triage that keeps an idle scope from asking for approval.
 
-use super::{assert_has, file, holds::resume, only_reads, set, terminal::type_in};
+use super::{
+    assert_has, empty_stacks, file, holds::resume, only_reads, output, reading, reviewed_in, scoped, set,
+    terminal::type_in,
+};
 use crate::support::{
     job::Job,
-    world::{World, module},
+    tools::write,
+    world::{World, module, pause},
 };
 
 const CONFIG: &str = "\
@@ -102,4 +106,37 @@ fn init_writes_the_workflow_that_check_misses() {
     assert_eq!(jobs["deploy-prod"]["environment"], "production");
     assert!(jobs["triage-prod"]["environment"].is_null() && jobs["deploy-dev"]["needs"].is_null());
     assert_ne!(jobs["deploy-prod"]["concurrency"], jobs["deploy-dev"]["concurrency"]);
+}
+
+#[test]
+fn a_preview_that_fails_in_a_resume_is_tried_again_by_a_rerun_or_a_merge() {
+    let world = with_config(&CONFIG.replace("2h", "1s"));
+    let merge = world.merge(reviewed(&world, &[set("dev/app", 1), set("prod/app", 1)]));
+    in_scope(&merge, "prod").run().ends(0, "prod/app=blocked");
+    in_scope(&merge, "dev").run().ends(0, "dev/app=deployed");
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    let job = in_scope(&resume(&world), "prod");
+    job.clone().env("TF_CLI_ARGS_plan", "-outage").run().ends(1, "prod/app=failed");
+
+    assert!(!has_work(&world.on("schedule")));
+    assert!(has_work(&world.merge(reviewed(&world, &[file("README.md", "")]))));
+    job.rerun().ends(0, "prod/app=deployed");
+}
+
+#[test]
+fn a_reader_in_another_scope_is_previewed_again_after_an_apply_that_never_reported() {
+    let world = empty_stacks(&["net", "app, dependsOn: net"]);
+    world.push(&[[output("net", 1)].as_slice(), &reading("app", "net")].concat());
+    ["net", "app"].iter().for_each(|dir| world.apply(dir));
+    let merge = world.merge(reviewed_in(&world, &["net"], &[output("net", 2)]));
+    let die_after_apply = format!("{}; \"$real\" \"$@\"; kill -9 $PPID; exit", pause("apply"));
+    world.wrap("tofu", &format!("if [ $1 = apply ]; then {die_after_apply}; fi\nexec \"$real\" \"$@\""));
+    let mut dying = scoped(&merge, "net").start();
+    dying.until("apply.waits");
+    scoped(&merge, "app").run().ends(0, "app=in-sync");
+    write(&world.path("state/apply.go"), "");
+    assert_eq!(dying.finish().status, None);
+
+    let later = world.merge(world.propose(&[file("README.md", "")]));
+    scoped(&later, "app").run().ends(0, "app=pending");
 }
