@@ -60,17 +60,25 @@ impl Chat<'_> {
             RunKind::Deploy => {
                 outcome.fails_run()
                     || outcome.overridden.is_some()
-                    || (outcome.is_left_undeployed() && !only_waits(outcome))
+                    || (outcome.is_left_undeployed() && !self.only_waits(outcome))
             }
             RunKind::Drift => outcome.state().is_unresolved(),
             RunKind::Preview | RunKind::Check => outcome.fails_run(),
         }
     }
-}
 
-/// The stack deploys by its review once a time has come, or once another stack has deployed.
-fn only_waits(outcome: &Outcome) -> bool {
-    matches!(&outcome.result, StackResult::Stopped(_, Cause::OnHold { hold, is_commanded: false }) if !matches!(hold, Hold::Frozen(_)))
+    /// The stack deploys by its review once a time has come, or once another stack has deployed.
+    fn only_waits(&self, outcome: &Outcome) -> bool {
+        match &outcome.result {
+            StackResult::Stopped(_, Cause::OnHold { hold, is_commanded }) => {
+                !is_commanded && !matches!(hold, Hold::Frozen(_))
+            }
+            StackResult::Stopped(_, Cause::Blocked(by)) if !by.is_dependent => {
+                self.outcomes.iter().any(|blocker| blocker.id == by.id && self.only_waits(blocker))
+            }
+            _ => false,
+        }
+    }
 }
 
 fn stack_line(outcome: &Outcome) -> String {

@@ -27,7 +27,7 @@ impl Markup {
             ),
             Hold::Unpromoted(source) => {
                 format!(
-                    "waiting for {}, its `promoteFrom`, which is not yet up to date with this commit",
+                    "waiting for {}, its `promoteFrom`, which has yet to deploy this commit and pass its `afterDeploy` steps",
                     self.name(source)
                 )
             }
@@ -51,7 +51,7 @@ impl Markup {
     pub fn on_hold(self, hold: &Hold, is_commanded: bool) -> String {
         let afterwards = match hold {
             _ if is_commanded => {
-                "A deploy command cannot bypass this hold. Post it again when the hold has ended, unless a valid review already shows this diff."
+                "A deploy command cannot bypass this hold. When the hold has ended, post the command again if the stack has not deployed by then."
             }
             Hold::Frozen(_) => "Its review stays valid, and the thaw retries the deploy.",
             Hold::Unpromoted(_) => "It keeps its review, and goes through the gate again afterwards.",

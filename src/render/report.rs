@@ -105,12 +105,12 @@ impl Report<'_> {
         self.add_blocks(page);
         for outcome in &self.outcomes {
             let is_unchecked = kind == RunKind::Drift && matches!(outcome.result, StackResult::Failed { .. });
+            let differs =
+                if outcome.is_unused_replace { "The replace is forced." } else { "It differs from the code." };
             let (title, why) = drift_words(outcome).unwrap_or_else(|| {
                 (
                     if is_unchecked { UNCHECKED.to_owned() } else { verdict(outcome, outcome.standing().overview) },
-                    MARKUP
-                        .why(outcome)
-                        .unwrap_or_else(|| "It differs from the code.".to_owned() + &MARKUP.further_hold(outcome)),
+                    MARKUP.why(outcome).unwrap_or_else(|| differs.to_owned() + &MARKUP.further_hold(outcome)),
                 )
             });
             self.add_stack(page, outcome, &title, &why, self.outcomes.len());

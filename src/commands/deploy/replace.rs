@@ -10,6 +10,7 @@ use super::{
 use crate::commands::{BranchRun, preview};
 use crate::core::deploy::{Refusal, settle};
 use crate::core::diff::Refresh;
+use crate::core::gate::outlook::Outlook;
 use crate::core::ids::StackId;
 use crate::core::ledger::{Replacement, RunPhase, StackEvent};
 use crate::core::outcome::{Outcome, StackResult};
@@ -44,7 +45,14 @@ pub async fn offer(
         loaded.journal.record([StackEvent::ReplaceOffered(replacement).of(&stack.id)]);
         loaded.journal.write(RunPhase::Finished, loaded.at.position).await?;
     }
-    let (mut outcome, ledger) = (Outcome::new(&stack.id, result), loaded.journal.ledger().clone());
+    let (guards, ledger) = (loaded.select(run, |selector| selector.guards(stack)), loaded.journal.ledger().clone());
+    let outlook = Outlook {
+        authors: Vec::from_iter(guards.require_approval.then(|| person.to_owned())),
+        approvers: guards.approvers,
+        break_glass: guards.break_glass,
+        ..Outlook::default()
+    };
+    let mut outcome = Outcome { outlook, is_unused_replace: true, ..Outcome::new(&stack.id, result) };
     Holds::new(branch_run).add_to(std::slice::from_mut(&mut outcome), &ledger).await;
     Ok(outcome)
 }

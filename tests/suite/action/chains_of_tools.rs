@@ -186,7 +186,8 @@ fn planned_outputs_beat_the_mocks_of_a_terragrunt_unit() {
         }
         let pull = world.propose(&[file("live/net/main.tf", NET.replace("output \"id\"", "output \"vpc_id\""))]);
         world.on_pull(pull).run().ends(1, "live/app=failed, live/net=in-sync");
-        assert_has(&world.said(pull, "review"), "`live/app/terragrunt.hcl:10`. `live/net` will no longer output `id`");
+        assert_has(&world.said(pull, "review"), "at `live/app/terragrunt.hcl:10`");
+        assert_has(&world.said(pull, "review"), "`live/net` will no longer output `id`");
     }
 }
 

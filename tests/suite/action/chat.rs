@@ -17,3 +17,10 @@ fn the_message_names_stacks_and_links_and_nothing_that_a_chat_would_act_on() {
     let later = unrelated_merge(&world).outputs;
     assert_eq!([&later["needs-attention"], &later["message"]], ["false", ""]);
 }
+
+#[test]
+fn a_chain_that_only_waits_for_a_soak_needs_nobody() {
+    let world = empty_stacks(&["dev", "net, promoteFrom: dev, soak: 2h", "app, dependsOn: net"]);
+    let merge = world.merge(world.reviewed(&[set("dev", 1), set("net", 1), set("app", 1)]));
+    assert_eq!(merge.run().ends(0, "app=blocked, dev=deployed, net=held").outputs["needs-attention"], "false");
+}

@@ -170,7 +170,7 @@ fn a_review_says_that_its_deploy_ends_the_review_of_a_held_reader() {
         &world.said(pull, "review"),
         "`app` has undeployed changes from #1. Their review relies on the present outputs of `net`",
     );
-    world.merge(pull).run().ends(1, "app=moved, net=deployed");
+    world.merge(pull).run().ends(0, "app=pending, net=deployed");
 }
 
 #[test]

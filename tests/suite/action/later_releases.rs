@@ -33,7 +33,7 @@ fn remove(world: &World, id: u64) {
 #[test]
 fn a_record_that_only_a_later_release_understands_stops_the_run_and_voids_no_review() {
     let later_event =
-        json!({"version": 2, "branch": "main", "mark": "finished", "position": 1, "events": [{"frozen": {}}]});
+        json!({"version": 2, "branch": "main", "mark": "finished", "position": 1, "events": [{"escorted": {}}]});
     for payload in [later_version(), later_event] {
         let world = empty_stacks(&["held, deploy: on-request", "app, dependsOn: held", "other"]);
         let pull = world.reviewed(&[set("held", 1), set("app", 1)]);
@@ -97,7 +97,7 @@ fn fields_of_a_later_release_are_passed_over_and_reach_the_next_snapshot() {
     world.merge(pull).run().ends(0, "held=held");
     let mut state = world.github.state();
     let first = &mut state.deployments[0].payload;
-    first["snapshot"]["ledger"]["freezes"] = json!(["holidays"]);
+    first["snapshot"]["ledger"]["embargoes"] = json!(["holidays"]);
     first["events"][0]["landed"]["owed"]["held"][0]["consents"] = json!(["bob"]);
     drop(state);
     let nothing = json!({"version": 2, "branch": "main", "mark": "started", "position": 0, "events": [], "host": "x"});
@@ -107,7 +107,7 @@ fn fields_of_a_later_release_are_passed_over_and_reach_the_next_snapshot() {
     let newest = world.marks().into_iter().rfind(|mark| mark["snapshot"].is_object()).unwrap();
     let ledger = &newest["snapshot"]["ledger"];
     assert_eq!(
-        json!([ledger["freezes"], ledger["accounts"]["held"]["owed"][0]["consents"]]),
+        json!([ledger["embargoes"], ledger["accounts"]["held"]["owed"][0]["consents"]]),
         json!([["holidays"], ["bob"]])
     );
 }

@@ -20,6 +20,7 @@ fn the_command_replaces_the_object_once_and_needs_a_second_person() {
     world.say(pull, "author", "/sluiceway replace terraform_data.typo in app").run().expect(1);
     assert_has(&world.said(pull, "answer"), "replaces no object at this address");
     world.say(pull, "author", "/sluiceway replace `terraform_data.a` in app").run().expect(0);
+    assert_has(&world.said(pull, "answer"), "with write access other than `author` posts");
     let command = lines_to_copy(&world.said(pull, "answer"));
     world.say(pull, "author", &command).run().fails_with("app", "refused");
     assert_eq!(id_of(&world), first);
