@@ -76,7 +76,10 @@ fn the_comment_shows_destroys_first_then_counts_then_each_diff() {
             "result-file": ".sluiceway/result.json", "has-changes": "true", "has-destroys": "true",
             "comment-url": "https://github.example/acme/infra/pull/1#issuecomment-5000000001",
             "stacks": r#"{"app":"pending","db":"pending","idle":"in-sync"}"#, "stack-outputs": "{}", "shards": "[]",
-            "unsaved-state": "",
+            "unsaved-state": "", "has-work": "false", "needs-attention": "false",
+            "message": "Sluiceway: the preview has ended\napp: pending (1 update)\ndb: pending (1 replace, 2 tracking only)\n\
+                Details: https://github.example/acme/infra/pull/1#issuecomment-5000000001\n\
+                Run: https://github.example/acme/infra/actions/runs/1",
         })
     );
     assert_eq!((&ran.result["version"], &ran.result["mode"]), (&json!(1), &json!("preview")));
