@@ -25,11 +25,24 @@ pub struct Holds<'a> {
     pub fault: RefCell<Option<RunFault>>,
 }
 
-/// A schedule retries nothing, because a preview that keeps failing would then turn a run red every time.
+/// Which stacks get another try, although no hold has stopped them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Retry {
+    /// A schedule retries nothing, because a fault that lasts would then turn a run red every time.
     Nothing,
     FailedPreviews,
+    /// A person runs the job again, and may have mended a token or added an approval.
+    FailedPreviewsAndUnreviewed,
+}
+
+impl Retry {
+    fn covers(self, history: &StackHistory) -> bool {
+        match history.unresolved {
+            Some(State::Failed) => self != Self::Nothing && !history.failed_apply,
+            Some(State::Unreviewed) => self == Self::FailedPreviewsAndUnreviewed,
+            _ => false,
+        }
+    }
 }
 
 struct OtherScope {
@@ -75,8 +88,7 @@ impl<'a> Holds<'a> {
         let (run, mut due) = (self.branch_run.run, Vec::new());
         for stack in run.stacks() {
             let history = ledger.history(&stack.id);
-            let has_failed_before_apply = history.unresolved == Some(State::Failed) && !history.failed_apply;
-            let is_ready = history.is_on_hold || (has_failed_before_apply && retry == Retry::FailedPreviews);
+            let is_ready = history.is_on_hold || retry.covers(history);
             let has_waited = is_ready || matches!(history.unresolved, Some(State::Blocked | State::Waiting));
             // We look at the calendar first, because that takes no request.
             if !has_waited || Hold::apart_from_promotion(stack, &ledger.freezes, (run.clock)()).is_some() {

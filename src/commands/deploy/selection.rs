@@ -32,7 +32,7 @@ pub fn admit<'a>(request: Request<'a>, loaded: &Loaded<'_>) -> Admitted<'a> {
                 request.typed_names().into_iter().map(|glob| Outcome::previewed(glob, Err(Refusal::DryRun.into())));
             Admitted { refused: refused.collect(), ..Admitted::default() }
         }
-        Request::Switch(_, _, comment, switch) => selector.admit_switch(&comment.by, switch, comment.id),
+        Request::Switch(_, _, comment, switch) => selector.admit_switch(&comment.by, switch, comment.id, is_rerun),
         _ => selector.admit_all(request.person(), &request.commands(), is_rerun),
     })
 }
@@ -67,7 +67,11 @@ pub async fn select<'a>(
 
 pub async fn due<'a>(request: Request<'a>, ledger: &Ledger, position: Position) -> Result<Vec<&'a Stack>, RunFault> {
     let Some(Trigger { branch_run, job, push }) = request.trigger() else { return Ok(Vec::new()) };
-    let retry = if push.is_some() || job.attempt == Attempt::Repeated { Retry::FailedPreviews } else { Retry::Nothing };
+    let retry = match (job.attempt, push) {
+        (Attempt::Repeated, _) => Retry::FailedPreviewsAndUnreviewed,
+        (Attempt::First, Some(_)) => Retry::FailedPreviews,
+        (Attempt::First, None) => Retry::Nothing,
+    };
     let holds = Holds::new(branch_run);
     let due = holds.due(ledger, position, retry).await;
     holds.fault.take().map_or(Ok(due), Err)

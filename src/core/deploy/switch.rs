@@ -22,7 +22,7 @@ pub fn selected_by<'a>(catalog: &'a Catalog, glob: &StackId) -> Vec<&'a Stack> {
 
 impl<'a> Selector<'a, '_> {
     /// `comment` is the id of the comment that has the command.
-    pub fn admit_switch(&self, person: &str, switch: &Switch, comment: u64) -> Admitted<'a> {
+    pub fn admit_switch(&self, person: &str, switch: &Switch, comment: u64, is_rerun: bool) -> Admitted<'a> {
         let mut admitted = Admitted::default();
         for glob in &switch.globs {
             let (selected, events_before) = (selected_by(self.catalog, glob), admitted.events.len());
@@ -32,9 +32,11 @@ impl<'a> Selector<'a, '_> {
                 Direction::Freeze => {
                     admitted.events.push(Event::Frozen(Freeze::new(glob, person, &switch.reason, comment)))
                 }
-                // A thaw whose job runs late, or runs again, must not lift a freeze that was posted after it.
-                Direction::Thaw => (self.ledger.freezes.all().iter().filter(|freeze| freeze.comment < comment))
-                    .for_each(|freeze| self.thaw(person, freeze, glob, &ours, &mut admitted)),
+                Direction::Thaw => {
+                    for freeze in self.freezes_meant_by(glob, comment, is_rerun) {
+                        self.thaw(person, freeze, glob, &ours, &mut admitted);
+                    }
+                }
             }
             if selected.is_empty() && admitted.events.len() == events_before {
                 let refusal = Refusal::MatchesNothing { suggestion: did_you_mean(glob, self.catalog.ids()) };
@@ -42,6 +44,15 @@ impl<'a> Selector<'a, '_> {
             }
         }
         admitted
+    }
+
+    /// If a freeze has the thaw's very glob, the thaw leaves all others alone, because they have reasons of their own.
+    /// In a re-run, the first attempt may have lifted that freeze already.
+    fn freezes_meant_by(&self, glob: &StackId, comment: u64, is_rerun: bool) -> Vec<&Freeze> {
+        // A thaw whose job runs late, or runs again, must not lift a freeze that was posted after it.
+        let earlier = self.ledger.freezes.all().iter().filter(|freeze| freeze.comment < comment);
+        let (same_glob, others): (Vec<_>, _) = earlier.partition(|freeze| freeze.glob == glob.as_str());
+        if same_glob.is_empty() && !is_rerun { others } else { same_glob }
     }
 
     /// A thaw with the freeze's own glob also frees the frozen stacks that have been renamed since.

@@ -92,3 +92,31 @@ fn an_override_passes_over_approval_and_freeze_but_never_over_the_hash() {
     let dashboard = world.github.state().issues.values().next().unwrap().body.clone();
     assert_has(&dashboard, "override");
 }
+
+#[test]
+fn a_thaw_leaves_the_overlapping_freeze_of_a_colleague_alone() {
+    let world = empty_stacks(&["prod/app", "prod/db"]);
+    let pull = world.reviewed(&[set("prod/app", 1), set("prod/db", 1)]);
+    world.say(pull, "author", "/sluiceway freeze prod/db\nMigration").run().expect(0);
+    world.say(pull, "maintainer", "/sluiceway freeze prod/**\nIncident").run().expect(0);
+    world.merge(pull).run().ends(0, "prod/app=held, prod/db=held");
+    let thaw = world.say(pull, "maintainer", "/sluiceway thaw prod/**");
+    thaw.run().ends(0, "prod/app=deployed");
+    assert_has(&world.said(pull, "answer"), "`prod/db` is frozen by `author` (`Migration`)");
+    thaw.rerun().ends(0, "");
+    world.say(pull, "author", "/sluiceway thaw prod/db").run().ends(0, "prod/db=deployed");
+}
+
+#[test]
+fn a_resume_that_could_not_read_the_team_deploys_when_it_runs_again() {
+    let world = with_team(&["dev", "prod, promoteFrom: dev, soak: 1s, approvers: [acme/platform]"]);
+    let pull = super::reviewed_in(&world, &["dev", "prod"], &[set("dev", 1), set("prod", 1)]);
+    world.github.state().review(pull, "lead", "APPROVED");
+    let merge = world.merge(pull);
+    super::scoped(&merge, "prod").run().ends(0, "prod=blocked");
+    super::scoped(&merge, "dev").run().ends(0, "dev=deployed");
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    let job = super::scoped(&resume(&world), "prod");
+    job.clone().input("teams-token", "").run().ends(1, "prod=unreviewed");
+    job.rerun().ends(0, "prod=deployed");
+}
