@@ -27,6 +27,8 @@ pub struct RunPosition {
     pub vanished: BTreeMap<StackId, LastSeen>,
     /// All renames up to and including those commits.
     pub renames: Renames,
+    /// The stacks whose histories this run has taken over from other scopes.
+    pub taken_over: BTreeSet<StackId>,
     /// The files of the run's own changes that will never deploy.
     pub strays: Vec<StrayFile>,
 }

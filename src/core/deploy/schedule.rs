@@ -8,7 +8,7 @@ use super::{
     settle::SettledStack,
 };
 use crate::core::diff::Preview;
-use crate::core::gate::{Authority, Blocker};
+use crate::core::gate::{Authority, Blocker, Cause};
 use crate::core::ids::StackId;
 use crate::core::outcome::{Outcome, StackResult};
 use crate::core::stack::{Catalog, DependencyGraph, ReadsOutputs, Stack};
@@ -174,7 +174,8 @@ impl<'a> Schedule<'a> {
 
     /// A stack that was stopped for a reason of its own, or is still blocked, stays as it was unless it may get new outputs.
     fn is_affected_by_a_deploy(&self, stack: &Stack, outcome: &Outcome) -> bool {
-        let is_still_blocked = outcome.was == Some(State::Blocked) && outcome.result.state() == State::Blocked;
+        let is_still_blocked = outcome.was == Some(State::Blocked)
+            && matches!(&outcome.result, StackResult::Stopped(_, Cause::Blocked(by)) if !self.deployed.contains(&by.id));
         let brings_outputs = |id: &StackId| self.deployed.contains(id) && !self.kept_outputs.contains(id);
         match is_still_blocked || outcome.was.is_some_and(State::has_own_cause) {
             true => stack.reads_outputs != ReadsOutputs::No && stack.settings.depends_on.iter().any(brings_outputs),

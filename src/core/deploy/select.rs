@@ -234,8 +234,8 @@ impl<'a> Selector<'a, '_> {
         let stays_as_it_was =
             *reads_outputs == ReadsOutputs::No && history.unresolved.is_some_and(State::has_own_cause);
         let changed = history.undeployed_at(position).last().map(|change| change.position);
-        // A new scope has no finished run that tells which changes were reported already. The stack's history does.
-        let changed = changed.filter(|it| self.ledger.newest_finished.is_some() || !history.was_left_with(*it));
+        // The stack's old scope has already reported the changes that it left undeployed.
+        let changed = changed.filter(|it| !(self.at.taken_over.contains(id) && history.was_left_with(*it)));
         let upstream = history.upstream_deploy.as_ref().map(|it| it.position).filter(|it| *it <= position);
         self.at.own_push.contains_key(id)
             || changed.max(upstream.filter(|_| !stays_as_it_was)) > Some(self.at.own_after)

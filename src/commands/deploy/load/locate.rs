@@ -219,6 +219,7 @@ async fn land(
     }
     let earlier_scope = Some(&earlier_scope).filter(|_| !listing.records.is_empty());
     let Takeover { adopted, handovers } = takeover::find(trigger, &mut new, ledger, earlier_scope).await?;
+    located.at.taken_over = adopted.keys().cloned().collect();
 
     let NewCommits {
         range,
