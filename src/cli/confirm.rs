@@ -4,16 +4,14 @@ use std::{io, thread, time::Duration};
 
 use crate::commands::Run;
 use crate::core::stack::Stack;
-use crate::exec::git::Git;
 use crate::log::Level;
 use crate::render::terminal;
 
 const POLL: Duration = Duration::from_millis(50);
 
 /// A terminal deploys the files as they are, and passes over the guards that need GitHub.
-pub fn warn(run: &Run<'_>, stack: &Stack) {
-    let uncommitted = Git::at(run.project.repo.root()).uncommitted().unwrap_or_default();
-    for warning in terminal::deploy_warnings(stack, &uncommitted, (run.clock)()) {
+pub fn warn(run: &Run<'_>, stack: &Stack, uncommitted: &[String]) {
+    for warning in terminal::deploy_warnings(stack, uncommitted, (run.clock)()) {
         run.log.annotate(Level::Warning, warning, None);
     }
 }

@@ -58,6 +58,8 @@ pub async fn drift(select: &Select, log: &Log) -> Result<u8, Error> {
 pub async fn deploy(args: &Deploy, log: &Log) -> Result<u8, Error> {
     run_and_print(RunKind::Deploy, &args.common, None, log, async |run| {
         let (stack, refresh) = (one_stack(run, args)?, args.refresh.into());
+        // We list these first, because the preview may write files of its own.
+        let uncommitted = Git::at(run.project.repo.root()).uncommitted().unwrap_or_default();
         let hash = match args.hash {
             Some(hash) => hash,
             None if !io::stdin().is_terminal() => return Err(BadArguments::NobodyToAsk.into()),
@@ -72,7 +74,7 @@ pub async fn deploy(args: &Deploy, log: &Log) -> Result<u8, Error> {
                 preview.hash
             }
         };
-        confirm::warn(run, stack);
+        confirm::warn(run, stack, &uncommitted);
         if args.hash.is_none() && !confirm::ask(run, stack).await {
             return Ok(RunResult::new(
                 vec![Outcome::previewed(&stack.id, Err(Refusal::NotAgreed.into()))],

@@ -68,7 +68,9 @@ pub fn deploy_question(id: &StackId) -> String {
 pub fn deploy_warnings(stack: &Stack, uncommitted: &[String], now: Timestamp) -> Vec<String> {
     let (markup, settings) = (Markup::Plain, &stack.settings);
     let guards = [
-        settings.require_approval.then(|| "`requireApproval`: no second person has consented.".to_owned()),
+        settings
+            .require_approval
+            .then(|| "`requireApproval`: Sluiceway has not checked that a second person has consented.".to_owned()),
         (!settings.approvers.is_empty()).then(|| "`approvers`: Sluiceway has not checked that you are one.".to_owned()),
         settings.calendar.freeze_at(now).map(|freeze| {
             format!(
