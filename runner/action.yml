@@ -5,8 +5,10 @@ inputs:
   github-token:
     description: The token for comments, deployments and the drift issue.
     default: ${{ github.token }}
+  teams-token:
+    description: A token that can read the teams in approvers and breakGlass. By default, github-token.
   mode:
-    description: One of auto, preview, deploy, check, drift and report. With auto, the event decides.
+    description: One of auto, preview, deploy, check, drift, report, resume and triage. With auto, the event decides.
     default: auto
   path:
     description: Where the repository is checked out, relative to the workspace. By default, the workspace itself.
@@ -15,7 +17,7 @@ inputs:
   stacks:
     description: Globs over the ids of the stacks that this step handles, one a line. Needs a scope.
   scope:
-    description: A name that gives this step its own comment and its own ledger of deploys.
+    description: A name that gives this step its own comment and its own ledger of deploys. If the config has scopes, one of those.
   fingerprint-key:
     description: A long random secret. With it, the value fingerprint covers sensitive values too. It also encrypts the copy of a state that the backend refused.
   concurrency:
@@ -61,6 +63,15 @@ outputs:
   has-destroys:
     description: Whether a stack has a replace or a delete. Empty if an error leaves that unknown.
     value: ${{ steps.sluiceway.outputs.has-destroys }}
+  has-work:
+    description: With mode triage, whether the deploy job has anything to do.
+    value: ${{ steps.sluiceway.outputs.has-work }}
+  needs-attention:
+    description: Whether a person should look at this run.
+    value: ${{ steps.sluiceway.outputs.needs-attention }}
+  message:
+    description: A few plain lines for a chat, with links and no values. Empty if the run has nothing to tell.
+    value: ${{ steps.sluiceway.outputs.message }}
   shards:
     description: With mode check on a pull request, a JSON list of shards, enough for the stacks that it affects.
     value: ${{ steps.sluiceway.outputs.shards }}
@@ -82,6 +93,7 @@ runs:
       run: exec bash "$GITHUB_ACTION_PATH/start"
       env:
         INPUT_GITHUB-TOKEN: ${{ inputs.github-token }}
+        INPUT_TEAMS-TOKEN: ${{ inputs.teams-token }}
         INPUT_MODE: ${{ inputs.mode }}
         INPUT_PATH: ${{ inputs.path }}
         INPUT_DEPLOY-BRANCH: ${{ inputs.deploy-branch }}

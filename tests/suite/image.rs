@@ -12,11 +12,13 @@ fn programs_in(page: &str) -> Vec<String> {
         let entries = config["stacks"].as_array().into_iter().flatten().chain([&config]);
         for step in entries.filter_map(|entry| entry["steps"].as_object()).flat_map(|steps| steps.values()) {
             let items = step.as_array().map_or(std::slice::from_ref(step), Vec::as_slice);
-            commands.extend(items.iter().filter_map(Value::as_str).map(str::to_owned));
+            commands.extend(items.iter().filter_map(Value::as_str).map(|command| command.replace("\\\n", "")));
         }
     }
     let simple_commands = commands.iter().flat_map(|command| command.split(['\n', ';', '|', '&']));
-    simple_commands.filter_map(|command| command.split_whitespace().next()).map(str::to_owned).collect()
+    // `name=$(program …)` starts a program too, and `printf` is built into the shell.
+    let programs = simple_commands.filter_map(|command| command.split_whitespace().next()?.rsplit("=$(").next());
+    programs.filter(|program| *program != "printf").map(str::to_owned).collect()
 }
 
 #[test]
@@ -29,7 +31,8 @@ fn the_image_has_each_program_that_a_recipe_runs_unless_the_recipe_installs_it()
     for page in pages() {
         let text = read(&page);
         for program in programs_in(&text).into_iter().filter(|program| !program.starts_with("./")) {
-            if !text.contains(&format!("Add `{program}` to the `tools` input")) {
+            let is_installed = |package: &String| text.contains(&format!("Add `{package}` to the `tools` input"));
+            if !is_installed(&program) && !is_installed(&format!("{program}-cli")) {
                 assert!(in_image.contains(&&*program), "{page} runs `{program}`, which the Dockerfile does not check");
                 from_image.push(program);
             }

@@ -80,7 +80,7 @@ fn all_wrong_inputs_are_named_at_once() {
         ("shard-results", "x"),
     ];
     insta::assert_snapshot!(read(&given).unwrap_err(), @r"
-    The `mode` input is `previw`, and must be one of `auto`, `preview`, `deploy`, `check`, `drift`, `report`. Did you mean `preview`?
+    The `mode` input is `previw`, and must be one of `auto`, `preview`, `deploy`, `check`, `drift`, `report`, `resume`, `triage`. Did you mean `preview`?
     The `stacks` input needs a `scope`, so that this step has a comment and records of its own. Add one, such as `scope: aws`.
     The `concurrency` input is `0`, and must be a whole number from 1 to 256.
     The `preview-timeout` input is `NaN`, and must be a number of minutes, such as `10`.
