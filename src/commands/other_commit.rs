@@ -1,8 +1,9 @@
 //! Asks GitHub for the stacks of an earlier or a later commit of the deploy branch.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{BranchRun, fault::RunFault};
+use crate::core::deploy::AtTip;
 use crate::core::ids::{CommitId, StackId};
 use crate::core::path;
 use crate::core::stack::{FileChange, OtherStacks, Renames, Stack};
@@ -27,7 +28,7 @@ impl BranchRun<'_> {
         Ok(SinceOurCommit {
             tip: ahead.commits.last().map(|commit| commit.id.clone()),
             changed: claims.filter(|(_, claim)| claim.is_direct()).map(|(id, _)| id).collect(),
-            gone: self.stacks_gone_at_tip(&ahead).await?,
+            gone: self.stacks_at_tip(&ahead).await?.gone,
         })
     }
 
@@ -71,15 +72,14 @@ impl BranchRun<'_> {
             .await
     }
 
-    /// Our stacks that the branch has since renamed, removed, ignored or given to another scope in its config.
-    /// `ahead` compares our commit with its tip.
-    pub async fn stacks_gone_at_tip(&self, ahead: &Comparison) -> github::Result<BTreeSet<StackId>> {
+    /// `ahead` compares our commit with the branch's tip.
+    pub async fn stacks_at_tip(&self, ahead: &Comparison) -> github::Result<AtTip> {
         let project = self.run.project;
-        let Some(tip) = ahead.commits.last().map(|commit| &commit.id) else { return Ok(BTreeSet::new()) };
+        let Some(tip) = ahead.commits.last().map(|commit| &commit.id) else { return Ok(AtTip::default()) };
         let deleted: BTreeSet<&str> = ahead.file_changes.iter().filter_map(deleted_name).collect();
         let changes = match lists_all(ahead) {
             true if !project.may_reshape(&ahead.changed.files, |file| deleted.contains(file)) => {
-                return Ok(BTreeSet::new());
+                return Ok(AtTip::default());
             }
             true => ahead.file_changes.iter().map(reversed).collect(),
             false => self.changes_by_tree(tip).await?,
@@ -91,7 +91,10 @@ impl BranchRun<'_> {
             !ours.is_empty() && !later.settings.scope.is_empty() && later.settings.scope != *ours
         };
         let is_gone = |id: &&StackId| !at_tip.is_partial && at_tip.stacks.get(*id).is_none_or(has_moved);
-        Ok(self.run.stacks().map(|stack| &stack.id).filter(is_gone).cloned().collect())
+        let gone = self.run.stacks().map(|stack| &stack.id).filter(is_gone).cloned().collect();
+        // A config with an error may have lost a freeze, so it says nothing.
+        let stacks = at_tip.stacks.into_iter().filter(|_| !at_tip.is_partial);
+        Ok(AtTip { gone, calendars: BTreeMap::from_iter(stacks.map(|(id, stack)| (id, stack.settings.calendar))) })
     }
 
     /// The changes that lead from a commit to the checkout, as far as the names of its files tell.

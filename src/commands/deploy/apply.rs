@@ -9,7 +9,7 @@ use super::{context::Context, deployments::Deployment};
 use crate::commands::fault::RunFault;
 use crate::core::deploy::{Applied, NotStarted, applied};
 use crate::core::failure::{Failure, Notice, Reason};
-use crate::core::gate::{Hold, Permit};
+use crate::core::gate::Permit;
 use crate::core::ids::JobId;
 use crate::core::ledger::{PreviewedAt, RunPhase, StackEvent, UpstreamDeploy};
 use crate::core::stack::Stack;
@@ -133,10 +133,10 @@ fn require_not_cancelled(context: &Context<'_>) -> Result<(), NotStarted> {
     if context.run.engine.is_cancelled() { Err(NotStarted::Interrupted(Reason::Cancelled.into())) } else { Ok(()) }
 }
 
-/// A freeze may have begun, or a window closed, since the preview. The next preview then finds that and says so.
+/// Since the preview, a freeze may have begun, a window may have closed, or a source may have failed.
+/// The next preview then finds that and says so.
 fn require_no_new_hold(context: &Context<'_>, stack: &Stack, permit: &Permit) -> Result<(), NotStarted> {
-    let hold = Hold::apart_from_promotion(stack, &context.journal.ledger().freezes, (context.run.clock)());
-    let is_stopped = !context.is_at_terminal() && hold.is_some_and(|hold| permit.authority().is_stopped_by(&hold));
+    let is_stopped = context.hold_of(stack).is_some_and(|hold| permit.authority().is_stopped_by(&hold));
     if is_stopped { Err(NotStarted::Overtaken) } else { Ok(()) }
 }
 

@@ -12,6 +12,7 @@ use super::{
 use crate::commands::{Run, fault::RunFault};
 use crate::core::deploy::RunPosition;
 use crate::core::failure::Failure;
+use crate::core::gate::Hold;
 use crate::core::ids::{CommitId, JobId, StackId};
 use crate::core::ledger::{StackEvent, StackHistory};
 use crate::core::stack::Stack;
@@ -59,6 +60,15 @@ impl<'a> Context<'a> {
 
     pub fn is_at_terminal(&self) -> bool {
         self.deployments.is_none()
+    }
+
+    /// What keeps the stack from deploying at this moment. The scopes of its sources must have been read.
+    pub fn hold_of(&self, stack: &Stack) -> Option<Hold> {
+        let mut stack = stack.clone();
+        if let Some(newer) = self.at.at_tip.calendars.get(&stack.id) {
+            stack.settings.calendar = newer.clone();
+        }
+        self.holds.as_ref()?.of(&stack, &self.journal.ledger(), self.at.position)
     }
 
     pub fn history(&self, id: &StackId) -> StackHistory {

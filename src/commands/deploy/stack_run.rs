@@ -182,12 +182,11 @@ impl<'a> StackRun<'a> {
     }
 
     async fn facts(&self, authority: Authority) -> Result<Facts<'a>, RunFault> {
-        let Context { holds, journal, at, .. } = self.context;
         let mut facts = self.facts_from_ledger(authority);
-        if let Some(holds) = holds {
+        if let Some(holds) = &self.context.holds {
             holds.read_scopes_of(&self.stack.settings.promote_from).await;
-            facts.hold = holds.of(self.stack, &journal.ledger(), at.position);
         }
+        facts.hold = self.context.hold_of(self.stack);
         match self.context.trigger {
             Some(Trigger { branch_run, .. }) => {
                 Ok(branch_run.with_approvers_only(branch_run.with_standing_approvals(facts).await?).await)

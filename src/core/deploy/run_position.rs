@@ -6,7 +6,7 @@ use crate::core::ids::{CommitId, JobId, PullNumber, StackId};
 use crate::core::ledger::{ChangesByStack, Ledger, Position, StackHistory, UndeployedChange};
 use crate::core::outcome::LaterCommit;
 use crate::core::review::ReviewRecord;
-use crate::core::stack::{Claims, LastSeen, Renames};
+use crate::core::stack::{Calendar, Claims, LastSeen, Renames};
 
 #[derive(Default)]
 pub struct RunPosition {
@@ -21,8 +21,7 @@ pub struct RunPosition {
     pub tip: Option<CommitId>,
     /// The stacks that the commits up to that tip claim. We work them out only for commands.
     pub claimed_since: Claims,
-    /// The stacks that those commits rename, remove or ignore.
-    pub gone_at_tip: BTreeSet<StackId>,
+    pub at_tip: AtTip,
     /// The stacks that are removed by the commits which this run has added to the ledger.
     pub vanished: BTreeMap<StackId, LastSeen>,
     /// All renames up to and including those commits.
@@ -31,6 +30,16 @@ pub struct RunPosition {
     pub taken_over: BTreeSet<StackId>,
     /// The files of the run's own changes that will never deploy.
     pub strays: Vec<StrayFile>,
+}
+
+/// What the config at the branch's tip says of the stacks of an earlier commit.
+#[derive(Default)]
+pub struct AtTip {
+    /// The stacks that are renamed, removed, ignored or given to another scope.
+    pub gone: BTreeSet<StackId>,
+    /// A freeze is about the time of a deploy and not about its code, so these replace the earlier commit's calendars.
+    /// It is empty if the config has not changed.
+    pub calendars: BTreeMap<StackId, Calendar>,
 }
 
 /// A pull request was reviewed before its stack was renamed, and its merge has added a file to the old directory.
@@ -47,13 +56,13 @@ pub struct StrayFile {
 impl RunPosition {
     /// The later commit that takes the stack away from this run, whether or not the ledger has that commit yet.
     pub fn superseding<'a>(&'a self, ledger: &'a Ledger, id: &StackId) -> Option<&'a CommitId> {
-        ledger.superseding(id, self.position).or(self.tip.as_ref().filter(|_| self.gone_at_tip.contains(id)))
+        ledger.superseding(id, self.position).or(self.tip.as_ref().filter(|_| self.at_tip.gone.contains(id)))
     }
 
     /// What becomes of a stack that a later commit has taken away from this run.
     pub fn later_commit(&self, ledger: &Ledger, id: &StackId) -> LaterCommit {
         let history = ledger.history(id);
-        if self.gone_at_tip.contains(id) || history.departure.is_some() {
+        if self.at_tip.gone.contains(id) || history.departure.is_some() {
             return LaterCommit::TookItAway;
         }
         let changes = history.undeployed_at(Position::MAX);

@@ -120,3 +120,12 @@ fn a_resume_that_could_not_read_the_team_deploys_when_it_runs_again() {
     job.clone().input("teams-token", "").run().ends(1, "prod=unreviewed");
     job.rerun().ends(0, "prod=deployed");
 }
+
+#[test]
+fn the_job_of_an_earlier_commit_keeps_a_freeze_that_a_later_commit_has_planned() {
+    let world = empty_stacks(&["app"]);
+    let late = world.merge(world.reviewed(&[set("app", 1)]));
+    world.merge(world.reviewed(&[config(&[&format!("app, {}", frozen_now())])]));
+    late.run().ends(0, "app=held").logs("in a freeze (`Holidays`)");
+    assert!(world.value("app").is_null());
+}

@@ -66,7 +66,7 @@ pub async fn find(journal: &Journal<'_>, trigger: Trigger<'_>) -> Result<Located
     // We read the branch after the log, so that the branch has the commit of every record.
     let ahead = require_on_branch(branch_run).await?;
     let tip = ahead.commits.last().map(|commit| commit.id.clone());
-    let gone_at_tip = branch_run.stacks_gone_at_tip(&ahead).await?;
+    let at_tip = branch_run.stacks_at_tip(&ahead).await?;
     let before = trigger.commit_before().await?;
     let head = journal.ledger().head.clone();
     let is_later = |commit: &CommitId| ahead.commits.iter().any(|later| later.id == *commit);
@@ -105,7 +105,7 @@ pub async fn find(journal: &Journal<'_>, trigger: Trigger<'_>) -> Result<Located
         }
     };
     let mut located = record_commits(journal, trigger, before, reached, new_commits).await?;
-    (located.at.tip, located.at.gone_at_tip) = (tip, gone_at_tip);
+    (located.at.tip, located.at.at_tip) = (tip, at_tip);
     Ok(located)
 }
 
