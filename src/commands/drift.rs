@@ -86,8 +86,8 @@ async fn with_ledger(branch_run: BranchRun<'_>, outcomes: Vec<Outcome>) -> Vec<O
     let is_read = ledger.is_ok();
     let ledger = ledger.unwrap_or_default();
     let mut outcomes = settle::with_ledger(outcomes, (run.catalog(), run.scope), &ledger, &BTreeMap::new());
-    if is_read {
-        deploy::Holds::new(branch_run).add_to(&mut outcomes, &ledger).await;
+    if is_read && let Err(fault) = deploy::Holds::new(branch_run).add_to(&mut outcomes, &ledger).await {
+        run.log.say(fault);
     }
     outcomes
 }

@@ -15,12 +15,13 @@ use crate::core::ledger::{Ledger, Position, StackHistory};
 use crate::core::outcome::Outcome;
 use crate::core::stack::{Changed, Scope, Stack};
 use crate::core::state::State;
+use crate::core::stored_standing::ScopeLedger;
 use crate::github::Revision;
 
 /// It reads the other scopes once, when a stack first needs them.
 pub struct Holds<'a> {
     branch_run: BranchRun<'a>,
-    other_scopes: OnceCell<Vec<OtherScope>>,
+    other_scopes: OnceCell<Vec<ScopeLedger>>,
     /// Why they could not be read. Their stacks then count as not up to date.
     pub fault: RefCell<Option<RunFault>>,
 }
@@ -38,17 +39,15 @@ pub enum Retry {
 impl Retry {
     fn covers(self, history: &StackHistory) -> bool {
         match history.unresolved {
-            Some(State::Failed) => self != Self::Nothing && !history.failed_apply,
+            Some(State::Failed) => {
+                let needs_a_person =
+                    history.failed_apply || history.has_unfinished_steps() || history.unsaved_state().is_some();
+                self != Self::Nothing && !needs_a_person
+            }
             Some(State::Unreviewed) => self == Self::FailedPreviewsAndUnreviewed,
             _ => false,
         }
     }
-}
-
-struct OtherScope {
-    ledger: Ledger,
-    /// The stacks that the commits after its head claim, up to our commit.
-    changed_since: Vec<StackId>,
 }
 
 impl<'a> Holds<'a> {
@@ -116,13 +115,15 @@ impl<'a> Holds<'a> {
             && own.iter().all(|id| is_done(ledger.history(id)) || ledger.history(id).unresolved == Some(State::Blocked))
     }
 
-    /// For previews that did not go through the gate.
-    pub async fn add_to(&self, outcomes: &mut [Outcome], ledger: &Ledger) {
+    /// For previews that did not go through the gate. If a source's ledger cannot be read, we do not guess at it.
+    pub async fn add_to(&self, outcomes: &mut [Outcome], ledger: &Ledger) -> Result<(), RunFault> {
         for outcome in outcomes.iter_mut().filter(|outcome| outcome.result.state().is_unresolved()) {
             let Some(stack) = self.branch_run.run.catalog().get(&outcome.id) else { continue };
             self.read_scopes_of(&stack.settings.promote_from).await;
+            self.fault.take().map_or(Ok(()), Err)?;
             outcome.outlook.hold = self.of(stack, ledger, Position::MAX);
         }
+        Ok(())
     }
 
     /// If the config names the scopes, we read only those that our stacks follow, and need not search for any.
@@ -138,7 +139,7 @@ impl<'a> Holds<'a> {
         listing::read_ledgers(github, branch, names.filter(|name| *name != run.scope.name).collect()).await
     }
 
-    async fn read(&self) -> Result<Vec<OtherScope>, RunFault> {
+    async fn read(&self) -> Result<Vec<ScopeLedger>, RunFault> {
         let BranchRun { run, github, commit, .. } = self.branch_run;
         let mut scopes = Vec::new();
         for ledger in self.ledgers_elsewhere().await? {
@@ -153,7 +154,7 @@ impl<'a> Holds<'a> {
                 },
             };
             let changed_since = run.catalog().claims(&changed, &Scope::default()).into_keys().collect();
-            scopes.push(OtherScope { ledger, changed_since });
+            scopes.push(ScopeLedger { ledger, changed_since });
         }
         Ok(scopes)
     }

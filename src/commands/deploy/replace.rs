@@ -53,6 +53,6 @@ pub async fn offer(
         ..Outlook::default()
     };
     let mut outcome = Outcome { outlook, is_unused_replace: true, ..Outcome::new(&stack.id, result) };
-    Holds::new(branch_run).add_to(std::slice::from_mut(&mut outcome), &ledger).await;
+    Holds::new(branch_run).add_to(std::slice::from_mut(&mut outcome), &ledger).await?;
     Ok(outcome)
 }

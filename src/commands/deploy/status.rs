@@ -71,7 +71,7 @@ pub async fn find<'a>(
     let previewed = preview_all(run, &loaded, is_asked_for).await;
     let ledger = loaded.journal.ledger().clone();
     status.previewed = settle::with_ledger(previewed, (catalog, scope), &ledger, &loaded.foreign_blockers);
-    Holds::new(branch_run).add_to(&mut status.previewed, &ledger).await;
+    Holds::new(branch_run).add_to(&mut status.previewed, &ledger).await?;
     status.freezes = ledger.freezes;
     Ok(status)
 }
