@@ -29,6 +29,9 @@ impl<'a> Selector<'a, '_> {
             let ours = Vec::from_iter(selected.iter().copied().filter(|stack| self.scope.holds(&stack.id)));
             match switch.direction {
                 Direction::Freeze if ours.is_empty() => {}
+                Direction::Freeze if is_rerun && self.ledger.lifted_freezes.contains(&comment) => {
+                    admitted.refused.push(Outcome::previewed(glob, Err(Refusal::RepeatedFreeze.into())));
+                }
                 Direction::Freeze => {
                     admitted.events.push(Event::Frozen(Freeze::new(glob, person, &switch.reason, comment)))
                 }

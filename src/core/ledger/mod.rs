@@ -44,6 +44,7 @@ use super::{
 /// A snapshot keeps the histories of this many stacks that are up to date, because it needs their last deploys.
 /// It keeps as many again of the stacks that left before they were up to date, because they may come back.
 const MOST_IDLE_HISTORIES: usize = 200;
+const MOST_LIFTED_FREEZES: usize = 32;
 
 #[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,6 +68,9 @@ pub struct Ledger {
     pub covers: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Freezes::is_empty")]
     pub freezes: Freezes,
+    /// The comments of the last freezes that have been lifted altogether, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lifted_freezes: Vec<u64>,
     #[serde(rename = "accounts")]
     histories: BTreeMap<StackId, StackHistory>,
     /// For each dependency in another scope, the last revision of its history that this scope has seen.
@@ -100,7 +104,11 @@ impl Ledger {
                 stacks.iter().for_each(|id| self.histories.entry(id.clone()).or_default().recheck = true);
             }
             Event::Frozen(freeze) => self.freezes.add(freeze),
-            Event::Thawed(thaw) => self.freezes.thaw(thaw),
+            Event::Thawed(thaw) => {
+                self.freezes.thaw(thaw);
+                self.lifted_freezes.extend(thaw.only.is_none().then_some(thaw.comment));
+                self.lifted_freezes.drain(..self.lifted_freezes.len().saturating_sub(MOST_LIFTED_FREEZES));
+            }
             Event::Stack { id, event } => self.apply_to_stack(id, event, at),
         }
     }

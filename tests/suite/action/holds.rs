@@ -129,3 +129,14 @@ fn the_job_of_an_earlier_commit_keeps_a_freeze_that_a_later_commit_has_planned()
     late.run().ends(0, "app=held").logs("in a freeze (`Holidays`)");
     assert!(world.value("app").is_null());
 }
+
+#[test]
+fn a_rerun_does_not_bring_back_a_freeze_that_was_lifted() {
+    let world = empty_stacks(&["app"]);
+    let pull = world.reviewed(&[set("app", 1)]);
+    let freeze = world.say(pull, "maintainer", "/sluiceway freeze app");
+    freeze.run().expect(0);
+    world.say(pull, "maintainer", "/sluiceway thaw app").run().expect(0);
+    freeze.rerun().fails_with("app", "refused");
+    world.merge(pull).run().ends(0, "app=deployed");
+}
