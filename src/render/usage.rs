@@ -2,7 +2,7 @@
 
 use crate::core::comment_commands::DeployCommand;
 use crate::core::escape;
-use crate::core::ids::PullNumber;
+use crate::core::ids::{PullNumber, StackId};
 use crate::core::markup::Markup;
 use crate::core::outcome::Outcome;
 use crate::core::text;
@@ -37,6 +37,13 @@ pub const BAD_MINUTES: &str = "give a number of minutes above 0";
 
 pub fn no_past_deploy(branch: &str) -> String {
     format!("No such deploy of the branch `{branch}` is on record. For another deploy branch, give `--branch`.")
+}
+
+pub fn left_undeployed(ids: &[&StackId]) -> String {
+    format!(
+        "An earlier run left {} undeployed. To see why and what to do, post `/sluiceway status` on the pull request that changed it.",
+        Markup::Plain.names(ids)
+    )
 }
 
 pub fn fork_in_group(fork: PullNumber) -> String {

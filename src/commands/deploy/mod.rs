@@ -77,6 +77,7 @@ async fn carry_out(request: Request<'_>, tools: Tools) -> Result<Option<RunRepor
         if triage::is_work(request, &loaded, &selection).await? {
             return Ok(None);
         }
+        triage::warn_of_stacks_left(run, &selection);
         selection.clear();
     }
     debug_span!("select").in_scope(|| trace::selection(&selection));

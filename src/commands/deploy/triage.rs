@@ -9,8 +9,10 @@ use super::{
     request::Request,
     selection,
 };
-use crate::commands::fault::RunFault;
+use crate::commands::{Run, fault::RunFault};
 use crate::core::deploy::{Role, Selection};
+use crate::log::Level;
+use crate::render::usage;
 
 /// Where the stacks' tools can run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -39,4 +41,13 @@ pub async fn is_work(request: Request<'_>, loaded: &Loaded<'_>, selection: &Sele
     };
     Ok(selection.iter().any(|(id, (_, role))| is_new(*role, id))
         || (request.push().is_some() && !selection::due(request, &ledger, loaded.at.position).await?.is_empty()))
+}
+
+/// A deploy job previews the stacks that earlier runs left undeployed, and warns of them. A triage can only name them.
+pub fn warn_of_stacks_left(run: &Run<'_>, selection: &Selection<'_>) {
+    let left = selection.iter().filter(|(_, (_, role))| *role == Role::LeftUndeployed);
+    let left = Vec::from_iter(left.map(|(id, _)| *id));
+    if !left.is_empty() {
+        run.log.annotate(Level::Warning, usage::left_undeployed(&left), None);
+    }
 }

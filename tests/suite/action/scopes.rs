@@ -55,7 +55,9 @@ fn a_scope_with_nothing_to_do_has_no_work_for_its_deploy_job() {
     assert!(has_work(&merge));
     let hash = in_scope(&merge, "prod").run().ends(0, "prod/app=held").code("prod/app");
 
-    assert!(!has_work(&world.merge(reviewed(&world, &[file("README.md", "")]))));
+    let unrelated = world.merge(reviewed(&world, &[file("README.md", "")]));
+    assert!(!has_work(&unrelated));
+    in_scope(&unrelated, "prod").input("mode", "triage").run().logs("An earlier run left `prod/app` undeployed");
     assert!(!has_work(&world.on("schedule")));
     assert!(in_scope(&resume(&world), "prod").run().ends(0, "").requests.len() <= 6);
     assert!(!has_work(&world.say(pull, "maintainer", "/sluiceway help")));
