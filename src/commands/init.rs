@@ -19,6 +19,8 @@ use crate::repo::Repo;
 const MOST_NAMED: usize = 5;
 const NO_STACK_FOUND: &str = "No root module with a backend or a lock file, no Terragrunt unit and no Pulumi stack was found here. \
     Run this at the repository's root, or declare a stack in `sluiceway.yaml`: `stacks: [{path: infra, tool: opentofu}]`.";
+const CONFIG_HAS_ERRORS: &str = "The config has errors, which `sluiceway check` lists, so the workflow has no jobs for scopes or schedules. \
+    If the config needs those, mend it and replace the workflow with what `sluiceway workflow` prints.";
 
 /// Gives the lines that say what was written and what is left to decide.
 pub fn run(repo: Repo) -> Result<Vec<String>, Error> {
@@ -30,7 +32,7 @@ pub fn run(repo: Repo) -> Result<Vec<String>, Error> {
     let existing = existing_workflow(&repo);
     let workflow = match &existing {
         Some(file) => InitLine::KeptWorkflow(file),
-        None => write_workflow(&repo)?,
+        None => write_workflow(&repo, &mut undecided)?,
     };
 
     let mut lines = vec![config, workflow];
@@ -82,9 +84,12 @@ fn existing_workflow(repo: &Repo) -> Option<String> {
     project::workflows(repo).next().or_else(at_our_path)
 }
 
-fn write_workflow(repo: &Repo) -> Result<InitLine<'static>, Error> {
+fn write_workflow(repo: &Repo, undecided: &mut BTreeSet<String>) -> Result<InitLine<'static>, Error> {
     // We read the config from its file, because it may be one that was there before.
-    create(repo, workflow::FILE, &workflow_text(&Project::open(repo.root())?))?;
+    let project = Project::open(repo.root()).ok();
+    let workflow = project.as_ref().map(Workflow::of).unwrap_or_default();
+    create(repo, workflow::FILE, &workflow.text(&Git::at(repo.root()).default_branch()))?;
+    undecided.extend(project.is_none().then(|| CONFIG_HAS_ERRORS.to_owned()));
     Ok(InitLine::WroteWorkflow(workflow::FILE))
 }
 

@@ -142,3 +142,13 @@ fn a_reader_in_another_scope_is_previewed_again_after_an_apply_that_never_report
     let later = world.merge(world.propose(&[file("README.md", "")]));
     scoped(&later, "app").run().ends(0, "app=pending");
 }
+
+#[test]
+fn init_writes_a_plain_workflow_beside_a_config_that_has_errors() {
+    let world = with_config("stacks: [{path: dev/app, tool: tofuu}]");
+    let root = world.checkout(&world.tip());
+    let (status, stdout, _) = type_in(&world, &root, &["init"], None);
+    assert_eq!(status, Some(0));
+    assert_has(&stdout, "The config has errors");
+    assert!(root.join(".github/workflows/sluiceway.yml").is_file());
+}
