@@ -66,7 +66,8 @@ pub async fn deploy(args: &Deploy, log: &Log) -> Result<u8, Error> {
             None => {
                 let named = BTreeSet::from([&stack.id]);
                 let shown = review::run(run, Subject::Checkout, &named, Previewer::ThisRun, refresh).await;
-                let is_worth_asking = |it: &&Outcome| (it.has_changes() || it.changes_outputs()) && !it.fails_run();
+                let is_worth_asking =
+                    |it: &&Outcome| it.id == stack.id && (it.has_changes() || it.changes_outputs()) && !it.fails_run();
                 let Some(preview) = shown.outcomes.iter().find(is_worth_asking).and_then(Outcome::preview) else {
                     return Ok(shown);
                 };
