@@ -43,7 +43,10 @@ impl QueueCheck<'_> {
 
     fn what_to_do(&self) -> &'static str {
         let lacks_only_approval = |outcome: &Outcome| {
-            matches!(outcome.standing().cause(), Some(Cause::Unreviewed(_, NoReviewReason::NotApproved)))
+            matches!(
+                outcome.standing().cause(),
+                Some(Cause::Unreviewed(_, NoReviewReason::NotApproved | NoReviewReason::NotByApprover))
+            )
         };
         if self.outcomes.iter().filter(|it| it.fails_run()).all(lacks_only_approval) {
             GET_APPROVAL
