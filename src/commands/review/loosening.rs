@@ -17,8 +17,8 @@ pub fn find(
     let former_self = |id: &StackId| former.stacks.get(id).or(former.ignored.get(id));
     let while_ignored = run.project.ignored.iter().filter_map(|new| Some((former_self(&new.id)?, new)));
     let continued = former.continued(run.catalog(), renames).into_iter().chain(while_ignored);
-    let by_settings =
-        continued.flat_map(|(old, new)| Loosened::between(&old.settings, &new.settings).map(|what| (what, &new.id)));
+    let by_settings = continued
+        .flat_map(|(old, new)| Loosened::between(&old.settings, &new.settings, renames).map(|what| (what, &new.id)));
     // A stack can also come to be ignored by moving to a directory that `ignore` matches.
     let is_ignored = |old: &&Stack| {
         let is_it = |ignored: &Stack| {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{DeployMode, People, Settings};
+use super::{DeployMode, People, Renames, Settings};
 use crate::core::later_fields::LaterFields;
 
 /// The settings that a change cannot loosen for its own deploy: the stricter of the old and the new value applies.
@@ -79,14 +79,15 @@ fn admits_more(new: &People, old: &People) -> bool {
 }
 
 impl Loosened {
-    pub fn between(old: &Settings, new: &Settings) -> impl Iterator<Item = Self> + use<> {
+    pub fn between(old: &Settings, new: &Settings, renames: &Renames) -> impl Iterator<Item = Self> + use<> {
+        let is_still_a_source = |id| new.promote_from.contains(renames.get(id).unwrap_or(id));
         let all = [
             (old.require_approval && !new.require_approval, Self::RequireApproval),
             (old.deploy > new.deploy, Self::Deploy(old.deploy)),
             (admits_more(&new.approvers, &old.approvers), Self::Approvers),
             (!new.break_glass.is_within(&old.break_glass), Self::BreakGlass),
             (new.calendar.is_laxer_than(&old.calendar), Self::Calendar),
-            (new.soak < old.soak || new.promote_from.len() < old.promote_from.len(), Self::Promotion),
+            (new.soak < old.soak || !old.promote_from.iter().all(is_still_a_source), Self::Promotion),
             (old.policies.iter().any(|policy| !new.policies.contains(policy)), Self::Policies),
             (old.value_fingerprint && !new.value_fingerprint, Self::ValueFingerprint),
             (new.ignore_values.iter().any(|pattern| !old.ignore_values.contains(pattern)), Self::IgnoreValues),

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{assert_has, empty_stacks, holds::resume, reviewed_in, scoped, set};
-use crate::support::{github::state::Method, tools::write};
+use crate::support::{github::state::Method, tools::write, world::config};
 
 #[test]
 fn a_stack_waits_for_the_steps_of_its_source() {
@@ -60,4 +60,11 @@ fn a_second_deploy_branch_gets_the_version_that_a_pull_request_brings() {
     merge.payload["ref"] = json!("refs/heads/production");
     merge.run().ends(0, "prod=deployed");
     assert_eq!([world.value("dev"), world.value("prod")], [2, 1]);
+}
+
+#[test]
+fn the_review_warns_when_a_source_is_swapped_for_another() {
+    let world = empty_stacks(&["dev", "sandbox", "prod, promoteFrom: dev"]);
+    let pull = world.reviewed(&[config(&["dev", "sandbox", "prod, promoteFrom: sandbox"])]);
+    assert_has(&world.said(pull, "review"), "a guard");
 }
