@@ -148,9 +148,21 @@ fn guards(world: &World, tool: &Tool<'_>, stack: usize, change: &Change) -> impl
     let around =
         change.commit.filter(|at| !has_ended(at)).into_iter().flat_map(|at| [world.commits[at].parent.unwrap(), at]);
     around
+        .filter(|at| !may_go_unseen(world, tool.commit, *at))
+        .collect::<Vec<_>>()
+        .into_iter()
         .chain([tool.commit])
         .map(move |at| world.commits[at].tree.layout.entries[stack])
         .filter(|entry| !entry.removed)
+}
+
+/// Direct pushes that one run reads together count as one change, so the config between two of them is seen only if
+/// a run has worked at that commit.
+fn may_go_unseen(world: &World, tip: usize, at: usize) -> bool {
+    let is_direct = |commit: usize| commit != 0 && world.commits[commit].pull.is_none();
+    let next = world.line(tip).find(|later| world.commits[*later].parent == Some(at));
+    let has_had_a_run = world.states.iter().any(|state| state.provenance.settled_commits().any(|commit| commit == at));
+    is_direct(at) && next.is_some_and(is_direct) && !has_had_a_run
 }
 
 /// Whether somebody other than its author approved its review or this very diff. It also counts if they approved or
