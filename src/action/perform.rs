@@ -160,8 +160,8 @@ async fn call(branch_run: BranchRun<'_>, job: &Job, work: Work, previewer: Previ
         Work::Override(comment, overrides) => {
             deploy::run(Request::Override(branch_run, deploy_job, &comment, &overrides), tools).await
         }
-        Work::Switch(comment, switch) => {
-            deploy::run(Request::Switch(branch_run, deploy_job, &comment, &switch), tools).await
+        Work::FreezeOrThaw(comment, command) => {
+            deploy::run(Request::FreezeOrThaw(branch_run, deploy_job, &comment, &command), tools).await
         }
         Work::Resume => deploy::run(Request::Resume(branch_run, deploy_job), tools).await,
         Work::Dispatch(target) => {

@@ -12,8 +12,8 @@ use crate::commands::{
     shards::Shards,
 };
 use crate::core::comment_commands::{
-    BadCommand, DeployCommand, Overrides, ReasonedCommand, RecoveryCommand, Switch, Target, UtilityCommand, deploy,
-    recovery, utility, with_reason,
+    BadCommand, DeployCommand, FreezeCommand, Overrides, ReasonedCommand, RecoveryCommand, Target, UtilityCommand,
+    deploy, recovery, utility, with_reason,
 };
 use crate::core::dashboard;
 use crate::core::review::{MergeGroup, drift_issue};
@@ -39,7 +39,7 @@ pub enum Work {
     Commands(CommandComment, Vec<DeployCommand>),
     Recovery(CommandComment, Vec<RecoveryCommand>),
     Override(CommandComment, Overrides),
-    Switch(CommandComment, Switch),
+    FreezeOrThaw(CommandComment, FreezeCommand),
     Resume,
     Dispatch(Target),
     Utility(CommandComment, Vec<UtilityCommand>),
@@ -55,7 +55,7 @@ impl Work {
             | Self::Commands(..)
             | Self::Recovery(..)
             | Self::Override(..)
-            | Self::Switch(..)
+            | Self::FreezeOrThaw(..)
             | Self::Resume
             | Self::Dispatch(_)
             | Self::Utility(..)
@@ -178,7 +178,7 @@ fn for_comment(posted: &Posted) -> Task {
 
 fn work_in(body: &str, comment: CommandComment) -> Result<Option<Work>, BadCommand> {
     match with_reason::parse(body)? {
-        Some(ReasonedCommand::Switch(switch)) => return Ok(Some(Work::Switch(comment, switch))),
+        Some(ReasonedCommand::FreezeOrThaw(command)) => return Ok(Some(Work::FreezeOrThaw(comment, command))),
         Some(ReasonedCommand::Override(overrides)) => return Ok(Some(Work::Override(comment, overrides))),
         None => {}
     }

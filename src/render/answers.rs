@@ -76,7 +76,7 @@ pub fn advice(question: &UtilityCommand, pull: Option<&Pull>, byline: &Byline) -
 }
 
 /// The answer to `freeze` or `thaw`, or its first lines.
-pub fn switch(sentences: &str, byline: &Byline) -> String {
+pub fn freeze_result(sentences: &str, byline: &Byline) -> String {
     format!("**{}:** {sentences}{}\n\n", byline.name(), byline.link("Run"))
 }
 

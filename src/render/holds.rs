@@ -80,7 +80,13 @@ impl Markup {
     }
 
     /// What a `freeze` or a `thaw` has done, given the stacks that it has `thawed` and the freezes that are left.
-    pub fn switched(self, direction: Direction, thawed: &[StackId], freezes: &Freezes, stacks: &[&Stack]) -> String {
+    pub fn freeze_result(
+        self,
+        direction: Direction,
+        thawed: &[StackId],
+        freezes: &Freezes,
+        stacks: &[&Stack],
+    ) -> String {
         let lead = match direction {
             Direction::Freeze => "No further deploy of these stacks begins. One that is running goes on to its end.".to_owned(),
             Direction::Thaw if thawed.is_empty() => {

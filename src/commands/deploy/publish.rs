@@ -46,12 +46,12 @@ pub async fn publish(request: Request<'_>, report: RunReport) -> RunResult {
     let news = stacks.into_iter().filter(|settled| is_news(request, settled));
     result.outcomes = news.map(|settled| settled.outcome).chain(refused).collect();
     result.outcomes.sort_by(|a, b| a.id.cmp(&b.id));
-    let switched = request.switch().zip(freezes.as_ref()).filter(|_| !request.typed_names().is_empty());
+    let freeze_result = request.freeze_command().zip(freezes.as_ref()).filter(|_| !request.typed_names().is_empty());
     let stacks = Vec::from_iter(request.run().stacks());
-    let switched =
-        switched.map(|(switch, freezes)| Markup::Markdown.switched(switch.direction, &thawed, freezes, &stacks));
-    answer_comment(request, switched.as_deref(), &mut result).await;
-    if let Some(sentences) = switched.filter(|_| result.outcomes.is_empty()) {
+    let freeze_result = freeze_result
+        .map(|(command, freezes)| Markup::Markdown.freeze_result(command.direction, &thawed, freezes, &stacks));
+    answer_comment(request, freeze_result.as_deref(), &mut result).await;
+    if let Some(sentences) = freeze_result.filter(|_| result.outcomes.is_empty()) {
         result.layout = Layout::Sentence(sentences);
     }
     collect_outputs(request.run(), &mut result).await;
@@ -86,8 +86,8 @@ fn is_up_to_date(outcome: &Outcome) -> bool {
     matches!(outcome.state(), State::Deployed | State::InSync)
 }
 
-/// `switched` says what a `freeze` or a `thaw` has done.
-async fn answer_comment(request: Request<'_>, switched: Option<&str>, result: &mut RunResult) {
+/// `freeze_result` says what a `freeze` or a `thaw` has done.
+async fn answer_comment(request: Request<'_>, freeze_result: Option<&str>, result: &mut RunResult) {
     let Some((Trigger { branch_run, .. }, comment)) = request.trigger().zip(request.comment()) else { return };
     // The command was for another scope, and none of our stacks has been waiting for it.
     if request.typed_names().is_empty() && result.outcomes.is_empty() {
@@ -95,8 +95,9 @@ async fn answer_comment(request: Request<'_>, switched: Option<&str>, result: &m
     }
     let here = comment.pull();
     let report = branch_run.report(result.outcomes.iter().collect(), here.as_slice());
-    let lead = switched.map(|sentences| answers::switch(sentences, branch_run.run.byline)).unwrap_or_default();
-    let has_report = switched.is_none() || !result.outcomes.is_empty();
+    let lead =
+        freeze_result.map(|sentences| answers::freeze_result(sentences, branch_run.run.byline)).unwrap_or_default();
+    let has_report = freeze_result.is_none() || !result.outcomes.is_empty();
     let render =
         |room: Medium| if has_report { lead.clone() + &report.deploy(room.less(lead.len())) } else { lead.clone() };
     result.note_write(comment.answer(branch_run, render).await);
@@ -121,8 +122,10 @@ async fn update_issue(request: Request<'_>, at: &RunPosition, freezes: Option<&F
     let Some(Trigger { branch_run, push, .. }) = request.trigger().filter(|_| !request.run().dry_run) else { return };
     let is_on_our_issue = request.comment().is_some_and(|comment| comment.on_our_issue);
     if branch_run.run.project.has_dashboard {
-        let has_switched = request.switch().and(freezes).is_some();
-        if push.is_some() || has_switched || result.outcomes.iter().any(|outcome| !outcome.standing().was_turned_away())
+        let has_frozen_or_thawed = request.freeze_command().and(freezes).is_some();
+        if push.is_some()
+            || has_frozen_or_thawed
+            || result.outcomes.iter().any(|outcome| !outcome.standing().was_turned_away())
         {
             dashboard::after_deploy(branch_run, &result.outcomes, &at.renames, freezes).await;
         }

@@ -2,8 +2,8 @@
 
 use super::comment::CommandComment;
 use crate::commands::{BranchRun, Run};
-use crate::core::comment_commands::{DeployCommand, Direction, Overrides, RecoveryCommand, Switch, Target};
-use crate::core::deploy::switch;
+use crate::core::comment_commands::{DeployCommand, Direction, FreezeCommand, Overrides, RecoveryCommand, Target};
+use crate::core::deploy::freezing;
 use crate::core::diff::Refresh;
 use crate::core::gate::Authority;
 use crate::core::ids::{CommitId, JobId, StackId};
@@ -20,7 +20,7 @@ pub enum Request<'a> {
     Recovery(BranchRun<'a>, &'a DeployJob, &'a CommandComment, &'a [RecoveryCommand]),
     Override(BranchRun<'a>, &'a DeployJob, &'a CommandComment, &'a Overrides),
     /// A comment that freezes or thaws stacks. What has waited for a thaw then goes through the gate.
-    Switch(BranchRun<'a>, &'a DeployJob, &'a CommandComment, &'a Switch),
+    FreezeOrThaw(BranchRun<'a>, &'a DeployJob, &'a CommandComment, &'a FreezeCommand),
     /// The stacks whose holds have passed go through the gate.
     Resume(BranchRun<'a>, &'a DeployJob),
     /// With the person who started the workflow. GitHub lets only people with write access do that.
@@ -70,7 +70,7 @@ impl<'a> Request<'a> {
             | Self::Comment(branch_run, ..)
             | Self::Recovery(branch_run, ..)
             | Self::Override(branch_run, ..)
-            | Self::Switch(branch_run, ..)
+            | Self::FreezeOrThaw(branch_run, ..)
             | Self::Resume(branch_run, _)
             | Self::Dispatch(branch_run, ..) => branch_run.run,
             Self::Terminal(run, _) => run,
@@ -83,7 +83,7 @@ impl<'a> Request<'a> {
             | Self::Comment(branch_run, job, ..)
             | Self::Recovery(branch_run, job, ..)
             | Self::Override(branch_run, job, ..)
-            | Self::Switch(branch_run, job, ..)
+            | Self::FreezeOrThaw(branch_run, job, ..)
             | Self::Resume(branch_run, job)
             | Self::Dispatch(branch_run, job, ..) => Some(Trigger { branch_run, job, push: self.push() }),
             Self::Terminal(..) => None,
@@ -99,13 +99,13 @@ impl<'a> Request<'a> {
             Self::Comment(_, _, comment, _)
             | Self::Recovery(_, _, comment, _)
             | Self::Override(_, _, comment, _)
-            | Self::Switch(_, _, comment, _) => Some(comment),
+            | Self::FreezeOrThaw(_, _, comment, _) => Some(comment),
             Self::Push(..) | Self::Resume(..) | Self::Dispatch(..) | Self::Terminal(..) => None,
         }
     }
 
-    pub(super) fn switch(self) -> Option<&'a Switch> {
-        if let Self::Switch(.., switch) = self { Some(switch) } else { None }
+    pub(super) fn freeze_command(self) -> Option<&'a FreezeCommand> {
+        if let Self::FreezeOrThaw(.., command) = self { Some(command) } else { None }
     }
 
     /// The login of the person who gave the commands. It is empty where there is none.
@@ -123,9 +123,9 @@ impl<'a> Request<'a> {
 
     /// What the person has typed for this scope to answer: the ids of stacks, or globs.
     pub(super) fn typed_names(self) -> Vec<&'a StackId> {
-        let (run, globs) = (self.run(), self.switch().into_iter().flat_map(|switch| &switch.globs));
+        let (run, globs) = (self.run(), self.freeze_command().into_iter().flat_map(|command| &command.globs));
         let is_ours = |glob: &&StackId| {
-            let selected = switch::selected_by(run.catalog(), glob);
+            let selected = freezing::selected_by(run.catalog(), glob);
             selected.is_empty() || selected.iter().any(|stack| run.scope.holds(&stack.id))
         };
         self.commands().into_iter().map(|(id, _)| id).chain(globs.filter(is_ours)).collect()
@@ -133,8 +133,9 @@ impl<'a> Request<'a> {
 
     /// The stacks of all scopes that a thaw names.
     pub(super) fn to_thaw(self) -> Vec<&'a Stack> {
-        let globs = self.switch().filter(|it| it.direction == Direction::Thaw).into_iter().flat_map(|it| &it.globs);
-        globs.flat_map(|glob| switch::selected_by(self.run().catalog(), glob)).collect()
+        let globs =
+            self.freeze_command().filter(|it| it.direction == Direction::Thaw).into_iter().flat_map(|it| &it.globs);
+        globs.flat_map(|glob| freezing::selected_by(self.run().catalog(), glob)).collect()
     }
 
     /// The stacks that the person named, except those that another scope deploys.
@@ -166,7 +167,7 @@ impl<'a> Request<'a> {
         let with_verb =
             |it: &'a DeployCommand| (&it.target().stack_id, Authority::Command(it.target().hash, it.refresh()));
         match self {
-            Self::Push(..) | Self::Switch(..) | Self::Resume(..) => Vec::new(),
+            Self::Push(..) | Self::FreezeOrThaw(..) | Self::Resume(..) => Vec::new(),
             Self::Override(.., overrides) => {
                 overrides.targets.iter().map(|it| (&it.stack_id, Authority::Override(it.hash, Refresh::Off))).collect()
             }

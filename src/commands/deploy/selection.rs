@@ -27,12 +27,14 @@ pub async fn why_idle(request: Request<'_>) -> Result<Option<Idle>, RunFault> {
 pub fn admit<'a>(request: Request<'a>, loaded: &Loaded<'_>) -> Admitted<'a> {
     let is_rerun = request.trigger().is_some_and(|trigger| trigger.job.attempt == Attempt::Repeated);
     loaded.select(request.run(), |selector| match request {
-        Request::Switch(..) if request.run().dry_run => {
+        Request::FreezeOrThaw(..) if request.run().dry_run => {
             let refused =
                 request.typed_names().into_iter().map(|glob| Outcome::previewed(glob, Err(Refusal::DryRun.into())));
             Admitted { refused: refused.collect(), ..Admitted::default() }
         }
-        Request::Switch(_, _, comment, switch) => selector.admit_switch(&comment.by, switch, comment.id, is_rerun),
+        Request::FreezeOrThaw(_, _, comment, command) => {
+            selector.admit_freeze_or_thaw(&comment.by, command, comment.id, is_rerun)
+        }
         _ => selector.admit_all(request.person(), &request.commands(), is_rerun),
     })
 }
@@ -44,7 +46,7 @@ pub async fn select<'a>(
 ) -> Result<Selection<'a>, RunFault> {
     let run = request.run();
     let mut due_now = Vec::new();
-    if let Request::Resume(..) | Request::Switch(..) = request {
+    if let Request::Resume(..) | Request::FreezeOrThaw(..) = request {
         let ledger = loaded.journal.ledger().clone();
         due_now = due(request, &ledger, loaded.at.position).await?;
     }
@@ -55,7 +57,7 @@ pub async fn select<'a>(
         }
         Request::Resume(..) => selector.for_resume(&due_now, &[]),
         // A thaw deploys only what has waited for the stacks that it names.
-        Request::Switch(..) => {
+        Request::FreezeOrThaw(..) => {
             let named = Vec::from_iter(request.to_thaw().into_iter().map(|stack| &stack.id).chain(&commands.thawed));
             let followers = run.catalog().graph.followers(named.iter().copied());
             due_now.retain(|stack| named.contains(&&stack.id) || followers.contains(&stack.id));

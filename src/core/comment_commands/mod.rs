@@ -10,4 +10,4 @@ pub use deploy::{BadCommand, DeployCommand, Target};
 pub use lines::BadlyFenced;
 pub use recovery::{Recovery, RecoveryCommand};
 pub use utility::UtilityCommand;
-pub use with_reason::{Direction, Overrides, ReasonedCommand, Switch};
+pub use with_reason::{Direction, FreezeCommand, Overrides, ReasonedCommand};

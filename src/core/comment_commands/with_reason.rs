@@ -13,13 +13,13 @@ const VERBS: [&str; 3] = ["freeze", "thaw", "override"];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum ReasonedCommand {
-    Switch(Switch),
+    FreezeOrThaw(FreezeCommand),
     Override(Overrides),
 }
 
-/// The stop switch.
+/// A `freeze` or a `thaw`.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Switch {
+pub struct FreezeCommand {
     pub direction: Direction,
     pub globs: Vec<StackId>,
     pub reason: String,
@@ -78,8 +78,8 @@ pub fn parse(body: &str) -> Result<Option<ReasonedCommand>, BadCommand> {
     Ok(Some(match verb {
         "override" if reason.is_empty() => return Err(BadCommand::NoReason),
         "override" => ReasonedCommand::Override(Overrides { targets, reason }),
-        "freeze" => ReasonedCommand::Switch(Switch { direction: Direction::Freeze, globs, reason }),
-        _ => ReasonedCommand::Switch(Switch { direction: Direction::Thaw, globs, reason }),
+        "freeze" => ReasonedCommand::FreezeOrThaw(FreezeCommand { direction: Direction::Freeze, globs, reason }),
+        _ => ReasonedCommand::FreezeOrThaw(FreezeCommand { direction: Direction::Thaw, globs, reason }),
     }))
 }
 

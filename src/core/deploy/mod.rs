@@ -3,13 +3,13 @@
 pub mod applied;
 pub mod dependents;
 pub mod forecast;
+pub mod freezing;
 mod order;
 mod refusal;
 mod run_position;
 mod schedule;
 mod select;
 pub mod settle;
-pub mod switch;
 
 pub use applied::{Applied, NotStarted};
 pub use refusal::Refusal;

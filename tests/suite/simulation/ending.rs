@@ -26,7 +26,7 @@ pub async fn check(runner: &mut Runner) {
 
     let is_production = world.borrow().tree().layout.production;
     if is_production && world.borrow().has_marks() {
-        let thaw = Job::at_the_tip(&mut world.borrow_mut(), Kind::Switch(Direction::Thaw));
+        let thaw = Job::at_the_tip(&mut world.borrow_mut(), Kind::FreezeOrThaw(Direction::Thaw));
         thaw.run(&world, &Cell::new(false)).await;
     }
     if is_production {

@@ -289,8 +289,8 @@ impl Team {
 
     fn freeze_thaw_or_resume(&mut self) {
         let kind = match self.random.u8(..4) {
-            0 => Kind::Switch(Direction::Freeze),
-            1 => Kind::Switch(Direction::Thaw),
+            0 => Kind::FreezeOrThaw(Direction::Freeze),
+            1 => Kind::FreezeOrThaw(Direction::Thaw),
             _ => Kind::Resume,
         };
         let job = Job::at_the_tip(&mut self.runner.world.borrow_mut(), kind);

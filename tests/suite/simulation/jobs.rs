@@ -13,7 +13,7 @@ use sluiceway::{
         review::{self, OpenPull, Subject},
     },
     core::{
-        comment_commands::{self, Direction, Switch, UtilityCommand},
+        comment_commands::{self, Direction, FreezeCommand, UtilityCommand},
         diff::{DiffHash, Refresh},
         ids::{JobId, PullNumber},
         review::Pull,
@@ -56,7 +56,7 @@ pub enum Kind {
     /// It is asked for on the dashboard, so it is about every stack.
     Status,
     /// An approver freezes or thaws all stacks.
-    Switch(Direction),
+    FreezeOrThaw(Direction),
     Resume,
     /// Without a pull request, it is a dispatch.
     Command {
@@ -86,7 +86,7 @@ impl Job {
         if let Kind::Command { by, offer, .. } = &self.kind {
             world.borrow_mut().commands.push(Command { by, offer: offer.clone(), id: self.number });
         }
-        if let Kind::Switch(Direction::Thaw) = self.kind {
+        if let Kind::FreezeOrThaw(Direction::Thaw) = self.kind {
             let last_thaw = &mut world.borrow_mut().production.last_thaw;
             *last_thaw = self.number.max(*last_thaw);
         }
@@ -153,7 +153,7 @@ impl Job {
 
     fn note_holds(&self, world: &mut World, scope: &Scope, result: &RunResult) {
         match self.kind {
-            Kind::Switch(Direction::Freeze) if !result.is_fault() => {
+            Kind::FreezeOrThaw(Direction::Freeze) if !result.is_fault() => {
                 let confirmed = world.next_id();
                 world.production.freezes.push((scope.name.clone(), self.number, confirmed));
                 world.events.push("frozen");
@@ -191,11 +191,11 @@ impl Job {
                 deploy::run(Request::Push(branch_run, &job, &push), Tools::InThisJob).await
             }
             Kind::Resume => deploy::run(Request::Resume(branch_run, &job), Tools::InThisJob).await,
-            Kind::Switch(direction) => {
+            Kind::FreezeOrThaw(direction) => {
                 let (thread, by) = (Thread::Issue(0), "cat".to_owned());
                 let comment = CommandComment { thread, id: self.number, by, on_our_issue: true };
-                let switch = Switch { direction: *direction, globs: vec!["**".into()], reason: String::new() };
-                deploy::run(Request::Switch(branch_run, &job, &comment, &switch), Tools::InThisJob).await
+                let command = FreezeCommand { direction: *direction, globs: vec!["**".into()], reason: String::new() };
+                deploy::run(Request::FreezeOrThaw(branch_run, &job, &comment, &command), Tools::InThisJob).await
             }
             Kind::Status => {
                 let (thread, by) = (Thread::Issue(0), "ann".to_owned());

@@ -57,7 +57,7 @@ impl<'a> Loaded<'a> {
     pub async fn read(request: Request<'a>) -> Result<Self, Halt> {
         let Some(trigger @ Trigger { branch_run, .. }) = request.trigger() else { return Ok(Self::default()) };
         if let Some(comment) = request.comment()
-            && let Some(refusal) = comment.objection(branch_run, request.switch().is_some()).await?
+            && let Some(refusal) = comment.objection(branch_run, request.freeze_command().is_some()).await?
         {
             return Err(Halt::Refused(refusal));
         }

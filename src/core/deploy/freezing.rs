@@ -6,7 +6,7 @@ use super::{
     refusal::Refusal,
     select::{Admitted, Selector},
 };
-use crate::core::comment_commands::{Direction, Switch};
+use crate::core::comment_commands::{Direction, FreezeCommand};
 use crate::core::globs::Globs;
 use crate::core::ids::StackId;
 use crate::core::ledger::{Event, Freeze, Thaw};
@@ -22,18 +22,24 @@ pub fn selected_by<'a>(catalog: &'a Catalog, glob: &StackId) -> Vec<&'a Stack> {
 
 impl<'a> Selector<'a, '_> {
     /// `comment` is the id of the comment that has the command.
-    pub fn admit_switch(&self, person: &str, switch: &Switch, comment: u64, is_rerun: bool) -> Admitted<'a> {
+    pub fn admit_freeze_or_thaw(
+        &self,
+        person: &str,
+        command: &FreezeCommand,
+        comment: u64,
+        is_rerun: bool,
+    ) -> Admitted<'a> {
         let mut admitted = Admitted::default();
-        for glob in &switch.globs {
+        for glob in &command.globs {
             let (selected, events_before) = (selected_by(self.catalog, glob), admitted.events.len());
             let ours = Vec::from_iter(selected.iter().copied().filter(|stack| self.scope.holds(&stack.id)));
-            match switch.direction {
+            match command.direction {
                 Direction::Freeze if ours.is_empty() => {}
                 Direction::Freeze if is_rerun && self.ledger.lifted_freezes.contains(&comment) => {
                     admitted.refused.push(Outcome::previewed(glob, Err(Refusal::RepeatedFreeze.into())));
                 }
                 Direction::Freeze => {
-                    admitted.events.push(Event::Frozen(Freeze::new(glob, person, &switch.reason, comment)))
+                    admitted.events.push(Event::Frozen(Freeze::new(glob, person, &command.reason, comment)))
                 }
                 Direction::Thaw => {
                     for freeze in self.freezes_meant_by(glob, comment, is_rerun) {
