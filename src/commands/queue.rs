@@ -116,6 +116,7 @@ async fn judge(branch_run: BranchRun<'_>, merged: &AsIfMerged, pull: PullNumber,
         (&merged.ledger, merged.position),
         &JobId::new(KIND),
     );
+    let facts = branch_run.with_standing_approvals(facts.clone()).await.unwrap_or(facts);
     // This job may lack the token for teams. It then lets every approval count, and leaves the rest to the merge.
     let facts = Some(branch_run.with_approvers_only(facts.clone()).await)
         .filter(|it| it.unread_team.is_none())

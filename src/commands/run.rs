@@ -146,8 +146,16 @@ impl<'a> BranchRun<'a> {
 
     /// The facts with the approvals as they stand now.
     pub async fn with_standing_approvals<'f>(&self, facts: Facts<'f>) -> github::Result<Facts<'f>> {
+        let standing = self.standing_approvals(facts.pulls_needing_approval()).await?;
+        Ok(facts.with_standing_approvals(&standing))
+    }
+
+    pub async fn standing_approvals(
+        &self,
+        pulls: BTreeMap<PullNumber, &MergedPull>,
+    ) -> github::Result<BTreeMap<PullNumber, StandingApprovals>> {
         let mut standing = BTreeMap::new();
-        for (number, pull) in facts.pulls_needing_approval() {
+        for (number, pull) in pulls {
             let valid = self.valid_approvals(pull).await?;
             // Only an approval that the ledger lacks makes us ask for the time of the merge.
             let has_new = valid.iter().any(|approval| !pull.approvers.contains(&approval.by));
@@ -157,7 +165,7 @@ impl<'a> BranchRun<'a> {
             standing
                 .insert(number, StandingApprovals { all: valid.into_iter().map(|it| it.by).collect(), after_merge });
         }
-        Ok(facts.with_standing_approvals(&standing))
+        Ok(standing)
     }
 
     /// Asks which of the list's teams each of the people is in, unless the list names that person.

@@ -62,10 +62,16 @@ pub async fn add(
         false => Vec::new(),
     };
     let Surroundings { ledger, changing_elsewhere } = surroundings;
+    let guarded = stacks().filter(|stack| notes.guards_of(stack).require_approval);
+    let earlier = Vec::from_iter(guarded.flat_map(|it| ledger.history(&it.id).authorship_at(Position::MAX).pulls));
+    let earlier = earlier.iter().map(|pull| (pull.number, pull)).collect();
+    let earlier_approvals = &branch_run.standing_approvals(earlier).await.unwrap_or_default();
     let mut memberships = Memberships::default();
     for stack in stacks() {
         let earlier = ledger.history(&stack.id).authorship_at(Position::MAX).pulls;
-        let logins = earlier.iter().flat_map(|pull| &pull.approvers).chain(approvals.iter().map(|it| &it.by));
+        let late = earlier_approvals.values().flat_map(|standing| &standing.after_merge);
+        let logins =
+            earlier.iter().flat_map(|pull| &pull.approvers).chain(late).chain(approvals.iter().map(|it| &it.by));
         branch_run
             .add_memberships(&mut memberships, &notes.guards_of(stack).approvers, logins.map(String::as_str))
             .await;
@@ -78,6 +84,7 @@ pub async fn add(
         other_ledgers,
         changing_elsewhere,
         memberships,
+        earlier_approvals,
         now: (run.clock)(),
     };
     notes.now = forecaster.now;

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::dependents;
 use crate::core::diff::Preview;
-use crate::core::gate::{self, Cause, Decision, Facts, Hold, assumptions::Replay};
+use crate::core::gate::{self, Cause, Decision, Facts, Hold, StandingApprovals, assumptions::Replay};
 use crate::core::ids::{JobId, PullNumber, StackId};
 use crate::core::ledger::{Ledger, Position, StackHistory, UndeployedChange, UpstreamDeploy};
 use crate::core::outcome::Outcome;
@@ -108,6 +108,8 @@ pub struct Forecaster<'a> {
     pub changing_elsewhere: &'a [StackId],
     /// The teams of those who have approved the pull request, or an undeployed change.
     pub memberships: &'a Memberships,
+    /// The approvals of the undeployed changes, as they stand now.
+    pub earlier_approvals: &'a BTreeMap<PullNumber, StandingApprovals>,
     pub now: Timestamp,
 }
 
@@ -245,6 +247,7 @@ impl Forecaster<'_> {
             (merged.history(&stack.id).undeployed_at(position), self.memberships.clone());
         let gather = |changes: &[UndeployedChange], memberships: &Memberships| {
             Facts::gather(stack, (self.catalog, self.scope), changes, (merged, position), &JobId::new("forecast"))
+                .with_standing_approvals(self.earlier_approvals)
                 .with_approvers_only(memberships)
         };
         let mut facts = gather(&changes, &memberships);

@@ -222,3 +222,19 @@ fn a_hotfix_that_skips_the_order_is_not_reported_as_the_deploy_of_the_held_chang
     world.say(held, "author", "/sluiceway status").run().expect(0);
     assert_has(&world.said(held, "answer"), "| `app` | awaits the outputs of `net` |");
 }
+
+#[test]
+fn the_forecast_counts_an_approval_that_came_after_an_earlier_merge() {
+    let world = empty_stacks(&["app, requireApproval: true"]);
+    let first = world.reviewed(&[set("app", 1)]);
+    world.github.state().pull(first).author = "maintainer".to_owned();
+    world.merge(first).run().ends(1, "app=unreviewed");
+    let second = world.reviewed(&[set("app", 2)]);
+    assert_has(&world.said(second, "review"), "`maintainer`");
+
+    world.github.state().review(first, "author", "APPROVED");
+    world.on_pull(second).run().expect(0);
+    assert!(!world.said(second, "review").contains("`maintainer`"), "{}", world.said(second, "review"));
+    world.github.state().review(second, "maintainer", "APPROVED");
+    world.merge(second).run().ends(0, "app=deployed");
+}
