@@ -104,13 +104,17 @@ async fn write_report(
     }
     let mut people = Vec::from_iter(changes().find_map(|change| change.pull.as_ref()?.author.clone()));
     if asks_who_merged && own.iter().any(|settled| settled.outcome.is_left_undeployed()) {
-        // The report matters more than who is told of it.
-        let pull = branch_run.github.pull(number).await.ok();
-        people.extend(pull.into_iter().flat_map(|pull| [pull.author, pull.merged_by]).flatten());
+        people.extend(author_and_merger(branch_run, number).await);
     }
     let body =
         render(branch_run, (number, &people), &marker, own.iter().map(|it| it.outcome.clone()).collect(), stacks);
     Ok(Some(branch_run.github.write_comment(thread, existing.map(|comment| comment.id), &body).await?))
+}
+
+/// A report matters more than who is told of it, so we do without the names if GitHub does not give them.
+async fn author_and_merger(branch_run: BranchRun<'_>, number: PullNumber) -> Vec<String> {
+    let pull = branch_run.github.pull(number).await.ok();
+    pull.into_iter().flat_map(|pull| [pull.author, pull.merged_by]).flatten().collect()
 }
 
 /// The result is in the ledger too, and a dispatch may lack the permission to comment, so a failure is only a warning.
@@ -120,8 +124,12 @@ async fn follow_up(branch_run: BranchRun<'_>, told: &[PullNumber], stacks: &[Set
     let marker = format!("{}{} -->", branch_run.run.scope.marker(REPORT), branch_run.commit);
     for number in pulls.into_iter().rev().filter(|number| !told.contains(number)).take(MOST_FOLLOW_UPS) {
         let own = news.iter().filter(|settled| affecting_pulls(settled).any(|other| other == number));
-        let own = own.map(|settled| Outcome { carried: false, ..settled.outcome.clone() });
-        let body = render(branch_run, (number, &[]), &marker, own.collect(), stacks);
+        let own = Vec::from_iter(own.map(|settled| Outcome { carried: false, ..settled.outcome.clone() }));
+        let people = match own.iter().any(Outcome::is_left_undeployed) {
+            true => author_and_merger(branch_run, number).await,
+            false => Vec::new(),
+        };
+        let body = render(branch_run, (number, &people), &marker, own, stacks);
         if let Err(error) = branch_run.github.write_comment(Thread::Pull(number), None, &body).await {
             branch_run.run.log.annotate(Level::Warning, error, None);
         }

@@ -152,3 +152,15 @@ fn init_writes_a_plain_workflow_beside_a_config_that_has_errors() {
     assert_has(&stdout, "The config has errors");
     assert!(root.join(".github/workflows/sluiceway.yml").is_file());
 }
+
+#[test]
+fn the_author_hears_of_a_reader_that_is_held_in_another_scope() {
+    let world = empty_stacks(&["net", "app, dependsOn: net"]);
+    world.push(&[[output("net", 1)].as_slice(), &reading("app", "net")].concat());
+    ["net", "app"].iter().for_each(|dir| world.apply(dir));
+    let pull = reviewed_in(&world, &["net", "app"], &[output("net", 2)]);
+    let merge = world.merge(pull);
+    scoped(&merge, "net").run().ends(0, "net=deployed");
+    scoped(&merge, "app").run().ends(0, "app=held");
+    assert_has(&world.github.state().comments.last().unwrap().body, "@author");
+}
