@@ -9,7 +9,7 @@ use crate::render::terminal;
 
 const POLL: Duration = Duration::from_millis(50);
 
-/// A terminal deploys the files as they are, and passes over the guards that need GitHub.
+/// A terminal deploys the files as they are, and bypasses the guards that need GitHub.
 pub fn warn(run: &Run<'_>, stack: &Stack, uncommitted: &[String]) {
     for warning in terminal::deploy_warnings(stack, uncommitted, (run.clock)()) {
         run.log.annotate(Level::Warning, warning, None);

@@ -31,7 +31,12 @@ impl Project {
         gaps.extend(
             (needs.resumes && !given("mode").iter().any(|mode| mode.contains("resume"))).then_some(Gap::Resume),
         );
-        let has_token = !given("teams-token").is_empty() || !given("github-token").is_empty();
+        let is_other_token = |value: &&str| {
+            value.contains("${{") && !["github.token", "secrets.GITHUB_TOKEN"].iter().any(|own| value.contains(own))
+        };
+        let mut tokens =
+            files.iter().flat_map(|file| [typed_values(file, "teams-token"), typed_values(file, "github-token")]);
+        let has_token = tokens.any(|values| values.iter().any(is_other_token));
         gaps.extend((needs.reads_teams && !has_token).then_some(Gap::TeamsToken));
         gaps.iter().map(|gap| format!("{gap} `sluiceway workflow` prints a workflow that has it.")).collect()
     }
@@ -39,11 +44,15 @@ impl Project {
 
 /// What the file may give as this input. An expression may stand for any text in the file, such as an item of a matrix.
 fn possible_values<'n>(file: &'n Node, input: &str) -> Vec<&'n str> {
-    let values = Vec::from_iter(all_nodes(file).into_iter().filter_map(|node| node.get("with")?.get(input)?.text()));
+    let values = typed_values(file, input);
     match values.iter().any(|value| value.contains("${{")) {
         true => all_nodes(file).into_iter().filter_map(Node::text).collect(),
         false => values,
     }
+}
+
+fn typed_values<'n>(file: &'n Node, input: &str) -> Vec<&'n str> {
+    all_nodes(file).into_iter().filter_map(|node| node.get("with")?.get(input)?.text()).collect()
 }
 
 fn all_nodes(node: &Node) -> Vec<&Node> {

@@ -85,7 +85,7 @@ pub fn deploy_warnings(stack: &Stack, uncommitted: &[String], now: Timestamp) ->
             format!("`deploy: {}`: no command is posted on GitHub.", DeployMode::WORDS[settings.deploy as usize])
         }),
     ];
-    let passed = guards.into_iter().flatten().map(|guard| format!("This deploy passes over {guard}"));
+    let passed = guards.into_iter().flatten().map(|guard| format!("This deploy bypasses {guard}"));
     let files = (!uncommitted.is_empty()).then(|| {
         format!("These files are not committed, and the deploy uses them as they are: {}.", markup.names(uncommitted))
     });

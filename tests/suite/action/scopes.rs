@@ -164,3 +164,14 @@ fn the_author_hears_of_a_reader_that_is_held_in_another_scope() {
     scoped(&merge, "app").run().ends(0, "app=held");
     assert_has(&world.github.state().comments.last().unwrap().body, "@author");
 }
+
+#[test]
+fn the_token_of_the_workflow_itself_is_no_token_for_teams() {
+    let world = empty_stacks(&["app, approvers: [acme/platform]"]);
+    let root = world.checkout(&world.tip());
+    for (token, warns) in [("secrets.GITHUB_TOKEN", true), ("steps.app.outputs.token", false)] {
+        let step = format!("- uses: sluiceway/action@v1\n      with:\n        github-token: ${{{{ {token} }}}}");
+        write(&root.join(".github/workflows/infra.yml"), format!("jobs:\n  deploy:\n    steps:\n    {step}\n"));
+        assert_eq!(type_in(&world, &root, &["check"], None).2.contains("`teams-token`"), warns);
+    }
+}

@@ -48,7 +48,7 @@ fn deploy_shows_the_diff_warns_and_asks() {
     assert_has(&stderr, "Add `--hash HASH`");
     let (status, _, stderr) = type_in(&world, &root, &["deploy", "app"], Some("no"));
     assert_eq!((status, world.objects("app").len()), (Some(1), 0));
-    for part in ["+ create", "`app/local.auto.tfvars`", "passes over `requireApproval`", "Type yes"] {
+    for part in ["+ create", "`app/local.auto.tfvars`", "bypasses `requireApproval`", "Type yes"] {
         assert_has(&stderr, part);
     }
     let (status, stdout, _) = type_in(&world, &root, &["deploy", "app"], Some("yes"));
