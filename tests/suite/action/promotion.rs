@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{assert_has, empty_stacks, holds::resume, reviewed_in, scoped, set};
+use super::{assert_has, empty_stacks, file, holds::resume, reviewed_in, scoped, set};
 use crate::support::{github::state::Method, tools::write, world::config};
 
 #[test]
@@ -67,4 +67,14 @@ fn the_review_warns_when_a_source_is_swapped_for_another() {
     let world = empty_stacks(&["dev", "sandbox", "prod, promoteFrom: dev"]);
     let pull = world.reviewed(&[config(&["dev", "sandbox", "prod, promoteFrom: sandbox"])]);
     assert_has(&world.said(pull, "review"), "a guard");
+}
+
+#[test]
+fn a_soak_counts_from_a_deploy_that_came_before_the_promotion_was_declared() {
+    let world = empty_stacks(&["dev", "prod"]);
+    world.merge(world.reviewed(&[set("dev", 1)])).run().ends(0, "dev=deployed");
+    let (name, text) = config(&["dev", "prod, promoteFrom: dev, soak: 2h"]);
+    let pull = world.reviewed(&[file(name, text), set("prod", 1)]);
+    assert_has(&world.said(pull, "review"), "held for now");
+    world.merge(pull).run().ends(0, "prod=held");
 }

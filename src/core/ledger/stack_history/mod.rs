@@ -61,7 +61,7 @@ pub struct StackHistory {
     /// A freeze, a window or a promotion was all that stopped it, so it may deploy once that has passed.
     #[serde(rename = "onHold")]
     pub is_on_hold: bool,
-    /// When it last deployed, if others are promoted from it.
+    /// When its last deploy ended. If nothing was promoted from it at the time, we know only when that deploy began.
     pub soaking_since: Option<Timestamp>,
     /// The deploy commands that wait for the consent of one more person.
     pub consents: Vec<Consent>,
@@ -452,6 +452,7 @@ impl StackHistory {
         let apply = self.applies.iter().position(|apply| apply.job == *job).map(|index| self.applies.remove(index));
         if let Some(apply) = apply.as_ref().filter(|_| ending != ApplyEnding::NothingChanged) {
             self.note_applied_work(apply.position);
+            self.soaking_since = self.soaking_since.max(Some(apply.at));
         }
         match (ending, apply) {
             (ApplyEnding::NothingChanged, _) => {}
