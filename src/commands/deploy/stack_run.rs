@@ -237,6 +237,9 @@ impl<'a> StackRun<'a> {
             false => settle::follow_up_for(&result, &context.history(&stack.id), !context.is_at_terminal()),
         };
         let findings = self.follow_up(follow_up).instrument(span.clone()).await.unwrap_or_else(Findings::PreviewFailed);
+        if settle::has_skipped_its_steps(stack, &result, &context.history(&stack.id), seen.position) {
+            context.record(&stack.id, vec![StackEvent::StepsPending { job: context.job.clone() }]);
+        }
         let history = context.history(&stack.id);
         let needs_consent = history.guards_at(seen.position, &stack.settings).require_approval && !context.run.dry_run;
         let command = authority.confirmed_hash().filter(|_| needs_consent).map(|it| Consent::new(context.person, it));

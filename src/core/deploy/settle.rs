@@ -12,7 +12,7 @@ use crate::core::ids::{JobId, StackId};
 use crate::core::ledger::{Consent, Ledger, Position, PreviewedAt, StackEvent, StackHistory, UndeployedChange, change};
 use crate::core::markup::Markup;
 use crate::core::outcome::{Outcome, StackResult};
-use crate::core::stack::{Catalog, Scope, Settings, StepPoint};
+use crate::core::stack::{Catalog, Scope, Settings, Stack, StepPoint};
 use crate::core::state::State;
 use crate::core::unsaved::StateRemedy;
 
@@ -198,6 +198,14 @@ pub fn settle(
     let is_on_hold = result.is_on_hold_after(history.is_on_hold);
     events.extend(state.is_unresolved().then_some(StackEvent::Unresolved { seen, state, consent, is_on_hold }));
     (result, events)
+}
+
+/// Somebody has deployed the source of a promotion outside our runs. The promotion still needs its steps to pass.
+pub fn has_skipped_its_steps(stack: &Stack, result: &StackResult, history: &StackHistory, position: Position) -> bool {
+    stack.is_promoted_from
+        && has_steps(&stack.settings)
+        && result.state() == State::InSync
+        && history.awaits_reviewed_diff_at(position)
 }
 
 /// A stack with an empty diff is not up to date while the steps after its last deploy are still to run.

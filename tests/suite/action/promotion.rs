@@ -78,3 +78,14 @@ fn a_soak_counts_from_a_deploy_that_came_before_the_promotion_was_declared() {
     assert_has(&world.said(pull, "review"), "held for now");
     world.merge(pull).run().ends(0, "prod=held");
 }
+
+#[test]
+fn a_source_that_was_deployed_by_hand_must_still_pass_its_steps() {
+    let world = empty_stacks(&["dev, steps: {afterDeploy: 'touch @STATE@/tested'}", "prod, promoteFrom: dev"]);
+    let pull = world.reviewed(&[set("dev", 1), set("prod", 1)]);
+    let merge = world.merge(pull);
+    world.apply("dev");
+    merge.run().ends(1, "dev=failed, prod=blocked");
+    world.confirm(pull).run().ends(0, "dev=deployed, prod=deployed");
+    assert!(world.path("state/tested").exists());
+}

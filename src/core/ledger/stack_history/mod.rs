@@ -242,6 +242,12 @@ impl StackHistory {
             || self.upstream_deploy.as_ref().is_some_and(|upstream| upstream.is_from_outside)
     }
 
+    /// Whether the newest change was reviewed with a diff that no apply of ours has begun to deploy.
+    pub fn awaits_reviewed_diff_at(&self, position: Position) -> bool {
+        let newest = self.undeployed_at(position).into_iter().rfind(UndeployedChange::affects_stack);
+        newest.is_some_and(|it| it.review_used_by.is_none() && it.review.is_ok_and(|reviewed| reviewed.had_changes))
+    }
+
     /// It grows whenever the stack's outputs may have changed. Other scopes learn of its deploys from that.
     pub fn outward_revision(&self) -> u64 {
         self.revision + self.outside_deploys
