@@ -1,12 +1,14 @@
 //! The sentences about freezes, deploy windows and promotions.
 
+use std::collections::BTreeSet;
+
 use jiff::ZonedDateTime;
 
 use crate::core::comment_commands::Direction;
 use crate::core::gate::Hold;
 use crate::core::ids::StackId;
 use crate::core::ledger::{Freeze, Freezes, Override};
-use crate::core::markup::{MOST_NAMES, Markup};
+use crate::core::markup::{MOST_NAMES, Markup, listed};
 use crate::core::stack::Stack;
 
 /// "2030-01-05 09:00 (Europe/Berlin)". The seconds are there only if they are not zero.
@@ -19,12 +21,13 @@ impl Markup {
     /// These words follow "is" or "are", and say what holds a stack and until when.
     pub fn hold(self, hold: &Hold) -> String {
         match hold {
-            Hold::Frozen(freeze) => format!(
-                "frozen by {}{}, until somebody posts {}",
-                self.name(&freeze.by),
-                self.reason(&freeze.reason),
-                self.name(&format!("/sluiceway thaw {}", freeze.glob))
-            ),
+            Hold::Frozen(freezes) => {
+                let named = || freezes.iter().take(MOST_NAMES);
+                let people = named().map(|it| format!("by {}{}", self.name(&it.by), self.reason(&it.reason)));
+                let globs = BTreeSet::from_iter(named().map(|it| &it.glob));
+                let thaws = globs.into_iter().map(|glob| self.name(&format!("/sluiceway thaw {glob}")));
+                format!("frozen {}, until somebody posts {}", listed(people.collect()), listed(thaws.collect()))
+            }
             Hold::Unpromoted(source) => {
                 format!(
                     "waiting for {}, its `promoteFrom`, which has yet to deploy this commit and pass its `afterDeploy` steps",
@@ -72,7 +75,7 @@ impl Markup {
             1 => format!("{} is", self.names(&ids)),
             _ => format!("{} are", self.names(&ids)),
         };
-        format!("{subject} {}.", self.hold(&Hold::Frozen(freeze.clone().into())))
+        format!("{subject} {}.", self.hold(&Hold::Frozen(vec![freeze.clone()])))
     }
 
     pub fn overridden(self, Override { by, reason }: &Override) -> String {

@@ -15,8 +15,8 @@ pub type ReadySources = BTreeMap<StackId, Option<Timestamp>>;
 /// `until` is the earliest time at which nothing in the stack's config stops it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Hold {
-    /// A person has frozen the stack with a command.
-    Frozen(Box<Freeze>),
+    /// People have frozen the stack with these commands, oldest first.
+    Frozen(Vec<Freeze>),
     /// This source of its promotion is not up to date.
     Unpromoted(StackId),
     PlannedFreeze {
@@ -36,8 +36,9 @@ impl Hold {
     /// If several things hold the stack, this gives the one that is hardest to get past.
     pub fn of(stack: &Stack, freezes: &Freezes, ready: &ReadySources, now: Timestamp) -> Option<Self> {
         let (settings, calendar) = (&stack.settings, &stack.settings.calendar);
-        if let Some(freeze) = freezes.of(&stack.id).last() {
-            return Some(Self::Frozen(freeze.clone().into()));
+        let commanded = Vec::from_iter(freezes.of(&stack.id).cloned());
+        if !commanded.is_empty() {
+            return Some(Self::Frozen(commanded));
         }
         if let Some(source) = settings.promote_from.iter().find(|source| !ready.contains_key(*source)) {
             return Some(Self::Unpromoted(source.clone()));

@@ -100,6 +100,7 @@ fn a_thaw_leaves_the_overlapping_freeze_of_a_colleague_alone() {
     world.say(pull, "author", "/sluiceway freeze prod/db\nMigration").run().expect(0);
     world.say(pull, "maintainer", "/sluiceway freeze prod/**\nIncident").run().expect(0);
     world.merge(pull).run().ends(0, "prod/app=held, prod/db=held");
+    assert_has(&world.said(pull, "report"), "frozen by `author` (`Migration`) and by `maintainer` (`Incident`)");
     let thaw = world.say(pull, "maintainer", "/sluiceway thaw prod/**");
     thaw.run().ends(0, "prod/app=deployed");
     assert_has(&world.said(pull, "answer"), "`prod/db` is frozen by `author` (`Migration`)");
