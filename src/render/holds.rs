@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::ZonedDateTime;
 
+use super::words::Number;
 use crate::core::comment_commands::Direction;
 use crate::core::gate::Hold;
 use crate::core::ids::StackId;
@@ -76,6 +77,13 @@ impl Markup {
             _ => format!("{} are", self.names(&ids)),
         };
         format!("{subject} {}.", self.hold(&Hold::Frozen(vec![freeze.clone()])))
+    }
+
+    /// For the thawed stacks that have undeployed changes, and that the thaw has not retried.
+    pub fn still_waiting(self, ids: &[StackId]) -> Option<String> {
+        let rest = "undeployed changes that something else still stops. `/sluiceway status` says what that is.";
+        (!ids.is_empty())
+            .then(|| format!(" {} {} {rest}", self.names(ids), Number::of(ids.len()).pick(["has", "have"])))
     }
 
     pub fn overridden(self, Override { by, reason }: &Override) -> String {

@@ -94,5 +94,7 @@ async fn carry_out(request: Request<'_>, tools: Tools) -> Result<Option<RunRepor
     let mut faults = context.faults.take();
     faults.extend(context.holds.as_ref().and_then(|holds| holds.fault.take()));
     let (freezes, thawed) = (Some(journal.ledger().freezes.clone()), Vec::from_iter(commands.thawed));
-    Ok(Some(RunReport { stacks, refused: commands.refused, faults, at, freezes, thawed }))
+    let had_no_turn = thawed.iter().filter(|id| stacks.iter().all(|settled| settled.outcome.id != **id));
+    let still_waiting = journal.ledger().unresolved_among(had_no_turn);
+    Ok(Some(RunReport { stacks, refused: commands.refused, faults, at, freezes, thawed, still_waiting }))
 }

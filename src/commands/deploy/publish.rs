@@ -29,10 +29,12 @@ pub struct RunReport {
     /// As they are at the end. It is `None` if the run never started.
     pub freezes: Option<Freezes>,
     pub thawed: Vec<StackId>,
+    /// Those of them that had no turn in this run, and are still undeployed.
+    pub still_waiting: Vec<StackId>,
 }
 
 pub async fn publish(request: Request<'_>, report: RunReport) -> RunResult {
-    let RunReport { mut stacks, refused, faults, at, freezes, thawed } = report;
+    let RunReport { mut stacks, refused, faults, at, freezes, thawed, still_waiting } = report;
     let mut result = RunResult { faults, layout: Layout::Deploy, ..RunResult::default() };
     stacks.retain(|settled| refused.iter().all(|refusal| refusal.id != settled.outcome.id));
     for stray in &at.strays {
@@ -50,6 +52,8 @@ pub async fn publish(request: Request<'_>, report: RunReport) -> RunResult {
     let stacks = Vec::from_iter(request.run().stacks());
     let freeze_result = freeze_result
         .map(|(command, freezes)| Markup::Markdown.freeze_result(command.direction, &thawed, freezes, &stacks));
+    let freeze_result =
+        freeze_result.map(|it| it + &Markup::Markdown.still_waiting(&still_waiting).unwrap_or_default());
     answer_comment(request, freeze_result.as_deref(), &mut result).await;
     if let Some(sentences) = freeze_result.filter(|_| result.outcomes.is_empty()) {
         result.layout = Layout::Sentence(sentences);

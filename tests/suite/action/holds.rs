@@ -141,3 +141,13 @@ fn a_rerun_does_not_bring_back_a_freeze_that_was_lifted() {
     freeze.rerun().fails_with("app", "refused");
     world.merge(pull).run().ends(0, "app=deployed");
 }
+
+#[test]
+fn a_thaw_says_that_a_stack_still_waits_for_its_frozen_source() {
+    let world = empty_stacks(&["dev", "prod, promoteFrom: dev"]);
+    let pull = world.reviewed(&[set("dev", 1), set("prod", 1)]);
+    world.say(pull, "maintainer", "/sluiceway freeze **").run().expect(0);
+    world.merge(pull).run().ends(0, "dev=held, prod=held");
+    world.say(pull, "maintainer", "/sluiceway thaw prod").run().ends(0, "");
+    assert_has(&world.said(pull, "answer"), "`prod` has undeployed changes that something else still stops");
+}
