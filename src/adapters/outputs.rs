@@ -243,7 +243,7 @@ fn removal(assumed: &[(&Upstream, Assumption)]) -> Option<String> {
 /// For a preview that has worked all the same. The read may have a default, or the tool may leave it to the deploy.
 pub(super) fn warning_of_removal(assumed: &[(&Upstream, Assumption)]) -> Option<Notice> {
     let text = format!(
-        "{}, which this stack's code refers to. Unless that reference has a default, this stack's deploy may fail half-way.",
+        "{}, and this stack's code uses that name. If it reads that very output, and has no default for it, this stack's deploy may fail half-way.",
         removal(assumed)?
     );
     Some(Notice { text, location: None })

@@ -113,7 +113,7 @@ fn side_effect(SideEffect { id, pulls, dependency, kind }: &SideEffect) -> Strin
     let effect = match kind {
         SideEffectKind::ReviewExpires => format!(
             "Their review relies on the present outputs of {dependency}, so it expires when this pull request deploys {dependency}. \
-             {id} will then need a deploy command, and the deploy job may fail. To avoid that, deploy {id} before you merge."
+             {id} will then need a deploy command, and the deploy job may fail. To avoid that, merge only after {id} has deployed."
         ),
         SideEffectKind::ReviewIsOvertaken => format!(
             "Their review was made with another diff of {dependency} than this pull request has, so it expires with this merge. \
