@@ -5,7 +5,7 @@ use super::{
     facts::{Evidence, Facts, Source},
     sums,
 };
-use crate::core::diff::Preview;
+use crate::core::diff::{DiffHash, Preview};
 use crate::core::review::{NoReviewReason, ReviewedDiff, difference};
 
 /// How a person accepted a diff.
@@ -22,12 +22,22 @@ pub enum Acceptance {
 pub fn accept(facts: &Facts<'_>, fresh: &Preview) -> Result<Acceptance, Cause> {
     let is_reviewed = || facts.usable_reviews().any(|reviewed| reviewed.authorises(fresh, facts.settings));
     match facts.authority.confirmed_hash() {
-        Some(hash) if fresh.is_confirmed_by(hash) => Ok(Acceptance::Command),
+        Some(hash) if fresh.is_confirmed_by(hash) || is_hash_of_its_review(facts, fresh, hash) => {
+            Ok(Acceptance::Command)
+        }
         Some(hash) => Err(Cause::NotConfirmed(hash)),
         None if is_reviewed() => Ok(Acceptance::Review),
         None if facts.settings.combine_reviews && adds_up(facts, fresh) => Ok(Acceptance::CombinedReviews),
         None => Err(why_not_reviewed(facts, fresh)),
     }
+}
+
+/// A stack's hash covers its outputs only once it has a dependent. Its review knows them either way, and so can tell
+/// that a command from before the first dependent is for this very diff.
+fn is_hash_of_its_review(facts: &Facts<'_>, fresh: &Preview, typed: DiffHash) -> bool {
+    let shown = facts.evidence.iter().filter_map(|change| change.shown.as_ref());
+    let mut with_hash = shown.filter(|it| it.former_id.is_none() && it.shown_hash() == typed).peekable();
+    with_hash.peek().is_some() && with_hash.all(|it| it.sums.is_some() && it.matches_exactly(fresh))
 }
 
 fn adds_up(facts: &Facts<'_>, fresh: &Preview) -> bool {

@@ -224,3 +224,13 @@ fn status_sees_what_a_terminal_deploy_in_another_scope_has_left_behind() {
     scoped(&world.say(pull, "maintainer", "/sluiceway status"), "mid").run().expect(0);
     assert_has(&world.said(pull, "answer"), "not everything has deployed");
 }
+
+#[test]
+fn a_command_still_works_after_its_stack_has_got_a_first_dependent() {
+    let world = empty_stacks(&["net, deploy: on-request", "app"]);
+    let pull = world.reviewed(&[set("net", 1), output("net", 1)]);
+    let hash = world.merge(pull).run().ends(0, "net=held").code("net");
+    world.merge(world.reviewed(&[config(&["net, deploy: on-request", "app, dependsOn: net"])])).run().expect(0);
+    world.say(pull, "maintainer", &format!("/sluiceway deploy {hash} net")).run().expect(0);
+    assert_eq!(world.value("net"), 1);
+}
