@@ -5,6 +5,7 @@ mod dashboard;
 pub mod deploy;
 pub mod drift;
 mod fault;
+mod former_dependents;
 pub(crate) mod init;
 mod other_commit;
 pub mod preview;

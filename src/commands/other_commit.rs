@@ -56,7 +56,7 @@ impl BranchRun<'_> {
         Ok(before.renames(&self.stacks_in_detail(last, &since_last, detail).await?.into_catalog()))
     }
 
-    async fn stacks_in_detail(
+    pub(super) async fn stacks_in_detail(
         &self,
         commit: &CommitId,
         since: &Comparison,

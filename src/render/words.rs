@@ -197,6 +197,10 @@ impl Markup {
                 self.failure(failure)
             }
             Cause::LacksConsent(missing) => self.sentence(&missing.to_string()),
+            Cause::Blocked(by) if by.is_former_dependent => format!(
+                "{} depended on this stack, and the change that ends this has not deployed. Its objects may still use those of this stack, so it must deploy first.",
+                self.name(&by.id)
+            ),
             Cause::Blocked(by) if by.is_dependent => format!(
                 "{} depends on this stack, and both diffs only delete objects. So that stack must deploy first, and no run of this commit has yet confirmed that it has.",
                 self.name(&by.id)

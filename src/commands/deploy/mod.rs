@@ -84,7 +84,7 @@ async fn carry_out(request: Request<'_>, tools: Tools) -> Result<Option<RunRepor
 
     let Loaded { journal, at, foreign_blockers, not_checked_out, .. } = loaded;
     let context = Context::new(request, &journal, &at, selection.len());
-    let schedule = Schedule::new(run.catalog(), selection, foreign_blockers.clone());
+    let schedule = Schedule::new(run.catalog(), selection, foreign_blockers.clone(), &at.former_dependents);
     let mut stacks = rollout::run(&context, schedule, request.push().is_some()).await;
     if !request.commands().is_empty() || !request.awaited_elsewhere().is_empty() {
         let outcomes = stacks.iter_mut().map(|settled| &mut settled.outcome);

@@ -9,9 +9,9 @@ use super::{
     request::DeployJob,
 };
 use crate::commands::{BranchRun, Run, preview};
-use crate::core::deploy::{Refusal, dependents, settle};
+use crate::core::deploy::{FormerDependents, Refusal, dependents, settle};
 use crate::core::diff::{Preview, Refresh};
-use crate::core::gate::{Cause, assumptions, doubt};
+use crate::core::gate::{Blocker, Cause, assumptions, doubt};
 use crate::core::ids::{PullNumber, StackId};
 use crate::core::ledger::{Freezes, StackHistory};
 use crate::core::outcome::{Outcome, StackResult};
@@ -71,9 +71,21 @@ pub async fn find<'a>(
     let previewed = preview_all(run, &loaded, is_asked_for).await;
     let ledger = loaded.journal.ledger().clone();
     status.previewed = settle::with_ledger(previewed, (catalog, scope), &ledger, &loaded.foreign_blockers);
+    note_former_dependents(&mut status.previewed, &loaded.at.former_dependents);
     Holds::new(branch_run).add_to(&mut status.previewed, &ledger).await?;
     status.freezes = ledger.freezes;
     Ok(status)
+}
+
+/// No command destroys a retired stack before these have deployed, so the answer must not offer one.
+fn note_former_dependents(outcomes: &mut [Outcome], former_dependents: &FormerDependents) {
+    let in_sync = BTreeSet::from_iter(outcomes.iter().filter(|it| it.state() == State::InSync).map(|it| it.id.clone()));
+    for outcome in outcomes.iter_mut().filter(|outcome| outcome.has_changes()) {
+        if let Some(user) = former_dependents.get(&outcome.id).and_then(|users| users.difference(&in_sync).next()) {
+            outcome.blocker =
+                Some(Blocker { is_dependent: true, is_former_dependent: true, ..Blocker::new(user, true) });
+        }
+    }
 }
 
 /// Whether the answer may need a tool.

@@ -1,5 +1,7 @@
 //! Reads what the forecast needs from GitHub.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 
 use crate::commands::{BranchRun, deploy};
@@ -49,7 +51,10 @@ pub async fn add(
         };
         (stack.id.clone(), change)
     });
-    let changes = changes.collect();
+    let changes = BTreeMap::from_iter(changes);
+    let mut after_merge = surroundings.ledger.clone();
+    let position = after_merge.add_merge(changes.clone());
+    let former_dependents = &branch_run.former_dependents(&after_merge, position).await.unwrap_or_default();
 
     let forerunners = catalog.graph.forerunners(stacks().map(|stack| &stack.id));
     let followers = catalog.graph.followers(stacks().map(|stack| &stack.id));
@@ -85,6 +90,7 @@ pub async fn add(
         changing_elsewhere,
         memberships,
         earlier_approvals,
+        former_dependents,
         now: (run.clock)(),
     };
     notes.now = forecaster.now;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::dependents;
+use super::{FormerDependents, dependents};
 use crate::core::diff::Preview;
 use crate::core::gate::{self, Cause, Decision, Facts, Hold, StandingApprovals, assumptions::Replay};
 use crate::core::ids::{JobId, PullNumber, StackId};
@@ -110,6 +110,7 @@ pub struct Forecaster<'a> {
     pub memberships: &'a Memberships,
     /// The approvals of the undeployed changes, as they stand now.
     pub earlier_approvals: &'a BTreeMap<PullNumber, StandingApprovals>,
+    pub former_dependents: &'a FormerDependents,
     pub now: Timestamp,
 }
 
@@ -297,7 +298,8 @@ impl Forecaster<'_> {
         let dependents = graph
             .dependents(only_deletes(&stack.id).then_some(&stack.id))
             .into_iter()
-            .filter(|id| goes_last(&stack.id, id));
+            .filter(|id| goes_last(&stack.id, id))
+            .chain(self.former_dependents.get(&stack.id).into_iter().flatten());
         // One approval serves all stacks of a pull request.
         let needs_approval = forecasts.get(&stack.id)?.approval_not_by.is_some();
         let may_destroy_nothing = |id: &StackId| {

@@ -13,7 +13,7 @@ pub mod settle;
 
 pub use applied::{Applied, NotStarted};
 pub use refusal::Refusal;
-pub use run_position::{AtTip, RunPosition, StrayFile};
+pub use run_position::{AtTip, FormerDependents, RunPosition, StrayFile};
 pub use schedule::{Schedule, Turn};
 pub use select::{Admitted, Role, Selection, Selector};
 pub use settle::{Findings, FollowUp, SettledStack};

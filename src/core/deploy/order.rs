@@ -33,6 +33,13 @@ impl<'a> Order<'a> {
         self.ended.len()
     }
 
+    /// Does nothing if the later stack is not in the run.
+    pub fn put_before(&mut self, earlier: &'a StackId, later: &StackId) {
+        if let Some(needs) = self.needs.get_mut(later) {
+            needs.insert(earlier);
+        }
+    }
+
     /// Lets the dependent go first, unless it also waits for the dependency by way of a third stack.
     pub fn turn_around(&mut self, dependency: &'a StackId, dependent: &'a StackId) {
         let waited = self.needs.entry(dependent).or_default().remove(dependency);

@@ -8,6 +8,9 @@ use crate::core::outcome::LaterCommit;
 use crate::core::review::ReviewRecord;
 use crate::core::stack::{Calendar, Claims, LastSeen, Renames};
 
+/// For each retired stack, the stacks that depended on it before their undeployed changes.
+pub type FormerDependents = BTreeMap<StackId, BTreeSet<StackId>>;
+
 #[derive(Default)]
 pub struct RunPosition {
     pub position: Position,
@@ -22,6 +25,7 @@ pub struct RunPosition {
     /// The stacks that the commits up to that tip claim. We work them out only for commands.
     pub claimed_since: Claims,
     pub at_tip: AtTip,
+    pub former_dependents: FormerDependents,
     /// The stacks that are removed by the commits which this run has added to the ledger.
     pub vanished: BTreeMap<StackId, LastSeen>,
     /// All renames up to and including those commits.

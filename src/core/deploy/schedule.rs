@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::{
     order::Order,
+    run_position::FormerDependents,
     select::{Role, Selection},
     settle::SettledStack,
 };
@@ -18,6 +19,7 @@ pub struct Schedule<'a> {
     catalog: &'a Catalog,
     graph: &'a DependencyGraph,
     selection: Selection<'a>,
+    former_dependents: &'a FormerDependents,
     order: Order<'a>,
     /// The stacks that have not had their turn, dependencies first.
     waiting: Vec<&'a Stack>,
@@ -41,15 +43,24 @@ pub struct Turn<'a> {
 
 impl<'a> Schedule<'a> {
     /// `blockers` are the dependencies in other scopes that have not deployed.
-    pub fn new(catalog: &'a Catalog, selection: Selection<'a>, blockers: BTreeMap<StackId, Blocker>) -> Self {
+    pub fn new(
+        catalog: &'a Catalog,
+        selection: Selection<'a>,
+        blockers: BTreeMap<StackId, Blocker>,
+        former_dependents: &'a FormerDependents,
+    ) -> Self {
         let graph = &catalog.graph;
         let mut waiting: Vec<&Stack> = selection.values().map(|(stack, _)| *stack).collect();
         waiting.sort_by_key(|stack| graph.rank(&stack.id));
-        let order = Order::new(graph, selection.keys().copied());
+        let mut order = Order::new(graph, selection.keys().copied());
+        for (retired, users) in former_dependents {
+            users.iter().for_each(|user| order.put_before(user, retired));
+        }
         Self {
             catalog,
             graph,
             selection,
+            former_dependents,
             order,
             waiting,
             sent_back: BTreeSet::new(),
@@ -206,7 +217,9 @@ impl<'a> Schedule<'a> {
     /// Of the stacks that must go first and did not deploy, the one to name. One that went wrong comes first.
     fn blocker(&self, stack: &Stack, role: Role, needs: &BTreeSet<&StackId>) -> Option<Blocker> {
         let is_commanded = |role: Role| matches!(role, Role::Commanded(_));
+        let former = BTreeSet::from_iter(self.former_dependents.get(&stack.id).into_iter().flatten());
         let dependents = if self.blockers.is_empty() { BTreeSet::new() } else { self.graph.dependents([&stack.id]) };
+        let dependents = &dependents | &former;
         let is_retired = |id: &StackId| self.catalog.get(id).is_some_and(|stack| stack.settings.destroy);
         let can_block = |other: &&StackId| match dependents.contains(other) {
             // Even a command may not destroy a whole stack while a dependent still has objects.
@@ -226,6 +239,7 @@ impl<'a> Schedule<'a> {
         // A command that cannot do what it was asked for must not end green.
         Some(Blocker {
             is_dependent,
+            is_former_dependent: former.contains(&blocker.id),
             excused: blocker.excused && !(is_dependent && is_commanded(role)),
             ..blocker.clone()
         })

@@ -124,11 +124,17 @@ impl<'a> Selector<'a, '_> {
         let dependencies = self.needing_preview(graph.dependencies_of_all(named.iter().copied()));
         followers.extend(dependencies.into_iter().filter(|stack| self.waits_for_a_removal(&stack.id)));
         followers.extend(selection.values().filter(|(_, role)| *role == Role::Due).map(|(stack, _)| stack));
+        let may_deploy = BTreeSet::from_iter(named.iter().copied().chain(followers.iter().map(|stack| &stack.id)));
+        let former = self.at.former_dependents.iter();
+        let awaiting = former.clone().filter(|(_, users)| users.iter().any(|id| may_deploy.contains(id)));
+        followers.extend(self.needing_preview(awaiting.map(|(retired, _)| retired).collect()));
         for stack in &followers {
             let was_refused = refused.iter().any(|refused| refused.id == stack.id);
             add(&mut selection, stack, if was_refused { Role::PossibleBlocker } else { Role::Follower });
         }
-        for stack in self.needing_preview(graph.dependencies_of_all(followers.iter().map(|stack| &stack.id))) {
+        let mut blockers = graph.dependencies_of_all(followers.iter().map(|stack| &stack.id));
+        blockers.extend(former.filter(|(retired, _)| selection.contains_key(retired)).flat_map(|(_, users)| users));
+        for stack in self.needing_preview(blockers) {
             add(&mut selection, stack, Role::PossibleBlocker);
         }
         self.with_dependents(selection)

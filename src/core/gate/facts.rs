@@ -101,11 +101,13 @@ pub struct Blocker {
     pub excused: bool,
     /// It depends on the blocked stack, and must still go first because both only delete.
     pub is_dependent: bool,
+    /// It is such a dependent only until its undeployed changes have deployed.
+    pub is_former_dependent: bool,
 }
 
 impl Blocker {
     pub fn new(id: &StackId, excused: bool) -> Self {
-        Self { id: id.clone(), excused, is_dependent: false }
+        Self { id: id.clone(), excused, is_dependent: false, is_former_dependent: false }
     }
 
     /// A stack of another scope, which the last run there left in this state.

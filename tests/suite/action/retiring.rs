@@ -3,9 +3,9 @@
 use super::{
     assert_has,
     dependencies::read_from,
-    empty_stacks, file,
+    empty_stacks, file, output,
     pulumi::{self, cloud, offline},
-    set,
+    reading, set,
 };
 use crate::support::world::{World, config, module};
 
@@ -98,4 +98,28 @@ fn removing_a_stack_whose_retirement_no_run_has_seen_gets_a_warning() {
     let removes = world.reviewed(&[config(&["net"])]);
     assert_has(&world.said(removes, "review"), "removes `app` before the objects have been destroyed");
     world.merge(removes).run().expect(0).logs("::warning::`app` is no longer a stack");
+}
+
+#[test]
+fn a_retired_stack_waits_for_the_change_that_ends_a_dependency_on_it() {
+    for is_one_pull in [true, false] {
+        let entries = |net: &str| config(&[net, "app, dependsOn: auto, deploy: on-request"]);
+        let world = empty_stacks(&["net", "app"]);
+        let first = [[set("net", 1), output("net", 1)], reading("app", "net")].concat();
+        world.push(&first);
+        world.push(&[entries("net")]);
+        ["net", "app"].iter().for_each(|dir| world.apply(dir));
+        let mut files = vec![file("app/in.tf", ""), set("app", 7)];
+        if !is_one_pull {
+            world.merge(world.reviewed(&std::mem::take(&mut files))).run().ends(0, "app=held");
+        }
+        let (name, text) = entries("net, destroy: true");
+        let pull = world.reviewed(&[files, vec![file(name, text)]].concat());
+        assert_has(&world.said(pull, "review"), "`net` is blocked by `app`");
+        let ran = world.merge(pull).run().expect(0).logs("`app` depended on this stack");
+        let command = |id| world.say(pull, "maintainer", &format!("/sluiceway deploy {} {id}", ran.code(id))).run();
+        command("net").expect(1);
+        assert_eq!(world.objects("net").len(), 1);
+        command("app").ends(0, "app=deployed, net=deployed");
+    }
 }

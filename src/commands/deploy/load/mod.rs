@@ -141,6 +141,8 @@ impl<'a> Loaded<'a> {
         }
         self.note_unreported_applies(run);
         self.foreign_blockers = other_scopes::read(branch_run, &self.journal, self.at.position).await?;
+        let ledger = self.journal.ledger().clone();
+        self.at.former_dependents = branch_run.former_dependents(&ledger, self.at.position).await?;
         Ok(())
     }
 

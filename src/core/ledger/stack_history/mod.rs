@@ -290,6 +290,10 @@ impl StackHistory {
         self.settled_position().max(self.gone_at.as_ref().map(|point| point.position))
     }
 
+    pub fn settled_commit(&self) -> Option<&CommitId> {
+        self.settled.as_ref().map(|point| &point.commit)
+    }
+
     fn settled_position(&self) -> Option<Position> {
         self.settled.as_ref().map(|point| point.position)
     }

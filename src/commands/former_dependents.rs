@@ -1,0 +1,57 @@
+//! Finds the stacks that may still use a retired stack, although the config no longer says that they depend on it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::BranchRun;
+use crate::core::deploy::FormerDependents;
+use crate::core::ids::{CommitId, StackId};
+use crate::core::ledger::{Ledger, Position, UndeployedChange};
+use crate::github;
+use crate::project::Detail;
+
+/// Loading an earlier commit takes requests, so we load at most this many.
+const MOST_LOOKS: usize = 10;
+
+impl BranchRun<'_> {
+    /// A change that ends a dependency counts only once it has deployed. So if a retired stack is still to be
+    /// destroyed, we look at the other stacks with undeployed changes as they were before those changes.
+    pub async fn former_dependents(&self, ledger: &Ledger, position: Position) -> github::Result<FormerDependents> {
+        let behind = self.run.stacks().filter(|stack| ledger.history(&stack.id).is_behind_at(position));
+        let (retired, living): (Vec<_>, Vec<_>) = behind.partition(|stack| stack.settings.destroy);
+        let mut found = FormerDependents::new();
+        if retired.is_empty() {
+            return Ok(found);
+        }
+        let mut by_oldest_change: BTreeMap<CommitId, BTreeSet<StackId>> = BTreeMap::new();
+        let mut by_earlier_commit = by_oldest_change.clone();
+        for stack in living {
+            let history = ledger.history(&stack.id);
+            let Some(oldest) = history.undeployed_at(position).into_iter().find(UndeployedChange::affects_stack) else {
+                continue;
+            };
+            by_oldest_change.entry(oldest.commit).or_default().insert(stack.id.clone());
+            // A change may have several commits, and then its last commit's parent is not from before it.
+            if let Some(settled) = history.settled_commit() {
+                by_earlier_commit.entry(settled.clone()).or_default().insert(stack.id.clone());
+            }
+        }
+        let mut looks = Vec::new();
+        for (commit, ids) in by_oldest_change.into_iter().take(MOST_LOOKS) {
+            looks.extend(self.github.first_parent(&commit).await?.map(|parent| (parent, ids)));
+        }
+        for (commit, ids) in looks.into_iter().chain(by_earlier_commit).take(MOST_LOOKS) {
+            let since = self.compare_since(&commit).await?;
+            let earlier = self.stacks_in_detail(&commit, &since, Detail::StatesAlsoOf(&ids)).await?;
+            for stack in earlier.all().filter(|stack| ids.contains(ledger.id_today(&stack.id))) {
+                let used = stack.settings.depends_on.iter().map(|id| ledger.id_today(id));
+                for id in used.filter(|id| retired.iter().any(|stack| stack.id == **id)) {
+                    found.entry(id.clone()).or_default().insert(ledger.id_today(&stack.id).clone());
+                }
+            }
+        }
+        // A stack that is promoted from the retired one waits for it, so the two would wait for each other.
+        let graph = &self.run.catalog().graph;
+        found.iter_mut().for_each(|(retired, users)| users.retain(|id| !graph.forerunners([id]).contains(retired)));
+        Ok(found)
+    }
+}
