@@ -95,5 +95,6 @@ pub async fn add(
     };
     notes.now = forecaster.now;
     notes.forecasts = forecaster.forecast(outcomes, changes);
+    notes.leftovers = forecaster.leftovers(outcomes, &notes.forecasts);
     notes.side_effects = forecaster.side_effects(outcomes, &notes.forecasts);
 }

@@ -21,7 +21,7 @@ pub async fn add(
     outcomes: &[Outcome],
     notes: &mut Notes,
 ) -> Ledger {
-    if outcomes.is_empty() && notes.removed.is_empty() && notes.renamed.is_empty() {
+    if outcomes.is_empty() && notes.removed.is_empty() && notes.renamed.is_empty() && !notes.has_warnings() {
         return Ledger::default();
     }
     let (run, log) = (branch_run.run, branch_run.run.log);

@@ -10,7 +10,7 @@ use crate::core::gate::{self, Cause, Decision, Facts, Hold, StandingApprovals, a
 use crate::core::ids::{JobId, PullNumber, StackId};
 use crate::core::ledger::{Ledger, Position, StackHistory, UndeployedChange, UpstreamDeploy};
 use crate::core::outcome::Outcome;
-use crate::core::stack::{Catalog, DeployMode, Memberships, People, Scope, Stack};
+use crate::core::stack::{Catalog, DeployMode, Memberships, People, Scope, Stack, StepPoint};
 use crate::core::state::State;
 
 /// No login has a space, so this person is the author of nothing.
@@ -79,6 +79,15 @@ pub enum SideEffectKind {
     Unblocked,
     /// It has `requireApproval`, so the pull request becomes one more change that needs a second person there.
     NeedsConsent,
+}
+
+/// What the merge's run will do with a stack because of earlier merges, whatever the pull request changes in it.
+#[derive(Debug, Clone)]
+pub enum Leftover {
+    /// Its `afterDeploy` steps are still to run, and the merge brings no deploy that would run them.
+    Steps(StackId),
+    /// The hold that stopped the changes of these pull requests is over, so they deploy.
+    Released(StackId, Vec<PullNumber>),
 }
 
 impl Forecast {
@@ -161,6 +170,27 @@ impl Forecaster<'_> {
             effects.extend(passed_on.or_else(|| self.side_effect(stack, &previewed, forecasts)));
         }
         effects
+    }
+
+    pub fn leftovers(&self, outcomes: &[Outcome], forecasts: &BTreeMap<StackId, Forecast>) -> Vec<Leftover> {
+        let states: BTreeMap<&StackId, State> = outcomes.iter().map(|it| (&it.id, it.state())).collect();
+        let leftover = |stack: &Stack| {
+            let (id, history) = (&stack.id, self.ledger.history(&stack.id));
+            let has_steps_left =
+                history.has_unfinished_steps() && !stack.settings.steps(StepPoint::AfterDeploy).is_empty();
+            let is_ready = |id| !self.history(id).is_behind_at(Position::MAX);
+            match states.get(id) {
+                Some(State::InSync) if has_steps_left && !forecasts.contains_key(id) => {
+                    Some(Leftover::Steps(id.clone()))
+                }
+                None if history.is_on_hold && stack.settings.promote_from.iter().all(is_ready) => {
+                    let is_over = self.hold(stack, self.ledger, forecasts).is_none();
+                    is_over.then(|| Leftover::Released(id.clone(), history.undeployed_pulls()))
+                }
+                _ => None,
+            }
+        };
+        self.catalog.within(self.scope).filter_map(leftover).collect()
     }
 
     /// A review that had unknown outputs of a dependency ends together with that dependency's own review.

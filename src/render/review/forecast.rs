@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 
 use super::{MARKUP, MOST_REASONS, Previews, chain::NoteText};
-use crate::core::deploy::forecast::{Forecast, Obstacle, ObstacleReason, SideEffect, SideEffectKind};
+use crate::core::deploy::forecast::{Forecast, Leftover, Obstacle, ObstacleReason, SideEffect, SideEffectKind};
 use crate::core::gate::{Cause, Hold};
 use crate::core::ids::PullNumber;
 use crate::core::markup::{MOST_NAMES, listed};
@@ -104,7 +104,13 @@ impl Previews<'_> {
         let side_effects =
             self.notes.side_effects.iter().filter(|_| self.deploys()).take(MOST_REASONS).map(side_effect);
         let guarded = self.grouped_notes(self.outcomes.iter(), Self::later_hold);
-        notes.chain(guarded).chain(side_effects).chain(is_unknown.then(|| LEDGER_UNREAD.to_owned())).collect()
+        let leftovers = self.notes.leftovers.iter().filter(|_| self.deploys()).take(MOST_REASONS).map(leftover);
+        notes
+            .chain(guarded)
+            .chain(side_effects)
+            .chain(leftovers)
+            .chain(is_unknown.then(|| LEDGER_UNREAD.to_owned()))
+            .collect()
     }
 }
 
@@ -128,6 +134,20 @@ fn side_effect(SideEffect { id, pulls, dependency, kind }: &SideEffect) -> Strin
         ),
     };
     format!("{id} has undeployed changes{}. {effect}", from_pulls(pulls))
+}
+
+fn leftover(leftover: &Leftover) -> String {
+    match leftover {
+        Leftover::Steps(id) => format!(
+            "{} has no changes, but its `afterDeploy` steps from an earlier deploy are still to run. The merge's job will fail for that, until a deploy command runs them.",
+            MARKUP.name(id)
+        ),
+        Leftover::Released(id, pulls) => format!(
+            "{} has undeployed changes{}. **After this merge nothing holds them any more, so they may deploy with it.** This comment does not show them.",
+            MARKUP.name(id),
+            from_pulls(pulls)
+        ),
+    }
 }
 
 fn from_pulls(pulls: &[PullNumber]) -> String {

@@ -21,6 +21,7 @@ use super::{
     rows::{Detail, rows},
     words::subject,
 };
+use crate::core::deploy::forecast::Leftover;
 use crate::core::diff::Counts;
 use crate::core::escape;
 use crate::core::failure::Failure;
@@ -178,15 +179,23 @@ impl Previews<'_> {
     }
 
     fn footer(&self, notable: &Notable<'_>) -> String {
-        // A stack whose new outputs will deploy has a note of its own, and does not count as in sync here.
+        // A stack whose new outputs will deploy, or whose steps are still to run, has a note of its own.
+        // It does not count as in sync here.
+        let has_steps_left = |outcome: &Outcome| {
+            self.notes.leftovers.iter().any(|it| matches!(it, Leftover::Steps(id) if *id == outcome.id))
+        };
         let (with_outputs, in_sync): (Vec<&Outcome>, Vec<_>) = self
             .in_state(State::InSync)
             .into_iter()
+            .filter(|outcome| !has_steps_left(outcome))
             .partition(|it| it.changes_outputs() && self.forecast(it).is_some());
         let (deploys_outputs, in_sync) = (!with_outputs.is_empty(), in_sync.len());
         let status = match (notable.is_empty(), in_sync) {
             (true, _) if deploys_outputs => format!("**{}:** only outputs change. ", self.byline.name()),
             (true, 0) if !self.outcomes.is_empty() => format!("**{}:** no changes. ", self.byline.name()),
+            (true, 0) if !self.notes.leftovers.is_empty() => {
+                format!("**{}:** no stack is previewed. ", self.byline.name())
+            }
             (true, 0) => format!("**{}:** no stack is affected. ", self.byline.name()),
             (true, _) => format!(
                 "**{}:** no changes. {} in sync. ",

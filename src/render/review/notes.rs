@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::{KeptReview, MARKUP, MOST_REASONS, Notable, Previews};
 use crate::adapters::findings::Undeclared;
-use crate::core::deploy::forecast::{Forecast, SideEffect};
+use crate::core::deploy::forecast::{Forecast, Leftover, SideEffect};
 use crate::core::failure::Reason;
 use crate::core::ids::{CommitId, PullNumber, StackId};
 use crate::core::markup::Markup;
@@ -54,6 +54,7 @@ pub struct Notes {
     pub kept: Vec<KeptReview>,
     /// For each stack that has something to deploy.
     pub forecasts: BTreeMap<StackId, Forecast>,
+    pub leftovers: Vec<Leftover>,
     pub side_effects: Vec<SideEffect>,
     /// The time for which the forecasts were made.
     pub now: Timestamp,

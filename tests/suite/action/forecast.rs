@@ -238,3 +238,13 @@ fn the_forecast_counts_an_approval_that_came_after_an_earlier_merge() {
     world.github.state().review(second, "maintainer", "APPROVED");
     world.merge(second).run().ends(0, "app=deployed");
 }
+
+#[test]
+fn a_stack_whose_steps_are_still_to_run_is_not_called_in_sync() {
+    let world = empty_stacks(&["app, steps: {afterDeploy: 'exit 1'}"]);
+    world.merge(world.reviewed(&[set("app", 1)])).run().ends(1, "app=failed");
+    let pull = world.reviewed(&[file("app/notes.tf", "# A comment.")]);
+    assert_has(&world.said(pull, "review"), "steps from an earlier deploy are still to run");
+    assert!(!world.said(pull, "review").contains("in sync"));
+    world.merge(pull).run().ends(1, "app=failed");
+}

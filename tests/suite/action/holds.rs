@@ -30,7 +30,12 @@ fn a_planned_freeze_stops_merges_and_commands_and_the_review_says_so() {
     let idle = resume(&world).run().ends(0, "");
     assert!(idle.requests.len() <= 6 && world.value("app").is_null(), "{:?}", idle.requests);
     world.link("tofu", &crate::support::tools::tofu());
-    world.merge(world.reviewed(&[config(&["app"])])).run().ends(0, "app=deployed");
+    let lifting = world.reviewed(&[config(&["app"])]);
+    assert_has(
+        &world.said(lifting, "review"),
+        "`app` has undeployed changes from #1. **After this merge nothing holds",
+    );
+    world.merge(lifting).run().ends(0, "app=deployed");
 }
 
 #[test]
