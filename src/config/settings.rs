@@ -90,6 +90,10 @@ pub fn apply_entry(fields: &mut Fields<'_, '_>, settings: &mut Settings, named: 
         settings.env.insert(name.text, value);
     }
     named.depends_on.extend(fields.texts("dependsOn"));
+    // An empty list exempts a stack from the promotion that an entry for many stacks has given it.
+    if fields.node("promoteFrom").is_some() && fields.items("promoteFrom").is_empty() {
+        (named.promote_from, settings.soak) = Default::default();
+    }
     named.promote_from.extend(fields.texts("promoteFrom"));
 }
 

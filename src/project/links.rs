@@ -15,6 +15,7 @@ use crate::core::stack::Stack;
 use crate::core::text::did_you_mean;
 
 const AUTO: &str = "auto";
+const EXEMPT_FROM_PROMOTION: &str = " If a stack has no source, give it an entry with `promoteFrom: []`.";
 
 /// The line of the config that declares each pair of a stack and its dependency.
 pub type DependencyLines = BTreeMap<(StackId, StackId), usize>;
@@ -155,7 +156,8 @@ impl<'a> Linker<'a> {
         if self.assembly.ignored.iter().any(|ignored| ignored.id == id) {
             problems.at(*line, BadStacks::IgnoredDependency { key, id: &id });
         } else if !self.assembly.partial {
-            let suggestion = did_you_mean(&id, ids().map(StackId::as_str));
+            let mut suggestion = did_you_mean(&id, ids().map(StackId::as_str));
+            suggestion.extend((key == "promoteFrom").then_some(EXEMPT_FROM_PROMOTION));
             problems.at(*line, BadStacks::UnknownDependency { key, id: &id, suggestion });
         }
         Vec::new()

@@ -89,3 +89,14 @@ fn a_source_that_was_deployed_by_hand_must_still_pass_its_steps() {
     world.confirm(pull).run().ends(0, "dev=deployed, prod=deployed");
     assert!(world.path("state/tested").exists());
 }
+
+#[test]
+fn an_empty_list_exempts_a_stack_that_has_no_source() {
+    let world = empty_stacks(&["dev/app", "prod/app", "prod/dns"]);
+    let entries = "stacks:\n- {path: 'dev/*', tool: opentofu}\n- {path: 'prod/*', tool: opentofu, promoteFrom: 'dev/{dir}', soak: 2h}\n";
+    let broken = world.propose(&[file("sluiceway.yaml", entries)]);
+    world.on_pull(broken).run().expect(2).logs("`promoteFrom: []`");
+    let config = file("sluiceway.yaml", format!("{entries}- {{path: prod/dns, promoteFrom: []}}"));
+    world.merge(world.reviewed(&[config, set("prod/dns", 1)])).run().expect(0);
+    assert_eq!(world.value("prod/dns"), 1);
+}
