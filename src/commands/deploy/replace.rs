@@ -52,7 +52,8 @@ pub async fn offer(
         break_glass: guards.break_glass,
         ..Outlook::default()
     };
-    let mut outcome = Outcome { outlook, is_unused_replace: true, ..Outcome::new(&stack.id, result) };
+    let pulls = ledger.history(&stack.id).undeployed_pulls();
+    let mut outcome = Outcome { outlook, pulls, is_unused_replace: true, ..Outcome::new(&stack.id, result) };
     Holds::new(branch_run).add_to(std::slice::from_mut(&mut outcome), &ledger).await?;
     Ok(outcome)
 }

@@ -59,3 +59,14 @@ fn a_pulumi_resource_is_replaced_by_its_name() {
     let ran = pulumi::offline(command).run().ends(0, "p:dev=deployed").logs("replaced");
     assert_eq!(ran.stack("p:dev")["counts"]["replace"], 1);
 }
+
+#[test]
+fn the_answer_names_the_held_pull_requests_whose_changes_the_diff_has_too() {
+    let world = empty_stacks(&["app, deploy: on-request"]);
+    let first = world.reviewed(&[set("app", 1)]);
+    world.merge(first).run().ends(0, "app=held");
+    world.confirm(first).run().ends(0, "app=deployed");
+    world.merge(world.reviewed(&[super::extra("app", "b")])).run().ends(0, "app=held");
+    world.say(first, "maintainer", "/sluiceway replace terraform_data.a in app").run().expect(0);
+    assert_has(&world.said(first, "answer"), "Its diff may have the changes of #2");
+}
