@@ -260,7 +260,7 @@ impl Forecaster<'_> {
     fn hold(&self, stack: &Stack, merged: &Ledger, forecasts: &BTreeMap<StackId, Forecast>) -> Option<Hold> {
         let soaking_since = |id: &StackId| match forecasts.contains_key(id) || self.changing_elsewhere.contains(id) {
             true => Some(self.now),
-            false => self.history(id).soaking_since,
+            false => self.history(id).soaking_since(),
         };
         let ready = stack.settings.promote_from.iter().map(|id| (id.clone(), soaking_since(id))).collect();
         Hold::of(stack, &merged.freezes, &ready, self.now)
@@ -369,7 +369,7 @@ impl Forecaster<'_> {
         match self.scope.holds(id) {
             true => own,
             false => elsewhere
-                .find(|it| it.departure.is_none() && (it.unresolved.is_some() || it.soaking_since.is_some()))
+                .find(|it| it.departure.is_none() && (it.unresolved.is_some() || it.soaking_since().is_some()))
                 .unwrap_or(StackHistory::empty()),
         }
     }

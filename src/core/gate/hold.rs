@@ -71,5 +71,5 @@ impl Hold {
 
 /// Gives `None` if the source has an undeployed change, an unfinished step or a state in doubt.
 pub fn ready_source(id: &StackId, history: &StackHistory, position: Position) -> Option<(StackId, Option<Timestamp>)> {
-    (!history.needs_preview_at(position)).then(|| (id.clone(), history.soaking_since))
+    (!history.needs_preview_at(position)).then(|| (id.clone(), history.soaking_since()))
 }

@@ -61,8 +61,10 @@ pub struct StackHistory {
     /// A freeze, a window or a promotion was all that stopped it, so it may deploy once that has passed.
     #[serde(rename = "onHold")]
     pub is_on_hold: bool,
-    /// When its last deploy ended. If nothing was promoted from it at the time, we know only when that deploy began.
-    pub soaking_since: Option<Timestamp>,
+    /// When it last deployed while others were promoted from it.
+    soaking_since: Option<Timestamp>,
+    /// When its last deploy began, if nothing was promoted from it at the time.
+    deployed_at: Option<Timestamp>,
     /// The deploy commands that wait for the consent of one more person.
     pub consents: Vec<Consent>,
     /// The forced replaces that we have offered since the stack's last apply, oldest first.
@@ -219,6 +221,11 @@ impl StackHistory {
         known.map(|deploy| deploy.sum.unwrap_or_default()).collect()
     }
 
+    /// When the soak of the stacks that are promoted from this one began.
+    pub fn soaking_since(&self) -> Option<Timestamp> {
+        self.soaking_since.max(self.deployed_at)
+    }
+
     pub fn last_deployed_by(&self) -> Option<&JobId> {
         self.deploys.last().map(|deploy| &deploy.job)
     }
@@ -334,7 +341,9 @@ impl StackHistory {
                 self.consents.drain(..self.consents.len().saturating_sub(MOST_KEPT));
             }
             StackEvent::Unresolved { .. } => self.recheck = true,
-            StackEvent::SoakBegan { at } => self.soaking_since = self.soaking_since.max(Some(*at)),
+            StackEvent::SoakBegan { at } => {
+                (self.soaking_since, self.deployed_at) = (self.soaking_since.max(Some(*at)), None)
+            }
             StackEvent::ReplaceOffered(replacement) => {
                 self.replacements.push(replacement.clone());
                 self.replacements.drain(..self.replacements.len().saturating_sub(MOST_KEPT));
@@ -462,7 +471,7 @@ impl StackHistory {
         let apply = self.applies.iter().position(|apply| apply.job == *job).map(|index| self.applies.remove(index));
         if let Some(apply) = apply.as_ref().filter(|_| ending != ApplyEnding::NothingChanged) {
             self.note_applied_work(apply.position);
-            self.soaking_since = self.soaking_since.max(Some(apply.at));
+            self.deployed_at = self.deployed_at.max(Some(apply.at));
         }
         match (ending, apply) {
             (ApplyEnding::NothingChanged, _) => {}

@@ -124,6 +124,7 @@ impl StackHistory {
         self.unresolved_at = self.unresolved_at.max(other.unresolved_at);
         self.is_on_hold |= other.is_on_hold;
         self.soaking_since = self.soaking_since.max(other.soaking_since);
+        self.deployed_at = self.deployed_at.max(other.deployed_at);
         self.recheck |= other.recheck;
         self.doubt |= other.doubt;
         self.failed_apply |= other.failed_apply;
