@@ -248,7 +248,7 @@ impl<'a> StackRun<'a> {
             context
                 .journal
                 .tell_dependents(context.run, dependents::outside_deploy(&stack.id, &history, seen.position));
-            if history.expects_changes_at(seen.position) || history.is_in_doubt() {
+            if history.expects_changes_at(seen.position) || history.has_unchecked_doubt() {
                 context.begin_soak(stack);
             }
         }

@@ -3,7 +3,11 @@
 use serde_json::json;
 
 use super::{assert_has, empty_stacks, file, holds::resume, reviewed_in, scoped, set};
-use crate::support::{github::state::Method, tools::write, world::config};
+use crate::support::{
+    github::state::Method,
+    tools::{tofu, write},
+    world::config,
+};
 
 #[test]
 fn a_stack_waits_for_the_steps_of_its_source() {
@@ -99,4 +103,15 @@ fn an_empty_list_exempts_a_stack_that_has_no_source() {
     let config = file("sluiceway.yaml", format!("{entries}- {{path: prod/dns, promoteFrom: []}}"));
     world.merge(world.reviewed(&[config, set("prod/dns", 1)])).run().expect(0);
     assert_eq!(world.value("prod/dns"), 1);
+}
+
+#[test]
+fn a_source_whose_job_died_stops_no_promotion_once_it_is_found_in_sync() {
+    let world = empty_stacks(&["dev", "prod, promoteFrom: dev"]);
+    let merge = world.merge(world.reviewed(&[set("dev", 1), set("prod", 1)]));
+    world.wrap("tofu", "if [ $1 = apply ]; then \"$real\" \"$@\"; kill -9 $PPID; exit; fi\nexec \"$real\" \"$@\"");
+    assert_eq!(merge.run().status, None);
+    world.link("tofu", &tofu());
+    let next = world.merge(world.propose(&[file("README.md", "")])).env("GITHUB_RUN_ID", "2");
+    next.run().ends(0, "dev=in-sync, prod=deployed");
 }

@@ -199,6 +199,12 @@ impl StackHistory {
         self.doubt || !self.applies.is_empty()
     }
 
+    /// The same, except for an unreported apply after which the stack has deployed, or has been found in sync.
+    /// We keep such an apply for a while, in case it is only slow.
+    pub fn has_unchecked_doubt(&self) -> bool {
+        self.doubt || self.applies.iter().any(|apply| apply.revision == self.revision || apply.revision == 0)
+    }
+
     /// The forced replaces that a command with this hash stands for. An apply that has not reported may have made them.
     pub fn replacements_with(&self, typed: Option<DiffHash>) -> Vec<&Replacement> {
         let has_hash = |it: &&Replacement| [Some(it.hash), Some(it.hash.without_values())].contains(&typed);
