@@ -10,7 +10,7 @@ use crate::github;
 use crate::project::Detail;
 
 /// Loading an earlier commit takes requests, so we load at most this many.
-const MOST_LOOKS: usize = 10;
+const MOST_COMMITS_LOADED: usize = 10;
 
 impl BranchRun<'_> {
     /// A change that ends a dependency counts only once it has deployed. So if a retired stack is still to be
@@ -30,16 +30,16 @@ impl BranchRun<'_> {
                 continue;
             };
             by_oldest_change.entry(oldest.commit).or_default().insert(stack.id.clone());
-            // A change may have several commits, and then its last commit's parent is not from before it.
+            // That commit's parent may be inside a change of several commits, so we also load the last settled commit.
             if let Some(settled) = history.settled_commit() {
                 by_earlier_commit.entry(settled.clone()).or_default().insert(stack.id.clone());
             }
         }
-        let mut looks = Vec::new();
-        for (commit, ids) in by_oldest_change.into_iter().take(MOST_LOOKS) {
-            looks.extend(self.github.first_parent(&commit).await?.map(|parent| (parent, ids)));
+        let mut to_load = Vec::new();
+        for (commit, ids) in by_oldest_change.into_iter().take(MOST_COMMITS_LOADED) {
+            to_load.extend(self.github.first_parent(&commit).await?.map(|parent| (parent, ids)));
         }
-        for (commit, ids) in looks.into_iter().chain(by_earlier_commit).take(MOST_LOOKS) {
+        for (commit, ids) in to_load.into_iter().chain(by_earlier_commit).take(MOST_COMMITS_LOADED) {
             let since = self.compare_since(&commit).await?;
             let earlier = self.stacks_in_detail(&commit, &since, Detail::StatesAlsoOf(&ids)).await?;
             for stack in earlier.all().filter(|stack| ids.contains(ledger.id_today(&stack.id))) {
@@ -49,7 +49,7 @@ impl BranchRun<'_> {
                 }
             }
         }
-        // A stack that is promoted from the retired one waits for it, so the two would wait for each other.
+        // We leave out the stacks that wait for the retired one, because the two would deadlock.
         let graph = &self.run.catalog().graph;
         found.iter_mut().for_each(|(retired, users)| users.retain(|id| !graph.forerunners([id]).contains(retired)));
         Ok(found)

@@ -22,7 +22,7 @@ pub enum Idle {
     NoCommand,
     #[display("The command names no stack of this scope.")]
     OtherScope,
-    #[display("Nothing to do: no stack is waiting for a soak, a freeze or a window that has since passed.")]
+    #[display("Nothing to do: no held stack is due to deploy.")]
     NothingDue,
 }
 

@@ -198,7 +198,7 @@ impl Markup {
             }
             Cause::LacksConsent(missing) => self.sentence(&missing.to_string()),
             Cause::Blocked(by) if by.is_former_dependent => format!(
-                "{} depended on this stack, and the change that ends this has not deployed. Its objects may still use those of this stack, so it must deploy first.",
+                "{0} no longer depends on this stack in the code, but that change has not deployed. {0} may still use this stack's objects, so deploy {0} first.",
                 self.name(&by.id)
             ),
             Cause::Blocked(by) if by.is_dependent => format!(

@@ -26,7 +26,7 @@ pub struct Holds<'a> {
     pub fault: RefCell<Option<RunFault>>,
 }
 
-/// Which stacks get another try, although no hold has stopped them.
+/// Which stacks to retry, besides those that are on hold.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Retry {
     /// A schedule retries nothing, because a fault that lasts would then turn a run red every time.
@@ -87,14 +87,14 @@ impl<'a> Holds<'a> {
         let (run, mut due) = (self.branch_run.run, Vec::new());
         for stack in run.stacks() {
             let history = ledger.history(&stack.id);
-            let is_ready = history.is_on_hold || retry.covers(history);
-            let has_waited = is_ready || matches!(history.unresolved, Some(State::Blocked | State::Waiting));
+            let may_retry = history.is_on_hold || retry.covers(history);
+            let has_waited = may_retry || matches!(history.unresolved, Some(State::Blocked | State::Waiting));
             // We look at the calendar first, because that takes no request.
             if !has_waited || Hold::apart_from_promotion(stack, &ledger.freezes, (run.clock)()).is_some() {
                 continue;
             }
             self.read_scopes_of(&stack.settings.promote_from).await;
-            if self.of(stack, ledger, position).is_none() && (is_ready || self.is_unblocked(stack, ledger).await) {
+            if self.of(stack, ledger, position).is_none() && (may_retry || self.is_unblocked(stack, ledger).await) {
                 due.push(stack);
             }
         }

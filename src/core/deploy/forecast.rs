@@ -87,7 +87,7 @@ pub enum Leftover {
     /// Its `afterDeploy` steps are still to run, and the merge brings no deploy that would run them.
     Steps(StackId),
     /// The hold that stopped the changes of these pull requests is over, so they deploy.
-    Released(StackId, Vec<PullNumber>),
+    HoldEnded(StackId, Vec<PullNumber>),
 }
 
 impl Forecast {
@@ -185,7 +185,7 @@ impl Forecaster<'_> {
                 }
                 None if history.is_on_hold && stack.settings.promote_from.iter().all(is_ready) => {
                     let is_over = self.hold(stack, self.ledger, forecasts).is_none();
-                    is_over.then(|| Leftover::Released(id.clone(), history.undeployed_pulls()))
+                    is_over.then(|| Leftover::HoldEnded(id.clone(), history.undeployed_pulls()))
                 }
                 _ => None,
             }
@@ -260,7 +260,7 @@ impl Forecaster<'_> {
     fn hold(&self, stack: &Stack, merged: &Ledger, forecasts: &BTreeMap<StackId, Forecast>) -> Option<Hold> {
         let soaking_since = |id: &StackId| match forecasts.contains_key(id) || self.changing_elsewhere.contains(id) {
             true => Some(self.now),
-            false => self.history(id).soaking_since(),
+            false => self.history(id).soak_start(),
         };
         let ready = stack.settings.promote_from.iter().map(|id| (id.clone(), soaking_since(id))).collect();
         Hold::of(stack, &merged.freezes, &ready, self.now)
@@ -369,7 +369,7 @@ impl Forecaster<'_> {
         match self.scope.holds(id) {
             true => own,
             false => elsewhere
-                .find(|it| it.departure.is_none() && (it.unresolved.is_some() || it.soaking_since().is_some()))
+                .find(|it| it.departure.is_none() && (it.unresolved.is_some() || it.soak_start().is_some()))
                 .unwrap_or(StackHistory::empty()),
         }
     }

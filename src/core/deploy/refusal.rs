@@ -46,7 +46,9 @@ pub enum Refusal {
     NoBreakGlass(People),
     #[error("This job is a re-run, and an override counts only once. Post the command again.")]
     RepeatedOverride,
-    #[error("This job is a re-run, and a thaw has lifted its freeze since. To freeze again, post the command again.")]
+    #[error(
+        "This job is a re-run, and the freeze that it set has already been lifted. To freeze again, post the command again."
+    )]
     RepeatedFreeze,
     #[error("No stack matches this id, directory or glob.{suggestion}")]
     MatchesNothing { suggestion: String },

@@ -41,8 +41,7 @@ pub struct RunPosition {
 pub struct AtTip {
     /// The stacks that are renamed, removed, ignored or given to another scope.
     pub gone: BTreeSet<StackId>,
-    /// A freeze is about the time of a deploy and not about its code, so these replace the earlier commit's calendars.
-    /// It is empty if the config has not changed.
+    /// Each stack's freezes and windows, if the config has changed. They replace those of the earlier commit.
     pub calendars: BTreeMap<StackId, Calendar>,
 }
 

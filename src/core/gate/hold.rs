@@ -72,5 +72,5 @@ impl Hold {
 /// Gives `None` if the source has an undeployed change, an unfinished step or a state in doubt.
 pub fn ready_source(id: &StackId, history: &StackHistory, position: Position) -> Option<(StackId, Option<Timestamp>)> {
     let is_ready = !history.is_behind_at(position) && !history.recheck && !history.has_unchecked_doubt();
-    is_ready.then(|| (id.clone(), history.soaking_since()))
+    is_ready.then(|| (id.clone(), history.soak_start()))
 }

@@ -32,8 +32,8 @@ pub fn accept(facts: &Facts<'_>, fresh: &Preview) -> Result<Acceptance, Cause> {
     }
 }
 
-/// A stack's hash covers its outputs only once it has a dependent. Its review knows them either way, and so can tell
-/// that a command from before the first dependent is for this very diff.
+/// Gaining a first dependent changes a stack's hash, because the hash then covers the outputs too.
+/// We accept the old hash if the review that showed it matches the fresh preview, outputs included.
 fn is_hash_of_its_review(facts: &Facts<'_>, fresh: &Preview, typed: DiffHash) -> bool {
     let shown = facts.evidence.iter().filter_map(|change| change.shown.as_ref());
     let mut with_hash = shown.filter(|it| it.former_id.is_none() && it.shown_hash() == typed).peekable();

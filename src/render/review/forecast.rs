@@ -142,8 +142,8 @@ fn leftover(leftover: &Leftover) -> String {
             "{} has no changes, but its `afterDeploy` steps from an earlier deploy are still to run. The merge's job will fail for that, until a deploy command runs them.",
             MARKUP.name(id)
         ),
-        Leftover::Released(id, pulls) => format!(
-            "{} has undeployed changes{}. **After this merge nothing holds them any more, so they may deploy with it.** This comment does not show them.",
+        Leftover::HoldEnded(id, pulls) => format!(
+            "{} has undeployed changes{}. **The freeze, window or soak that held them no longer applies, so this merge may deploy them too.** Their diff is not in this comment.",
             MARKUP.name(id),
             from_pulls(pulls)
         ),

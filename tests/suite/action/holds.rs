@@ -31,10 +31,7 @@ fn a_planned_freeze_stops_merges_and_commands_and_the_review_says_so() {
     assert!(idle.requests.len() <= 6 && world.value("app").is_null(), "{:?}", idle.requests);
     world.link("tofu", &crate::support::tools::tofu());
     let lifting = world.reviewed(&[config(&["app"])]);
-    assert_has(
-        &world.said(lifting, "review"),
-        "`app` has undeployed changes from #1. **After this merge nothing holds",
-    );
+    assert_has(&world.said(lifting, "review"), "`app` has undeployed changes from #1. **The freeze, window or soak");
     world.merge(lifting).run().ends(0, "app=deployed");
 }
 

@@ -116,7 +116,7 @@ fn a_retired_stack_waits_for_the_change_that_ends_a_dependency_on_it() {
         let (name, text) = entries("net, destroy: true");
         let pull = world.reviewed(&[files, vec![file(name, text)]].concat());
         assert_has(&world.said(pull, "review"), "`net` is blocked by `app`");
-        let ran = world.merge(pull).run().expect(0).logs("`app` depended on this stack");
+        let ran = world.merge(pull).run().expect(0).logs("`app` may still use this stack's objects");
         let command = |id| world.say(pull, "maintainer", &format!("/sluiceway deploy {} {id}", ran.code(id))).run();
         command("net").expect(1);
         assert_eq!(world.objects("net").len(), 1);

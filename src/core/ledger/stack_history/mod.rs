@@ -199,8 +199,8 @@ impl StackHistory {
         self.doubt || !self.applies.is_empty()
     }
 
-    /// The same, except for an unreported apply after which the stack has deployed, or has been found in sync.
-    /// We keep such an apply for a while, in case it is only slow.
+    /// Whether an apply has failed or not reported, and no run has deployed the stack or found it in sync since.
+    /// [`Self::is_in_doubt`] stays true for a while longer, in case an unreported apply is only slow.
     pub fn has_unchecked_doubt(&self) -> bool {
         self.doubt || self.applies.iter().any(|apply| apply.revision == self.revision || apply.revision == 0)
     }
@@ -228,7 +228,7 @@ impl StackHistory {
     }
 
     /// When the soak of the stacks that are promoted from this one began.
-    pub fn soaking_since(&self) -> Option<Timestamp> {
+    pub fn soak_start(&self) -> Option<Timestamp> {
         self.soaking_since.max(self.deployed_at)
     }
 
