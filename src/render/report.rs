@@ -187,7 +187,17 @@ impl Report<'_> {
                 "To deploy {} in this order, {who} posts these lines {place}, as one comment:",
                 MARKUP.names(&ids)
             );
-            page.text(Priority::Warning, format!("{lead}\n\n{}\n", escape::fence("text", &lines)));
+            let is_from_review =
+                |it: &&&Outcome| matches!(it.outlook.afterwards, Some(Afterwards::MayNeedCommandAsReviewed { .. }));
+            let unshown = self.outcomes.iter().filter(is_from_review).map(|it| &it.id).filter(|id| ids.contains(id));
+            let unshown = match Vec::from_iter(unshown) {
+                ids if ids.is_empty() => String::new(),
+                ids => format!(
+                    "For {}, the hash is that of the diff in the pull request's review. Read it there, because it may replace or delete objects.\n\n",
+                    MARKUP.names(&ids)
+                ),
+            };
+            page.text(Priority::Warning, format!("{lead}\n\n{}\n{unshown}", escape::fence("text", &lines)));
         }
     }
 

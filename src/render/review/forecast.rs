@@ -127,7 +127,7 @@ fn side_effect(SideEffect { id, pulls, dependency, kind }: &SideEffect) -> Strin
         ),
         SideEffectKind::Unblocked => format!(
             "They wait for {dependency}. **If this merge brings {dependency} up to date, they may deploy with it,** along with any replace or delete in them. \
-             This comment does not show them, but `/sluiceway status` on a merged pull request does."
+             This comment does not show them. Read the reviews of those pull requests."
         ),
         SideEffectKind::NeedsConsent => format!(
             "{id} has `requireApproval` and depends on {dependency}. So its next deploy will also need a second person's consent to this pull request."
