@@ -217,9 +217,11 @@ fn approval(_: &Outcome, forecast: &Forecast) -> Option<NoteText> {
     };
     let unread = " This job cannot read the teams, so an approval that has been given may count after all.";
     let unread = if forecast.has_unread_team { unread } else { "" };
+    let in_turn = " Without one, those authors can consent to each other's changes by each posting the deploy command.";
+    let in_turn = if authors.len() > 1 && forecast.approvers.is_empty() { in_turn } else { "" };
     Some((
         ["needs", "need"],
-        format!("an approval from {who}. One from before this diff appeared does not count.{unread}"),
+        format!("an approval from {who}. One from before this diff appeared does not count.{in_turn}{unread}"),
     ))
 }
 

@@ -79,7 +79,7 @@ pub enum Fault<'a> {
     UnparsablePull,
     // The rest are well-known mistakes in a stack's code or in its setup.
     #[error(
-        "An expression reads an attribute that its object does not have. Check the spelling, and the version of the provider or module."
+        "An expression reads an attribute that its object does not have. Check the spelling, and the version of the provider or module. If it reads the outputs of another stack, check that this output still exists."
     )]
     UnknownAttribute,
     #[error(
