@@ -13,6 +13,8 @@ mod steps;
 mod toolbox;
 mod unsaved;
 
+use std::collections::BTreeSet;
+
 use async_trait::async_trait;
 pub use capacity::default_concurrency;
 pub use observer::DeployObserver;
@@ -30,7 +32,7 @@ use crate::core::unsaved::UnsavedState;
 #[async_trait(?Send)]
 pub trait Engine {
     /// Installs the stacks' programs and runs their inits, one at a time. A failure is reported by the stack's preview.
-    async fn prepare(&self, stacks: &[&Stack], inits: Inits);
+    async fn prepare(&self, stacks: &[&Stack], inits: Inits<'_>);
 
     async fn preview<'s>(&'s self, stack: &'s Stack, request: PreviewRequest) -> Result<Planned<'s>, Failure>;
 
@@ -65,10 +67,12 @@ pub trait Engine {
 
 /// Which inits may run before any preview.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Inits {
+pub enum Inits<'a> {
     All,
     /// An init that reads the outputs of dependencies waits for its stack's preview, since those outputs will change.
     ThoseThatReadNoOutputs,
+    /// The same, and the inits of these stacks wait too, because they will probably need no preview.
+    ThoseThatReadNoOutputsExcept(&'a BTreeSet<&'a StackId>),
 }
 
 #[derive(Debug, Clone, Copy)]

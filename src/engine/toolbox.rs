@@ -270,7 +270,7 @@ impl<'a> Toolbox<'a> {
 
 #[async_trait(?Send)]
 impl Engine for Toolbox<'_> {
-    async fn prepare(&self, stacks: &[&Stack], inits: Inits) {
+    async fn prepare(&self, stacks: &[&Stack], inits: Inits<'_>) {
         let mut installer = self.installer.write().await;
         for stack in stacks {
             self.install_once(&mut installer, stack).await;
@@ -282,7 +282,12 @@ impl Engine for Toolbox<'_> {
             self.init_contexts.borrow_mut().insert(pipeline.init.key.clone(), context);
             let reads_dependencies =
                 pipeline.init.timing == Timing::AfterDependencies && !stack.settings.depends_on.is_empty();
-            if (inits == Inits::All || !reads_dependencies) && !self.inits_in_turn(stack) {
+            let may_run = match inits {
+                Inits::All => true,
+                Inits::ThoseThatReadNoOutputs => !reads_dependencies,
+                Inits::ThoseThatReadNoOutputsExcept(unlikely) => !reads_dependencies && !unlikely.contains(&stack.id),
+            };
+            if may_run && !self.inits_in_turn(stack) {
                 // A failure is kept for the stack's preview.
                 let _ = self.init_once(stack, pipeline, &[]).await;
             }

@@ -74,6 +74,14 @@ impl<'a> Schedule<'a> {
         &self.waiting
     }
 
+    /// The stacks that need a preview only if a dependency turns out to have been deployed outside our runs.
+    pub fn far_dependents(&self) -> BTreeSet<&'a StackId> {
+        let is_only_dependent = |id: &StackId| self.selection.get(id).is_none_or(|(_, role)| *role == Role::Dependent);
+        let is_far =
+            |stack: &&&Stack| is_only_dependent(&stack.id) && stack.settings.depends_on.iter().all(is_only_dependent);
+        self.waiting.iter().filter(is_far).map(|stack| &stack.id).collect()
+    }
+
     /// How many stacks have ended, and how many the run has.
     pub fn progress(&self) -> (usize, usize) {
         (self.order.ended(), self.selection.len())

@@ -269,15 +269,12 @@ impl<'a> Selector<'a, '_> {
 
     /// Adds the direct dependents of every stack that may deploy.
     ///
-    /// Somebody may have deployed a stack that an earlier run left undeployed, and its dependents too. So of such a
-    /// stack we add the indirect dependents as well.
+    /// Somebody may have deployed a stack that we expect to change, and its dependents too. So of such a stack we
+    /// add the indirect dependents as well.
     fn with_dependents(&self, mut selection: Selection<'a>) -> Selection<'a> {
         let graph = &self.catalog.graph;
         let may_deploy = || selection.iter().filter(|(_, (_, role))| *role != Role::PossibleBlocker).map(|(id, _)| *id);
-        let may_be_live = |id: &&StackId| {
-            let history = self.ledger.history(id);
-            history.unresolved.is_some() || history.upstream_deploy.as_ref().is_some_and(|it| it.is_from_outside)
-        };
+        let may_be_live = |id: &&StackId| self.ledger.history(id).expects_changes_at(self.at.position);
         let mut dependents = graph.dependents(may_deploy().filter(may_be_live));
         dependents.extend(may_deploy().flat_map(|id| graph.direct_dependents(id)));
         for stack in dependents.into_iter().filter(|id| self.scope.holds(id)).filter_map(|id| self.catalog.get(id)) {

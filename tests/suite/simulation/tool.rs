@@ -137,7 +137,7 @@ impl Tool<'_> {
 
 #[async_trait(?Send)]
 impl Engine for Tool<'_> {
-    async fn prepare(&self, _: &[&Stack], _: Inits) {
+    async fn prepare(&self, _: &[&Stack], _: Inits<'_>) {
         self.work(3000).await;
     }
 
