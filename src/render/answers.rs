@@ -21,6 +21,7 @@ use crate::core::state::State;
 use crate::core::unsaved::StateRemedy;
 
 /// The status leaves this much room for the answers to the comment's other commands.
+pub const NOTHING_FROZEN: &str = "**This command has frozen nothing.**";
 const OTHER_ANSWERS: usize = 16 * 1024;
 /// The hidden marker of an answer is shorter than this.
 const MARKER_BYTES: usize = 256;

@@ -31,7 +31,7 @@ impl Markup {
             }
             Hold::Unpromoted(source) => {
                 format!(
-                    "waiting for {}, its `promoteFrom`, which has yet to deploy this commit and pass its `afterDeploy` steps",
+                    "waiting for {}, its `promoteFrom`, to be up to date with this commit, with its `afterDeploy` steps passed",
                     self.name(source)
                 )
             }

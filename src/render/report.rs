@@ -347,7 +347,10 @@ fn afterwards(outcome: &Outcome) -> &'static str {
 }
 
 fn skipping_the_order(outcome: &Outcome, blocker: &StackId) -> String {
-    let lead = " The command below deploys this stack without waiting, and so skips the order.";
+    let lead = match outcome.outlook.hold.as_ref().is_some_and(Hold::stops_commands) {
+        true => " After the hold has ended, the command below deploys this stack ahead of its dependencies.",
+        false => " The command below deploys this stack without waiting, and so skips the order.",
+    };
     let blocker = MARKUP.name(blocker);
     match outcome.preview().is_some_and(Preview::only_deletes) {
         true => format!(

@@ -2,6 +2,7 @@
 
 use crate::core::comment_commands::DeployCommand;
 use crate::core::escape;
+use crate::core::gate::Hold;
 use crate::core::ids::{PullNumber, StackId};
 use crate::core::markup::Markup;
 use crate::core::outcome::Outcome;
@@ -56,7 +57,9 @@ pub fn fork_in_group(fork: PullNumber) -> String {
 /// The annotation for a stack whose outcome takes a sentence, with the command that moves it on.
 pub fn annotation(outcome: &Outcome, command: Option<&DeployCommand>) -> Option<String> {
     let why = Markup::Plain.why(outcome)?;
-    let next = command.map(|command| format!(" To deploy it as it is now: {command}")).unwrap_or_default();
+    let is_on_hold = outcome.outlook.hold.as_ref().is_some_and(Hold::stops_commands);
+    let lead = if is_on_hold { "To deploy this diff after the hold has ended" } else { "To deploy it as it is now" };
+    let next = command.map(|command| format!(" {lead}: {command}")).unwrap_or_default();
     Some(format!(
         "{} ({}): {why}{next}",
         outcome.id,

@@ -153,3 +153,18 @@ fn a_thaw_says_that_a_stack_still_waits_for_its_frozen_source() {
     world.say(pull, "maintainer", "/sluiceway thaw prod").run().ends(0, "");
     assert_has(&world.said(pull, "answer"), "`prod` has undeployed changes that something else still stops");
 }
+
+#[test]
+fn no_text_offers_a_command_for_now_during_a_freeze() {
+    let world = empty_stacks(&[&format!("db, {}", frozen_now()), &format!("app, dependsOn: db, {}", frozen_now())]);
+    let ran = world.push(&[set("db", 1), set("app", 1)]).run().logs("To deploy this diff after the hold has ended");
+    assert!(!ran.log.contains("as it is now") && !ran.summary.contains("without waiting"), "{}", ran.summary);
+}
+
+#[test]
+fn a_freeze_with_a_typo_says_first_that_nothing_is_frozen() {
+    let world = empty_stacks(&["prod/app"]);
+    let pull = world.propose(&[set("prod/app", 1)]);
+    world.say(pull, "maintainer", "/sluiceway freeze prd/**").run().expect(1);
+    assert_has(&world.said(pull, "answer"), "**This command has frozen nothing.**");
+}
