@@ -262,3 +262,8 @@ pub enum ReadError {
     #[error("cannot be read: {0}")]
     Io(#[from] io::Error),
 }
+
+/// Whether the file is in a directory such as `.terraform`, in which we never look for stacks.
+pub fn is_in_working_files_of_a_tool(file: &str) -> bool {
+    file.split('/').any(|name| SKIPPED.contains(&name))
+}

@@ -36,6 +36,7 @@ use crate::render::{
     result::{self, ResultFile, RunKind, StackEntry},
     terminal, usage,
 };
+use crate::repo;
 
 pub async fn preview(select: &Select, since: Option<&str>, refresh: Refresh, log: &Log) -> Result<u8, Error> {
     run_and_print(RunKind::Preview, &select.common, select.concurrency, log, async |run| {
@@ -59,7 +60,8 @@ pub async fn deploy(args: &Deploy, log: &Log) -> Result<u8, Error> {
     run_and_print(RunKind::Deploy, &args.common, None, log, async |run| {
         let (stack, refresh) = (one_stack(run, args)?, args.refresh.into());
         // We list these first, because the preview may write files of its own.
-        let uncommitted = Git::at(run.project.repo.root()).uncommitted().unwrap_or_default();
+        let mut uncommitted = Git::at(run.project.repo.root()).uncommitted().unwrap_or_default();
+        uncommitted.retain(|file| !repo::is_in_working_files_of_a_tool(file));
         let hash = match args.hash {
             Some(hash) => hash,
             None if !io::stdin().is_terminal() => return Err(BadArguments::NobodyToAsk.into()),

@@ -63,6 +63,8 @@ fn unlock(arguments: &str) -> Option<UtilityCommand> {
 fn replace(arguments: &str) -> Option<UtilityCommand> {
     let at = arguments.to_ascii_lowercase().rfind(" in ")?;
     let (address, stack) = (unwrapped(&arguments[..at]), unwrapped(&arguments[at + " in ".len()..]));
+    // People copy the address from a command line, where it stands in a shell's quotes.
+    let address = address.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\'')).unwrap_or(address);
     let is_address = !address.is_empty() && !address.contains(char::is_control);
     (is_address && !stack.is_empty())
         .then(|| UtilityCommand::Replace { address: address.to_owned(), stack_id: StackId::parse(stack) })

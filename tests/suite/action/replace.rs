@@ -40,7 +40,7 @@ fn a_freeze_stops_a_replace_and_a_thaw_does_not_start_it() {
     let pull = world.reviewed(&[set("app", 1)]);
     world.merge(pull).run().expect(0);
     let first = id_of(&world);
-    world.say(pull, "maintainer", "/sluiceway replace terraform_data.a in app").run().expect(0);
+    world.say(pull, "maintainer", "/sluiceway replace 'terraform_data.a' in app").run().expect(0);
     let command = lines_to_copy(&world.said(pull, "answer"));
     world.say(pull, "maintainer", "/sluiceway freeze app").run().expect(0);
     world.say(pull, "maintainer", &command).run().ends(0, "app=held");
