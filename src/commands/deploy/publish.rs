@@ -8,7 +8,7 @@ use super::{
 use crate::commands::{Layout, Run, RunResult, dashboard, drift, fault::RunFault};
 use crate::core::comment_commands::Direction;
 use crate::core::deploy::{RunPosition, SettledStack};
-use crate::core::failure::{Failure, Notice};
+use crate::core::failure::{Failure, Notice, Reason};
 use crate::core::ids::{CommitId, StackId};
 use crate::core::ledger::Freezes;
 use crate::core::markup::Markup;
@@ -56,7 +56,10 @@ pub async fn publish(request: Request<'_>, report: RunReport) -> RunResult {
     let freeze_result =
         freeze_result.map(|it| it + &Markup::Markdown.still_waiting(&still_waiting).unwrap_or_default());
     let is_freeze = request.freeze_command().is_some_and(|command| command.direction == Direction::Freeze);
-    let freeze_result = freeze_result.or_else(|| is_freeze.then(|| answers::NOTHING_FROZEN.to_owned()));
+    // After a fault we cannot tell whether the freeze was stored.
+    let is_refused =
+        result.outcomes.first().and_then(|it| it.result.failure()).is_some_and(|it| it.reason == Reason::Refused);
+    let freeze_result = freeze_result.or_else(|| (is_freeze && is_refused).then(|| answers::NOTHING_FROZEN.to_owned()));
     answer_comment(request, freeze_result.as_deref(), &mut result).await;
     if let Some(sentences) = freeze_result.filter(|_| result.outcomes.is_empty()) {
         result.layout = Layout::Sentence(sentences);

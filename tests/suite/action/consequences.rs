@@ -237,10 +237,7 @@ fn a_command_still_works_after_its_stack_has_got_a_first_dependent() {
 
 #[test]
 fn the_run_of_the_merge_itself_finds_the_stack_that_deploys_from_a_terminal_have_left_behind() {
-    let world = empty_stacks(&["net, previewDependents: false", "mid, dependsOn: net", "app, dependsOn: mid"]);
-    let passed_on = file("mid/out.tf", "output \"v\" {\n  value = terraform_data.a.input\n}");
-    world.push(&[[output("net", 1), passed_on], reading("mid", "net"), reading("app", "mid")].concat());
-    ["net", "mid", "app"].iter().for_each(|dir| world.apply(dir));
+    let world = chain("net, previewDependents: false");
     let merge = world.merge(world.reviewed(&[output("net", 2)]));
     ["net", "mid"].iter().for_each(|dir| world.apply(dir));
     merge.run().ends(0, "app=held, mid=in-sync, net=in-sync");
