@@ -162,6 +162,10 @@ impl StackResult {
         }
     }
 
+    pub fn is_held_command(&self) -> bool {
+        matches!(self, Self::Stopped(_, Cause::OnHold { is_commanded: true, .. }))
+    }
+
     /// Whether only a hold stops a stack that `was_on_hold` before. A command that is turned down changes nothing.
     pub fn is_on_hold_after(&self, was_on_hold: bool) -> bool {
         match self {

@@ -110,11 +110,14 @@ impl<'a> StackRun<'a> {
                 return Some((StackResult::failed(failure, None), true));
             }
             let seen = self.now();
-            let is_only_replace = self.replacement(authority).is_some()
-                && !self.context.history(&self.stack.id).needs_preview_at(seen.position);
+            let is_replace = self.replacement(authority).is_some();
+            let was_up_to_date = !self.context.history(&self.stack.id).needs_preview_at(seen.position);
             match self.round(authority, seen).await {
-                // The stack stays up to date, whatever has kept the replace from starting.
-                Round::NotAttempted(result) if is_only_replace => return Some((result, false)),
+                // No merged change asks for a replace, or for the repair of drift. So if one is stopped, the stack stays
+                // up to date, and the end of a hold does not retry it.
+                Round::NotAttempted(result) if was_up_to_date && (is_replace || result.is_held_command()) => {
+                    return Some((result, false));
+                }
                 Round::NotAttempted(result) => {
                     let result = self.settle(authority, result, seen).await;
                     match self.as_repair(authority, &result).await {

@@ -194,8 +194,11 @@ pub fn settle(
         _ => {}
     }
     let result = with_unfinished_steps(result, settings, history);
-    let state = result.state_after(history.unresolved);
-    let is_on_hold = result.is_on_hold_after(history.is_on_hold);
+    let (state, is_on_hold) = match history.unresolved {
+        // The command is not kept, so whatever made it necessary still stands when the hold ends.
+        Some(was) if result.is_held_command() => (was, history.is_on_hold),
+        was => (result.state_after(was), result.is_on_hold_after(history.is_on_hold)),
+    };
     events.extend(state.is_unresolved().then_some(StackEvent::Unresolved { seen, state, consent, is_on_hold }));
     (result, events)
 }

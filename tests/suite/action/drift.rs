@@ -188,3 +188,15 @@ fn the_views_agree_on_failed_and_blocked_stacks_until_somebody_deploys_them_by_h
         assert_has(&issue(&world).body, part);
     }
 }
+
+#[test]
+fn a_thaw_does_not_call_a_stack_in_sync_whose_repair_the_freeze_has_stopped() {
+    let world = keeping_files(&["a"]);
+    write(&world.path("state/a.txt"), "edited");
+    world.on("schedule").run().ends(0, "a=pending");
+    let (number, repair) = (issue(&world).number, lines_to_copy(&issue(&world).body));
+    world.say(number, "maintainer", "/sluiceway freeze a").run().expect(0);
+    world.say(number, "maintainer", &repair).run().ends(0, "a=held");
+    world.say(number, "maintainer", "/sluiceway thaw a").run().ends(0, "");
+    world.say(number, "maintainer", &repair).run().ends(0, "a=deployed");
+}

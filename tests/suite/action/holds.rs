@@ -168,3 +168,15 @@ fn a_freeze_with_a_typo_says_first_that_nothing_is_frozen() {
     world.say(pull, "maintainer", "/sluiceway freeze prd/**").run().expect(1);
     assert_has(&world.said(pull, "answer"), "**This command has frozen nothing.**");
 }
+
+#[test]
+fn a_command_that_a_freeze_stops_leaves_its_stack_as_it_was() {
+    let world = empty_stacks(&["app"]);
+    let pull = world.propose(&[set("app", 1)]);
+    let command = format!("/sluiceway deploy {} app", world.merge(pull).run().ends(1, "app=unreviewed").code("app"));
+    world.say(pull, "maintainer", "/sluiceway freeze app").run().expect(0);
+    world.say(pull, "maintainer", &command).run().ends(0, "app=held");
+    world.say(pull, "maintainer", "/sluiceway thaw app").run().ends(0, "");
+    assert_has(&world.said(pull, "answer"), "`app` has undeployed changes that something else still stops");
+    world.say(pull, "maintainer", &command).run().ends(0, "app=deployed");
+}
