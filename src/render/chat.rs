@@ -76,6 +76,10 @@ impl Chat<'_> {
             StackResult::Stopped(_, Cause::Blocked(by)) if !by.is_dependent => {
                 self.outcomes.iter().any(|blocker| blocker.id == by.id && self.only_waits(blocker))
             }
+            StackResult::Waiting(_) => {
+                let awaited = || self.outcomes.iter().filter(|other| outcome.outlook.waits_for.contains(&other.id));
+                awaited().next().is_some() && awaited().all(|dependency| self.only_waits(dependency))
+            }
             _ => false,
         }
     }
