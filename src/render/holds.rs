@@ -35,9 +35,11 @@ impl Markup {
                     self.name(source)
                 )
             }
-            Hold::PlannedFreeze { reason, until } => {
+            Hold::PlannedFreeze { reason, ends, until } => {
+                let later = ", since a closed window, a soak or another freeze follows that one";
+                let later = if until.timestamp() > *ends { later } else { "" };
                 format!(
-                    "in a freeze{}, and cannot deploy before {}",
+                    "in a freeze{}, and cannot deploy before {}{later}",
                     self.reason(reason.as_deref().unwrap_or_default()),
                     time(until)
                 )

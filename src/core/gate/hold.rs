@@ -21,6 +21,8 @@ pub enum Hold {
     Unpromoted(StackId),
     PlannedFreeze {
         reason: Option<String>,
+        /// The freeze itself may end before `until`.
+        ends: Timestamp,
         until: ZonedDateTime,
     },
     OutsideWindows {
@@ -48,7 +50,9 @@ impl Hold {
         let soak = soak_ends.max().filter(|(end, _)| *end > now && !settings.soak.is_zero());
         let until = || calendar.local(calendar.opens_at(soak.map_or(now, |(end, _)| end)));
         match calendar.freeze_at(now) {
-            Some(freeze) => Some(Self::PlannedFreeze { reason: freeze.reason.clone(), until: until() }),
+            Some(freeze) => {
+                Some(Self::PlannedFreeze { reason: freeze.reason.clone(), ends: freeze.until, until: until() })
+            }
             None if !calendar.is_in_window(now) => Some(Self::OutsideWindows { until: until() }),
             None => soak.map(|(_, source)| Self::Soak { source: source.clone(), until: until() }),
         }
