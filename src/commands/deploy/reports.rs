@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::request::Request;
 use crate::commands::{BranchRun, RunResult};
 use crate::core::deploy::{RunPosition, SettledStack};
-use crate::core::gate::{Cause, Source};
+use crate::core::gate::{Cause, Hold, Source};
 use crate::core::ids::PullNumber;
 use crate::core::ledger::UndeployedChange;
 use crate::core::outcome::{Outcome, StackResult};
@@ -119,7 +119,8 @@ async fn author_and_merger(branch_run: BranchRun<'_>, number: PullNumber) -> Vec
 
 /// The result is in the ledger too, and a dispatch may lack the permission to comment, so a failure is only a warning.
 async fn follow_up(branch_run: BranchRun<'_>, told: &[PullNumber], stacks: &[SettledStack]) {
-    let news: Vec<&SettledStack> = stacks.iter().filter(|settled| has_moved_on(settled)).collect();
+    let news: Vec<&SettledStack> =
+        stacks.iter().filter(|it| has_moved_on(it) || is_ready_for_its_command(branch_run, it, stacks)).collect();
     let pulls: BTreeSet<PullNumber> = news.iter().flat_map(|settled| affecting_pulls(settled)).collect();
     let marker = format!("{}{} -->", branch_run.run.scope.marker(REPORT), branch_run.commit);
     for number in pulls.into_iter().rev().filter(|number| !told.contains(number)).take(MOST_FOLLOW_UPS) {
@@ -146,6 +147,18 @@ fn has_moved_on(settled: &SettledStack) -> bool {
         && (settled.attempted
             || settled.has_lost_its_hold
             || ((was_waiting || follows_a_dependency) && needs_a_command))
+}
+
+/// Whether the stack needs a command, and this run has deployed the source that kept any command from working.
+fn is_ready_for_its_command(branch_run: BranchRun<'_>, settled: &SettledStack, stacks: &[SettledStack]) -> bool {
+    let Outcome { id, result, outlook, .. } = &settled.outcome;
+    let sources =
+        branch_run.run.catalog().get(id).map(|stack| stack.settings.promote_from.as_slice()).unwrap_or_default();
+    let is_deployed_source =
+        |it: &SettledStack| sources.contains(&it.outcome.id) && it.outcome.state() == State::Deployed;
+    result.state().has_own_cause()
+        && !outlook.hold.as_ref().is_some_and(Hold::stops_commands)
+        && stacks.iter().any(is_deployed_source)
 }
 
 fn affecting_pulls(settled: &SettledStack) -> impl Iterator<Item = PullNumber> {

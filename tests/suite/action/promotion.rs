@@ -115,3 +115,15 @@ fn a_source_whose_job_died_stops_no_promotion_once_it_is_found_in_sync() {
     let next = world.merge(world.propose(&[file("README.md", "")])).env("GITHUB_RUN_ID", "2");
     next.run().ends(0, "dev=in-sync, prod=deployed");
 }
+
+#[test]
+fn the_pull_request_hears_when_its_last_stage_can_be_confirmed() {
+    let world =
+        empty_stacks(&["dev", "stage, promoteFrom: dev, soak: 2h", "prod, promoteFrom: stage, deploy: on-request"]);
+    let pull = world.reviewed(&[set("dev", 1), set("stage", 1), set("prod", 1)]);
+    let hash = world.merge(pull).run().ends(0, "dev=deployed, prod=held, stage=held").code("stage");
+    let elsewhere = world.propose(&[file("README.md", "")]);
+    world.merge(elsewhere);
+    world.say(elsewhere, "maintainer", &format!("/sluiceway deploy {hash} stage")).run().expect(0);
+    world.confirm(pull).run().ends(0, "prod=deployed");
+}
