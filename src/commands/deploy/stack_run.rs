@@ -18,7 +18,7 @@ use crate::core::deploy::{Findings, FollowUp, SettledStack, dependents, settle};
 use crate::core::diff::{Preview, PreviewRequest, Purpose, Refresh};
 use crate::core::escape;
 use crate::core::failure::{Failure, Notice, Reason};
-use crate::core::gate::{self, Authority, Blocker, Cause, Decision, Facts, outlook::Outlook};
+use crate::core::gate::{self, Authority, Blocker, Cause, Decision, Facts, assumptions, outlook::Outlook};
 use crate::core::ledger::{Consent, Override, PreviewedAt, Replacement, StackEvent, StackHistory};
 use crate::core::outcome::{Outcome, StackResult, StricterGuards};
 use crate::core::review::ReviewedDiff;
@@ -202,6 +202,7 @@ impl<'a> StackRun<'a> {
         let (Context { run, at, job, person, reason, .. }, ledger) = (self.context, self.context.journal.ledger());
         let mut changes = at.changes_of(&self.stack.id, ledger.history(&self.stack.id));
         changes.retain(|_| authority != Authority::AlreadyHadTurn);
+        let undeployed = ledger.history(&self.stack.id).undeployed_at(at.position);
         let facts = Facts::gather(self.stack, (run.catalog(), run.scope), &changes, (&ledger, at.position), job);
         Facts {
             authority,
@@ -212,6 +213,9 @@ impl<'a> StackRun<'a> {
             dry_run: run.dry_run,
             unsaved_state: facts.unsaved_state.or_else(|| self.unsaved_file()),
             blocker: self.blocker.clone(),
+            awaited: facts
+                .awaited
+                .or_else(|| assumptions::awaited_elsewhere(run.scope, &undeployed, self.blocker.iter())),
             has_waiting_dependents: self.has_waiting_dependents.take(),
             ..facts
         }

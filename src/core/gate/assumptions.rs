@@ -5,6 +5,7 @@ use crate::core::diff::{Assumption, Preview, fill_in};
 use crate::core::ids::StackId;
 use crate::core::ledger::{Ledger, Position, UndeployedChange};
 use crate::core::review::ReviewedDiff;
+use crate::core::stack::Scope;
 
 /// Why a diff does not count as filling in a review that had unknown outputs.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -36,6 +37,18 @@ pub fn awaited(ledger: &Ledger, changes: &[UndeployedChange]) -> Option<Blocker>
             .then(|| Blocker::left_as(id, history.unresolved))
     };
     assuming(changes).find_map(|(position, it)| it.assumes.iter().find_map(|one| still_to_deploy(position, one)))
+}
+
+/// The same for a dependency that has come to be in another scope since the review. Our ledger does not have its
+/// changes, so we go by the `blockers`, of which those in other scopes count.
+pub fn awaited_elsewhere<'b>(
+    scope: &Scope,
+    changes: &[UndeployedChange],
+    mut blockers: impl Iterator<Item = &'b Blocker>,
+) -> Option<Blocker> {
+    let mut assumed = assuming(changes).flat_map(|(_, reviewed)| &reviewed.assumes);
+    assumed.find(|assumption| !scope.holds(&assumption.dependency))?;
+    blockers.find(|blocker| !scope.holds(&blocker.id) && !blocker.is_dependent).cloned()
 }
 
 /// Whether the change reaches the stack only through outputs, and the dependency has yet to deploy those.

@@ -175,3 +175,22 @@ fn the_token_of_the_workflow_itself_is_no_token_for_teams() {
         assert_eq!(type_in(&world, &root, &["check"], None).2.contains("`teams-token`"), warns);
     }
 }
+
+#[test]
+fn a_reader_stays_blocked_when_a_split_puts_its_held_dependency_into_another_scope() {
+    let world = empty_stacks(&["net, deploy: on-request", "app, dependsOn: net"]);
+    world.push(&[[output("net", 1)].as_slice(), &reading("app", "net")].concat());
+    ["net", "app"].iter().for_each(|dir| world.apply(dir));
+    let pull = world.reviewed(&[output("net", 2)]);
+    let hash = world.merge(pull).run().ends(0, "app=blocked, net=held").code("net");
+    let split = world.merge(world.propose(&[file("README.md", "")]));
+    scoped(&split, "net").run().expect(0);
+    assert_ne!(scoped(&split, "app").run().expect(0).stack("app")["state"], "in-sync");
+    scoped(&world.say(pull, "maintainer", "/sluiceway status"), "app").run().expect(0);
+    assert_has(&world.github.state().comments.last().unwrap().body, "`app` is blocked");
+
+    let command = world.say(pull, "maintainer", &format!("/sluiceway deploy {hash} net"));
+    scoped(&command, "net").run().ends(0, "net=deployed");
+    scoped(&command, "app").run().ends(0, "app=deployed");
+    assert_eq!(world.value("app"), 2);
+}
