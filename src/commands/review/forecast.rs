@@ -11,6 +11,7 @@ use crate::core::ledger::{Ledger, MergedPull, Position, UndeployedChange};
 use crate::core::outcome::Outcome;
 use crate::core::review::{NoReviewReason, Pull, Review, ReviewRecord};
 use crate::core::stack::{Claim, Memberships};
+use crate::core::state::State;
 use crate::render::review::Notes;
 
 /// What a forecast is made against.
@@ -67,7 +68,8 @@ pub async fn add(
         false => Vec::new(),
     };
     let Surroundings { ledger, changing_elsewhere } = surroundings;
-    let guarded = stacks().filter(|stack| notes.guards_of(stack).require_approval);
+    let unreviewed = run.stacks().filter(|stack| ledger.history(&stack.id).unresolved == Some(State::Unreviewed));
+    let guarded = stacks().chain(unreviewed).filter(|stack| notes.guards_of(stack).require_approval);
     let earlier = Vec::from_iter(guarded.flat_map(|it| ledger.history(&it.id).authorship_at(Position::MAX).pulls));
     let earlier = earlier.iter().map(|pull| (pull.number, pull)).collect();
     let earlier_approvals = &branch_run.standing_approvals(earlier).await.unwrap_or_default();

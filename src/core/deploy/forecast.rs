@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::{FormerDependents, dependents};
-use crate::core::diff::Preview;
+use crate::core::diff::{Preview, Purpose};
 use crate::core::gate::{self, Cause, Decision, Facts, Hold, StandingApprovals, assumptions::Replay};
 use crate::core::ids::{JobId, PullNumber, StackId};
 use crate::core::ledger::{Ledger, Position, StackHistory, UndeployedChange, UpstreamDeploy};
@@ -88,6 +88,8 @@ pub enum Leftover {
     Steps(StackId),
     /// The hold that stopped the changes of these pull requests is over, so they deploy.
     HoldEnded(StackId, Vec<PullNumber>),
+    /// The changes of these pull requests have a review that counts, and every merge tries them again.
+    Retried(StackId, Vec<PullNumber>),
 }
 
 impl Forecast {
@@ -186,6 +188,15 @@ impl Forecaster<'_> {
                 None if history.is_on_hold && stack.settings.promote_from.iter().all(is_ready) => {
                     let is_over = self.hold(stack, self.ledger, forecasts).is_none();
                     is_over.then(|| Leftover::HoldEnded(id.clone(), history.undeployed_pulls()))
+                }
+                None if matches!(history.unresolved, Some(State::Unreviewed | State::Failed | State::Skipped)) => {
+                    let (changes, job) = (history.undeployed_at(Position::MAX), JobId::new("forecast"));
+                    let facts =
+                        Facts::gather(stack, (self.catalog, self.scope), &changes, (self.ledger, Position::MAX), &job);
+                    let may_deploy =
+                        facts.with_standing_approvals(self.earlier_approvals).preview_purpose() == Purpose::Deploy;
+                    let pulls = history.undeployed_pulls();
+                    (may_deploy && !pulls.is_empty()).then(|| Leftover::Retried(id.clone(), pulls))
                 }
                 _ => None,
             }

@@ -147,6 +147,11 @@ fn leftover(leftover: &Leftover) -> String {
             MARKUP.name(id),
             from_pulls(pulls)
         ),
+        Leftover::Retried(id, pulls) => format!(
+            "{} has undeployed changes{}. **Every merge tries them again, so this one may deploy them too,** if they match their review. Their diff is not in this comment.",
+            MARKUP.name(id),
+            from_pulls(pulls)
+        ),
     }
 }
 

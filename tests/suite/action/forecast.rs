@@ -248,3 +248,16 @@ fn a_stack_whose_steps_are_still_to_run_is_not_called_in_sync() {
     assert!(!world.said(pull, "review").contains("in sync"));
     world.merge(pull).run().ends(1, "app=failed");
 }
+
+#[test]
+fn the_review_names_a_stack_that_the_merge_deploys_for_an_earlier_pull_request() {
+    let world = empty_stacks(&["dev", "prod, requireApproval: true"]);
+    let first = world.reviewed(&[set("prod", 1)]);
+    world.merge(first).run().ends(1, "prod=unreviewed");
+    let second = world.reviewed(&[set("dev", 1)]);
+    assert!(!world.said(second, "review").contains("`prod`"));
+    world.github.state().review(first, "maintainer", "APPROVED");
+    world.on_pull(second).run().expect(0);
+    assert_has(&world.said(second, "review"), "`prod` has undeployed changes from #1. **Every merge tries them again");
+    world.merge(second).run().ends(0, "dev=deployed, prod=deployed");
+}
