@@ -202,7 +202,7 @@ impl Markup {
                 self.name(&by.id)
             ),
             Cause::Blocked(by) if by.is_dependent => format!(
-                "{} depends on this stack, and both diffs only delete objects. So that stack must deploy first, and no run of this commit has yet confirmed that it has.",
+                "{} depends on this stack, and both diffs only delete objects. So this stack waits until a run of this commit has deployed that one, or found it up to date.",
                 self.name(&by.id)
             ),
             Cause::Blocked(by) => format!("It depends on {}, which has not deployed.", self.name(&by.id)),

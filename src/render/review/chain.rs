@@ -23,9 +23,9 @@ impl Previews<'_> {
             self.grouped_notes(notable.waiting.iter().copied(), waiting),
         );
         let elsewhere = self.notes.readers_elsewhere.iter().take(MOST_REASONS).map(|(id, readers)| {
-            let verbs = Number::of(readers.len()).pick(["waits: it reads", "wait: each reads"]);
+            let verbs = Number::of(readers.len()).pick(["waits: it is in another scope, and reads", "wait: each is in another scope, and reads"]);
             format!(
-                "{} {verbs} the outputs of {}, which is in another scope. New outputs reach another scope only after their deploy. {NEEDS_A_COMMAND}",
+                "{} {verbs} the outputs of {}. New outputs reach another scope only after their deploy. {NEEDS_A_COMMAND}",
                 MARKUP.names(readers),
                 MARKUP.name(id)
             )
@@ -39,7 +39,8 @@ impl Previews<'_> {
                 rest,
             )
         });
-        assumed.into_iter().chain(waiting).chain(elsewhere).chain(old_outputs.flatten()).collect()
+        let late_deletes = self.grouped_notes(self.outcomes.iter(), late_deletes);
+        assumed.into_iter().chain(late_deletes).chain(waiting).chain(elsewhere).chain(old_outputs.flatten()).collect()
     }
 
     /// One note for all stacks to which `say` gives the same text.
@@ -84,6 +85,20 @@ fn assumed(previews: &Previews<'_>, outcome: &Outcome) -> Option<NoteText> {
         true => (["changes", "change"], because),
         false => (["is", "are"], format!("previewed with planned outputs, {because}")),
     })
+}
+
+/// A delete that comes from new outputs cannot go first, although its object may use one that the dependency deletes.
+fn late_deletes(previews: &Previews<'_>, outcome: &Outcome) -> Option<NoteText> {
+    let deletes = |outcome: &Outcome| outcome.preview().is_some_and(|it| it.diff.counts().delete > 0);
+    let also_deletes = |id: &&StackId| previews.outcomes.iter().any(|other| other.id == **id && deletes(other));
+    let assumed = outcome.preview().filter(|_| deletes(outcome))?.assumes.iter();
+    let dependency = MARKUP.name(assumed.map(|it| &it.dependency).find(also_deletes)?);
+    Some((
+        ["deletes", "delete"],
+        format!(
+            "objects after {dependency} has deleted its own. If they use those of {dependency}, delete them in an earlier pull request."
+        ),
+    ))
 }
 
 fn waiting(_: &Previews<'_>, outcome: &Outcome) -> Option<NoteText> {

@@ -186,10 +186,7 @@ fn what_cannot_be_previewed_is_named_with_its_reason() {
     let world = with_known_output(&TWO);
     let pull = world.propose(&[output("net", 2)]);
     scoped(&world.on_pull(pull), "net").run().ends(0, "net=in-sync");
-    assert_has(
-        &world.said(pull, "review:net"),
-        "`app` waits: it reads the outputs of `net`, which is in another scope",
-    );
+    assert_has(&world.said(pull, "review:net"), "`app` waits: it is in another scope, and reads the outputs of `net`");
 
     world.push(&[file("app/needs.tf", "variable \"token\" {}"), file("top/main.tf", reader("top", "app", "").1), {
         let (name, text) = config(&[TWO[0], TWO[1], "top, dependsOn: app"]);
