@@ -57,7 +57,15 @@ fn review(world: &mut World, pull: usize) {
         let preview = tool::fold(world, STACKS[stack], diff);
         let state = if preview.diff.is_empty() { "in-sync" } else { "pending" };
         entries.insert(STACKS[stack], json!({"id": STACKS[stack], "state": state, "code": preview.older_hash}));
-        world.pulls[pull].show(Shown { stack, scope: "", head: 0, diff, spent_by: None, covers_outputs: false });
+        world.pulls[pull].show(Shown {
+            stack,
+            scope: "",
+            head: 0,
+            diff,
+            spent_by: None,
+            covers_outputs: false,
+            has_unknown_output: false,
+        });
     }
     let record = json!({"scope": "", "head": head_name(pull, 0), "stacks": Vec::from_iter(entries.into_values())});
     let body = format!("<!-- sluiceway:review v1 {} -->", packed::pack(&record));

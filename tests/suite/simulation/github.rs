@@ -171,7 +171,18 @@ impl Hub<'_> {
         pull.shown.retain(|shown| shown.scope != self.scope.name || is_kept(shown.stack));
         for &(stack, _, diff) in &previews {
             let scope = layout.scope_of(stack);
-            pull.show(Shown { stack, scope, head: self.head, diff, spent_by: None, covers_outputs: true });
+            let entry = record.entry(&StackId::parse(layout.id(stack)));
+            let has_unknown_output =
+                entry.and_then(|it| record.reviewed_diff(it)).is_some_and(|it| it.must_be_filled_in());
+            pull.show(Shown {
+                stack,
+                scope,
+                head: self.head,
+                diff,
+                spent_by: None,
+                covers_outputs: true,
+                has_unknown_output,
+            });
         }
         let shown: Vec<_> = pull.shown.iter().map(|shown| (layout.id(shown.stack), shown.diff)).collect();
         world.tell(format!("#{index} shows {shown:?}"));

@@ -143,12 +143,15 @@ pub struct Shown {
     pub spent_by: Option<u64>,
     /// The code of the first release says nothing of outputs.
     pub covers_outputs: bool,
+    /// Its output came from one that was unknown, so that change may turn out to be nothing.
+    pub has_unknown_output: bool,
 }
 
 impl Shown {
     pub fn is_of(&self, diff: Diff) -> bool {
         let as_shown = Diff { output: self.diff.output, ..diff };
-        self.diff == if self.covers_outputs || !diff.changes_objects() { diff } else { as_shown }
+        let is_filled_in = self.has_unknown_output && diff.output.is_none();
+        self.diff == if (self.covers_outputs && !is_filled_in) || !diff.changes_objects() { diff } else { as_shown }
     }
 }
 
