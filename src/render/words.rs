@@ -356,6 +356,11 @@ fn stricter_guards(markup: Markup, outcome: &Outcome) -> String {
             | Some(Cause::Unreviewed(_, NoReviewReason::NotApproved | NoReviewReason::NotByApprover))
     );
     match outcome.stricter_guards.as_ref().filter(|_| is_a_guard) {
+        Some(StricterGuards::Former) if outcome.outlook.unread_team.is_some() => {
+            " An undeployed change loosens this stack's settings, so the earlier `approvers` hold until it deploys. \
+             If their team no longer exists, revert the stack's undeployed changes, or deploy it from a terminal."
+                .to_owned()
+        }
         Some(StricterGuards::Former) => {
             " An undeployed change loosens this stack's settings. The earlier, stricter ones hold until that change deploys.".to_owned()
         }

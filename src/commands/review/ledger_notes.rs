@@ -44,7 +44,9 @@ pub async fn add(
     }
     for stack in outcomes.iter().filter_map(|outcome| run.catalog().get(&outcome.id)) {
         let guards = ledger.history(&stack.id).guards_at(Position::MAX, &stack.settings);
-        notes.guards.insert(stack.id.clone(), notes.guards_of(stack).stricter_of(&guards));
+        if guards.is_stricter_than(&stack.settings) {
+            notes.guards.insert(stack.id.clone(), notes.guards_of(stack).stricter_of(&guards));
+        }
     }
     // Removing a stack that is known to be empty needs no warning.
     let meant_to_be_empty = |id: &&StackId| change.is_some_and(|change| change.was_meant_to_be_empty(id));

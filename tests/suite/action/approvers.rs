@@ -65,3 +65,10 @@ fn a_change_that_adds_an_approver_is_judged_by_the_old_list() {
     world.say(pull, "lead", &lines_to_copy(&world.said(pull, "report"))).run().ends(0, "app=deployed");
     world.merge(approved_by(&world, "maintainer", &[extra("app", "x")])).run().ends(0, "app=deployed");
 }
+
+#[test]
+fn the_review_names_the_old_approvers_when_a_change_swaps_them_for_others() {
+    let world = with_team(&["app, approvers: [lead]"]);
+    let (name, text) = config(&["app, approvers: [maintainer]"]);
+    assert_has(&world.said(world.reviewed(&[file(name, text), set("app", 1)]), "review"), "from an approver (`lead`)");
+}
