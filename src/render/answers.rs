@@ -7,7 +7,7 @@ use super::{
     result::RunKind,
     words,
 };
-use crate::core::comment_commands::UtilityCommand;
+use crate::core::comment_commands::{Direction, UtilityCommand};
 use crate::core::escape;
 use crate::core::failure::Failure;
 use crate::core::ids::{CommitId, StackId};
@@ -21,7 +21,6 @@ use crate::core::state::State;
 use crate::core::unsaved::StateRemedy;
 
 /// The status leaves this much room for the answers to the comment's other commands.
-pub const NOTHING_FROZEN: &str = "**This command has frozen nothing.**";
 const OTHER_ANSWERS: usize = 16 * 1024;
 /// The hidden marker of an answer is shorter than this.
 const MARKER_BYTES: usize = 256;
@@ -74,6 +73,13 @@ pub fn advice(question: &UtilityCommand, pull: Option<&Pull>, byline: &Byline) -
         _ => format!("That is not a command that Sluiceway can read. These are its commands:\n\n{COMMANDS}"),
     };
     format!("**{}:** {text}", byline.name())
+}
+
+pub fn refused_freeze(direction: Direction) -> &'static str {
+    match direction {
+        Direction::Freeze => "**This command has frozen nothing.**",
+        Direction::Thaw => "**This command has lifted no freeze here.**",
+    }
 }
 
 /// The answer to `freeze` or `thaw`, or its first lines.

@@ -6,7 +6,6 @@ use super::{
     request::{Request, Trigger},
 };
 use crate::commands::{Layout, Run, RunResult, dashboard, drift, fault::RunFault};
-use crate::core::comment_commands::Direction;
 use crate::core::deploy::{RunPosition, SettledStack};
 use crate::core::failure::{Failure, Notice, Reason};
 use crate::core::ids::{CommitId, StackId};
@@ -55,11 +54,11 @@ pub async fn publish(request: Request<'_>, report: RunReport) -> RunResult {
         .map(|(command, freezes)| Markup::Markdown.freeze_result(command.direction, &thawed, freezes, &stacks));
     let freeze_result =
         freeze_result.map(|it| it + &Markup::Markdown.still_waiting(&still_waiting).unwrap_or_default());
-    let is_freeze = request.freeze_command().is_some_and(|command| command.direction == Direction::Freeze);
+    let refused = request.freeze_command().map(|command| answers::refused_freeze(command.direction).to_owned());
     // After a fault we cannot tell whether the freeze was stored.
     let is_refused =
         result.outcomes.first().and_then(|it| it.result.failure()).is_some_and(|it| it.reason == Reason::Refused);
-    let freeze_result = freeze_result.or_else(|| (is_freeze && is_refused).then(|| answers::NOTHING_FROZEN.to_owned()));
+    let freeze_result = freeze_result.or(refused.filter(|_| is_refused));
     answer_comment(request, freeze_result.as_deref(), &mut result).await;
     if let Some(sentences) = freeze_result.filter(|_| result.outcomes.is_empty()) {
         result.layout = Layout::Sentence(sentences);
