@@ -308,7 +308,11 @@ impl Forecaster<'_> {
             forecast.approval_not_by = Some(facts.authorship.without_approved().authors());
             facts = gather(&changes, &memberships);
         }
-        match gate::decide(&facts, preview) {
+        // The pull request previews that dependency too, so this preview has the outputs that the stack will get.
+        let is_previewed =
+            |id: &StackId| merged.history(id).undeployed_at(position).last().is_some_and(|it| it.position == position);
+        let awaited = facts.awaited.clone().filter(|by| !is_previewed(&by.id));
+        match gate::decide(&Facts { awaited, ..facts }, preview) {
             Decision::InSync | Decision::Stop(Cause::OutputsLeft) => {
                 forecast.is_in_doubt.then_some(Forecast { approval_not_by: None, ..forecast })
             }

@@ -14,7 +14,7 @@ use crate::render::words::Number;
 /// What follows the names of some stacks: a verb for one stack and for several, and the rest of the note.
 pub type NoteText = ([&'static str; 2], String);
 
-const NEEDS_A_COMMAND: &str = "If there are changes once the dependency has deployed, they will need a deploy command.";
+const NEEDS_A_COMMAND: &str = "If there are changes once the dependency has deployed, and no earlier review showed them, they will need a deploy command.";
 
 impl Previews<'_> {
     pub(super) fn notes_on_the_chain(&self, notable: &Notable<'_>) -> Vec<String> {

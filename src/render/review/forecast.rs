@@ -185,6 +185,7 @@ fn stopped(outcome: &Outcome, forecast: &Forecast) -> Option<NoteText> {
     let rest = match forecast.stop.as_ref()? {
         // A warning says all about it.
         Cause::StateNotSaved(_) => return None,
+        Cause::Blocked(_) if forecast.obstacle.is_some() => return None,
         Cause::Destroys if preview.assumes.iter().any(|it| !it.unknown.is_empty()) => {
             "held after the merge if the real plan still replaces or deletes an object. Somebody must then confirm with a command."
                 .to_owned()
@@ -232,5 +233,7 @@ fn approval(_: &Outcome, forecast: &Forecast) -> Option<NoteText> {
 
 fn empty_deploy(outcome: &Outcome, forecast: &Forecast) -> Option<NoteText> {
     let is_empty = !outcome.has_changes() && !outcome.changes_outputs() && !forecast.is_in_doubt;
-    is_empty.then(|| (["has", "have"], "no changes, but `deployInSync` asks for a deploy.".to_owned()))
+    let has_other_cause = matches!(forecast.stop, Some(Cause::Blocked(_) | Cause::StateNotSaved(_)));
+    (is_empty && !has_other_cause)
+        .then(|| (["has", "have"], "no changes, but `deployInSync` asks for a deploy.".to_owned()))
 }

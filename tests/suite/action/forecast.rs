@@ -262,3 +262,17 @@ fn the_review_names_a_stack_that_the_merge_deploys_for_an_earlier_pull_request()
     assert_has(&world.said(second, "review"), "`prod` has undeployed changes from #1. **Every merge tries them again");
     world.merge(second).run().ends(0, "dev=deployed, prod=deployed");
 }
+
+#[test]
+fn a_blocked_reader_with_an_empty_diff_is_not_said_to_need_a_deploy() {
+    let net = |value| file("net/main.tf", module("net", &format!("output \"v\" {{\n  value = {value}\n}}")));
+    let entries = ["net, deploy: on-request", "app, dependsOn: net"];
+    let world = deployed(&entries, &[net(1), reader("app", "net", &holds("UP.v"))]);
+    world.merge(world.reviewed(&[net(2)])).run().ends(0, "app=blocked, net=held");
+    let comment = world.said(world.reviewed(&[file("app/notes.tf", "# A comment.")]), "review");
+    assert_has(&comment, "`app` is blocked by `net`");
+    world.apply("net");
+    for review in [comment, world.said(world.reviewed(&[net(1)]), "review")] {
+        assert!(!review.contains("deployInSync") && !review.contains("`app` is not going to deploy"), "{review}");
+    }
+}
