@@ -205,6 +205,9 @@ impl Markup {
                 "{} depends on this stack, and both diffs only delete objects. So this stack waits until a run of this commit has deployed that one, or found it up to date.",
                 self.name(&by.id)
             ),
+            Cause::Blocked(by) if by.has_steps_left => {
+                format!("It depends on {}, whose `afterDeploy` steps are still to run.", self.name(&by.id))
+            }
             Cause::Blocked(by) => format!("It depends on {}, which has not deployed.", self.name(&by.id)),
             Cause::Unreviewable(source, reason) | Cause::Unreviewed(source, reason) => no_review(source, *reason),
             Cause::DependencyDeployed(id) => {

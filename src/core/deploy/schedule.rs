@@ -218,7 +218,8 @@ impl<'a> Schedule<'a> {
         if state.is_unresolved() || state == State::Superseded {
             // A stack that is itself blocked is excused. Whatever blocks it also blocks its dependents directly.
             let excused = !outcome.result.went_wrong() || state == State::Blocked;
-            self.blockers.insert(outcome.id.clone(), Blocker::new(&outcome.id, excused));
+            let has_steps_left = outcome.has_unfinished_steps();
+            self.blockers.insert(outcome.id.clone(), Blocker { has_steps_left, ..Blocker::new(&outcome.id, excused) });
         }
     }
 

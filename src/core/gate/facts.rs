@@ -99,6 +99,8 @@ pub struct Blocker {
     pub id: StackId,
     /// Nothing went wrong with it, as when it is held on purpose. The stacks that it blocks do not fail the run.
     pub excused: bool,
+    /// Its apply is complete, and only its `afterDeploy` steps are still to run.
+    pub has_steps_left: bool,
     /// It depends on the blocked stack, and must still go first because both only delete.
     pub is_dependent: bool,
     /// It is such a dependent only until its undeployed changes have deployed.
@@ -107,7 +109,7 @@ pub struct Blocker {
 
 impl Blocker {
     pub fn new(id: &StackId, excused: bool) -> Self {
-        Self { id: id.clone(), excused, is_dependent: false, is_former_dependent: false }
+        Self { id: id.clone(), excused, has_steps_left: false, is_dependent: false, is_former_dependent: false }
     }
 
     /// A stack of another scope, which the last run there left in this state.

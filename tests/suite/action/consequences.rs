@@ -242,3 +242,10 @@ fn the_run_of_the_merge_itself_finds_the_stack_that_deploys_from_a_terminal_have
     ["net", "mid"].iter().for_each(|dir| world.apply(dir));
     merge.run().ends(0, "app=held, mid=in-sync, net=in-sync");
 }
+
+#[test]
+fn a_dependency_whose_step_failed_is_not_said_to_be_undeployed() {
+    let world = empty_stacks(&["net, steps: {afterDeploy: 'exit 1'}", "app, dependsOn: net"]);
+    let ran = world.merge(world.reviewed(&[set("net", 1), set("app", 1)])).run().ends(1, "app=blocked, net=failed");
+    assert_has(&ran.summary, "It depends on `net`, whose `afterDeploy` steps are still to run.");
+}
