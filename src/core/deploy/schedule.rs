@@ -196,7 +196,12 @@ impl<'a> Schedule<'a> {
         let is_still_blocked = outcome.was == Some(State::Blocked)
             && matches!(&outcome.result, StackResult::Stopped(_, Cause::Blocked(by)) if !self.deployed.contains(&by.id));
         let brings_outputs = |id: &StackId| self.deployed.contains(id) && !self.kept_outputs.contains(id);
+        let still_matches_its_review = matches!(
+            outcome.result,
+            StackResult::Stopped(_, Cause::OnRequest | Cause::Destroys | Cause::OnHold { .. })
+        );
         match is_still_blocked || outcome.was.is_some_and(State::has_own_cause) {
+            true if still_matches_its_review && outcome.was == Some(State::Held) => false,
             true => stack.reads_outputs != ReadsOutputs::No && stack.settings.depends_on.iter().any(brings_outputs),
             false => self.follows_a_deploy(stack),
         }

@@ -249,3 +249,14 @@ fn a_dependency_whose_step_failed_is_not_said_to_be_undeployed() {
     let ran = world.merge(world.reviewed(&[set("net", 1), set("app", 1)])).run().ends(1, "app=blocked, net=failed");
     assert_has(&ran.summary, "It depends on `net`, whose `afterDeploy` steps are still to run.");
 }
+
+#[test]
+fn a_held_reader_whose_diff_stays_the_same_is_not_blamed_on_a_new_output() {
+    let world = empty_stacks(&["net", "app, dependsOn: net, deploy: on-request"]);
+    world.push(&[[output("net", 1)].as_slice(), &reading("app", "net")].concat());
+    ["net", "app"].iter().for_each(|dir| world.apply(dir));
+    world.merge(world.reviewed(&[super::extra("app", "b")])).run().ends(0, "app=held");
+    let pull = world.reviewed(&[file("net/more.tf", "output \"unread\" {\n  value = 1\n}")]);
+    assert_eq!(world.merge(pull).run().expect(0).stack("app")["carried"], true);
+    assert!(!world.said(pull, "report").contains("`app`"), "{}", world.said(pull, "report"));
+}
