@@ -88,7 +88,7 @@ impl<'a> StackRun<'a> {
             ..Outcome::new(id, result)
         };
         let mut settled = SettledStack::after_turn(outcome, attempted, &before, context.at);
-        settled.leave_out_what_is_still_to_come(&context.journal.ledger());
+        settled.leave_out_what_is_still_to_come(context.run.catalog(), &context.journal.ledger());
         Some(settled)
     }
 

@@ -148,7 +148,7 @@ async fn as_the_gate_sees_it(
     let (changes, dependencies) =
         (history.undeployed_at(loaded.at.position), run.catalog().graph.dependencies(&stack.id));
     let foreign_blockers = dependencies.into_iter().filter_map(|id| loaded.foreign_blockers.get(id));
-    let awaited = assumptions::awaited(&loaded.journal.ledger(), &changes)
+    let awaited = assumptions::awaited(&loaded.journal.ledger(), (run.catalog(), &stack.id), &changes)
         .or_else(|| assumptions::awaited_elsewhere(run.scope, &changes, foreign_blockers));
     outcome.result = match outcome.result {
         StackResult::InSync(preview) if must_deploy(run, stack, &preview).await => StackResult::Pending(preview),

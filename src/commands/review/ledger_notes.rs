@@ -60,7 +60,8 @@ pub async fn add(
     // A change that reaches a stack only through outputs is not in its diff until the dependency has deployed.
     for (id, pulls) in &mut notes.undeployed {
         let changes = ledger.history(id).undeployed_at(Position::MAX);
-        let still_to_come = changes.iter().filter(|change| assumptions::is_still_to_come(&ledger, change));
+        let still_to_come =
+            changes.iter().filter(|change| assumptions::is_still_to_come(&ledger, (run.catalog(), id), change));
         still_to_come.for_each(|change| pulls.retain(|number| change.number() != Some(*number)));
     }
     notes.undeployed.retain(|_, pulls| !pulls.is_empty());

@@ -92,9 +92,12 @@ impl SettledStack {
     }
 
     /// A deploy that has gone ahead of a dependency lacks the changes that come only through that dependency's outputs.
-    pub fn leave_out_what_is_still_to_come(&mut self, ledger: &Ledger) {
+    pub fn leave_out_what_is_still_to_come(&mut self, catalog: &Catalog, ledger: &Ledger) {
         if self.outcome.result.state() == State::Deployed {
-            for change in self.changes.extract_if(.., |change| assumptions::is_still_to_come(ledger, change)) {
+            for change in self
+                .changes
+                .extract_if(.., |change| assumptions::is_still_to_come(ledger, (catalog, &self.outcome.id), change))
+            {
                 self.outcome.pulls.retain(|number| change.number() != Some(*number));
             }
         }

@@ -5,7 +5,7 @@ use crate::core::diff::{Assumption, Preview, fill_in};
 use crate::core::ids::StackId;
 use crate::core::ledger::{Ledger, Position, UndeployedChange};
 use crate::core::review::ReviewedDiff;
-use crate::core::stack::Scope;
+use crate::core::stack::{Catalog, Scope};
 
 /// Why a diff does not count as filling in a review that had unknown outputs.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -27,14 +27,21 @@ fn assuming(changes: &[UndeployedChange]) -> impl DoubleEndedIterator<Item = (Po
 }
 
 /// A dependency that has yet to deploy the outputs that one of these changes was reviewed with.
-/// Until it has, an empty diff does not mean that the change is done.
-pub fn awaited(ledger: &Ledger, changes: &[UndeployedChange]) -> Option<Blocker> {
+/// Until it has, an empty diff does not mean that the change is done. A stack does not wait for a former dependency.
+pub fn awaited(
+    ledger: &Ledger,
+    (catalog, reader): (&Catalog, &StackId),
+    changes: &[UndeployedChange],
+) -> Option<Blocker> {
     let still_to_deploy = |position: Position, assumption: &Assumption| {
         let id = ledger.id_today(&assumption.dependency);
         let history = ledger.history(id);
         let has_the_change = history.undeployed_at(position).last().is_some_and(|it| it.position == position);
-        (has_the_change && history.departure.is_none() && history.blocks_at(position))
-            .then(|| Blocker::left_as(id, history.unresolved))
+        (has_the_change
+            && history.departure.is_none()
+            && history.blocks_at(position)
+            && catalog.graph.dependencies(reader).contains(id))
+        .then(|| Blocker::left_as(id, history.unresolved))
     };
     assuming(changes).find_map(|(position, it)| it.assumes.iter().find_map(|one| still_to_deploy(position, one)))
 }
@@ -52,8 +59,8 @@ pub fn awaited_elsewhere<'b>(
 }
 
 /// Whether the change reaches the stack only through outputs, and the dependency has yet to deploy those.
-pub fn is_still_to_come(ledger: &Ledger, change: &UndeployedChange) -> bool {
-    !change.direct && awaited(ledger, std::slice::from_ref(change)).is_some()
+pub fn is_still_to_come(ledger: &Ledger, reader: (&Catalog, &StackId), change: &UndeployedChange) -> bool {
+    !change.direct && awaited(ledger, reader, std::slice::from_ref(change)).is_some()
 }
 
 /// The newest review that used unknown or sensitive outputs. The gate must preview the stack again with those outputs

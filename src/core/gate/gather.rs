@@ -50,7 +50,7 @@ impl<'a> Facts<'a> {
             unsaved_state: history.unsaved_state().map(UnsavedState::failure).or(unsaved_twin),
             blocker: None,
             hold: None,
-            awaited: assumptions::awaited(ledger, &undeployed),
+            awaited: assumptions::awaited(ledger, (catalog, &stack.id), &undeployed),
             deployed_dependency: history.upstream_deploy.as_ref().map(|upstream| upstream.dependency.clone()),
             has_waiting_dependents: false,
         }

@@ -260,3 +260,12 @@ fn a_held_reader_whose_diff_stays_the_same_is_not_blamed_on_a_new_output() {
     assert_eq!(world.merge(pull).run().expect(0).stack("app")["carried"], true);
     assert!(!world.said(pull, "report").contains("`app`"), "{}", world.said(pull, "report"));
 }
+
+#[test]
+fn a_stack_that_drops_its_held_dependency_waits_for_it_no_longer() {
+    let world = empty_stacks(&["net, deploy: on-request", "app, dependsOn: auto"]);
+    world.push(&[[output("net", 1)].as_slice(), &reading("app", "net")].concat());
+    ["net", "app"].iter().for_each(|dir| world.apply(dir));
+    world.merge(world.reviewed(&[output("net", 2)])).run().ends(0, "app=blocked, net=held");
+    world.merge(world.reviewed(&[file("app/in.tf", ""), set("app", 1)])).run().ends(0, "app=in-sync, net=pending");
+}
