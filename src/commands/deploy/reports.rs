@@ -137,7 +137,8 @@ async fn follow_up(branch_run: BranchRun<'_>, told: &[PullNumber], stacks: &[Set
     }
 }
 
-/// Whether we tried to deploy the stack, or it needs a command now that a dependency has deployed or a hold has ended.
+/// Whether we tried to deploy the stack, it no longer needs the deploy that a report has asked for, or it needs a
+/// command now that a dependency has deployed or a hold has ended.
 fn has_moved_on(settled: &SettledStack) -> bool {
     let state = settled.outcome.result.state();
     let was_waiting = matches!(settled.outcome.was, Some(State::Blocked | State::Waiting));
@@ -145,6 +146,7 @@ fn has_moved_on(settled: &SettledStack) -> bool {
     let follows_a_dependency = settled.outcome.was.is_none() && !settled.outcome.pulls_of_dependencies.is_empty();
     state != State::Superseded
         && (settled.attempted
+            || (state == State::InSync && settled.outcome.was.is_some())
             || settled.has_lost_its_hold
             || ((was_waiting || follows_a_dependency) && needs_a_command))
 }

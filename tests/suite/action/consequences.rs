@@ -269,3 +269,12 @@ fn a_stack_that_drops_its_held_dependency_waits_for_it_no_longer() {
     world.merge(world.reviewed(&[output("net", 2)])).run().ends(0, "app=blocked, net=held");
     world.merge(world.reviewed(&[file("app/in.tf", ""), set("app", 1)])).run().ends(0, "app=in-sync, net=pending");
 }
+
+#[test]
+fn a_pull_request_whose_held_change_is_reverted_hears_that_nothing_is_left() {
+    let world = empty_stacks(&["app, deploy: on-request"]);
+    let held = world.reviewed(&[super::extra("app", "a")]);
+    world.merge(held).run().ends(0, "app=held");
+    world.merge(world.reviewed(&[file("app/a.tf", "")])).run().ends(0, "app=in-sync");
+    assert_has(&world.said(held, "report"), "nothing is left to deploy");
+}
