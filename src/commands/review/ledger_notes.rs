@@ -65,6 +65,7 @@ pub async fn add(
         still_to_come.for_each(|change| pulls.retain(|number| change.number() != Some(*number)));
     }
     notes.undeployed.retain(|_, pulls| !pulls.is_empty());
+    notes.partly_applied = notes.undeployed.keys().filter(|id| ledger.history(id).failed_apply).cloned().collect();
     // The merge will take these histories over from the scopes that have them now.
     let arrives = |id: &StackId| match ledger.covers.as_ref().and_then(|globs| Globs::new(globs).ok()) {
         Some(globs) => !Scope { stacks: globs, ..Scope::default() }.holds(id),

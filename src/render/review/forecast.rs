@@ -155,7 +155,7 @@ fn leftover(leftover: &Leftover) -> String {
     }
 }
 
-fn from_pulls(pulls: &[PullNumber]) -> String {
+pub(super) fn from_pulls(pulls: &[PullNumber]) -> String {
     let numbers = Vec::from_iter(pulls.iter().rev().take(MOST_NAMES).rev().map(|number| format!("#{number}")));
     if numbers.is_empty() { String::new() } else { format!(" from {}", listed(numbers)) }
 }

@@ -7,7 +7,7 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{KeptReview, MARKUP, MOST_REASONS, Notable, Previews};
+use super::{KeptReview, MARKUP, MOST_REASONS, Notable, Previews, forecast::from_pulls};
 use crate::adapters::findings::Undeclared;
 use crate::core::deploy::forecast::{Forecast, Leftover, SideEffect};
 use crate::core::failure::Reason;
@@ -54,6 +54,8 @@ pub struct Notes {
     pub kept: Vec<KeptReview>,
     /// For each stack that has something to deploy.
     pub forecasts: BTreeMap<StackId, Forecast>,
+    /// The stacks whose undeployed changes a failed apply has begun to deploy.
+    pub partly_applied: Vec<StackId>,
     pub leftovers: Vec<Leftover>,
     pub side_effects: Vec<SideEffect>,
     /// The time for which the forecasts were made.
@@ -198,8 +200,13 @@ impl Previews<'_> {
         notes.extend(self.notes_on_renames());
         notes.extend(self.notes_on_outputs());
         let behind = notable.pending.iter().filter_map(|outcome| self.notes.undeployed.get_key_value(&outcome.id));
-        let note = |(id, pulls): (&StackId, &Vec<_>)| {
-            format!("The diff of {} also has {}", MARKUP.name(id), earlier_pulls(pulls))
+        let note = |(id, pulls): (&StackId, &Vec<_>)| match self.notes.partly_applied.contains(id) {
+            true => format!(
+                "An apply of {} has failed, so some changes{} may be live. This diff starts from what that apply has left.",
+                MARKUP.name(id),
+                from_pulls(pulls)
+            ),
+            false => format!("The diff of {} also has {}", MARKUP.name(id), earlier_pulls(pulls)),
         };
         notes.extend(behind.take(MOST_REASONS).map(note).map(Some));
         notes.extend(self.notes_on_refreshing());

@@ -276,3 +276,13 @@ fn a_blocked_reader_with_an_empty_diff_is_not_said_to_need_a_deploy() {
         assert!(!review.contains("deployInSync") && !review.contains("`app` is not going to deploy"), "{review}");
     }
 }
+
+#[test]
+fn a_review_after_a_failed_apply_does_not_say_that_nothing_deployed() {
+    let world = empty_stacks(&["app"]);
+    let failing =
+        file("app/fails.tf", crate::support::world::running("fails", "exit 1", "depends_on = [terraform_data.a]"));
+    world.merge(world.reviewed(&[set("app", 1), failing])).run().ends(1, "app=failed");
+    let review = world.said(world.reviewed(&[set("app", 2)]), "review");
+    assert_has(&review, "An apply of `app` has failed, so some changes from #1 may be live");
+}
