@@ -12,9 +12,9 @@ use super::{
 use crate::core::diff::Refresh;
 use crate::core::gate::{
     Cause, Facts,
-    queue::{self, Verdict},
+    queue::{self, Verdict, Warning},
 };
-use crate::core::ids::{CommitId, JobId, PullNumber};
+use crate::core::ids::{CommitId, JobId, PullNumber, StackId};
 use crate::core::ledger::UndeployedChange;
 use crate::core::markup::Markup;
 use crate::core::outcome::{Outcome, StackResult};
@@ -121,7 +121,20 @@ async fn judge(branch_run: BranchRun<'_>, merged: &AsIfMerged, pull: PullNumber,
     let facts = Some(branch_run.with_approvers_only(facts.clone()).await)
         .filter(|it| it.unread_team.is_none())
         .unwrap_or(facts);
-    queue::judge(&Facts { key_id: run.key_id, ..facts }, preview, pull)
+    let verdict = queue::judge(&Facts { key_id: run.key_id, ..facts }, preview, pull);
+    match (&verdict, left_undeployed_dependency(run, merged, pull, stack)) {
+        (Verdict::Fails(Cause::Moved(_)), Some(dependency)) if !preview.assumes.is_empty() => {
+            Verdict::PassesWithWarning(Warning::BehindDependency(dependency))
+        }
+        _ => verdict,
+    }
+}
+
+/// A review does not preview such a dependency unless its pull request changes it. So no new review could match.
+fn left_undeployed_dependency(run: &Run<'_>, merged: &AsIfMerged, pull: PullNumber, stack: &Stack) -> Option<StackId> {
+    let is_changed_by_pull = |id: &StackId| merged.ledger.history(id).undeployed_pulls().contains(&pull);
+    let left = merged.ledger.unresolved_among(run.catalog().graph.dependencies(&stack.id));
+    left.into_iter().find(|id| !is_changed_by_pull(id))
 }
 
 /// A check that passes writes only over the comment of an earlier check that failed.

@@ -90,13 +90,22 @@ impl Markup {
         match warning {
             Warning::OnlyAsSum { others, would_deploy_if_combined } => {
                 let others = listed(others.iter().take(MOST_NAMES).map(Source::to_string).collect());
-                let could_combine = "With `combineReviews: true` they could deploy together.";
-                let cannot_combine = "They could not deploy together even with `combineReviews: true`.";
+                let (will, if_combined) = match would_deploy_if_combined {
+                    Some(true) => ("will", "With `combineReviews: true` they could deploy together."),
+                    Some(false) => ("will", "They could not deploy together even with `combineReviews: true`."),
+                    None => (
+                        "may",
+                        "`combineReviews: true` lets them deploy together only if the diff uses no output that is still unknown.",
+                    ),
+                };
                 format!(
-                    "The diff of {id} combines the reviewed changes of this pull request with those of {others}. The gate will refuse it unless the changes of {others} deploy first, before this pull request's own deploy job starts. {}",
-                    if *would_deploy_if_combined { could_combine } else { cannot_combine }
+                    "The diff of {id} combines the reviewed changes of this pull request with those of {others}. The gate {will} refuse it unless the changes of {others} deploy first, before this pull request's own deploy job starts. {if_combined}"
                 )
             }
+            Warning::BehindDependency(dependency) => format!(
+                "{id} could not be checked, because an earlier merge left {0} undeployed and its new outputs change this diff. After the merge, {id} will be blocked by {0}, and will need a deploy command.",
+                self.name(dependency)
+            ),
             Warning::CannotAddUp(other) => format!(
                 "{id} could not be checked. Its diff also has the changes of {other}, which has no review or has begun to deploy."
             ),

@@ -10,7 +10,7 @@ use super::{
     reviews, sums,
 };
 use crate::core::diff::{Assumption, Preview};
-use crate::core::ids::PullNumber;
+use crate::core::ids::{PullNumber, StackId};
 use crate::core::review::ReviewedDiff;
 use crate::core::state::State;
 
@@ -24,7 +24,10 @@ pub enum Verdict {
 #[derive(Debug, Clone)]
 pub enum Warning {
     /// The diff is the sum of several reviews, so it deploys only if the changes of `others` deploy first.
-    OnlyAsSum { others: Vec<Source>, would_deploy_if_combined: bool },
+    /// With unknown outputs in the diff, we cannot tell whether `combineReviews` would let it deploy.
+    OnlyAsSum { others: Vec<Source>, would_deploy_if_combined: Option<bool> },
+    /// An earlier merge has left this dependency undeployed. Its new outputs change the diff, and no review can show that.
+    BehindDependency(StackId),
     /// We cannot tell what this other change adds to the diff. It has no review, or a part of it may have deployed.
     CannotAddUp(Source),
     /// The gate would refuse the diff, because another change lacks a second person.
@@ -48,7 +51,7 @@ pub fn judge(facts: &Facts<'_>, fresh: &Preview, pull: PullNumber) -> Verdict {
     let has_one_review = facts.usable_reviews().any(|reviewed| reviewed.is_shown_again(fresh));
     let cause = match decide(facts, fresh) {
         Decision::Stop(cause) if matches!(cause.state(), State::Moved | State::Unreviewed) => cause,
-        Decision::Deploy(_) if !can_combine && !has_one_review && !others.is_empty() => return only_as_sum(false),
+        Decision::Deploy(_) if !can_combine && !has_one_review && !others.is_empty() => return only_as_sum(None),
         _ => return Verdict::Passes,
     };
     match (&own.review, &cause) {
@@ -60,7 +63,7 @@ pub fn judge(facts: &Facts<'_>, fresh: &Preview, pull: PullNumber) -> Verdict {
 
     let shown: Vec<&ReviewedDiff> = facts.evidence.iter().filter_map(|change| change.shown.as_ref()).collect();
     if !others.is_empty() && sums::add_up_in_turn(fresh, &facts.last_deploys, &shown) {
-        return only_as_sum(can_combine && matches!(&cause, Cause::Moved(moved) if moved.adds_up));
+        return only_as_sum(can_combine.then_some(matches!(&cause, Cause::Moved(moved) if moved.adds_up)));
     }
     match others.iter().find(|change| change.shown.is_none() || change.used_up) {
         Some(change) => Verdict::PassesWithWarning(Warning::CannotAddUp(change.source.clone())),

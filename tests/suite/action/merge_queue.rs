@@ -181,6 +181,19 @@ fn a_sum_with_unknown_outputs_gets_a_warning_even_with_combine_reviews() {
     let world = queued("combineReviews: true", &["net", "app, dependsOn: net"], &files);
     let (ahead, own) = (world.reviewed(&[net(2)]), world.reviewed(&[extra("app", "x")]));
     drop(world.enqueue(ahead, Merge));
-    assert_has(&warnings(&world.enqueue(own, Merge).run().ends(0, "app=pending")), "could not deploy together");
+    assert_has(
+        &warnings(&world.enqueue(own, Merge).run().ends(0, "app=pending")),
+        "only if the diff uses no output that is still unknown",
+    );
     super::merge_together(&world, &[ahead, own]).run().ends(1, "app=moved, net=deployed");
+}
+
+#[test]
+fn a_fix_to_a_reader_passes_while_a_colleague_s_change_to_its_dependency_is_held() {
+    let entries = ["net, deploy: on-request", "app, dependsOn: net"];
+    let world = queued("", &entries, &[net(1), reader("app", "net", &holds("UP.id"))]);
+    world.merge(world.reviewed(&[net(2)])).run().ends(0, "app=blocked, net=held");
+    let fix = world.reviewed(&[reader("app", "net", &holds("\"fix-${UP.id}\""))]);
+    let ran = world.enqueue(fix, Squash).run().ends(0, "app=pending");
+    assert_has(&warnings(&ran), "an earlier merge left `net` undeployed");
 }
