@@ -222,7 +222,16 @@ pub(super) fn explain(failure: Failure, assumed: &[(&Upstream, Assumption)]) -> 
             );
             Failure { location: failure.location, ..Failure::new(Reason::AwaitsOutputs, why) }
         }
-        _ => failure,
+        (Cure::FixedCode | Cure::OtherSetup, ..) => failure,
+        _ => match assumed.iter().find(|(_, assumption)| !assumption.outputs.is_empty()) {
+            Some((upstream, assumption)) if failure.reason == Reason::ToolError => {
+                let (outputs, id) = (names(assumption.outputs.iter().collect()), Markup::Plain.name(&upstream.id));
+                let own = failure.detail.iter().map(|detail| format!("{detail} ")).collect::<String>();
+                let detail = format!("{own}It was previewed with planned outputs, because {id} changes {outputs}.");
+                Failure { detail: Some(detail), ..failure }
+            }
+            _ => failure,
+        },
     }
 }
 

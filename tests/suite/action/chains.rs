@@ -272,3 +272,14 @@ fn a_read_that_a_step_writes_or_that_the_tool_puts_off_is_not_passed_over() {
     let pull = world.reviewed(&[file(&name, code.replace("output \"id\"", "output \"vpc_id\"")), role(2)]);
     assert_has(&world.said(pull, "review"), "`net` will no longer output `id`");
 }
+
+#[test]
+fn a_precondition_that_a_known_output_breaks_fails_although_another_output_is_unknown() {
+    let size = |size: u32| file("net/size.tf", format!("output \"size\" {{\n  value = {size}\n}}"));
+    let check = "lifecycle {\n precondition {\n condition = UP.size < 3\n error_message = \"Too big.\"\n }\n }";
+    let app = reader("app", "net", &format!("resource \"terraform_data\" \"a\" {{\n input = UP.id\n {check}\n}}"));
+    let world = deployed(&["net", "app, dependsOn: net"], &[net(1), size(1), app]);
+    let pull = world.propose(&[net(2), size(3)]);
+    world.on_pull(pull).run().ends(1, "app=failed, net=pending");
+    assert_has(&world.said(pull, "review"), "A precondition does not hold. It was previewed with planned outputs");
+}

@@ -92,8 +92,10 @@ pub enum Fault<'a> {
     Undeclared,
     #[error("A variable has a value that its type or its validation rejects.")]
     InvalidVariable,
-    #[error("A precondition or a postcondition does not hold.")]
-    Condition,
+    #[error("A precondition does not hold.")]
+    Precondition,
+    #[error("A postcondition does not hold.")]
+    Postcondition,
     #[error("A `count` or a `for_each` has a value that it cannot take, or one that is known only after a deploy.")]
     UnknownCount,
     #[error("The change destroys an object that says `prevent_destroy`.")]
@@ -133,7 +135,10 @@ impl From<Fault<'_>> for Failure {
         let cure = match fault {
             Fault::Undeclared | Fault::UnknownArgument | Fault::MissingArgument | Fault::Cycle => Cure::FixedCode,
             Fault::MissingVariable | Fault::Checksum | Fault::ProviderVersion | Fault::ToolVersion => Cure::OtherSetup,
-            Fault::UnknownAttribute | Fault::InvalidVariable | Fault::PreventDestroy => Cure::OtherOutputs,
+            // An unknown value only puts a precondition off, so a known one has made it fail.
+            Fault::UnknownAttribute | Fault::InvalidVariable | Fault::PreventDestroy | Fault::Precondition => {
+                Cure::OtherOutputs
+            }
             _ => Cure::DeployedDependency,
         };
         Self { cure, ..Self::new(reason, fault.to_string()) }
