@@ -27,7 +27,7 @@ impl Markup {
                 let people = named().map(|it| format!("by {}{}", self.name(&it.by), self.reason(&it.reason)));
                 let globs = BTreeSet::from_iter(named().map(|it| &it.glob));
                 let thaws = globs.into_iter().map(|glob| self.name(&format!("/sluiceway thaw {glob}")));
-                format!("frozen {}, until somebody posts {}", listed(people.collect()), listed(thaws.collect()))
+                format!("frozen {}, until a thaw: {}", listed(people.collect()), listed(thaws.collect()))
             }
             Hold::Unpromoted(source) => {
                 format!(
@@ -104,6 +104,9 @@ impl Markup {
             Direction::Freeze => "No further deploy of these stacks begins. One that is running goes on to its end.".to_owned(),
             Direction::Thaw if thawed.is_empty() => {
                 "No stack is thawed. A thaw lifts only an earlier `freeze` command, and none of the `freezes` in the config.".to_owned()
+            }
+            Direction::Thaw if thawed.iter().any(|id| freezes.of(id).next().is_some()) => {
+                format!("A freeze of {} is lifted, but not every one.", self.names(thawed))
             }
             Direction::Thaw => format!("The freeze of {} is lifted.", self.names(thawed)),
         };

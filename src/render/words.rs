@@ -22,6 +22,9 @@ pub enum Number {
     Many,
 }
 
+pub const NO_OTHER_APPROVER: &str = " The only approver is an author of these changes, so nobody can consent to them. \
+    Have somebody else propose them after a revert, or use an override.";
+
 impl Number {
     pub fn of(count: usize) -> Self {
         if count == 1 { Self::One } else { Self::Many }
@@ -115,6 +118,8 @@ impl Markup {
             matches!(outcome.standing().cause(), Some(Cause::LacksConsent(_) | Cause::CommandLacksConsent(..)));
         let only = (lacks_consent && !approvers.is_empty())
             .then(|| format!(" Only the stack's approvers count: {}.", self.names(&approvers.names())));
+        let is_stuck = outcome.outlook.authors.iter().any(|author| approvers.is_only(author));
+        let only = if is_stuck { Some(NO_OTHER_APPROVER.to_owned()) } else { only };
         only.into_iter().chain(unread_team.iter().map(|why| format!(" {}", self.sentence(why)))).collect()
     }
 

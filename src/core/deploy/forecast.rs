@@ -79,6 +79,8 @@ pub enum SideEffectKind {
     Unblocked,
     /// It has `requireApproval`, so the pull request becomes one more change that needs a second person there.
     NeedsConsent,
+    /// It is on hold, and the pull request deploys the source of its promotion again.
+    SoakRestarts,
 }
 
 /// What the merge's run will do with a stack because of earlier merges, whatever the pull request changes in it.
@@ -252,10 +254,15 @@ impl Forecaster<'_> {
             let deploying = stack.settings.depends_on.iter().find(|id| forecasts.contains_key(*id));
             deploying.filter(|_| history.guards_at(Position::MAX, &stack.settings).require_approval).cloned()
         };
+        let soak_restarts = || {
+            let deploying = stack.settings.promote_from.iter().find(|id| forecasts.contains_key(*id));
+            deploying.filter(|_| history.is_on_hold && !stack.settings.soak.is_zero()).cloned()
+        };
         let (kind, dependency) = (expires().map(|id| (SideEffectKind::ReviewExpires, id)))
             .or_else(|| overtaken().map(|id| (SideEffectKind::ReviewIsOvertaken, id)))
             .or_else(|| unblocked().map(|id| (SideEffectKind::Unblocked, id)))
-            .or_else(|| needs_consent().map(|id| (SideEffectKind::NeedsConsent, id)))?;
+            .or_else(|| needs_consent().map(|id| (SideEffectKind::NeedsConsent, id)))
+            .or_else(|| soak_restarts().map(|id| (SideEffectKind::SoakRestarts, id)))?;
         Some(SideEffect { id: stack.id.clone(), pulls: history.undeployed_pulls(), dependency, kind })
     }
 

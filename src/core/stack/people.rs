@@ -50,6 +50,11 @@ impl People {
         self.0.contains(&login.to_ascii_lowercase())
     }
 
+    /// Whether it lists this one login, and nobody else.
+    pub fn is_only(&self, login: &str) -> bool {
+        self.0.len() == 1 && self.lists_login(login)
+    }
+
     pub fn is_within(&self, other: &Self) -> bool {
         self.0.is_subset(&other.0)
     }

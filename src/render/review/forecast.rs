@@ -10,7 +10,7 @@ use crate::core::markup::{MOST_NAMES, listed};
 use crate::core::outcome::Outcome;
 use crate::core::stack::{Settings, calendar::PlannedFreeze};
 use crate::core::state::State;
-use crate::render::holds;
+use crate::render::{holds, words::NO_OTHER_APPROVER};
 
 /// The review mentions a freeze that begins within this time.
 const FREEZE_NOTICE: SignedDuration = SignedDuration::from_hours(14 * 24);
@@ -129,6 +129,9 @@ fn side_effect(SideEffect { id, pulls, dependency, kind }: &SideEffect) -> Strin
             "They wait for {dependency}. **If this merge brings {dependency} up to date, they may deploy with it,** along with any replace or delete in them. \
              This comment does not show them. Read the reviews of those pull requests."
         ),
+        SideEffectKind::SoakRestarts => format!(
+            "They wait for {dependency} to soak. When this pull request deploys {dependency}, that soak starts again."
+        ),
         SideEffectKind::NeedsConsent => format!(
             "{id} has `requireApproval` and depends on {dependency}. So its next deploy will also need a second person's consent to this pull request."
         ),
@@ -225,6 +228,8 @@ fn approval(_: &Outcome, forecast: &Forecast) -> Option<NoteText> {
     let unread = if forecast.has_unread_team { unread } else { "" };
     let in_turn = " Without one, those authors can consent to each other's changes by each posting the deploy command.";
     let in_turn = if authors.len() > 1 && forecast.approvers.is_empty() { in_turn } else { "" };
+    let is_stuck = authors.iter().any(|author| forecast.approvers.is_only(author));
+    let in_turn = if is_stuck { NO_OTHER_APPROVER } else { in_turn };
     Some((
         ["needs", "need"],
         format!("an approval from {who}. One from before this diff appeared does not count.{in_turn}{unread}"),

@@ -72,3 +72,11 @@ fn the_review_names_the_old_approvers_when_a_change_swaps_them_for_others() {
     let (name, text) = config(&["app, approvers: [maintainer]"]);
     assert_has(&world.said(world.reviewed(&[file(name, text), set("app", 1)]), "review"), "from an approver (`lead`)");
 }
+
+#[test]
+fn the_review_and_the_report_say_when_the_only_approver_is_the_author() {
+    let world = with_team(&["app, approvers: [author]"]);
+    let pull = world.reviewed(&[set("app", 1)]);
+    world.merge(pull).run().ends(1, "app=unreviewed");
+    ["review", "report"].iter().for_each(|kind| assert_has(&world.said(pull, kind), "nobody can consent to them"));
+}

@@ -30,6 +30,7 @@ fn a_soak_holds_the_stack_until_a_command_cuts_it_short() {
     world.merge(pull).run().ends(0, "dev=deployed, prod=held");
     assert_has(&world.said(pull, "report"), "waiting while `dev` soaks, and cannot deploy before ");
     resume(&world).run().ends(0, "");
+    assert_has(&world.said(world.reviewed(&[set("dev", 2)]), "review"), "that soak starts again");
     world.confirm(pull).run().ends(0, "prod=deployed");
 }
 
