@@ -266,7 +266,7 @@ fn a_stack_that_drops_its_held_dependency_waits_for_it_no_longer() {
     let world = empty_stacks(&["net, deploy: on-request", "app, dependsOn: auto"]);
     world.push(&[[output("net", 1)].as_slice(), &reading("app", "net")].concat());
     ["net", "app"].iter().for_each(|dir| world.apply(dir));
-    world.merge(world.reviewed(&[output("net", 2)])).run().ends(0, "app=blocked, net=held");
+    world.merge(world.reviewed(&[output("net", 2), set("net", 2)])).run().ends(0, "app=blocked, net=held");
     world.merge(world.reviewed(&[file("app/in.tf", ""), set("app", 1)])).run().ends(0, "app=in-sync, net=pending");
 }
 
