@@ -125,6 +125,8 @@ pub struct Status<'a> {
     /// The reviewed stacks that have been renamed since.
     pub renames: Renames,
     pub freezes: Freezes,
+    /// The ignored stacks to which the pull request has changes that did not deploy.
+    pub ignored: Vec<StackId>,
     pub catalog: &'a Catalog,
     pub scope: &'a Scope,
     pub commit: &'a CommitId,
@@ -141,6 +143,7 @@ impl Status<'_> {
         let headline = match (self.is_merged, &self.record) {
             (false, None) => "this pull request has no review yet",
             (false, _) => "this pull request is not merged, so no stack can deploy yet",
+            _ if !self.ignored.is_empty() => "not everything has deployed",
             _ if unresolved.is_empty() && has_lost_a_stack => "nothing is left to deploy in this scope",
             _ if unresolved.is_empty() && self.is_of_pull => "nothing is left to deploy for this pull request",
             _ if unresolved.is_empty() => "nothing is left to deploy",
@@ -156,6 +159,7 @@ impl Status<'_> {
             let awaited = awaited.map(|id| format!("awaits the outputs of {}", escape::cell(&id)));
             let state = renamed.as_deref().or(awaited.as_deref()).unwrap_or(match self.is_merged {
                 false => entry.state.word(),
+                true if self.ignored.contains(&entry.id) => "not deployed, and now ignored",
                 true if self.catalog.get(&entry.id).is_none() && !entry.has_short_id() => "no longer a stack",
                 true if is_elsewhere(&entry.id) => "no longer in this scope",
                 true => words::state_or_up_to_date(State::InSync),

@@ -56,7 +56,20 @@ impl Report<'_> {
         self.deploy_mentioning(&[], medium)
     }
 
-    /// The same, and it notifies these people if a stack of the pull request has not deployed.
+    /// For stacks that an earlier report has left undeployed, and that now have an empty diff.
+    pub fn now_in_sync(&self) -> String {
+        let ids = Vec::from_iter(self.outcomes.iter().map(|outcome| &outcome.id));
+        format!(
+            "**{}:** {} {} no deploy any more, since the diff is empty at commit {}.{}\n",
+            self.byline.name(),
+            MARKUP.names(&ids),
+            Number::of(ids.len()).pick(["needs", "need"]),
+            self.commit.short(),
+            self.byline.link("Run")
+        )
+    }
+
+    /// As [`Self::deploy`], and it notifies these people if a stack of the pull request has not deployed.
     pub fn deploy_mentioning(&self, people: &[String], medium: Medium) -> String {
         let mut sorted = self.outcomes.clone();
         sorted.sort_by_key(|outcome| (outcome.carried, outcome.state()));

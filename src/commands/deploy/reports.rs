@@ -130,7 +130,11 @@ async fn follow_up(branch_run: BranchRun<'_>, told: &[PullNumber], stacks: &[Set
             true => author_and_merger(branch_run, number).await,
             false => Vec::new(),
         };
-        let body = render(branch_run, (number, &people), &marker, own, stacks);
+        // A follow-up has only the stacks with news, so it must not say that nothing at all is left.
+        let body = match own.iter().all(|outcome| outcome.state() == State::InSync) {
+            true => format!("{marker}\n{}", branch_run.report(own.iter().collect(), &[]).now_in_sync()),
+            false => render(branch_run, (number, &people), &marker, own, stacks),
+        };
         if let Err(error) = branch_run.github.write_comment(Thread::Pull(number), None, &body).await {
             branch_run.run.log.annotate(Level::Warning, error, None);
         }

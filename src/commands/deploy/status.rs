@@ -35,6 +35,7 @@ pub async fn find<'a>(
         previewed: Vec::new(),
         renames: Renames::new(),
         freezes: Freezes::default(),
+        ignored: Vec::new(),
         catalog,
         scope,
         commit,
@@ -73,6 +74,9 @@ pub async fn find<'a>(
     status.previewed = settle::with_ledger(previewed, (catalog, scope), &ledger, &loaded.foreign_blockers);
     note_former_dependents(&mut status.previewed, &loaded.at.former_dependents);
     Holds::new(branch_run).add_to(&mut status.previewed, &ledger).await?;
+    let has_our_change = |id: &&StackId| pull.is_some_and(|it| ledger.history(id).undeployed_pulls().contains(&it));
+    let reviewed = status.record.iter().flat_map(|record| &record.stacks).map(|entry| &entry.id);
+    status.ignored = reviewed.filter(|id| run.project.ignores(id)).filter(has_our_change).cloned().collect();
     status.freezes = ledger.freezes;
     Ok(status)
 }

@@ -271,10 +271,22 @@ fn a_stack_that_drops_its_held_dependency_waits_for_it_no_longer() {
 }
 
 #[test]
-fn a_pull_request_whose_held_change_is_reverted_hears_that_nothing_is_left() {
+fn a_pull_request_whose_held_change_is_reverted_hears_that_it_needs_no_deploy() {
     let world = empty_stacks(&["app, deploy: on-request"]);
     let held = world.reviewed(&[super::extra("app", "a")]);
     world.merge(held).run().ends(0, "app=held");
     world.merge(world.reviewed(&[file("app/a.tf", "")])).run().ends(0, "app=in-sync");
-    assert_has(&world.said(held, "report"), "nothing is left to deploy");
+    assert_has(&world.said(held, "report"), "`app` needs no deploy any more");
+}
+
+#[test]
+fn status_does_not_forget_a_held_change_whose_stack_is_ignored_since() {
+    let entries = ["net, deploy: on-request", "app"];
+    let world = empty_stacks(&entries);
+    let held = world.reviewed(&[set("net", 1)]);
+    world.merge(held).run().ends(0, "net=held");
+    world.merge(world.reviewed(&[file("sluiceway.yaml", config(&entries).1 + "ignore: net\n")])).run().expect(0);
+    world.say(held, "maintainer", "/sluiceway status").run().expect(0);
+    assert_has(&world.said(held, "answer"), "not everything has deployed");
+    assert_has(&world.said(held, "answer"), "| `net` | not deployed, and now ignored |");
 }
