@@ -283,3 +283,18 @@ fn a_precondition_that_a_known_output_breaks_fails_although_another_output_is_un
     world.on_pull(pull).run().ends(1, "app=failed, net=pending");
     assert_has(&world.said(pull, "review"), "A precondition does not hold. It was previewed with planned outputs");
 }
+
+#[test]
+fn the_mark_on_a_sensitive_output_is_no_update_of_a_reader() {
+    let net = |password: &str| {
+        let value = format!("{{ host = \"db.internal\", password = \"CANARY-{password}\" }}");
+        file("net/main.tf", module("net", &format!("output \"db\" {{\n value = {value}\n sensitive = true\n}}")))
+    };
+    let object = |name, code| format!("resource \"terraform_data\" \"{name}\" {{\n {code}\n}}\n");
+    let by_host = object("vm", "triggers_replace = UP.db.host");
+    let app = reader("app", "net", &(by_host + &object("a", "input = UP.db.password")));
+    let world = deployed(&["net", "app, dependsOn: net"], &[net("old"), app]);
+    let pull = world.propose(&[net("new")]);
+    assert_eq!(world.on_pull(pull).run().expect(0).stack("app")["counts"]["update"], 1);
+    world.merge(pull).run().ends(0, "app=deployed, net=deployed");
+}

@@ -21,7 +21,7 @@ use crate::adapters::{
     outputs::{Upstream, Usage, cannot_redirect, explain, warning_of_removal},
     sensitive::Secrets,
 };
-use crate::core::diff::{Assumption, PreviewRequest, ValueRules};
+use crate::core::diff::{Assumption, Effect, Keys, Op, PreviewRequest, ValueRules};
 use crate::core::failure::Failure;
 use crate::exec::session::Session;
 
@@ -82,6 +82,10 @@ pub async fn preview<'d>(
     let mut previewed = result.map_err(|failure| explain(failure, &all))?;
     let read = states.into_iter().zip(was_read).filter(|(_, was_read)| *was_read).map(|(read, _)| read);
     let assumed = Vec::from_iter(by_inputs.into_iter().chain(read));
+    if assumed.iter().any(|(_, assumption)| !assumption.sensitive.is_empty()) {
+        // The tool plans an update where our sensitive mark is all that differs. The real read has no such mark.
+        previewed.parsed.changes.retain(|change| change.effect != Effect::Real(Op::Update(Keys::default()), None));
+    }
     previewed.parsed.notices.extend(warning_of_removal(&assumed));
     assumed.into_iter().for_each(|(_, assumption)| assumption.add_to(&mut previewed.parsed.assumes));
     Ok(Some(previewed))
