@@ -106,6 +106,10 @@ impl Markup {
                 "{id} could not be checked, because an earlier merge left {0} undeployed and its new outputs change this diff. After the merge, {id} will be blocked by {0}, and will need a deploy command.",
                 self.name(dependency)
             ),
+            Warning::MayNotBeFilledIn(dependency) => format!(
+                "The review of {id} used unknown outputs of {0}, and several pull requests now change {0}. If those deploy together, {id} will need a deploy command.",
+                self.name(dependency)
+            ),
             Warning::CannotAddUp(other) => format!(
                 "{id} could not be checked. Its diff also has the changes of {other}, which has no review or has begun to deploy."
             ),

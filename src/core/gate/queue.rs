@@ -28,6 +28,8 @@ pub enum Warning {
     OnlyAsSum { others: Vec<Source>, would_deploy_if_combined: Option<bool> },
     /// An earlier merge has left this dependency undeployed. Its new outputs change the diff, and no review can show that.
     BehindDependency(StackId),
+    /// The review had unknown outputs of this dependency, whose diff now has other changes too.
+    MayNotBeFilledIn(StackId),
     /// We cannot tell what this other change adds to the diff. It has no review, or a part of it may have deployed.
     CannotAddUp(Source),
     /// The gate would refuse the diff, because another change lacks a second person.
@@ -36,6 +38,24 @@ pub enum Warning {
 
 /// `facts` are those that a deploy run would have if the whole group merged now.
 pub fn judge(facts: &Facts<'_>, fresh: &Preview, pull: PullNumber) -> Verdict {
+    match (judge_diff(facts, fresh, pull), dependency_with_more_changes(facts, fresh)) {
+        (Verdict::Passes, Some(dependency)) => Verdict::PassesWithWarning(Warning::MayNotBeFilledIn(dependency)),
+        (verdict, _) => verdict,
+    }
+}
+
+/// Only the reviewed deploy of a dependency may fill in its unknown outputs.
+fn dependency_with_more_changes(facts: &Facts<'_>, fresh: &Preview) -> Option<StackId> {
+    let reviewed =
+        facts.evidence.iter().filter_map(|change| change.shown.as_ref()).rfind(|it| it.must_be_filled_in())?;
+    let differs = |then: &&Assumption| {
+        fresh.assumes.iter().any(|now| now.dependency == then.dependency && now.sum_of_chain() != then.sum_of_chain())
+    };
+    let dependency = reviewed.assumes.iter().filter(|it| !it.is_exact()).find(differs)?;
+    reviewed.promised_a_deploy().then(|| dependency.dependency.clone())
+}
+
+fn judge_diff(facts: &Facts<'_>, fresh: &Preview, pull: PullNumber) -> Verdict {
     let source = Source::Pull(pull);
     let (own, others): (Vec<&Evidence>, Vec<_>) = facts.evidence.iter().partition(|change| change.source == source);
     let Some(own) = own.last() else { return Verdict::Passes };

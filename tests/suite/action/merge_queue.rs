@@ -197,3 +197,12 @@ fn a_fix_to_a_reader_passes_while_a_colleague_s_change_to_its_dependency_is_held
     let ran = world.enqueue(fix, Squash).run().ends(0, "app=pending");
     assert_has(&warnings(&ran), "an earlier merge left `net` undeployed");
 }
+
+#[test]
+fn the_queue_warns_of_a_reader_whose_dependency_has_two_entries() {
+    let files = [net(1), reader("app", "net", &holds("UP.id"))];
+    let world = queued("combineReviews: true", &["net", "app, dependsOn: net"], &files);
+    let (ahead, own) = (world.reviewed(&[extra("net", "x")]), world.reviewed(&[net(2)]));
+    drop(world.enqueue(ahead, Merge));
+    assert_has(&warnings(&world.enqueue(own, Merge).run().expect(0)), "`app` will need a deploy command");
+}
