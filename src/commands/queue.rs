@@ -130,7 +130,8 @@ async fn judge(branch_run: BranchRun<'_>, merged: &AsIfMerged, pull: PullNumber,
     }
 }
 
-/// A review does not preview such a dependency unless its pull request changes it. So no new review could match.
+/// Finds a dependency that an earlier merge left undeployed, and that this pull request does not change.
+/// Reviews do not preview it, so even a new review would differ from the queue's diff.
 fn left_undeployed_dependency(run: &Run<'_>, merged: &AsIfMerged, pull: PullNumber, stack: &Stack) -> Option<StackId> {
     let is_changed_by_pull = |id: &StackId| merged.ledger.history(id).undeployed_pulls().contains(&pull);
     let left = merged.ledger.unresolved_among(run.catalog().graph.dependencies(&stack.id));

@@ -71,8 +71,8 @@ pub enum Inits<'a> {
     All,
     /// An init that reads the outputs of dependencies waits for its stack's preview, since those outputs will change.
     ThoseThatReadNoOutputs,
-    /// The same, and the inits of these stacks wait too, because they will probably need no preview.
-    ThoseThatReadNoOutputsExcept(&'a BTreeSet<&'a StackId>),
+    /// As `ThoseThatReadNoOutputs`, but the inits of these stacks wait too, because they will probably need no preview.
+    PuttingOff(&'a BTreeSet<&'a StackId>),
 }
 
 #[derive(Debug, Clone, Copy)]

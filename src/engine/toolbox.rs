@@ -285,7 +285,7 @@ impl Engine for Toolbox<'_> {
             let may_run = match inits {
                 Inits::All => true,
                 Inits::ThoseThatReadNoOutputs => !reads_dependencies,
-                Inits::ThoseThatReadNoOutputsExcept(unlikely) => !reads_dependencies && !unlikely.contains(&stack.id),
+                Inits::PuttingOff(unlikely) => !reads_dependencies && !unlikely.contains(&stack.id),
             };
             if may_run && !self.inits_in_turn(stack) {
                 // A failure is kept for the stack's preview.

@@ -31,12 +31,12 @@ impl Markup {
             }
             Hold::Unpromoted(source) => {
                 format!(
-                    "waiting for {}, its `promoteFrom`, to be up to date with this commit, with its `afterDeploy` steps passed",
+                    "waiting for {}, from which it is promoted, to be up to date with this commit and to pass the `afterDeploy` steps",
                     self.name(source)
                 )
             }
             Hold::PlannedFreeze { reason, ends, until } => {
-                let later = ", since a closed window, a soak or another freeze follows that one";
+                let later = ", because a closed window, a soak or another freeze follows this freeze";
                 let later = if until.timestamp() > *ends { later } else { "" };
                 format!(
                     "in a freeze{}, and cannot deploy before {}{later}",
@@ -106,7 +106,7 @@ impl Markup {
                 "No stack is thawed. A thaw lifts only an earlier `freeze` command, and none of the `freezes` in the config.".to_owned()
             }
             Direction::Thaw if thawed.iter().any(|id| freezes.of(id).next().is_some()) => {
-                format!("A freeze of {} is lifted, but not every one.", self.names(thawed))
+                format!("One freeze of {} is lifted, but another is still in force.", self.names(thawed))
             }
             Direction::Thaw => format!("The freeze of {} is lifted.", self.names(thawed)),
         };

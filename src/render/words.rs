@@ -23,7 +23,7 @@ pub enum Number {
 }
 
 pub const NO_OTHER_APPROVER: &str = " The only approver is an author of these changes, so nobody can consent to them. \
-    Have somebody else propose them after a revert, or use an override.";
+    Revert them and have somebody else open a pull request with them, or use an override.";
 
 impl Number {
     pub fn of(count: usize) -> Self {

@@ -29,7 +29,7 @@ enum TurnEnd<'a> {
 pub async fn run(context: &Context<'_>, mut schedule: Schedule<'_>, is_push: bool) -> Vec<SettledStack> {
     let is_ours = |stack: &&Stack| context.superseding(&stack.id).is_none();
     let ours: Vec<&Stack> = schedule.waiting().iter().copied().filter(is_ours).collect();
-    context.run.engine.prepare(&ours, Inits::ThoseThatReadNoOutputsExcept(&schedule.far_dependents())).await;
+    context.run.engine.prepare(&ours, Inits::PuttingOff(&schedule.unlikely_to_need_a_preview())).await;
 
     let mut stacks = first_turns(context, &mut schedule).await;
     second_turns(context, &mut schedule, &mut stacks).await;

@@ -75,7 +75,7 @@ impl<'a> Schedule<'a> {
     }
 
     /// The stacks that need a preview only if a dependency turns out to have been deployed outside our runs.
-    pub fn far_dependents(&self) -> BTreeSet<&'a StackId> {
+    pub fn unlikely_to_need_a_preview(&self) -> BTreeSet<&'a StackId> {
         let is_only_dependent = |id: &StackId| self.selection.get(id).is_none_or(|(_, role)| *role == Role::Dependent);
         let is_far =
             |stack: &&&Stack| is_only_dependent(&stack.id) && stack.settings.depends_on.iter().all(is_only_dependent);

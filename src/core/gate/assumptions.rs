@@ -46,8 +46,8 @@ pub fn awaited(
     assuming(changes).find_map(|(position, it)| it.assumes.iter().find_map(|one| still_to_deploy(position, one)))
 }
 
-/// The same for a dependency that has come to be in another scope since the review. Our ledger does not have its
-/// changes, so we go by the `blockers`, of which those in other scopes count.
+/// The same for a dependency that has come to be in another scope since the review. Our ledger lacks its
+/// changes, so we give the first of `blockers` that is a dependency in another scope.
 pub fn awaited_elsewhere<'b>(
     scope: &Scope,
     changes: &[UndeployedChange],

@@ -96,7 +96,7 @@ fn late_deletes(previews: &Previews<'_>, outcome: &Outcome) -> Option<NoteText> 
     Some((
         ["deletes", "delete"],
         format!(
-            "objects after {dependency} has deleted its own. If they use those of {dependency}, delete them in an earlier pull request."
+            "objects only after the deletes in {dependency}. If those objects still use something that {dependency} deletes, remove them in an earlier pull request."
         ),
     ))
 }

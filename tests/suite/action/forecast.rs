@@ -157,7 +157,7 @@ fn a_delete_that_comes_from_planned_outputs_does_not_hold_the_dependency_back() 
     let world = deployed(&["net", "app, dependsOn: net, deploy: unless-destroy"], &[net(2), app]);
     let pull = world.reviewed(&[net(1)]);
     assert_has(&headline(&world, pull), "1 stack changes when this merges, 1 stack is held");
-    assert_has(&world.said(pull, "review"), "`app` deletes objects after `net` has deleted its own");
+    assert_has(&world.said(pull, "review"), "`app` deletes objects only after the deletes in `net`");
     world.merge(pull).run().ends(0, "app=held, net=deployed");
 }
 
