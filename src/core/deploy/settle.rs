@@ -243,7 +243,7 @@ pub fn with_ledger(
         outcomes.iter().filter(|it| it.state() == State::InSync).map(|it| it.id.clone()).collect();
     let blocker = |id: &StackId| {
         let left = ledger.history(id).unresolved.filter(|state| state.is_unresolved() && !in_sync.contains(id));
-        foreign_blockers.get(id).cloned().or_else(|| left.map(|state| Blocker::left_as(id, Some(state))))
+        foreign_blockers.get(id).cloned().or_else(|| left.map(|_| Blocker::of(id, ledger.history(id))))
     };
     let is_retired = |id: &StackId| catalog.get(id).is_some_and(|stack| stack.settings.destroy);
     let only_deletes = |outcome: &&Outcome| outcome.preview().is_some_and(Preview::only_deletes);

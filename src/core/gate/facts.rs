@@ -5,7 +5,9 @@ use crate::core::comment_commands::Recovery;
 use crate::core::diff::{DiffHash, Digest, Purpose, Refresh};
 use crate::core::failure::Failure;
 use crate::core::ids::{CommitId, JobId, PullNumber, StackId};
-use crate::core::ledger::{Authorship, Consent, MergedPull, Override, Replacement, UndeployedChange};
+use crate::core::ledger::{
+    Authorship, Consent, MergedPull, Override, Position, Replacement, StackHistory, UndeployedChange,
+};
 use crate::core::review::{NoReviewReason, ReviewedDiff};
 use crate::core::stack::{DeployMode, Guards, Settings};
 use crate::core::state::State;
@@ -110,6 +112,12 @@ pub struct Blocker {
 impl Blocker {
     pub fn new(id: &StackId, excused: bool) -> Self {
         Self { id: id.clone(), excused, has_steps_left: false, is_dependent: false, is_former_dependent: false }
+    }
+
+    /// A stack as its history has it.
+    pub fn of(id: &StackId, history: &StackHistory) -> Self {
+        let has_steps_left = history.has_unfinished_steps() && history.undeployed_at(Position::MAX).is_empty();
+        Self { has_steps_left, ..Self::left_as(id, history.unresolved) }
     }
 
     /// A stack of another scope, which the last run there left in this state.

@@ -54,7 +54,7 @@ fn a_failed_step_after_a_deploy_blocks_dependents_and_stays_owed_until_its_line_
     assert_eq!(world.value("db"), 1);
     let later = world.merge(world.propose(&[file("README.md", "")])).run().expect(0);
     assert_eq!(later.stack("db")["reason"], "step");
-    assert_has(&later.summary, "have not deployed. It depends on `db`, which has not deployed.");
+    assert_has(&later.summary, "have not deployed. It depends on `db`, whose `afterDeploy` steps are still to run.");
     let only_db = world.merge(world.reviewed(&[set("db", 2)])).run().ends(1, "app=blocked, db=failed");
     assert_has(&only_db.summary, &format!("Its diff may have the changes of #{pull}, which"));
 

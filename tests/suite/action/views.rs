@@ -34,7 +34,7 @@ fn a_stack_behind_a_failed_step_is_blocked_in_every_view() {
     assert_has(&report, "| `net` | ❌ failed | 1 applied; left: no changes |");
     world.on("schedule").run();
     for view in [report, status(&world, pull), dashboard(&world)] {
-        assert_has(&view, "It depends on `net`, which has not deployed.");
+        assert_has(&view, "It depends on `net`, whose `afterDeploy` steps are still to run.");
         let has_command = view.lines().any(|line| line.starts_with("/sluiceway ") && line.ends_with(" app"));
         assert_eq!(has_command, view.contains("skips the order"), "{view}");
     }

@@ -49,7 +49,7 @@ pub async fn read(
                 Some((ledger, their_position)) => {
                     let history = ledger.history(id);
                     note_deploys_of(run, journal, id, history, position);
-                    history.blocks_at(*their_position).then(|| Blocker::left_as(id, history.unresolved))
+                    history.blocks_at(*their_position).then(|| Blocker::of(id, history))
                 }
                 None => {
                     let (blocker, revision) = compat::dependency_status(record, id);
