@@ -377,6 +377,12 @@ fn stricter_guards(markup: Markup, outcome: &Outcome) -> String {
     }
 }
 
+/// " from #1 and #2". It is empty if there are none.
+pub fn from_pulls(pulls: &[PullNumber]) -> String {
+    let numbers = Vec::from_iter(pulls.iter().rev().take(MOST_NAMES).rev().map(|number| format!("#{number}")));
+    if numbers.is_empty() { String::new() } else { format!(" from {}", listed(numbers)) }
+}
+
 /// These words follow "its diff has" or "its diff may have".
 pub fn earlier_pulls(pulls: &[PullNumber]) -> String {
     let shown = pulls.iter().rev().take(MOST_NAMES).rev().map(|number| format!("#{number}"));

@@ -76,7 +76,7 @@ fn replaying_the_marks_gives_the_snapshots_that_the_release_wrote() {
             let mut ledger = json!(ledger);
             for history in ledger["accounts"].as_object_mut().unwrap().values_mut() {
                 let is_unknown_to_the_release =
-                    |key: &str| ["appliedWork", "failedApply", "leftAt", "outsideDeploys"].contains(&key);
+                    |key: &str| ["appliedWork", "deployedAt", "failedApply", "leftAt", "outsideDeploys"].contains(&key);
                 history.as_object_mut().unwrap().retain(|key, _| !is_unknown_to_the_release(key));
             }
             assert_eq!(ledger, snapshot["ledger"], "the snapshot in the mark {}", deployment["id"]);

@@ -5,12 +5,14 @@ use jiff::SignedDuration;
 use super::{MARKUP, MOST_REASONS, Previews, chain::NoteText};
 use crate::core::deploy::forecast::{Forecast, Leftover, Obstacle, ObstacleReason, SideEffect, SideEffectKind};
 use crate::core::gate::{Cause, Hold};
-use crate::core::ids::PullNumber;
-use crate::core::markup::{MOST_NAMES, listed};
+use crate::core::markup::listed;
 use crate::core::outcome::Outcome;
 use crate::core::stack::{Settings, calendar::PlannedFreeze};
 use crate::core::state::State;
-use crate::render::{holds, words::NO_OTHER_APPROVER};
+use crate::render::{
+    holds,
+    words::{NO_OTHER_APPROVER, from_pulls},
+};
 
 /// The review mentions a freeze that begins within this time.
 const FREEZE_NOTICE: SignedDuration = SignedDuration::from_hours(14 * 24);
@@ -156,11 +158,6 @@ fn leftover(leftover: &Leftover) -> String {
             from_pulls(pulls)
         ),
     }
-}
-
-pub(super) fn from_pulls(pulls: &[PullNumber]) -> String {
-    let numbers = Vec::from_iter(pulls.iter().rev().take(MOST_NAMES).rev().map(|number| format!("#{number}")));
-    if numbers.is_empty() { String::new() } else { format!(" from {}", listed(numbers)) }
 }
 
 fn blocked(_: &Outcome, forecast: &Forecast) -> Option<NoteText> {

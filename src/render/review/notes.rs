@@ -7,7 +7,7 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{KeptReview, MARKUP, MOST_REASONS, Notable, Previews, forecast::from_pulls};
+use super::{KeptReview, MARKUP, MOST_REASONS, Notable, Previews};
 use crate::adapters::findings::Undeclared;
 use crate::core::deploy::forecast::{Forecast, Leftover, SideEffect};
 use crate::core::failure::Reason;
@@ -17,7 +17,7 @@ use crate::core::outcome::Outcome;
 use crate::core::stack::{Claim, Claims, DeployMode, Guards, Loosened, Renames, Stack};
 use crate::core::state::State;
 use crate::core::unsaved::UnsavedState;
-use crate::render::words::{Number, earlier_pulls, subject};
+use crate::render::words::{Number, earlier_pulls, from_pulls, subject};
 
 const MOST_RENAMES: usize = 20;
 

@@ -195,7 +195,9 @@ fn a_revert_that_changes_nothing_says_which_blocked_stack_it_sets_free() {
     let revert = world.reviewed(&[set("net", 1)]);
     assert_has(&world.said(revert, "review"), "`app` has undeployed changes from #2. They wait for `net`.");
     world.merge(revert).run().ends(0, "app=deployed, net=in-sync");
-    assert_eq!(world.comments(held, "report").len(), 1, "nothing of the reverted change has deployed");
+    let follow_up = world.said(held, "report");
+    assert_has(&follow_up, "`net` needs no deploy any more");
+    assert!(!follow_up.contains("deployed"), "nothing of the reverted change has deployed: {follow_up}");
 }
 
 #[test]
