@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Project, draft, earlier::is_read_by_discovery, links};
 use crate::config::problem::Problems;
 use crate::core::ids::StackId;
-use crate::core::stack::{FileChange, Index, OtherStacks, Scan, Stack, inert::is_inert};
+use crate::core::stack::{FileChange, Guards, Index, OtherStacks, Scan, Settings, Stack, inert::is_inert};
 
 /// Each file costs a request to GitHub. Past this many, only `renamedFrom` tells us of a further rename.
 const MOST_FILES: usize = 100;
@@ -69,7 +69,12 @@ impl Project {
         // A rename can change the backend too, so we trust a state's location only once we have all the stack's old files.
         let is_gone = |id: &StackId| self.catalog.get(id).is_none() && !self.ignores(id);
         let is_asked_for = |id: &StackId| matches!(detail, Detail::StatesAlsoOf(ids) if ids.contains(id));
-        let wanted = other.all().filter(|stack| is_gone(&stack.id) || is_asked_for(&stack.id));
+        // A new stack may have taken over the state of a guarded one, whose guards then hold for it too.
+        let has_new_stack = self.catalog.stacks().iter().any(|stack| !other.stacks.contains_key(&stack.id));
+        let may_pass_on_guards =
+            |stack: &Stack| has_new_stack && Guards::of(&stack.settings).is_stricter_than(&Settings::default());
+        let wanted =
+            other.all().filter(|stack| is_gone(&stack.id) || is_asked_for(&stack.id) || may_pass_on_guards(stack));
         let Ok(index) = Index::new(wanted, scan) else { return Ok(other) };
         let mut needed: Vec<_> = unread.iter().filter(|it| !is_inert(it)).map(|it| (index.readers(it), *it)).collect();
         needed.retain(|(readers, _)| !readers.is_empty());

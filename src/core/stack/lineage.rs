@@ -68,8 +68,17 @@ impl OtherStacks {
     }
 
     /// Each of these stacks that is still there, under whichever id, with the stack that it is today.
+    /// If a stack has moved to another state and a new stack has its old one, both continue it.
     pub fn continued<'a>(&'a self, today: &'a Catalog, renames: &Renames) -> Vec<(&'a Stack, &'a Stack)> {
-        self.all().filter_map(|old| Some((old, today.get(renames.get(&old.id).unwrap_or(&old.id))?))).collect()
+        let by_id = self.all().filter_map(|old| Some((old, today.get(renames.get(&old.id).unwrap_or(&old.id))?)));
+        let mut pairs = Vec::from_iter(by_id);
+        let moved = pairs.iter().filter(|(old, now)| old.state_location != now.state_location);
+        let heirs = moved.flat_map(|(old, _)| {
+            let with_its_state = old.state_location.into_iter().flat_map(|location| today.with_state_at(location));
+            with_its_state.filter(|stack| !self.stacks.contains_key(&stack.id)).map(|stack| (*old, stack))
+        });
+        pairs.extend(Vec::from_iter(heirs));
+        pairs
     }
 }
 

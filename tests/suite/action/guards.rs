@@ -121,3 +121,12 @@ fn a_change_that_merges_while_its_stack_is_ignored_needs_a_second_person() {
     world.github.state().review(back, "maintainer", "APPROVED");
     world.merge(back).run().ends(1, "app=unreviewed").logs("#2 needs somebody other than `maintainer`");
 }
+
+#[test]
+fn a_new_stack_that_takes_over_the_state_of_a_guarded_one_is_guarded_too() {
+    let world = empty_stacks(&["app, requireApproval: true"]);
+    let moved = [file("app/main.tf", holding("dev", "1")), file("prod/main.tf", holding("app", "5"))];
+    let pull = world.reviewed(&[moved.as_slice(), &[entries(&["app, requireApproval: true", "prod"])]].concat());
+    assert_has(&world.said(pull, "review"), "turns `requireApproval` off for `prod`");
+    world.merge(pull).run().ends(1, "app=unreviewed, prod=unreviewed");
+}
