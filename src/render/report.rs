@@ -323,7 +323,7 @@ fn who_may_post<'o>(outlooks: impl Iterator<Item = &'o Outlook> + Clone) -> Stri
     };
     match authors.as_slice() {
         [] => somebody,
-        [author] => format!("{somebody} other than {}", MARKUP.name(author)),
+        _ if !words::can_consent_in_turn(&authors) => format!("{somebody} other than {}", MARKUP.names(&authors)),
         _ => format!("{somebody} other than {} (or two of these authors, one after the other)", MARKUP.names(&authors)),
     }
 }

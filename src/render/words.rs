@@ -377,6 +377,11 @@ fn stricter_guards(markup: Markup, outcome: &Outcome) -> String {
     }
 }
 
+/// Two authors can consent to each other's changes, but a bot posts no command.
+pub fn can_consent_in_turn(authors: &[impl AsRef<str>]) -> bool {
+    authors.iter().filter(|login| !login.as_ref().ends_with("[bot]")).count() > 1
+}
+
 /// " from #1 and #2". It is empty if there are none.
 pub fn from_pulls(pulls: &[PullNumber]) -> String {
     let numbers = Vec::from_iter(pulls.iter().rev().take(MOST_NAMES).rev().map(|number| format!("#{number}")));

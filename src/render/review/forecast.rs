@@ -11,7 +11,7 @@ use crate::core::stack::{Settings, calendar::PlannedFreeze};
 use crate::core::state::State;
 use crate::render::{
     holds,
-    words::{NO_OTHER_APPROVER, from_pulls},
+    words::{NO_OTHER_APPROVER, can_consent_in_turn, from_pulls},
 };
 
 /// The review mentions a freeze that begins within this time.
@@ -224,7 +224,7 @@ fn approval(_: &Outcome, forecast: &Forecast) -> Option<NoteText> {
     let unread = " This job cannot read the teams, so an approval that has been given may count after all.";
     let unread = if forecast.has_unread_team { unread } else { "" };
     let in_turn = " Without one, those authors can consent to each other's changes by each posting the deploy command.";
-    let in_turn = if authors.len() > 1 && forecast.approvers.is_empty() { in_turn } else { "" };
+    let in_turn = if can_consent_in_turn(authors) && forecast.approvers.is_empty() { in_turn } else { "" };
     let is_stuck = authors.iter().any(|author| forecast.approvers.is_only(author));
     let in_turn = if is_stuck { NO_OTHER_APPROVER } else { in_turn };
     Some((

@@ -288,3 +288,17 @@ fn a_review_after_a_failed_apply_does_not_say_that_nothing_deployed() {
     let review = world.said(world.reviewed(&[set("app", 2)]), "review");
     assert_has(&review, "An apply of `app` has failed, so some changes from #1 may be live");
 }
+
+#[test]
+fn a_bot_is_not_offered_as_the_second_of_two_authors() {
+    let world = empty_stacks(&["app, requireApproval: true"]);
+    let bump = world.reviewed(&[set("app", 1)]);
+    world.github.state().pull(bump).author = "renovate[bot]".to_owned();
+    world.merge(bump).run().ends(1, "app=unreviewed");
+    let pull = world.reviewed(&[set("app", 2)]);
+    world.merge(pull).run().ends(1, "app=unreviewed");
+    for text in [world.said(pull, "review"), world.said(pull, "report")] {
+        assert_has(&text, "other than `author` and `renovate[bot]`");
+        assert!(!text.contains("each other") && !text.contains("one after the other"), "{text}");
+    }
+}
