@@ -78,7 +78,7 @@ pub async fn run(branch_run: BranchRun<'_>, job: &DeployJob, group: &MergeGroup,
     if merged.lacks_earlier_merges && !result.outcomes.is_empty() {
         run.log.annotate(Level::Warning, LEDGER_UNREAD, None);
     }
-    let written = tell(branch_run, group.own, &result.queue_check(run, &warnings)).await;
+    let written = tell(branch_run, group, &result.queue_check(run, &warnings)).await;
     result.note_write(written);
     RunResult { layout: Layout::Queue(warnings), ..result }
 }
@@ -139,17 +139,22 @@ fn left_undeployed_dependency(run: &Run<'_>, merged: &AsIfMerged, pull: PullNumb
 }
 
 /// A check that passes writes only over the comment of an earlier check that failed.
-async fn tell(branch_run: BranchRun<'_>, pull: PullNumber, check: &QueueCheck<'_>) -> Result<Option<String>, RunFault> {
+async fn tell(
+    branch_run: BranchRun<'_>,
+    group: &MergeGroup,
+    check: &QueueCheck<'_>,
+) -> Result<Option<String>, RunFault> {
     let BranchRun { run, github, .. } = branch_run;
     if run.engine.is_cancelled() {
         return Ok(None);
     }
-    let (thread, marker) = (Thread::Pull(pull), run.scope.marker(KIND));
+    let (thread, marker) = (Thread::Pull(group.own), run.scope.marker(KIND));
     let existing = review::find(&github.comments(thread).await?, &marker).map(|comment| comment.id);
     if existing.is_none() && !check.fails() {
         return Ok(None);
     }
     let marker = format!("{marker}-->");
-    let body = format!("{marker}\n{}", check.render(Medium::Comment(marker.len())));
+    let ahead = check.entries_ahead(group.pulls.iter().map(|pull| pull.number).filter(|number| *number != group.own));
+    let body = format!("{marker}\n{}{ahead}", check.render(Medium::Comment(marker.len() + ahead.len())));
     Ok(Some(github.write_comment(thread, existing, &body).await?))
 }

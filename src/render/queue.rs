@@ -9,7 +9,7 @@ use super::{
 };
 use crate::core::diff::Preview;
 use crate::core::gate::{Cause, Source, queue::Warning};
-use crate::core::ids::StackId;
+use crate::core::ids::{PullNumber, StackId};
 use crate::core::markup::{MOST_NAMES, Markup, listed};
 use crate::core::outcome::Outcome;
 use crate::core::review::NoReviewReason;
@@ -35,6 +35,18 @@ pub struct QueueCheck<'a> {
 impl QueueCheck<'_> {
     pub fn fails(&self) -> bool {
         self.has_refusal() || !self.faults.is_empty()
+    }
+
+    /// A paragraph for a refusal that the other pull requests of the group may have caused.
+    pub fn entries_ahead(&self, numbers: impl Iterator<Item = PullNumber>) -> String {
+        let numbers = Vec::from_iter(numbers);
+        if numbers.is_empty() || !self.has_refusal() {
+            return String::new();
+        }
+        format!(
+            "\nThis check also had the changes{}, ahead in the queue. If those are the cause, let them deploy before you preview this pull request again.\n",
+            words::from_pulls(&numbers)
+        )
     }
 
     fn has_refusal(&self) -> bool {
@@ -109,6 +121,9 @@ impl Markup {
             Warning::MayNotBeFilledIn(dependency) => format!(
                 "The review of {id} used unknown outputs of {0}, and several pull requests now change {0}. If those deploy together, {id} will need a deploy command.",
                 self.name(dependency)
+            ),
+            Warning::UnreviewedReader => format!(
+                "{id} changes because of new outputs, and no review has shown that. It will need a deploy command, unless this pull request is previewed again."
             ),
             Warning::CannotAddUp(other) => format!(
                 "{id} could not be checked. Its diff also has the changes of {other}, which has no review or has begun to deploy."

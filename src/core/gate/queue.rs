@@ -30,6 +30,8 @@ pub enum Warning {
     BehindDependency(StackId),
     /// The review had unknown outputs of this dependency, whose diff now has other changes too.
     MayNotBeFilledIn(StackId),
+    /// The stack came to read the outputs after the pull request was previewed.
+    UnreviewedReader,
     /// We cannot tell what this other change adds to the diff. It has no review, or a part of it may have deployed.
     CannotAddUp(Source),
     /// The gate would refuse the diff, because another change lacks a second person.
@@ -58,7 +60,14 @@ fn dependency_with_more_changes(facts: &Facts<'_>, fresh: &Preview) -> Option<St
 fn judge_diff(facts: &Facts<'_>, fresh: &Preview, pull: PullNumber) -> Verdict {
     let source = Source::Pull(pull);
     let (own, others): (Vec<&Evidence>, Vec<_>) = facts.evidence.iter().partition(|change| change.source == source);
-    let Some(own) = own.last() else { return Verdict::Passes };
+    let is_unreviewed_reader = facts.evidence.is_empty() && !fresh.assumes.is_empty() && !fresh.diff.is_empty();
+    let Some(own) = own.last() else {
+        return if is_unreviewed_reader {
+            Verdict::PassesWithWarning(Warning::UnreviewedReader)
+        } else {
+            Verdict::Passes
+        };
+    };
     let adds_to_diff =
         |change: &&Evidence| change.shown.as_ref().map_or(change.direct, ReviewedDiff::promised_a_deploy);
     let others: Vec<&Evidence> = others.into_iter().filter(adds_to_diff).collect();

@@ -206,3 +206,20 @@ fn the_queue_warns_of_a_reader_whose_dependency_has_two_entries() {
     drop(world.enqueue(ahead, Merge));
     assert_has(&warnings(&world.enqueue(own, Merge).run().expect(0)), "`app` will need a deploy command");
 }
+
+#[test]
+fn a_refusal_names_the_entries_ahead() {
+    let world = one_stack("");
+    let (ahead, own) = (world.reviewed(&[set("app", 2)]), world.propose(&[extra("app", "x")]));
+    drop(world.enqueue(ahead, Merge));
+    world.enqueue(own, Merge).run().expect(1);
+    assert_has(&world.said(own, "queue"), "This check also had the changes from #1, ahead in the queue.");
+}
+
+#[test]
+fn the_queue_warns_of_a_reader_that_was_added_after_the_review() {
+    let world = queued("", &["net", "app, dependsOn: net"], &[net(1), set("app", 1)]);
+    let pull = world.reviewed(&[net(2)]);
+    world.merge(world.reviewed(&[reader("app", "net", &holds("UP.id"))])).run().ends(0, "app=deployed");
+    assert_has(&warnings(&world.enqueue(pull, Merge).run().expect(0)), "no review has shown that");
+}
