@@ -9,7 +9,7 @@ use crate::core::ids::StackId;
 use crate::core::outcome::Outcome;
 use crate::core::stack::{ReadsOutputs, Stack};
 use crate::core::state::State;
-use crate::render::words::Number;
+use crate::render::words::{Number, from_pulls};
 
 /// What follows the names of some stacks: a verb for one stack and for several, and the rest of the note.
 pub type NoteText = ([&'static str; 2], String);
@@ -101,12 +101,17 @@ fn late_deletes(previews: &Previews<'_>, outcome: &Outcome) -> Option<NoteText> 
     ))
 }
 
-fn waiting(_: &Previews<'_>, outcome: &Outcome) -> Option<NoteText> {
+fn waiting(previews: &Previews<'_>, outcome: &Outcome) -> Option<NoteText> {
     let failure = outcome.result.failure().filter(|_| !lacks_a_state(outcome))?;
     let at = failure.location.as_ref().map(|location| format!(" See {}.", MARKUP.place(location))).unwrap_or_default();
     let why = match &failure.detail {
         Some(why) if failure.reason == Reason::AwaitsOutputs => MARKUP.sentence(why),
         _ => "Its preview fails, and may need something that the dependency has yet to create.".to_owned(),
     };
-    Some((["waits", "wait"], format!("for a dependency to deploy. {why}{at} {NEEDS_A_COMMAND}")))
+    let dependencies = previews.catalog.iter().flat_map(|catalog| catalog.graph.dependencies(&outcome.id));
+    let mut behind = dependencies.filter_map(|id| previews.notes.undeployed.get_key_value(id));
+    let behind =
+        behind.next().map(|(id, pulls)| format!(" {} has undeployed changes{}.", MARKUP.name(id), from_pulls(pulls)));
+    let behind = behind.unwrap_or_default();
+    Some((["waits", "wait"], format!("for a dependency to deploy. {why}{at}{behind} {NEEDS_A_COMMAND}")))
 }

@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use super::{KeptReview, MARKUP, MOST_REASONS, Notable, Previews};
 use crate::adapters::findings::Undeclared;
 use crate::core::deploy::forecast::{Forecast, Leftover, SideEffect};
+use crate::core::diff::LineKind;
 use crate::core::failure::Reason;
 use crate::core::ids::{CommitId, PullNumber, StackId};
 use crate::core::markup::Markup;
@@ -257,8 +258,12 @@ impl Previews<'_> {
                 }
                 _ => "Those will not be deployed. Set `deployInSync` to deploy them.",
             };
+            let changed = outcome.preview().into_iter().flat_map(|preview| &preview.changed_outputs);
+            let removed = Vec::from_iter(changed.filter(|it| it.mark == LineKind::Removed).map(|it| &it.name));
+            let removes =
+                if removed.is_empty() { String::new() } else { format!(" (it removes {})", MARKUP.names(&removed)) };
             format!(
-                "only outputs: {}. {fate}",
+                "only outputs: {}{removes}. {fate}",
                 outcome.preview().map(|preview| MARKUP.outputs(preview)).unwrap_or_default()
             )
         };

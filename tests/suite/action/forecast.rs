@@ -302,3 +302,15 @@ fn a_bot_is_not_offered_as_the_second_of_two_authors() {
         assert!(!text.contains("each other") && !text.contains("one after the other"), "{text}");
     }
 }
+
+#[test]
+fn a_review_names_a_removed_output_and_the_merge_that_a_reader_waits_for() {
+    let net = |name| file("net/main.tf", module("net", &format!("output \"{name}\" {{\n  value = 1\n}}")));
+    let entries = ["net, deploy: on-request", "app, dependsOn: net"];
+    let world = deployed(&entries, &[net("v"), reader("app", "net", &holds("UP.v"))]);
+    let rename = world.reviewed(&[net("w"), reader("app", "net", &holds("UP.w"))]);
+    assert_has(&world.said(rename, "review"), "only outputs: `v` and `w` (it removes `v`).");
+    world.merge(rename).run().expect(0);
+    let later = world.reviewed(&[super::extra("app", "x")]);
+    assert_has(&world.said(later, "review"), "`net` has undeployed changes from #1.");
+}
