@@ -207,7 +207,7 @@ impl Previews<'_> {
                 MARKUP.name(id),
                 from_pulls(pulls)
             ),
-            false => format!("The diff of {} also has {}", MARKUP.name(id), earlier_pulls(pulls)),
+            false => format!("The diff of {} may also have {}", MARKUP.name(id), earlier_pulls(pulls)),
         };
         notes.extend(behind.take(MOST_REASONS).map(note).map(Some));
         notes.extend(self.notes_on_refreshing());

@@ -107,7 +107,7 @@ fn a_reader_of_an_undeployed_dependency_is_told_that_its_diff_may_change_or_wait
     world.merge(world.reviewed(&[net(2), output("net", 1)])).run().ends(0, "app=blocked, net=held");
     let review = world.said(world.reviewed(&[extra("app", "x")]), "review");
     assert_has(&review, "`app` has a dependency that deploys first");
-    assert!(!review.contains("also has the changes of #1"), "{review}");
+    assert!(!review.contains("also have the changes of #1"), "{review}");
     world.on_pull(world.propose(&[reader("app", "net", &holds("UP.v"))])).run().ends(0, "app=waiting");
 }
 

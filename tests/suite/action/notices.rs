@@ -61,7 +61,7 @@ fn a_held_stack_is_not_said_to_change_and_a_later_diff_names_its_pull_request() 
     let second = world.reviewed(&[extra("db", "x")]);
     assert_has(
         &world.said(second, "review"),
-        "The diff of `db` also has the changes of #1, which merged and did not deploy.",
+        "The diff of `db` may also have the changes of #1, which merged and did not deploy.",
     );
     world.merge(second).run().ends(0, "db=held");
     assert_has(&world.said(second, "report"), "Its diff may have the changes of #1");
