@@ -6,6 +6,7 @@ use super::{
 use crate::support::{
     git::GONE,
     github::Fault,
+    job::Job,
     tools::write,
     world::{World, config, holding, pause},
 };
@@ -296,4 +297,49 @@ fn the_first_run_of_a_scope_is_not_blamed_for_what_the_old_scope_has_left() {
     world.merge(world.reviewed(&[set("app", 1)])).run().ends(1, "app=unreviewed");
     let merge = world.merge(world.propose(&[file("README.md", "")]));
     super::scoped(&merge, "app").run().ends(0, "app=pending");
+}
+
+/// `app`, whose step has failed, becomes `web` in the scope `two`. Only the job of its old scope, `one`, has run.
+fn renamed_into_another_scope(keys: &str) -> (World, u64) {
+    let world = empty_stacks(&[&format!("app, {FAILING_STEP}"), "one", "two", "three"]);
+    let first = world.propose(&[set("app", 1)]);
+    covering(&world.on_pull(first), "one", "app").run().expect(0);
+    let merge = world.merge(first);
+    covering(&merge, "one", "app").run().fails_with("app", "step");
+    covering(&merge, "two", "web").run().ends(0, "");
+    let (name, text) = config(&[&format!("web, {FAILING_STEP}{keys}"), "one", "two", "three"]);
+    let pull = world.propose(&[file(name, text), file("app", GONE), file("web/main.tf", holding("app", "1"))]);
+    covering(&world.merge(pull), "one", "app").run().expect(0);
+    (world, pull)
+}
+
+/// The job in a scope that has the stack of its own name, and one more.
+fn covering<'a>(job: &Job<'a>, scope: &str, stack: &str) -> Job<'a> {
+    job.clone().input("scope", scope).input("stacks", &format!("{scope},{stack}"))
+}
+
+#[test]
+fn a_history_follows_a_renamed_stack_past_a_scope_that_never_ran_for_it() {
+    for last_scope in ["one", "three"] {
+        let (world, _) = renamed_into_another_scope("");
+        let moves_on = world.merge(world.propose(&[file("README.md", "")]));
+        scoped(&moves_on, "two").run().expect(0);
+        assert_eq!(covering(&moves_on, last_scope, "web").run().stack("web")["reason"], "step", "in {last_scope}");
+    }
+}
+
+#[test]
+fn a_renamed_stack_that_comes_back_to_its_scope_does_not_get_its_old_history_again() {
+    for keys in ["", ", renamedFrom: app"] {
+        let (world, pull) = renamed_into_another_scope(keys);
+        let ran = covering(&world.merge(world.propose(&[file("README.md", "1")])), "two", "web").run();
+        write(&world.path("state/mended"), "");
+        let command = world.say(pull, "maintainer", &format!("/sluiceway deploy {} web", ran.code("web")));
+        covering(&command, "two", "web").run().ends(0, "web=deployed");
+
+        let comes_back = world.merge(world.propose(&[file("README.md", "2")]));
+        scoped(&comes_back, "two").run().expect(0);
+        let ran = covering(&comes_back, "one", "web").run().expect(0);
+        assert!(!ran.result.to_string().contains("afterDeploy"), "{}", ran.result);
+    }
 }

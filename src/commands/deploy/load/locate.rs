@@ -213,7 +213,9 @@ async fn land(
             earlier_scope.holds(old) && !scope.holds(id) && ledger.history(old).departure.is_none()
         };
         let renamed_away = new.found.former.renames.iter().filter(is_renamed_away);
-        for (id, last_seen) in left_out.chain(renamed_away.map(|(old, _)| (old, LastSeen::default()))) {
+        // By its state we recognise such a stack if it comes back under the new id.
+        let by_state = |id| LastSeen { state: catalog.get(id).and_then(|it| it.state_location), ..LastSeen::default() };
+        for (id, last_seen) in left_out.chain(renamed_away.map(|(old, id)| (old, by_state(id)))) {
             new.then.push(StackEvent::given_up(&new.range.end, last_seen, Some(&last.commit)).of(id));
         }
     }

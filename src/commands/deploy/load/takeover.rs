@@ -15,7 +15,7 @@ use crate::core::ledger::{
     BranchPoint, Event, EventBatch, Ledger, Position, RunPhase, StackEvent, StackHistory, UndeployedChange,
 };
 use crate::core::review::NoReviewReason;
-use crate::core::stack::{LastSeen, Scope};
+use crate::core::stack::{LastSeen, Renames, Scope};
 use crate::github::{self, LogName};
 
 /// We read the changes that no scope has seen only if they are at most this many commits.
@@ -68,21 +68,9 @@ pub async fn find(
     ids.extend(unseen_renames.filter(|(_, new_id)| run.scope.holds(new_id) && !was_ours(new_id)));
     let (head, own_index) = (new.range.end.position, old_scopes.len());
     old_scopes.push(OldScope::own(run.scope, own, head));
-    let as_incoming = |(old_id, new_id): (StackId, StackId)| {
-        // A rename inside our own ledger has an event of its own.
-        let candidates = old_scopes.iter().enumerate().filter(|(index, _)| *index != own_index || old_id == new_id);
-        // We copy from the scope that had the stack most recently. In a tie, the scope that took the stack wins over
-        // the one that it was taken from.
-        let rank = |(index, scope): (usize, &OldScope)| {
-            let has_left = index == own_index || scope.ledger.history(&old_id).departure.is_some();
-            Some((scope.commits_since_it_had(&old_id, &new_id)?, has_left, index))
-        };
-        let (.., scope_index) = candidates.filter_map(rank).min()?;
-        let has_changed_scope =
-            scope_index != own_index || old_scopes[scope_index].ledger.history(&old_id).departure.is_some();
-        has_changed_scope.then_some(IncomingStack { scope_index, old_id, new_id })
-    };
-    let incoming: Vec<IncomingStack> = ids.into_iter().filter_map(as_incoming).collect();
+    let missed = find_missed_renames(trigger.branch_run, &old_scopes, &incoming_of(&old_scopes, &ids), new).await?;
+    ids.extend(missed);
+    let incoming = incoming_of(&old_scopes, &ids);
 
     add_unseen_changes(trigger, &old_scopes, &incoming, new).await?;
     add_unseen_deploys(run, &old_scopes, &incoming, new);
@@ -125,6 +113,64 @@ pub async fn find(
             .extend((!record.events.is_empty()).then(|| Handover { scope: old_scope.scope.clone(), record }));
     }
     Ok(takeover)
+}
+
+/// Finds the scope that had each stack last. `ids` has pairs of an old id and today's. The last scope is our own.
+fn incoming_of(old_scopes: &[OldScope], ids: &BTreeSet<(StackId, StackId)>) -> Vec<IncomingStack> {
+    let own_index = old_scopes.len() - 1;
+    let as_incoming = |(old_id, new_id): (StackId, StackId)| {
+        // A rename inside our own ledger has an event of its own.
+        let candidates = old_scopes.iter().enumerate().filter(|(index, _)| *index != own_index || old_id == new_id);
+        // We copy from the scope that had the stack most recently. In a tie, the scope that took the stack wins over
+        // the one that it was taken from.
+        let rank = |(index, scope): (usize, &OldScope)| {
+            let has_left = index == own_index || scope.ledger.history(&old_id).departure.is_some();
+            Some((scope.commits_since_it_had(&old_id, &new_id)?, has_left, index))
+        };
+        let (.., scope_index) = candidates.filter_map(rank).min()?;
+        let has_changed_scope =
+            scope_index != own_index || old_scopes[scope_index].ledger.history(&old_id).departure.is_some();
+        has_changed_scope.then_some(IncomingStack { scope_index, old_id, new_id })
+    };
+    ids.iter().cloned().filter_map(as_incoming).collect()
+}
+
+/// A stack can get a new id and a new scope in one change. If it moves on before that scope has run, its history is
+/// still in the first scope, under the old id. So we look at the stacks as the last scope knew them, and give the
+/// renames since then.
+async fn find_missed_renames(
+    branch_run: BranchRun<'_>,
+    old_scopes: &[OldScope],
+    incoming: &[IncomingStack],
+    new: &mut NewCommits,
+) -> github::Result<Renames> {
+    let (catalog, mut missed) = (branch_run.run.catalog(), Renames::new());
+    let is_given_up = |scope: &OldScope, id: &StackId| {
+        scope.ledger.history(id).departure.as_ref().is_some_and(|it| it.known_through.is_some())
+    };
+    let has_stranded_history =
+        |scope: &OldScope| scope.ledger.histories().any(|(id, _)| is_given_up(scope, id) && catalog.get(id).is_none());
+    let Some(own) = old_scopes.last().filter(|_| old_scopes.iter().any(has_stranded_history)) else {
+        return Ok(missed);
+    };
+    let mut by_commit: BTreeMap<&CommitId, BTreeSet<&StackId>> = BTreeMap::new();
+    for IncomingStack { scope_index, old_id, new_id } in incoming.iter().filter(|it| it.old_id == it.new_id) {
+        if let Some(commit) = old_scopes[*scope_index].known_through(old_id) {
+            by_commit.entry(commit).or_default().insert(new_id);
+        }
+    }
+    for (commit, ids) in by_commit {
+        let known = branch_run.stacks_before(commit, &branch_run.compare_since(commit).await?).await?;
+        missed.extend(known.renames(catalog).into_iter().filter(|(_, id)| ids.contains(id)));
+        // If that scope knew the new id, it has taken the history over, and the copy that we have kept is out of date.
+        let was_taken_over = |(old, id): &(&StackId, &StackId)| {
+            is_given_up(own, old) && ids.contains(id) && known.stacks.contains_key(*id)
+        };
+        for (old, _) in new.found.former.renames.iter().filter(was_taken_over) {
+            new.then.push(StackEvent::Removed { position: new.range.end.position, departure: None }.of(old));
+        }
+    }
+    Ok(missed)
 }
 
 /// The old scope's last runs may have been dropped, or no scope may have had the stack for a while.
