@@ -9,9 +9,6 @@ use crate::core::ledger::{Ledger, Position, UndeployedChange};
 use crate::github;
 use crate::project::Detail;
 
-/// Loading an earlier commit takes requests, so we load at most this many.
-const MOST_COMMITS_LOADED: usize = 10;
-
 impl BranchRun<'_> {
     /// A change that ends a dependency counts only once it has deployed. So if a retired stack is still to be
     /// destroyed, we look at the other stacks with undeployed changes as they were before those changes.
@@ -23,25 +20,24 @@ impl BranchRun<'_> {
             return Ok(found);
         }
         let mut by_oldest_change: BTreeMap<CommitId, BTreeSet<StackId>> = BTreeMap::new();
-        let mut by_earlier_commit = by_oldest_change.clone();
         for stack in living {
-            let history = ledger.history(&stack.id);
-            let Some(oldest) = history.undeployed_at(position).into_iter().find(UndeployedChange::affects_stack) else {
-                continue;
-            };
-            by_oldest_change.entry(oldest.commit).or_default().insert(stack.id.clone());
-            // That commit's parent may be inside a change of several commits, so we also load the last settled commit.
-            if let Some(settled) = history.settled_commit() {
-                by_earlier_commit.entry(settled.clone()).or_default().insert(stack.id.clone());
+            let changes = ledger.history(&stack.id).undeployed_at(position);
+            if let Some(oldest) = changes.into_iter().find(UndeployedChange::affects_stack) {
+                by_oldest_change.entry(oldest.commit).or_default().insert(stack.id.clone());
             }
         }
         let mut to_load = Vec::new();
-        for (commit, ids) in by_oldest_change.into_iter().take(MOST_COMMITS_LOADED) {
-            to_load.extend(self.github.first_parent(&commit).await?.map(|parent| (parent, ids)));
+        for (commit, ids) in &by_oldest_change {
+            // That commit's parent may be inside a change of several commits, so we also load the newest commit that
+            // one of these stacks has settled.
+            let settled = ids.iter().filter_map(|id| ledger.history(id).settled()).max_by_key(|it| it.position);
+            let parent = self.github.first_parent(commit).await?;
+            let before = BTreeSet::from_iter(parent.into_iter().chain(settled.map(|it| it.commit.clone())));
+            to_load.extend(before.into_iter().map(|commit| (commit, ids)));
         }
-        for (commit, ids) in to_load.into_iter().chain(by_earlier_commit).take(MOST_COMMITS_LOADED) {
+        for (commit, ids) in to_load {
             let since = self.compare_since(&commit).await?;
-            let earlier = self.stacks_in_detail(&commit, &since, Detail::StatesAlsoOf(&ids)).await?;
+            let earlier = self.stacks_in_detail(&commit, &since, Detail::StatesAlsoOf(ids)).await?;
             for stack in earlier.all().filter(|stack| ids.contains(ledger.id_today(&stack.id))) {
                 let used = stack.settings.depends_on.iter().map(|id| ledger.id_today(id));
                 for id in used.filter(|id| retired.iter().any(|stack| stack.id == **id)) {

@@ -123,3 +123,24 @@ fn a_retired_stack_waits_for_the_change_that_ends_a_dependency_on_it() {
         command("app").ends(0, "app=deployed, net=deployed");
     }
 }
+
+#[test]
+fn a_former_dependent_is_found_among_many_undeployed_changes() {
+    let apps = Vec::from_iter((0..11).map(|number| format!("app{number}")));
+    let entries = Vec::from_iter(apps.iter().map(|app| format!("{app}, dependsOn: auto")));
+    let with_net = |net| config(&Vec::from_iter(entries.iter().map(String::as_str).chain([net])));
+    let readers = apps.iter().flat_map(|app| reading(app, "net"));
+    let world = World::new(&Vec::from_iter(readers.chain([set("net", 1), file("sluiceway.yaml", with_net("net").1)])));
+    world.apply("net");
+    // Each pull request ends one dependency. None has a review, so none deploys.
+    let before = world.tip();
+    let mut by_commit = std::collections::BTreeMap::new();
+    for app in &apps {
+        world.merge(world.propose(&[file(&format!("{app}/in.tf"), ""), set(app, 1)]));
+        by_commit.insert(world.tip(), app);
+    }
+    world.on_push(&before, &world.tip()).run().expect(1);
+    by_commit.values().take(10).for_each(|app| world.apply(app));
+    let ran = world.merge(world.reviewed(&[with_net("net, destroy: true")])).run();
+    assert_eq!((&ran.stack("net")["state"], world.value("net")), (&"blocked".into(), 1.into()));
+}

@@ -303,8 +303,8 @@ impl StackHistory {
         self.settled_position().max(self.gone_at.as_ref().map(|point| point.position))
     }
 
-    pub fn settled_commit(&self) -> Option<&CommitId> {
-        self.settled.as_ref().map(|point| &point.commit)
+    pub fn settled(&self) -> Option<&BranchPoint> {
+        self.settled.as_ref()
     }
 
     fn settled_position(&self) -> Option<Position> {
