@@ -23,6 +23,8 @@ pub enum Refusal {
         "The stack has been renamed to `{0}`. Post the command with the new id. The old hash will no longer match, so the answer will give you a new command to post."
     )]
     Renamed(StackId),
+    #[error("No stack has this id any more. By commit {}, it had been removed, ignored or renamed.", .0.short())]
+    Gone(CommitId),
     #[error(
         "The deploy branch has a newer commit ({}) than this job's checkout, and that may change the stack. Give the command again.",
         .0.short()

@@ -179,6 +179,9 @@ impl<'a> Selector<'a, '_> {
             if let Some(renamed) = self.catalog.get(self.ledger.id_today(typed_id)) {
                 return Err(Refusal::Renamed(renamed.id.clone()));
             }
+            if let Some(departure) = &self.ledger.history(self.ledger.id_today(typed_id)).departure {
+                return Err(Refusal::Gone(departure.commit.clone()));
+            }
             return Err(Refusal::UnknownStack { suggestion: did_you_mean(typed_id, self.catalog.ids()) });
         };
         let newer = self.at.tip.as_ref().filter(|_| self.at.claimed_since.contains_key(&stack.id));
