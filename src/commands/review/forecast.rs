@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::commands::{BranchRun, deploy};
 use crate::core::deploy::forecast::Forecaster;
-use crate::core::ids::StackId;
+use crate::core::ids::{CommitId, StackId};
 use crate::core::ledger::{Ledger, MergedPull, Position, UndeployedChange};
 use crate::core::outcome::Outcome;
 use crate::core::review::{NoReviewReason, Pull, Review, ReviewRecord};
@@ -21,6 +21,13 @@ pub struct Surroundings {
     pub ledger: Ledger,
     /// The stacks that the pull request claims in other scopes.
     pub changing_elsewhere: Vec<StackId>,
+}
+
+/// The stacks that the commits between the ledger's head and the pull request's base claim. No deploy run has recorded
+/// those commits, perhaps because it was dropped or because the config had an error.
+pub async fn with_unrecorded_changes(branch_run: BranchRun<'_>, ledger: &Ledger, base: &CommitId) -> Vec<StackId> {
+    let Some(head) = ledger.head.as_ref().filter(|head| head.commit != *base) else { return Vec::new() };
+    branch_run.claims_between(&head.commit, base).await.unwrap_or_default().into_keys().collect()
 }
 
 /// `earlier` is the record that the comment has so far, with the time of its writing.

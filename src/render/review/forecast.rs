@@ -26,6 +26,7 @@ pub enum OnMerge {
     OnHold,
     Held,
     Blocked,
+    MayBeHeld,
     MayBeBlocked,
     InDoubt,
 }
@@ -54,6 +55,7 @@ impl OnMerge {
             Self::OnHold => ["is held for now", "are held for now"],
             Self::Held => ["is held for a command", "are held for a command"],
             Self::Blocked => ["is blocked", "are blocked"],
+            Self::MayBeHeld => ["may be held"; 2],
             Self::MayBeBlocked => ["may be blocked"; 2],
             Self::InDoubt => ["has a state in doubt", "have a state in doubt"],
         }
@@ -66,6 +68,7 @@ impl OnMerge {
             Self::OnHold => "held for now",
             Self::Held => "held",
             Self::Blocked => "blocked",
+            Self::MayBeHeld => "may be held",
             Self::MayBeBlocked => "may be blocked",
             Self::InDoubt => "state in doubt",
         }
@@ -78,7 +81,18 @@ impl Previews<'_> {
     }
 
     pub(super) fn on_merge(&self, outcome: &Outcome) -> OnMerge {
-        self.forecast(outcome).map_or(OnMerge::Deploys, OnMerge::of)
+        match self.forecast(outcome).map_or(OnMerge::Deploys, OnMerge::of) {
+            OnMerge::Deploys if self.unrecorded_change(outcome).is_some() => OnMerge::MayBeHeld,
+            label => label,
+        }
+    }
+
+    /// With `requireApproval`, a change that the forecast has not seen may lack its second person.
+    fn unrecorded_change(&self, outcome: &Outcome) -> Option<NoteText> {
+        let stack = self.catalog?.get(&outcome.id).filter(|it| self.notes.unrecorded.contains(&it.id))?;
+        self.forecast(outcome).filter(|_| self.notes.guards_of(stack).require_approval)?;
+        let rest = "need a deploy command. The deploy branch has changes that no deploy run has recorded yet, and with `requireApproval` those need a second person too.";
+        Some((["may"; 2], rest.to_owned()))
     }
 
     /// For a stack that nothing holds now: what may hold it by the time that the pull request merges.
@@ -108,6 +122,7 @@ impl Previews<'_> {
         let guarded = self.grouped_notes(self.outcomes.iter(), Self::later_hold);
         let leftovers = self.notes.leftovers.iter().filter(|_| self.deploys()).take(MOST_REASONS).map(leftover);
         notes
+            .chain(self.grouped_notes(self.outcomes.iter(), Self::unrecorded_change))
             .chain(guarded)
             .chain(side_effects)
             .chain(leftovers)
@@ -153,7 +168,7 @@ fn leftover(leftover: &Leftover) -> String {
             from_pulls(pulls)
         ),
         Leftover::Retried(id, pulls) => format!(
-            "{} has undeployed changes{}. **Every merge tries them again, so this one may deploy them too,** if they match their review. Their diff is not in this comment.",
+            "{} has undeployed changes{}. **The next deploy run tries them again, so this merge may deploy them too,** if they match their review. Their diff is not in this comment.",
             MARKUP.name(id),
             from_pulls(pulls)
         ),

@@ -62,6 +62,8 @@ pub struct Notes {
     /// The time for which the forecasts were made.
     pub now: Timestamp,
     pub is_ledger_unread: bool,
+    /// The stacks that the deploy branch has changed in commits which the ledger lacks.
+    pub unrecorded: Vec<StackId>,
     /// For a stack whose outputs change, the stacks of other scopes that read them.
     pub readers_elsewhere: BTreeMap<StackId, Vec<StackId>>,
     /// For a stack with changes, the merged pull requests that have not deployed to it yet.

@@ -261,7 +261,10 @@ fn the_review_names_a_stack_that_the_merge_deploys_for_an_earlier_pull_request()
     assert!(!world.said(second, "review").contains("`prod`"));
     world.github.state().review(first, "maintainer", "APPROVED");
     world.on_pull(second).run().expect(0);
-    assert_has(&world.said(second, "review"), "`prod` has undeployed changes from #1. **Every merge tries them again");
+    assert_has(
+        &world.said(second, "review"),
+        "`prod` has undeployed changes from #1. **The next deploy run tries them again",
+    );
     world.merge(second).run().ends(0, "dev=deployed, prod=deployed");
 }
 
@@ -313,4 +316,18 @@ fn a_review_names_a_removed_output_and_the_merge_that_a_reader_waits_for() {
     world.merge(rename).run().expect(0);
     let later = world.reviewed(&[super::extra("app", "x")]);
     assert_has(&world.said(later, "review"), "`net` has undeployed changes from #1.");
+}
+
+#[test]
+fn a_guarded_stack_may_be_held_behind_a_push_that_no_run_has_recorded() {
+    let world = empty_stacks(&["app, requireApproval: true"]);
+    world.push(&[file("README.md", "")]).run().expect(0);
+    let mistyped = crate::support::world::config(&["app, requireAproval: true"]);
+    world.push(&[file(mistyped.0, mistyped.1), extra("app", "pushed")]).run().expect(2);
+    let mended = crate::support::world::config(&["app, requireApproval: true"]);
+    let pull = world.reviewed(&[file(mended.0, mended.1), set("app", 1)]);
+    world.github.state().review(pull, "maintainer", "APPROVED");
+    world.on_pull(pull).run().expect(0);
+    assert_has(&headline(&world, pull), "1 stack may be held");
+    world.merge(pull).run().ends(1, "app=unreviewed");
 }
