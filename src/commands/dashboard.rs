@@ -43,10 +43,11 @@ pub(super) async fn after_drift_check(
     branch_run: BranchRun<'_>,
     outcomes: &[Outcome],
     since: &SinceOurCommit,
+    renames: &Renames,
 ) -> github::Result<String> {
     // A change that merged during the check may have left a stack undeployed that the check found in sync.
     let note = |dashboard: &mut Dashboard| outcomes.iter().for_each(|it| dashboard.note_drift(it, since.tip.is_none()));
-    write(branch_run, outcomes, since, &Renames::new(), RunKind::Drift, note).await
+    write(branch_run, outcomes, since, renames, RunKind::Drift, note).await
 }
 
 async fn write(

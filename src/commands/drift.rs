@@ -11,9 +11,10 @@ use super::{
 use crate::core::deploy::settle;
 use crate::core::diff::Refresh;
 use crate::core::ids::StackId;
+use crate::core::ledger::Ledger;
 use crate::core::outcome::{LaterCommit, Outcome, StackResult};
 use crate::core::review::drift_issue;
-use crate::core::stack::{Scope, Stack};
+use crate::core::stack::{Renames, Scope, Stack};
 use crate::core::state::State;
 use crate::github::{Issue, IssueState};
 use crate::log::Level;
@@ -67,7 +68,9 @@ pub(super) async fn recheck(branch_run: BranchRun<'_>) -> Result<(), RunFault> {
 
 /// Adds to the previews what the ledger and the branch know, and writes the issue. Gives its URL, if it was written.
 async fn publish(branch_run: BranchRun<'_>, outcomes: &mut Vec<Outcome>) -> Result<Option<String>, RunFault> {
-    *outcomes = with_ledger(branch_run, std::mem::take(outcomes)).await;
+    // Without the permission to read deployments we cannot tell, and may offer a repair that the gate then refuses.
+    let (ledger, renames) = deploy::read_ledger_up_to_commit(branch_run).await.ok().unzip();
+    *outcomes = with_ledger(branch_run, std::mem::take(outcomes), ledger).await;
     // A later change may have deployed, which this commit's code would show as drift.
     let since = branch_run.since_our_commit().await?;
     for outcome in outcomes.iter_mut() {
@@ -77,13 +80,11 @@ async fn publish(branch_run: BranchRun<'_>, outcomes: &mut Vec<Outcome>) -> Resu
             *outcome = Outcome::new(&outcome.id, StackResult::Superseded { by, later, preview: None });
         }
     }
-    write_issue(branch_run, outcomes, &since).await
+    write_issue(branch_run, outcomes, &since, &renames.unwrap_or_default()).await
 }
 
-/// Without the permission to read deployments we cannot tell, and may offer a repair that the gate then refuses.
-async fn with_ledger(branch_run: BranchRun<'_>, outcomes: Vec<Outcome>) -> Vec<Outcome> {
-    let (run, ledger) = (branch_run.run, deploy::read_ledger(branch_run).await);
-    let is_read = ledger.is_ok();
+async fn with_ledger(branch_run: BranchRun<'_>, outcomes: Vec<Outcome>, ledger: Option<Ledger>) -> Vec<Outcome> {
+    let (run, is_read) = (branch_run.run, ledger.is_some());
     let ledger = ledger.unwrap_or_default();
     let mut outcomes = settle::with_ledger(outcomes, (run.catalog(), run.scope), &ledger, &BTreeMap::new());
     if is_read && let Err(fault) = deploy::Holds::new(branch_run).add_to(&mut outcomes, &ledger).await {
@@ -106,13 +107,14 @@ async fn write_issue(
     branch_run: BranchRun<'_>,
     outcomes: &[Outcome],
     since: &SinceOurCommit,
+    renames: &Renames,
 ) -> Result<Option<String>, RunFault> {
     let BranchRun { run, github, .. } = branch_run;
     if run.engine.is_cancelled() {
         return Ok(None);
     }
     if run.project.has_dashboard {
-        let url = dashboard::after_drift_check(branch_run, outcomes, since).await?;
+        let url = dashboard::after_drift_check(branch_run, outcomes, since, renames).await?;
         let replaced = github.find_issue(&drift_issue::prefix(run.scope)).await?;
         if let Some(issue) = replaced.filter(|issue| issue.state == IssueState::Open) {
             github.update_issue(issue.number, &issue.body.unwrap_or_default(), IssueState::Closed).await?;

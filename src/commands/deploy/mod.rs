@@ -29,7 +29,7 @@ pub mod utility;
 use context::Context;
 pub use holds::Holds;
 pub use listing::{read_ledger, read_ledgers, read_other_ledgers, require_understood};
-pub use load::AsIfMerged;
+pub use load::{AsIfMerged, read_ledger_up_to_commit};
 use load::{Halt, Loaded};
 use publish::RunReport;
 pub use request::{Attempt, DeployJob, Push, Request};

@@ -23,15 +23,15 @@ use takeover::Handover;
 
 use super::{
     journal::Journal,
-    listing::Reach,
+    listing::{Reach, read_ledger},
     request::{Attempt, DeployJob, Request, Trigger},
 };
 use crate::commands::{BranchRun, Run, fault::RunFault};
 use crate::core::deploy::{RunPosition, Selector, SettledStack, dependents};
 use crate::core::gate::Blocker;
-use crate::core::ids::StackId;
-use crate::core::ledger::{Event, RunPhase};
-use crate::core::stack::{Memberships, Stack};
+use crate::core::ids::{JobId, StackId};
+use crate::core::ledger::{Event, Ledger, RunPhase};
+use crate::core::stack::{Memberships, Renames, Stack};
 
 /// How often a run tries to add its commits to the ledger while other runs keep getting there first.
 const MOST_TRIES: usize = 5;
@@ -50,6 +50,19 @@ pub struct Loaded<'a> {
     /// The run adds commits to the ledger, which another run may be doing at the same time.
     adds_commits: bool,
     handovers: Vec<Handover>,
+}
+
+/// The ledger with the commits that no deploy run has recorded, and the renames in those. Nothing is stored.
+pub async fn read_ledger_up_to_commit(branch_run: BranchRun<'_>) -> Result<(Ledger, Renames), RunFault> {
+    let stored = read_ledger(branch_run).await?;
+    if stored.head.as_ref().is_none_or(|head| head.commit == *branch_run.commit) {
+        return Ok((stored, Renames::new()));
+    }
+    match Loaded::look(branch_run, &DeployJob { id: JobId::unknown(), attempt: Attempt::First }).await {
+        Ok(Loaded { journal, at, .. }) => Ok((journal.ledger().clone(), at.renames)),
+        Err(Halt::Fault(fault)) => Err(fault),
+        Err(_) => Ok((stored, Renames::new())),
+    }
 }
 
 impl<'a> Loaded<'a> {
