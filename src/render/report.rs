@@ -29,6 +29,8 @@ use crate::core::state::State;
 use crate::core::text::count;
 use crate::core::unsaved::StateRemedy;
 
+pub const REFUSED_RERUN: &str =
+    "This answer is for a re-run of the command's job. Whatever an earlier attempt has deployed stays deployed.\n\n";
 const MARKUP: Markup = Markup::Markdown;
 const DIFFERING_ROWS: usize = 20;
 pub(super) const UNCHECKED: &str = "could not be checked";

@@ -49,8 +49,26 @@ impl CommandComment {
         branch_run: BranchRun<'_>,
         render: impl FnOnce(Medium) -> String,
     ) -> Result<Option<String>, RunFault> {
-        let marker = format!("{}{} -->", branch_run.run.scope.marker("answer"), self.id);
-        let body = format!("{marker}\n{}", render(Medium::Comment(marker.len())));
+        self.write_answer(branch_run, ("", ""), render).await
+    }
+
+    /// A re-run that is refused must not replace the answer of the first attempt, which may have deployed.
+    pub(super) async fn answer_refused_rerun(
+        &self,
+        branch_run: BranchRun<'_>,
+        render: impl FnOnce(Medium) -> String,
+    ) -> Result<Option<String>, RunFault> {
+        self.write_answer(branch_run, (" again", report::REFUSED_RERUN), render).await
+    }
+
+    async fn write_answer(
+        &self,
+        branch_run: BranchRun<'_>,
+        (suffix, lead): (&str, &str),
+        render: impl FnOnce(Medium) -> String,
+    ) -> Result<Option<String>, RunFault> {
+        let marker = format!("{}{}{suffix} -->", branch_run.run.scope.marker("answer"), self.id);
+        let body = format!("{marker}\n{lead}{}", render(Medium::Comment(marker.len() + lead.len())));
         Ok(Some(github::upsert_comment(branch_run.github, self.thread, &marker, &body).await?))
     }
 

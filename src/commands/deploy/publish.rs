@@ -3,11 +3,12 @@
 use super::{
     load::Halt,
     reports,
-    request::{Request, Trigger},
+    request::{Attempt, Request, Trigger},
 };
 use crate::commands::{Layout, Run, RunResult, dashboard, drift, fault::RunFault};
 use crate::core::deploy::{RunPosition, SettledStack};
 use crate::core::failure::{Failure, Notice, Reason};
+use crate::core::gate::Cause;
 use crate::core::ids::{CommitId, StackId};
 use crate::core::ledger::Freezes;
 use crate::core::markup::Markup;
@@ -97,7 +98,7 @@ fn is_up_to_date(outcome: &Outcome) -> bool {
 
 /// `freeze_result` says what a `freeze` or a `thaw` has done.
 async fn answer_comment(request: Request<'_>, freeze_result: Option<&str>, result: &mut RunResult) {
-    let Some((Trigger { branch_run, .. }, comment)) = request.trigger().zip(request.comment()) else { return };
+    let Some((Trigger { branch_run, job, .. }, comment)) = request.trigger().zip(request.comment()) else { return };
     // The command was for another scope, and none of our stacks has been waiting for it.
     if request.typed_names().is_empty() && result.outcomes.is_empty() {
         return;
@@ -109,7 +110,15 @@ async fn answer_comment(request: Request<'_>, freeze_result: Option<&str>, resul
     let has_report = freeze_result.is_none() || !result.outcomes.is_empty();
     let render =
         |room: Medium| if has_report { lead.clone() + &report.deploy(room.less(lead.len())) } else { lead.clone() };
-    result.note_write(comment.answer(branch_run, render).await);
+    let is_turned_down = |outcome: &Outcome| {
+        let standing = outcome.standing();
+        standing.was_turned_away() || matches!(standing.cause(), Some(Cause::NotConfirmed(_)))
+    };
+    let written = match job.attempt == Attempt::Repeated && result.outcomes.iter().any(is_turned_down) {
+        true => comment.answer_refused_rerun(branch_run, render).await,
+        false => comment.answer(branch_run, render).await,
+    };
+    result.note_write(written);
 }
 
 /// Reads the outputs that the config lists. One that cannot be read fails the run, but not its stack.
@@ -132,15 +141,17 @@ async fn update_issue(request: Request<'_>, at: &RunPosition, freezes: Option<&F
     let is_on_our_issue = request.comment().is_some_and(|comment| comment.on_our_issue);
     if branch_run.run.project.has_dashboard {
         let has_frozen_or_thawed = request.freeze_command().and(freezes).is_some();
-        if push.is_some()
-            || has_frozen_or_thawed
-            || result.outcomes.iter().any(|outcome| !outcome.standing().was_turned_away())
-        {
+        let has_news = |outcome: &Outcome| !outcome.standing().was_turned_away() || records_a_consent(outcome);
+        if push.is_some() || has_frozen_or_thawed || result.outcomes.iter().any(has_news) {
             dashboard::after_deploy(branch_run, &result.outcomes, &at.renames, freezes).await;
         }
     } else if is_on_our_issue && result.outcomes.iter().any(is_up_to_date) {
         result.faults.extend(drift::recheck(branch_run).await.err());
     }
+}
+
+fn records_a_consent(outcome: &Outcome) -> bool {
+    matches!(&outcome.result, StackResult::Stopped(_, Cause::CommandLacksConsent(missing, _)) if missing.to_keep.is_some())
 }
 
 fn dropped(run: &Run<'_>, tip: &CommitId) -> RunResult {

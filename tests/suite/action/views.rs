@@ -166,3 +166,41 @@ fn a_preview_that_fails_behind_a_failed_dependency_names_that_dependency() {
     world.merge(pull).env("BROKEN", "1").run().ends(1, "app=failed, net=failed");
     assert_has(&world.said(pull, "report"), "It may need the outputs of `net`, which has not deployed.");
 }
+
+#[test]
+fn a_drift_check_keeps_a_failed_step_through_a_rename_whose_run_was_dropped() {
+    let failing = |dir| format!("{dir}, steps: {{afterDeploy: ['false']}}");
+    let world = with_dashboard(&[&failing("app")]);
+    world.merge(world.reviewed(&[set("app", 1)])).run().fails_with("app", "step");
+    let moved = file("web/main.tf", crate::support::world::holding("app", "1"));
+    world.merge(world.propose(&[dashboard_config(&[&failing("web")]), file("app", crate::support::git::GONE), moved]));
+    world.on("schedule").run();
+    assert_has(&dashboard(&world), "| `web` | failed |");
+}
+
+#[test]
+fn the_refused_rerun_of_a_command_keeps_the_answer_of_its_deploy() {
+    let world = with_dashboard(&["app, deploy: on-request"]);
+    world.merge(world.reviewed(&[set("app", 1)])).run().ends(0, "app=held");
+    let command = world.confirm(1);
+    command.run().ends(0, "app=deployed");
+    world.merge(world.reviewed(&[set("app", 2)])).run().ends(0, "app=held");
+    command.rerun().expect(1);
+    let answers = world.comments(1, "answer");
+    assert_has(&answers[0].body, "1 stack deployed");
+    assert_has(&answers[1].body, "This answer is for a re-run");
+}
+
+#[test]
+fn the_dashboard_shows_a_recorded_consent() {
+    let world = with_dashboard(&["app, requireApproval: true"]);
+    let mut last = 0;
+    for (author, value) in [("author", 1), ("maintainer", 2)] {
+        last = world.reviewed(&[set("app", value)]);
+        world.github.state().pull(last).author = author.to_owned();
+        world.merge(last).run().expect(1);
+    }
+    world.confirm(last).run().expect(1);
+    assert_has(&dashboard(&world), "The command of `maintainer` is recorded");
+    assert_has(&dashboard(&world), "| `app` | unreviewed |");
+}
