@@ -180,11 +180,9 @@ impl Forecaster<'_> {
         let states: BTreeMap<&StackId, State> = outcomes.iter().map(|it| (&it.id, it.state())).collect();
         let leftover = |stack: &Stack| {
             let (id, history) = (&stack.id, self.ledger.history(&stack.id));
-            let has_steps_left =
-                history.has_unfinished_steps() && !stack.settings.steps(StepPoint::AfterDeploy).is_empty();
             let is_ready = |id| !self.history(id).is_behind_at(Position::MAX);
             match states.get(id) {
-                Some(State::InSync) if has_steps_left && !forecasts.contains_key(id) => {
+                Some(State::InSync) if self.has_steps_left(id) && !forecasts.contains_key(id) => {
                     Some(Leftover::Steps(id.clone()))
                 }
                 None if history.is_on_hold && stack.settings.promote_from.iter().all(is_ready) => {
@@ -367,7 +365,7 @@ impl Forecaster<'_> {
                 Some(State::Skipped) => None,
                 Some(_) if may_destroy_nothing(id) => Some(ObstacleReason::MayNeedCommand),
                 Some(_) if let Some(forecast) = forecasts.get(id) => forecast.as_obstacle(),
-                Some(_) => left.filter(|_| self.history(id).has_unfinished_steps()),
+                Some(_) => left.filter(|_| self.has_steps_left(id)),
                 None => left.or(self.is_held_elsewhere(id).then_some(ObstacleReason::MayNeedCommand)),
             };
             why.filter(|why| !(needs_approval && *why == ObstacleReason::NeedsApproval))
@@ -394,6 +392,12 @@ impl Forecaster<'_> {
                 .find(|it| it.departure.is_none() && (it.unresolved.is_some() || it.soak_start().is_some()))
                 .unwrap_or(StackHistory::empty()),
         }
+    }
+
+    /// Steps that the config no longer has are not left to run.
+    fn has_steps_left(&self, id: &StackId) -> bool {
+        let has_steps = self.catalog.get(id).is_some_and(|it| !it.settings.steps(StepPoint::AfterDeploy).is_empty());
+        has_steps && self.history(id).has_unfinished_steps()
     }
 
     fn is_held_elsewhere(&self, id: &StackId) -> bool {

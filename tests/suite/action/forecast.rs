@@ -331,3 +331,13 @@ fn a_guarded_stack_may_be_held_behind_a_push_that_no_run_has_recorded() {
     assert_has(&headline(&world, pull), "1 stack may be held");
     world.merge(pull).run().ends(1, "app=unreviewed");
 }
+
+#[test]
+fn a_failed_step_that_the_pull_request_removes_blocks_nothing() {
+    let world = empty_stacks(&["app, steps: {afterDeploy: ['false']}", "web, dependsOn: app"]);
+    world.merge(world.reviewed(&[set("app", 1)])).run().fails_with("app", "step");
+    let (name, text) = crate::support::world::config(&["app", "web, dependsOn: app"]);
+    let pull = world.reviewed(&[file(name, text), set("web", 1)]);
+    assert_has(&headline(&world, pull), "1 stack changes when this merges");
+    world.merge(pull).run().ends(0, "app=in-sync, web=deployed");
+}
