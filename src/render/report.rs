@@ -318,6 +318,9 @@ impl Report<'_> {
 fn who_may_post<'o>(outlooks: impl Iterator<Item = &'o Outlook> + Clone) -> String {
     let authors = Vec::from_iter(BTreeSet::from_iter(outlooks.clone().flat_map(|it| &it.authors)));
     let lists = BTreeSet::from_iter(outlooks.map(|it| it.approvers.names()).filter(|names| !names.is_empty()));
+    let is_approver =
+        |login: &&&String| lists.iter().all(|names| names.iter().any(|it| it.eq_ignore_ascii_case(login)));
+    let can_take_turns = words::can_consent_in_turn(&Vec::from_iter(authors.iter().filter(is_approver)));
     let somebody = match Vec::from_iter(lists).as_slice() {
         [] => "somebody with write access".to_owned(),
         [approvers] => format!("an approver ({})", MARKUP.names(approvers)),
@@ -325,7 +328,7 @@ fn who_may_post<'o>(outlooks: impl Iterator<Item = &'o Outlook> + Clone) -> Stri
     };
     match authors.as_slice() {
         [] => somebody,
-        _ if !words::can_consent_in_turn(&authors) => format!("{somebody} other than {}", MARKUP.names(&authors)),
+        _ if !can_take_turns => format!("{somebody} other than {}", MARKUP.names(&authors)),
         _ => format!("{somebody} other than {} (or two of these authors, one after the other)", MARKUP.names(&authors)),
     }
 }
