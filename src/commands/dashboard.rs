@@ -2,11 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use super::{BranchRun, deploy, fault::RunFault, other_commit::SinceOurCommit};
+use super::{
+    BranchRun,
+    deploy::{self, Attempt},
+    fault::RunFault,
+    other_commit::SinceOurCommit,
+};
 use crate::core::dashboard::{self, Dashboard, Row};
 use crate::core::ids::StackId;
 use crate::core::ledger::{Freezes, Position};
-use crate::core::outcome::Outcome;
+use crate::core::outcome::{Outcome, StackResult};
 use crate::core::stack::Renames;
 use crate::core::state::State;
 use crate::github::{self, IssueState};
@@ -16,20 +21,27 @@ use crate::render::{self, Medium, result::RunKind};
 /// `freezes` is `None` if the run did not get to read them. A failure is only a warning, since the deploy does not depend on it.
 pub(super) async fn after_deploy(
     branch_run: BranchRun<'_>,
+    attempt: Attempt,
     outcomes: &[Outcome],
     renames: &Renames,
     freezes: Option<&Freezes>,
 ) {
-    let note = |dashboard: &mut Dashboard| {
-        let telling = outcomes.iter().filter(|outcome| !outcome.is_unused_replace);
-        telling.for_each(|outcome| dashboard.note_deploy(outcome, branch_run.commit));
-        freezes.into_iter().for_each(|freezes| dashboard.note_freezes(freezes));
-    };
     let update = async || {
         let since = branch_run.since_our_commit().await?;
+        // The first attempt has told the dashboard of such a refusal, and a drift check may know better by now.
+        let is_outdated = |outcome: &&Outcome| {
+            let is_refusal = matches!(outcome.result, StackResult::Stopped(..));
+            attempt == Attempt::Repeated && is_refusal && since.changed.contains(&outcome.id)
+        };
+        let outcomes = Vec::from_iter(outcomes.iter().filter(|outcome| !is_outdated(outcome)).cloned());
+        let note = |dashboard: &mut Dashboard| {
+            let telling = outcomes.iter().filter(|outcome| !outcome.is_unused_replace);
+            telling.for_each(|outcome| dashboard.note_deploy(outcome, branch_run.commit));
+            freezes.into_iter().for_each(|freezes| dashboard.note_freezes(freezes));
+        };
         // An old job that has learnt nothing would only put its own commit under the newer results.
         if since.tip.is_none() || outcomes.iter().any(|outcome| outcome.state() != State::Superseded) {
-            write(branch_run, outcomes, &since, renames, RunKind::Deploy, note).await?;
+            write(branch_run, &outcomes, &since, renames, RunKind::Deploy, note).await?;
         }
         Ok::<_, RunFault>(())
     };

@@ -137,13 +137,13 @@ async fn collect_outputs(run: &Run<'_>, result: &mut RunResult) {
 
 /// Updates the dashboard. Without one, a repair that was posted on the drift issue updates that issue.
 async fn update_issue(request: Request<'_>, at: &RunPosition, freezes: Option<&Freezes>, result: &mut RunResult) {
-    let Some(Trigger { branch_run, push, .. }) = request.trigger().filter(|_| !request.run().dry_run) else { return };
+    let Some(Trigger { branch_run, push, job }) = request.trigger().filter(|_| !request.run().dry_run) else { return };
     let is_on_our_issue = request.comment().is_some_and(|comment| comment.on_our_issue);
     if branch_run.run.project.has_dashboard {
         let has_frozen_or_thawed = request.freeze_command().and(freezes).is_some();
         let has_news = |outcome: &Outcome| !outcome.standing().was_turned_away() || records_a_consent(outcome);
         if push.is_some() || has_frozen_or_thawed || result.outcomes.iter().any(has_news) {
-            dashboard::after_deploy(branch_run, &result.outcomes, &at.renames, freezes).await;
+            dashboard::after_deploy(branch_run, job.attempt, &result.outcomes, &at.renames, freezes).await;
         }
     } else if is_on_our_issue && result.outcomes.iter().any(is_up_to_date) {
         result.faults.extend(drift::recheck(branch_run).await.err());

@@ -1,6 +1,6 @@
 //! The report, `status`, the dashboard and the drift issue say the same of a stack, and what they say is true.
 
-use super::{assert_has, file, output, reading, set};
+use super::{assert_has, extra, file, output, reading, set};
 use crate::support::job::Job;
 use crate::support::world::{World, config, lines_to_copy, module};
 
@@ -203,4 +203,29 @@ fn the_dashboard_shows_a_recorded_consent() {
     world.confirm(last).run().expect(1);
     assert_has(&dashboard(&world), "The command of `maintainer` is recorded");
     assert_has(&dashboard(&world), "| `app` | unreviewed |");
+}
+
+#[test]
+fn a_rerun_does_not_bring_back_a_hold_that_a_drift_check_has_found_reverted() {
+    let world = with_dashboard(&["app, deploy: on-request"]);
+    let held = world.merge(world.reviewed(&[set("app", 1)]));
+    held.run().ends(0, "app=held");
+    let _dropped = world.merge(world.propose(&[file("app/main.tf", module("app", ""))]));
+    world.on("schedule").run().expect(0);
+    held.rerun().ends(0, "app=held");
+    assert_has(&dashboard(&world), "nothing needs attention");
+}
+
+#[test]
+fn only_approvers_are_told_that_they_can_post_a_command() {
+    let world = with_dashboard(&["app, approvers: [author, reviewer]"]);
+    world.merge(world.reviewed(&[set("app", 1)])).run().expect(1);
+    let second = world.propose(&[extra("app", "more")]);
+    world.github.state().pull(second).author = "colleague".to_owned();
+    world.on_pull(second).run().expect(0);
+    world.github.state().review(second, "maintainer", "APPROVED");
+    world.merge(second).run().expect(1);
+    for view in [world.said(second, "report"), status(&world, second)] {
+        assert_has(&view, "other than `author` and `colleague` posts");
+    }
 }
