@@ -1,6 +1,9 @@
 //! Discovery: how an adapter finds stacks, and the files that each depends on, from the checkout alone.
 
-use std::{collections::HashSet, rc::Rc};
+use std::{
+    collections::{BTreeMap, HashSet},
+    rc::Rc,
+};
 
 use super::{
     ALL, Tool,
@@ -104,10 +107,13 @@ pub struct StateAddress {
     pub details: Vec<PartialText>,
 }
 
-/// Slower checks of one stack's setup, which only the commands `check` and `init` run.
+/// Slower checks of one stack's setup, which a deploy does not need.
 pub trait CheckSetup {
     /// `is_set` tells whether the stack's entry, or a workflow that runs Sluiceway, mentions a variable or setting.
     fn problems(&self, repo: &Repo, is_set: &dyn Fn(&str) -> bool) -> Vec<SetupProblem>;
+
+    /// The environments that the files near the stack seem to stand for, each with its files.
+    fn environments(&self, repo: &Repo) -> BTreeMap<String, Vec<String>>;
 }
 
 /// Which evidence a suggested entry may rest on.

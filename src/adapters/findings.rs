@@ -10,6 +10,8 @@ pub enum SetupProblem {
     NoRemoteBackend,
     #[error("the backend has no `{0}`. Add `options.backendConfig`, with a file or a pair such as `{0}={{name}}`")]
     BackendLacks(&'static str),
+    #[error("the backend has a placeholder where it locates the state. If this is a template, list it in `ignore`")]
+    Template,
     #[error("the backend finds its workspaces by tags or by a prefix. Add `each` and `options.workspace`")]
     BackendNeedsWorkspace,
     #[error("the code reads the workspace's name, which is `default` here. Add `each` and `options.workspace`")]
@@ -53,6 +55,10 @@ pub enum Guess {
 pub enum Undeclared {
     #[error("looks like a root module, but no entry declares it")]
     RootModule,
+    #[error("has no backend, but it configures a provider and is not used as a module, so it may be a stack")]
+    RootModuleWithoutBackend,
+    #[error("has a var file or a backend file of its name, but no entry declares it")]
+    Environment,
     #[error("looks like a Terragrunt unit, but no entry declares it")]
     Unit,
     #[error("is a Pulumi project with no `Pulumi.<stack>.yaml`, and no entry with `tool: pulumi` names a stack of it")]

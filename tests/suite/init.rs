@@ -16,7 +16,7 @@ fn init(files: &[(&str, &str)]) -> String {
     let discovered = dir_with(&[files, &[("sluiceway.yaml", "discovery: {rootModules: true}")]].concat());
     assert_eq!(ids(&open(discovered.path()).unwrap()), ids(&open(dir.path()).unwrap()));
     let notes: String = said.lines().filter(|line| line.starts_with("- ")).map(|line| format!("{line}\n")).collect();
-    for note in notes.lines() {
+    for note in notes.lines().filter(|note| note.contains("`: ")) {
         let doubt = note.rsplit("`: ").next().unwrap();
         assert!(config.contains(doubt) && checked.err.contains(doubt), "{note}");
     }

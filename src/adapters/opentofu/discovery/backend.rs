@@ -9,6 +9,8 @@ use crate::core::partial_text::PartialText;
 
 /// These backends have a default for the setting that tells states apart.
 const WORK_WITHOUT_A_KEY: [&str; 5] = ["gcs", "oci", "oss", "cos", "pg"];
+const PLACES_WITH_A_DEFAULT: [&str; 3] = ["prefix", "address", "namespace"];
+const PLACEHOLDER_SIGNS: [&str; 5] = ["{{", "{%", "<%", "%%", "@@"];
 
 #[derive(Debug, Clone)]
 pub struct Backend {
@@ -39,11 +41,36 @@ impl Backend {
         self.setting(needed).is_absent().then_some(needed)
     }
 
+    /// Like [`Self::missing_key`], but the settings that say where the states are stored count too.
+    pub fn missing_setting(&self) -> Option<&'static str> {
+        let places = KEYS.iter().filter(|(kind, ..)| *kind == self.kind).flat_map(|(.., places)| *places);
+        let mut needed = places.filter(|place| !PLACES_WITH_A_DEFAULT.contains(place));
+        self.missing_key().or_else(|| needed.find(|place| self.setting(place).is_absent()).copied())
+    }
+
+    /// The settings that tell where the state is, as far as we know them.
+    pub fn location(&self) -> Vec<PartialText> {
+        let of_kind = KEYS.iter().filter(|(kind, ..)| *kind == self.kind);
+        let names = of_kind.flat_map(|(_, key, places)| places.iter().chain([key])).chain(&["path", "workspaces"]);
+        names.flat_map(|name| self.setting(name).leaves()).collect()
+    }
+
+    /// Whether the location has a placeholder of a template engine, as in `{{folder}}/state`.
+    pub fn has_placeholder(&self) -> bool {
+        self.location().iter().any(|text| PLACEHOLDER_SIGNS.iter().any(|sign| text.raw().contains(sign)))
+    }
+
     pub fn address(&self, dir: &str, workspace: PartialText) -> Option<StateAddress> {
         let in_workspace = workspace.whole().filter(|name| *name != DEFAULT_WORKSPACE).map(str::to_owned);
         let (kind, key, mut details) = match self.kind.as_str() {
             "local" => {
-                let file = self.setting("path").sketch_or("terraform.tfstate");
+                let file = match &in_workspace {
+                    None => self.setting("path").sketch_or("terraform.tfstate"),
+                    Some(name) => {
+                        let folder = self.setting("workspace_dir").sketch_or("terraform.tfstate.d");
+                        folder.then(&PartialText::of(format!("/{name}/terraform.tfstate")))
+                    }
+                };
                 let inside = file.whole().and_then(|file| paths::resolve(file, dir));
                 ("local", inside.map_or(file, PartialText::of), Vec::new())
             }

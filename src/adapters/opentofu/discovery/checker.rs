@@ -1,8 +1,11 @@
 //! Checks a declared stack's files for likely mistakes in its setup.
 
-use std::{collections::BTreeSet, rc::Rc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+};
 
-use super::{module::Module, state::ConfiguredModule};
+use super::{layouts, module::Module, state::ConfiguredModule};
 use crate::adapters::{CheckSetup, findings::SetupProblem, opentofu::options::Options};
 use crate::core::limits;
 use crate::repo::Repo;
@@ -39,6 +42,11 @@ impl CheckSetup for Checker {
         doubts.extend(unreadable);
         doubts
     }
+
+    /// A wrapper chooses the files itself.
+    fn environments(&self, repo: &Repo) -> BTreeMap<String, Vec<String>> {
+        if self.options.terragrunt { BTreeMap::new() } else { layouts::environments(repo, &self.dir, &self.module) }
+    }
 }
 
 impl Checker {
@@ -59,7 +67,8 @@ impl Checker {
             None => Some(SetupProblem::NoRemoteBackend),
             Some(backend) if backend.kind == "local" => Some(SetupProblem::NoRemoteBackend),
             Some(_) if is_set("TF_CLI_ARGS_init") || is_set("TF_HTTP_ADDRESS") => None,
-            Some(backend) => backend.missing_key().map(SetupProblem::BackendLacks),
+            Some(backend) if backend.has_placeholder() => Some(SetupProblem::Template),
+            Some(backend) => backend.missing_setting().map(SetupProblem::BackendLacks),
         };
         let of_workspace = match backend {
             _ if self.options.workspace.is_some() || is_set("TF_WORKSPACE") => None,

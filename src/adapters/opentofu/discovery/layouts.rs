@@ -2,7 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::module::{self, Module};
+use super::{
+    backend::Backend,
+    hcl,
+    module::{self, Module},
+};
 use crate::adapters::{Suggestion, SuggestionRules, findings::Guess, opentofu::is_automatic};
 use crate::core::path;
 use crate::repo::Repo;
@@ -19,7 +23,7 @@ const BACKEND_KINDS: [&str; 12] =
 /// Each environment's files, relative to the stack's directory, with `{name}` in the place of the environment's name.
 type Variants = BTreeMap<String, Vec<String>>;
 
-/// The evidence for whether a root module's environments are workspaces.
+/// The evidence for which environments a root module has, and for whether they are workspaces.
 #[derive(Clone, Copy)]
 pub struct WorkspaceHints {
     pub rules: SuggestionRules,
@@ -27,12 +31,23 @@ pub struct WorkspaceHints {
     pub reads_workspace: bool,
     /// The repository's scripts or workflows choose a workspace.
     pub selects_workspaces: bool,
+    /// No other root module is in or below the parent directory, so the files there can only be for this one.
+    pub is_alone: bool,
 }
 
 /// Gives a copy of the entry `plain` for each group of environments whose files follow the same pattern.
 pub fn entries(repo: &Repo, plain: &Suggestion, module: &Module, hints: WorkspaceHints) -> Vec<Suggestion> {
-    let files = nearby_files(repo, &plain.path);
-    let layout = Layout::of(&files, module);
+    let near = |dir| {
+        let files = nearby_files(repo, dir);
+        (Layout::of(&files, |file| is_backend_file(repo, (dir, file), module, hints.rules)), files)
+    };
+    let ((mut layout, mut files), mut way_there) = (near(&plain.path), "");
+    let lacks_files = module.backend.as_ref().is_some_and(|backend| backend.missing_setting().is_some())
+        || (!module.required_variables.is_empty() && module.automatic_var_files.is_empty());
+    if hints.is_alone && lacks_files && layout.is_empty() {
+        ((layout, files), way_there) = (near(path::parent(&plain.path)), "../");
+    }
+    let from_stack = |files: Vec<String>| Vec::from_iter(files.iter().map(|file| format!("{way_there}{file}")));
     let by_workspace = layout.is_by_workspace(module, hints);
     let mut guesses = layout.guesses(by_workspace);
 
@@ -43,15 +58,45 @@ pub fn entries(repo: &Repo, plain: &Suggestion, module: &Module, hints: Workspac
     let mut suggestions = Vec::new();
     for (EnvironmentFiles { var_files, backend }, names) in groups {
         let pattern = backend.iter().chain(&var_files).find(|pattern| expands_to(pattern, &names, &files));
-        let names = pattern.map_or(names, |pattern| vec![pattern.clone()]);
+        let names = pattern.map_or(names, |pattern| from_stack(vec![pattern.clone()]));
         let workspace = if by_workspace { vec!["{name}".to_owned()] } else { Vec::new() };
-        let mut options = vec![("workspace", workspace), ("varFiles", var_files), ("backendConfig", backend)];
+        let mut options =
+            vec![("workspace", workspace), ("varFiles", from_stack(var_files)), ("backendConfig", from_stack(backend))];
         options.retain(|(_, values)| !values.is_empty());
         let mut suggestion = Suggestion { names, options, ..plain.clone() };
         suggestion.guesses.append(&mut guesses);
         suggestions.push(suggestion);
     }
     suggestions
+}
+
+/// The environments that the files near a root module stand for, each with the paths of its files.
+pub fn environments(repo: &Repo, dir: &str, module: &Module) -> BTreeMap<String, Vec<String>> {
+    let is_backend = |file: &str| is_backend_file(repo, (dir, file), module, SuggestionRules::Best);
+    let Layout { vars, backends, .. } = Layout::of(&nearby_files(repo, dir), is_backend);
+    let mut found: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for (name, patterns) in vars.into_iter().chain(backends) {
+        let files = Vec::from_iter(patterns.iter().map(|pattern| path::child(dir, &pattern.replace("{name}", &name))));
+        found.entry(name).or_default().extend(files);
+    }
+    found
+}
+
+/// Only an incomplete backend needs a file. We know one by the word `backend` in its path, or by what it sets.
+fn is_backend_file(repo: &Repo, (dir, file): (&str, &str), module: &Module, rules: SuggestionRules) -> bool {
+    let has_the_word = file.contains("backend");
+    let completes_it = |backend: &Backend| match (rules, backend.missing_setting()) {
+        (SuggestionRules::Fixed, _) => has_the_word && backend.missing_key().is_some(),
+        (SuggestionRules::Best, None) => {
+            has_the_word && backend.is_hosted() && backend.setting("workspaces").is_absent()
+        }
+        (SuggestionRules::Best, Some(missing)) => {
+            let is_variable = module.blocks("variable").any(|variable| variable.label == missing);
+            let sets_it = || hcl::read(repo, &path::child(dir, file)).is_ok_and(|it| it.attribute(missing).is_some());
+            has_the_word || (backend_name(file).is_some() && !is_variable && sets_it())
+        }
+    };
+    file.ends_with(".tfbackend") || module.backend.as_ref().is_some_and(completes_it)
 }
 
 /// The var files and backend files near a root module, sorted into environments.
@@ -68,17 +113,18 @@ struct EnvironmentFiles {
 }
 
 impl Layout {
-    fn of(files: &[String], module: &Module) -> Self {
-        // The word `backend` in a path marks a backend file only if the module's backend is incomplete.
-        let is_partial = module.backend.as_ref().is_some_and(|backend| backend.missing_key().is_some());
-        let (backends, vars): (Vec<&String>, _) =
-            files.iter().partition(|file| file.ends_with(".tfbackend") || (is_partial && file.contains("backend")));
+    fn of(files: &[String], is_backend_file: impl Fn(&str) -> bool) -> Self {
+        let (backends, vars): (Vec<&String>, _) = files.iter().partition(|file| is_backend_file(file));
         let (mut vars, mut backends) = (variants(&vars, var_name), variants(&backends, backend_name));
         let var_files = take_shared(&mut vars, |name| SHARED.contains(&name) && !backends.contains_key(name));
         // One backend file that belongs to no environment serves them all.
         let is_lone = backends.len() == 1;
         let backend = take_shared(&mut backends, |name| is_lone && !vars.contains_key(name));
         Self { vars, backends, shared: EnvironmentFiles { var_files, backend } }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.environments().is_empty() && self.shared.backend.is_empty() && self.shared.var_files.is_empty()
     }
 
     /// Where there are backend files, they say which environments exist.

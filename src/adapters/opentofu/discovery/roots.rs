@@ -17,6 +17,10 @@ use crate::adapters::{
 };
 use crate::core::path;
 
+/// Code below a folder of such a name is a stack only if it has a backend.
+const FOLDERS_WITHOUT_STACKS: [&str; 7] =
+    ["modules", "module", "examples", "example", "tests", "fixtures", "templates"];
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
     RootModule,
@@ -27,7 +31,10 @@ pub fn suggestions(files: &mut SourceFiles<'_>, wanted: DirFilter<'_>, rules: Su
     let repo = files.repo;
     let evidence = (rules == SuggestionRules::Best).then(|| Evidence::gather(repo));
     let mut found = Vec::new();
-    for (dir, kind) in likely_stacks(files, wanted) {
+    let likely = likely_stacks(files, wanted);
+    for (dir, kind) in likely.clone() {
+        let is_near = |other: &&String| path::within(other, path::parent(&dir));
+        let is_alone = evidence.is_some() && dir != path::ROOT && likely.keys().filter(is_near).nth(1).is_none();
         let unit = if kind == Kind::Unit { files.units().read(&dir) } else { Unit::default() };
         let (code, module) = (files.code(&dir, &unit), files.module(&dir));
         let (tool, guess) = match &evidence {
@@ -44,6 +51,7 @@ pub fn suggestions(files: &mut SourceFiles<'_>, wanted: DirFilter<'_>, rules: Su
         };
         let hints = WorkspaceHints {
             rules,
+            is_alone,
             reads_workspace: code.any(|module| module.uses_workspace),
             selects_workspaces: evidence.as_ref().is_some_and(|evidence| evidence.selects_workspaces),
         };
@@ -64,6 +72,9 @@ pub fn lookalikes(files: &mut SourceFiles<'_>, wanted: DirFilter<'_>) -> Vec<Loo
     }
     for (dir, kind) in likely_stacks(files, wanted) {
         found.entry(dir).or_insert(if kind == Kind::Unit { Undeclared::Unit } else { Undeclared::RootModule });
+    }
+    for dir in without_backend(files, wanted) {
+        found.entry(dir).or_insert(Undeclared::RootModuleWithoutBackend);
     }
     for (dir, why) in files.units().unlisted().iter().filter(|(dir, _)| wanted.takes(dir, dir)) {
         found.insert(dir.clone(), Undeclared::UnlistedUnits(why.to_string()));
@@ -88,6 +99,21 @@ fn likely_stacks(files: &mut SourceFiles<'_>, wanted: DirFilter<'_>) -> BTreeMap
         }
     }
     found
+}
+
+/// The directories that only a `provider` block marks as root modules. CI may write their backends.
+fn without_backend(files: &mut SourceFiles<'_>, wanted: DirFilter<'_>) -> Vec<String> {
+    let free = files.repo.dirs().filter(|dir| wanted.takes(dir, dir) && !is_among_samples(dir));
+    let mut found = Vec::from_iter(free.filter(|dir| files.module(dir).blocks("provider").next().is_some()));
+    if !found.is_empty() {
+        let modules = used_as_module(files);
+        found.retain(|dir| !modules.contains(*dir) && !files.units().exists(dir));
+    }
+    found.into_iter().map(str::to_owned).collect()
+}
+
+fn is_among_samples(dir: &str) -> bool {
+    dir.split('/').any(|name| FOLDERS_WITHOUT_STACKS.contains(&name))
 }
 
 fn used_as_module(files: &mut SourceFiles<'_>) -> BTreeSet<String> {
