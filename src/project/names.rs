@@ -17,9 +17,11 @@ use crate::config::{
 };
 use crate::core::limits;
 use crate::core::path;
+use crate::core::text;
 use crate::repo::{ReadError, Repo};
 
 const NAME: &str = "{name}";
+const MOST_COMPARED_ROWS: usize = 20;
 
 /// What `{dir}`, `{path}` and `{name}` stand for in one stack.
 #[derive(Clone, Copy)]
@@ -108,7 +110,8 @@ impl Names {
                 Source::File { file, at, line } => {
                     let Some(file) = path::in_config(dir, &here(file)) else { continue };
                     found.files.push(file.clone());
-                    let names = if repo.has(&file) { names_in_file(repo, &file, &here(at)) } else { Ok(Vec::new()) };
+                    let names =
+                        if repo.has(&file) { names_in_file(repo, &file, &here(at), problems) } else { Ok(Vec::new()) };
                     found.partial |= names.is_err();
                     names.map_err(|why| problems.at(*line, BadEach::NameFile { file: &file, why })).unwrap_or_default()
                 }
@@ -163,24 +166,32 @@ fn names_of_files(repo: &Repo, dir: &str, pattern: &str) -> Vec<String> {
 }
 
 /// Reads the names at the path `at`, which may lead to names, to lists of names, or to maps with names as keys.
-fn names_in_file(repo: &Repo, file: &str, at: &str) -> Result<Vec<String>, BadNames> {
-    let text = repo.read(file, limits::YAML_BYTES)?;
-    let document = if file.ends_with(".json") { data::from_json(&text) } else { data::from_yaml(&text) }?;
-    let mut found = vec![&document];
+fn names_in_file(repo: &Repo, file: &str, at: &str, problems: &mut Problems) -> Result<Vec<String>, BadNames> {
+    let content = repo.read(file, limits::YAML_BYTES)?;
+    let document = if file.ends_with(".json") { data::from_json(&content) } else { data::from_yaml(&content) }?;
+    let mut found = vec![(String::new(), &document)];
     for step in at.split(['.', '[', ']']).filter(|step| !step.is_empty()) {
-        let next = found.iter().flat_map(|value| match (value, step) {
-            (Value::Sequence(items), "*") => Some(items.iter().collect()),
-            (Value::Mapping(members), "*") => Some(members.values().collect()),
-            (Value::Sequence(items), _) => Some(vec![items.get(step.parse::<usize>().ok()?)?]),
-            _ => Some(vec![value.get(step)?]),
-        });
-        let next: Vec<Vec<&Value>> = next.collect();
-        if next.is_empty() && !found.is_empty() {
+        let (with, without): (Vec<_>, Vec<_>) = found
+            .iter()
+            .map(|(place, value)| (place, value, below(place, value, step)))
+            .partition(|(.., it)| it.is_some());
+        if with.is_empty() && !found.is_empty() {
             return Err(BadNames::NothingAt(at.to_owned()));
         }
-        found = next.concat();
+        for (row, value, _) in without {
+            let keys = value.as_mapping().into_iter().flat_map(|members| members.keys().filter_map(Value::as_str));
+            let (row, key) = (row.clone(), step.to_owned());
+            // A key that the complete rows have too is another key, however similar it is.
+            let is_own = |key: &&str| with.iter().take(MOST_COMPARED_ROWS).all(|(_, row, _)| row.get(key).is_none());
+            match text::nearest(step, keys.filter(is_own)) {
+                Some(near) => return Err(BadNames::MistypedKey { row, key, near: near.to_owned() }),
+                // A row may well lack a list of names, so this is no error.
+                None => problems.warn(BadEach::NameFile { file, why: BadNames::RowWithoutKey { row, key } }),
+            }
+        }
+        found = with.into_iter().flat_map(|(.., values)| values).flatten().collect();
     }
-    let items = found.into_iter().flat_map(|value| match value {
+    let items = found.into_iter().flat_map(|(_, value)| match value {
         Value::Sequence(items) => items.iter().collect(),
         Value::Mapping(members) => members.keys().collect(),
         _ => vec![value],
@@ -191,6 +202,20 @@ fn names_in_file(repo: &Repo, file: &str, at: &str) -> Result<Vec<String>, BadNa
         _ => Err(BadNames::NoName(at.to_owned())),
     });
     Ok(names.collect::<Result<BTreeSet<_>, _>>()?.into_iter().collect())
+}
+
+/// The values that one step of `at` leads to, each with its place in the file. `None` if the value has no such part.
+fn below<'v>(place: &str, value: &'v Value, step: &str) -> Option<Vec<(String, &'v Value)>> {
+    let member = |key: &str| if place.is_empty() { key.to_owned() } else { format!("{place}.{key}") };
+    let item = |(index, value): (usize, &'v Value)| (format!("{place}[{index}]"), value);
+    Some(match (value, step) {
+        (Value::Sequence(items), "*") => items.iter().enumerate().map(item).collect(),
+        (Value::Mapping(members), "*") => {
+            members.iter().map(|(key, value)| (member(key.as_str().unwrap_or(step)), value)).collect()
+        }
+        (Value::Sequence(items), _) => vec![item(items.iter().enumerate().nth(step.parse().ok()?)?)],
+        _ => vec![(member(step), value.get(step)?)],
+    })
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -212,6 +237,10 @@ enum BadNames {
     Data(#[from] BadData),
     #[error("has nothing at `{0}`. Correct `at`, which is written as in `environments[*].name`")]
     NothingAt(String),
+    #[error("has `{near}` in the place of `{key}` in the row `{row}`. Correct that key")]
+    MistypedKey { row: String, key: String, near: String },
+    #[error("has no `{key}` in the row `{row}`, so that row gives no stack")]
+    RowWithoutKey { row: String, key: String },
     #[error("has something at `{0}` that is no name. Point `at` at texts, a list of texts or a map, and quote numbers")]
     NoName(String),
 }
