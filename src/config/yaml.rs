@@ -114,6 +114,13 @@ impl Node {
         Self { line: self.line, value: Value::Map(kept.cloned().collect()) }
     }
 
+    /// This mapping, with the pairs of `other` in the place of those that have the same keys.
+    pub fn overridden_by(self, other: Self) -> Self {
+        let (Value::Map(mut pairs), Value::Map(later)) = (self.value, &other.value) else { return other };
+        pairs.retain(|pair| later.iter().all(|it| it.key != pair.key));
+        Self { line: other.line, value: Value::Map([pairs, later.clone()].concat()) }
+    }
+
     /// Calls `edit` on every scalar value below, with its line.
     pub fn edit_texts(&mut self, edit: &mut impl FnMut(usize, &mut String)) {
         match &mut self.value {

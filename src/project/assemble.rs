@@ -90,6 +90,9 @@ impl Assembly {
             let mut soak_line = 0;
             for index in layers {
                 unused.remove(&index);
+                if let Some(options) = entries[index].options().filter(|_| candidate.entry.is_none()) {
+                    problems.at(options.line, BadEntry::OptionsForDiscovered(&id));
+                }
                 let (former_ids, soak) = (settings.renamed_from.len(), settings.soak);
                 entries[index].apply(placeholders, &mut settings, &mut facts.named, problems);
                 if settings.soak != soak {
@@ -164,7 +167,10 @@ impl Assembly {
             problems.at(0, BadStacks::UntypableId(&id));
         }
         if let Some(state) = found.state {
-            self.states.entry(format!("{state} {:?}", stack.settings.env)).or_default().push(id.clone());
+            self.states
+                .entry(format!("{state} {:?} {:?}", stack.settings.env, stack.settings.organization))
+                .or_default()
+                .push(id.clone());
         }
         problems.warnings.extend(found.warning);
         let version_files = found.driver.requirements().iter().filter_map(|needed| needed.pin.as_ref().err());

@@ -8,7 +8,7 @@ use super::{
     names::Placeholders,
 };
 use crate::adapters::{self, Declaration, DiscoveredStack, Discoveries, Discovery, Tool};
-use crate::config::problem::Problems;
+use crate::config::{problem::Problems, yaml::Node};
 use crate::core::ids::StackId;
 use crate::core::limits;
 use crate::repo::Repo;
@@ -37,9 +37,12 @@ impl Candidates {
             let id = StackId::new(&found.path, Some(&name));
             candidates.by_id.insert(id, Candidate { name: Some(name), found, entry: None });
         }
+        let with_options = Vec::from_iter(entries.iter().filter(|it| it.tool().is_none() && it.options().is_some()));
         for (index, entry) in entries.iter().enumerate() {
             let Some(tool) = entry.tool() else { continue };
-            if let Err(too_many) = candidates.declare(repo, (index, entry), tool, discoveries.of(tool), problems) {
+            if let Err(too_many) =
+                candidates.declare(repo, (index, entry), &with_options, tool, discoveries.of(tool), problems)
+            {
                 problems.at(entry.line, too_many);
                 candidates.partial = true;
                 break;
@@ -52,6 +55,7 @@ impl Candidates {
         &mut self,
         repo: &Repo,
         (index, entry): (usize, &Entry),
+        with_options: &[&Entry],
         tool: &'static Tool,
         discovery: &mut dyn Discovery,
         problems: &mut Problems,
@@ -80,9 +84,9 @@ impl Candidates {
             self.partial = true;
         }
         for (dir, name, names) in wanted {
-            let node = entry.for_stack(Placeholders { dir, name: name.as_deref() }, problems);
+            let options = options_of(repo, (dir, &name), entry, with_options, problems);
             let declaration =
-                Declaration { tool, dir, name: name.as_deref(), line: entry.line, options: node.get("options") };
+                Declaration { tool, dir, name: name.as_deref(), line: entry.line, options: options.as_ref() };
             let Some(mut found) = discovery.declare(&declaration, problems) else {
                 self.partial = true;
                 continue;
@@ -98,4 +102,23 @@ impl Candidates {
         }
         Ok(())
     }
+}
+
+/// The options of one stack. Entries without a tool override those of the `declaring` one, key by key.
+fn options_of(
+    repo: &Repo,
+    (dir, name): (&str, &Option<String>),
+    declaring: &Entry,
+    others: &[&Entry],
+    problems: &mut Problems,
+) -> Option<Node> {
+    let mut layers = vec![declaring];
+    for entry in others.iter().filter(|entry| entry.matches_dir(dir)) {
+        layers
+            .extend((!entry.names.are_given() || entry.names.in_dir(repo, dir, problems).has(name)).then_some(*entry));
+    }
+    layers.sort_by_key(|entry| entry.names.are_given());
+    let placeholders = Placeholders { dir, name: name.as_deref() };
+    let options = layers.iter().filter_map(|entry| entry.for_stack(placeholders, problems).get("options").cloned());
+    options.reduce(Node::overridden_by)
 }

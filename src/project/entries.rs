@@ -143,9 +143,7 @@ impl Entry {
 /// Gives `None` if it has reported a problem.
 fn read_role(fields: &mut Fields<'_, '_>) -> Option<Role> {
     if fields.node("tool").is_none() {
-        let Some(options) = fields.node("options") else { return Some(Role::AddsSettings) };
-        fields.problems.at(options.line, BadEntry::OptionsWithoutTool);
-        return None;
+        return Some(Role::AddsSettings);
     }
     let Located { line, text } = fields.text("tool")?;
     let tool = adapters::tool(&text);

@@ -19,8 +19,8 @@ pub enum BadEntry<'a> {
     PathGlob(BadGlob),
     #[error("`{{name}}` stands for a stack's name, and this stack has none. Add `name` or `each`.")]
     PlaceholderWithoutName,
-    #[error("`options` belong to a tool. Add `tool` to this entry, or remove them.")]
-    OptionsWithoutTool,
+    #[error("`{0}` takes no `options`. Remove them, or narrow this entry's `path`.")]
+    OptionsForDiscovered(&'a StackId),
     #[error("`{word}` is not a tool. Write {}.{suggestion}", ticked(.tools, " or "))]
     UnknownTool { word: &'a str, tools: &'a [&'a str], suggestion: String },
     #[error(

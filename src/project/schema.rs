@@ -46,7 +46,6 @@ fn of_kind(kind: &Kind) -> Value {
             let mut entry = object(tables);
             entry["type"] = json!("object");
             entry["required"] = json!(["path"]);
-            entry["dependencies"] = json!({"options": ["tool"]});
             json!({"type": ["array", "null"], "items": entry})
         }
         Kind::Tool => {

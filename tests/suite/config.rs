@@ -162,7 +162,6 @@ stacks:
     sluiceway.yaml:15: `a/b` cannot be a workspace's name. Use letters, digits, `_` and, after the start, `-`.
     sluiceway.yaml:15: `varFile` is not a key of `options`. Did you mean `varFiles`?
     sluiceway.yaml:16: `terragrunt` is not a tool. Write `opentofu` or `terraform` or `pulumi`. For Terragrunt, add `options: {wrapper: terragrunt}`.
-    sluiceway.yaml:17: `options` belong to a tool. Add `tool` to this entry, or remove them.
     sluiceway.yaml:18: `previewTimeout` must be a number of minutes above 0, such as `20`.
     sluiceway.yaml:18: `services/docs` has no `.tf` or `.tofu` file. Point `path` at a root module, or remove the entry if the stack is gone.
     sluiceway.yaml:19: The entry for `nothing/*` covers no stack: no directory with the tool's files matches `path`. Correct it, or remove the entry.
@@ -267,6 +266,7 @@ fn check_warns_of_what_works_but_is_probably_not_meant() {
     `a` and `b` seem to share one state, so each would undo the other. Give each a workspace or a backend of its own.
     `c:x` and `c:y` seem to share one state, so each would undo the other. Give each a workspace or a backend of its own.
     `d` has a `cloud` block. A workspace that is connected to a repository cannot save a plan, so its previews will fail: make it CLI-driven.
+    `a` and `b`: the backend has no `bucket`. Add `options.backendConfig`, with a file or a pair such as `bucket={name}`.
     `c` and `e`: there is no remote backend, so the state is lost with each job, and each deploy creates everything again.
     `forgotten` looks like a root module, but no entry declares it. It is not previewed and never deploys. If that is meant, list it in `ignore`.
     `p` is a Pulumi project with no `Pulumi.<stack>.yaml`, and no entry with `tool: pulumi` names a stack of it. It is not previewed and never deploys. If that is meant, list it in `ignore`.
