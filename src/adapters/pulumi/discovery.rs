@@ -43,6 +43,8 @@ struct Project<'a> {
     repo: &'a Repo,
     dir: String,
     name: String,
+    /// The backend that the project file names, or an empty text.
+    backend: String,
     file: String,
     extension: &'static str,
     /// The directory that holds the `Pulumi.<stack>.yaml` files.
@@ -60,6 +62,7 @@ struct Project<'a> {
 #[derive(Default)]
 struct ProjectFile {
     name: String,
+    backend: String,
     stack_dir: Option<String>,
     main: Option<String>,
     runtime: Runtime,
@@ -167,8 +170,10 @@ impl<'a> Project<'a> {
         reads.add(program.imports);
         projects.manifests.add_packages(dir, &keys.runtime, &mut reads);
         let (name, states_read, warning) = (keys.name, program.references, program.warning);
+        let is_in_own_dir = keys.backend.starts_with("file://.");
+        let backend = if is_in_own_dir { format!("{dir} {}", keys.backend) } else { keys.backend };
         let (dir, words) = (dir.to_owned(), program.words.into());
-        Ok(Self { repo, dir, name, file, extension, stack_dir, reads, states_read, words, programs, warning })
+        Ok(Self { repo, dir, name, backend, file, extension, stack_dir, reads, states_read, words, programs, warning })
     }
 
     fn stacks(&self, problems: &mut Problems) -> Vec<(String, DiscoveredStack)> {
@@ -212,7 +217,7 @@ impl<'a> Project<'a> {
             options: String::new(),
             reads,
             depends_on_dirs: Vec::new(),
-            state: None,
+            state: (!self.name.is_empty()).then(|| format!("{} {} {name} {}", super::NAME, self.name, self.backend)),
             address: Some(address),
             states_read: self.states_read.clone(),
             // A package of the program may have the reference.
@@ -258,6 +263,7 @@ impl ProjectFile {
         };
         Ok(Self {
             name: text_of("name").unwrap_or_default(),
+            backend: root.get("backend").and_then(|it| it.get("url")?.text()).unwrap_or_default().to_owned(),
             stack_dir: text_of("stackConfigDir").or_else(|| text_of("config")),
             main: text_of("main"),
             runtime: Runtime {
