@@ -103,6 +103,10 @@ impl Repo {
         self.dirs.keys().map(String::as_str)
     }
 
+    pub fn files(&self) -> impl Iterator<Item = String> {
+        self.dirs.iter().flat_map(|(dir, names)| names.iter().map(|name| path::child(dir, name)))
+    }
+
     /// The directories below `dir`, at any depth.
     pub fn dirs_below(&self, dir: &str) -> impl Iterator<Item = &str> {
         below(&self.dirs, dir).filter(|found| *found != path::ROOT)

@@ -50,6 +50,8 @@ impl<'a> Step<'a> {
     pub fn open(job: &'a Job, inputs: &'a Inputs, log: &'a Log, stop: CancellationToken) -> Result<Self, Error> {
         let project = Project::load(checkout::open(job)?).map_err(Error::Config)?;
         let scope = scope::resolve(&inputs.scope, &project)?;
+        let idle_globs = project.idle_globs_of_input(&inputs.scope.stacks);
+        idle_globs.iter().for_each(|warning| log.annotate(Level::Warning, warning, None));
         Ok(Self { job, inputs, project, scope, log, stop })
     }
 
@@ -92,6 +94,10 @@ impl<'a> Step<'a> {
         };
         if work.kind() != RunKind::Drift {
             scope::require_one(&scope, &project)?;
+        }
+        // A review warns of these itself, if its pull request edits the config.
+        if !matches!(work, Work::Review(_)) {
+            project.idle_globs().iter().for_each(|warning| log.annotate(Level::Warning, warning, None));
         }
         let run = Run {
             project: &project,

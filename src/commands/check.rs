@@ -39,7 +39,8 @@ impl<'a> Check<'a> {
         Self {
             stacks: project.catalog.within(scope).map(listed).collect(),
             ignored: project.ignored.iter().map(|stack| stack.id.as_str()).collect(),
-            warnings: [warnings(project), project.open_guesses(), project.workflow_gaps()].concat(),
+            warnings: [warnings(project), project.idle_globs(), project.open_guesses(), project.workflow_gaps()]
+                .concat(),
         }
     }
 
@@ -57,7 +58,7 @@ impl<'a> Check<'a> {
 }
 
 pub(super) fn warnings(project: &Project) -> Vec<String> {
-    let lookalikes = project.lookalikes(|_| true);
+    let lookalikes = project.lookalikes(|_| true, |_| true);
     let each = lookalikes.iter().flat_map(|(what, dirs)| dirs.iter().map(|dir| what.warning(&[dir], Markup::Plain)));
     let misnamed = project.repo.misnamed().map(|path| {
         format!("The name of `{path}` is not UTF-8, so Sluiceway finds no stack or module there. If it holds one, rename it.")

@@ -1,5 +1,7 @@
 //! Globs over repository paths and over stack ids.
 
+use std::collections::BTreeSet;
+
 use globset::{Glob, GlobBuilder, GlobSet};
 
 use super::{limits, path};
@@ -46,8 +48,17 @@ fn compile(pattern: &str) -> Result<Glob, BadGlob> {
     if pattern.starts_with('!') {
         return Err(BadGlob::Negated);
     }
-    let glob = GlobBuilder::new(pattern).literal_separator(true).build();
+    let glob = GlobBuilder::new(&with_deep_stars(pattern)).literal_separator(true).build();
     glob.map_err(|error| BadGlob::Syntax(error.kind().clone()))
+}
+
+/// globset lets `**` cross directories only if it stands alone between slashes. So we write `**:prod` as `**/*:prod`.
+fn with_deep_stars(pattern: &str) -> String {
+    let deep = |part: &str| match part.strip_prefix("**") {
+        Some(rest) if !rest.is_empty() && !rest.starts_with(['*', ',', '}']) => format!("**/*{rest}"),
+        _ => part.to_owned(),
+    };
+    Vec::from_iter(pattern.split('/').map(deep)).join("/")
 }
 
 impl Globs {
@@ -82,6 +93,24 @@ impl Globs {
 
     pub fn covers(&self, file: &str) -> bool {
         self.covering(file).next().is_some()
+    }
+
+    /// The patterns that match none of the ids.
+    pub fn matching_no_id<'i>(&self, ids: impl Iterator<Item = &'i str> + Clone) -> Vec<&str> {
+        let is_idle =
+            |pattern: &&String| Self::new([*pattern]).is_ok_and(|it| !ids.clone().any(|id| it.matches_id(id)));
+        self.patterns.iter().filter(is_idle).map(String::as_str).collect()
+    }
+
+    /// The patterns that cover none of the files.
+    pub fn covering_no_file(&self, mut files: impl Iterator<Item = String>) -> Vec<&str> {
+        let mut idle = BTreeSet::from_iter(0..self.patterns.len());
+        while !idle.is_empty()
+            && let Some(file) = files.next()
+        {
+            self.covering(&file).for_each(|index| _ = idle.remove(&index));
+        }
+        idle.into_iter().map(|index| self.patterns[index].as_str()).collect()
     }
 
     /// Whether a person who types this means the stack. A directory stands for all stacks in it and below it.

@@ -2,6 +2,7 @@
 
 mod assemble;
 mod candidates;
+mod coverage;
 mod earlier;
 mod entries;
 mod errors;
@@ -201,8 +202,15 @@ fn draft(repo: &Repo, problems: &mut Problems) -> Option<Draft> {
     }
     let assembly = Assembly::new(repo, &entries, (&defaults, &scopes), &ignore, problems);
     let configs = FILE_NAMES.iter().flat_map(|name| [Some((*name).to_owned()), repo.real(name)]).flatten().collect();
-    let scan =
-        Scan { unrelated, only, global: workflows(repo).collect(), configs, name_files: assembly.name_files.clone() };
+    let scan = Scan {
+        unlisted_stacks: coverage::stack_dirs_outside(&only, repo, &assembly.stacks),
+        ignored_dirs: coverage::ignored_lookalikes(&ignore, repo, &assembly),
+        unrelated,
+        only,
+        global: workflows(repo).collect(),
+        configs,
+        name_files: assembly.name_files.clone(),
+    };
     Some(Draft { assembly, defaults, scopes, scan, ignore, listed, log_diff, has_dashboard, checks_merge_queue })
 }
 

@@ -1,12 +1,9 @@
-//! The warnings that only `check` and `init` give, on top of those that every run gives.
+//! The warnings that only `check` and `init` give, about how the stacks are set up.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Project, assemble::StatesRead, file_name, workflows};
-use crate::adapters::{
-    DirFilter, Discoveries,
-    findings::{SetupProblem, Undeclared},
-};
+use crate::adapters::findings::SetupProblem;
 use crate::core::limits;
 use crate::core::stack::Stack;
 
@@ -67,19 +64,5 @@ impl Project {
         guesses
             .map(|(guess, line)| format!("{file}:{line} has a guess of `sluiceway init`: {} {advice}", guess.trim()))
             .collect()
-    }
-
-    /// The `wanted` directories that look like stacks, but are neither declared nor ignored.
-    pub fn lookalikes(&self, wanted: impl Fn(&str) -> bool) -> BTreeMap<Undeclared, Vec<String>> {
-        let all = || self.catalog.stacks().iter().chain(&self.ignored);
-        let taken: BTreeSet<&str> = all().map(|stack| stack.path.as_str()).collect();
-        let is_ignored = |dir: &str| self.ignore.matches_id(dir) || self.ignore.matches_id(&format!("{dir}:*"));
-        let is_open = |dir: &str| !taken.contains(dir) && !is_ignored(dir);
-        let wanted = DirFilter { is_free: &is_open, is_touched: &wanted };
-        let mut found: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for lookalike in Discoveries::new(&self.repo).all(|discovery| discovery.lookalikes(wanted)) {
-            found.entry(lookalike.what).or_default().push(lookalike.dir);
-        }
-        found
     }
 }

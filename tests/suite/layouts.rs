@@ -12,37 +12,37 @@ use crate::{
     },
 };
 
-struct Layout(TempDir);
+pub struct Layout(pub TempDir);
 
 impl Layout {
-    fn of(files: &[(impl AsRef<str>, impl AsRef<str>)]) -> Self {
+    pub fn of(files: &[(impl AsRef<str>, impl AsRef<str>)]) -> Self {
         let layout = Self(dir_with(files));
         sluiceway(layout.0.path(), &["init"]).expect(0);
         layout
     }
 
-    fn named(name: &str) -> Self {
+    pub fn named(name: &str) -> Self {
         Self::of(&files_below(&project(&format!("fixtures/layouts/{name}"))))
     }
 
-    fn config(&self) -> String {
+    pub fn config(&self) -> String {
         std::fs::read_to_string(self.0.path().join("sluiceway.yaml")).unwrap_or_default()
     }
 
-    fn warnings(&self) -> String {
+    pub fn warnings(&self) -> String {
         sluiceway(self.0.path(), &["check"]).expect(0).err
     }
 
-    fn ids(&self) -> String {
+    pub fn ids(&self) -> String {
         ids(&open(self.0.path()).unwrap()).join(" ")
     }
 
-    fn depends_on(&self, id: &str) -> String {
+    pub fn depends_on(&self, id: &str) -> String {
         open(self.0.path()).unwrap().catalog.get(&id.into()).unwrap().settings.depends_on.join(" ")
     }
 
     /// The stacks that a shell command's changes claim. No tool is at hand, so their previews fail at once.
-    fn claimed_by(&self, change: &str) -> String {
+    pub fn claimed_by(&self, change: &str) -> String {
         Git::init(self.0.path()).commit(&[("README.md", change)]);
         Said::of(Command::new("sh").args(["-c", change]).current_dir(self.0.path()), b"").expect(0);
         let only_git = TempDir::new().unwrap();
@@ -55,7 +55,7 @@ impl Layout {
     }
 }
 
-fn s3(key: &str) -> String {
+pub fn s3(key: &str) -> String {
     format!("terraform {{\n  backend \"s3\" {{\n    bucket = \"b\"\n    key = \"{key}\"\n  }}\n}}\n")
 }
 

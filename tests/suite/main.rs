@@ -9,6 +9,7 @@ mod claims;
 mod cli;
 mod commands;
 mod config;
+mod coverage;
 mod decision;
 mod details;
 mod docs;

@@ -137,6 +137,7 @@ impl Change {
         let rename_caveats = renamed
             .iter()
             .filter_map(|(old, new)| Some((old.clone(), self.rename_caveat(old, run.catalog().get(new)?)?)));
+        let edits_config = changed.files.iter().any(|file| run.catalog().index.scan().gives_settings(file));
         Notes {
             rename_caveats: rename_caveats.collect(),
             renamed,
@@ -146,7 +147,8 @@ impl Change {
                 && run.catalog().stacks().iter().any(|stack| !self.former.stacks.contains_key(&stack.id)),
             claims: run.catalog().claims(&changed, run.scope),
             removed,
-            undeclared: run.project.lookalikes(is_touched),
+            undeclared: run.project.lookalikes(is_touched, |file| changed.files.contains(file)),
+            of_config: if edits_config { run.project.idle_globs() } else { Vec::new() },
             ..Notes::default()
         }
     }

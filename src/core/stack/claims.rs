@@ -56,6 +56,10 @@ pub struct Before {
 pub struct Scan {
     pub unrelated: Globs,
     pub only: Globs,
+    /// The directories of the stacks that `only` leaves out altogether. They count as if it listed them.
+    pub unlisted_stacks: BTreeSet<String>,
+    /// The directories that look like stacks and that `ignore` names, although they declare none.
+    pub ignored_dirs: BTreeSet<String>,
     /// The workflows that run Sluiceway.
     pub global: BTreeSet<String>,
     /// The names that the config may have.
@@ -67,6 +71,16 @@ pub struct Scan {
 impl Scan {
     pub fn gives_settings(&self, file: &str) -> bool {
         self.configs.contains(file) || self.name_files.contains(file)
+    }
+
+    fn lists(&self, file: &str) -> bool {
+        // A stack at the root has only the files that lie directly there.
+        let mut above = path::upwards(file).skip(1).filter(|dir| *dir != path::ROOT || *dir == path::parent(file));
+        self.only.is_empty() || self.only.covers(file) || above.any(|dir| self.unlisted_stacks.contains(dir))
+    }
+
+    fn ignores(&self, file: &str) -> bool {
+        path::upwards(file).any(|dir| dir != path::ROOT && self.ignored_dirs.contains(dir))
     }
 }
 
@@ -144,7 +158,7 @@ impl Index {
             }
             let groups = self.groups_reading(file);
             let related = self.is_related(file) && !gives_settings;
-            if related && groups.is_empty() && readers.is_none() && !is_inert(file) {
+            if related && groups.is_empty() && readers.is_none() && !is_inert(file) && !self.scan.ignores(file) {
                 keep_best(&mut claim_on_all, Claim::Unclaimed(file.clone()));
             }
             for group in groups {
@@ -187,6 +201,11 @@ impl Index {
         positions.map(|&position| self.ids[position].clone()).collect()
     }
 
+    /// The `inputs` of all stacks.
+    pub fn inputs(&self) -> &Globs {
+        &self.readers.inputs
+    }
+
     pub fn scan(&self) -> &Scan {
         &self.scan
     }
@@ -200,7 +219,7 @@ impl Index {
     }
 
     pub fn is_related(&self, file: &str) -> bool {
-        !self.scan.unrelated.covers(file) && (self.scan.only.is_empty() || self.scan.only.covers(file))
+        !self.scan.unrelated.covers(file) && self.scan.lists(file)
     }
 }
 

@@ -27,7 +27,7 @@ pub struct Readers {
     nested: BTreeMap<String, Group>,
     /// For a private file, the directories of the stacks that name it.
     private: HashMap<String, HashSet<String>>,
-    inputs: Globs,
+    pub inputs: Globs,
     input_owners: Vec<Group>,
 }
 

@@ -45,6 +45,8 @@ pub struct Notes {
     pub guards: BTreeMap<StackId, Guards>,
     /// The directories that the change touches which look like stacks, but are not declared.
     pub undeclared: BTreeMap<Undeclared, Vec<String>>,
+    /// Warnings about the config, as plain sentences.
+    pub of_config: Vec<String>,
     /// The branch that the pull request is for, if that is not the deploy branch.
     pub other_branch: Option<String>,
     /// The repository is public and there is no key, so there is no fingerprint.
@@ -105,6 +107,7 @@ impl Notes {
         !self.removed.is_empty()
             || !self.removed_too_early.is_empty()
             || !self.undeclared.is_empty()
+            || !self.of_config.is_empty()
             || !self.loosened.is_empty()
             || !self.renamed.is_empty()
     }
@@ -165,6 +168,7 @@ impl Notes {
             .chain(too_early)
             .chain(removed)
             .chain(undeclared)
+            .chain(self.of_config.iter().take(MOST_REASONS).map(|warning| markup.sentence(warning)))
             .collect()
     }
 }

@@ -206,3 +206,14 @@ fn edits_of_the_config_that_land_together_each_claim_their_own_stack() {
     world.on_push(&before, &world.tip()).run().ends(0, "a=deployed, b=deployed");
     assert_eq!([world.value("a"), world.value("b")], ["2", "3"]);
 }
+
+#[test]
+fn the_review_and_the_deploy_warn_of_what_the_config_leaves_out() {
+    let world = super::empty_stacks(&["app", "web"]);
+    let (name, text) = crate::support::world::config(&["app", "web"]);
+    let pull = world.reviewed(&[(name, text + "ignore: wbe\n"), ("app/qa.tfvars", String::new())]);
+    super::assert_has(&world.said(pull, "review"), "The glob `wbe` in `ignore` matches no stack");
+    super::assert_has(&world.said(pull, "review"), "`app:qa` has a var file");
+    let merge = world.merge(pull).input("scope", "all").input("stacks", "app\nwed");
+    merge.run().logs("`wbe` in `ignore` matches no stack").logs("`wed` in the `stacks` input matches no stack");
+}

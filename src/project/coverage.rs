@@ -1,0 +1,141 @@
+//! Compares the config with the files: which stacks it leaves out, and which of its globs match nothing.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Project, assemble::Assembly};
+use crate::adapters::{DirFilter, Discoveries, findings::Undeclared};
+use crate::core::globs::Globs;
+use crate::core::ids::StackId;
+use crate::core::markup::Markup;
+use crate::core::path;
+use crate::core::stack::{Scope, Stack};
+use crate::repo::Repo;
+
+/// A glob that has no effect. `place` is where the user wrote it.
+#[derive(Debug, thiserror::Error)]
+enum IdleGlob<'a> {
+    #[error("The glob {} in {place} matches no stack. It is matched against ids such as `{example}`.", Markup::Plain.name(.glob))]
+    OfIds { glob: &'a str, place: &'a str, example: &'a str },
+    #[error("The glob {} in {place} matches no file. It is matched against paths from the repository's root.", Markup::Plain.name(.glob))]
+    OfFiles { glob: &'a str, place: &'a str },
+}
+
+/// The directories of the stacks of which `scan.only` covers no file. Without them, a new stack would never deploy.
+pub fn stack_dirs_outside(only: &Globs, repo: &Repo, stacks: &[Stack]) -> BTreeSet<String> {
+    let dirs = BTreeSet::from_iter(stacks.iter().map(|stack| &stack.path).filter(|_| !only.is_empty()));
+    let is_outside = |dir: &&String| !repo.names_in(dir).any(|name| only.covers(&path::child(dir, name)));
+    dirs.into_iter().filter(is_outside).cloned().collect()
+}
+
+/// The directories that would be warned of as undeclared stacks, if `ignore` did not name them.
+pub fn ignored_lookalikes(ignore: &Globs, repo: &Repo, assembly: &Assembly) -> BTreeSet<String> {
+    if ignore.is_empty() {
+        return BTreeSet::new();
+    }
+    let taken = directories_of(&assembly.stacks, &assembly.ignored);
+    let wanted = DirFilter { is_free: &|dir| !taken.contains(dir) && ignores_dir(ignore, dir), ..DirFilter::ALL };
+    Discoveries::new(repo).all(|discovery| discovery.lookalikes(wanted)).into_iter().map(|it| it.dir).collect()
+}
+
+fn directories_of<'s>(stacks: &'s [Stack], ignored: &'s [Stack]) -> BTreeSet<&'s str> {
+    stacks.iter().chain(ignored).map(|stack| stack.path.as_str()).collect()
+}
+
+fn ignores_dir(ignore: &Globs, dir: &str) -> bool {
+    ignore.matches_id(dir) || ignore.matches_id(&format!("{dir}:*"))
+}
+
+impl Project {
+    /// What looks like a stack, but is neither declared nor ignored: the directories that `wants_dir` accepts, and the
+    /// environments of the var files and backend files that `wants_file` accepts.
+    pub fn lookalikes(
+        &self,
+        wants_dir: impl Fn(&str) -> bool,
+        wants_file: impl Fn(&str) -> bool,
+    ) -> BTreeMap<Undeclared, Vec<String>> {
+        let taken = directories_of(self.catalog.stacks(), &self.ignored);
+        let is_open = |dir: &str| !taken.contains(dir) && !ignores_dir(&self.ignore, dir);
+        let wanted = DirFilter { is_free: &is_open, is_touched: &wants_dir };
+        let mut found: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for lookalike in Discoveries::new(&self.repo).all(|discovery| discovery.lookalikes(wanted)) {
+            found.entry(lookalike.what).or_default().push(lookalike.dir);
+        }
+        for id in self.undeclared_environments(wants_file).into_iter().filter(|id| !self.ignore.matches_id(id)) {
+            found.entry(Undeclared::Environment).or_default().push(id.to_string());
+        }
+        found
+    }
+
+    /// The ids that the environments would have whose files lie beside a stack, and that no stack uses.
+    fn undeclared_environments(&self, wants_file: impl Fn(&str) -> bool) -> BTreeSet<StackId> {
+        let all = || self.catalog.stacks().iter().chain(&self.ignored);
+        let (ids, used): (BTreeSet<&StackId>, BTreeSet<&String>) =
+            (all().map(|stack| &stack.id).collect(), all().flat_map(|stack| &stack.reads.paths).collect());
+        let by_dir = BTreeMap::from_iter(self.catalog.stacks().iter().map(|stack| (&stack.path, stack)));
+        let mut found = BTreeSet::new();
+        for (dir, stack) in by_dir {
+            let inputs = || Globs::new(&stack.settings.inputs).unwrap_or_default();
+            for (name, files) in self.facts[&stack.id].checker.iter().flat_map(|it| it.environments(&self.repo)) {
+                let (id, is_used) =
+                    (StackId::new(dir, Some(&name)), |file: &String| used.contains(file) || inputs().covers(file));
+                if files.iter().any(|file| wants_file(file)) && !ids.contains(&id) && !files.iter().any(is_used) {
+                    found.insert(id);
+                }
+            }
+        }
+        found
+    }
+
+    /// A warning for each glob of the config that matches nothing. A mistyped `ignore` would let a stack deploy.
+    pub fn idle_globs(&self) -> Vec<String> {
+        let mut warnings = self.idle_id_globs("`ignore`", self.idle_globs_of_ignore());
+        for Scope { name, stacks } in self.scopes.iter().map(|declared| &declared.scope) {
+            let idle = stacks.matching_no_id(self.all_ids());
+            // A scope without any stack has a warning of its own.
+            let idle = if idle.len() == stacks.patterns().len() { Vec::new() } else { idle };
+            warnings.extend(self.idle_id_globs(&format!("the scope `{name}`"), idle));
+        }
+        let scan = self.catalog.index.scan();
+        let lists = [
+            ("`scan.only`", &scan.only),
+            ("`scan.unrelated`", &scan.unrelated),
+            ("`inputs`", self.catalog.index.inputs()),
+        ];
+        for (place, globs) in lists {
+            // A submodule that is not checked out is an empty directory.
+            let idle =
+                globs.covering_no_file(self.repo.files().chain(self.repo.dirs().map(|dir| path::child(dir, "*"))));
+            warnings.extend(idle.into_iter().map(|glob| IdleGlob::OfFiles { glob, place }.to_string()));
+        }
+        warnings
+    }
+
+    /// The same for the globs of a step's `stacks` input.
+    pub fn idle_globs_of_input(&self, stacks: &Globs) -> Vec<String> {
+        self.idle_id_globs("the `stacks` input", stacks.matching_no_id(self.all_ids()))
+    }
+
+    /// `ignore` also has an effect if it silences the warning of something that only looks like a stack.
+    fn idle_globs_of_ignore(&self) -> Vec<&str> {
+        let mut idle = self.ignore.matching_no_id(self.ignored.iter().map(|stack| stack.id.as_str()));
+        if !idle.is_empty() {
+            let taken = directories_of(self.catalog.stacks(), &self.ignored);
+            let free = Vec::from_iter(self.repo.dirs().filter(|dir| !taken.contains(dir)));
+            let environments = self.undeclared_environments(|_| true);
+            let silences_something = |glob: Globs| {
+                free.iter().any(|dir| ignores_dir(&glob, dir)) || environments.iter().any(|id| glob.matches_id(id))
+            };
+            idle.retain(|glob| !Globs::new([*glob]).is_ok_and(silences_something));
+        }
+        idle
+    }
+
+    fn all_ids(&self) -> impl Iterator<Item = &str> + Clone {
+        self.catalog.stacks().iter().chain(&self.ignored).map(|stack| stack.id.as_str())
+    }
+
+    fn idle_id_globs(&self, place: &str, globs: Vec<&str>) -> Vec<String> {
+        let example = self.catalog.ids().last().unwrap_or_default();
+        globs.into_iter().map(|glob| IdleGlob::OfIds { glob, place, example }.to_string()).collect()
+    }
+}
