@@ -198,7 +198,9 @@ impl Engine for Tool<'_> {
         if real_input == UNKNOWN {
             self.replayed.borrow_mut().push(stack);
         } else {
-            self.previews.borrow_mut().push((stack, preview.hash, real));
+            // People see an unknown output as changing, even if the state holds its later value just now.
+            let output = real.output.or((shown.output == Some(UNKNOWN)).then_some(real_input));
+            self.previews.borrow_mut().push((stack, preview.hash, Diff { output, ..real }));
             self.planned.borrow_mut()[stack] = shown.output.map(|shown| (real_input, shown));
             world.events.push("previewed ahead");
         }
