@@ -269,6 +269,8 @@ pub enum Expected<'a> {
     Days,
     #[error("a length of time with its unit, such as `90s`, `2h` or `1d`, and at most a year")]
     Duration,
+    #[error("a version such as `1.11.5` or `1.11`")]
+    Version,
     #[error("{}", ticked(.0, " or "))]
     OneOf(&'a [&'a str]),
 }

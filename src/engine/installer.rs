@@ -10,8 +10,9 @@ use crate::exec::{
     child::{Call, Stream},
     env::Env,
     errors::ToolFault,
-    program::{Installed, Pin, Program, RequestedIn, Requirement, TOOL_VERSIONS},
+    program::{Installed, Pin, Program, RequestedIn, Requirement},
     session::Session,
+    version_files::{self, TOOL_VERSIONS},
 };
 
 const KEPT_OUTPUT_BYTES: usize = 65_536;
@@ -88,7 +89,7 @@ impl Installer {
             return Err(ToolFault::NotInstalled { program: program.name, package, version_file }.into());
         };
         let package = format!("{package}@{}", pin.version);
-        let dirs = self.install(session, &package, &pin.requested_in()).await?;
+        let dirs = self.install(session, &package, &pin.requested_in).await?;
         let mut only_package = session.env.clone();
         only_package.remove("PATH");
         only_package.prepend_path(&dirs);
@@ -107,7 +108,7 @@ impl Installer {
     ) -> Result<Option<Installed>, Failure> {
         let Some(path) = env.find(program.name) else { return Ok(None) };
         // A version manager's shim picks the version by the directory that it runs in, so the directory matters.
-        let version_file = pin.and_then(|pin| pin.file.clone());
+        let version_file = pin.and_then(Pin::file);
         let mut call = session.call_at(path.clone(), program.version_args);
         if version_file.is_none() || !call.dir.is_dir() {
             call.dir = session.root().to_owned();
@@ -145,7 +146,9 @@ fn deciding_pin(requirement: &Requirement, packages: &[String]) -> Result<Option
     let input = inputs.find(|(name, _)| requirement.program.packages.contains(name));
     Ok(match (requirement.pin.as_ref().map_err(ToolFault::VersionFile)?, input) {
         (Some(pin), _) if pin.is_number() => Some(pin.clone()),
-        (_, Some((_, version))) => Some(Pin { version: version.trim_start_matches('v').to_owned(), file: None }),
+        (_, Some((_, version))) => {
+            Some(Pin { version: version_files::bare(version), requested_in: RequestedIn::ToolsInput })
+        }
         (pin, None) => pin.clone(),
     })
 }
@@ -167,9 +170,13 @@ fn check_minimum_version(program: &Program, installed: &Installed, pin: Option<&
     if let Some(version) = &installed.version
         && let Some(floor) = program.floor_above(version)
     {
-        return Err(
-            ToolFault::TooOld { program: program.name, version, floor, pinned_in: pin.map(Pin::requested_in) }.into()
-        );
+        return Err(ToolFault::TooOld {
+            program: program.name,
+            version,
+            floor,
+            pinned_in: pin.map(|pin| pin.requested_in.clone()),
+        }
+        .into());
     }
     Ok(())
 }

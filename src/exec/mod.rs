@@ -16,3 +16,4 @@ pub(crate) mod session;
 pub(crate) mod signals;
 mod transcript;
 pub(crate) mod unreadable;
+pub(crate) mod version_files;

@@ -4,11 +4,8 @@ use std::path::PathBuf;
 
 use semver::Version;
 
-use crate::core::limits;
-use crate::core::path;
-use crate::repo::{ReadError, Repo};
-
-pub const TOOL_VERSIONS: &str = ".tool-versions";
+use super::version_files::{self, VersionFiles};
+use crate::repo::Repo;
 
 #[derive(Debug)]
 pub struct Program {
@@ -36,7 +33,7 @@ pub struct Requirement {
 /// can write a state that the pinned one cannot read.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error(
-    "The version file `{file}` {why}, so its stacks cannot run. Make it a UTF-8 text file of at most 1 MiB in the repository."
+    "The version file `{file}` {why}, so its stacks cannot run. Correct it, and save it in the repository as UTF-8 text of at most 1 MiB."
 )]
 pub struct BadVersionFile {
     file: String,
@@ -46,8 +43,7 @@ pub struct BadVersionFile {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Pin {
     pub version: String,
-    /// The version file that holds the pin, or `None` for the `tools` input.
-    pub file: Option<String>,
+    pub requested_in: RequestedIn,
 }
 
 #[derive(Debug, Clone)]
@@ -61,30 +57,16 @@ pub struct Installed {
 impl Program {
     /// The program with the version that is pinned for `dir`. The nearest version file at or above `dir` decides.
     pub fn pinned(&'static self, repo: &Repo, dir: &str) -> Requirement {
-        let file_names = || self.version_file.into_iter().chain([TOOL_VERSIONS]);
-        let mut files = path::upwards(dir).flat_map(|dir| file_names().map(move |name| path::child(dir, name)));
-        let pin = files.find_map(|file| {
-            let found = repo.has(&file).then(|| self.version_in_file(repo, &file).transpose())??;
-            Some(match found {
-                Ok(version) => Ok(Pin { version, file: Some(file) }),
-                Err(why) => Err(BadVersionFile { file, why: why.to_string() }),
-            })
-        });
-        Requirement { program: self, pin: pin.transpose() }
+        self.pinned_in(repo, dir, VersionFiles::All)
     }
 
-    /// A `.tool-versions` has a line for each package. Any other version file starts with the version.
-    fn version_in_file(&self, repo: &Repo, file: &str) -> Result<Option<String>, ReadError> {
-        let text = repo.read_lossy(file, limits::YAML_BYTES)?;
-        let lines = || text.split(['\n', '\r']).map(|line| line.split('#').next().unwrap_or_default());
-        if lines().any(|line| line.contains(char::REPLACEMENT_CHARACTER)) {
-            return Err(ReadError::NotText);
-        }
-        let version = lines().map(str::split_whitespace).find_map(|mut words| match words.next()? {
-            package if path::name(file) == TOOL_VERSIONS => words.next().filter(|_| self.packages.contains(&package)),
-            version => Some(version),
+    pub fn pinned_in(&'static self, repo: &Repo, dir: &str, which: VersionFiles) -> Requirement {
+        let found = version_files::nearest(repo, dir, (self.version_file, self.packages), which);
+        let pin = found.map(|(file, version)| match version {
+            Ok(version) => Ok(Pin { version, requested_in: RequestedIn::File(file) }),
+            Err(why) => Err(BadVersionFile { file, why: why.to_string() }),
         });
-        Ok(version.map(|version| version.trim_start_matches(['v', '=']).to_owned()))
+        Requirement { program: self, pin: pin.transpose() }
     }
 
     pub fn version_in(&self, output: &str) -> Option<Version> {
@@ -108,7 +90,7 @@ impl Requirement {
     /// The file that decides the version, whether or not we can read it.
     pub fn version_file(&self) -> Option<String> {
         match &self.pin {
-            Ok(pin) => pin.as_ref()?.file.clone(),
+            Ok(pin) => pin.as_ref()?.file(),
             Err(bad) => Some(bad.file.clone()),
         }
     }
@@ -126,14 +108,17 @@ impl Pin {
         !self.is_number() || rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '+']))
     }
 
-    pub fn requested_in(&self) -> RequestedIn {
-        self.file.clone().map_or(RequestedIn::ToolsInput, RequestedIn::File)
+    /// The version file that holds the pin, if one does.
+    pub fn file(&self) -> Option<String> {
+        if let RequestedIn::File(file) = &self.requested_in { Some(file.clone()) } else { None }
     }
 }
 
 /// Where a version or a package was asked for.
-#[derive(Debug, Clone, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum RequestedIn {
+    #[error("`options.version`")]
+    Entry,
     #[error("the `tools` input")]
     ToolsInput,
     #[error("`{0}`")]

@@ -1,12 +1,16 @@
 //! Reads and checks the `options` of an entry in `sluiceway.yaml`.
 
 use crate::config::{
-    fields::{Field, Fields, Kind, Located, Mapping, field},
+    fields::{Expected, Field, Fields, Kind, Located, Mapping, field},
     problem::Problems,
     yaml::Node,
 };
 use crate::core::path;
 use crate::core::text::did_you_mean;
+use crate::exec::{
+    program::{Pin, RequestedIn},
+    version_files,
+};
 use crate::repo::Repo;
 
 const WRAPPERS: &[&str] = &["terragrunt"];
@@ -16,6 +20,7 @@ pub const KEYS: &[Field] = &[
     field("varFiles", Kind::Texts, "Var files, from the stack's directory, in the order of their precedence."),
     field("backendConfig", Kind::Texts, "Backend files from the stack's directory, or `key=value` pairs."),
     field("ownInit", Kind::Bool, "Give the stack an init and a data directory of its own. `backendConfig` implies it."),
+    field("version", Kind::Text, "The version of the tool. It wins over version files and the `tools` input."),
     field("wrapper", Kind::Choice(WRAPPERS), "Run the tool through this program."),
 ];
 
@@ -29,6 +34,7 @@ pub struct Options {
     /// The init must be told the workspace, because a hosted backend may have no default one.
     pub init_in_workspace: bool,
     pub terragrunt: bool,
+    pub version: Option<Pin>,
 }
 
 #[derive(Debug, Clone)]
@@ -48,6 +54,8 @@ impl Options {
             (fields.text("workspace"), fields.texts("varFiles"), fields.texts("backendConfig"));
         let own_init = fields.bool("ownInit").unwrap_or(false) || !backend.is_empty();
         let terragrunt = fields.choice("wrapper", WRAPPERS).is_some();
+        let pin = |text: &str| Pin { version: version_files::bare(text), requested_in: RequestedIn::Entry };
+        let version = fields.parsed("version", Expected::Version, |text| Some(pin(text)).filter(Pin::is_number));
         if !backend.is_empty() && terragrunt {
             let line = node.map_or(0, |node| node.line);
             problems.at(line, BadOption::BackendUnderTerragrunt);
@@ -62,7 +70,15 @@ impl Options {
             false => file(FileRole::Backend, item).map(Backend::File),
         });
         let workspace = workspace.map(|name| name.text);
-        Self { workspace, var_files, backend: backend.collect(), own_init, init_in_workspace: false, terragrunt }
+        Self {
+            workspace,
+            var_files,
+            backend: backend.collect(),
+            own_init,
+            init_in_workspace: false,
+            terragrunt,
+            version,
+        }
     }
 
     pub fn files(&self) -> impl Iterator<Item = &String> {

@@ -6,12 +6,14 @@ use serde_yaml::Value;
 
 use super::module::{self, Module};
 use crate::adapters::{
+    SuggestionRules,
     findings::Guess,
     opentofu::{OPENTOFU, TERRAFORM, lock_file::LOCK_FILE, programs},
 };
 use crate::config::data;
 use crate::core::limits;
 use crate::core::path;
+use crate::exec::{program::Program, version_files::VersionFiles};
 use crate::repo::Repo;
 
 /// For each tool: how the names of its GitHub actions start, and the name of its program.
@@ -32,20 +34,21 @@ pub struct Evidence {
 impl Evidence {
     pub fn gather(repo: &Repo) -> Self {
         let text_of = |file: &str| repo.read_lossy(file, limits::YAML_BYTES).unwrap_or_default();
-        let files = || repo.dirs().flat_map(|dir| repo.names_in(dir).map(move |name| path::child(dir, name)));
         let is_workflow =
             |file: &String| path::within(file, ".github") && (file.ends_with(".yml") || file.ends_with(".yaml"));
         let is_script = |file: &String| is_workflow(file) || file.ends_with(".sh") || path::name(file) == "Makefile";
         let mut in_workflows = BTreeSet::new();
-        for workflow in files().filter(is_workflow).filter_map(|file| data::from_yaml(&text_of(&file)).ok()) {
+        for workflow in repo.files().filter(is_workflow).filter_map(|file| data::from_yaml(&text_of(&file)).ok()) {
             add_tools(&workflow, &mut in_workflows);
         }
         let with_code =
             repo.dirs().filter(|dir| module::has_sources(repo, dir) || repo.is_file(&path::child(dir, LOCK_FILE)));
         Self {
             in_workflows,
-            in_directories: with_code.filter_map(|dir| Some((dir.to_owned(), own_tool(repo, dir)?))).collect(),
-            selects_workspaces: files().filter(is_script).any(|file| {
+            in_directories: with_code
+                .filter_map(|dir| Some((dir.to_owned(), own_tool(repo, dir, SuggestionRules::Best)?)))
+                .collect(),
+            selects_workspaces: repo.files().filter(is_script).any(|file| {
                 let text = text_of(&file);
                 WORKSPACE_SIGNS.iter().any(|sign| text.contains(sign))
             }),
@@ -54,7 +57,7 @@ impl Evidence {
 
     pub fn tool(&self, repo: &Repo, dir: &str, module: &Module) -> (&'static str, Option<Guess>) {
         let by_workflows = only(self.in_workflows.iter().copied());
-        if let Some(tool) = own_tool(repo, dir) {
+        if let Some(tool) = own_tool(repo, dir, SuggestionRules::Best).or_else(|| only_pinned_tool(repo, dir)) {
             let other = by_workflows.filter(|other| *other != tool);
             return (tool, other.map(|other| Guess::ToolDisputed { tool, other }));
         }
@@ -66,7 +69,7 @@ impl Evidence {
             let nearest = path::upwards(dir).find(|top| tools_below(top).next().is_some())?;
             only(tools_below(nearest).map(|(_, tool)| *tool))
         };
-        match hosted.map(|_| TERRAFORM).or(by_workflows).or_else(|| in_mise_file(repo)).or_else(by_siblings) {
+        match hosted.map(|_| TERRAFORM).or(by_workflows).or_else(by_siblings) {
             Some(tool) => (tool, None),
             None => (OPENTOFU, Some(Guess::Tool(OPENTOFU))),
         }
@@ -74,20 +77,22 @@ impl Evidence {
 }
 
 /// The tool that the directory's file extensions, lock file or version pins point to.
-pub fn own_tool(repo: &Repo, dir: &str) -> Option<&'static str> {
+pub fn own_tool(repo: &Repo, dir: &str, rules: SuggestionRules) -> Option<&'static str> {
     let lock = repo.read(&path::child(dir, LOCK_FILE), limits::SOURCE_BYTES).unwrap_or_default();
     let has_own_syntax = repo.names_in(dir).any(|name| name.contains(".tofu"));
-    if has_own_syntax || lock.contains("registry.opentofu.org") || programs::TOFU.pinned(repo, dir).is_pinned() {
+    // OpenTofu keeps the host that a provider's source names, so only the lock file's first line tells for sure.
+    let is_written_by_tofu = rules == SuggestionRules::Best && lock.contains("\"tofu init\"");
+    let is_pinned = |program: &'static Program| program.pinned_in(repo, dir, VersionFiles::Plain).is_pinned();
+    if has_own_syntax || is_written_by_tofu || lock.contains("registry.opentofu.org") || is_pinned(&programs::TOFU) {
         return Some(OPENTOFU);
     }
-    (lock.contains("registry.terraform.io") || programs::TERRAFORM.pinned(repo, dir).is_pinned()).then_some(TERRAFORM)
+    (lock.contains("registry.terraform.io") || is_pinned(&programs::TERRAFORM)).then_some(TERRAFORM)
 }
 
-fn in_mise_file(repo: &Repo) -> Option<&'static str> {
-    let text = ["mise.toml", ".mise.toml"].iter().find_map(|file| repo.read_lossy(file, limits::YAML_BYTES).ok())?;
-    let config: toml::Table = text.parse().ok()?;
-    let tools = config.get("tools")?;
-    only([OPENTOFU, TERRAFORM].into_iter().filter(|tool| tools.get(tool).is_some()))
+/// The config of mise or aqua may well list both tools.
+fn only_pinned_tool(repo: &Repo, dir: &str) -> Option<&'static str> {
+    let both = [(OPENTOFU, &programs::TOFU), (TERRAFORM, &programs::TERRAFORM)].into_iter();
+    only(both.filter(|(_, program)| program.pinned(repo, dir).is_pinned()).map(|(tool, _)| tool))
 }
 
 fn only(tools: impl Iterator<Item = &'static str>) -> Option<&'static str> {

@@ -39,7 +39,7 @@ pub fn suggestions(files: &mut SourceFiles<'_>, wanted: DirFilter<'_>, rules: Su
         let (code, module) = (files.code(&dir, &unit), files.module(&dir));
         let (tool, guess) = match &evidence {
             Some(evidence) => evidence.tool(repo, &dir, &module),
-            None => (evidence::own_tool(repo, &dir).unwrap_or(OPENTOFU), None),
+            None => (evidence::own_tool(repo, &dir, rules).unwrap_or(OPENTOFU), None),
         };
         let plain = Suggestion {
             path: dir,

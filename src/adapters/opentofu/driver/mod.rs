@@ -60,7 +60,11 @@ const WORKSPACE: &str = "TF_WORKSPACE";
 pub fn for_stack(repo: &Repo, dir: &str, tool: &'static Program, options: Options, wrapper: Wrapper) -> Rc<dyn Driver> {
     let mut programs = vec![tool, wrapper.outermost(tool)];
     programs.dedup_by_key(|program| program.name);
-    let requirements = programs.into_iter().map(|program| program.pinned(repo, dir)).collect();
+    let requirement = |program: &'static Program| match &options.version {
+        Some(pin) if program.name == tool.name => Requirement { program, pin: Ok(Some(pin.clone())) },
+        _ => program.pinned(repo, dir),
+    };
+    let requirements = programs.into_iter().map(requirement).collect();
     Rc::new(StackDriver {
         commands: Commands { tool, options, wrapper, lock_files: Default::default() },
         requirements,
