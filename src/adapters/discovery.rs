@@ -85,7 +85,7 @@ pub struct DiscoveredStack {
     pub state: Option<String>,
     pub address: Option<StateAddress>,
     /// The states of other stacks that its code reads.
-    pub states_read: Vec<StateAddress>,
+    pub states_read: Vec<StateRead>,
     pub reads_outputs: ReadsOutputs,
     /// A warning about a setting that is valid, but probably not what the user meant.
     pub warning: Option<String>,
@@ -105,6 +105,21 @@ pub struct StateAddress {
     /// The setting that best tells states apart, such as the `key` of an S3 backend.
     pub key: PartialText,
     pub details: Vec<PartialText>,
+}
+
+/// A place in a stack's code that reads the state of another.
+#[derive(Debug, Clone)]
+pub struct StateRead {
+    /// It is `None` if we cannot even tell the kind of the backend.
+    pub address: Option<StateAddress>,
+    /// By the files, the code does not make this read in this stack. A variable of the job may still turn it on.
+    pub is_switched_off: bool,
+}
+
+impl StateRead {
+    pub fn of(address: Option<StateAddress>) -> Self {
+        Self { address, is_switched_off: false }
+    }
 }
 
 /// Slower checks of one stack's setup, which a deploy does not need.

@@ -16,8 +16,18 @@ pub enum SetupProblem {
     BackendNeedsWorkspace,
     #[error("the code reads the workspace's name, which is `default` here. Add `each` and `options.workspace`")]
     WorkspaceUnset,
-    #[error("the module `{0}` is not in the repository. Fetch it in `steps.beforeInit`, or check out its submodule")]
-    MissingModule(String),
+    #[error(
+        "{} {} not in the repository. Fetch the modules in `steps.beforeInit`, or check out their submodule",
+        Markup::Plain.names(.0),
+        if .0.len() == 1 { "is" } else { "are" }
+    )]
+    MissingModules(Vec<String>),
+    #[error(
+        "the place of the state depends on {}, which nothing sets. For a stack per value, add `each` and `env: {{ {}: \"{{name}}\" }}`",
+        Markup::Plain.names(.0),
+        .0[0]
+    )]
+    StateDependsOnEnvironment(Vec<String>),
     #[error("a glob matches this directory, but `{0}` uses it as a module. Narrow the glob, or list it in `ignore`")]
     ChildModule(String),
     #[error(
@@ -29,12 +39,32 @@ pub enum SetupProblem {
     ReadsWithoutDependency(Vec<String>),
     #[error("the code reads a state that could belong to several stacks. Name the right one in `dependsOn`")]
     UnclearDependency,
+    #[error(
+        "Sluiceway finds no stack for a state that the code reads ({}). Name that stack in `dependsOn`, or write `external` there if the state is not of this repository",
+        Markup::Plain.names(.0)
+    )]
+    UnplacedReads(Vec<String>),
+    #[error("the unit depends on `{0}`, which is no stack. Declare it, or list it in `ignore`")]
+    DependencyIsNoStack(String),
+    #[error(
+        "stacks read each other in a circle ({}), so `auto` leaves out the first of these reads. Choose the read to leave out with an entry such as `dependsOn: \"!{}\"`",
+        ticked(.0, " → "),
+        .0[1]
+    )]
+    Circle(Vec<String>),
     #[error("no file sets {}. Set `TF_VAR_<name>` in the workflow or in the entry's `env`", Markup::Plain.names(.0))]
     UnsetVariables(Vec<String>),
     #[error("`{0}` is not in the image. Name its version in `.{0}-version` or in the `tools` input")]
     NotInImage(&'static str),
     #[error("`{file}` {why}, so its settings were not checked. Save it as UTF-8, or split it")]
     UnreadableFile { file: String, why: String },
+}
+
+impl SetupProblem {
+    /// Whether an ordinary pull request can bring the problem about, so that its review must warn of it.
+    pub fn belongs_in_review(&self) -> bool {
+        matches!(self, Self::Template | Self::ChildModule(_) | Self::Circle(_) | Self::DependencyIsNoStack(_))
+    }
 }
 
 /// A choice that `sluiceway init` made without proof. We report the choice until the user deletes its comment.

@@ -58,11 +58,8 @@ fn write_config(repo: &Repo, undecided: &mut BTreeSet<String>) -> Result<InitLin
         let only_lacks_stacks = suggestions.is_empty() && problems.iter().all(|problem| problem.line.is_none());
         if only_lacks_stacks { nothing_to_init(repo) } else { Error::Config(problems) }
     })?;
-    // If stacks read each other's states in a circle, `dependsOn: auto` cannot load. They get a warning instead.
-    let mut findings = Findings { dirs_reading_states: bare.dirs_reading_states(), ..Findings::default() };
-    let linked = load(&findings).inspect_err(|_| findings.dirs_reading_states.clear());
-    let project = linked.as_ref().unwrap_or(&bare);
-    findings.warnings = project.setup_problems();
+    let project = &bare;
+    let findings = Findings { warnings: project.setup_problems() };
 
     let stacks = project.catalog.stacks();
     let parts = [init::dashboard_text(repo), init::scan_text(stacks), init::stacks_text(&entries, &findings)];

@@ -101,7 +101,11 @@ pub const ENTRY: &[Field] = &[
     field("options", Kind::Options, "Options of the tool."),
     field("inputs", Kind::Texts, "Globs, from the repository's root, over more files that the stack reads."),
     field("inputsComplete", Kind::Bool, "`inputs` lists every file that Sluiceway cannot find in the stack's code."),
-    field("dependsOn", Kind::Texts, "The stacks that deploy before this one: ids, relative paths, globs, or `auto`."),
+    field(
+        "dependsOn",
+        Kind::Texts,
+        "The stacks that deploy before this one: ids, relative paths, globs, `auto`, `external`, or `!` and an id to leave out.",
+    ),
     field(
         "promoteFrom",
         Kind::Texts,

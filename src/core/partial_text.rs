@@ -33,6 +33,11 @@ impl PartialText {
         &self.0
     }
 
+    /// The text for people, with `*` for each gap.
+    pub fn with_stars(&self) -> String {
+        self.0.replace(GAP, "*")
+    }
+
     /// What comes before the first gap.
     pub fn start(&self) -> &str {
         self.0.split(GAP).next().unwrap_or_default()

@@ -14,7 +14,7 @@ use super::{
     names::Placeholders,
     scopes::{self, DeclaredScope},
 };
-use crate::adapters::{CheckSetup, DiscoveredStack, StateAddress, driver::Driver};
+use crate::adapters::{CheckSetup, DiscoveredStack, StateAddress, StateRead, driver::Driver, findings::SetupProblem};
 use crate::config::{problem::Problems, settings::NamedStacks};
 use crate::core::diff::Digest;
 use crate::core::globs::Globs;
@@ -43,21 +43,15 @@ pub struct StackFacts {
     /// The directories that the stack's own files name as dependencies.
     pub depends_on_dirs: Vec<String>,
     pub own_state: Option<StateAddress>,
-    pub remote_states: Vec<StateAddress>,
-    /// The stacks that `remote_states` belong to. Linking fills this in.
-    pub states_read: StatesRead,
+    pub remote_states: Vec<StateRead>,
+    /// The stacks whose states the code reads, and on which the stack does not depend directly. Linking fills this in.
+    pub reads_without_dependency: BTreeSet<StackId>,
+    /// What linking has found wrong with the stack's dependencies.
+    pub dependency_problems: Vec<SetupProblem>,
     pub checker: Option<Box<dyn CheckSetup>>,
     pub declared_by_glob: bool,
     /// The line of the entry that says `renamedFrom`.
     renamed_at: usize,
-}
-
-/// The stacks whose states one stack's code reads.
-#[derive(Default)]
-pub struct StatesRead {
-    pub stacks: BTreeSet<StackId>,
-    /// One of the states that the code reads could belong to several stacks.
-    pub is_unclear: bool,
 }
 
 impl Assembly {
@@ -158,6 +152,7 @@ impl Assembly {
         };
         let id = stack.id.clone();
         (facts.depends_on_dirs, facts.remote_states) = (found.depends_on_dirs, found.states_read);
+        facts.own_state = found.address;
         if ignore.matches_id(&id) {
             self.facts.insert(id, facts);
             self.ignored.push(stack);
@@ -175,7 +170,7 @@ impl Assembly {
         problems.warnings.extend(found.warning);
         let version_files = found.driver.requirements().iter().filter_map(|needed| needed.pin.as_ref().err());
         version_files.for_each(|unreadable| problems.warn(unreadable));
-        (facts.own_state, facts.checker) = (found.address, found.checker);
+        facts.checker = found.checker;
         self.facts.insert(id.clone(), facts);
         self.drivers.insert(id, found.driver);
         self.stacks.push(stack);

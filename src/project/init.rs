@@ -2,12 +2,11 @@
 
 use std::collections::BTreeSet;
 
+pub use super::setup_check::sentences;
 use super::setup_check::{DirsByWarning, GUESS};
 use crate::adapters::{self, Discoveries, Suggestion, WorthShowing};
 use crate::config::yaml::{Node, Value};
-use crate::core::escape;
 use crate::core::globs;
-use crate::core::markup::Markup;
 use crate::core::path;
 use crate::core::stack::Stack;
 use crate::repo::Repo;
@@ -56,8 +55,6 @@ pub struct NewEntry<'a> {
 #[derive(Default)]
 pub struct Findings<'a> {
     pub warnings: DirsByWarning<'a>,
-    /// The directories whose stacks get `dependsOn: auto`.
-    pub dirs_reading_states: BTreeSet<&'a str>,
 }
 
 /// Makes the entries. Directories with the same settings share one glob, if the glob matches no other stack.
@@ -76,12 +73,8 @@ pub fn group<'a>(repo: &Repo, suggestions: &'a [Suggestion]) -> Vec<NewEntry<'a>
 
 /// The text of the config's `stacks` key.
 pub fn stacks_text(entries: &[NewEntry<'_>], findings: &Findings<'_>) -> String {
-    let mut text: String = entries.iter().map(|entry| entry.comments(findings) + &entry.text(findings)).collect();
-    // A stack that is discovered without an entry still needs one to say `dependsOn: auto`.
-    let declared: BTreeSet<&str> = entries.iter().flat_map(NewEntry::dirs).collect();
-    for dir in findings.dirs_reading_states.difference(&declared) {
-        text += &format!("  - {{ path: {}, dependsOn: auto }}\n", quoted(dir));
-    }
+    let mut text: String = entries.iter().map(|entry| entry.comments(findings) + &entry.text()).collect();
+    text += "  - { path: \"**\", dependsOn: auto }\n";
     if text.is_empty() { text } else { format!("stacks:\n{text}") }
 }
 
@@ -94,12 +87,6 @@ pub fn guesses<'a>(suggestions: impl IntoIterator<Item = &'a Suggestion>) -> Dir
         }
     }
     found
-}
-
-/// One sentence for each warning.
-pub fn sentences(warnings: &DirsByWarning<'_>) -> Vec<String> {
-    let sentence = |text, dirs| escape::visible(&format!("{}: {text}.", Markup::Plain.names(&Vec::from_iter(dirs))));
-    warnings.iter().filter(|(_, dirs)| !dirs.is_empty()).map(|(text, dirs)| sentence(text, dirs)).collect()
 }
 
 /// Finds the globs under which suggestions can share an entry.
@@ -192,7 +179,7 @@ impl NewEntry<'_> {
         lines(GUESS, &guesses(self.members.iter().copied())) + &lines(TO_DO, &warnings)
     }
 
-    fn text(&self, findings: &Findings<'_>) -> String {
+    fn text(&self) -> String {
         let (path, suggestion) = (&self.path, self.members[0]);
         let one_or_list = |items: &[String]| match items {
             [one] => quoted(one),
@@ -204,9 +191,6 @@ impl NewEntry<'_> {
         }
         if suggestion.needs_refresh {
             text += "    refresh: true\n";
-        }
-        if self.dirs().any(|dir| findings.dirs_reading_states.contains(dir)) {
-            text += "    dependsOn: auto\n";
         }
         if !suggestion.options.is_empty() {
             text += "    options:\n";

@@ -3,18 +3,23 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    assemble::{Assembly, StatesRead},
+    assemble::Assembly,
     errors::BadStacks,
+    state_owners::{StateOwners, StatesRead},
 };
-use crate::adapters::StateAddress;
+use crate::adapters::findings::SetupProblem;
 use crate::config::{fields::Located, problem::Problems};
 use crate::core::globs::{self, Globs};
 use crate::core::ids::StackId;
 use crate::core::path;
-use crate::core::stack::Stack;
+use crate::core::stack::{Circle, DependencyGraph, Stack};
 use crate::core::text::did_you_mean;
 
 const AUTO: &str = "auto";
+/// It says that the states which fit no stack are those of another repository.
+const EXTERNAL: &str = "external";
+/// Past this many circles of reads, the next one is an error.
+const MOST_CIRCLES: usize = 100;
 const EXEMPT_FROM_PROMOTION: &str = " If a stack has no source, give it an entry with `promoteFrom: []`.";
 
 /// The line of the config that declares each pair of a stack and its dependency.
@@ -23,7 +28,18 @@ pub type DependencyLines = BTreeMap<(StackId, StackId), usize>;
 struct Linker<'a> {
     assembly: &'a Assembly,
     by_dir: BTreeMap<&'a str, Vec<&'a Stack>>,
-    by_state: BTreeMap<&'a str, Vec<(&'a Stack, &'a StateAddress)>>,
+    owners: StateOwners<'a>,
+}
+
+/// The dependencies of one stack.
+#[derive(Default)]
+struct Dependencies {
+    all: BTreeSet<StackId>,
+    /// Those of them that only `auto` gives.
+    by_auto: BTreeSet<StackId>,
+    /// The stacks whose states the code reads, less those that an entry leaves out.
+    read: BTreeSet<StackId>,
+    problems: Vec<SetupProblem>,
 }
 
 /// Fills in each stack's dependencies, and reports those that name no stack.
@@ -32,71 +48,103 @@ pub fn link(assembly: &mut Assembly, problems: &mut Problems) -> DependencyLines
     let retired: BTreeSet<&StackId> =
         assembly.stacks.iter().filter(|it| it.settings.destroy).map(|it| &it.id).collect();
     for stack in &assembly.stacks {
-        let read = linker.states_read(stack);
-        let all = linker.dependencies(stack, &read, &mut lines, problems);
-        for retired in all.iter().filter(|id| retired.contains(id) && !stack.settings.destroy) {
+        let dependencies = linker.dependencies(stack, &mut lines, problems);
+        for retired in dependencies.all.iter().filter(|id| retired.contains(id) && !stack.settings.destroy) {
             let line = lines.get(&(stack.id.clone(), retired.clone())).copied().unwrap_or_default();
             problems.at(line, BadStacks::DependsOnRetired { stays: &stack.id, retired });
         }
-        found.push((all, linker.promotion_sources(stack, &mut lines, problems), read));
+        found.push((dependencies, linker.promotion_sources(stack, &mut lines, problems)));
     }
     let mut ignored_dependents: BTreeMap<StackId, Vec<StackId>> = BTreeMap::new();
     for stack in assembly.ignored.iter().filter(|stack| !stack.settings.destroy && !retired.is_empty()) {
         // A wrong dependency of an ignored stack is no error.
-        let (read, lines, problems) = (linker.states_read(stack), &mut DependencyLines::new(), &mut Problems::new(""));
-        for id in linker.dependencies(stack, &read, lines, problems).into_iter().filter(|id| retired.contains(id)) {
+        let dependencies = linker.dependencies(stack, &mut DependencyLines::new(), &mut Problems::new(""));
+        for id in dependencies.all.into_iter().filter(|id| retired.contains(id)) {
             ignored_dependents.entry(id).or_default().push(stack.id.clone());
         }
     }
-    let depended_on: BTreeSet<StackId> = found.iter().flat_map(|(all, ..)| all).cloned().collect();
-    let promoted_from: BTreeSet<StackId> = found.iter().flat_map(|(_, sources, _)| sources).cloned().collect();
-    for (stack, (all, sources, read)) in assembly.stacks.iter_mut().zip(found) {
-        stack.settings.has_dependents = depended_on.contains(&stack.id);
+    let promoted_from: BTreeSet<StackId> = found.iter().flat_map(|(_, sources)| sources).cloned().collect();
+    let mut by_auto = BTreeMap::new();
+    for (stack, (dependencies, sources)) in assembly.stacks.iter_mut().zip(found) {
         stack.ignored_dependents = ignored_dependents.remove(&stack.id).unwrap_or_default();
         stack.is_promoted_from = promoted_from.contains(&stack.id);
         stack.settings.promote_from = sources.into_iter().collect();
-        stack.settings.depends_on = all.into_iter().collect();
-        assembly.facts.entry(stack.id.clone()).or_default().states_read = read;
+        stack.settings.depends_on = dependencies.all.into_iter().collect();
+        let facts = assembly.facts.entry(stack.id.clone()).or_default();
+        facts.reads_without_dependency = &dependencies.read - &BTreeSet::from_iter(stack.settings.depends_on.clone());
+        facts.dependency_problems = dependencies.problems;
+        by_auto.extend((!dependencies.by_auto.is_empty()).then(|| (stack.id.clone(), dependencies.by_auto)));
     }
+    open_circles(assembly, &by_auto);
+    let depended_on = BTreeSet::from_iter(assembly.stacks.iter().flat_map(|it| it.settings.depends_on.clone()));
+    assembly.stacks.iter_mut().for_each(|stack| stack.settings.has_dependents = depended_on.contains(&stack.id));
     lines
+}
+
+/// Stacks may well read each other, and a config must not stop loading when `auto` learns to see another read.
+/// So we leave one such read out of each circle: that of the stack with the fewest dependents.
+fn open_circles(assembly: &mut Assembly, by_auto: &BTreeMap<StackId, BTreeSet<StackId>>) {
+    for _ in (0..MOST_CIRCLES).take_while(|_| !by_auto.is_empty()) {
+        let Err(Circle(mut circle)) = DependencyGraph::new(&assembly.stacks) else { return };
+        let dependents = |id| assembly.stacks.iter().filter(|stack| stack.settings.depends_on.contains(id)).count();
+        let is_by_auto = |at: &usize| by_auto.get(&circle[*at]).is_some_and(|read| read.contains(&circle[at + 1]));
+        let Some(at) = (0..circle.len() - 1).filter(is_by_auto).min_by_key(|at| dependents(&circle[at + 1])) else {
+            return;
+        };
+        circle.pop();
+        circle.rotate_left(at);
+        circle.push(circle[0].clone());
+        for stack in assembly.stacks.iter_mut().filter(|stack| stack.id == circle[0]) {
+            stack.settings.depends_on.retain(|id| *id != circle[1]);
+        }
+        let problem = SetupProblem::Circle(circle.iter().map(ToString::to_string).collect());
+        assembly.facts.entry(circle[0].clone()).or_default().dependency_problems.push(problem);
+    }
 }
 
 impl<'a> Linker<'a> {
     fn new(assembly: &'a Assembly) -> Self {
-        let mut linker = Self { assembly, by_dir: BTreeMap::new(), by_state: BTreeMap::new() };
-        for stack in &assembly.stacks {
-            linker.by_dir.entry(&stack.path).or_default().push(stack);
-            if let Some(address) = &assembly.facts[&stack.id].own_state
-                && let Some(key) = address.key.whole()
-            {
-                linker.by_state.entry(key).or_default().push((stack, address));
-            }
-        }
-        linker
+        let mut by_dir: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        assembly.stacks.iter().for_each(|stack| by_dir.entry(stack.path.as_str()).or_default().push(stack));
+        Self { assembly, by_dir, owners: StateOwners::new(assembly) }
     }
 
-    /// `read` has the states that the stack reads. Adds to `lines` where the config declares each dependency.
-    fn dependencies(
-        &self,
-        stack: &Stack,
-        read: &StatesRead,
-        lines: &mut DependencyLines,
-        problems: &mut Problems,
-    ) -> BTreeSet<StackId> {
+    /// Adds to `lines` where the config declares each dependency.
+    fn dependencies(&self, stack: &Stack, lines: &mut DependencyLines, problems: &mut Problems) -> Dependencies {
         let facts = &self.assembly.facts[&stack.id];
-        let mut all: BTreeSet<StackId> = facts.depends_on_dirs.iter().flat_map(|dir| self.in_dir(dir, stack)).collect();
+        let mut read = self.owners.read_by(stack, &facts.remote_states);
+        read.stacks.retain(|id| self.find(id).is_some());
+        let (mut by_auto, mut by_name, mut left_out) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
         for named in &facts.named.depends_on {
-            let is_auto = named.text == AUTO && !self.assembly.drivers.contains_key(AUTO);
-            for id in if is_auto {
-                read.stacks.iter().cloned().collect()
-            } else {
-                self.named("dependsOn", named, stack, problems)
-            } {
+            // A stack's id wins over the words that have a meaning here.
+            let word = Some(named.text.as_str()).filter(|text| !self.assembly.drivers.contains_key(*text));
+            let (ids, into) = match word.unwrap_or_default() {
+                AUTO => (Vec::from_iter(read.stacks.iter().cloned()), &mut by_auto),
+                EXTERNAL => {
+                    read.unplaced.clear();
+                    continue;
+                }
+                word if let Some(text) = word.strip_prefix('!') => {
+                    let named = Located { text: text.trim().to_owned(), line: named.line };
+                    left_out.extend(self.named("dependsOn", &named, stack, problems));
+                    continue;
+                }
+                _ => (self.named("dependsOn", named, stack, problems), &mut by_name),
+            };
+            for id in ids {
                 lines.entry((stack.id.clone(), id.clone())).or_insert(named.line);
-                all.insert(id);
+                into.insert(id);
             }
         }
-        all
+        let mut found = Dependencies { problems: problems_of_reads(&read, &by_name), ..Dependencies::default() };
+        for dir in &facts.depends_on_dirs {
+            let ids = self.in_dir(dir, stack);
+            let is_lost = ids.is_empty() && self.assembly.ignored.iter().all(|ignored| ignored.path != *dir);
+            found.problems.extend(is_lost.then(|| SetupProblem::DependencyIsNoStack(dir.clone())));
+            by_name.extend(ids);
+        }
+        let all = &(&by_name | &by_auto) - &left_out;
+        Dependencies { by_auto: &all - &by_name, read: &read.stacks - &left_out, all, ..found }
     }
 
     fn promotion_sources(
@@ -162,29 +210,14 @@ impl<'a> Linker<'a> {
         }
         Vec::new()
     }
+}
 
-    /// Finds the stacks whose states `reader` reads. If several stacks fit one read, the one with its own name wins.
-    fn states_read(&self, reader: &Stack) -> StatesRead {
-        let mut found = StatesRead::default();
-        for read in &self.assembly.facts[&reader.id].remote_states {
-            let start = read.key.start();
-            let near = self.by_state.range(start..).take_while(|(key, _)| key.starts_with(start));
-            let fits = |(stack, own): &&(&Stack, &StateAddress)| {
-                let details_fit = own.details.iter().zip(&read.details).all(|(own, read)| own.may_equal(read));
-                own.kind == read.kind && details_fit && stack.id != reader.id
-            };
-            let with_key = near.filter(|(key, _)| read.key.matches(key)).flat_map(|(_, stacks)| stacks);
-            let mut fitting: Vec<&Stack> = with_key.filter(fits).map(|(stack, _)| *stack).collect();
-            let any_fits = !fitting.is_empty();
-            if fitting.len() > 1 {
-                fitting.retain(|stack| stack.name == reader.name);
-            }
-            let says_nothing = read.key.whole().is_none() && start.is_empty() && read.key.end().is_empty();
-            match fitting[..] {
-                [only] if !says_nothing => drop(found.stacks.insert(only.id.clone())),
-                _ => found.is_unclear |= any_fits,
-            }
-        }
-        found
+/// Each stack that an entry names, and that no read leads to, may stand for one of the reads that we cannot place.
+fn problems_of_reads(read: &StatesRead, by_name: &BTreeSet<StackId>) -> Vec<SetupProblem> {
+    if read.unclear.len() + read.unplaced.len() <= by_name.difference(&read.stacks).count() {
+        return Vec::new();
     }
+    let unplaced = SetupProblem::UnplacedReads(read.unplaced.iter().cloned().collect());
+    let unclear = (!read.unclear.is_empty()).then_some(SetupProblem::UnclearDependency);
+    unclear.into_iter().chain((!read.unplaced.is_empty()).then_some(unplaced)).collect()
 }

@@ -13,6 +13,7 @@ mod other_commit;
 pub mod schema;
 mod scopes;
 mod setup_check;
+mod state_owners;
 pub mod workflow;
 mod workflow_check;
 

@@ -1,10 +1,13 @@
-//! The warnings that only `check` and `init` give, about how the stacks are set up.
+//! The warnings about how the stacks are set up. `check` and `init` give them all, and a review gives a few.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Project, assemble::StatesRead, file_name, workflows};
+use super::{Project, file_name, workflows};
 use crate::adapters::findings::SetupProblem;
+use crate::core::escape;
+use crate::core::ids::StackId;
 use crate::core::limits;
+use crate::core::markup::Markup;
 use crate::core::stack::Stack;
 
 /// How `init` begins a comment that tells of a guess.
@@ -13,13 +16,31 @@ pub const GUESS: &str = "# Guess:";
 /// For the text of each warning, the directories that it is about.
 pub type DirsByWarning<'a> = BTreeMap<String, BTreeSet<&'a str>>;
 
+/// One sentence for each warning.
+pub fn sentences(warnings: &DirsByWarning<'_>) -> Vec<String> {
+    let sentence = |text, dirs| escape::visible(&format!("{}: {text}.", Markup::Plain.names(&Vec::from_iter(dirs))));
+    warnings.iter().filter(|(_, dirs)| !dirs.is_empty()).map(|(text, dirs)| sentence(text, dirs)).collect()
+}
+
 impl Project {
     pub fn setup_problems(&self) -> DirsByWarning<'_> {
+        self.setup_problems_of(self.catalog.stacks().iter(), |_| true)
+    }
+
+    /// The problems that the review of a change to these stacks must warn of, as sentences.
+    pub fn setup_warnings_for_review<'s>(&'s self, stacks: impl Iterator<Item = &'s Stack>) -> Vec<String> {
+        sentences(&self.setup_problems_of(stacks, SetupProblem::belongs_in_review))
+    }
+
+    fn setup_problems_of<'s>(
+        &'s self,
+        stacks: impl Iterator<Item = &'s Stack>,
+        is_wanted: fn(&SetupProblem) -> bool,
+    ) -> DirsByWarning<'s> {
         let read = |file: String| self.repo.read_lossy(&file, limits::YAML_BYTES).unwrap_or_default();
         let in_workflows: String = workflows(&self.repo).map(read).collect();
-        let stacks = self.catalog.stacks();
-        let callers = stacks.iter().flat_map(|stack| stack.reads.modules.iter().map(move |dir| (dir.as_str(), stack)));
-        let callers: BTreeMap<&str, &Stack> = callers.collect();
+        let calls_of = |stack: &'s Stack| stack.reads.modules.iter().map(move |dir| (dir.as_str(), stack));
+        let callers: BTreeMap<&str, &Stack> = self.catalog.stacks().iter().flat_map(calls_of).collect();
         let mut found = DirsByWarning::new();
         for stack in stacks {
             let (facts, settings) = (&self.facts[&stack.id], &stack.settings);
@@ -30,29 +51,19 @@ impl Project {
             }
             let caller = callers.get(stack.path.as_str()).filter(|_| facts.declared_by_glob);
             problems.extend(caller.map(|caller| SetupProblem::ChildModule(caller.id.to_string())));
-            problems.extend(self.dependency_problem(stack, &facts.states_read));
-            for problem in problems {
+            problems.extend(self.missing_dependencies(stack, &facts.reads_without_dependency));
+            for problem in problems.iter().chain(&facts.dependency_problems).filter(|problem| is_wanted(problem)) {
                 found.entry(problem.to_string()).or_default().insert(&stack.path);
             }
         }
         found
     }
 
-    fn dependency_problem(&self, stack: &Stack, read: &StatesRead) -> Option<SetupProblem> {
-        if read.stacks.is_empty() {
-            return (read.is_unclear && stack.settings.depends_on.is_empty())
-                .then_some(SetupProblem::UnclearDependency);
-        }
-        let known = self.catalog.graph.dependencies(&stack.id);
-        let missing: Vec<String> =
-            read.stacks.iter().filter(|id| !known.contains(id)).map(ToString::to_string).collect();
+    /// An indirect dependency is enough.
+    fn missing_dependencies(&self, stack: &Stack, read: &BTreeSet<StackId>) -> Option<SetupProblem> {
+        let known = read.first().map(|_| self.catalog.graph.dependencies(&stack.id))?;
+        let missing = Vec::from_iter(read.iter().filter(|id| !known.contains(id)).map(ToString::to_string));
         (!missing.is_empty()).then_some(SetupProblem::ReadsWithoutDependency(missing))
-    }
-
-    /// The directories of the stacks whose code reads the state of another stack of ours.
-    pub fn dirs_reading_states(&self) -> BTreeSet<&str> {
-        let reads = |stack: &&Stack| !self.facts[&stack.id].states_read.stacks.is_empty();
-        self.catalog.stacks().iter().filter(reads).map(|stack| stack.path.as_str()).collect()
     }
 
     /// A warning for each `# Guess:` comment that `init` wrote and the user has not yet deleted.

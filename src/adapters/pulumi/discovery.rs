@@ -15,8 +15,8 @@ use super::{
     worth_showing,
 };
 use crate::adapters::{
-    Declaration, DirFilter, DiscoveredStack, Discovery, Lookalike, StateAddress, WorthShowing, findings::Undeclared,
-    follow_links,
+    Declaration, DirFilter, DiscoveredStack, Discovery, Lookalike, StateAddress, StateRead, WorthShowing,
+    findings::Undeclared, follow_links,
 };
 use crate::config::{
     problem::{BadFile, Problems},
@@ -51,7 +51,7 @@ struct Project<'a> {
     stack_dir: String,
     /// The files that every stack of the project depends on.
     reads: Reads,
-    states_read: Vec<StateAddress>,
+    states_read: Vec<StateRead>,
     /// The words of the program, if it has a stack reference.
     words: Rc<BTreeSet<String>>,
     programs: Programs,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::adapters::{StateAddress, outputs};
+use crate::adapters::{StateAddress, StateRead, outputs};
 use crate::core::limits;
 use crate::core::partial_text::PartialText;
 use crate::core::path;
@@ -16,7 +16,7 @@ const REFERENCE_LINES: usize = 4;
 
 #[derive(Default)]
 pub struct ProgramSource {
-    pub references: Vec<StateAddress>,
+    pub references: Vec<StateRead>,
     pub imports: Reads,
     /// The words of the program's files, if any of them has a stack reference.
     pub words: BTreeSet<String>,
@@ -43,7 +43,7 @@ impl ProgramSource {
                     continue;
                 }
             };
-            program.references.extend(text.split("StackReference").skip(1).filter_map(reference));
+            program.references.extend(references(&text));
             if SCRIPTS.contains(&extension(&file)) {
                 for imported in imports(repo, &file, &text).filter(|file| !is_own(file) && seen.insert(file.clone())) {
                     program.imports.paths.insert(imported.clone());
@@ -90,6 +90,16 @@ fn imports<'a>(repo: &'a Repo, file: &'a str, text: &'a str) -> impl Iterator<It
             SCRIPTS.iter().flat_map(|end| [format!("{stem}.{end}"), path::child(&place, &format!("index.{end}"))]);
         std::iter::once(place.clone()).chain(spellings).find(|file| repo.is_file(file))
     })
+}
+
+/// The word also occurs in comments and imports. So without a name that we can read, only a call or a type counts.
+fn references(text: &str) -> Vec<StateRead> {
+    let pieces = Vec::from_iter(text.split("StackReference"));
+    let read = |pair: &[&str]| match reference(pair[1]) {
+        None if !pair[1].starts_with('(') && !pair[0].ends_with("pulumi:pulumi:") => None,
+        address => Some(StateRead::of(address)),
+    };
+    pieces.windows(2).filter_map(read).collect()
 }
 
 /// Finds `organisation/project/stack` in the text that follows `StackReference`.

@@ -11,7 +11,7 @@ use crate::core::limits;
 use crate::core::outcome::Outcome;
 use crate::core::path;
 use crate::core::review::Pull;
-use crate::core::stack::{Changed, FileChange, Loosened, OtherStacks, Stack};
+use crate::core::stack::{Changed, Claim, FileChange, Loosened, OtherStacks, Stack};
 use crate::error::Error;
 use crate::exec::git::Git;
 use crate::github::{self, ChangedFiles, GitHub};
@@ -138,6 +138,10 @@ impl Change {
             .iter()
             .filter_map(|(old, new)| Some((old.clone(), self.rename_caveat(old, run.catalog().get(new)?)?)));
         let edits_config = changed.files.iter().any(|file| run.catalog().index.scan().gives_settings(file));
+        let claims = run.catalog().claims(&changed, run.scope);
+        let edited = run.stacks().filter(|stack| claims.get(&stack.id).is_some_and(Claim::is_direct));
+        let mut of_config = run.project.setup_warnings_for_review(edited);
+        of_config.extend(if edits_config { run.project.idle_globs() } else { Vec::new() });
         Notes {
             rename_caveats: rename_caveats.collect(),
             renamed,
@@ -145,10 +149,10 @@ impl Change {
             guards,
             adds_stacks: !self.former.stacks.is_empty()
                 && run.catalog().stacks().iter().any(|stack| !self.former.stacks.contains_key(&stack.id)),
-            claims: run.catalog().claims(&changed, run.scope),
+            claims,
             removed,
             undeclared: run.project.lookalikes(is_touched, |file| changed.files.contains(file)),
-            of_config: if edits_config { run.project.idle_globs() } else { Vec::new() },
+            of_config,
             ..Notes::default()
         }
     }

@@ -21,6 +21,11 @@ pub struct Backend {
 }
 
 impl Backend {
+    /// A backend whose settings have been evaluated already.
+    pub fn new(kind: &str, settings: Value) -> Self {
+        Self { kind: kind.to_owned(), settings, reads_variables: false }
+    }
+
     pub fn setting(&self, name: &str) -> Value {
         self.settings.get(Some(name))
     }

@@ -18,6 +18,8 @@ pub struct Checker {
     pub modules: BTreeSet<String>,
     pub uses_workspace: bool,
     pub source_variables: BTreeSet<String>,
+    /// The environment variables that decide where a unit's state is.
+    pub state_variables: BTreeSet<String>,
     /// The programs that the stack needs, which the image lacks and no file pins.
     pub unpinned: Vec<&'static str>,
 }
@@ -25,8 +27,11 @@ pub struct Checker {
 impl CheckSetup for Checker {
     fn problems(&self, repo: &Repo, is_set: &dyn Fn(&str) -> bool) -> Vec<SetupProblem> {
         let mut doubts = Vec::new();
-        let absent = self.modules.iter().filter(|dir| repo.names_in(dir).next().is_none());
-        doubts.extend(absent.cloned().map(SetupProblem::MissingModule));
+        let is_absent = |dir: &&String| repo.names_in(dir).chain(repo.dirs_below(dir)).next().is_none();
+        let absent = Vec::from_iter(self.modules.iter().filter(is_absent).cloned());
+        doubts.extend((!absent.is_empty()).then_some(SetupProblem::MissingModules(absent)));
+        let unset = Vec::from_iter(self.state_variables.iter().filter(|name| !is_set(name)).cloned());
+        doubts.extend((!unset.is_empty()).then_some(SetupProblem::StateDependsOnEnvironment(unset)));
         let unpinned = self.unpinned.iter().filter(|name| !is_set(&format!("{name}@")) && !is_set("action/runner"));
         doubts.extend(unpinned.map(|name| SetupProblem::NotInImage(name)));
         if !self.source_variables.is_empty() {

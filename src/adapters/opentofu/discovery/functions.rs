@@ -13,6 +13,16 @@ pub fn call(name: &str, args: &[Value]) -> Option<Value> {
         ("dirname", [only]) => only.map_texts(paths::dirname),
         ("basename", [only]) => only.map_texts(paths::basename),
         ("lower", [only]) => on_whole(only, &str::to_lowercase),
+        ("upper", [only]) => on_whole(only, &str::to_uppercase),
+        ("split", [glue, text]) => {
+            let (glue, text) = (glue.whole().filter(|glue| !glue.is_empty())?, text.whole()?);
+            // We do not know how many directories are above the checkout.
+            (!paths::is_from_root(text)).then(|| Value::List(text.split(glue).map(Value::text).collect()))?
+        }
+        ("trimprefix", [text, start]) => {
+            let start = start.whole()?;
+            on_whole(text, &|text| text.strip_prefix(start).unwrap_or(text).to_owned())
+        }
         ("trimsuffix", [text, end]) => {
             let end = end.whole()?;
             on_whole(text, &|text| text.strip_suffix(end).unwrap_or(text).to_owned())

@@ -12,6 +12,7 @@ mod module;
 mod paths;
 mod roots;
 mod state;
+mod state_reads;
 mod terragrunt;
 mod value;
 mod worth_showing;
@@ -27,11 +28,12 @@ use errors::{BadRootModule, CloudBlock};
 use module::Module;
 use state::ConfiguredModule;
 use terragrunt::{Unit, Units};
+use value::Value;
 
 use super::{
     driver::{
         self,
-        wrapper::{Generator, UnitHints, Wrapper},
+        wrapper::{Generator, UnitHints, UnitSource, Wrapper},
     },
     is_automatic,
     lock_file::{self, LOCK_FILE},
@@ -39,8 +41,8 @@ use super::{
     programs,
 };
 use crate::adapters::{
-    Declaration, DirFilter, DiscoveredStack, Discovery, Lookalike, Suggestion, SuggestionRules, WorthShowing,
-    follow_links,
+    Declaration, DirFilter, DiscoveredStack, Discovery, Lookalike, StateRead, Suggestion, SuggestionRules,
+    WorthShowing, follow_links,
 };
 use crate::config::{problem::Problems, yaml::Node};
 use crate::core::limits;
@@ -67,6 +69,8 @@ struct StackCode {
     reads: Reads,
     /// Each module with its directory.
     modules: Vec<(String, Rc<Module>)>,
+    /// The directories of the local modules without which the tool cannot run.
+    needed_dirs: BTreeSet<String>,
 }
 
 pub fn reads_file(file: &str) -> bool {
@@ -90,6 +94,11 @@ impl<'a> SourceFiles<'a> {
     fn code(&mut self, dir: &str, unit: &Unit) -> StackCode {
         let mut code = StackCode { reads: unit.reads.clone(), ..StackCode::default() };
         self.add_modules(dir, dir, vec![dir.to_owned()], &mut code);
+        // A unit's own files run on top of its source, so the paths that they have in the unit's directory need not exist.
+        if unit.kind_of_source == UnitSource::Elsewhere {
+            code.needed_dirs.clear();
+        }
+        let mut needed_dirs = code.needed_dirs.clone();
         for root in unit.sources.iter().map(String::as_str).chain(unit.own_files.as_deref().map(|_| dir)) {
             let mut pending: Vec<String> = unit.modules.iter().cloned().chain([root.to_owned()]).collect();
             // Terragrunt copies the unit's own files on top of its source.
@@ -99,7 +108,12 @@ impl<'a> SourceFiles<'a> {
                 code.add(root, &own_module, [root, dir]);
             }
             self.add_modules(dir, root, pending, &mut code);
+            if root != dir || unit.kind_of_source == UnitSource::OwnDirectory {
+                needed_dirs.append(&mut code.needed_dirs);
+            }
         }
+        code.needed_dirs = needed_dirs;
+        code.modules.extend(unit.generated_code.iter().map(|module| (dir.to_owned(), module.clone())));
         code.reads.opaque = code.reads.opaque.or(unit.opaque.as_ref().map(ToString::to_string));
         code
     }
@@ -110,6 +124,7 @@ impl<'a> SourceFiles<'a> {
         while let Some(dir) = pending.pop() {
             if dir != stack_dir {
                 code.reads.modules.insert(dir.clone());
+                code.needed_dirs.insert(dir.clone());
             }
             // The tool resolves a module's own sources from the target of a symlink.
             let Some(real) = self.repo.real(&dir).filter(|real| seen.insert(real.clone())) else { continue };
@@ -173,6 +188,14 @@ impl StackCode {
         }
     }
 
+    fn states_read(&self, stack: &ConfiguredModule<'_>, unit: &Unit) -> Vec<StateRead> {
+        let roots = unit.sources.iter().map(String::as_str).chain([stack.dir]).collect();
+        let code =
+            state_reads::Code { stack_dir: stack.dir, workspace: stack.workspace(), modules: &self.modules, roots };
+        let given = || Value::one_of([Value::map(stack.variables())].into_iter().chain(unit.inputs.clone()));
+        code.states_read(given).into_iter().chain(unit.has_unreadable_read.then(|| StateRead::of(None))).collect()
+    }
+
     fn needs_refresh(&self) -> Vec<String> {
         let is_used = |name: &&str| self.any(|module| module.resource_types.contains(*name));
         NEED_A_REFRESH.into_iter().filter(is_used).map(str::to_owned).collect()
@@ -230,10 +253,13 @@ impl Discovery for SourceFiles<'_> {
         follow_links(repo, dir, &mut reads);
 
         let stack = ConfiguredModule { repo, dir, module: &module, options: &options };
+        let states_read = code.states_read(&stack, &unit);
+        let state_variables =
+            if options.terragrunt { self.units().state_variables(dir, &unit) } else { BTreeSet::new() };
         let unpinned = driver
             .requirements()
             .iter()
-            .filter(|needed| needed.version_file().is_none())
+            .filter(|needed| matches!(needed.pin, Ok(None)))
             .map(|needed| needed.program.name);
         let has_cloud_block = module.backend.as_ref().is_some_and(|backend| backend.kind == "cloud");
         Some(DiscoveredStack {
@@ -247,12 +273,13 @@ impl Discovery for SourceFiles<'_> {
             depends_on_dirs: unit.dependencies,
             state: stack.state_key(),
             address: stack.address(unit.backend.as_ref()),
-            states_read: code.modules.iter().flat_map(|(dir, module)| stack.states_read_by(module, dir)).collect(),
+            states_read,
             warning: has_cloud_block.then(|| CloudBlock(dir).to_string()),
             checker: Some(Box::new(Checker {
                 dir: dir.to_owned(),
                 uses_workspace: code.any(|module| module.uses_workspace),
-                modules: code.reads.modules,
+                modules: code.needed_dirs,
+                state_variables,
                 source_variables: unit.source_variables,
                 unpinned: unpinned.filter(|name| *name != programs::TOFU.name).collect(),
                 options,

@@ -15,6 +15,8 @@ use crate::core::partial_text::PartialText;
 use crate::core::path;
 use crate::repo::Repo;
 
+pub const STATE_READS: [&str; 2] = ["terraform_remote_state", "tfe_outputs"];
+
 #[derive(Debug, Default)]
 pub struct Module {
     /// Whether the directory has source files, readable or not.
@@ -39,10 +41,12 @@ pub struct Module {
 }
 
 /// The names that a module's code can use.
+#[derive(Clone)]
 pub struct ModuleLanguage<'a> {
     pub dir: &'a str,
     pub variables: Value,
     pub workspace: Value,
+    pub each: Value,
 }
 
 pub fn is_source(name: &str) -> bool {
@@ -57,22 +61,46 @@ pub fn has_sources(repo: &Repo, dir: &str) -> bool {
 impl Module {
     /// Reads the files of `dir` as if they were in `runs_in`, to which a wrapper may copy them.
     pub fn read(repo: &Repo, dir: &str, runs_in: &str) -> Self {
-        let (mut module, mut bodies) = (Self::default(), Vec::new());
+        let (mut unreadable, mut bodies) = (None, Vec::new());
         for file in repo.names_in(dir).filter(|name| is_source(name)).map(|name| path::child(dir, name)) {
             match hcl::read(repo, &file) {
                 Ok(body) => bodies.push(body),
-                Err(why) => drop(module.opaque.get_or_insert(Opaque::Source(file, why))),
+                Err(why) => drop(unreadable.get_or_insert(Opaque::Source(file, why))),
             }
         }
+        let module = Self::of(bodies, runs_in);
+        let automatic = repo.names_in(dir).filter(|name| is_automatic(name));
+        let automatic_var_files = automatic.map(|name| path::child(dir, name)).collect();
+        Self {
+            has_sources: has_sources(repo, dir),
+            automatic_var_files,
+            opaque: unreadable.or(module.opaque),
+            ..module
+        }
+    }
+
+    pub fn of(bodies: Vec<Rc<Body>>, runs_in: &str) -> Self {
+        let mut module = Self::default();
         let language = ModuleLanguage::unknown(runs_in);
         let evaluator = Evaluator::new(&language, bodies.iter().map(Rc::as_ref));
         for body in &bodies {
             body.walk(&mut |expr| module.add_expression(expr, &evaluator));
             body.blocks.iter().for_each(|block| module.add_block(runs_in, block, &evaluator));
         }
-        let automatic = repo.names_in(dir).filter(|name| is_automatic(name));
-        let automatic_var_files = automatic.map(|name| path::child(dir, name)).collect();
-        Self { has_sources: has_sources(repo, dir), bodies, automatic_var_files, ..module }
+        Self { bodies, ..module }
+    }
+
+    /// The variables that the modules declare, each with the value that is `given` for it or else with its default.
+    pub fn variables<'m>(modules: impl IntoIterator<Item = &'m Self>, given: &Value) -> Value {
+        let language = ModuleLanguage::unknown(path::ROOT);
+        let evaluator = Evaluator::new(&language, []);
+        Value::map(modules.into_iter().flat_map(|module| module.blocks("variable")).map(|variable| {
+            let default = || variable.attribute("default").map_or_else(Value::unknown, |it| evaluator.value(it));
+            (
+                &variable.label,
+                Some(given.get(Some(&variable.label))).filter(|it| !it.is_absent()).unwrap_or_else(default),
+            )
+        }))
     }
 
     pub fn blocks<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a Block> {
@@ -84,7 +112,13 @@ impl Module {
     }
 
     pub fn reads_outputs(&self) -> bool {
-        self.blocks("data").any(|data| matches!(data.label.as_str(), "terraform_remote_state" | "tfe_outputs"))
+        self.state_reads().next().is_some()
+    }
+
+    /// The data sources that read the outputs of another stack. A `check` block can have one of its own.
+    pub fn state_reads(&self) -> impl Iterator<Item = &Block> {
+        let all = self.blocks("data").chain(self.blocks("check").flat_map(|check| check.body.blocks("data")));
+        all.filter(|data| STATE_READS.contains(&data.label.as_str()))
     }
 
     pub fn evaluator<'a>(&'a self, language: &'a ModuleLanguage<'_>) -> Evaluator<'a> {
@@ -152,7 +186,7 @@ fn names_something_outside(text: &PartialText) -> bool {
 impl<'a> ModuleLanguage<'a> {
     /// For a module outside any particular stack, so that its variables and its workspace are unknown.
     pub fn unknown(dir: &'a str) -> Self {
-        Self { dir, variables: Value::unknown(), workspace: Value::unknown() }
+        Self { dir, variables: Value::unknown(), workspace: Value::unknown(), each: Value::unknown() }
     }
 }
 
@@ -165,6 +199,7 @@ impl Language for ModuleLanguage<'_> {
                 ("cwd", Value::text(".")),
             ]),
             "terraform" | "tofu" => Value::map([("workspace", self.workspace.clone())]),
+            "each" => self.each.clone(),
             "var" => self.variables.clone(),
             _ => return None,
         })

@@ -1,4 +1,4 @@
-//! Works out where a stack's state is stored, and which other states the stack reads.
+//! Works out where a stack's state is stored.
 
 use std::collections::BTreeMap;
 
@@ -41,20 +41,14 @@ impl ConfiguredModule<'_> {
     }
 
     fn language(&self) -> ModuleLanguage<'_> {
-        let any = ModuleLanguage::unknown(self.dir);
-        let evaluator = Evaluator::new(&any, []);
-        let defaults = self.module.blocks("variable").map(|variable| {
-            let default = variable.attribute("default").map_or_else(Value::unknown, |default| evaluator.value(default));
-            (variable.label.clone(), default)
-        });
         ModuleLanguage {
-            dir: self.dir,
-            variables: Value::map(defaults.chain(self.variables())),
+            variables: Module::variables([self.module], &Value::map(self.variables())),
             workspace: Value::text(self.workspace()),
+            ..ModuleLanguage::unknown(self.dir)
         }
     }
 
-    fn workspace(&self) -> &str {
+    pub fn workspace(&self) -> &str {
         self.options.workspace.as_deref().unwrap_or(DEFAULT_WORKSPACE)
     }
 
@@ -78,29 +72,9 @@ impl ConfiguredModule<'_> {
     }
 
     pub fn address(&self, of_wrapper: Option<&Backend>) -> Option<StateAddress> {
-        let local = || Backend { kind: "local".to_owned(), settings: Value::map::<&str>([]), reads_variables: false };
+        let local = || Backend::new("local", Value::map::<&str>([]));
         let backend = of_wrapper.cloned().or_else(|| self.backend()).unwrap_or_else(local);
         backend.address(self.dir, PartialText::of(self.workspace()))
-    }
-
-    /// The states that a module of the stack reads. Only the root module's variables are known.
-    pub fn states_read_by(&self, module: &Module, module_dir: &str) -> Vec<StateAddress> {
-        let reads: Vec<_> = module.blocks("data").filter(|data| data.label == "terraform_remote_state").collect();
-        if reads.is_empty() {
-            return Vec::new();
-        }
-        let language = match module_dir == self.dir {
-            true => self.language(),
-            false => ModuleLanguage { workspace: Value::text(self.workspace()), ..ModuleLanguage::unknown(module_dir) },
-        };
-        let evaluator = module.evaluator(&language);
-        let addresses = reads.into_iter().filter_map(|data| {
-            let read = evaluator.members(&data.body);
-            let [kind, settings, workspace] = ["backend", "config", "workspace"].map(|key| read.get(Some(key)));
-            let workspace = workspace.sketch_or(DEFAULT_WORKSPACE);
-            Backend { kind: kind.whole()?.to_owned(), settings, reads_variables: false }.address(self.dir, workspace)
-        });
-        addresses.collect()
     }
 
     /// A key that is equal for two stacks whose states seem to be stored in the same place.

@@ -97,6 +97,15 @@ impl Value {
         if all.len() > MAX_VISITED { vec![Self::unknown()] } else { all }
     }
 
+    /// The keys and the values that `for_each` may get from this collection. In a set, each value is its own key.
+    pub fn keys_and_values(&self) -> Vec<(Self, Self)> {
+        let of_one = |collection: &Self| match collection {
+            Self::Map(members) => Vec::from_iter(members.iter().map(|(key, value)| (Self::text(key), value.clone()))),
+            _ => Self::one_of(collection.elements()).alternatives().iter().map(|it| (it.clone(), it.clone())).collect(),
+        };
+        if self.is_absent() { of_one(&Self::unknown()) } else { self.alternatives().iter().flat_map(of_one).collect() }
+    }
+
     pub fn get(&self, key: Option<&str>) -> Self {
         Self::one_of(self.alternatives().iter().flat_map(|value| match (value, key) {
             (Self::Map(members), Some(key)) => Vec::from_iter(members.get(key).cloned()),

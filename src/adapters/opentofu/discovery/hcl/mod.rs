@@ -5,6 +5,8 @@ mod native;
 
 use std::rc::Rc;
 
+pub use native::parse;
+
 pub use crate::adapters::opentofu::hcl_tree::BadSource;
 use crate::core::limits;
 use crate::repo::Repo;

@@ -2,24 +2,26 @@
 
 use std::{
     cell::{Cell, RefCell},
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::HashMap,
+    rc::Rc,
 };
 
 use super::{
     Unit, config_file,
     language::{ConfigLanguage, ReadConfig},
     mentions::Mentions,
+    merged::Merged,
 };
 use crate::adapters::opentofu::{
     discovery::{
-        backend::Backend,
         errors::Opaque,
         evaluate::Evaluator,
-        hcl::{self, Block, Body, Expr},
+        hcl::{self, Body, Expr},
+        module::{Module, STATE_READS},
         paths,
         value::Value,
     },
-    driver::wrapper::{UnitHints, UnitSource},
+    driver::wrapper::UnitSource,
 };
 use crate::core::partial_text::PartialText;
 use crate::core::path;
@@ -27,6 +29,15 @@ use crate::repo::Repo;
 
 /// How deeply we follow configs that read other configs.
 const MAX_NESTED: usize = 8;
+const AUTOINCLUDE_FILE: &str = "terragrunt.autoinclude.hcl";
+
+/// What `get_env` gives while we read a unit.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Environment {
+    Unknown,
+    /// Each variable has a mark as its value, so that we can see where that value ends up.
+    Marked,
+}
 
 pub struct Reader<'a> {
     repo: &'a Repo,
@@ -35,47 +46,41 @@ pub struct Reader<'a> {
     pub mentions: Mentions<'a>,
     configs: RefCell<HashMap<String, Value>>,
     depth: Cell<usize>,
-}
-
-/// One config, merged with the configs that it includes.
-#[derive(Default)]
-struct Merged {
-    /// The config's locals and inputs, as another config sees them.
-    exposed: Option<Value>,
-    includes: BTreeSet<String>,
-    source: Option<Value>,
-    source_variables: BTreeSet<String>,
-    /// The path of each `dependency` block by its label, and whether it is enabled.
-    dependencies: BTreeMap<String, (Value, bool)>,
-    listed_dependencies: Vec<PartialText>,
-    backend: Option<Backend>,
-    hints: UnitHints,
+    environment: Environment,
+    /// The environment variables that the configs read. The mark of each has its index.
+    variables: RefCell<Vec<String>>,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(repo: &'a Repo, unit_dir: &'a str, values: Option<Value>) -> Self {
-        let mentions = Mentions::new(repo, unit_dir);
-        Self { repo, unit_dir, values, mentions, configs: RefCell::default(), depth: Cell::new(0) }
+    pub fn new(repo: &'a Repo, unit_dir: &'a str, values: Option<Value>, environment: Environment) -> Self {
+        let (mentions, (configs, variables)) = (Mentions::new(repo, unit_dir), Default::default());
+        Self { repo, unit_dir, values, mentions, configs, depth: Cell::new(0), environment, variables }
     }
 
     /// Reads the unit whose own files are in this directory.
-    pub fn unit(self, own_files: &str) -> Unit {
-        let merged =
+    pub fn unit(self, own_files: &str, autoinclude: Merged) -> Unit {
+        let mut merged =
             config_file(self.repo, own_files).map(|file| self.config(&file, self.unit_dir)).unwrap_or_default();
+        let committed = Some(path::child(own_files, AUTOINCLUDE_FILE)).filter(|file| self.repo.is_file(file));
+        committed.iter().for_each(|file| merged.override_with(self.config(file, self.unit_dir)));
+        merged.override_with(autoinclude);
         Unit { own_files: Some(own_files.to_owned()), ..self.finish(merged) }
     }
 
     /// Reads a unit whose own files are in another repository. The unit may include any of these files.
-    pub fn remote_unit(self, includes: &[String]) -> Unit {
+    pub fn remote_unit(self, includes: &[String], autoinclude: Merged) -> Unit {
         let (mut merged, language) = (Merged::default(), self.language(self.unit_dir, self.unit_dir));
         includes.iter().for_each(|file| drop(self.include(file, &language, &mut merged)));
-        self.finish(Merged { backend: merged.backend, hints: merged.hints, ..Merged::default() })
+        let Merged { backend, hints, generated, .. } = merged;
+        let mut merged = Merged { backend, hints, generated, ..Merged::default() };
+        merged.override_with(autoinclude);
+        self.finish(merged)
     }
 
     pub fn language<'s>(&'s self, home: &'s str, file_dir: &'s str) -> ConfigLanguage<'s> {
         let (repo, unit_dir, values) = (self.repo, self.unit_dir, self.values.as_ref());
         let (parents, includes) = (Vec::new(), Value::unknown());
-        ConfigLanguage { repo, unit_dir, values, reader: self, home, file_dir, parents, includes }
+        ConfigLanguage { repo, unit_dir, values, reader: self, home, file_dir, parents, includes, parts: None }
     }
 
     fn finish(self, merged: Merged) -> Unit {
@@ -99,11 +104,23 @@ impl<'a> Reader<'a> {
                 None => self.mentions.mark_opaque(Opaque::Dependency(dir.to_owned())),
             }
         }
+        let (generated_code, has_unreadable_read) = generated_code(merged.generated.values(), dir);
+        let backend = merged.backend.or_else(|| generated_code.iter().find_map(|module| module.backend.clone()));
+        let location = Vec::from_iter(backend.iter().flat_map(|backend| backend.location()));
+        let is_in_location = |index| location.iter().any(|text| text.raw().contains(&mark(index)));
+        let variables = self.variables.take().into_iter().enumerate();
+        let state_variables =
+            variables.clone().filter(|(index, _)| is_in_location(*index)).map(|(_, name)| name).collect();
         Unit {
+            inputs: merged.exposed.map(|exposed| exposed.get(Some("inputs"))),
+            generated_code,
+            has_unreadable_read,
+            reads_environment: variables.len() > 0,
+            state_variables,
             kind_of_source: if merged.source.is_some() { UnitSource::Elsewhere } else { UnitSource::OwnDirectory },
             source_variables: merged.source_variables,
             dependencies,
-            backend: merged.backend,
+            backend,
             includes: merged.includes,
             hints: merged.hints,
             ..self.mentions.into_unit(sources)
@@ -152,7 +169,7 @@ impl<'a> Reader<'a> {
         merged.exposed.clone()
     }
 
-    fn parse(&self, file: &str) -> Option<std::rc::Rc<Body>> {
+    fn parse(&self, file: &str) -> Option<Rc<Body>> {
         hcl::read(self.repo, file).map_err(|why| self.mentions.mark_opaque(Opaque::Source(file.to_owned(), why))).ok()
     }
 
@@ -175,7 +192,34 @@ impl<'a> Reader<'a> {
     }
 }
 
+/// The generated files that have a backend or read a state. The flag says that we cannot parse one of the latter.
+fn generated_code<'t>(texts: impl Iterator<Item = &'t PartialText>, dir: &str) -> (Vec<Rc<Module>>, bool) {
+    let (mut modules, mut has_unreadable_read) = (Vec::new(), false);
+    for text in texts.map(PartialText::raw) {
+        let has_read = STATE_READS.iter().any(|name| text.contains(name));
+        match (has_read || text.contains("backend") || text.contains("cloud")).then(|| hcl::parse(text)) {
+            Some(Ok(body)) => modules.push(Module::of(vec![body.into()], dir).into()),
+            _ => has_unreadable_read |= has_read,
+        }
+    }
+    (modules, has_unreadable_read)
+}
+
+/// No function that changes the case of letters alters such a mark.
+fn mark(index: usize) -> String {
+    format!("\u{2}{index}\u{2}")
+}
+
 impl ReadConfig for Reader<'_> {
+    fn environment(&self, name: &str) -> Value {
+        let mut variables = self.variables.borrow_mut();
+        let index = variables.iter().position(|known| known == name).unwrap_or(variables.len());
+        if index == variables.len() {
+            variables.push(name.to_owned());
+        }
+        if self.environment == Environment::Marked { Value::text(mark(index)) } else { Value::unknown() }
+    }
+
     fn read_config(&self, text: &PartialText, bases: &[&str]) -> Value {
         let files = self.mentions.configs_at(text, bases);
         Value::one_of(files.into_iter().map(|file| {
@@ -193,47 +237,5 @@ impl ReadConfig for Reader<'_> {
             self.configs.borrow_mut().insert(file, exposed.clone());
             exposed
         }))
-    }
-}
-
-impl Merged {
-    fn add_block<'e>(&mut self, block: &'e Block, evaluator: &Evaluator<'e>) {
-        let value = |key| block.attribute(key).map(|value| evaluator.value(value));
-        match block.kind.as_str() {
-            "terraform" => block.attribute("source").into_iter().for_each(|source| self.set_source(source, evaluator)),
-            "dependencies" => self.listed_dependencies.extend(value("paths").iter().flat_map(Value::leaves)),
-            "dependency" => {
-                let enabled = value("enabled").map(|enabled| enabled.truth() != Some(false));
-                // A block without a path adds to the included one of its name.
-                let dependency = match (value("config_path"), self.dependencies.remove(&block.label)) {
-                    (Some(path), _) => (path, enabled.unwrap_or(true)),
-                    (None, Some((path, was_enabled))) => (path, enabled.unwrap_or(was_enabled)),
-                    (None, None) => return,
-                };
-                self.dependencies.insert(block.label.clone(), dependency);
-            }
-            "exclude" => {
-                let is_off = |key| value(key).is_none_or(|it| it.truth() == Some(false));
-                self.hints.has_exclude_without_effect = is_off("no_run") && !is_off("if");
-            }
-            "remote_state" => {
-                let kind = value("backend").and_then(|kind| Some(kind.whole()?.to_owned())).unwrap_or_default();
-                let settings = value("config").unwrap_or_else(Value::unknown);
-                self.backend = Some(Backend { kind, settings, reads_variables: false });
-            }
-            _ => {}
-        }
-    }
-
-    fn set_source<'e>(&mut self, source: &'e Expr, evaluator: &Evaluator<'e>) {
-        self.source = Some(evaluator.value(source));
-        self.source_variables.clear();
-        evaluator.trace(source, &mut |part| {
-            if let Expr::Call(name, args) = part
-                && let ("get_env", Some(Expr::Text(variable))) = (name.as_str(), args.first())
-            {
-                self.source_variables.insert(variable.clone());
-            }
-        });
     }
 }

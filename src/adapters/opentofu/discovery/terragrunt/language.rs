@@ -8,6 +8,9 @@ use crate::repo::Repo;
 pub trait ReadConfig {
     /// The result of `read_terragrunt_config` for a path, which may start from any of the `bases`.
     fn read_config(&self, text: &PartialText, bases: &[&str]) -> Value;
+
+    /// The result of `get_env` for this variable.
+    fn environment(&self, name: &str) -> Value;
 }
 
 /// What Terragrunt's names and functions mean in one file of a unit's config.
@@ -25,6 +28,8 @@ pub struct ConfigLanguage<'a> {
     /// The label and the directory of each included file that the expression is in, or can refer to.
     pub parents: Vec<(String, String)>,
     pub includes: Value,
+    /// In a stack file, a map with `unit` and `stack`, which give the path of each of its parts.
+    pub parts: Option<Value>,
 }
 
 impl ConfigLanguage<'_> {
@@ -58,6 +63,7 @@ impl Language for ConfigLanguage<'_> {
     fn name(&self, name: &str) -> Option<Value> {
         match name {
             "include" => Some(self.includes.clone()),
+            "unit" | "stack" => Some(self.parts.as_ref()?.get(Some(name))),
             "values" => self.values.cloned(),
             _ => None,
         }
@@ -65,6 +71,7 @@ impl Language for ConfigLanguage<'_> {
 
     fn function(&self, name: &str, args: &[Value]) -> Option<Value> {
         Some(match name {
+            "get_env" => self.reader.environment(args.first()?.whole()?),
             "get_terragrunt_dir" => paths::absolute(self.home),
             "get_original_terragrunt_dir" => paths::absolute(self.unit_dir),
             "get_parent_terragrunt_dir" => paths::absolute(self.parent(args)),

@@ -3,11 +3,15 @@
 mod config;
 mod language;
 mod mentions;
+mod merged;
 mod stack_files;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+};
 
-use config::Reader;
+use config::{Environment, Reader};
 pub use stack_files::STACK_FILE;
 use stack_files::{Generated, StackFiles};
 
@@ -16,6 +20,7 @@ use super::{
     errors::Opaque,
     hcl::{self, Body, Expr},
     module::{self, Module},
+    value::Value,
 };
 use crate::adapters::opentofu::driver::wrapper::{UnitHints, UnitSource};
 use crate::core::path;
@@ -39,6 +44,14 @@ pub struct Unit {
     /// The directories of the units that this unit depends on.
     pub dependencies: Vec<String>,
     pub backend: Option<Backend>,
+    pub inputs: Option<Value>,
+    /// What the unit's `generate` blocks write, as far as it has a backend or reads a state.
+    pub generated_code: Vec<Rc<Module>>,
+    /// Generated code reads a state, and we cannot parse that code.
+    pub has_unreadable_read: bool,
+    reads_environment: bool,
+    /// It is filled in only if the unit was read with a marked environment.
+    state_variables: BTreeSet<String>,
     pub includes: BTreeSet<String>,
     /// The modules that the unit names by path, for example in code that it generates.
     pub modules: BTreeSet<String>,
@@ -104,11 +117,31 @@ impl<'a> Units<'a> {
                 || !below.any(|below| self.read(below).includes.contains(&file)))
     }
 
-    pub fn read(&self, dir: &str) -> Unit {
-        let mut unit = match self.generated().get(dir) {
-            Some(generated) => generated.read(self.repo, dir, self.generated()),
-            None => Reader::new(self.repo, dir, None).unit(dir),
+    /// The environment variables that decide where the state of the unit in `dir` is.
+    pub fn state_variables(&self, dir: &str, unit: &Unit) -> BTreeSet<String> {
+        let may_have_any = unit.reads_environment && unit.backend.is_some();
+        if may_have_any { self.read_with(dir, Environment::Marked).state_variables } else { BTreeSet::new() }
+    }
+
+    fn read_with(&self, dir: &str, environment: Environment) -> Unit {
+        match self.generated().get(dir) {
+            Some(generated) => generated.read(self.repo, dir, self.generated(), environment),
+            None => Reader::new(self.repo, dir, None, environment).unit(dir, Default::default()),
+        }
+    }
+
+    /// A dependency on the directory of a stack is one on each of its units.
+    fn units_at(&self, dir: String) -> Vec<String> {
+        let is_below = |(unit, generated): &(&String, &Generated)| {
+            path::within(unit, &dir) && path::within(&dir, &generated.stack_dir) && !self.exists(&dir)
         };
+        let near = self.generated().range(path::child(&dir, "")..).take_while(is_below);
+        Some(Vec::from_iter(near.map(|(unit, _)| unit.clone()))).filter(|units| !units.is_empty()).unwrap_or(vec![dir])
+    }
+
+    pub fn read(&self, dir: &str) -> Unit {
+        let mut unit = self.read_with(dir, Environment::Unknown);
+        unit.dependencies = unit.dependencies.into_iter().flat_map(|other| self.units_at(other)).collect();
         // Depend on every config in the parent directories, because a unit may read them in ways that we cannot follow.
         for above in path::upwards(dir).skip(1) {
             let configs = self.repo.names_in(above).filter(|name| is_config(name));

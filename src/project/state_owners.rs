@@ -1,0 +1,71 @@
+//! Finds the stacks whose states a stack's code reads.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::assemble::Assembly;
+use crate::adapters::{StateAddress, StateRead};
+use crate::core::ids::StackId;
+use crate::core::stack::Stack;
+
+/// The stacks by the keys of their states. The ignored ones are among them, because a read may mean one of those.
+pub struct StateOwners<'a>(BTreeMap<&'a str, Vec<(&'a Stack, &'a StateAddress)>>);
+
+/// Where the reads of one stack lead.
+#[derive(Default)]
+pub struct StatesRead {
+    pub stacks: BTreeSet<StackId>,
+    /// The keys of the states that could belong to several stacks.
+    pub unclear: BTreeSet<String>,
+    /// The keys of the states that fit no stack.
+    pub unplaced: BTreeSet<String>,
+}
+
+impl<'a> StateOwners<'a> {
+    pub fn new(assembly: &'a Assembly) -> Self {
+        let mut by_key: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for stack in assembly.stacks.iter().chain(&assembly.ignored) {
+            if let Some(address) = &assembly.facts[&stack.id].own_state
+                && let Some(key) = address.key.whole()
+            {
+                by_key.entry(key).or_default().push((stack, address));
+            }
+        }
+        Self(by_key)
+    }
+
+    /// If several stacks fit one read, the one with the reader's own name wins.
+    pub fn read_by(&self, reader: &Stack, reads: &[StateRead]) -> StatesRead {
+        let mut found = StatesRead::default();
+        for StateRead { address, is_switched_off } in reads {
+            let all = address.as_ref().map(|address| self.fitting(address)).unwrap_or_default();
+            let mut others = Vec::from_iter(all.iter().filter(|stack| stack.id != reader.id));
+            if others.len() > 1 {
+                others.retain(|stack| stack.name == reader.name);
+            }
+            let key = address.as_ref().map_or("*".to_owned(), |address| address.key.with_stars());
+            match others[..] {
+                [only] => drop(found.stacks.insert(only.id.clone())),
+                _ if *is_switched_off => {}
+                _ if all.is_empty() => drop(found.unplaced.insert(key)),
+                // The stack reads its own state.
+                _ if all.len() == 1 => {}
+                _ => drop(found.unclear.insert(key)),
+            }
+        }
+        found
+    }
+
+    /// A key of which we know nothing would fit every stack, so we let it fit none.
+    fn fitting(&self, read: &StateAddress) -> Vec<&'a Stack> {
+        let start = read.key.start();
+        if read.key.whole().is_none() && start.is_empty() && read.key.end().is_empty() {
+            return Vec::new();
+        }
+        let near = self.0.range(start..).take_while(|(key, _)| key.starts_with(start));
+        let fits = |own: &StateAddress| {
+            own.kind == read.kind && own.details.iter().zip(&read.details).all(|(own, read)| own.may_equal(read))
+        };
+        let with_key = near.filter(|(key, _)| read.key.matches(key)).flat_map(|(_, stacks)| stacks);
+        with_key.filter(|(_, own)| fits(own)).map(|(stack, _)| *stack).collect()
+    }
+}
