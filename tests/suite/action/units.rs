@@ -112,3 +112,31 @@ fn the_units_of_a_stack_file_deploy_in_their_order_and_their_templates_are_no_st
     assert_eq!([world.value("net"), world.value("app")], ["two", "two"]);
     assert!(world.deploys()[0].iter().any(|field| field.ends_with("/net")));
 }
+
+/// Terragrunt 1.0 has these blocks as an experiment.
+#[test]
+fn units_deploy_in_the_order_of_their_autoincludes() {
+    let root = "remote_state {\n  backend = \"local\"\n  generate = { path = \"backend.tf\", if_exists = \"overwrite\" }\n  \
+        config = { path = \"@STATE@/${basename(get_terragrunt_dir())}.tfstate\" }\n}";
+    let unit = |name: &str, more: &str| {
+        format!("unit \"{name}\" {{\n  source = \"../units/thing\"\n  path = \"{name}\"\n  {more}\n}}\n")
+    };
+    let after_net = "autoinclude {\n dependency \"net\" {\n config_path = unit.net.path\n skip_outputs = true\n }\n }";
+    let mut world = World::new(&[
+        file("root.hcl", root),
+        file("units/thing/terragrunt.hcl", "include \"root\" {\n  path = find_in_parent_folders(\"root.hcl\")\n}"),
+        file("units/thing/main.tf", ""),
+        file("shop/base.stack.hcl", unit("net", "")),
+        file(
+            "shop/terragrunt.stack.hcl",
+            "include \"base\" {\n  path = \"base.stack.hcl\"\n}\n".to_owned() + &unit("app", after_net),
+        ),
+        file(".terragrunt-version", "latest"),
+        file("sluiceway.yaml", "stacks: [{path: shop, tool: opentofu, options: {wrapper: terragrunt}}]"),
+    ]);
+    world.link("terragrunt", &installed("terragrunt/bin/terragrunt"));
+    world.set("TG_EXPERIMENT", "stack-dependencies");
+    let pull = world.reviewed(&[file("units/thing/main.tf", "resource \"terraform_data\" \"a\" {}")]);
+    world.merge(pull).run().ends(0, "shop/.terragrunt-stack/app=deployed, shop/.terragrunt-stack/net=deployed");
+    assert!(world.deploys()[0].iter().any(|field| field.ends_with("/net")));
+}
