@@ -87,6 +87,7 @@ fn verdict(fresh: &str, evidence: &str, flags: &str) -> String {
         ..Settings::default()
     };
     let facts = Facts {
+        unapproved_upstream: Default::default(),
         settings: &settings,
         guards: Guards::of(&settings),
         authority: typed.map_or(without_command, |hash| Authority::Command(hash, Refresh::Off)),

@@ -310,7 +310,9 @@ impl Forecaster<'_> {
         if let Some(pull) = pull.filter(|_| facts.guards.require_approval && !is_approved) {
             (pull.approved, pull.approvers) = (true, vec![ANY_OTHER_PERSON.to_owned()]);
             forecast.approvers.names().iter().for_each(|name| memberships.add_member(name, ANY_OTHER_PERSON));
-            forecast.approval_not_by = Some(facts.authorship.without_approved().authors());
+            let mut unapproved = facts.authorship.without_approved();
+            unapproved.add(&facts.unapproved_upstream);
+            forecast.approval_not_by = Some(unapproved.authors());
             facts = gather(&changes, &memberships);
         }
         // The pull request previews that dependency too, so this preview has the outputs that the stack will get.

@@ -49,6 +49,9 @@ pub struct Facts<'a> {
     pub evidence: Vec<Evidence>,
     /// Whose changes a deploy would apply, those that reach the stack through a dependency included.
     pub authorship: Authorship,
+    /// With `requireApproval`: the changes without an approval that its dependencies have yet to deploy.
+    /// They come to count in `authorship` once they have deployed.
+    pub unapproved_upstream: Authorship,
     /// The earlier commands that were not enough by themselves.
     pub consents: Vec<Consent>,
     /// Why a team of its approvers could not be read, so that the consents of that team's members do not count.

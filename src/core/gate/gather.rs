@@ -6,7 +6,7 @@ use super::{
 };
 use crate::core::failure::{Failure, Reason};
 use crate::core::ids::JobId;
-use crate::core::ledger::{Ledger, Position, UndeployedChange};
+use crate::core::ledger::{Authorship, Ledger, Position, UndeployedChange};
 use crate::core::stack::{Catalog, Scope, Stack};
 use crate::core::unsaved::UnsavedState;
 
@@ -31,6 +31,10 @@ impl<'a> Facts<'a> {
             let why = format!("`{}` has the same state. Restore or discard it there first.", twin.id);
             Failure::new(Reason::StateNotSaved, why)
         });
+        let mut unapproved_upstream = Authorship::default();
+        for id in guards.require_approval.then(|| catalog.graph.dependencies(&stack.id)).into_iter().flatten() {
+            unapproved_upstream.add(&ledger.history(id).authorship_at(position).without_approved());
+        }
         let undeployed = history.undeployed_at(position);
         Self {
             settings,
@@ -43,6 +47,7 @@ impl<'a> Facts<'a> {
             evidence: changes.iter().map(|change| Evidence::of(change, &guards, job)).collect(),
             guards,
             authorship,
+            unapproved_upstream,
             consents: history.consents.clone(),
             unread_team: None,
             all_deployed: undeployed.is_empty(),

@@ -8,6 +8,7 @@ use super::{
 };
 use crate::core::diff::{Assumption, DiffHash, Preview};
 use crate::core::ids::StackId;
+use crate::core::ledger::Authorship;
 use crate::core::stack::{DeployMode, People, ReadsOutputs, Stack};
 
 #[derive(Debug, Clone, Default)]
@@ -69,14 +70,18 @@ fn afterwards(stack: &Stack, facts: &Facts<'_>, fresh: Option<&Preview>) -> Opti
         if shown.must_be_filled_in() && !awaited.excused {
             return None;
         }
+        let may_lack_consent = facts.unapproved_upstream != Authorship::default();
         return Some(match facts.guards.deploy {
-            DeployMode::OnMerge if newest.review.is_ok() && !newest.used_up => {
+            DeployMode::OnMerge if newest.review.is_ok() && !newest.used_up && !may_lack_consent => {
                 Afterwards::DeploysIfUnchanged { assumes: shown.assumes.clone() }
             }
             _ => Afterwards::MayNeedCommandAsReviewed { hash: shown.shown_hash(), assumes: shown.assumes.clone() },
         });
     }
+    let mut authorship = facts.unapproved_upstream.clone();
+    authorship.add(&facts.authorship);
     let unblocked = Facts {
+        authorship,
         blocker: None,
         hold: None,
         has_waiting_dependents: false,

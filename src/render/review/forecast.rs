@@ -95,6 +95,15 @@ impl Previews<'_> {
         Some((["may"; 2], rest.to_owned()))
     }
 
+    /// For guards that neither the config nor a warning of this comment explains.
+    fn earlier_guards(&self, outcome: &Outcome) -> Option<NoteText> {
+        let (id, notes) = (&outcome.id, self.notes);
+        let is_explained = notes.loosened.values().chain(&notes.twins).any(|ids| ids.contains(id));
+        self.forecast(outcome).filter(|_| notes.guards.contains_key(id) && !is_explained)?;
+        let rest = "stricter guards than the config shows. They are those of an earlier commit, and they end with the next deploy.";
+        Some((["has", "have"], rest.to_owned()))
+    }
+
     /// For a stack that nothing holds now: what may hold it by the time that the pull request merges.
     fn later_hold(&self, outcome: &Outcome) -> Option<NoteText> {
         self.forecast(outcome).filter(|forecast| forecast.hold.is_none())?;
@@ -123,6 +132,7 @@ impl Previews<'_> {
         let leftovers = self.notes.leftovers.iter().filter(|_| self.deploys()).take(MOST_REASONS).map(leftover);
         notes
             .chain(self.grouped_notes(self.outcomes.iter(), Self::unrecorded_change))
+            .chain(self.grouped_notes(self.outcomes.iter(), Self::earlier_guards))
             .chain(guarded)
             .chain(side_effects)
             .chain(leftovers)

@@ -341,3 +341,28 @@ fn a_failed_step_that_the_pull_request_removes_blocks_nothing() {
     assert_has(&headline(&world, pull), "1 stack changes when this merges");
     world.merge(pull).run().ends(0, "app=in-sync, web=deployed");
 }
+
+#[test]
+fn a_held_dependencys_author_is_no_second_person_for_its_reader() {
+    let world = empty_stacks(&["net, deploy: on-request", "app, dependsOn: net, requireApproval: true"]);
+    let held = world.reviewed(&[set("net", 1)]);
+    world.github.state().pull(held).author = "maintainer".to_owned();
+    world.merge(held).run().ends(0, "net=held");
+    let pull = world.reviewed(&[set("app", 1)]);
+    assert_has(&world.said(pull, "review"), "other than `author` and `maintainer`");
+    world.github.state().review(pull, "maintainer", "APPROVED");
+    world.merge(pull).run().ends(0, "app=blocked, net=pending");
+    assert_has(&world.said(pull, "report"), "still needs a command of its own");
+    world.confirm(held).run().ends(1, "app=unreviewed, net=deployed");
+}
+
+#[test]
+fn the_review_explains_a_guard_that_an_undeployed_change_has_dropped() {
+    let world = empty_stacks(&["app, deploy: on-request"]);
+    let (name, text) = crate::support::world::config(&["app"]);
+    world.merge(world.reviewed(&[file(name, text), set("app", 1)])).run().ends(0, "app=held");
+    assert_has(
+        &world.said(world.reviewed(&[set("app", 2)]), "review"),
+        "`app` has stricter guards than the config shows",
+    );
+}
