@@ -6,7 +6,7 @@ use crate::core::ids::{CommitId, JobId, PullNumber, StackId};
 use crate::core::ledger::{ChangesByStack, Ledger, Position, StackHistory, UndeployedChange};
 use crate::core::outcome::LaterCommit;
 use crate::core::review::ReviewRecord;
-use crate::core::stack::{Calendar, Claims, LastSeen, Renames};
+use crate::core::stack::{Calendar, Claim, Claims, LastSeen, Renames};
 
 /// For each retired stack, the stacks that depended on it before their undeployed changes.
 pub type FormerDependents = BTreeMap<StackId, BTreeSet<StackId>>;
@@ -22,7 +22,7 @@ pub struct RunPosition {
     pub records: BTreeMap<PullNumber, ReviewRecord>,
     /// The branch's tip, if that is a later commit than the run's.
     pub tip: Option<CommitId>,
-    /// The stacks that the commits up to that tip claim. We work them out only for commands.
+    /// The stacks that the commits up to that tip claim. We work them out only for commands and re-runs.
     pub claimed_since: Claims,
     pub at_tip: AtTip,
     pub former_dependents: FormerDependents,
@@ -59,7 +59,12 @@ pub struct StrayFile {
 impl RunPosition {
     /// The later commit that takes the stack away from this run, whether or not the ledger has that commit yet.
     pub fn superseding<'a>(&'a self, ledger: &'a Ledger, id: &StackId) -> Option<&'a CommitId> {
-        ledger.superseding(id, self.position).or(self.tip.as_ref().filter(|_| self.at_tip.gone.contains(id)))
+        // A re-run may deploy again what its first attempt has deployed, but not over a later change to the stack.
+        let would_repeat_old_code = self.own_push.contains_key(id)
+            && self.claimed_since.get(id).is_some_and(Claim::is_direct)
+            && !ledger.history(id).needs_preview_at(self.position);
+        let is_taken_away = self.at_tip.gone.contains(id) || would_repeat_old_code;
+        ledger.superseding(id, self.position).or(self.tip.as_ref().filter(|_| is_taken_away))
     }
 
     /// What becomes of a stack that a later commit has taken away from this run.

@@ -82,7 +82,9 @@ impl<'a> Loaded<'a> {
         let journal = Journal::open(branch_run, reach).await?;
         let Located { mut at, adds_commits, handovers } = locate::find(&journal, trigger).await?;
         other_scopes::copy_unsaved_states(branch_run, &journal).await?;
-        if let (None, Some(tip)) = (trigger.push, &at.tip) {
+        if let Some(tip) =
+            at.tip.as_ref().filter(|_| trigger.push.is_none() || trigger.job.attempt == Attempt::Repeated)
+        {
             at.claimed_since = branch_run.claims_between(branch_run.commit, tip).await?;
         }
         let mut loaded = Self { journal, at, adds_commits, handovers, ..Self::default() };
