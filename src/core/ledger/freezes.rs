@@ -56,6 +56,15 @@ impl Freeze {
         Self { followed: self.followed.iter().chain([id]).cloned().collect(), ..self.clone() }
     }
 
+    pub fn thaw_of(&self, id: &StackId) -> Thaw {
+        Thaw { glob: self.glob.clone(), comment: self.comment, only: Some(vec![id.clone()]) }
+    }
+
+    /// Whether this is the same freeze as `other`, and has been lifted for the stack.
+    pub(super) fn is_lifted_copy_of(&self, other: &Self, id: &StackId) -> bool {
+        self.is(&other.glob, other.comment) && self.thawed.contains(id)
+    }
+
     fn is(&self, glob: &str, comment: u64) -> bool {
         self.glob == glob && self.comment == comment
     }

@@ -165,6 +165,13 @@ impl Ledger {
         std::iter::successors(Some(id), renamed).take(self.histories.len() + 1).last().unwrap_or(id)
     }
 
+    /// Whether this ledger had that freeze of another scope too, and has lifted it for the stack.
+    pub fn has_thawed(&self, freeze: &Freeze, id: &StackId) -> bool {
+        let is_lifted_here =
+            self.lifted_freezes.contains(&freeze.comment) && self.freezes.of(id).all(|it| it.comment != freeze.comment);
+        is_lifted_here || self.freezes.all().iter().any(|own| own.is_lifted_copy_of(freeze, id))
+    }
+
     /// Whether the stack was one of this scope at the ledger's head.
     pub fn has_in_scope(&self, id: &StackId) -> bool {
         let scope = self.covers.as_ref().and_then(|globs| Globs::new(globs).ok());

@@ -343,3 +343,30 @@ fn a_renamed_stack_that_comes_back_to_its_scope_does_not_get_its_old_history_aga
         assert!(!ran.result.to_string().contains("afterDeploy"), "{}", ran.result);
     }
 }
+
+#[test]
+fn a_rerun_does_not_undo_a_rollback_whose_run_was_dropped() {
+    let world = deployed("app");
+    let green = world.merge(world.reviewed(&[set("app", 1)]));
+    green.run().ends(0, "app=deployed");
+    world.merge(world.reviewed(&[set("app", 0)]));
+    world.apply("app");
+    green.rerun().ends(0, "app=superseded");
+    assert_eq!(world.value("app"), 0);
+}
+
+#[test]
+fn a_freeze_that_another_scope_has_lifted_does_not_come_back_with_the_stack() {
+    let world = empty_stacks(&["app", "one", "two"]);
+    let next_merge = || world.merge(world.propose(&[file("README.md", world.tip())]));
+    covering(&next_merge(), "one", "app").run().expect(0);
+    covering(&world.say(1, "maintainer", "/sluiceway freeze app\nAn incident"), "one", "app").run().expect(0);
+    let moves = next_merge();
+    scoped(&moves, "one").run().expect(0);
+    covering(&moves, "two", "app").run().expect(0);
+    covering(&world.say(1, "maintainer", "/sluiceway thaw app"), "two", "app").run().expect(0);
+
+    let pull = world.propose(&[set("app", 1)]);
+    covering(&world.on_pull(pull), "one", "app").run().expect(0);
+    covering(&world.merge(pull), "one", "app").run().ends(0, "app=deployed");
+}

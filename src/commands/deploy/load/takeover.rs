@@ -94,6 +94,11 @@ pub async fn find(
                 events.push(StackEvent::given_up(&at, LastSeen::default(), old_scope.known_through(old_id)).of(old_id));
             }
             new.then.extend(old_scope.ledger.freezes.of(old_id).map(|freeze| Event::Frozen(freeze.following(new_id))));
+            if index != own_index {
+                let ours = old_scopes[own_index].ledger.freezes.of(new_id);
+                let lifted = ours.filter(|freeze| old_scope.ledger.has_thawed(freeze, old_id));
+                new.then.extend(lifted.map(|freeze| Event::Thawed(freeze.thaw_of(new_id))));
+            }
             if *history == StackHistory::default() {
                 continue;
             }
