@@ -87,7 +87,7 @@ async fn with_ledger(branch_run: BranchRun<'_>, outcomes: Vec<Outcome>, ledger: 
     let (run, is_read) = (branch_run.run, ledger.is_some());
     let ledger = ledger.unwrap_or_default();
     let mut outcomes = settle::with_ledger(outcomes, (run.catalog(), run.scope), &ledger, &BTreeMap::new());
-    if is_read && let Err(fault) = deploy::Holds::new(branch_run).add_to(&mut outcomes, &ledger).await {
+    if is_read && let Err(fault) = deploy::complete_outlooks(branch_run, &mut outcomes, &ledger).await {
         run.log.say(fault);
     }
     outcomes
@@ -110,7 +110,9 @@ async fn write_issue(
     renames: &Renames,
 ) -> Result<Option<String>, RunFault> {
     let BranchRun { run, github, .. } = branch_run;
-    if run.engine.is_cancelled() {
+    // An old job that has learnt nothing would only put its own commit under the dashboard's newer results.
+    let is_all_outdated = since.tip.is_some() && outcomes.iter().all(|outcome| outcome.state() == State::Superseded);
+    if run.engine.is_cancelled() || (run.project.has_dashboard && is_all_outdated) {
         return Ok(None);
     }
     if run.project.has_dashboard {

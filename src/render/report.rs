@@ -264,7 +264,11 @@ impl Report<'_> {
             }
             return;
         };
-        let who = who_may_post([&outcome.outlook].into_iter());
+        // This run has not asked whose changes the later run has left.
+        let who = match standing.state {
+            State::Superseded => "somebody who may confirm it".to_owned(),
+            _ => who_may_post([&outcome.outlook].into_iter()),
+        };
         let how = match self.confirm {
             Confirm::Here => format!("{who} posts this here"),
             Confirm::Elsewhere => {

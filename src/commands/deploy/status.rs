@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::{
-    holds::Holds,
     load::{Halt, Loaded},
+    outlooks::complete_outlooks,
     reports,
     request::DeployJob,
 };
@@ -73,7 +73,7 @@ pub async fn find<'a>(
     let ledger = loaded.journal.ledger().clone();
     status.previewed = settle::with_ledger(previewed, (catalog, scope), &ledger, &loaded.foreign_blockers);
     note_former_dependents(&mut status.previewed, &loaded.at.former_dependents);
-    Holds::new(branch_run).add_to(&mut status.previewed, &ledger).await?;
+    complete_outlooks(branch_run, &mut status.previewed, &ledger).await?;
     let has_our_change = |id: &&StackId| pull.is_some_and(|it| ledger.history(id).undeployed_pulls().contains(&it));
     let reviewed = status.record.iter().flat_map(|record| &record.stacks).map(|entry| &entry.id);
     status.ignored = reviewed.filter(|id| run.project.ignores(id)).filter(has_our_change).cloned().collect();

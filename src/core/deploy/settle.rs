@@ -12,7 +12,7 @@ use crate::core::ids::{JobId, StackId};
 use crate::core::ledger::{Consent, Ledger, Position, PreviewedAt, StackEvent, StackHistory, UndeployedChange, change};
 use crate::core::markup::Markup;
 use crate::core::outcome::{Outcome, StackResult};
-use crate::core::stack::{Catalog, Memberships, Scope, Settings, Stack, StepPoint};
+use crate::core::stack::{Catalog, Scope, Settings, Stack, StepPoint};
 use crate::core::state::State;
 use crate::core::unsaved::StateRemedy;
 
@@ -269,12 +269,7 @@ pub fn with_ledger(
         let mut behind = ledger.unresolved_among(catalog.graph.dependencies(&stack.id));
         behind.retain(|id| !in_sync.contains(id));
         let fresh = outcome.preview().filter(|preview| !preview.refresh.is_on());
-        let facts = Facts { blocker: outcome.blocker.clone(), ..facts };
-        // We have not read the teams, so only the approvals of listed logins are sure to count.
-        let sure = facts.clone().with_approvers_only(&Memberships::default());
-        let authors = Outlook::new(stack, &sure, fresh, Vec::new()).authors;
-        let facts = if facts.guards.approvers.teams().next().is_some() { facts } else { sure };
-        outcome.outlook = Outlook { authors, ..Outlook::new(stack, &facts, fresh, behind) };
+        outcome.outlook = Outlook::new(stack, &Facts { blocker: outcome.blocker.clone(), ..facts }, fresh, behind);
     }
     outcomes
 }

@@ -229,3 +229,17 @@ fn only_approvers_are_told_that_they_can_post_a_command() {
         assert_has(&view, "other than `author` and `colleague` posts");
     }
 }
+
+#[test]
+fn status_knows_that_an_approval_was_withdrawn() {
+    let world = with_dashboard(&["app, requireApproval: true, deploy: on-request"]);
+    let pull = world.reviewed(&[set("app", 1)]);
+    world.github.state().review(pull, "maintainer", "APPROVED");
+    world.merge(pull).run().ends(0, "app=held");
+    world.github.state().review(pull, "maintainer", "CHANGES_REQUESTED");
+    let second = world.reviewed(&[extra("app", "more")]);
+    world.github.state().pull(second).author = "maintainer".to_owned();
+    world.github.state().review(second, "author", "APPROVED");
+    world.merge(second).run().expect(1);
+    assert_has(&status(&world, second), "other than `author` posts");
+}
