@@ -33,6 +33,15 @@ impl PartialText {
         &self.0
     }
 
+    /// The start and the end that two texts share, with a gap between them if the texts differ.
+    pub fn common_with(&self, other: &Self) -> Self {
+        let bytes = |(own, theirs): (char, char)| (own == theirs).then(|| own.len_utf8());
+        let start: usize = self.0.chars().zip(other.0.chars()).map_while(bytes).sum();
+        let end: usize = self.0[start..].chars().rev().zip(other.0[start..].chars().rev()).map_while(bytes).sum();
+        let [start, end] = [&self.0[..start], &self.0[self.0.len() - end..]].map(Self::of);
+        if self == other { start } else { start.then(&Self::gap()).then(&end) }
+    }
+
     /// The text for people, with `*` for each gap.
     pub fn with_stars(&self) -> String {
         self.0.replace(GAP, "*")

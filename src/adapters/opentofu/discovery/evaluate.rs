@@ -123,6 +123,7 @@ impl<'a> Evaluator<'a> {
         Some(value)
     }
 
+    /// Whatever a marked value decides is itself marked.
     fn evaluate(&self, expr: &'a Expr) -> Option<Value> {
         let all = |parts: &'a [Expr]| parts.iter().map(|part| self.value(part)).collect::<Vec<_>>();
         match expr {
@@ -139,17 +140,27 @@ impl<'a> Evaluator<'a> {
                     Some(("local", name)) => (self.bound(Binding::Local(name))?, &steps[1..]),
                     _ => (self.value(value), &steps[..]),
                 };
-                Some(steps.iter().fold(start, |value, step| value.get(self.value(step).whole())))
+                let get = |value: Value, step: Value| {
+                    Value::marks_in([&value, &step]).unwrap_or_else(|| value.get(step.whole()))
+                };
+                Some(all(steps).into_iter().fold(start, get))
             }
             Expr::Call(name, args) => {
                 let args = all(args);
-                functions::call(name, &args).or_else(|| self.language.function(name, &args))
+                let result = functions::call(name, &args).or_else(|| self.language.function(name, &args));
+                Value::marks_in(args.iter().chain(&result)).or(result)
             }
-            Expr::Conditional(parts) => Some(match self.value(&parts[0]).truth() {
-                Some(holds) => self.value(&parts[if holds { 1 } else { 2 }]),
-                None => Value::one_of(all(&parts[1..])),
-            }),
-            Expr::Operation(operator, operands) => Some(Value::text(operate(*operator, &all(operands))?.to_string())),
+            Expr::Conditional(parts) => {
+                let condition = self.value(&parts[0]);
+                Some(Value::marks_in([&condition]).unwrap_or_else(|| match condition.truth() {
+                    Some(holds) => self.value(&parts[if holds { 1 } else { 2 }]),
+                    None => Value::one_of(all(&parts[1..])),
+                }))
+            }
+            Expr::Operation(operator, operands) => {
+                let operands = all(operands);
+                Value::marks_in(&operands).or_else(|| Some(Value::text(operate(*operator, &operands)?.to_string())))
+            }
             Expr::For(each) => Some(Value::Each([self.value(&each.gives)].into())),
             Expr::Other(_) => None,
         }

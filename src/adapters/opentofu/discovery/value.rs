@@ -8,6 +8,7 @@ use crate::core::partial_text::PartialText;
 const MAX_ALTERNATIVES: usize = 256;
 /// We stop a walk after this many values, because locals that repeat each other can build a value of any size.
 const MAX_VISITED: usize = 20_000;
+const MARK: char = '\u{2}';
 
 #[derive(Debug, Clone)]
 pub enum Value {
@@ -73,6 +74,22 @@ impl Value {
     /// Like `sketch`, with a default for a member that does not exist.
     pub fn sketch_or(&self, default: &str) -> PartialText {
         if self.is_absent() { PartialText::of(default) } else { self.sketch() }
+    }
+
+    /// The value as one string, with a gap from where its alternatives begin to differ to where they agree again.
+    pub fn outline(&self) -> PartialText {
+        self.texts().into_iter().reduce(|one, other| one.common_with(&other)).unwrap_or_default()
+    }
+
+    /// A value that stands for an input, so that we can see what that input decides.
+    pub fn mark(index: usize) -> Self {
+        Self::text(format!("{MARK}{index}{MARK}"))
+    }
+
+    /// All marks in those of the values that are strings. It is `None` if there are none.
+    pub fn marks_in<'v>(values: impl IntoIterator<Item = &'v Self>) -> Option<Self> {
+        let is_marked = |value: &&Self| matches!(value, Self::Text(text) if text.raw().contains(MARK));
+        values.into_iter().filter(is_marked).cloned().reduce(|all, next| all.then(&next))
     }
 
     pub fn map_texts(&self, change: impl Fn(&PartialText) -> PartialText) -> Self {

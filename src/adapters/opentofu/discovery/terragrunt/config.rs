@@ -107,7 +107,7 @@ impl<'a> Reader<'a> {
         let (generated_code, has_unreadable_read) = generated_code(merged.generated.values(), dir);
         let backend = merged.backend.or_else(|| generated_code.iter().find_map(|module| module.backend.clone()));
         let location = Vec::from_iter(backend.iter().flat_map(|backend| backend.location()));
-        let is_in_location = |index| location.iter().any(|text| text.raw().contains(&mark(index)));
+        let is_in_location = |index| location.iter().any(|text| text.raw().contains(Value::mark(index).sketch().raw()));
         let variables = self.variables.take().into_iter().enumerate();
         let state_variables =
             variables.clone().filter(|(index, _)| is_in_location(*index)).map(|(_, name)| name).collect();
@@ -205,11 +205,6 @@ fn generated_code<'t>(texts: impl Iterator<Item = &'t PartialText>, dir: &str) -
     (modules, has_unreadable_read)
 }
 
-/// No function that changes the case of letters alters such a mark.
-fn mark(index: usize) -> String {
-    format!("\u{2}{index}\u{2}")
-}
-
 impl ReadConfig for Reader<'_> {
     fn environment(&self, name: &str) -> Value {
         let mut variables = self.variables.borrow_mut();
@@ -217,7 +212,7 @@ impl ReadConfig for Reader<'_> {
         if index == variables.len() {
             variables.push(name.to_owned());
         }
-        if self.environment == Environment::Marked { Value::text(mark(index)) } else { Value::unknown() }
+        if self.environment == Environment::Marked { Value::mark(index) } else { Value::unknown() }
     }
 
     fn read_config(&self, text: &PartialText, bases: &[&str]) -> Value {

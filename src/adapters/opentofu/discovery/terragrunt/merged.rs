@@ -59,7 +59,7 @@ impl Merged {
                 let is_off = |key| value(key).is_none_or(|it| it.truth() == Some(false));
                 self.hints.has_exclude_without_effect = is_off("no_run") && !is_off("if");
             }
-            "generate" => self.generated.extend(value("contents").map(|text| (block.label.clone(), text.sketch()))),
+            "generate" => self.generated.extend(value("contents").map(|text| (block.label.clone(), text.outline()))),
             "remote_state" => {
                 let kind = value("backend").and_then(|kind| Some(kind.whole()?.to_owned())).unwrap_or_default();
                 let settings = value("config").unwrap_or_else(Value::unknown);

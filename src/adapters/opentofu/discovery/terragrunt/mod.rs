@@ -119,8 +119,7 @@ impl<'a> Units<'a> {
 
     /// The environment variables that decide where the state of the unit in `dir` is.
     pub fn state_variables(&self, dir: &str, unit: &Unit) -> BTreeSet<String> {
-        let may_have_any = unit.reads_environment && unit.backend.is_some();
-        if may_have_any { self.read_with(dir, Environment::Marked).state_variables } else { BTreeSet::new() }
+        if unit.reads_environment { self.read_with(dir, Environment::Marked).state_variables } else { BTreeSet::new() }
     }
 
     fn read_with(&self, dir: &str, environment: Environment) -> Unit {
