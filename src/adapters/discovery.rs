@@ -140,16 +140,31 @@ pub enum SuggestionRules {
     Fixed,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Suggestion {
     pub path: String,
     pub tool: &'static str,
     /// The entry's `each`.
     pub names: Vec<String>,
     pub options: Vec<(&'static str, Vec<String>)>,
-    /// The entry should say `refresh: true`.
-    pub needs_refresh: bool,
+    /// The environment variable that must hold the stack's name.
+    pub name_variable: Option<String>,
+    /// Each setting is for the stack of one name, or for all of the directory.
+    pub settings: Vec<(Option<String>, Setting)>,
     pub guesses: Vec<Guess>,
+    /// It is probably no stack after all, as one of the guesses says.
+    pub is_left_out: bool,
+}
+
+/// A setting that a suggested stack should have.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Setting {
+    Refresh,
+    RequireApproval,
+    OnRequest,
+    DependsOn(Vec<String>),
+    Inputs(Vec<String>),
+    PromoteFrom(String),
 }
 
 pub struct Lookalike {

@@ -78,6 +78,15 @@ pub enum Guess {
     WorkspacePerVarFile,
     #[error("the var file of `{0}` has no backend file, so it got no stack")]
     VarFileWithoutBackend(String),
+    #[error("the backend has a placeholder where it locates the state, so this is taken to be a template")]
+    Template,
+    #[error("it has no backend and lies among examples, tests or modules, so it is taken to be no stack")]
+    Sample,
+    #[error("the place of the state depends on `{0}`, so each value that the workflows give that variable got a stack")]
+    StackPerValue(String),
+    /// The words say what is missing from the config, or what was guessed.
+    #[error("in the conversion of `atlantis.yaml`, {0}")]
+    Atlantis(String),
 }
 
 /// Why a directory looks like a stack although no entry declares it. Each message follows the directory's name.

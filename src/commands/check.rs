@@ -7,7 +7,7 @@ use crate::core::ids::StackId;
 use crate::core::markup::Markup;
 use crate::core::path;
 use crate::core::stack::{DeployMode, Scope, Stack};
-use crate::project::{Project, init};
+use crate::project::{Project, sentences};
 use crate::render::setup;
 
 #[derive(Serialize)]
@@ -63,7 +63,7 @@ pub(super) fn warnings(project: &Project) -> Vec<String> {
     let misnamed = project.repo.misnamed().map(|path| {
         format!("The name of `{path}` is not UTF-8, so Sluiceway finds no stack or module there. If it holds one, rename it.")
     });
-    [project.warnings.clone(), init::sentences(&project.setup_problems()), each.chain(misnamed).collect()].concat()
+    [project.warnings.clone(), sentences(&project.setup_problems()), each.chain(misnamed).collect()].concat()
 }
 
 impl ListedStack<'_> {

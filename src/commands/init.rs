@@ -10,7 +10,7 @@ use crate::error::Error;
 use crate::exec::git::Git;
 use crate::project::{
     self, FILE_NAMES, Project,
-    init::{self, Findings},
+    init::{self, NewConfig},
     workflow::{self, Workflow},
 };
 use crate::render::setup::InitLine;
@@ -51,22 +51,14 @@ pub fn workflow_text(project: &Project) -> String {
 fn write_config(repo: &Repo, undecided: &mut BTreeSet<String>) -> Result<InitLine<'static>, Error> {
     let suggestions =
         Discoveries::new(repo).all(|discovery| discovery.suggestions(DirFilter::ALL, SuggestionRules::Best));
-    let entries = init::group(repo, &suggestions);
-    let load =
-        |findings: &Findings<'_>| Project::load(repo.with_file(FILE_NAMES[0], init::stacks_text(&entries, findings)));
-    let bare = load(&Findings::default()).map_err(|problems| {
-        let only_lacks_stacks = suggestions.is_empty() && problems.iter().all(|problem| problem.line.is_none());
+    let NewConfig { text, project, guesses } = init::config(repo, &suggestions).map_err(|problems| {
+        let only_lacks_stacks =
+            suggestions.iter().all(|it| it.is_left_out) && problems.iter().all(|problem| problem.line.is_none());
         if only_lacks_stacks { nothing_to_init(repo) } else { Error::Config(problems) }
     })?;
-    let project = &bare;
-    let findings = Findings { warnings: project.setup_problems() };
-
-    let stacks = project.catalog.stacks();
-    let parts = [init::dashboard_text(repo), init::scan_text(stacks), init::stacks_text(&entries, &findings)];
-    undecided.extend(init::sentences(&init::guesses(&suggestions)));
-    undecided.extend(check::warnings(project));
-    create(repo, FILE_NAMES[0], &(init::CHECK_MERGE_QUEUE.to_owned() + &parts.concat()))?;
-    Ok(InitLine::WroteConfig { stacks: stacks.len() })
+    undecided.extend(guesses.into_iter().chain(check::warnings(&project)));
+    create(repo, FILE_NAMES[0], &text)?;
+    Ok(InitLine::WroteConfig { stacks: project.catalog.stacks().len() })
 }
 
 /// The error names the directories that almost count as stacks, since the user probably meant those.

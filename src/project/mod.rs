@@ -3,6 +3,7 @@
 mod assemble;
 mod candidates;
 mod coverage;
+mod discovered;
 mod earlier;
 mod entries;
 mod errors;
@@ -10,6 +11,7 @@ pub mod init;
 mod links;
 mod names;
 mod other_commit;
+mod quoting;
 pub mod schema;
 mod scopes;
 mod setup_check;
@@ -24,6 +26,7 @@ pub use earlier::Earlier;
 use entries::Entries;
 pub use other_commit::Detail;
 pub use scopes::DeclaredScope;
+pub use setup_check::sentences;
 
 use crate::adapters::{DirFilter, Discoveries, SuggestionRules, driver::Driver};
 use crate::config::{
@@ -197,7 +200,7 @@ fn draft(repo: &Repo, problems: &mut Problems) -> Option<Draft> {
     if root_modules {
         let wanted = DirFilter { is_free: &|dir| !entries.declares_stack_in(dir), ..DirFilter::ALL };
         let suggestions = Discoveries::new(repo).all(|discovery| discovery.suggestions(wanted, SuggestionRules::Fixed));
-        let discovered = Entries::read(Some(&init::entries(&suggestions)), repo, problems);
+        let discovered = Entries::read(Some(&discovered::entries(&suggestions)), repo, problems);
         // Discovered entries go first, so that the user's own entries override them.
         entries.list.splice(0..0, discovered.list);
     }

@@ -1,6 +1,6 @@
 //! The workflow that `sluiceway workflow` prints and `sluiceway init` writes.
 
-use super::{DeclaredScope, Project, init::quoted};
+use super::{DeclaredScope, Project, quoting::quoted};
 use crate::core::stack::Settings;
 
 pub const FILE: &str = ".github/workflows/sluiceway.yml";
@@ -70,10 +70,8 @@ jobs:
         let (id, inputs) = (self.job_id("preview", &scope.scope.name), self.inputs(scope));
         format!(
             "  {id}:
-    # Of all edits, only a new base needs a new preview.
-    if: >-
-      github.event_name == 'merge_group' ||
-      (github.event_name == 'pull_request' && (github.event.action != 'edited' || github.event.changes.base))
+    # Never skip this job for an edit: a skipped job counts as passed, even after a failed one.
+    if: github.event_name == 'pull_request' || github.event_name == 'merge_group'
     runs-on: ubuntu-latest
     permissions:
       contents: read
@@ -83,7 +81,8 @@ jobs:
       group: sluiceway-{id}-${{{{ github.ref }}}}
       cancel-in-progress: true
     steps:
-{CHECKOUT}      # Log in to your cloud here, with read-only credentials.
+{CHECKOUT}      # Log in to your cloud here, with read-only credentials. A fork gets none, so give that step this condition:
+      #   if: github.event_name == 'merge_group' || github.event.pull_request.head.repo.full_name == github.repository
       - uses: sluiceway/action@v1
         with:
 {inputs}"
@@ -121,11 +120,12 @@ jobs:
             ),
         };
         let (writing, steps) = (self.settings_for_writing(scope), self.deploy_steps(scope));
+        let holder = if scope.environment.is_some() { "this job's environment" } else { "this branch" };
         let or_after_resume = if self.resumes { " || steps.resume.outputs.unsaved-state" } else { "" };
         format!(
             "  {id}:
 {start}{writing}    steps:
-{CHECKOUT}      # Log in to your cloud here, with write credentials that only this branch can get.
+{CHECKOUT}      # Log in to your cloud here, with write credentials that only {holder} can get.
 {steps}      # If the backend refused a state, this keeps its encrypted copy for `/sluiceway restore`.
       - uses: actions/upload-artifact@v6
         if: cancelled() || steps.sluiceway.outputs.unsaved-state{or_after_resume}

@@ -42,10 +42,17 @@ fn a_directory_per_environment_becomes_one_glob() {
     checkMergeQueue: true
     scan:
       only: ["envs/**", "modules/**"]
+    # To do: `envs/dev/db`, `envs/prod/db` and `envs/prod/net`: there is no remote backend, so the state is lost with each job, and each deploy creates everything again.
     stacks:
-      # To do: `envs/dev/db`, `envs/prod/db` and `envs/prod/net`: there is no remote backend, so the state is lost with each job, and each deploy creates everything again.
-      - path: "envs/**/*"
+      - path: "envs/*/*"
         tool: opentofu
+      - { path: "**", dependsOn: auto }
+      # To deploy production only after the environment before it, uncomment:
+      # - { path: envs/prod/db, promoteFrom: "../../dev/{dir}" }
+    # To give each environment its own job and credentials, uncomment this and replace the workflow with what `sluiceway workflow` prints:
+    # scopes:
+    #   dev: { stacks: "**/dev/**" }
+    #   prod: { stacks: "**/prod/**", environment: prod }
     --
     envs/dev/db  (opentofu)
       reads modules/m/
@@ -70,26 +77,26 @@ fn var_files_become_workspaces() {
     ];
     insta::assert_snapshot!(init(&files), @r#"
     checkMergeQueue: true
+    # Guess: `.`: each var file is taken to have a workspace of its name. Check that against `workspace list`.
+    # To do: `.`: `terraform` is not in the image. Name its version in `.terraform-version` or in the `tools` input.
+    # To do: `.`: no file sets `token`. Set `TF_VAR_<name>` in the workflow or in the entry's `env`.
+    # To do: `.`: there is no remote backend, so the state is lost with each job, and each deploy creates everything again.
     stacks:
-      # Guess: `.`: each var file is taken to have a workspace of its name. Check that against `workspace list`.
-      # To do: `.`: `terraform` is not in the image. Name its version in `.terraform-version` or in the `tools` input.
-      # To do: `.`: no file sets `token`. Set `TF_VAR_<name>` in the workflow or in the entry's `env`.
-      # To do: `.`: there is no remote backend, so the state is lost with each job, and each deploy creates everything again.
-      - path: "."
-        tool: terraform
-        each: dev
-        options:
-          workspace: "{name}"
-          varFiles: [common.tfvars, "{name}.tfvars"]
-      # To do: `.`: `terraform` is not in the image. Name its version in `.terraform-version` or in the `tools` input.
-      # To do: `.`: no file sets `token`. Set `TF_VAR_<name>` in the workflow or in the entry's `env`.
-      # To do: `.`: there is no remote backend, so the state is lost with each job, and each deploy creates everything again.
       - path: "."
         tool: terraform
         each: "{name}.tfvars.json"
-        options:
-          workspace: "{name}"
-          varFiles: [common.tfvars, "{name}.tfvars.json"]
+        options: { workspace: "{name}", varFiles: [common.tfvars, "{name}.tfvars.json"] }
+      - path: "."
+        tool: terraform
+        each: dev
+        options: { workspace: "{name}", varFiles: [common.tfvars, "{name}.tfvars"] }
+      - { path: "**", dependsOn: auto }
+      # To deploy production only after the environment before it, uncomment:
+      # - { path: ".", name: prod, promoteFrom: "{path}:dev" }
+    # To give each environment its own job and credentials, uncomment this and replace the workflow with what `sluiceway workflow` prints:
+    # scopes:
+    #   dev: { stacks: "**:dev" }
+    #   prod: { stacks: "**:prod", environment: prod }
     --
     .:dev  (terraform)
       reads common.tfvars, dev.tfvars
@@ -117,35 +124,32 @@ fn backend_files_become_stacks_with_their_var_files() {
     checkMergeQueue: true
     scan:
       only: ["infra/**"]
+    # Guess: `infra/a`, `infra/b` and `infra/c`: nothing says which tool this is for, so it got `opentofu`.
+    # Guess: `infra/b`: the var file of `qa` has no backend file, so it got no stack.
+    # To do: `infra/a`, `infra/b` and `infra/c`: the backend has no `key`. Add `options.backendConfig`, with a file or a pair such as `key={name}`.
     stacks:
-      # Guess: `infra/a`: nothing says which tool this is for, so it got `opentofu`.
-      # To do: `infra/a`: the backend has no `key`. Add `options.backendConfig`, with a file or a pair such as `key={name}`.
       - path: infra/a
         tool: opentofu
         each: "config/{name}.s3.tfbackend"
-        options:
-          varFiles: "config/{name}.tfvars"
-          backendConfig: "config/{name}.s3.tfbackend"
-      # Guess: `infra/b`: nothing says which tool this is for, so it got `opentofu`.
-      # Guess: `infra/b`: the var file of `qa` has no backend file, so it got no stack.
-      # To do: `infra/b`: the backend has no `key`. Add `options.backendConfig`, with a file or a pair such as `key={name}`.
+        options: { varFiles: "config/{name}.tfvars", backendConfig: "config/{name}.s3.tfbackend" }
       - path: infra/b
         tool: opentofu
         each: dev
-        options:
-          backendConfig: "{name}.tfbackend"
-      # Guess: `infra/b`: nothing says which tool this is for, so it got `opentofu`.
-      # To do: `infra/b`: the backend has no `key`. Add `options.backendConfig`, with a file or a pair such as `key={name}`.
+        options: { backendConfig: "{name}.tfbackend" }
       - path: infra/b
         tool: opentofu
         each: prod
-        options:
-          varFiles: "vars/{name}.tfvars"
-          backendConfig: "{name}.tfbackend"
-      # Guess: `infra/c`: nothing says which tool this is for, so it got `opentofu`.
-      # To do: `infra/c`: the backend has no `key`. Add `options.backendConfig`, with a file or a pair such as `key={name}`.
+        options: { varFiles: "vars/{name}.tfvars", backendConfig: "{name}.tfbackend" }
       - path: infra/c
         tool: opentofu
+      - { path: "**", dependsOn: auto }
+      # To deploy production only after the environment before it, uncomment:
+      # - { path: "**", name: prod, promoteFrom: "{path}:dev" }
+    # To give each environment its own job and credentials, uncomment this and replace the workflow with what `sluiceway workflow` prints:
+    # scopes:
+    #   shared: { stacks: infra/c }
+    #   dev: { stacks: "**:dev" }
+    #   prod: { stacks: "**:prod", environment: prod }
     --
     infra/a:dev  (opentofu)
       reads infra/a/config/dev.s3.tfbackend, infra/a/config/dev.tfvars
@@ -174,12 +178,18 @@ fn terragrunt_units_are_found_and_their_root_is_not() {
     checkMergeQueue: true
     scan:
       only: ["live/**", "modules/**"]
+    # To do: `live/dev/net` and `live/prod/net`: `terragrunt` is not in the image. Name its version in `.terragrunt-version` or in the `tools` input.
     stacks:
-      # To do: `live/dev/net` and `live/prod/net`: `terragrunt` is not in the image. Name its version in `.terragrunt-version` or in the `tools` input.
-      - path: "live/**/*"
+      - path: "live/*/net"
         tool: terraform
-        options:
-          wrapper: terragrunt
+        options: { wrapper: terragrunt }
+      - { path: "**", dependsOn: auto }
+      # To deploy production only after the environment before it, uncomment:
+      # - { path: live/prod/net, promoteFrom: "../../dev/{dir}" }
+    # To give each environment its own job and credentials, uncomment this and replace the workflow with what `sluiceway workflow` prints:
+    # scopes:
+    #   dev: { stacks: "**/dev/**" }
+    #   prod: { stacks: "**/prod/**", environment: prod }
     --
     live/dev/net  (terraform)
       reads .terraform-version, live/terragrunt.hcl, modules/m/
@@ -221,9 +231,6 @@ fn it_lists_the_values_worth_showing_for_the_providers_in_use() {
         ("p/Pulumi.dev.yaml", ""),
         ("p/package.json", r#"{"dependencies": {"@pulumi/gcp": "9"}}"#),
     ]);
-    assert!(
-        said.contains("# Policies\n    - { type: \"aws_*\", paths: [policy,") && said.contains("\"gcp:*\""),
-        "{said}"
-    );
+    assert!(said.contains("    - { type: \"aws_*\", paths: [policy,") && said.contains("\"gcp:*\""), "{said}");
     assert!(!said.contains("azure") && !said.contains("google_"), "{said}");
 }

@@ -4,7 +4,9 @@
 mod support;
 
 mod action;
+mod adoption;
 mod assets;
+mod atlantis;
 mod claims;
 mod cli;
 mod commands;

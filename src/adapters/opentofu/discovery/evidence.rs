@@ -1,4 +1,4 @@
-//! Looks for evidence of which tool a repository uses, and of whether it uses workspaces.
+//! Looks for evidence of which tool a repository uses, and of which environments it has.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -29,6 +29,7 @@ pub struct Evidence {
     /// The tool of each directory whose own files show which tool it uses.
     in_directories: BTreeMap<String, &'static str>,
     pub selects_workspaces: bool,
+    workflows: Vec<Value>,
 }
 
 impl Evidence {
@@ -38,13 +39,14 @@ impl Evidence {
             |file: &String| path::within(file, ".github") && (file.ends_with(".yml") || file.ends_with(".yaml"));
         let is_script = |file: &String| is_workflow(file) || file.ends_with(".sh") || path::name(file) == "Makefile";
         let mut in_workflows = BTreeSet::new();
-        for workflow in repo.files().filter(is_workflow).filter_map(|file| data::from_yaml(&text_of(&file)).ok()) {
-            add_tools(&workflow, &mut in_workflows);
-        }
+        let workflows = repo.files().filter(is_workflow).filter_map(|file| data::from_yaml(&text_of(&file)).ok());
+        let workflows = Vec::from_iter(workflows);
+        workflows.iter().flat_map(all_nodes).for_each(|node| add_tools(node, &mut in_workflows));
         let with_code =
             repo.dirs().filter(|dir| module::has_sources(repo, dir) || repo.is_file(&path::child(dir, LOCK_FILE)));
         Self {
             in_workflows,
+            workflows,
             in_directories: with_code
                 .filter_map(|dir| Some((dir.to_owned(), own_tool(repo, dir, SuggestionRules::Best)?)))
                 .collect(),
@@ -53,6 +55,32 @@ impl Evidence {
                 WORKSPACE_SIGNS.iter().any(|sign| text.contains(sign))
             }),
         }
+    }
+
+    /// The values that the workflows give an environment variable: literally, through a matrix, or through an input.
+    pub fn values_of(&self, variable: &str) -> BTreeSet<String> {
+        let mut found = BTreeSet::new();
+        for nodes in self.workflows.iter().map(all_nodes) {
+            let in_env = nodes.iter().filter_map(|node| node.get("env")?.get(variable)?.as_str());
+            let in_scripts = nodes.iter().filter_map(|node| node.get("run")?.as_str()).flat_map(str::split_whitespace);
+            let assigned =
+                in_scripts.filter_map(|word| word.trim_matches(['"', '\'']).strip_prefix(variable)?.strip_prefix('='));
+            for value in in_env.chain(assigned) {
+                let expression = value.strip_prefix("${{").and_then(|it| it.strip_suffix("}}")).map(str::trim);
+                match expression.and_then(|it| it.rsplit_once('.')) {
+                    Some((context, key)) if context == "matrix" || context.ends_with("inputs") => {
+                        // The callers of a reusable workflow are in other files.
+                        let others = self.workflows.iter().filter(|_| context != "matrix").flat_map(all_nodes);
+                        let given = others.filter_map(|node| node.get("with")).chain(nodes.iter().copied());
+                        found.extend(given.filter_map(|node| node.get(key)).flat_map(choices));
+                    }
+                    _ => drop(found.insert(value.trim_matches(['"', '\'']))),
+                }
+            }
+        }
+        let is_name =
+            |text: &&str| !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        found.into_iter().filter(is_name).map(str::to_owned).collect()
     }
 
     pub fn tool(&self, repo: &Repo, dir: &str, module: &Module) -> (&'static str, Option<Guess>) {
@@ -108,7 +136,17 @@ fn add_tools(node: &Value, found: &mut BTreeSet<&'static str>) {
             found.insert(tool);
         }
     }
+}
+
+/// The texts that a key of a matrix, or an input, can have.
+fn choices(node: &Value) -> Vec<&str> {
+    let list = node.get("options").unwrap_or(node).as_sequence();
+    list.into_iter().flatten().chain([node]).filter_map(Value::as_str).collect()
+}
+
+/// The node, and all nodes below it.
+fn all_nodes(node: &Value) -> Vec<&Value> {
     let inner =
         node.as_sequence().into_iter().flatten().chain(node.as_mapping().into_iter().flat_map(|map| map.values()));
-    inner.for_each(|inner| add_tools(inner, found));
+    [node].into_iter().chain(inner.flat_map(all_nodes)).collect()
 }

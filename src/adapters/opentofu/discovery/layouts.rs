@@ -48,6 +48,9 @@ pub fn entries(repo: &Repo, plain: &Suggestion, module: &Module, hints: Workspac
         ((layout, files), way_there) = (near(path::parent(&plain.path)), "../");
     }
     let from_stack = |files: Vec<String>| Vec::from_iter(files.iter().map(|file| format!("{way_there}{file}")));
+    if hints.rules == SuggestionRules::Best {
+        layout.pair_up();
+    }
     let by_workspace = layout.is_by_workspace(module, hints);
     let mut guesses = layout.guesses(by_workspace);
 
@@ -123,6 +126,22 @@ impl Layout {
         Self { vars, backends, shared: EnvironmentFiles { var_files, backend } }
     }
 
+    /// Gives a backend file the name of the var file that it belongs to, where the two are named differently.
+    /// That is one which differs only in punctuation, or the last one left for a file that is just called `backend`.
+    fn pair_up(&mut self) {
+        let letters = |name: &str| name.replace(['-', '_'], "");
+        let mut names = Vec::from_iter(self.backends.keys().filter(|name| !self.vars.contains_key(*name)).cloned());
+        names.sort_by_key(|name| GENERIC.contains(&name.as_str()));
+        for name in names {
+            let mut free = Vec::from_iter(self.vars.keys().filter(|other| !self.backends.contains_key(*other)));
+            free.retain(|other| GENERIC.contains(&name.as_str()) || letters(other) == letters(&name));
+            if let [only] = free[..] {
+                let files = self.backends.remove(&name).into_iter().flatten();
+                self.backends.insert(only.clone(), files.map(|pattern| pattern.replace("{name}", &name)).collect());
+            }
+        }
+    }
+
     fn is_empty(&self) -> bool {
         self.environments().is_empty() && self.shared.backend.is_empty() && self.shared.var_files.is_empty()
     }
@@ -157,6 +176,7 @@ impl Layout {
         let is_whole = backend.is_none_or(|backend| backend.missing_key().is_none());
         match (self.environments().len(), hints.rules) {
             (0, _) => false,
+            (_, SuggestionRules::Best) if hints.reads_workspace && hints.selects_workspaces => true,
             _ if backend_varies => false,
             (1, SuggestionRules::Fixed) => module.uses_workspace,
             (_, SuggestionRules::Fixed) => true,

@@ -1,5 +1,6 @@
 //! Finds root modules and Terragrunt units, and works out from their source which files each one reads.
 
+mod atlantis;
 mod backend;
 mod checker;
 mod errors;

@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    SourceFiles,
+    SourceFiles, atlantis,
     errors::Opaque,
     evidence::{self, Evidence},
     layouts::{self, WorkspaceHints},
-    module,
+    module::{self, Module},
     terragrunt::Unit,
 };
 use crate::adapters::{
-    DirFilter, Lookalike, Suggestion, SuggestionRules,
-    findings::Undeclared,
+    DirFilter, Lookalike, Setting, Suggestion, SuggestionRules,
+    findings::{Guess, Undeclared},
     opentofu::{OPENTOFU, lock_file::LOCK_FILE},
 };
 use crate::core::path;
@@ -41,14 +41,12 @@ pub fn suggestions(files: &mut SourceFiles<'_>, wanted: DirFilter<'_>, rules: Su
             Some(evidence) => evidence.tool(repo, &dir, &module),
             None => (evidence::own_tool(repo, &dir, rules).unwrap_or(OPENTOFU), None),
         };
-        let plain = Suggestion {
-            path: dir,
-            tool,
-            names: Vec::new(),
-            options: Vec::new(),
-            needs_refresh: !code.needs_refresh().is_empty(),
-            guesses: Vec::from_iter(guess),
-        };
+        let mut plain = Suggestion { path: dir, tool, guesses: Vec::from_iter(guess), ..Suggestion::default() };
+        plain.settings.extend((!code.needs_refresh().is_empty()).then_some((None, Setting::Refresh)));
+        if let Some(guess) = why_no_stack(&plain.path, &module).filter(|_| evidence.is_some() && kind != Kind::Unit) {
+            found.push(Suggestion { is_left_out: true, guesses: vec![guess], ..plain });
+            continue;
+        }
         let hints = WorkspaceHints {
             rules,
             is_alone,
@@ -56,11 +54,34 @@ pub fn suggestions(files: &mut SourceFiles<'_>, wanted: DirFilter<'_>, rules: Su
             selects_workspaces: evidence.as_ref().is_some_and(|evidence| evidence.selects_workspaces),
         };
         match kind {
-            Kind::Unit => found.push(Suggestion { options: vec![("wrapper", vec!["terragrunt".to_owned()])], ..plain }),
+            Kind::Unit => {
+                let variables = evidence.as_ref().map(|it| (it, files.units().state_variables(&plain.path, &unit)));
+                found.push(for_unit(plain, variables));
+            }
             Kind::RootModule => found.extend(layouts::entries(repo, &plain, &module, hints)),
         }
     }
-    found
+    if rules == SuggestionRules::Best { atlantis::convert(files, found) } else { found }
+}
+
+fn why_no_stack(dir: &str, module: &Module) -> Option<Guess> {
+    match &module.backend {
+        Some(backend) => backend.has_placeholder().then_some(Guess::Template),
+        None => is_among_samples(dir).then_some(Guess::Sample),
+    }
+}
+
+/// `variables` decide where the unit's state is. If the workflows give just one of them several values, each of those
+/// is a stack. Otherwise `check` names the variables.
+fn for_unit(plain: Suggestion, variables: Option<(&Evidence, BTreeSet<String>)>) -> Suggestion {
+    let mut unit = Suggestion { options: vec![("wrapper", vec!["terragrunt".to_owned()])], ..plain };
+    let with_values =
+        variables.iter().flat_map(|(evidence, names)| names.iter().map(|it| (it, evidence.values_of(it))));
+    if let [(variable, values)] = &Vec::from_iter(with_values.filter(|(_, values)| values.len() > 1))[..] {
+        (unit.names, unit.name_variable) = (values.iter().cloned().collect(), Some((*variable).clone()));
+        unit.guesses.push(Guess::StackPerValue((*variable).clone()));
+    }
+    unit
 }
 
 pub fn lookalikes(files: &mut SourceFiles<'_>, wanted: DirFilter<'_>) -> Vec<Lookalike> {

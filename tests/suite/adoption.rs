@@ -1,0 +1,115 @@
+//! What `init` makes of layouts in which a plain reading of the files would be wrong, and how short its config is.
+
+use crate::{
+    coverage::{assert_quiet_about, assert_warns},
+    helpers::open,
+    layouts::{Layout, s3},
+    support::tools::write,
+};
+
+/// A unit whose state has this key, which is HCL, and a workflow with this job.
+fn unit_with(key: &str, job: &str) -> Layout {
+    let root = format!(
+        "locals {{\n  stage = get_env(\"STAGE\", \"dev\")\n}}\nremote_state {{\n  backend = \"s3\"\n  \
+         config = {{ bucket = \"b\", key = {key}, profile = get_env(\"PROFILE\") }}\n}}"
+    );
+    Layout::of(&[
+        ("root.hcl", root.as_str()),
+        ("app/terragrunt.hcl", "include {\n  path = find_in_parent_folders(\"root.hcl\")\n}"),
+        (".github/workflows/ci.yml", &format!("jobs:\n  deploy:\n    {job}")),
+    ])
+}
+
+#[test]
+fn a_state_that_depends_on_a_variable_gets_a_stack_for_each_value_or_a_to_do() {
+    let matrix = "strategy: {matrix: {stage: [qa, live]}}\n    env: {STAGE: '${{ matrix.stage }}'}";
+    let steps = "steps: [{run: STAGE=qa terragrunt apply}, {env: {STAGE: live}}]";
+    for key in ["\"${local.stage}/app\"", "title(local.stage)", "local.stage == \"live\" ? \"a\" : \"b\""] {
+        for job in [matrix, steps] {
+            let layout = unit_with(key, job);
+            assert_eq!(layout.ids(), "app:live app:qa", "{key}");
+            assert_eq!(open(layout.0.path()).unwrap().catalog.stacks()[1].settings.env["STAGE"], "qa");
+            assert_quiet_about(&layout, "which nothing sets");
+        }
+        let layout = unit_with(key, "env: {STAGE: '${{ vars.STAGE }}'}");
+        assert!(layout.config().contains("# To do: `app`: the place of the state depends on `STAGE`, which"));
+    }
+    assert_eq!(unit_with("\"app\"", matrix).ids(), "app");
+}
+
+#[test]
+fn a_template_is_ignored_and_one_that_a_glob_comes_to_match_is_warned_of() {
+    let files = [("a", "a"), ("b", "b"), ("skeleton/x", "{{folder}}/state")];
+    let layout = Layout::of(&files.map(|(dir, key)| (format!("{dir}/main.tf"), s3(key))));
+    assert_eq!(layout.ids(), "a b");
+    assert_warns(&layout, "`skeleton/x`: the backend has a placeholder");
+    assert_quiet_about(&layout, "never deploys");
+    write(&layout.0.path().join("new/main.tf"), s3("<%= name %>"));
+    assert_warns(&layout, "`new`: the backend has a placeholder where it locates the state. If this is a template");
+}
+
+#[test]
+fn a_backend_file_finds_the_var_file_that_is_named_a_little_differently() {
+    let names = ["backend.conf", "backend-pre-prod.conf", "dev.tfvars", "preprod.tfvars"];
+    let files = names.map(|name| (format!("app/{name}"), ""));
+    let layout =
+        Layout::of(&[&files[..], &[("app/main.tf".to_owned(), "terraform {\n  backend \"s3\" {}\n}")]].concat());
+    assert_eq!(layout.ids(), "app:dev app:preprod");
+}
+
+fn services() -> Layout {
+    let mut files = vec![("global/dns/main.tf".to_owned(), s3("dns"))];
+    for service in 0..20 {
+        for stage in ["dev", "staging", "prod"] {
+            let rotation = if service % 7 == 0 { "resource \"time_rotating\" \"t\" {}" } else { "" };
+            let dir = format!("services/s{service}/{stage}");
+            files.push((format!("{dir}/main.tf"), s3(&dir) + rotation));
+        }
+        files.push((format!("services/s{service}/modules/m/main.tf"), String::new()));
+    }
+    Layout::of(&files)
+}
+
+#[test]
+fn sixty_stacks_with_exceptions_take_a_few_lines() {
+    insta::assert_snapshot!(services().config(), @r#"
+    checkMergeQueue: true
+    scan:
+      only: ["global/**", "services/**"]
+    # Guess: `global/dns`, `services/s0/dev`, `services/s0/prod`, `services/s0/staging`, `services/s1/dev` and 56 more: nothing says which tool this is for, so it got `opentofu`.
+    stacks:
+      - path: global/dns
+        tool: opentofu
+      - path: "services/*/*"
+        tool: opentofu
+      - { path: "services/s0/*", refresh: true }
+      - { path: "services/s14/*", refresh: true }
+      - { path: "services/s7/*", refresh: true }
+      - { path: "**", dependsOn: auto }
+      # To deploy production only after the environment before it, uncomment:
+      # - { path: "services/*/prod", promoteFrom: "../staging" }
+    # To give each environment its own job and credentials, uncomment this and replace the workflow with what `sluiceway workflow` prints:
+    # scopes:
+    #   shared: { stacks: "global/**" }
+    #   dev: { stacks: "**/dev" }
+    #   staging: { stacks: "**/staging" }
+    #   prod: { stacks: "**/prod", environment: prod }
+    "#);
+}
+
+#[test]
+fn the_offered_scopes_and_promotions_work_once_they_are_uncommented() {
+    let named = [("app/main.tf", s3("app")), ("app/qa.tfvars", String::new()), ("app/live.tfvars", String::new())];
+    let nested = ["live/dev/eu/db", "live/prod/eu/db"].map(|dir| (format!("{dir}/main.tf"), s3(dir)));
+    for (layout, id, source, scope) in [
+        (services(), "services/s3/prod", "services/s3/staging", "prod"),
+        (Layout::of(&named), "app:live", "app:qa", "live"),
+        (Layout::of(&nested), "live/prod/eu/db", "live/dev/eu/db", "prod"),
+    ] {
+        let config = layout.config().replace("# - ", "- ").replace("# scopes", "scopes").replace("#   ", "  ");
+        write(&layout.0.path().join("sluiceway.yaml"), config);
+        let project = open(layout.0.path()).unwrap();
+        let settings = &project.catalog.get(&id.into()).unwrap().settings;
+        assert_eq!((settings.promote_from.join(" "), settings.scope.as_str()), (source.to_owned(), scope));
+    }
+}

@@ -1,0 +1,84 @@
+//! `init` beside an `atlantis.yaml`.
+
+use crate::{
+    coverage::assert_warns,
+    layouts::{Layout, s3},
+};
+
+const PROJECTS: &str = r#"
+version: 3
+projects:
+  - &guarded
+    name: app-qa
+    dir: ./app
+    workspace: qa
+    terraform_version: v1.9.8
+    apply_requirements: [approved, mergeable]
+    autoplan: {when_modified: ["*.tf", "../shared/*.json", "!*.md"]}
+    execution_order_group: 2
+    workflow: with-files
+  - {<<: *guarded, name: app-live, workspace: live}
+  - {name: net, dir: net, terraform_distribution: opentofu, execution_order_group: 1, apply_requirements: [], branch: /main/}
+  - {dir: jobs, depends_on: [app-live], execution_order_group: 2, autoplan: {enabled: false}, workflow: scripted}
+  - {dir: gone}
+workflows:
+  with-files:
+    plan:
+      steps: [init, plan: {extra_args: [-var-file, "vars/$WORKSPACE.tfvars", -lock=false]}]
+  scripted:
+    plan:
+      steps: [run: ./plan.sh]
+"#;
+
+fn with_projects(projects: &str) -> Layout {
+    let modules = ["app", "net", "jobs", "unlisted"].map(|dir| (format!("{dir}/main.tf"), s3(dir)));
+    let others =
+        ["app/vars/qa.tfvars", "app/vars/live.tfvars", "shared/sizes.json"].map(|it| (it.to_owned(), String::new()));
+    Layout::of(&[&modules[..], &others, &[("atlantis.yaml".to_owned(), projects.to_owned())]].concat())
+}
+
+#[test]
+fn projects_become_stacks_with_their_tools_guards_and_order() {
+    let layout = with_projects(PROJECTS);
+    insta::assert_snapshot!(layout.config(), @r#"
+    checkMergeQueue: true
+    scan:
+      only: ["app/**", "jobs/**", "net/**"]
+    # Guess: `app`: in the conversion of `atlantis.yaml`, the exception `!*.md` in `when_modified` was not carried over, so such a change previews the stack too.
+    # Guess: `net`: in the conversion of `atlantis.yaml`, the key `branch` was not carried over.
+    # Guess: `jobs`: in the conversion of `atlantis.yaml`, the project had no `apply_requirements`. If the server demands an approval, add `requireApproval: true`.
+    # Guess: `gone`: in the conversion of `atlantis.yaml`, the project was left out, because its directory has no code.
+    # Guess: `jobs`: in the conversion of `atlantis.yaml`, the workflow `scripted` has steps or arguments that were not carried over. Use `steps`, `env` and `policies` for them.
+    # To do: `jobs`: `terraform` is not in the image. Name its version in `.terraform-version` or in the `tools` input.
+    stacks:
+      - path: app
+        tool: terraform
+        each: [qa, live]
+        options: { version: "1.9.8", workspace: "{name}", varFiles: "vars/{name}.tfvars" }
+      - path: jobs
+        tool: terraform
+      - path: net
+        tool: opentofu
+      - { path: app, requireApproval: true, dependsOn: net, inputs: "shared/*.json" }
+      - { path: jobs, deploy: on-request, dependsOn: ["app:live", net] }
+      - { path: "**", dependsOn: auto }
+      # To deploy production only after the environment before it, uncomment:
+      # - { path: app, name: live, promoteFrom: "{path}:qa" }
+    "#);
+    assert_eq!(["app:qa", "jobs"].map(|id| layout.depends_on(id)), ["net", "app:live net"]);
+    assert_eq!(layout.claimed_by("echo >>shared/sizes.json"), "app:live app:qa");
+    assert_warns(&layout, "`unlisted` looks like a root module");
+    assert_warns(&layout, "the workflow `scripted` has steps");
+    assert_warns(
+        &with_projects(&PROJECTS.replace("[app-live], execution_order_group: 2", "[app-live]")),
+        "in a circle",
+    );
+}
+
+#[test]
+fn without_readable_projects_the_code_gives_the_stacks() {
+    let all = "app:live app:qa jobs net unlisted";
+    assert_eq!(with_projects("version: 3").ids(), all);
+    assert_eq!(with_projects("autodiscover: {mode: enabled}\nprojects: [{dir: net}]").ids(), all);
+    assert_warns(&with_projects("projects: ["), "nothing was carried over");
+}
