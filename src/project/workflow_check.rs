@@ -18,6 +18,10 @@ enum Gap<'a> {
         "The config names a team, but no workflow gives the `teams-token` input. The workflow's own token cannot read teams."
     )]
     TeamsToken,
+    #[error(
+        "A workflow skips a job when a pull request is edited. A skipped job counts as passed, so an edit of the title makes a failed preview mergeable. The job needs a condition that lets edits through."
+    )]
+    SkippedEdit,
 }
 
 impl Project {
@@ -38,6 +42,11 @@ impl Project {
             files.iter().flat_map(|file| [typed_values(file, "teams-token"), typed_values(file, "github-token")]);
         let has_token = tokens.any(|values| values.iter().any(is_other_token));
         gaps.extend((needs.reads_teams && !has_token).then_some(Gap::TeamsToken));
+        let skips_edits = |node: &&Node| {
+            let condition = node.get("if").and_then(Node::text).unwrap_or_default();
+            node.get("steps").is_some() && condition.replace(' ', "").contains("action!='edited'")
+        };
+        gaps.extend(files.iter().flat_map(all_nodes).find(skips_edits).map(|_| Gap::SkippedEdit));
         gaps.iter().map(|gap| format!("{gap} `sluiceway workflow` prints a workflow that has it.")).collect()
     }
 }

@@ -35,7 +35,7 @@ pub fn pages() -> Vec<String> {
         .collect()
 }
 
-fn examples() -> Vec<String> {
+pub fn examples() -> Vec<String> {
     let blocks = |text: String| {
         text.split("```yaml\n").skip(1).map(|rest| rest.split("```").next().unwrap().to_owned()).collect::<Vec<_>>()
     };
@@ -210,6 +210,30 @@ fn every_workflow_example_passes_the_linters_and_uses_real_inputs() {
     // actionlint does not know `concurrency.queue` yet.
     lint("actionlint", &["-ignore", "^unexpected key \"queue\" for \"concurrency\""]);
     lint("zizmor", &["--offline", "--strict-collection", "--config", project(".github/zizmor.yml").to_str().unwrap()]);
+
+    let parse_as_github = |files: Vec<&String>| {
+        let mut node = Command::new(installed("node/bin/node"));
+        node.arg(project("tests/support/check-workflows.mjs"));
+        node.arg(installed("workflow-parser/node_modules/@actions/workflow-parser"));
+        Said::of(node.args(files).current_dir(dir.path()), b"")
+    };
+    parse_as_github(workflows.iter().map(|(file, _)| file).collect()).expect(0);
+    fs::write(dir.path().join("wrong.yml"), Workflow::default().text("main").replace("queue: max", "queue: all"))
+        .unwrap();
+    assert!(parse_as_github(vec![&"wrong.yml".to_owned()]).expect(1).err.contains("Unexpected value 'all'"));
+}
+
+#[test]
+fn every_whole_workflow_has_the_key_and_skips_no_edit() {
+    for text in examples().into_iter().filter(|text| text.contains("\njobs:")) {
+        let workflow = yaml(&text);
+        let steps = workflow["jobs"].as_object().unwrap().values().flat_map(|job| job["steps"].as_array().unwrap());
+        for step in steps.filter(|step| step["uses"].as_str().is_some_and(|name| name.starts_with("sluiceway/"))) {
+            let runs_no_tool = ["check", "report"].iter().any(|mode| step["with"]["mode"] == *mode);
+            assert!(runs_no_tool || step["with"]["fingerprint-key"].is_string(), "{text}");
+        }
+        assert!(!text.contains("github.event.action"), "{text}");
+    }
 }
 
 #[test]

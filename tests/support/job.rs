@@ -89,6 +89,10 @@ impl<'a> Job<'a> {
         self
     }
 
+    pub fn event(&self) -> &str {
+        &self.env["GITHUB_EVENT_NAME"]
+    }
+
     pub fn input(self, name: &str, value: &str) -> Self {
         self.env(&format!("INPUT_{}", name.to_uppercase()), value)
     }

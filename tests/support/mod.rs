@@ -2,6 +2,7 @@
 
 #![allow(dead_code, reason = "each program uses a part")]
 
+pub mod act;
 pub mod git;
 pub mod github;
 pub mod job;

@@ -62,6 +62,7 @@ mod utility_commands;
 mod version_files;
 mod versions;
 mod views;
+mod workflows;
 
 use crate::support::{
     github::state::Method,
