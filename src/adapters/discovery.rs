@@ -45,6 +45,11 @@ pub trait Discovery {
 
     /// Those of the `wanted` directories that look like stacks. The caller leaves out the ones that are declared.
     fn lookalikes(&mut self, wanted: DirFilter<'_>) -> Vec<Lookalike>;
+
+    /// The files that have an effect only if an entry names them, such as var files.
+    fn files_for_entries(&mut self) -> Vec<FileForEntry> {
+        Vec::new()
+    }
 }
 
 /// The directories to look at.
@@ -170,6 +175,12 @@ pub enum Setting {
 pub struct Lookalike {
     pub dir: String,
     pub what: Undeclared,
+}
+
+pub struct FileForEntry {
+    pub path: String,
+    /// The nearest directory above it that has code.
+    pub code_dir: Option<String>,
 }
 
 /// An item for `showInFull`.

@@ -56,6 +56,12 @@ pub enum SetupProblem {
     UnsetVariables(Vec<String>),
     #[error("`{0}` is not in the image. Name its version in `.{0}-version` or in the `tools` input")]
     NotInImage(&'static str),
+    #[error("`{program}` is pinned to `{pinned}`, and Sluiceway needs at least `{floor}`. Upgrade it first")]
+    TooOld { program: &'static str, pinned: String, floor: String },
+    #[error(
+        "the directory pins `{0}`, but a glob gives it the other tool. Give it an entry of its own, and narrow the glob"
+    )]
+    OtherTool(&'static str),
     #[error("`{file}` {why}, so its settings were not checked. Save it as UTF-8, or split it")]
     UnreadableFile { file: String, why: String },
 }
@@ -63,7 +69,10 @@ pub enum SetupProblem {
 impl SetupProblem {
     /// Whether an ordinary pull request can bring the problem about, so that its review must warn of it.
     pub fn belongs_in_review(&self) -> bool {
-        matches!(self, Self::Template | Self::ChildModule(_) | Self::Circle(_) | Self::DependencyIsNoStack(_))
+        matches!(
+            self,
+            Self::Template | Self::ChildModule(_) | Self::OtherTool(_) | Self::Circle(_) | Self::DependencyIsNoStack(_)
+        )
     }
 }
 
@@ -84,6 +93,14 @@ pub enum Guess {
     Sample,
     #[error("the place of the state depends on `{0}`, so each value that the workflows give that variable got a stack")]
     StackPerValue(String),
+    #[error("other directories have symlinks to all its code, so it is taken to be no stack")]
+    OnlyLinkedTo,
+    #[error("`{0}` has several var files, and gets them all. If each is a stack of its own, split the entry")]
+    SeveralVarFiles(String),
+    #[error(
+        "a workflow or a script chooses a workspace or computes a backend setting, so there may be more stacks than the files show"
+    )]
+    StacksOnlyInScripts,
     /// The words say what is missing from the config, or what was guessed.
     #[error("in the conversion of `atlantis.yaml`, {0}")]
     Atlantis(String),

@@ -23,8 +23,8 @@ use std::collections::BTreeMap;
 use compare::Comparison;
 use discovery::follow_links;
 pub use discovery::{
-    CheckSetup, Declaration, DirFilter, DiscoveredStack, Discoveries, Discovery, Lookalike, Setting, StateAddress,
-    StateRead, Suggestion, SuggestionRules, WorthShowing,
+    CheckSetup, Declaration, DirFilter, DiscoveredStack, Discoveries, Discovery, FileForEntry, Lookalike, Setting,
+    StateAddress, StateRead, Suggestion, SuggestionRules, WorthShowing,
 };
 use sensitive::Secrets;
 

@@ -63,7 +63,12 @@ pub(super) fn warnings(project: &Project) -> Vec<String> {
     let misnamed = project.repo.misnamed().map(|path| {
         format!("The name of `{path}` is not UTF-8, so Sluiceway finds no stack or module there. If it holds one, rename it.")
     });
-    [project.warnings.clone(), sentences(&project.setup_problems()), each.chain(misnamed).collect()].concat()
+    [
+        project.warnings.clone(),
+        sentences(&project.setup_problems()),
+        each.chain(project.unused_files(|_| true)).chain(misnamed).collect(),
+    ]
+    .concat()
 }
 
 impl ListedStack<'_> {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Project, assemble::Assembly};
-use crate::adapters::{DirFilter, Discoveries, findings::Undeclared};
+use crate::adapters::{DirFilter, Discoveries, FileForEntry, findings::Undeclared};
 use crate::core::globs::Globs;
 use crate::core::ids::StackId;
 use crate::core::markup::Markup;
@@ -19,6 +19,13 @@ enum IdleGlob<'a> {
     #[error("The glob {} in {place} matches no file. It is matched against paths from the repository's root.", Markup::Plain.name(.glob))]
     OfFiles { glob: &'a str, place: &'a str },
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "No stack uses {}. Name such a file in an entry's `options.varFiles` or `options.backendConfig`. If it is not needed, list it in `scan.unrelated`.",
+    Markup::Plain.names(.0)
+)]
+struct UnusedFiles(Vec<String>);
 
 /// The directories of the stacks of which `scan.only` covers no file. Without them, a new stack would never deploy.
 pub fn stack_dirs_outside(only: &Globs, repo: &Repo, stacks: &[Stack]) -> BTreeSet<String> {
@@ -60,30 +67,42 @@ impl Project {
         for lookalike in Discoveries::new(&self.repo).all(|discovery| discovery.lookalikes(wanted)) {
             found.entry(lookalike.what).or_default().push(lookalike.dir);
         }
-        for id in self.undeclared_environments(wants_file).into_iter().filter(|id| !self.ignore.matches_id(id)) {
+        for id in self.undeclared_environments(wants_file).into_keys().filter(|id| !self.ignore.matches_id(id)) {
             found.entry(Undeclared::Environment).or_default().push(id.to_string());
         }
         found
     }
 
-    /// The ids that the environments would have whose files lie beside a stack, and that no stack uses.
-    fn undeclared_environments(&self, wants_file: impl Fn(&str) -> bool) -> BTreeSet<StackId> {
-        let all = || self.catalog.stacks().iter().chain(&self.ignored);
-        let (ids, used): (BTreeSet<&StackId>, BTreeSet<&String>) =
-            (all().map(|stack| &stack.id).collect(), all().flat_map(|stack| &stack.reads.paths).collect());
+    /// The environments whose files lie beside a stack and are used by none, by the ids that their stacks would have.
+    fn undeclared_environments(&self, wants_file: impl Fn(&str) -> bool) -> BTreeMap<StackId, Vec<String>> {
         let by_dir = BTreeMap::from_iter(self.catalog.stacks().iter().map(|stack| (&stack.path, stack)));
-        let mut found = BTreeSet::new();
+        let mut found = BTreeMap::new();
         for (dir, stack) in by_dir {
-            let inputs = || Globs::new(&stack.settings.inputs).unwrap_or_default();
             for (name, files) in self.facts[&stack.id].checker.iter().flat_map(|it| it.environments(&self.repo)) {
-                let (id, is_used) =
-                    (StackId::new(dir, Some(&name)), |file: &String| used.contains(file) || inputs().covers(file));
-                if files.iter().any(|file| wants_file(file)) && !ids.contains(&id) && !files.iter().any(is_used) {
-                    found.insert(id);
+                let id = StackId::new(dir, Some(&name));
+                let is_declared =
+                    self.facts.contains_key(&id) || files.iter().any(|it| self.catalog.index.is_named(it));
+                if !is_declared && files.iter().any(|file| wants_file(file)) {
+                    found.insert(id, files);
                 }
             }
         }
         found
+    }
+
+    /// A warning of the other var files and backend files that no stack uses. Its preview would lack their values.
+    pub fn unused_files(&self, wants_file: impl Fn(&str) -> bool) -> Option<String> {
+        let (index, stack_dirs) = (&self.catalog.index, directories_of(self.catalog.stacks(), &[]));
+        let mut files = Discoveries::new(&self.repo).all(|discovery| discovery.files_for_entries());
+        files.retain(|FileForEntry { path, code_dir }| {
+            let is_for_a_stack = code_dir.as_deref().is_none_or(|dir| stack_dirs.contains(dir));
+            is_for_a_stack && wants_file(path) && !index.is_named(path) && !index.scan().unrelated.covers(path)
+        });
+        let of_environments = BTreeSet::from_iter(
+            files.first().map(|_| self.undeclared_environments(&wants_file))?.into_values().flatten(),
+        );
+        let unused = Vec::from_iter(files.into_iter().map(|file| file.path).filter(|it| !of_environments.contains(it)));
+        (!unused.is_empty()).then(|| UnusedFiles(unused).to_string())
     }
 
     /// A warning for each glob of the config that matches nothing. A mistyped `ignore` would let a stack deploy.
@@ -123,7 +142,7 @@ impl Project {
             let free = Vec::from_iter(self.repo.dirs().filter(|dir| !taken.contains(dir)));
             let environments = self.undeclared_environments(|_| true);
             let silences_something = |glob: Globs| {
-                free.iter().any(|dir| ignores_dir(&glob, dir)) || environments.iter().any(|id| glob.matches_id(id))
+                free.iter().any(|dir| ignores_dir(&glob, dir)) || environments.keys().any(|id| glob.matches_id(id))
             };
             idle.retain(|glob| !Globs::new([*glob]).is_ok_and(silences_something));
         }

@@ -7,6 +7,9 @@ use crate::adapters::{StateAddress, StateRead};
 use crate::core::ids::StackId;
 use crate::core::stack::Stack;
 
+/// What we show in the place of a key of which we know nothing.
+const COMPUTED: &str = "<a computed name>";
+
 /// The stacks by the keys of their states. The ignored ones are among them, because a read may mean one of those.
 pub struct StateOwners<'a>(BTreeMap<&'a str, Vec<(&'a Stack, &'a StateAddress)>>);
 
@@ -42,7 +45,8 @@ impl<'a> StateOwners<'a> {
             if others.len() > 1 {
                 others.retain(|stack| stack.name == reader.name);
             }
-            let key = address.as_ref().map_or("*".to_owned(), |address| address.key.with_stars());
+            let key = address.as_ref().map(|address| address.key.with_stars()).filter(|key| key != "*");
+            let key = key.unwrap_or_else(|| COMPUTED.to_owned());
             match others[..] {
                 [only] => drop(found.stacks.insert(only.id.clone())),
                 _ if *is_switched_off => {}

@@ -81,7 +81,8 @@ jobs:
       group: sluiceway-{id}-${{{{ github.ref }}}}
       cancel-in-progress: true
     steps:
-{CHECKOUT}      # Log in to your cloud here, with read-only credentials. A fork gets none, so give that step this condition:
+{CHECKOUT}      # Log in to your cloud here, with read-only credentials. A login by OIDC needs the permission `id-token: write`.
+      # A fork gets no credentials, so give that step this condition:
       #   if: github.event_name == 'merge_group' || github.event.pull_request.head.repo.full_name == github.repository
       - uses: sluiceway/action@v1
         with:

@@ -55,6 +55,10 @@ fn a_backend_file_finds_the_var_file_that_is_named_a_little_differently() {
     let layout =
         Layout::of(&[&files[..], &[("app/main.tf".to_owned(), "terraform {\n  backend \"s3\" {}\n}")]].concat());
     assert_eq!(layout.ids(), "app:dev app:preprod");
+
+    let files = ["app/backends/qa.tfbackend", "app/config_qa.tfvars"].map(|file| (file, ""));
+    let config = Layout::of(&[&files[..], &[("app/main.tf", "terraform {\n  backend \"s3\" {}\n}")]].concat()).config();
+    assert!(config.contains("varFiles: \"config_{name}.tfvars\""), "{config}");
 }
 
 fn services() -> Layout {
@@ -112,4 +116,50 @@ fn the_offered_scopes_and_promotions_work_once_they_are_uncommented() {
         let settings = &project.catalog.get(&id.into()).unwrap().settings;
         assert_eq!((settings.promote_from.join(" "), settings.scope.as_str()), (source.to_owned(), scope));
     }
+}
+
+#[test]
+fn each_backend_file_of_an_environment_is_a_stack() {
+    let names = ["prod/eu.tfbackend", "prod/us.tfbackend", "prod/eu.tfvars", "prod/all.tfvars", "dev/eu.tfbackend"];
+    let files = names.map(|name| (format!("app/env/{name}"), ""));
+    let layout =
+        Layout::of(&[&files[..], &[("app/main.tf".to_owned(), "terraform {\n  backend \"s3\" {}\n}")]].concat());
+    assert_eq!(layout.ids(), "app:dev app:prod-eu app:prod-us");
+    assert_eq!(layout.claimed_by("echo >>app/env/prod/eu.tfvars"), "app:prod-eu");
+    assert_eq!(layout.claimed_by("echo >>app/env/prod/all.tfvars"), "app:prod-eu app:prod-us");
+}
+
+#[test]
+fn what_only_scripts_pass_to_the_tool_is_named() {
+    let script = "tofu init -backend-config=\"key=$ENV\"".to_owned();
+    let stacks = ["a", "b"].map(|name| (format!("stacks/{name}/main.tf"), s3(name)));
+    let others = [("environments/prod/a.tfvars".to_owned(), String::new()), ("deploy.sh".to_owned(), script)];
+    let layout = Layout::of(&[stacks, others].concat());
+    assert_warns(&layout, "No stack uses `environments/prod/a.tfvars`");
+    assert_warns(&layout, "there may be more stacks than the files show");
+    write(
+        &layout.0.path().join("sluiceway.yaml"),
+        layout.config().replace("scan:", "scan:\n  unrelated: environments"),
+    );
+    assert_quiet_about(&layout, "No stack uses");
+}
+
+#[test]
+fn a_wrong_tool_and_a_version_that_is_too_old_are_named() {
+    let layout =
+        Layout::of(&[("tf/a/main.tf", s3("a")), ("tf/b/main.tf", s3("b")), (".terraform-version", "0.14".into())]);
+    assert_warns(&layout, "`terraform` is pinned to `0.14`, and Sluiceway needs at least `1.5.0`");
+    write(&layout.0.path().join("tf/b/.opentofu-version"), "1.11");
+    assert_warns(&layout, "`tf/b`: the directory pins `opentofu`");
+
+    let unit = Layout::of(&[("app/terragrunt.hcl", "terraform_binary = \"terraform\"")]);
+    assert!(unit.config().contains("tool: terraform"), "{}", unit.config());
+}
+
+#[test]
+fn a_folder_that_only_holds_the_targets_of_symlinks_is_no_stack() {
+    let dir = crate::helpers::dir_with(&[("shared/backend.tf", s3("x")), ("dev/main.tf", String::new())]);
+    std::os::unix::fs::symlink("../shared/backend.tf", dir.path().join("dev/backend.tf")).unwrap();
+    crate::helpers::sluiceway(dir.path(), &["init"]).expect(0);
+    assert_eq!(Layout(dir).ids(), "dev");
 }

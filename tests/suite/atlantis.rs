@@ -48,12 +48,12 @@ fn projects_become_stacks_with_their_tools_guards_and_order() {
     # Guess: `net`: in the conversion of `atlantis.yaml`, the key `branch` was not carried over.
     # Guess: `jobs`: in the conversion of `atlantis.yaml`, the project had no `apply_requirements`. If the server demands an approval, add `requireApproval: true`.
     # Guess: `gone`: in the conversion of `atlantis.yaml`, the project was left out, because its directory has no code.
-    # Guess: `jobs`: in the conversion of `atlantis.yaml`, the workflow `scripted` has steps or arguments that were not carried over. Use `steps`, `env` and `policies` for them.
+    # Guess: `jobs`: in the conversion of `atlantis.yaml`, these parts of the workflow `scripted` were not carried over: `run ./plan.sh`. Use `steps`, `env` and `policies` for them.
     # To do: `jobs`: `terraform` is not in the image. Name its version in `.terraform-version` or in the `tools` input.
     stacks:
       - path: app
         tool: terraform
-        each: [qa, live]
+        each: "vars/{name}.tfvars"
         options: { version: "1.9.8", workspace: "{name}", varFiles: "vars/{name}.tfvars" }
       - path: jobs
         tool: terraform
@@ -68,7 +68,7 @@ fn projects_become_stacks_with_their_tools_guards_and_order() {
     assert_eq!(["app:qa", "jobs"].map(|id| layout.depends_on(id)), ["net", "app:live net"]);
     assert_eq!(layout.claimed_by("echo >>shared/sizes.json"), "app:live app:qa");
     assert_warns(&layout, "`unlisted` looks like a root module");
-    assert_warns(&layout, "the workflow `scripted` has steps");
+    assert_warns(&layout, "the workflow `scripted` were not carried over: `run ./plan.sh`");
     assert_warns(
         &with_projects(&PROJECTS.replace("[app-live], execution_order_group: 2", "[app-live]")),
         "in a circle",
@@ -81,4 +81,22 @@ fn without_readable_projects_the_code_gives_the_stacks() {
     assert_eq!(with_projects("version: 3").ids(), all);
     assert_eq!(with_projects("autodiscover: {mode: enabled}\nprojects: [{dir: net}]").ids(), all);
     assert_warns(&with_projects("projects: ["), "nothing was carried over");
+}
+
+#[test]
+fn ignored_paths_stay_ignored_and_var_files_that_only_the_server_passes_are_named() {
+    let projects = "autodiscover: {mode: enabled, ignore_paths: ['unlisted/**']}\n\
+        projects: [{dir: app, workspace: qa}, {dir: app, workspace: live, apply_requirements: [approved]}]";
+    let layout = with_projects(projects);
+    assert_eq!(layout.ids(), "app:live app:qa jobs net");
+    assert!(!layout.config().contains("opentofu"), "{}", layout.config());
+    assert_warns(&layout, "No stack uses `app/vars/live.tfvars` and `app/vars/qa.tfvars`");
+    assert_warns(&layout, "the project `qa` had no `apply_requirements`");
+}
+
+#[test]
+fn a_unit_keeps_a_dependency_that_only_atlantis_knows() {
+    let projects = "projects: [{name: vpc, dir: vpc, workspace: vpc}, {dir: app, depends_on: [vpc]}]";
+    let layout = Layout::of(&[("vpc/terragrunt.hcl", ""), ("app/terragrunt.hcl", ""), ("atlantis.yaml", projects)]);
+    assert_eq!(layout.depends_on("app"), "vpc");
 }

@@ -58,7 +58,9 @@ fn a_read_is_found_wherever_it_is() {
 fn a_read_that_fits_no_stack_gets_a_warning_until_an_entry_settles_it() {
     let unknown = "module \"x\" {\n  source = \"../m\"\n  key = \"other/${timestamp()}\"\n}";
     let unknown_backend = "data \"terraform_remote_state\" \"s\" {\n  backend = timestamp()\n}";
-    for (code, key) in [(unknown, "other/*"), (unknown_backend, "*"), (&read("\"elsewhere\"", ""), "elsewhere")] {
+    for (code, key) in
+        [(unknown, "other/*"), (unknown_backend, "<a computed name>"), (&read("\"elsewhere\"", ""), "elsewhere")]
+    {
         for settled in ["external", "db"] {
             let layout = app_with(&(read("\"net\"", "").replace("\"s\"", "\"t\"") + code));
             assert_warns(

@@ -141,6 +141,7 @@ impl Change {
         let claims = run.catalog().claims(&changed, run.scope);
         let edited = run.stacks().filter(|stack| claims.get(&stack.id).is_some_and(Claim::is_direct));
         let mut of_config = run.project.setup_warnings_for_review(edited);
+        of_config.extend(run.project.unused_files(|file| changed.files.contains(file)));
         of_config.extend(if edits_config { run.project.idle_globs() } else { Vec::new() });
         Notes {
             rename_caveats: rename_caveats.collect(),

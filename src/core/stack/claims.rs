@@ -201,6 +201,11 @@ impl Index {
         positions.map(|&position| self.ids[position].clone()).collect()
     }
 
+    /// Whether the code, the options or the `inputs` of some stack refer to the file.
+    pub fn is_named(&self, file: &str) -> bool {
+        !self.readers.groups_naming(file).is_empty()
+    }
+
     /// The `inputs` of all stacks.
     pub fn inputs(&self) -> &Globs {
         &self.readers.inputs

@@ -52,7 +52,7 @@ pub fn config(repo: &Repo, suggestions: &[Suggestion]) -> Result<NewConfig, Vec<
     let load = |text: String| Project::load(repo.with_file(FILE_NAMES[0], text));
     let (left_out, kept): (Vec<&Suggestion>, Vec<_>) = suggestions.iter().partition(|it| it.is_left_out);
     let ignored = left_out.iter().map(|it| it.path.clone()).filter(|dir| repo.is_dir(dir));
-    let ignored = Vec::from_iter(ignored.filter(|dir| !globs::is_glob(dir)));
+    let ignored = Vec::from_iter(BTreeSet::from_iter(ignored.filter(|dir| !globs::is_glob(dir))));
     let ignore = if ignored.is_empty() { String::new() } else { format!("ignore: {}\n", quoted_items(&ignored)) };
     let mut parts = Parts { top: ignore, declarations: entries::declarations(repo, &kept), settings: Vec::new() };
     let bare = load(parts.text(&[]))?;
@@ -100,17 +100,29 @@ impl Parts {
     }
 }
 
-/// Of suggested `inputs`, we keep the globs that match a file which the stack is not yet known to read.
+/// Leaves out the dependencies and the `inputs` that the stack's code shows anyway.
 fn still_needed(project: &Project, (dir, name): (&str, Option<&str>), setting: &Setting) -> Option<Setting> {
-    let Setting::Inputs(inputs) = setting else { return Some(setting.clone()) };
-    let (id, repo) = (StackId::new(dir, name), &project.repo);
+    let id = StackId::new(dir, name);
+    match setting {
+        Setting::DependsOn(ids) => {
+            let known = project.catalog.graph.dependencies(&id);
+            let needed = Vec::from_iter(ids.iter().filter(|other| !known.contains(&StackId::parse(other))).cloned());
+            (!needed.is_empty()).then_some(Setting::DependsOn(needed))
+        }
+        Setting::Inputs(inputs) => needed_inputs(project, &id, inputs),
+        _ => Some(setting.clone()),
+    }
+}
+
+fn needed_inputs(project: &Project, id: &StackId, inputs: &[String]) -> Option<Setting> {
+    let repo = &project.repo;
     let adds_a_file = |input: &&String| {
         let (glob, top) =
             (Globs::new([*input]).unwrap_or_default(), path::upwards(input).find(|it| !globs::is_glob(it)));
         let top = top.unwrap_or(path::ROOT);
         let below = repo.dirs_below(top).chain([top]).flat_map(|dir| repo.names_in(dir).map(|it| path::child(dir, it)));
         let mut files = below.chain(repo.is_file(top).then(|| top.to_owned()));
-        files.any(|file| glob.covers(&file) && is_unknown_to(project, &id, &file))
+        files.any(|file| glob.covers(&file) && is_unknown_to(project, id, &file))
     };
     let needed = Vec::from_iter(inputs.iter().filter(adds_a_file).cloned());
     (!needed.is_empty()).then_some(Setting::Inputs(needed))

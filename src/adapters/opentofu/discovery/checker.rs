@@ -6,8 +6,13 @@ use std::{
 };
 
 use super::{layouts, module::Module, state::ConfiguredModule};
-use crate::adapters::{CheckSetup, findings::SetupProblem, opentofu::options::Options};
+use crate::adapters::{
+    CheckSetup,
+    findings::SetupProblem,
+    opentofu::{options::Options, programs},
+};
 use crate::core::limits;
+use crate::exec::program::{Program, Requirement};
 use crate::repo::Repo;
 
 pub struct Checker {
@@ -20,13 +25,28 @@ pub struct Checker {
     pub source_variables: BTreeSet<String>,
     /// The environment variables that decide where a unit's state is.
     pub state_variables: BTreeSet<String>,
+    pub tool: &'static Program,
+    pub too_old: Vec<SetupProblem>,
     /// The programs that the stack needs, which the image lacks and no file pins.
     pub unpinned: Vec<&'static str>,
 }
 
+/// A pin such as `1.11` accepts its newest release, so it is too old only if all of `1.11` is.
+pub fn too_old(Requirement { program, pin }: &Requirement) -> Option<SetupProblem> {
+    let pinned = &pin.as_ref().ok()?.as_ref()?.version;
+    let newest = ["", ".999", ".999.999"].iter().find_map(|rest| format!("{pinned}{rest}").parse().ok())?;
+    let floor = program.floor_above(&newest)?.to_string();
+    Some(SetupProblem::TooOld { program: program.name, pinned: pinned.clone(), floor })
+}
+
 impl CheckSetup for Checker {
     fn problems(&self, repo: &Repo, is_set: &dyn Fn(&str) -> bool) -> Vec<SetupProblem> {
-        let mut doubts = Vec::new();
+        let mut doubts = self.too_old.clone();
+        let has_own_pin =
+            |tool: &Program| tool.version_file.is_some_and(|name| repo.names_in(&self.dir).any(|it| it == name));
+        let other =
+            [&programs::TOFU, &programs::TERRAFORM].into_iter().find(|it| has_own_pin(it) && !has_own_pin(self.tool));
+        doubts.extend(other.map(|other| SetupProblem::OtherTool(other.packages[0])));
         let is_absent = |dir: &&String| repo.names_in(dir).chain(repo.dirs_below(dir)).next().is_none();
         let absent = Vec::from_iter(self.modules.iter().filter(is_absent).cloned());
         doubts.extend((!absent.is_empty()).then_some(SetupProblem::MissingModules(absent)));

@@ -1,6 +1,9 @@
 //! Looks for evidence of which tool a repository uses, and of which environments it has.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    cmp::Ordering,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use serde_yaml::Value;
 
@@ -29,6 +32,8 @@ pub struct Evidence {
     /// The tool of each directory whose own files show which tool it uses.
     in_directories: BTreeMap<String, &'static str>,
     pub selects_workspaces: bool,
+    /// A script passes a backend setting that has a variable in it.
+    pub computes_backends: bool,
     workflows: Vec<Value>,
 }
 
@@ -44,16 +49,18 @@ impl Evidence {
         workflows.iter().flat_map(all_nodes).for_each(|node| add_tools(node, &mut in_workflows));
         let with_code =
             repo.dirs().filter(|dir| module::has_sources(repo, dir) || repo.is_file(&path::child(dir, LOCK_FILE)));
+        let scripts = Vec::from_iter(repo.files().filter(is_script).map(|file| text_of(&file)));
+        let is_computed = |rest: &str| {
+            rest.trim_start_matches(['=', ' ']).split_whitespace().next().is_some_and(|it| it.contains('$'))
+        };
         Self {
             in_workflows,
             workflows,
             in_directories: with_code
                 .filter_map(|dir| Some((dir.to_owned(), own_tool(repo, dir, SuggestionRules::Best)?)))
                 .collect(),
-            selects_workspaces: repo.files().filter(is_script).any(|file| {
-                let text = text_of(&file);
-                WORKSPACE_SIGNS.iter().any(|sign| text.contains(sign))
-            }),
+            selects_workspaces: scripts.iter().any(|text| WORKSPACE_SIGNS.iter().any(|sign| text.contains(sign))),
+            computes_backends: scripts.iter().flat_map(|text| text.split("-backend-config").skip(1)).any(is_computed),
         }
     }
 
@@ -85,7 +92,7 @@ impl Evidence {
 
     pub fn tool(&self, repo: &Repo, dir: &str, module: &Module) -> (&'static str, Option<Guess>) {
         let by_workflows = only(self.in_workflows.iter().copied());
-        if let Some(tool) = own_tool(repo, dir, SuggestionRules::Best).or_else(|| only_pinned_tool(repo, dir)) {
+        if let Some(tool) = own_tool(repo, dir, SuggestionRules::Best).or_else(|| nearest_pinned_tool(repo, dir)) {
             let other = by_workflows.filter(|other| *other != tool);
             return (tool, other.map(|other| Guess::ToolDisputed { tool, other }));
         }
@@ -117,10 +124,17 @@ pub fn own_tool(repo: &Repo, dir: &str, rules: SuggestionRules) -> Option<&'stat
     (lock.contains("registry.terraform.io") || is_pinned(&programs::TERRAFORM)).then_some(TERRAFORM)
 }
 
-/// The config of mise or aqua may well list both tools.
-fn only_pinned_tool(repo: &Repo, dir: &str) -> Option<&'static str> {
-    let both = [(OPENTOFU, &programs::TOFU), (TERRAFORM, &programs::TERRAFORM)].into_iter();
-    only(both.filter(|(_, program)| program.pinned(repo, dir).is_pinned()).map(|(tool, _)| tool))
+/// The tool whose pin is nearer to the directory. One config of mise or aqua may well list both.
+fn nearest_pinned_tool(repo: &Repo, dir: &str) -> Option<&'static str> {
+    let nearness = |program: &'static Program| {
+        let file = program.pinned(repo, dir).version_file()?;
+        Some(path::upwards(dir).filter(|above| path::within(&file, above)).count())
+    };
+    match nearness(&programs::TOFU).cmp(&nearness(&programs::TERRAFORM)) {
+        Ordering::Greater => Some(OPENTOFU),
+        Ordering::Less => Some(TERRAFORM),
+        Ordering::Equal => None,
+    }
 }
 
 fn only(tools: impl Iterator<Item = &'static str>) -> Option<&'static str> {

@@ -31,6 +31,8 @@ pub struct WorkspaceHints {
     pub reads_workspace: bool,
     /// The repository's scripts or workflows choose a workspace.
     pub selects_workspaces: bool,
+    /// They choose a workspace, or compute a setting of the backend.
+    pub has_stacks_in_scripts: bool,
     /// No other root module is in or below the parent directory, so the files there can only be for this one.
     pub is_alone: bool,
 }
@@ -49,10 +51,14 @@ pub fn entries(repo: &Repo, plain: &Suggestion, module: &Module, hints: Workspac
     }
     let from_stack = |files: Vec<String>| Vec::from_iter(files.iter().map(|file| format!("{way_there}{file}")));
     if hints.rules == SuggestionRules::Best {
+        layout.split_by_backend_file();
         layout.pair_up();
     }
     let by_workspace = layout.is_by_workspace(module, hints);
     let mut guesses = layout.guesses(by_workspace);
+    guesses.extend(
+        (hints.has_stacks_in_scripts && layout.environments().is_empty()).then_some(Guess::StacksOnlyInScripts),
+    );
 
     let mut groups: BTreeMap<EnvironmentFiles, Vec<String>> = BTreeMap::new();
     for name in layout.stack_names() {
@@ -85,6 +91,20 @@ pub fn environments(repo: &Repo, dir: &str, module: &Module) -> BTreeMap<String,
     found
 }
 
+/// Whether the name alone marks it as such a file of a real environment.
+pub fn is_var_or_backend_file(file: &str) -> bool {
+    let has_the_ending = [".tfvars", ".tfvars.json", ".tfbackend"].iter().any(|ending| file.ends_with(ending));
+    has_the_ending
+        && !SAMPLES.iter().any(|word| file.contains(word))
+        && !file.split('/').any(|it| matches!(it, "tests" | "fixtures"))
+}
+
+/// The first of the patterns that `each` would expand to exactly these names.
+pub fn pattern_for<'p>(repo: &Repo, dir: &str, names: &[String], patterns: &'p [String]) -> Option<&'p String> {
+    let files = nearby_files(repo, dir);
+    patterns.iter().find(|pattern| expands_to(pattern, names, &files))
+}
+
 /// Only an incomplete backend needs a file. We know one by the word `backend` in its path, or by what it sets.
 fn is_backend_file(repo: &Repo, (dir, file): (&str, &str), module: &Module, rules: SuggestionRules) -> bool {
     let has_the_word = file.contains("backend");
@@ -115,6 +135,10 @@ struct EnvironmentFiles {
     backend: Vec<String>,
 }
 
+fn has_word(name: &str, word: &str) -> bool {
+    name.split(['-', '_', '.']).any(|other| other == word)
+}
+
 impl Layout {
     fn of(files: &[String], is_backend_file: impl Fn(&str) -> bool) -> Self {
         let (backends, vars): (Vec<&String>, _) = files.iter().partition(|file| is_backend_file(file));
@@ -122,22 +146,42 @@ impl Layout {
         let var_files = take_shared(&mut vars, |name| SHARED.contains(&name) && !backends.contains_key(name));
         // One backend file that belongs to no environment serves them all.
         let is_lone = backends.len() == 1;
-        let backend = take_shared(&mut backends, |name| is_lone && !vars.contains_key(name));
+        let has_var_file = |name: &str| vars.keys().any(|other| other == name || has_word(other, name));
+        let backend = take_shared(&mut backends, |name| is_lone && !has_var_file(name));
         Self { vars, backends, shared: EnvironmentFiles { var_files, backend } }
     }
 
-    /// Gives a backend file the name of the var file that it belongs to, where the two are named differently.
-    /// That is one which differs only in punctuation, or the last one left for a file that is just called `backend`.
+    /// In `env/prod/eu.tfbackend` and `env/prod/us.tfbackend`, each file is a state of its own, such as `prod-eu`.
+    /// It gets the var file of its name, and those of the folder that belong to no backend file.
+    fn split_by_backend_file(&mut self) {
+        for (environment, patterns) in Vec::from_iter(self.backends.extract_if(.., |_, files| files.len() > 1)) {
+            let real =
+                |patterns: Vec<String>| Vec::from_iter(patterns.iter().map(|it| it.replace("{name}", &environment)));
+            let (backends, vars) = (real(patterns), real(self.vars.remove(&environment).unwrap_or_default()));
+            let parts = Vec::from_iter(backends.iter().map(|file| backend_name(file)));
+            for (file, part) in backends.iter().zip(&parts) {
+                let is_own = |file: &&String| var_name(file) == *part || !parts.contains(&var_name(file));
+                let name = format!("{environment}-{}", part.unwrap_or_default());
+                self.vars.insert(name.clone(), vars.iter().filter(is_own).cloned().collect());
+                self.backends.insert(name, vec![file.clone()]);
+            }
+        }
+    }
+
+    /// Pairs each backend file with its var file, where the two are named differently. The var file's name may have a
+    /// further word or other punctuation. A file that is just called `backend` gets the last var file that is left.
     fn pair_up(&mut self) {
         let letters = |name: &str| name.replace(['-', '_'], "");
         let mut names = Vec::from_iter(self.backends.keys().filter(|name| !self.vars.contains_key(*name)).cloned());
         names.sort_by_key(|name| GENERIC.contains(&name.as_str()));
         for name in names {
-            let mut free = Vec::from_iter(self.vars.keys().filter(|other| !self.backends.contains_key(*other)));
-            free.retain(|other| GENERIC.contains(&name.as_str()) || letters(other) == letters(&name));
-            if let [only] = free[..] {
-                let files = self.backends.remove(&name).into_iter().flatten();
-                self.backends.insert(only.clone(), files.map(|pattern| pattern.replace("{name}", &name)).collect());
+            let mut free =
+                Vec::from_iter(self.vars.keys().filter(|other| !self.backends.contains_key(*other)).cloned());
+            free.retain(|it| GENERIC.contains(&name.as_str()) || letters(it) == letters(&name) || has_word(it, &name));
+            match &free[..] {
+                [only] if has_word(only, &name) => rename(&mut self.vars, only, &name),
+                [only] => rename(&mut self.backends, &name, only),
+                _ => {}
             }
         }
     }
@@ -187,7 +231,9 @@ impl Layout {
     fn guesses(&self, by_workspace: bool) -> Vec<Guess> {
         let without_stack = self.vars.keys().filter(|name| !self.environments().contains_key(*name));
         let left_out = without_stack.cloned().map(Guess::VarFileWithoutBackend);
-        by_workspace.then_some(Guess::WorkspacePerVarFile).into_iter().chain(left_out).collect()
+        let with_several = self.vars.iter().filter(|(_, files)| files.len() > 1 && self.backends.is_empty());
+        let merged = with_several.map(|(name, _)| Guess::SeveralVarFiles(name.clone()));
+        by_workspace.then_some(Guess::WorkspacePerVarFile).into_iter().chain(left_out).chain(merged).collect()
     }
 }
 
@@ -241,6 +287,13 @@ fn variants(files: &[&String], name_of: fn(&str) -> Option<&str>) -> Variants {
         found.entry(name.to_owned()).or_default().push(path::child(&folder, &own_name));
     }
     found
+}
+
+/// The files stay the same. They keep a placeholder only if the old name has the new one in it.
+fn rename(variants: &mut Variants, old: &str, new: &str) {
+    let patterns = variants.remove(old).into_iter().flatten();
+    let renamed = patterns.map(|pattern| pattern.replace("{name}", &old.replace(new, "{name}"))).collect();
+    variants.insert(new.to_owned(), renamed);
 }
 
 fn take_shared(variants: &mut Variants, is_shared: impl Fn(&str) -> bool) -> Vec<String> {

@@ -42,8 +42,8 @@ use super::{
     programs,
 };
 use crate::adapters::{
-    Declaration, DirFilter, DiscoveredStack, Discovery, Lookalike, StateRead, Suggestion, SuggestionRules,
-    WorthShowing, follow_links,
+    Declaration, DirFilter, DiscoveredStack, Discovery, FileForEntry, Lookalike, StateRead, Suggestion,
+    SuggestionRules, WorthShowing, follow_links,
 };
 use crate::config::{problem::Problems, yaml::Node};
 use crate::core::limits;
@@ -281,6 +281,8 @@ impl Discovery for SourceFiles<'_> {
                 uses_workspace: code.any(|module| module.uses_workspace),
                 modules: code.needed_dirs,
                 state_variables,
+                too_old: driver.requirements().iter().filter_map(checker::too_old).collect(),
+                tool: programs::of(tool),
                 source_variables: unit.source_variables,
                 unpinned: unpinned.filter(|name| *name != programs::TOFU.name).collect(),
                 options,
@@ -309,5 +311,16 @@ impl Discovery for SourceFiles<'_> {
 
     fn lookalikes(&mut self, wanted: DirFilter<'_>) -> Vec<Lookalike> {
         roots::lookalikes(self, wanted)
+    }
+
+    fn files_for_entries(&mut self) -> Vec<FileForEntry> {
+        let with_its_code = |file: String| {
+            let has_code = |dir: &&str| module::has_sources(self.repo, dir) || self.units().exists(dir);
+            let code_dir = path::upwards(&file).skip(1).find(has_code).map(str::to_owned);
+            let is_loaded =
+                |dir: &str| self.units().exists(dir) || (dir == path::parent(&file) && is_automatic(path::name(&file)));
+            (!code_dir.as_deref().is_some_and(is_loaded)).then_some(FileForEntry { path: file, code_dir })
+        };
+        self.repo.files().filter(|file| layouts::is_var_or_backend_file(file)).filter_map(with_its_code).collect()
     }
 }

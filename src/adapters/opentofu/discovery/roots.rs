@@ -11,11 +11,12 @@ use super::{
     terragrunt::Unit,
 };
 use crate::adapters::{
-    DirFilter, Lookalike, Setting, Suggestion, SuggestionRules,
+    self, DirFilter, Lookalike, Setting, Suggestion, SuggestionRules,
     findings::{Guess, Undeclared},
     opentofu::{OPENTOFU, lock_file::LOCK_FILE},
 };
 use crate::core::path;
+use crate::repo::Repo;
 
 /// Code below a folder of such a name is a stack only if it has a backend.
 const FOLDERS_WITHOUT_STACKS: [&str; 7] =
@@ -38,18 +39,24 @@ pub fn suggestions(files: &mut SourceFiles<'_>, wanted: DirFilter<'_>, rules: Su
         let unit = if kind == Kind::Unit { files.units().read(&dir) } else { Unit::default() };
         let (code, module) = (files.code(&dir, &unit), files.module(&dir));
         let (tool, guess) = match &evidence {
+            Some(_) if let Some(tool) = unit.binary.as_deref().map(path::name).and_then(adapters::tool) => {
+                (tool.name, None)
+            }
             Some(evidence) => evidence.tool(repo, &dir, &module),
             None => (evidence::own_tool(repo, &dir, rules).unwrap_or(OPENTOFU), None),
         };
         let mut plain = Suggestion { path: dir, tool, guesses: Vec::from_iter(guess), ..Suggestion::default() };
         plain.settings.extend((!code.needs_refresh().is_empty()).then_some((None, Setting::Refresh)));
-        if let Some(guess) = why_no_stack(&plain.path, &module).filter(|_| evidence.is_some() && kind != Kind::Unit) {
+        if let Some(guess) =
+            (evidence.is_some() && kind != Kind::Unit).then(|| why_no_stack(repo, &plain.path, &module)).flatten()
+        {
             found.push(Suggestion { is_left_out: true, guesses: vec![guess], ..plain });
             continue;
         }
         let hints = WorkspaceHints {
             rules,
             is_alone,
+            has_stacks_in_scripts: evidence.as_ref().is_some_and(|it| it.selects_workspaces || it.computes_backends),
             reads_workspace: code.any(|module| module.uses_workspace),
             selects_workspaces: evidence.as_ref().is_some_and(|evidence| evidence.selects_workspaces),
         };
@@ -64,8 +71,12 @@ pub fn suggestions(files: &mut SourceFiles<'_>, wanted: DirFilter<'_>, rules: Su
     if rules == SuggestionRules::Best { atlantis::convert(files, found) } else { found }
 }
 
-fn why_no_stack(dir: &str, module: &Module) -> Option<Guess> {
+fn why_no_stack(repo: &Repo, dir: &str, module: &Module) -> Option<Guess> {
+    let targets = BTreeSet::from_iter(repo.links_below(path::ROOT).filter_map(|link| repo.real(link)));
     match &module.backend {
+        _ if repo.names_in(dir).all(|name| targets.contains(&path::child(dir, name)) || name.ends_with(".md")) => {
+            Some(Guess::OnlyLinkedTo)
+        }
         Some(backend) => backend.has_placeholder().then_some(Guess::Template),
         None => is_among_samples(dir).then_some(Guess::Sample),
     }

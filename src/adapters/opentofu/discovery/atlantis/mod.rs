@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use workflow::Workflow;
 
-use super::{SourceFiles, evidence, module};
+use super::{SourceFiles, evidence, layouts, module};
 use crate::adapters::{
     Setting, Suggestion, SuggestionRules,
     findings::Guess,
@@ -16,6 +16,7 @@ use crate::config::yaml::{self, Node, Value};
 use crate::core::globs::{self, Globs};
 use crate::core::ids::StackId;
 use crate::core::limits;
+use crate::core::markup::Markup;
 use crate::core::path;
 use crate::repo::Repo;
 
@@ -60,9 +61,12 @@ enum Gap<'a> {
     #[error("the key `{0}` was not carried over")]
     Key(&'a str),
     #[error(
-        "the workflow `{0}` has steps or arguments that were not carried over. Use `steps`, `env` and `policies` for them"
+        "these parts of the workflow `{0}` were not carried over: {names}. Use `steps`, `env` and `policies` for them",
+        names = Markup::Plain.names(.1)
     )]
-    Steps(&'a str),
+    Steps(&'a str, &'a [String]),
+    #[error("`autodiscover.ignore_paths` leaves it out")]
+    IgnoredPath,
     #[error("the workflow `{0}` was not carried over, because only the server defines it. Check the entry's `options`")]
     WorkflowOfServer(&'a str),
     #[error("the argument `{0}` was not carried over, because it has a variable or names no file")]
@@ -71,8 +75,10 @@ enum Gap<'a> {
     Exception(&'a str),
     #[error("the dependency `{0}` was not carried over, because no project has that name")]
     Dependency(&'a str),
-    #[error("the project had no `apply_requirements`. If the server demands an approval, add `requireApproval: true`")]
-    RequirementsOfServer,
+    #[error(
+        "the project{0} had no `apply_requirements`. If the server demands an approval, add `requireApproval: true`"
+    )]
+    RequirementsOfServer(String),
 }
 
 impl From<Gap<'_>> for Guess {
@@ -121,7 +127,27 @@ pub fn convert(files: &SourceFiles<'_>, mut found: Vec<Suggestion>) -> Vec<Sugge
     let discovers = projects.is_empty() || text_at(config.get("autodiscover"), "mode") == Some("enabled");
     let is_other = |suggestion: &Suggestion| projects.iter().all(|project| project.dir != suggestion.path);
     found.retain(|suggestion| is_other(suggestion) && (discovers || suggestion.is_left_out));
+    converted.iter_mut().for_each(|suggestion| name_by_files(repo, suggestion));
+    let ignored =
+        Globs::new(texts(config.get("autodiscover").and_then(|it| it.get("ignore_paths")))).unwrap_or_default();
+    for suggestion in &mut found {
+        if suggestion.guesses.extract_if(.., |guess| matches!(guess, Guess::Tool(_))).count() > 0 {
+            suggestion.tool = TERRAFORM;
+        }
+        if ignored.covers(&path::child(&suggestion.path, "*")) {
+            (suggestion.is_left_out, suggestion.guesses) = (true, vec![Gap::IgnoredPath.into()]);
+        }
+    }
     [converted, found].concat()
+}
+
+/// With a pattern in `each`, a directory that the entry's glob comes to match needs no files for these names.
+fn name_by_files(repo: &Repo, suggestion: &mut Suggestion) {
+    let of_files = suggestion.options.iter().filter(|(key, _)| matches!(*key, "varFiles" | "backendConfig"));
+    let patterns = Vec::from_iter(of_files.flat_map(|(_, patterns)| patterns.clone()));
+    if let Some(pattern) = layouts::pattern_for(repo, &suggestion.path, &suggestion.names, &patterns) {
+        suggestion.names = vec![pattern.clone()];
+    }
 }
 
 fn projects_of<'a>(repo: &Repo, config: &'a Node) -> Vec<Project<'a>> {
@@ -163,7 +189,8 @@ impl Project<'_> {
     /// The suggestion with its tool and its options. `of_dir` are those that the code of its directory gives.
     fn declaration(&mut self, files: &SourceFiles<'_>, config: &Node, of_dir: &[&Suggestion]) -> Suggestion {
         let (repo, is_unit, workspace) = (files.repo, files.units().exists(&self.dir), workspace_of(self.node));
-        let mut suggestion = Suggestion { path: self.dir.clone(), tool: self.tool(repo), ..Suggestion::default() };
+        let mut suggestion =
+            Suggestion { path: self.dir.clone(), tool: self.tool(repo, of_dir), ..Suggestion::default() };
         let mut workflow = self.workflow(repo, config, of_dir, &mut suggestion.guesses);
         // Atlantis passes this file without being told.
         let automatic = Some(format!("env/{workspace}.tfvars")).filter(|file| self.has_file(repo, file));
@@ -191,12 +218,16 @@ impl Project<'_> {
         suggestion
     }
 
-    /// The server may have another default than Terraform, and the directory's own files would show that.
-    fn tool(&self, repo: &Repo) -> &'static str {
+    /// The server may have another default than Terraform, and the repository's own files would show that.
+    fn tool(&self, repo: &Repo, of_dir: &[&Suggestion]) -> &'static str {
+        let is_proven = |it: &&&Suggestion| !it.guesses.iter().any(|guess| matches!(guess, Guess::Tool(_)));
+        let by_files = of_dir.first().filter(is_proven).map(|suggestion| suggestion.tool);
         match self.text("terraform_distribution") {
             Some(OPENTOFU) => OPENTOFU,
             Some(_) => TERRAFORM,
-            None => evidence::own_tool(repo, &self.dir, SuggestionRules::Best).unwrap_or(TERRAFORM),
+            None => {
+                by_files.or_else(|| evidence::own_tool(repo, &self.dir, SuggestionRules::Best)).unwrap_or(TERRAFORM)
+            }
         }
     }
 
@@ -208,7 +239,7 @@ impl Project<'_> {
                 node,
                 &[("WORKSPACE", workspace), ("PROJECT_NAME", project), ("REPO_REL_DIR", &self.dir)],
             );
-            guesses.extend(workflow.has_more.then(|| Gap::Steps(name).into()));
+            guesses.extend((!workflow.rest.is_empty()).then(|| Gap::Steps(name, &workflow.rest).into()));
             return workflow;
         }
         let is_unit = of_dir.iter().any(|it| it.options.iter().any(|(key, _)| *key == "wrapper"));
@@ -231,7 +262,8 @@ impl Project<'_> {
         let (autoplan, requirements) = (self.node.get("autoplan"), self.node.get("apply_requirements"));
         let (mut settings, mut gaps) = (Vec::new(), Vec::new());
         settings.extend(texts(requirements).contains(&"approved").then_some(Setting::RequireApproval));
-        gaps.extend(requirements.is_none().then_some(Gap::RequirementsOfServer));
+        let which = self.name.as_ref().filter(|_| !self.is_alone).map(|name| format!(" `{name}`"));
+        gaps.extend(requirements.is_none().then(|| Gap::RequirementsOfServer(which.unwrap_or_default())));
         settings.extend((text_at(autoplan, "enabled") == Some("false")).then_some(Setting::OnRequest));
 
         let patterns = texts(autoplan.and_then(|autoplan| autoplan.get("when_modified")));
@@ -241,12 +273,16 @@ impl Project<'_> {
         let inputs = inputs.filter(|glob| !FILES.contains(&glob.as_str()) && globs::check(glob).is_ok());
         settings.push(Setting::Inputs(inputs.collect()));
 
-        // A unit's own `dependency` blocks give its order.
-        if suggestion.options.iter().all(|(key, _)| *key != "wrapper") {
-            let earlier =
-                BTreeSet::from_iter(self.earlier_projects(all, &mut gaps).into_iter().map(|it| self.id_of(it)));
-            settings.extend((!earlier.is_empty()).then(|| Setting::DependsOn(earlier.into_iter().collect())));
+        // The order groups of units are generated from their own `dependency` blocks, which say it more exactly.
+        let is_unit = suggestion.options.iter().any(|(key, _)| *key == "wrapper");
+        let mut earlier = if is_unit { Vec::new() } else { self.group_before(all) };
+        for name in texts(self.node.get("depends_on")) {
+            let named = Vec::from_iter(all.iter().filter(|other| other.text("name") == Some(name)));
+            gaps.extend(named.is_empty().then_some(Gap::Dependency(name)));
+            earlier.extend(named);
         }
+        let earlier = BTreeSet::from_iter(earlier.into_iter().map(|other| self.id_of(other)));
+        settings.push(Setting::DependsOn(earlier.into_iter().collect()));
         if let Value::Map(pairs) = &self.node.value {
             gaps.extend(pairs.iter().filter(|pair| !KNOWN_KEYS.contains(&&*pair.key)).map(|pair| Gap::Key(&pair.key)));
         }
@@ -254,19 +290,14 @@ impl Project<'_> {
         suggestion.guesses.extend(gaps.into_iter().map(Guess::from));
     }
 
-    /// The projects that it names in `depends_on`, and those of the order group just before its own.
-    /// An order within one environment says nothing of another, so projects of its own name come first.
-    fn earlier_projects<'p>(&'p self, all: &'p [Self], gaps: &mut Vec<Gap<'p>>) -> Vec<&'p Self> {
+    /// The projects of the order group just before its own.
+    /// An order within one environment says nothing of another, so those of another name count only if none has its own.
+    fn group_before<'p>(&self, all: &'p [Self]) -> Vec<&'p Self> {
         let group = |it: &Self| it.text("execution_order_group").and_then(|it| it.parse::<i64>().ok()).unwrap_or(0);
         let before = all.iter().map(group).filter(|other| *other < group(self)).max();
         let mut earlier = Vec::from_iter(all.iter().filter(|other| Some(group(other)) == before));
         if earlier.iter().any(|other| other.name == self.name) {
             earlier.retain(|other| other.name == self.name || other.name.is_none());
-        }
-        for name in texts(self.node.get("depends_on")) {
-            let named = Vec::from_iter(all.iter().filter(|other| other.text("name") == Some(name)));
-            gaps.extend(named.is_empty().then_some(Gap::Dependency(name)));
-            earlier.extend(named);
         }
         earlier
     }

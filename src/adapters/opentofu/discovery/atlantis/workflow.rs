@@ -1,7 +1,7 @@
 //! What a custom workflow of Atlantis passes to the tool.
 
 use super::{items, texts};
-use crate::config::yaml::Node;
+use crate::config::yaml::{Node, Value};
 
 /// The steps that Atlantis runs by itself, and that need nothing of us.
 const BUILT_IN: [&str; 5] = ["init", "plan", "apply", "show", "import"];
@@ -14,8 +14,8 @@ pub struct Workflow {
     pub backend_config: Vec<String>,
     /// Atlantis selects the project's workspace only in its own steps.
     pub uses_workspace: bool,
-    /// It has steps or arguments that we cannot convert.
-    pub has_more: bool,
+    /// The start of each step, and each flag, that we cannot convert.
+    pub rest: Vec<String>,
 }
 
 impl Workflow {
@@ -33,28 +33,39 @@ impl Workflow {
             let with_value = |text: String, (name, value): &(&str, &str)| {
                 text.replace(&format!("${{{name}}}"), value).replace(&format!("${name}"), value)
             };
-            let has_other_arguments = workflow.add_arguments(&variables.iter().fold(words, with_value));
-            workflow.has_more |= built_in.is_none() || has_other_arguments;
+            let other_flags = workflow.add_arguments(&variables.iter().fold(words.clone(), with_value));
+            let rest = if built_in.is_some() { other_flags } else { vec![label_of(step, &words)] };
+            workflow.rest.extend(Vec::from_iter(rest.into_iter().filter(|it| !workflow.rest.contains(it))));
         }
         workflow
     }
 
-    /// Takes the var files and the backend settings. Says whether there are other arguments that matter.
-    fn add_arguments(&mut self, line: &str) -> bool {
-        let (mut words, mut has_others) = (line.split_whitespace().map(|word| word.replace(['"', '\''], "")), false);
+    /// Takes the var files and the backend settings. Gives the other flags that matter.
+    fn add_arguments(&mut self, line: &str) -> Vec<String> {
+        let (mut words, mut others) = (line.split_whitespace().map(|word| word.replace(['"', '\''], "")), Vec::new());
         while let Some(word) = words.next() {
             let (flag, value) = word.split_once('=').map_or((&*word, None), |(flag, value)| (flag, Some(value)));
             let list = match flag.trim_start_matches('-') {
                 "var-file" => &mut self.var_files,
                 "backend-config" => &mut self.backend_config,
                 _ => {
-                    has_others |= !NEEDLESS.iter().any(|start| flag.starts_with(start));
+                    let matters = flag.starts_with('-') && !NEEDLESS.iter().any(|start| flag.starts_with(start));
+                    others.extend(matters.then(|| flag.to_owned()));
                     continue;
                 }
             };
             let value = value.map(str::to_owned).or_else(|| words.next());
             list.extend(value.map(|it| it.trim_start_matches("./").to_owned()).filter(|it| !list.contains(it)));
         }
-        has_others
+        others
     }
+}
+
+/// Names a step without its values, which may be secrets: `env AWS_PROFILE`, or `run terragrunt`.
+fn label_of(step: &Node, command: &str) -> String {
+    let kind =
+        if let Value::Map(pairs) = &step.value { pairs.first().map(|pair| pair.key.as_str()) } else { step.text() };
+    let variable = step.get("env").and_then(|env| env.get("name")?.text());
+    let first_word = command.split([' ', '\n', '=']).next();
+    format!("{} {}", kind.unwrap_or_default(), variable.or(first_word).unwrap_or_default()).trim().to_owned()
 }

@@ -114,6 +114,7 @@ impl<'a> Reader<'a> {
         Unit {
             inputs: merged.exposed.map(|exposed| exposed.get(Some("inputs"))),
             generated_code,
+            binary: merged.binary,
             has_unreadable_read,
             reads_environment: variables.len() > 0,
             state_variables,
@@ -182,6 +183,8 @@ impl<'a> Reader<'a> {
             || body.blocks("terraform").any(|block| block.attribute("extra_arguments").is_some());
         merged.hints.may_have_fallback |=
             body.any(|expr| matches!(expr, Expr::Text(text) if text.contains("fallback")));
+        let binary = body.attribute("terraform_binary").and_then(|it| Some(evaluator.value(it).whole()?.to_owned()));
+        merged.binary = binary.or(merged.binary.take());
         let own_inputs = body.attribute("inputs").map(|inputs| evaluator.value(inputs));
         let inherited = merged.exposed.take().map(|included| included.get(Some("inputs")));
         let known = Value::map([

@@ -26,6 +26,7 @@ pub struct Merged {
     pub listed_dependencies: Vec<PartialText>,
     pub backend: Option<Backend>,
     pub hints: UnitHints,
+    pub binary: Option<String>,
     /// The text of each `generate` block, by its label.
     pub generated: BTreeMap<String, PartialText>,
 }

@@ -45,6 +45,8 @@ pub struct Unit {
     pub dependencies: Vec<String>,
     pub backend: Option<Backend>,
     pub inputs: Option<Value>,
+    /// Its `terraform_binary`.
+    pub binary: Option<String>,
     /// What the unit's `generate` blocks write, as far as it has a backend or reads a state.
     pub generated_code: Vec<Rc<Module>>,
     /// Generated code reads a state, and we cannot parse that code.
