@@ -4,9 +4,10 @@ use serde_json::json;
 
 use super::{assert_has, empty_stacks, file, holds::resume, reviewed_in, scoped, set};
 use crate::support::{
+    git::GONE,
     github::state::Method,
     tools::{tofu, write},
-    world::config,
+    world::{config, holding},
 };
 
 #[test]
@@ -127,4 +128,16 @@ fn the_pull_request_hears_when_its_last_stage_can_be_confirmed() {
     world.merge(elsewhere);
     world.say(elsewhere, "maintainer", &format!("/sluiceway deploy {hash} stage")).run().expect(0);
     world.confirm(pull).run().ends(0, "prod=deployed");
+}
+
+#[test]
+fn a_source_whose_job_died_before_a_rename_stops_no_promotion_either() {
+    let world = empty_stacks(&["dev", "prod, promoteFrom: dev"]);
+    let merge = world.merge(world.reviewed(&[set("dev", 1), set("prod", 1)]));
+    world.wrap("tofu", "if [ $1 = apply ]; then \"$real\" \"$@\"; kill -9 $PPID; exit; fi\nexec \"$real\" \"$@\"");
+    assert_eq!(merge.run().status, None);
+    world.link("tofu", &tofu());
+    let (name, text) = config(&["qa", "prod, promoteFrom: qa"]);
+    let rename = [file(name, text), file("dev", GONE), file("qa/main.tf", holding("dev", "1"))];
+    world.merge(world.reviewed(&rename)).env("GITHUB_RUN_ID", "2").run().ends(0, "prod=deployed, qa=in-sync");
 }

@@ -112,6 +112,9 @@ struct Apply {
     /// If it began in another scope, that scope's name and the stack's id there. It reports to that scope's log.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     elsewhere: Option<(String, StackId)>,
+    /// Whether a later run has deployed the stack or found it in sync.
+    #[serde(rename = "checked", default, skip_serializing_if = "std::ops::Not::not")]
+    is_checked: bool,
     #[serde(flatten)]
     later: LaterFields,
 }
@@ -202,7 +205,7 @@ impl StackHistory {
     /// Whether an apply has failed or not reported, and no run has deployed the stack or found it in sync since.
     /// [`Self::is_in_doubt`] stays true for a while longer, in case an unreported apply is only slow.
     pub fn has_unchecked_doubt(&self) -> bool {
-        self.doubt || self.applies.iter().any(|apply| apply.revision == self.revision || apply.revision == 0)
+        self.doubt || self.applies.iter().any(|apply| !apply.is_checked)
     }
 
     /// The forced replaces that a command with this hash stands for. An apply that has not reported may have made them.
@@ -469,6 +472,7 @@ impl StackHistory {
             revision: self.revision,
             at,
             elsewhere: None,
+            is_checked: false,
             later: LaterFields::new(),
         });
     }
@@ -542,6 +546,7 @@ impl StackHistory {
     /// A later commit can give a stack something to deploy without changing its files, as a first dependent does.
     /// So if the run of such a commit has left the stack undeployed, it needs another preview.
     fn note_up_to_date(&mut self, position: Position) {
+        self.applies.iter_mut().for_each(|apply| apply.is_checked = true);
         self.recheck = self.unresolved_at > Some(position);
         if !self.recheck {
             (self.upstream_deploy, self.unresolved_at) = (None, None);
