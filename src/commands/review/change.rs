@@ -134,10 +134,10 @@ impl Change {
         removed.retain(|id| loosened.get(&Loosened::Ignore).is_none_or(|ignored| !ignored.contains(id)));
         let guards = loosening::former_guards(run, &self.former, &renamed);
         renamed.retain(|old, new| run.scope.holds(old) || run.scope.holds(new));
-        let rename_caveats = renamed
-            .iter()
-            .filter_map(|(old, new)| Some((old.clone(), self.rename_caveat(old, run.catalog().get(new)?)?)));
         let edits_config = changed.files.iter().any(|file| run.catalog().index.scan().gives_settings(file));
+        let rename_caveats = renamed.iter().filter_map(|(old, new)| {
+            Some((old.clone(), self.rename_caveat(old, run.catalog().get(new)?, edits_config)?))
+        });
         let claims = run.catalog().claims(&changed, run.scope);
         let edited = run.stacks().filter(|stack| claims.get(&stack.id).is_some_and(Claim::is_direct));
         let mut of_config = run.project.setup_warnings_for_review(edited);
@@ -158,8 +158,11 @@ impl Change {
         }
     }
 
-    fn rename_caveat(&self, old: &StackId, new: &Stack) -> Option<RenameCaveat> {
+    fn rename_caveat(&self, old: &StackId, new: &Stack, edits_config: bool) -> Option<RenameCaveat> {
         let old = self.former.all().find(|stack| stack.id == *old);
+        if old.is_none() && !edits_config {
+            return Some(RenameCaveat::DeclaredEarlier);
+        }
         match old.filter(|old| old.state_location.is_some() && old.state_location == new.state_location) {
             Some(old) => (old.settings.env != new.settings.env).then_some(RenameCaveat::OtherEnv),
             None => Some(RenameCaveat::OnlyDeclared),

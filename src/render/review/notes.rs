@@ -80,6 +80,8 @@ pub enum RenameCaveat {
     OtherEnv,
     /// Only `renamedFrom` says so.
     OnlyDeclared,
+    /// `renamedFrom` has stayed in the config since an earlier change, so the review does not mention it.
+    DeclaredEarlier,
 }
 
 /// The pull request's base has commits that the checkout lacks, and they change these previewed stacks.
@@ -103,13 +105,19 @@ impl StaleBase {
 }
 
 impl Notes {
+    fn new_renames(&self) -> impl Iterator<Item = (&StackId, &StackId)> {
+        self.renamed
+            .iter()
+            .filter(|(old, _)| !matches!(self.rename_caveats.get(*old), Some(RenameCaveat::DeclaredEarlier)))
+    }
+
     pub fn has_warnings(&self) -> bool {
         !self.removed.is_empty()
             || !self.removed_too_early.is_empty()
             || !self.undeclared.is_empty()
             || !self.of_config.is_empty()
             || !self.loosened.is_empty()
-            || !self.renamed.is_empty()
+            || self.new_renames().next().is_some()
     }
 
     /// `twins` are the other stacks that have this stack's state. Their guards hold for it too.
@@ -237,15 +245,15 @@ impl Previews<'_> {
                 Some(RenameCaveat::OnlyDeclared) if creates => {
                     "renamed, as `renamedFrom` declares. Its history goes with it. ⚠️ Sluiceway cannot confirm that the state is the same, and the diff creates objects. If those exist already, move the state before you merge."
                 }
-                Some(RenameCaveat::OnlyDeclared) => {
+                Some(RenameCaveat::OnlyDeclared | RenameCaveat::DeclaredEarlier) => {
                     "renamed, as `renamedFrom` declares. Its history goes with it. Sluiceway cannot confirm that the state is the same."
                 }
             };
             format!("{} → {}: {text}", MARKUP.name(old), MARKUP.name(new))
         };
-        let more = self.notes.renamed.len().saturating_sub(MOST_RENAMES);
+        let more = self.notes.new_renames().count().saturating_sub(MOST_RENAMES);
         let rest = (more > 0).then(|| format!("{} renamed.", subject(more, "more stack", ["is", "are"])));
-        self.notes.renamed.iter().take(MOST_RENAMES).map(note).map(Some).chain([rest]).collect()
+        self.notes.new_renames().take(MOST_RENAMES).map(note).map(Some).chain([rest]).collect()
     }
 
     /// For stacks in which only outputs change, says whether those deploy. Stacks with the same sentence share a note.

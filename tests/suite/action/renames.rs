@@ -79,6 +79,8 @@ fn a_new_backend_is_a_new_stack_unless_renamed_from_says_otherwise() {
     let declared = world.reviewed(&rename(&format!("web, renamedFrom: app, {FAILING_STEP}"), "copy", 0));
     assert_has(&world.said(declared, "review"), "Sluiceway cannot confirm that the state is the same");
     world.merge(declared).run().fails_with("web", "step");
+    let later = world.reviewed(&[file("web/main.tf", holding("copy", "1"))]);
+    assert!(!world.said(later, "review").contains("renamed"), "the key has stayed, but this change renames nothing");
 }
 
 #[test]
