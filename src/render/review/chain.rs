@@ -31,7 +31,7 @@ impl Previews<'_> {
             )
         });
         let old_outputs = self.deploys().then(|| {
-            let rest = "a dependency that deploys first, so the diff may have changed by then.";
+            let rest = "a dependency that may deploy first, so the diff may have changed by then.";
             self.about(
                 &notable.pending,
                 |outcome, stack| self.may_see_old_outputs(outcome, stack),

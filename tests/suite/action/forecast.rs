@@ -106,7 +106,7 @@ fn a_reader_of_an_undeployed_dependency_is_told_that_its_diff_may_change_or_wait
         deployed(&["net, deploy: on-request", "app, dependsOn: net"], &[net(1), reader("app", "net", &holds("UP.id"))]);
     world.merge(world.reviewed(&[net(2), output("net", 1)])).run().ends(0, "app=blocked, net=held");
     let review = world.said(world.reviewed(&[extra("app", "x")]), "review");
-    assert_has(&review, "`app` has a dependency that deploys first");
+    assert_has(&review, "`app` has a dependency that may deploy first");
     assert!(!review.contains("also have the changes of #1"), "{review}");
     world.on_pull(world.propose(&[reader("app", "net", &holds("UP.v"))])).run().ends(0, "app=waiting");
 }
@@ -115,7 +115,7 @@ fn a_reader_of_an_undeployed_dependency_is_told_that_its_diff_may_change_or_wait
 fn a_reader_in_another_scope_is_told_that_its_diff_may_change() {
     let world = deployed(&["net", "app, dependsOn: net"], &[net(1), reader("app", "net", &holds("UP.id"))]);
     let pull = reviewed_in(&world, &["app"], &[net(2), extra("app", "x")]);
-    assert_has(&world.said(pull, "review:app"), "`app` has a dependency that deploys first");
+    assert_has(&world.said(pull, "review:app"), "`app` has a dependency that may deploy first");
 }
 
 #[test]

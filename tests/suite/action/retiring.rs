@@ -29,7 +29,7 @@ fn retired_stacks_go_dependents_first_and_are_then_removed_without_a_warning() {
     let retired = ["net, destroy: true", "app, dependsOn: net, destroy: true, deploy: unless-destroy", "stays"];
     let pull = world.reviewed(&[config(&retired)]);
     assert_has(&world.said(pull, "review"), "2 objects would be destroyed");
-    assert!(!world.said(pull, "review").contains("a dependency that deploys first"));
+    assert!(!world.said(pull, "review").contains("a dependency that may deploy first"));
     let ran = world.merge(pull).run().ends(0, "app=held, net=blocked");
     assert_has(&ran.summary, "`app` depends on this stack, and both diffs only delete objects");
     assert_eq!(world.objects("net").len(), 1);
