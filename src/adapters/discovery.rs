@@ -117,7 +117,7 @@ pub struct StateAddress {
 pub struct StateRead {
     /// It is `None` if we cannot even tell the kind of the backend.
     pub address: Option<StateAddress>,
-    /// By the files, the code does not make this read in this stack. A variable of the job may still turn it on.
+    /// Going by the files, `count` or `for_each` turns this read off here. A variable of the job may still turn it on.
     pub is_switched_off: bool,
 }
 

@@ -10,7 +10,9 @@ pub enum SetupProblem {
     NoRemoteBackend,
     #[error("the backend has no `{0}`. Add `options.backendConfig`, with a file or a pair such as `{0}={{name}}`")]
     BackendLacks(&'static str),
-    #[error("the backend has a placeholder where it locates the state. If this is a template, list it in `ignore`")]
+    #[error(
+        "the state's location in the backend has a placeholder. If this directory is a template, list it in `ignore`"
+    )]
     Template,
     #[error("the backend finds its workspaces by tags or by a prefix. Add `each` and `options.workspace`")]
     BackendNeedsWorkspace,
@@ -59,7 +61,7 @@ pub enum SetupProblem {
     #[error("`{program}` is pinned to `{pinned}`, and Sluiceway needs at least `{floor}`. Upgrade it first")]
     TooOld { program: &'static str, pinned: String, floor: String },
     #[error(
-        "the directory pins `{0}`, but a glob gives it the other tool. Give it an entry of its own, and narrow the glob"
+        "the directory pins `{0}`, but it matches a glob whose entry has another `tool`. Give the directory an entry of its own, and narrow the glob"
     )]
     OtherTool(&'static str),
     #[error("`{file}` {why}, so its settings were not checked. Save it as UTF-8, or split it")]
@@ -87,7 +89,7 @@ pub enum Guess {
     WorkspacePerVarFile,
     #[error("the var file of `{0}` has no backend file, so it got no stack")]
     VarFileWithoutBackend(String),
-    #[error("the backend has a placeholder where it locates the state, so this is taken to be a template")]
+    #[error("the state's location in the backend has a placeholder, so this is taken to be a template")]
     Template,
     #[error("it has no backend and lies among examples, tests or modules, so it is taken to be no stack")]
     Sample,
@@ -113,7 +115,7 @@ pub enum Undeclared {
     RootModule,
     #[error("has no backend, but it configures a provider and is not used as a module, so it may be a stack")]
     RootModuleWithoutBackend,
-    #[error("has a var file or a backend file of its name, but no entry declares it")]
+    #[error("looks like a stack, because a var file or a backend file is named after it, but no entry declares it")]
     Environment,
     #[error("looks like a Terragrunt unit, but no entry declares it")]
     Unit,

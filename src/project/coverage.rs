@@ -81,7 +81,7 @@ impl Project {
             for (name, files) in self.facts[&stack.id].checker.iter().flat_map(|it| it.environments(&self.repo)) {
                 let id = StackId::new(dir, Some(&name));
                 let is_declared =
-                    self.facts.contains_key(&id) || files.iter().any(|it| self.catalog.index.is_named(it));
+                    self.facts.contains_key(&id) || files.iter().any(|it| self.catalog.index.is_referred_to(it));
                 if !is_declared && files.iter().any(|file| wants_file(file)) {
                     found.insert(id, files);
                 }
@@ -96,7 +96,7 @@ impl Project {
         let mut files = Discoveries::new(&self.repo).all(|discovery| discovery.files_for_entries());
         files.retain(|FileForEntry { path, code_dir }| {
             let is_for_a_stack = code_dir.as_deref().is_none_or(|dir| stack_dirs.contains(dir));
-            is_for_a_stack && wants_file(path) && !index.is_named(path) && !index.scan().unrelated.covers(path)
+            is_for_a_stack && wants_file(path) && !index.is_referred_to(path) && !index.scan().unrelated.covers(path)
         });
         let of_environments = BTreeSet::from_iter(
             files.first().map(|_| self.undeclared_environments(&wants_file))?.into_values().flatten(),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{
     assemble::Assembly,
     errors::BadStacks,
-    state_owners::{StateOwners, StatesRead},
+    state_owners::{ResolvedReads, StateOwners},
 };
 use crate::adapters::findings::SetupProblem;
 use crate::config::{fields::Located, problem::Problems};
@@ -75,7 +75,7 @@ pub fn link(assembly: &mut Assembly, problems: &mut Problems) -> DependencyLines
         facts.dependency_problems = dependencies.problems;
         by_auto.extend((!dependencies.by_auto.is_empty()).then(|| (stack.id.clone(), dependencies.by_auto)));
     }
-    open_circles(assembly, &by_auto);
+    break_circles(assembly, &by_auto);
     let depended_on = BTreeSet::from_iter(assembly.stacks.iter().flat_map(|it| it.settings.depends_on.clone()));
     assembly.stacks.iter_mut().for_each(|stack| stack.settings.has_dependents = depended_on.contains(&stack.id));
     lines
@@ -83,7 +83,7 @@ pub fn link(assembly: &mut Assembly, problems: &mut Problems) -> DependencyLines
 
 /// Stacks may well read each other, and a config must not stop loading when `auto` learns to see another read.
 /// So we leave one such read out of each circle: that of the stack with the fewest dependents.
-fn open_circles(assembly: &mut Assembly, by_auto: &BTreeMap<StackId, BTreeSet<StackId>>) {
+fn break_circles(assembly: &mut Assembly, by_auto: &BTreeMap<StackId, BTreeSet<StackId>>) {
     for _ in (0..MOST_CIRCLES).take_while(|_| !by_auto.is_empty()) {
         let Err(Circle(mut circle)) = DependencyGraph::new(&assembly.stacks) else { return };
         let dependents = |id| assembly.stacks.iter().filter(|stack| stack.settings.depends_on.contains(id)).count();
@@ -212,8 +212,9 @@ impl<'a> Linker<'a> {
     }
 }
 
-/// Each stack that an entry names, and that no read leads to, may stand for one of the reads that we cannot place.
-fn problems_of_reads(read: &StatesRead, by_name: &BTreeSet<StackId>) -> Vec<SetupProblem> {
+/// A named dependency that explains no known read may be the user's answer to a read that we cannot place.
+/// So we warn only if there are more such reads than such dependencies.
+fn problems_of_reads(read: &ResolvedReads, by_name: &BTreeSet<StackId>) -> Vec<SetupProblem> {
     if read.unclear.len() + read.unplaced.len() <= by_name.difference(&read.stacks).count() {
         return Vec::new();
     }

@@ -15,7 +15,7 @@ pub struct StateOwners<'a>(BTreeMap<&'a str, Vec<(&'a Stack, &'a StateAddress)>>
 
 /// Where the reads of one stack lead.
 #[derive(Default)]
-pub struct StatesRead {
+pub struct ResolvedReads {
     pub stacks: BTreeSet<StackId>,
     /// The keys of the states that could belong to several stacks.
     pub unclear: BTreeSet<String>,
@@ -37,8 +37,8 @@ impl<'a> StateOwners<'a> {
     }
 
     /// If several stacks fit one read, the one with the reader's own name wins.
-    pub fn read_by(&self, reader: &Stack, reads: &[StateRead]) -> StatesRead {
-        let mut found = StatesRead::default();
+    pub fn read_by(&self, reader: &Stack, reads: &[StateRead]) -> ResolvedReads {
+        let mut found = ResolvedReads::default();
         for StateRead { address, is_switched_off } in reads {
             let all = address.as_ref().map(|address| self.fitting(address)).unwrap_or_default();
             let mut others = Vec::from_iter(all.iter().filter(|stack| stack.id != reader.id));

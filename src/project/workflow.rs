@@ -70,7 +70,7 @@ jobs:
         let (id, inputs) = (self.job_id("preview", &scope.scope.name), self.inputs(scope));
         format!(
             "  {id}:
-    # Never skip this job for an edit: a skipped job counts as passed, even after a failed one.
+    # Run for `edited` events too: a skipped job counts as passed, which would hide a failed preview.
     if: github.event_name == 'pull_request' || github.event_name == 'merge_group'
     runs-on: ubuntu-latest
     permissions:

@@ -19,7 +19,7 @@ enum Gap<'a> {
     )]
     TeamsToken,
     #[error(
-        "A workflow skips a job when a pull request is edited. A skipped job counts as passed, so an edit of the title makes a failed preview mergeable. The job needs a condition that lets edits through."
+        "A workflow skips a job when a pull request is edited. A skipped job counts as passed, so editing the title lets a pull request merge although its preview failed. The job needs a condition that is also true for edits."
     )]
     SkippedEdit,
 }

@@ -444,7 +444,7 @@ fn no_review(from: &Source, reason: NoReviewReason) -> String {
             "it has `approvers`, and Sluiceway found no approval of {from} by one of them, other than the author, from after this diff appeared."
         ),
         NoReviewReason::NotApproved => format!(
-            "it has `requireApproval`, and {from} has no approval that counts. That takes somebody with write access other than the author, who approved after this diff appeared and has not withdrawn the approval."
+            "it has `requireApproval`, and {from} has no approval that counts. An approval counts if it is from somebody with write access who is not the author, was given after this diff appeared, and has not been withdrawn."
         ),
     })
 }

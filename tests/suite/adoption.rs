@@ -42,10 +42,13 @@ fn a_template_is_ignored_and_one_that_a_glob_comes_to_match_is_warned_of() {
     let files = [("a", "a"), ("b", "b"), ("skeleton/x", "{{folder}}/state")];
     let layout = Layout::of(&files.map(|(dir, key)| (format!("{dir}/main.tf"), s3(key))));
     assert_eq!(layout.ids(), "a b");
-    assert_warns(&layout, "`skeleton/x`: the backend has a placeholder");
+    assert_warns(&layout, "`skeleton/x`: the state's location in the backend has a placeholder");
     assert_quiet_about(&layout, "never deploys");
     write(&layout.0.path().join("new/main.tf"), s3("<%= name %>"));
-    assert_warns(&layout, "`new`: the backend has a placeholder where it locates the state. If this is a template");
+    assert_warns(
+        &layout,
+        "`new`: the state's location in the backend has a placeholder. If this directory is a template",
+    );
 }
 
 #[test]

@@ -80,7 +80,7 @@ fn without_readable_projects_the_code_gives_the_stacks() {
     let all = "app:live app:qa jobs net unlisted";
     assert_eq!(with_projects("version: 3").ids(), all);
     assert_eq!(with_projects("autodiscover: {mode: enabled}\nprojects: [{dir: net}]").ids(), all);
-    assert_warns(&with_projects("projects: ["), "nothing was carried over");
+    assert_warns(&with_projects("projects:\n\t- dir: net"), "nothing was carried over, because line 2 cannot be read");
 }
 
 #[test]

@@ -57,7 +57,7 @@ fn a_glob_that_matches_nothing_gets_a_warning() {
 fn an_environment_whose_files_no_stack_uses_is_named_until_it_is_ignored() {
     let layout = app_in_two_workspaces("");
     write(&layout.0.path().join("infra/app/env/qa.tfvars"), "");
-    assert_warns(&layout, "`infra/app:qa` has a var file or a backend file");
+    assert_warns(&layout, "`infra/app:qa` looks like a stack, because a var file");
     write(&layout.0.path().join("sluiceway.yaml"), layout.config() + "ignore: infra/app:qa");
     assert_eq!(layout.warnings().matches("infra/app:qa").count(), 0);
 }

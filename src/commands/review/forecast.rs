@@ -25,7 +25,11 @@ pub struct Surroundings {
 
 /// The stacks that the commits between the ledger's head and the pull request's base claim. No deploy run has recorded
 /// those commits, perhaps because it was dropped or because the config had an error.
-pub async fn with_unrecorded_changes(branch_run: BranchRun<'_>, ledger: &Ledger, base: &CommitId) -> Vec<StackId> {
+pub async fn stacks_with_unrecorded_changes(
+    branch_run: BranchRun<'_>,
+    ledger: &Ledger,
+    base: &CommitId,
+) -> Vec<StackId> {
     let Some(head) = ledger.head.as_ref().filter(|head| head.commit != *base) else { return Vec::new() };
     branch_run.claims_between(&head.commit, base).await.unwrap_or_default().into_keys().collect()
 }

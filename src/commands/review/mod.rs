@@ -87,7 +87,8 @@ pub async fn run(
 
     match pull {
         Some((branch_run, OpenPull { pull, base_commit, .. })) if writes_comment => {
-            notes.unrecorded = forecast::with_unrecorded_changes(branch_run, &surroundings.ledger, base_commit).await;
+            notes.unrecorded =
+                forecast::stacks_with_unrecorded_changes(branch_run, &surroundings.ledger, base_commit).await;
             result.note_write(comment::write(branch_run, pull, &result.outcomes, &surroundings, &mut notes).await);
             RunResult { layout: Layout::Review(notes, pull.head.clone()), ..result }
         }

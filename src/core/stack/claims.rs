@@ -58,7 +58,7 @@ pub struct Scan {
     pub only: Globs,
     /// The directories of the stacks that `only` leaves out altogether. They count as if it listed them.
     pub unlisted_stacks: BTreeSet<String>,
-    /// The directories that look like stacks and that `ignore` names, although they declare none.
+    /// The directories in `ignore` that look like stacks, but for which no stack is declared.
     pub ignored_dirs: BTreeSet<String>,
     /// The workflows that run Sluiceway.
     pub global: BTreeSet<String>,
@@ -202,7 +202,7 @@ impl Index {
     }
 
     /// Whether the code, the options or the `inputs` of some stack refer to the file.
-    pub fn is_named(&self, file: &str) -> bool {
+    pub fn is_referred_to(&self, file: &str) -> bool {
         !self.readers.groups_naming(file).is_empty()
     }
 

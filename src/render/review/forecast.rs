@@ -100,7 +100,8 @@ impl Previews<'_> {
         let (id, notes) = (&outcome.id, self.notes);
         let is_explained = notes.loosened.values().chain(&notes.twins).any(|ids| ids.contains(id));
         self.forecast(outcome).filter(|_| notes.guards.contains_key(id) && !is_explained)?;
-        let rest = "stricter guards than the config shows. They are those of an earlier commit, and they end with the next deploy.";
+        let rest =
+            "stricter guards than the config shows. The guards of an earlier commit still apply until the next deploy.";
         Some((["has", "have"], rest.to_owned()))
     }
 

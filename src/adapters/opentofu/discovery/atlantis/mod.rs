@@ -54,8 +54,8 @@ struct Project<'a> {
 /// What the conversion leaves for the user. The words follow "in the conversion of `atlantis.yaml`,".
 #[derive(Debug, thiserror::Error)]
 enum Gap<'a> {
-    #[error("nothing was carried over, because the file cannot be read. Correct it, and run `init` again")]
-    Unreadable,
+    #[error("nothing was carried over, because {0} Correct the file, delete `sluiceway.yaml`, and run `init` again")]
+    Unreadable(&'a str),
     #[error("the project was left out, because its directory has no code")]
     NoCode,
     #[error("the key `{0}` was not carried over")]
@@ -91,9 +91,15 @@ impl From<Gap<'_>> for Guess {
 pub fn convert(files: &SourceFiles<'_>, mut found: Vec<Suggestion>) -> Vec<Suggestion> {
     let repo = files.repo;
     let Some(file) = FILES.into_iter().find(|file| repo.has(file)) else { return found };
-    let Some(config) = repo.read(file, limits::YAML_BYTES).ok().and_then(|text| yaml::parse(&text).ok()) else {
-        found.iter_mut().for_each(|suggestion| suggestion.guesses.push(Gap::Unreadable.into()));
-        return found;
+    let text = repo.read(file, limits::YAML_BYTES).map_err(|why| format!("the file {why}."));
+    let parse =
+        |text: String| yaml::parse(&text).map_err(|it| format!("line {} cannot be read. {}", it.line, it.cause));
+    let config = match text.and_then(parse) {
+        Ok(config) => config,
+        Err(why) => {
+            found.iter_mut().for_each(|suggestion| suggestion.guesses.push(Gap::Unreadable(&why).into()));
+            return found;
+        }
     };
     let has_code =
         |project: &Project<'_>| files.units().exists(&project.dir) || module::has_sources(repo, &project.dir);
@@ -141,7 +147,7 @@ pub fn convert(files: &SourceFiles<'_>, mut found: Vec<Suggestion>) -> Vec<Sugge
     [converted, found].concat()
 }
 
-/// With a pattern in `each`, a directory that the entry's glob comes to match needs no files for these names.
+/// Replaces the names with a file pattern, so a directory that the glob matches later gets names from its own files.
 fn name_by_files(repo: &Repo, suggestion: &mut Suggestion) {
     let of_files = suggestion.options.iter().filter(|(key, _)| matches!(*key, "varFiles" | "backendConfig"));
     let patterns = Vec::from_iter(of_files.flat_map(|(_, patterns)| patterns.clone()));
@@ -291,7 +297,7 @@ impl Project<'_> {
     }
 
     /// The projects of the order group just before its own.
-    /// An order within one environment says nothing of another, so those of another name count only if none has its own.
+    /// Each environment has its own order. So if some have this stack's name, only those and the unnamed ones count.
     fn group_before<'p>(&self, all: &'p [Self]) -> Vec<&'p Self> {
         let group = |it: &Self| it.text("execution_order_group").and_then(|it| it.parse::<i64>().ok()).unwrap_or(0);
         let before = all.iter().map(group).filter(|other| *other < group(self)).max();
