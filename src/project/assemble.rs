@@ -43,6 +43,8 @@ pub struct StackFacts {
     /// The directories that the stack's own files name as dependencies.
     pub depends_on_dirs: Vec<String>,
     pub own_state: Option<StateAddress>,
+    /// The warning that the stack seems to share its state with others.
+    pub shared_state: Option<String>,
     pub remote_states: Vec<StateRead>,
     /// The stacks whose states the code reads, and on which the stack does not depend directly. Linking fills this in.
     pub reads_without_dependency: BTreeSet<StackId>,
@@ -203,9 +205,12 @@ impl Assembly {
     }
 
     /// Warns of stacks that seem to share a state, that need a refresh, or whose files we cannot work out.
-    fn warn(&self, problems: &mut Problems) {
+    fn warn(&mut self, problems: &mut Problems) {
         for ids in self.states.values().filter(|ids| ids.len() > 1) {
             problems.warn(Warning::SharedState(ids));
+            for id in ids {
+                self.facts.entry(id.clone()).or_default().shared_state = Some(Warning::SharedState(ids).to_string());
+            }
         }
         for stack in &self.stacks {
             if !stack.lacks_refresh_for().is_empty() {

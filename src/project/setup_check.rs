@@ -29,7 +29,10 @@ impl Project {
 
     /// The problems that the review of a change to these stacks must warn of, as sentences.
     pub fn setup_warnings_for_review<'s>(&'s self, stacks: impl Iterator<Item = &'s Stack>) -> Vec<String> {
-        sentences(&self.setup_problems_of(stacks, SetupProblem::belongs_in_review))
+        let stacks = Vec::from_iter(stacks);
+        let shared = BTreeSet::from_iter(stacks.iter().filter_map(|it| self.facts[&it.id].shared_state.as_deref()));
+        let problems = sentences(&self.setup_problems_of(stacks.into_iter(), SetupProblem::belongs_in_review));
+        shared.into_iter().map(escape::visible).chain(problems).collect()
     }
 
     fn setup_problems_of<'s>(

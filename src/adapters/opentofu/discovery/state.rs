@@ -83,6 +83,10 @@ impl ConfiguredModule<'_> {
         if options.backend.is_empty() && !options.terragrunt && backend.and_then(Backend::missing_key).is_some() {
             return None;
         }
+        let is_known = |it: &StateAddress| it.details.iter().chain([&it.key]).all(|part| part.whole().is_some());
+        if let Some(address) = self.address(None).filter(|it| !options.terragrunt && is_known(it)) {
+            return Some(format!("{address:?}"));
+        }
         let shared = backend.filter(|backend| {
             backend.kind != "local"
                 && !backend.settings.elements().is_empty()
