@@ -54,7 +54,7 @@ pub enum SetupProblem {
         .0[1]
     )]
     Circle(Vec<String>),
-    #[error("no file sets {}. Set `TF_VAR_<name>` in the workflow or in the entry's `env`", Markup::Plain.names(.0))]
+    #[error("none of the stack's var files sets {}. Set `TF_VAR_<name>` in the workflow or in the entry's `env`", Markup::Plain.names(.0))]
     UnsetVariables(Vec<String>),
     #[error("`{0}` is not in the image. Name its version in `.{0}-version` or in the `tools` input")]
     NotInImage(&'static str),
@@ -83,10 +83,27 @@ impl SetupProblem {
 pub enum Guess {
     #[error("nothing says which tool this is for, so it got `{0}`")]
     Tool(&'static str),
+    #[error("the workflows run both tools, so it got `{0}`")]
+    BothTools(&'static str),
     #[error("the files say `{tool}`, but the workflows run `{other}`")]
     ToolDisputed { tool: &'static str, other: &'static str },
     #[error("each var file is taken to have a workspace of its name. Check that against `workspace list`")]
     WorkspacePerVarFile,
+    #[error(
+        "the var file of `{0}` is taken to be for the default workspace. If it is for another, add `options.workspace`"
+    )]
+    VarFileOfDefaultWorkspace(String),
+    #[error(
+        "it is taken to have no state without a backend file or a named workspace. If it has one, add an entry for it"
+    )]
+    NoDefaultStack,
+    #[error("a workflow sets {}, and that was not carried over. Use the entry's `env`, or Sluiceway's workflow", Markup::Plain.names(.0))]
+    VariablesOfWorkflows(Vec<String>),
+    #[error(
+        "{} deploys only on request or in a GitHub environment, and no such guard was carried over. Use `deploy: on-request`, `requireApproval` or a scope's `environment`",
+        Markup::Plain.name(.0)
+    )]
+    GuardOfWorkflow(String),
     #[error("the var file of `{0}` has no backend file, so it got no stack")]
     VarFileWithoutBackend(String),
     #[error("the state's location in the backend has a placeholder, so this is taken to be a template")]
@@ -100,7 +117,7 @@ pub enum Guess {
     #[error("`{0}` has several var files, and gets them all. If each is a stack of its own, split the entry")]
     SeveralVarFiles(String),
     #[error(
-        "a workflow or a script chooses a workspace or computes a backend setting, so there may be more stacks than the files show"
+        "a workflow or a script chooses a workspace or passes a backend setting, so there may be other stacks than the files show"
     )]
     StacksOnlyInScripts,
     /// The words say what is missing from the config, or what was guessed.

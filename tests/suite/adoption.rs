@@ -139,7 +139,7 @@ fn what_only_scripts_pass_to_the_tool_is_named() {
     let others = [("environments/prod/a.tfvars".to_owned(), String::new()), ("deploy.sh".to_owned(), script)];
     let layout = Layout::of(&[stacks, others].concat());
     assert_warns(&layout, "No stack uses `environments/prod/a.tfvars`");
-    assert_warns(&layout, "there may be more stacks than the files show");
+    assert_warns(&layout, "there may be other stacks than the files show");
     write(
         &layout.0.path().join("sluiceway.yaml"),
         layout.config().replace("scan:", "scan:\n  unrelated: environments"),
@@ -165,4 +165,61 @@ fn a_folder_that_only_holds_the_targets_of_symlinks_is_no_stack() {
     std::os::unix::fs::symlink("../shared/backend.tf", dir.path().join("dev/backend.tf")).unwrap();
     crate::helpers::sluiceway(dir.path(), &["init"]).expect(0);
     assert_eq!(Layout(dir).ids(), "dev");
+}
+
+#[test]
+fn a_copied_backend_file_that_keeps_its_key_is_warned_of() {
+    let code = "terraform {\n  backend \"s3\" {}\n}";
+    let (dev, prod) = ("bucket = \"b\"\nkey = \"dev\"", "bucket = \"b\"\nkey = \"prod\"");
+    let layout = Layout::of(&[("app/main.tf", code), ("app/dev.tfbackend", dev), ("app/prod.tfbackend", prod)]);
+    assert_quiet_about(&layout, "share one state");
+    write(&layout.0.path().join("app/stage.tfbackend"), format!("{prod}\nregion = \"other\""));
+    let warning = "`app:prod` and `app:stage` seem to share one state";
+    assert_warns(&layout, warning);
+    let project = open(layout.0.path()).unwrap();
+    let in_review = |at: usize| project.setup_warnings_for_review(project.catalog.stacks()[at..=at].iter()).concat();
+    assert!(in_review(2).contains(warning) && in_review(0).is_empty());
+}
+
+#[test]
+fn whose_the_default_state_is_counts_as_a_guess() {
+    let with =
+        |file: &str| Layout::of(&[("app/main.tf", s3("prod").as_str()), ("app/terraform.tfvars", ""), (file, "")]);
+    assert_warns(&with("app/dev.tfvars"), "the var file of `dev` is taken to be for the default workspace");
+    assert_warns(&with("app/dev.tfbackend"), "it is taken to have no state without a backend file");
+    assert_quiet_about(&with("app/README.md"), "is taken to");
+}
+
+#[test]
+fn what_the_old_workflow_did_for_a_stack_is_named() {
+    let with = |events: &str, job: &str| {
+        let workflow = format!("on: {events}\njobs:\n  deploy: {{{job}}}");
+        let code = s3("app") + "\nvariable \"size\" {\n  default = 1\n}";
+        let pins = "terraform 1.9.8\nopentofu 1.11.5".to_owned();
+        Layout::of(&[("app/main.tf", code), (".github/workflows/old.yml", workflow), (".tool-versions", pins)])
+    };
+    let (apply, guard) = ("steps: [{run: terraform apply}]", "`.github/workflows/old.yml` deploys only on request");
+    assert_warns(&with("workflow_dispatch", apply), guard);
+    assert_warns(&with("push", &format!("environment: prod, {apply}")), guard);
+    assert_quiet_about(&with("[push, workflow_dispatch]", apply), guard);
+    assert_quiet_about(&with("workflow_dispatch", "steps: [{run: kubectl apply}]"), guard);
+    assert_warns(&with("push", "env: {TF_VAR_size: 2, TF_VAR_other: 3}"), "a workflow sets `TF_VAR_size`, and");
+    assert_warns(
+        &with("push", "steps: [{uses: dflook/tofu-apply@v2, with: {workspace: prod}}]"),
+        "chooses a workspace",
+    );
+    assert_warns(&with("push", "steps: [{run: tofu init -backend-config=key=prod}]"), "passes a backend setting");
+    assert_warns(&with("push", "steps: [{run: tofu plan}, {run: terraform plan}]"), "the workflows run both tools");
+    assert!(with("push", "env: {TG_TF_PATH: terraform}").config().contains("tool: terraform"));
+}
+
+#[test]
+fn a_pulumi_program_that_reads_a_state_of_another_tool_is_warned_of() {
+    let layout = Layout::of(&[
+        ("net/main.tf", s3("net").as_str()),
+        ("app/Pulumi.yaml", "name: app\nruntime: nodejs"),
+        ("app/Pulumi.prod.yaml", ""),
+        ("app/index.ts", "new tf.state.RemoteStateReference('net', {backendType: 's3', key: 'net'});"),
+    ]);
+    assert_warns(&layout, "`app`: Sluiceway finds no stack for a state that the code reads");
 }

@@ -79,7 +79,7 @@ fn var_files_become_workspaces() {
     checkMergeQueue: true
     # Guess: `.`: each var file is taken to have a workspace of its name. Check that against `workspace list`.
     # To do: `.`: `terraform` is not in the image. Name its version in `.terraform-version` or in the `tools` input.
-    # To do: `.`: no file sets `token`. Set `TF_VAR_<name>` in the workflow or in the entry's `env`.
+    # To do: `.`: none of the stack's var files sets `token`. Set `TF_VAR_<name>` in the workflow or in the entry's `env`.
     # To do: `.`: there is no remote backend, so the state is lost with each job, and each deploy creates everything again.
     stacks:
       - path: "."

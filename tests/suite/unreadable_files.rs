@@ -69,7 +69,7 @@ fn check_names_a_var_file_that_it_cannot_read_and_does_not_call_its_variables_un
     write(&dir.path().join("a/main.tf"), "variable \"size\" {}");
     write(&dir.path().join("a/terraform.tfvars"), b"# Gr\xf6\xdfe\nsize = 1");
     let said = sluiceway(dir.path(), &["check"]).expect(0).err;
-    assert!(said.contains("`a/terraform.tfvars` is not UTF-8") && !said.contains("no file sets"), "{said}");
+    assert!(said.contains("`a/terraform.tfvars` is not UTF-8") && !said.contains("var files sets"), "{said}");
 }
 
 #[test]

@@ -11,6 +11,9 @@ use crate::repo::{ReadError, Repo};
 
 const SCRIPTS: [&str; 4] = ["ts", "js", "mjs", "cjs"];
 const OTHER_LANGUAGES: [&str; 6] = ["py", "go", "cs", "java", "yaml", "yml"];
+/// How a program reads a state of Terraform or OpenTofu, in lower case and without underscores. We place no such read.
+const READS_OF_OTHER_TOOLS: [&str; 5] =
+    ["remotestatereference(", "getlocalreference", "getremotereference", "gets3reference", "terraform:state:"];
 /// We look for the stack's name in this many lines after `StackReference`.
 const REFERENCE_LINES: usize = 4;
 
@@ -99,7 +102,9 @@ fn references(text: &str) -> Vec<StateRead> {
         None if !pair[1].starts_with('(') && !pair[0].ends_with("pulumi:pulumi:") => None,
         address => Some(StateRead::of(address)),
     };
-    pieces.windows(2).filter_map(read).collect()
+    let letters = text.replace('_', "").to_lowercase();
+    let of_other_tool = READS_OF_OTHER_TOOLS.iter().any(|call| letters.contains(call)).then(|| StateRead::of(None));
+    pieces.windows(2).filter_map(read).chain(of_other_tool).collect()
 }
 
 /// Finds `organisation/project/stack` in the text that follows `StackReference`.

@@ -45,6 +45,6 @@ pub enum Opaque {
 /// A warning about the stack in this directory.
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "`{0}` has a `cloud` block. A workspace that is connected to a repository cannot save a plan, so its previews will fail: make it CLI-driven."
+    "`{0}` has a `cloud` block. If its workspace is connected to a repository, make it CLI-driven. Otherwise it cannot save a plan, and previews fail."
 )]
 pub struct CloudBlock<'a>(pub &'a str);

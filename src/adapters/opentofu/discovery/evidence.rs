@@ -24,6 +24,8 @@ const SIGNS: [(&str, [&str; 2], &str); 2] = [
     (OPENTOFU, ["opentofu/setup-", "dflook/tofu-"], "tofu"),
     (TERRAFORM, ["hashicorp/setup-terraform", "dflook/terraform-"], "terraform"),
 ];
+/// The variables that tell Terragrunt which tool to run.
+const WRAPPED_TOOL: [&str; 2] = ["TG_TF_PATH", "TERRAGRUNT_TFPATH"];
 const WORKSPACE_SIGNS: [&str; 3] = ["workspace select", "workspace new", "TF_WORKSPACE"];
 
 pub struct Evidence {
@@ -32,8 +34,10 @@ pub struct Evidence {
     /// The tool of each directory whose own files show which tool it uses.
     in_directories: BTreeMap<String, &'static str>,
     pub selects_workspaces: bool,
-    /// A script passes a backend setting that has a variable in it.
+    /// A script passes a backend setting, or the name of a backend file that has a variable in it.
     pub computes_backends: bool,
+    /// The workflows that deploy only when somebody starts them, or in a GitHub environment.
+    guarded_workflows: Vec<String>,
     workflows: Vec<Value>,
 }
 
@@ -44,22 +48,28 @@ impl Evidence {
             |file: &String| path::within(file, ".github") && (file.ends_with(".yml") || file.ends_with(".yaml"));
         let is_script = |file: &String| is_workflow(file) || file.ends_with(".sh") || path::name(file) == "Makefile";
         let mut in_workflows = BTreeSet::new();
-        let workflows = repo.files().filter(is_workflow).filter_map(|file| data::from_yaml(&text_of(&file)).ok());
-        let workflows = Vec::from_iter(workflows);
+        let parse = |file: String| Some((data::from_yaml(&text_of(&file)).ok()?, file));
+        let with_names: Vec<(Value, String)> = repo.files().filter(is_workflow).filter_map(parse).collect();
+        let guarded_workflows =
+            with_names.iter().filter(|(it, _)| guards_a_deploy(it)).map(|it| it.1.clone()).collect();
+        let workflows = Vec::from_iter(with_names.into_iter().map(|(workflow, _)| workflow));
+        let has_workspace_input = workflows.iter().flat_map(all_nodes).any(|node| !node["with"]["workspace"].is_null());
         workflows.iter().flat_map(all_nodes).for_each(|node| add_tools(node, &mut in_workflows));
         let with_code =
             repo.dirs().filter(|dir| module::has_sources(repo, dir) || repo.is_file(&path::child(dir, LOCK_FILE)));
         let scripts = Vec::from_iter(repo.files().filter(is_script).map(|file| text_of(&file)));
         let is_computed = |rest: &str| {
-            rest.trim_start_matches(['=', ' ']).split_whitespace().next().is_some_and(|it| it.contains('$'))
+            rest.trim_start_matches(['=', ' ']).split_whitespace().next().is_some_and(|it| it.contains(['$', '=']))
         };
         Self {
             in_workflows,
             workflows,
+            guarded_workflows,
             in_directories: with_code
                 .filter_map(|dir| Some((dir.to_owned(), own_tool(repo, dir, SuggestionRules::Best)?)))
                 .collect(),
-            selects_workspaces: scripts.iter().any(|text| WORKSPACE_SIGNS.iter().any(|sign| text.contains(sign))),
+            selects_workspaces: has_workspace_input
+                || scripts.iter().any(|text| WORKSPACE_SIGNS.iter().any(|sign| text.contains(sign))),
             computes_backends: scripts.iter().flat_map(|text| text.split("-backend-config").skip(1)).any(is_computed),
         }
     }
@@ -90,6 +100,18 @@ impl Evidence {
         found.into_iter().filter(is_name).map(str::to_owned).collect()
     }
 
+    /// What the team's own workflows do for a stack, and the config will not. `declares` knows the stack's variables.
+    pub fn left_in_workflows(&self, declares: impl Fn(&str) -> bool) -> Vec<Guess> {
+        let is_ours = |node: &&Value| node["uses"].as_str().is_some_and(|action| action.contains("sluiceway"));
+        let nodes = self.workflows.iter().map(all_nodes).filter(|nodes| !nodes.iter().any(is_ours)).flatten();
+        let names =
+            nodes.filter_map(|node| node["env"].as_mapping()).flat_map(|env| env.keys().filter_map(Value::as_str));
+        let names = BTreeSet::from_iter(names.filter(|name| name.strip_prefix("TF_VAR_").is_some_and(&declares)));
+        let variables =
+            (!names.is_empty()).then(|| Guess::VariablesOfWorkflows(names.into_iter().map(str::to_owned).collect()));
+        variables.into_iter().chain(self.guarded_workflows.iter().cloned().map(Guess::GuardOfWorkflow)).collect()
+    }
+
     pub fn tool(&self, repo: &Repo, dir: &str, module: &Module) -> (&'static str, Option<Guess>) {
         let by_workflows = only(self.in_workflows.iter().copied());
         if let Some(tool) = own_tool(repo, dir, SuggestionRules::Best).or_else(|| nearest_pinned_tool(repo, dir)) {
@@ -106,6 +128,7 @@ impl Evidence {
         };
         match hosted.map(|_| TERRAFORM).or(by_workflows).or_else(by_siblings) {
             Some(tool) => (tool, None),
+            None if self.in_workflows.len() > 1 => (OPENTOFU, Some(Guess::BothTools(OPENTOFU))),
             None => (OPENTOFU, Some(Guess::Tool(OPENTOFU))),
         }
     }
@@ -117,7 +140,9 @@ pub fn own_tool(repo: &Repo, dir: &str, rules: SuggestionRules) -> Option<&'stat
     let has_own_syntax = repo.names_in(dir).any(|name| name.contains(".tofu"));
     // OpenTofu keeps the host that a provider's source names, so only the lock file's first line tells for sure.
     let is_written_by_tofu = rules == SuggestionRules::Best && lock.contains("\"tofu init\"");
-    let is_pinned = |program: &'static Program| program.pinned_in(repo, dir, VersionFiles::Plain).is_pinned();
+    let has_pin = |program: &'static Program| program.pinned_in(repo, dir, VersionFiles::Plain).is_pinned();
+    let pins_both = rules == SuggestionRules::Best && has_pin(&programs::TOFU) && has_pin(&programs::TERRAFORM);
+    let is_pinned = |program| has_pin(program) && !pins_both;
     if has_own_syntax || is_written_by_tofu || lock.contains("registry.opentofu.org") || is_pinned(&programs::TOFU) {
         return Some(OPENTOFU);
     }
@@ -146,10 +171,28 @@ fn add_tools(node: &Value, found: &mut BTreeSet<&'static str>) {
     let [uses, run] = ["uses", "run"].map(|key| node.get(key).and_then(Value::as_str).unwrap_or_default());
     let runs = |program| run.lines().any(|line| line.split_whitespace().next() == Some(program));
     for (tool, actions, program) in SIGNS {
-        if actions.iter().any(|action| uses.starts_with(action)) || runs(program) {
+        let is_wrapped = WRAPPED_TOOL.iter().any(|name| node[name].as_str().map(path::name) == Some(program));
+        if actions.iter().any(|action| uses.starts_with(action)) || runs(program) || is_wrapped {
             found.insert(tool);
         }
     }
+}
+
+/// Whether a job applies changes, and either has an `environment` or runs only when somebody starts it.
+fn guards_a_deploy(workflow: &Value) -> bool {
+    let events = &workflow["on"];
+    let names = events.as_mapping().into_iter().flat_map(|map| map.keys().filter_map(Value::as_str));
+    let is_on_request = names.chain(choices(events)).eq(["workflow_dispatch"]);
+    let applies = |node: &Value| {
+        let mut words = ["run", "uses"]
+            .into_iter()
+            .filter_map(|key| node[key].as_str())
+            .flat_map(|it| it.split([' ', '-', '@', '\n']));
+        let is_a_tool = |word: &str| ["terraform", "tofu", "terragrunt"].contains(&path::name(word));
+        words.any(is_a_tool) && words.any(|word| word == "apply")
+    };
+    let mut jobs = workflow["jobs"].as_mapping().into_iter().flat_map(|jobs| jobs.values());
+    jobs.any(|job| (is_on_request || !job["environment"].is_null()) && all_nodes(job).into_iter().any(applies))
 }
 
 /// The texts that a key of a matrix, or an input, can have.

@@ -31,7 +31,7 @@ pub struct WorkspaceHints {
     pub reads_workspace: bool,
     /// The repository's scripts or workflows choose a workspace.
     pub selects_workspaces: bool,
-    /// They choose a workspace, or compute a setting of the backend.
+    /// They choose a workspace, or pass a setting of the backend.
     pub has_stacks_in_scripts: bool,
     /// No other root module is in or below the parent directory, so the files there can only be for this one.
     pub is_alone: bool,
@@ -56,6 +56,7 @@ pub fn entries(repo: &Repo, plain: &Suggestion, module: &Module, hints: Workspac
     }
     let by_workspace = layout.is_by_workspace(module, hints);
     let mut guesses = layout.guesses(by_workspace);
+    guesses.extend(layout.guess_at_default_state(module, by_workspace));
     guesses.extend(
         (hints.has_stacks_in_scripts && layout.environments().is_empty()).then_some(Guess::StacksOnlyInScripts),
     );
@@ -225,6 +226,21 @@ impl Layout {
             (1, SuggestionRules::Fixed) => module.uses_workspace,
             (_, SuggestionRules::Fixed) => true,
             (count, SuggestionRules::Best) => is_shown_by_code || (count > 1 && is_whole && hints.selects_workspaces),
+        }
+    }
+
+    /// A complete backend has a state that needs no option. The files do not show whose that state is.
+    fn guess_at_default_state(&self, module: &Module, by_workspace: bool) -> Option<Guess> {
+        module
+            .backend
+            .as_ref()
+            .filter(|it| it.missing_setting().is_none() && !it.reads_variables && !it.is_hosted())?;
+        let has_backend_files = !self.backends.is_empty() || !self.shared.backend.is_empty();
+        let has_own_values = !module.automatic_var_files.is_empty();
+        match &Vec::from_iter(self.vars.keys())[..] {
+            _ if has_backend_files || (by_workspace && has_own_values) => Some(Guess::NoDefaultStack),
+            [only] if !by_workspace => Some(Guess::VarFileOfDefaultWorkspace((*only).clone())),
+            _ => None,
         }
     }
 

@@ -53,6 +53,8 @@ pub fn suggestions(files: &mut SourceFiles<'_>, wanted: DirFilter<'_>, rules: Su
             found.push(Suggestion { is_left_out: true, guesses: vec![guess], ..plain });
             continue;
         }
+        let declares = |name: &str| code.any(|module| module.blocks("variable").any(|it| it.label == name));
+        plain.guesses.extend(evidence.iter().flat_map(|evidence| evidence.left_in_workflows(declares)));
         let hints = WorkspaceHints {
             rules,
             is_alone,
