@@ -18,7 +18,7 @@ use super::{
     stacks::{APP, Diff, GUARDED, MANUAL, MID, NET, OUTPUT_SLOT, SLOTS, STACKS},
     tool,
     tree::Edit,
-    world::{Rule, Setup, World},
+    world::{Pull, Rule, Setup, World},
 };
 
 const AUTHORS: [&str; 2] = ["ann", "bob"];
@@ -327,9 +327,13 @@ impl Team {
         };
         let left = tree.layout.stacks().filter(|stack| is_known(*stack) && !world.states[*stack].locked);
         let diffs = left.filter_map(|stack| Some((stack, tool::plan(world, stack, &tree, Refresh::Off)?)));
-        // No run can know that `mid` has passed an output on, unless one has found that diff.
+        // No run can know that a terminal has passed an output on, unless a run or a review has expected a change.
         let is_worth_it = |(stack, diff): &(usize, Diff)| match diff.output {
-            Some(_) => *stack == NET || world.offers.iter().any(|it| (it.stack, it.diff) == (*stack, *diff)),
+            Some(_) if is_awaited_unseen(world, *stack) => false,
+            Some(_) => {
+                (*stack == NET && !was_reviewed_as_unchanged(world, NET))
+                    || world.offers.iter().any(|it| (it.stack, it.diff) == (*stack, *diff))
+            }
             None => diff.changes_objects(),
         };
         let diffs: Vec<_> = diffs.filter(is_worth_it).collect();
@@ -358,4 +362,22 @@ impl Team {
         self.jobs.push(job.clone());
         self.runner.start(job, fate);
     }
+}
+
+/// Whether the review of the last change to the stack's code showed no diff for it.
+fn was_reviewed_as_unchanged(world: &World, stack: usize) -> bool {
+    let code = |at: usize| world.commits[at].tree.code[stack];
+    let last = world.line(world.tip).find(|at| world.commits[*at].parent.is_some_and(|it| code(it) != code(*at)));
+    let review = last.and_then(|at| world.pulls[world.commits[at].pull?].reviews_of(stack).last());
+    review.is_some_and(|shown| shown.diff.parts().is_empty())
+}
+
+/// Whether the stack's review has deployed, and a dependent is still to deploy by a review to which the output was
+/// unknown. The gate cannot tell that output from one that a terminal gives the stack meanwhile.
+fn is_awaited_unseen(world: &World, stack: usize) -> bool {
+    let is_half_done = |pull: &Pull| {
+        pull.shown_of(stack).any(|it| it.spent_by.is_some())
+            && pull.shown_of(MID).any(|it| it.has_unknown_output && it.spent_by.is_none())
+    };
+    stack == NET && world.pulls.iter().any(is_half_done)
 }
