@@ -1,5 +1,7 @@
 //! The answers to the commands that deploy nothing.
 
+use std::collections::BTreeMap;
+
 use super::{
     Byline, Medium,
     budget::{Page, Priority},
@@ -125,12 +127,17 @@ pub struct Status<'a> {
     /// The reviewed stacks that have been renamed since.
     pub renames: Renames,
     pub freezes: Freezes,
-    /// The ignored stacks to which the pull request has changes that did not deploy.
-    pub ignored: Vec<StackId>,
+    /// The stacks that are gone although the pull request's changes to them did not deploy, and how each went.
+    pub stranded: BTreeMap<StackId, Stranded>,
     pub catalog: &'a Catalog,
     pub scope: &'a Scope,
     pub commit: &'a CommitId,
     pub byline: &'a Byline,
+}
+
+pub enum Stranded {
+    Ignored,
+    Removed,
 }
 
 impl Status<'_> {
@@ -143,7 +150,7 @@ impl Status<'_> {
         let headline = match (self.is_merged, &self.record) {
             (false, None) => "this pull request has no review yet",
             (false, _) => "this pull request is not merged, so no stack can deploy yet",
-            _ if !self.ignored.is_empty() => "not everything has deployed",
+            _ if !self.stranded.is_empty() => "not everything has deployed",
             _ if unresolved.is_empty() && has_lost_a_stack => "nothing is left to deploy in this scope",
             _ if unresolved.is_empty() && self.is_of_pull => "nothing is left to deploy for this pull request",
             _ if unresolved.is_empty() => "nothing is left to deploy",
@@ -159,7 +166,10 @@ impl Status<'_> {
             let awaited = awaited.map(|id| format!("awaits the outputs of {}", escape::cell(&id)));
             let state = renamed.as_deref().or(awaited.as_deref()).unwrap_or(match self.is_merged {
                 false => entry.state.word(),
-                true if self.ignored.contains(&entry.id) => "not deployed, and now ignored",
+                true if let Some(how) = self.stranded.get(&entry.id) => match how {
+                    Stranded::Ignored => "not deployed, and now ignored",
+                    Stranded::Removed => "not deployed, and no longer a stack",
+                },
                 true if self.catalog.get(&entry.id).is_none() && !entry.has_short_id() => "no longer a stack",
                 true if is_elsewhere(&entry.id) => "no longer in this scope",
                 true => words::state_or_up_to_date(State::InSync),

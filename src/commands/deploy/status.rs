@@ -17,7 +17,7 @@ use crate::core::ledger::{Freezes, StackHistory};
 use crate::core::outcome::{Outcome, StackResult};
 use crate::core::stack::{Claim, Claims, Renames, Stack};
 use crate::core::state::State;
-use crate::render::answers::Status;
+use crate::render::answers::{Status, Stranded};
 
 /// On a pull request that is not merged, we only read the review. On a merged one, the answer covers the stacks of
 /// that pull request. Anywhere else, it covers every stack.
@@ -35,7 +35,7 @@ pub async fn find<'a>(
         previewed: Vec::new(),
         renames: Renames::new(),
         freezes: Freezes::default(),
-        ignored: Vec::new(),
+        stranded: Default::default(),
         catalog,
         scope,
         commit,
@@ -76,7 +76,9 @@ pub async fn find<'a>(
     complete_outlooks(branch_run, &mut status.previewed, &ledger).await?;
     let has_our_change = |id: &&StackId| pull.is_some_and(|it| ledger.history(id).undeployed_pulls().contains(&it));
     let reviewed = status.record.iter().flat_map(|record| &record.stacks).map(|entry| &entry.id);
-    status.ignored = reviewed.filter(|id| run.project.ignores(id)).filter(has_our_change).cloned().collect();
+    let gone = reviewed.filter(|id| catalog.get(id).is_none() && !status.renames.contains_key(*id));
+    let how = |id| if run.project.ignores(id) { Stranded::Ignored } else { Stranded::Removed };
+    status.stranded = gone.filter(has_our_change).map(|id| (id.clone(), how(id))).collect();
     status.freezes = ledger.freezes;
     Ok(status)
 }

@@ -289,4 +289,9 @@ fn status_does_not_forget_a_held_change_whose_stack_is_ignored_since() {
     world.say(held, "maintainer", "/sluiceway status").run().expect(0);
     assert_has(&world.said(held, "answer"), "not everything has deployed");
     assert_has(&world.said(held, "answer"), "| `net` | not deployed, and now ignored |");
+
+    let removal = [file("sluiceway.yaml", config(&["app"]).1), file("net", crate::support::git::GONE)];
+    world.merge(world.reviewed(&removal)).run().expect(0);
+    world.say(held, "maintainer", "/sluiceway status").run().expect(0);
+    assert_has(&world.said(held, "answer"), "| `net` | not deployed, and no longer a stack |");
 }
