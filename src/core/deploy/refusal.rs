@@ -42,7 +42,7 @@ pub enum Refusal {
         "The preview replaces no object at this address. Give the address of one object that is in the stack's state and in its code."
     )]
     NothingToReplace,
-    #[error("The stack has `approvers`, so only {} may give commands for it. If they have all left, revert the stack's undeployed changes or deploy it from a terminal.", any_of(.0))]
+    #[error("The stack has `approvers`, so only {} may give commands for it. If they have all left, revert the stack's undeployed changes. Or deploy it from a terminal, and then run the last merge's job again.", any_of(.0))]
     NoApprover(People),
     #[error("Only the people in the stack's `breakGlass` may override its guards.{}", those_are(.0))]
     NoBreakGlass(People),

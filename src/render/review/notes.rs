@@ -355,7 +355,7 @@ fn loosening(what: Loosened, stacks: &str) -> String {
             DeployMode::WORDS[was as usize]
         ),
         Loosened::Approvers => format!(
-            "This change loosens a guard: it lets more people approve {stacks}. If a stack has changes to deploy, its old `approvers` judge them. If it has none, the new list holds once this is merged."
+            "This change loosens a guard: it lets somebody new approve {stacks}. If a stack has changes to deploy, its old `approvers` judge them. If it has none, the new list holds once this is merged."
         ),
         Loosened::BreakGlass => format!(
             "This change loosens a guard: it adds to the `breakGlass` of {stacks}. Those people can override the guards once the stack is up to date."

@@ -59,7 +59,7 @@ fn a_change_that_adds_an_approver_is_judged_by_the_old_list() {
     let world = with_team(&["app, approvers: [lead]"]);
     let (name, text) = config(&["app, approvers: [lead, maintainer]"]);
     let pull = approved_by(&world, "maintainer", &[file(name, text), set("app", 1)]);
-    assert_has(&world.said(pull, "review"), "it lets more people approve `app`");
+    assert_has(&world.said(pull, "review"), "it lets somebody new approve `app`");
     world.merge(pull).run().ends(1, "app=unreviewed");
     world.confirm(pull).run().fails_with("app", "refused");
     world.say(pull, "lead", &lines_to_copy(&world.said(pull, "report"))).run().ends(0, "app=deployed");
