@@ -14,6 +14,10 @@ pub enum SetupProblem {
         "the state's location in the backend has a placeholder. If this directory is a template, list it in `ignore`"
     )]
     Template,
+    #[error(
+        "`{0}` looks like a file that all environments share, but it has a workspace of its own. List the real environments in `each`, and add this file to `options.varFiles`"
+    )]
+    SharedFileAsStack(String),
     #[error("the backend finds its workspaces by tags or by a prefix. Add `each` and `options.workspace`")]
     BackendNeedsWorkspace,
     #[error("the code reads the workspace's name, which is `default` here. Add `each` and `options.workspace`")]
@@ -73,7 +77,12 @@ impl SetupProblem {
     pub fn belongs_in_review(&self) -> bool {
         matches!(
             self,
-            Self::Template | Self::ChildModule(_) | Self::OtherTool(_) | Self::Circle(_) | Self::DependencyIsNoStack(_)
+            Self::Template
+                | Self::SharedFileAsStack(_)
+                | Self::ChildModule(_)
+                | Self::OtherTool(_)
+                | Self::Circle(_)
+                | Self::DependencyIsNoStack(_)
         )
     }
 }
@@ -99,11 +108,6 @@ pub enum Guess {
     NoDefaultStack,
     #[error("a workflow sets {}, and that was not carried over. Use the entry's `env`, or Sluiceway's workflow", Markup::Plain.names(.0))]
     VariablesOfWorkflows(Vec<String>),
-    #[error(
-        "{} deploys only on request or in a GitHub environment, and no such guard was carried over. Use `deploy: on-request`, `requireApproval` or a scope's `environment`",
-        Markup::Plain.name(.0)
-    )]
-    GuardOfWorkflow(String),
     #[error("the var file of `{0}` has no backend file, so it got no stack")]
     VarFileWithoutBackend(String),
     #[error("the state's location in the backend has a placeholder, so this is taken to be a template")]

@@ -198,11 +198,9 @@ fn what_the_old_workflow_did_for_a_stack_is_named() {
         let pins = "terraform 1.9.8\nopentofu 1.11.5".to_owned();
         Layout::of(&[("app/main.tf", code), (".github/workflows/old.yml", workflow), (".tool-versions", pins)])
     };
-    let (apply, guard) = ("steps: [{run: terraform apply}]", "`.github/workflows/old.yml` deploys only on request");
-    assert_warns(&with("workflow_dispatch", apply), guard);
-    assert_warns(&with("push", &format!("environment: prod, {apply}")), guard);
-    assert_quiet_about(&with("[push, workflow_dispatch]", apply), guard);
-    assert_quiet_about(&with("workflow_dispatch", "steps: [{run: kubectl apply}]"), guard);
+    let guard = "The guards and arguments of your own workflows were not carried over";
+    assert_warns(&with("workflow_dispatch", "steps: [{run: make prod}]"), guard);
+    assert_quiet_about(&Layout::of(&[("app/main.tf", s3("app"))]), guard);
     assert_warns(&with("push", "env: {TF_VAR_size: 2, TF_VAR_other: 3}"), "a workflow sets `TF_VAR_size`, and");
     assert_warns(
         &with("push", "steps: [{uses: dflook/tofu-apply@v2, with: {workspace: prod}}]"),
@@ -222,4 +220,19 @@ fn a_pulumi_program_that_reads_a_state_of_another_tool_is_warned_of() {
         ("app/index.ts", "new tf.state.RemoteStateReference('net', {backendType: 's3', key: 'net'});"),
     ]);
     assert_warns(&layout, "`app`: Sluiceway finds no stack for a state that the code reads");
+}
+
+#[test]
+fn a_var_file_that_comes_later_breaks_no_config_and_is_warned_of_if_it_is_shared() {
+    let files = ["app/dev.tfbackend", "app/prod.tfbackend", "app/prod.tfvars"].map(|file| (file, ""));
+    let layout = Layout::of(&[&files[..], &[("app/main.tf", "terraform {\n  backend \"s3\" {}\n}")]].concat());
+    write(&layout.0.path().join("app/dev.tfvars"), "");
+    assert_warns(&layout, "No stack uses `app/dev.tfvars`");
+    write(&layout.0.path().join("app/config/qa/eu/backend.hcl"), "");
+    assert_warns(&layout, "`app/config/qa/eu/backend.hcl`");
+
+    let code = s3("app") + "\nlocals {\n  stage = terraform.workspace\n}";
+    let layout = Layout::of(&[("app/main.tf", code.as_str()), ("app/dev.tfvars", ""), ("app/prod.tfvars", "")]);
+    write(&layout.0.path().join("app/common.tfvars"), "");
+    assert_warns(&layout, "`app/common.tfvars` looks like a file that all environments share");
 }

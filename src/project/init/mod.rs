@@ -10,9 +10,10 @@ use entries::Wanted;
 use environments::Offers;
 
 use super::{
-    FILE_NAMES, Project,
+    FILE_NAMES, Project, WORKFLOWS,
     quoting::{quoted, quoted_items, quoted_list},
     setup_check::{DirsByWarning, GUESS, sentences},
+    workflows,
 };
 use crate::adapters::{Discoveries, Setting, Suggestion, WorthShowing};
 use crate::config::problem::Problem;
@@ -28,6 +29,8 @@ const MOST_TO_DOS: usize = 8;
 const AUTO: &str = "- { path: \"**\", dependsOn: auto }";
 const ORDER_LEFT_OUT: &str =
     "The order of the projects goes in a circle, so it was not carried over. Give it in `dependsOn`.";
+const OWN_WORKFLOWS: &str = "The guards and arguments of your own workflows were not carried over. If one of them deploys only on request, on a tag or in an environment, use `deploy: on-request`, `requireApproval` or a scope's `environment`. Put its variables into `env`.";
+const PARTLY_GUARDED: &str = "Only some stacks need an approval. A stack that a glob or a file pattern declares later may need none, so give `requireApproval` to a glob such as `prod/**`.";
 const SHOWN_VALUES: &str = "Whoever can read a pull request sees these values. All others stay out of the comment.";
 const PROMOTION_OFFER: &str = "To deploy production only after the environment before it, uncomment:";
 const SCOPES_OFFER: &str = "To give each environment its own job and credentials, uncomment this and replace the workflow with what `sluiceway workflow` prints:";
@@ -70,6 +73,8 @@ pub fn config(repo: &Repo, suggestions: &[Suggestion]) -> Result<NewConfig, Vec<
         parts.set(wanted, bare.catalog.stacks());
         load(parts.text(&[]))
     })?;
+
+    guesses.extend(guesses_at_guards(repo, project.catalog.stacks()));
 
     let all = environments::offers(project.catalog.stacks());
     let without_scopes = Offers { scopes: Vec::new(), ..all.clone() };
@@ -133,6 +138,15 @@ fn is_unknown_to(project: &Project, id: &StackId, file: &str) -> bool {
     let (readers, dependencies) = (project.catalog.index.readers(file), project.catalog.graph.dependencies(id));
     let is_in_own_dir = path::within(file, id.directory()) && !readers.is_empty();
     !is_in_own_dir && !readers.iter().any(|reader| reader == id || dependencies.contains(reader))
+}
+
+/// A workflow can guard a deploy in more ways than we could recognise, so any workflow gets the guess.
+fn guesses_at_guards(repo: &Repo, stacks: &[Stack]) -> impl Iterator<Item = String> {
+    let has_own_workflows = repo.names_in(WORKFLOWS).count() > workflows(repo).count();
+    let guarded = stacks.iter().filter(|stack| stack.settings.require_approval).count();
+    let is_partly_guarded = 0 < guarded && guarded < stacks.len();
+    let guesses = [has_own_workflows.then_some(OWN_WORKFLOWS), is_partly_guarded.then_some(PARTLY_GUARDED)];
+    guesses.into_iter().flatten().map(str::to_owned)
 }
 
 /// Each guess, with the directories that it is for.

@@ -213,7 +213,7 @@ fn the_review_and_the_deploy_warn_of_what_the_config_leaves_out() {
     let (name, text) = crate::support::world::config(&["app", "web"]);
     let pull = world.reviewed(&[(name, text + "ignore: wbe\n"), ("app/qa.tfvars", String::new())]);
     super::assert_has(&world.said(pull, "review"), "The glob `wbe` in `ignore` matches no stack");
-    super::assert_has(&world.said(pull, "review"), "`app:qa` has a var file");
+    super::assert_has(&world.said(pull, "review"), "`app:qa` looks like a stack, because a var file");
     let merge = world.merge(pull).input("scope", "all").input("stacks", "app\nwed");
     merge.run().logs("`wbe` in `ignore` matches no stack").logs("`wed` in the `stacks` input matches no stack");
 }

@@ -57,6 +57,13 @@ impl CheckSetup for Checker {
         if !self.source_variables.is_empty() {
             doubts.push(SetupProblem::SourceReadsEnvironment(self.source_variables.iter().cloned().collect()));
         }
+        let workspace = self.options.workspace.as_deref();
+        let shared = self
+            .options
+            .var_files
+            .last()
+            .filter(|file| layouts::shared_name(file).is_some_and(|it| Some(it) == workspace));
+        doubts.extend(shared.cloned().map(SetupProblem::SharedFileAsStack));
         let unreadable = self.unreadable_files(repo);
         // A wrapper sets up the backend and the variables itself, and a file that we cannot read may do so too.
         if !self.options.terragrunt && unreadable.is_empty() {

@@ -36,8 +36,6 @@ pub struct Evidence {
     pub selects_workspaces: bool,
     /// A script passes a backend setting, or the name of a backend file that has a variable in it.
     pub computes_backends: bool,
-    /// The workflows that deploy only when somebody starts them, or in a GitHub environment.
-    guarded_workflows: Vec<String>,
     workflows: Vec<Value>,
 }
 
@@ -48,11 +46,8 @@ impl Evidence {
             |file: &String| path::within(file, ".github") && (file.ends_with(".yml") || file.ends_with(".yaml"));
         let is_script = |file: &String| is_workflow(file) || file.ends_with(".sh") || path::name(file) == "Makefile";
         let mut in_workflows = BTreeSet::new();
-        let parse = |file: String| Some((data::from_yaml(&text_of(&file)).ok()?, file));
-        let with_names: Vec<(Value, String)> = repo.files().filter(is_workflow).filter_map(parse).collect();
-        let guarded_workflows =
-            with_names.iter().filter(|(it, _)| guards_a_deploy(it)).map(|it| it.1.clone()).collect();
-        let workflows = Vec::from_iter(with_names.into_iter().map(|(workflow, _)| workflow));
+        let workflows = repo.files().filter(is_workflow).filter_map(|file| data::from_yaml(&text_of(&file)).ok());
+        let workflows: Vec<Value> = workflows.collect();
         let has_workspace_input = workflows.iter().flat_map(all_nodes).any(|node| !node["with"]["workspace"].is_null());
         workflows.iter().flat_map(all_nodes).for_each(|node| add_tools(node, &mut in_workflows));
         let with_code =
@@ -64,7 +59,6 @@ impl Evidence {
         Self {
             in_workflows,
             workflows,
-            guarded_workflows,
             in_directories: with_code
                 .filter_map(|dir| Some((dir.to_owned(), own_tool(repo, dir, SuggestionRules::Best)?)))
                 .collect(),
@@ -100,16 +94,14 @@ impl Evidence {
         found.into_iter().filter(is_name).map(str::to_owned).collect()
     }
 
-    /// What the team's own workflows do for a stack, and the config will not. `declares` knows the stack's variables.
-    pub fn left_in_workflows(&self, declares: impl Fn(&str) -> bool) -> Vec<Guess> {
+    /// The variables of a stack that only the team's own workflows set. `declares` says whether the stack has a variable.
+    pub fn variables_of_workflows(&self, declares: impl Fn(&str) -> bool) -> Option<Guess> {
         let is_ours = |node: &&Value| node["uses"].as_str().is_some_and(|action| action.contains("sluiceway"));
         let nodes = self.workflows.iter().map(all_nodes).filter(|nodes| !nodes.iter().any(is_ours)).flatten();
         let names =
             nodes.filter_map(|node| node["env"].as_mapping()).flat_map(|env| env.keys().filter_map(Value::as_str));
         let names = BTreeSet::from_iter(names.filter(|name| name.strip_prefix("TF_VAR_").is_some_and(&declares)));
-        let variables =
-            (!names.is_empty()).then(|| Guess::VariablesOfWorkflows(names.into_iter().map(str::to_owned).collect()));
-        variables.into_iter().chain(self.guarded_workflows.iter().cloned().map(Guess::GuardOfWorkflow)).collect()
+        (!names.is_empty()).then(|| Guess::VariablesOfWorkflows(names.into_iter().map(str::to_owned).collect()))
     }
 
     pub fn tool(&self, repo: &Repo, dir: &str, module: &Module) -> (&'static str, Option<Guess>) {
@@ -176,23 +168,6 @@ fn add_tools(node: &Value, found: &mut BTreeSet<&'static str>) {
             found.insert(tool);
         }
     }
-}
-
-/// Whether a job applies changes, and either has an `environment` or runs only when somebody starts it.
-fn guards_a_deploy(workflow: &Value) -> bool {
-    let events = &workflow["on"];
-    let names = events.as_mapping().into_iter().flat_map(|map| map.keys().filter_map(Value::as_str));
-    let is_on_request = names.chain(choices(events)).eq(["workflow_dispatch"]);
-    let applies = |node: &Value| {
-        let mut words = ["run", "uses"]
-            .into_iter()
-            .filter_map(|key| node[key].as_str())
-            .flat_map(|it| it.split([' ', '-', '@', '\n']));
-        let is_a_tool = |word: &str| ["terraform", "tofu", "terragrunt"].contains(&path::name(word));
-        words.any(is_a_tool) && words.any(|word| word == "apply")
-    };
-    let mut jobs = workflow["jobs"].as_mapping().into_iter().flat_map(|jobs| jobs.values());
-    jobs.any(|job| (is_on_request || !job["environment"].is_null()) && all_nodes(job).into_iter().any(applies))
 }
 
 /// The texts that a key of a matrix, or an input, can have.

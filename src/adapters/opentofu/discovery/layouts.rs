@@ -67,7 +67,10 @@ pub fn entries(repo: &Repo, plain: &Suggestion, module: &Module, hints: Workspac
     }
     let mut suggestions = Vec::new();
     for (EnvironmentFiles { var_files, backend }, names) in groups {
-        let pattern = backend.iter().chain(&var_files).find(|pattern| expands_to(pattern, &names, &files));
+        // Where backend files give the names, a new var file must not declare one of their stacks a second time.
+        let naming_vars =
+            var_files.iter().filter(|_| layout.backends.is_empty() || hints.rules == SuggestionRules::Fixed);
+        let pattern = backend.iter().chain(naming_vars).find(|pattern| expands_to(pattern, &names, &files));
         let names = pattern.map_or(names, |pattern| from_stack(vec![pattern.clone()]));
         let workspace = if by_workspace { vec!["{name}".to_owned()] } else { Vec::new() };
         let mut options =
@@ -94,10 +97,16 @@ pub fn environments(repo: &Repo, dir: &str, module: &Module) -> BTreeMap<String,
 
 /// Whether the name alone marks it as such a file of a real environment.
 pub fn is_var_or_backend_file(file: &str) -> bool {
-    let has_the_ending = [".tfvars", ".tfvars.json", ".tfbackend"].iter().any(|ending| file.ends_with(ending));
+    let has_the_ending =
+        [".tfvars", ".tfvars.json", ".tfbackend", "/backend.hcl"].iter().any(|ending| file.ends_with(ending));
     has_the_ending
         && !SAMPLES.iter().any(|word| file.contains(word))
         && !file.split('/').any(|it| matches!(it, "tests" | "fixtures"))
+}
+
+/// The name of a var file, if it is one that usually holds what all environments share.
+pub fn shared_name(file: &str) -> Option<&str> {
+    var_name(file).filter(|name| SHARED.contains(name))
 }
 
 /// The first of the patterns that `each` would expand to exactly these names.
