@@ -49,6 +49,7 @@ fn projects_become_stacks_with_their_tools_guards_and_order() {
     # Guess: `jobs`: in the conversion of `atlantis.yaml`, the project had no `apply_requirements`. If the server demands an approval, add `requireApproval: true`.
     # Guess: `gone`: in the conversion of `atlantis.yaml`, the project was left out, because its directory has no code.
     # Guess: `jobs`: in the conversion of `atlantis.yaml`, these parts of the workflow `scripted` were not carried over: `run ./plan.sh`. Use `steps`, `env` and `policies` for them.
+    # Guess: Only some stacks need an approval. A stack that a glob or a file pattern declares later may need none, so give `requireApproval` to a glob such as `prod/**`.
     # To do: `jobs`: `terraform` is not in the image. Name its version in `.terraform-version` or in the `tools` input.
     stacks:
       - path: app

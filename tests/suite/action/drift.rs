@@ -153,7 +153,7 @@ fn the_views_agree_on_a_held_stack_from_its_merge_to_its_deploy() {
     assert_has(&dashboard, "| `a` | up to date |");
     world.say(pull, "maintainer", "/sluiceway status").run().expect(0);
     assert_has(&world.said(pull, "answer"), "| `a` | up to date |");
-    assert_has(&world.said(pull, "answer"), "| `gone` | no longer a stack |");
+    assert_has(&world.said(pull, "answer"), "| `gone` | not deployed, and no longer a stack |");
 
     // The run of this merge never starts.
     world.merge(world.reviewed(&[set("a", 2)]));
