@@ -44,12 +44,13 @@ fn projects_become_stacks_with_their_tools_guards_and_order() {
     checkMergeQueue: true
     scan:
       only: ["app/**", "jobs/**", "net/**"]
+    # Guess: `app`: in the conversion of `atlantis.yaml`, no requirement but `approved` was carried over. For `mergeable` and `undiverged`, protect the branch.
     # Guess: `app`: in the conversion of `atlantis.yaml`, the exception `!*.md` in `when_modified` was not carried over, so such a change previews the stack too.
     # Guess: `net`: in the conversion of `atlantis.yaml`, the key `branch` was not carried over.
     # Guess: `jobs`: in the conversion of `atlantis.yaml`, the project had no `apply_requirements`. If the server demands an approval, add `requireApproval: true`.
     # Guess: `gone`: in the conversion of `atlantis.yaml`, the project was left out, because its directory has no code.
     # Guess: `jobs`: in the conversion of `atlantis.yaml`, these parts of the workflow `scripted` were not carried over: `run ./plan.sh`. Use `steps`, `env` and `policies` for them.
-    # Guess: Only some stacks need an approval. A stack that a glob or a file pattern declares later may need none, so give `requireApproval` to a glob such as `prod/**`.
+    # Guess: Only some stacks need an approval. Check that the entries with `requireApproval` will also match the production stacks that you add later.
     # To do: `jobs`: `terraform` is not in the image. Name its version in `.terraform-version` or in the `tools` input.
     stacks:
       - path: app
@@ -100,4 +101,12 @@ fn a_unit_keeps_a_dependency_that_only_atlantis_knows() {
     let projects = "projects: [{name: vpc, dir: vpc, workspace: vpc}, {dir: app, depends_on: [vpc]}]";
     let layout = Layout::of(&[("vpc/terragrunt.hcl", ""), ("app/terragrunt.hcl", ""), ("atlantis.yaml", projects)]);
     assert_eq!(layout.depends_on("app"), "vpc");
+}
+
+#[test]
+fn an_approval_that_the_plan_needs_is_kept_and_other_requirements_are_named() {
+    let layout =
+        with_projects("projects: [{dir: net, plan_requirements: [approved], apply_requirements: [undiverged]}]");
+    assert!(layout.config().contains("requireApproval: true }"), "{}", layout.config());
+    assert_warns(&layout, "no requirement but `approved` was carried over");
 }

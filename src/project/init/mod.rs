@@ -30,7 +30,7 @@ const AUTO: &str = "- { path: \"**\", dependsOn: auto }";
 const ORDER_LEFT_OUT: &str =
     "The order of the projects goes in a circle, so it was not carried over. Give it in `dependsOn`.";
 const OWN_WORKFLOWS: &str = "The guards and arguments of your own workflows were not carried over. If one of them deploys only on request, on a tag or in an environment, use `deploy: on-request`, `requireApproval` or a scope's `environment`. Put its variables into `env`.";
-const PARTLY_GUARDED: &str = "Only some stacks need an approval. A stack that a glob or a file pattern declares later may need none, so give `requireApproval` to a glob such as `prod/**`.";
+const PARTLY_GUARDED: &str = "Only some stacks need an approval. Check that the entries with `requireApproval` will also match the production stacks that you add later.";
 const SHOWN_VALUES: &str = "Whoever can read a pull request sees these values. All others stay out of the comment.";
 const PROMOTION_OFFER: &str = "To deploy production only after the environment before it, uncomment:";
 const SCOPES_OFFER: &str = "To give each environment its own job and credentials, uncomment this and replace the workflow with what `sluiceway workflow` prints:";

@@ -79,6 +79,8 @@ enum Gap<'a> {
         "the project{0} had no `apply_requirements`. If the server demands an approval, add `requireApproval: true`"
     )]
     RequirementsOfServer(String),
+    #[error("no requirement but `approved` was carried over. For `mergeable` and `undiverged`, protect the branch")]
+    RequirementsOfBranch,
 }
 
 impl From<Gap<'_>> for Guess {
@@ -267,7 +269,9 @@ impl Project<'_> {
     fn add_settings(&self, all: &[Self], suggestion: &mut Suggestion) {
         let (autoplan, requirements) = (self.node.get("autoplan"), self.node.get("apply_requirements"));
         let (mut settings, mut gaps) = (Vec::new(), Vec::new());
-        settings.extend(texts(requirements).contains(&"approved").then_some(Setting::RequireApproval));
+        let demanded = [texts(requirements), texts(self.node.get("plan_requirements"))].concat();
+        settings.extend(demanded.contains(&"approved").then_some(Setting::RequireApproval));
+        gaps.extend(demanded.iter().any(|it| *it != "approved").then_some(Gap::RequirementsOfBranch));
         let which = self.name.as_ref().filter(|_| !self.is_alone).map(|name| format!(" `{name}`"));
         gaps.extend(requirements.is_none().then(|| Gap::RequirementsOfServer(which.unwrap_or_default())));
         settings.extend((text_at(autoplan, "enabled") == Some("false")).then_some(Setting::OnRequest));
