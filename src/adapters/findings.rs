@@ -29,7 +29,7 @@ pub enum SetupProblem {
     )]
     MissingModules(Vec<String>),
     #[error(
-        "the place of the state depends on {}, which nothing sets. For a stack per value, add `each` and `env: {{ {}: \"{{name}}\" }}`",
+        "the state or a var file depends on {}, which nothing sets. For a stack per value, add `each` and `env: {{ {}: \"{{name}}\" }}`",
         Markup::Plain.names(.0),
         .0[0]
     )]
@@ -90,7 +90,7 @@ impl SetupProblem {
 /// A choice that `sluiceway init` made without proof. We report the choice until the user deletes its comment.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Guess {
-    #[error("nothing says which tool this is for, so it got `{0}`")]
+    #[error("no lock file, pin or GitHub workflow says which tool this is for, so it got `{0}`")]
     Tool(&'static str),
     #[error("the workflows run both tools, so it got `{0}`")]
     BothTools(&'static str),
@@ -106,15 +106,17 @@ pub enum Guess {
         "it is taken to have no state without a backend file or a named workspace. If it has one, add an entry for it"
     )]
     NoDefaultStack,
-    #[error("a workflow sets {}, and that was not carried over. Use the entry's `env`, or Sluiceway's workflow", Markup::Plain.names(.0))]
-    VariablesOfWorkflows(Vec<String>),
+    #[error("a workflow or a script uses {}, and that was not carried over. Use the entry's `env`, or Sluiceway's workflow", Markup::Plain.names(.0))]
+    VariablesOfScripts(Vec<String>),
     #[error("the var file of `{0}` has no backend file, so it got no stack")]
     VarFileWithoutBackend(String),
     #[error("the state's location in the backend has a placeholder, so this is taken to be a template")]
     Template,
     #[error("it has no backend and lies among examples, tests or modules, so it is taken to be no stack")]
     Sample,
-    #[error("the place of the state depends on `{0}`, so each value that the workflows give that variable got a stack")]
+    #[error(
+        "the state or a var file depends on `{0}`, so each value that the workflows give that variable got a stack"
+    )]
     StackPerValue(String),
     #[error("other directories have symlinks to all its code, so it is taken to be no stack")]
     OnlyLinkedTo,

@@ -32,7 +32,7 @@ fn a_state_that_depends_on_a_variable_gets_a_stack_for_each_value_or_a_to_do() {
             assert_quiet_about(&layout, "which nothing sets");
         }
         let layout = unit_with(key, "env: {STAGE: '${{ vars.STAGE }}'}");
-        assert!(layout.config().contains("# To do: `app`: the place of the state depends on `STAGE`, which"));
+        assert!(layout.config().contains("# To do: `app`: the state or a var file depends on `STAGE`, which"));
     }
     assert_eq!(unit_with("\"app\"", matrix).ids(), "app");
 }
@@ -83,7 +83,7 @@ fn sixty_stacks_with_exceptions_take_a_few_lines() {
     checkMergeQueue: true
     scan:
       only: ["global/**", "services/**"]
-    # Guess: `global/dns`, `services/s0/dev`, `services/s0/prod`, `services/s0/staging`, `services/s1/dev` and 56 more: nothing says which tool this is for, so it got `opentofu`.
+    # Guess: `global/dns`, `services/s0/dev`, `services/s0/prod`, `services/s0/staging`, `services/s1/dev` and 56 more: no lock file, pin or GitHub workflow says which tool this is for, so it got `opentofu`.
     stacks:
       - path: global/dns
         tool: opentofu
@@ -201,7 +201,10 @@ fn what_the_old_workflow_did_for_a_stack_is_named() {
     let guard = "The guards and arguments of your own workflows were not carried over";
     assert_warns(&with("workflow_dispatch", "steps: [{run: make prod}]"), guard);
     assert_quiet_about(&Layout::of(&[("app/main.tf", s3("app"))]), guard);
-    assert_warns(&with("push", "env: {TF_VAR_size: 2, TF_VAR_other: 3}"), "a workflow sets `TF_VAR_size`, and");
+    assert_warns(
+        &with("push", "env: {TF_VAR_size: 2, TF_VAR_other: 3}"),
+        "a workflow or a script uses `TF_VAR_size`, and",
+    );
     assert_warns(
         &with("push", "steps: [{uses: dflook/tofu-apply@v2, with: {workspace: prod}}]"),
         "chooses a workspace",
@@ -235,4 +238,16 @@ fn a_var_file_that_comes_later_breaks_no_config_and_is_warned_of_if_it_is_shared
     let layout = Layout::of(&[("app/main.tf", code.as_str()), ("app/dev.tfvars", ""), ("app/prod.tfvars", "")]);
     write(&layout.0.path().join("app/common.tfvars"), "");
     assert_warns(&layout, "`app/common.tfvars` looks like a file that all environments share");
+}
+
+#[test]
+fn what_the_environment_chooses_outside_github_is_named() {
+    let code = s3("app") + "\nvariable \"env\" {\n  default = \"dev\"\n}";
+    for file in ["app/.envrc", ".gitlab-ci.yml"] {
+        let layout = Layout::of(&[("app/main.tf", code.as_str()), (file, "TF_WORKSPACE=prod\nTF_VAR_env=prod")]);
+        assert_warns(&layout, "chooses a workspace");
+        assert_warns(&layout, "uses `TF_VAR_env`");
+    }
+    let unit = "terraform {\n  extra_arguments \"vars\" {\n    required_var_files = [\"${get_env(\"ENV\", \"dev\")}.tfvars\"]\n  }\n}";
+    assert_warns(&Layout::of(&[("app/terragrunt.hcl", unit)]), "the state or a var file depends on `ENV`");
 }

@@ -26,6 +26,18 @@ const SIGNS: [(&str, [&str; 2], &str); 2] = [
 ];
 /// The variables that tell Terragrunt which tool to run.
 const WRAPPED_TOOL: [&str; 2] = ["TG_TF_PATH", "TERRAGRUNT_TFPATH"];
+/// Besides workflows and shell scripts, these files may run the tool or set its environment. A leading dot is ignored.
+const SCRIPTS: [&str; 8] = [
+    "Makefile",
+    "justfile",
+    "Taskfile.yml",
+    "Jenkinsfile",
+    "gitlab-ci.yml",
+    "azure-pipelines.yml",
+    "envrc",
+    "mise.toml",
+];
+const VARIABLE_PREFIX: &str = "TF_VAR_";
 const WORKSPACE_SIGNS: [&str; 3] = ["workspace select", "workspace new", "TF_WORKSPACE"];
 
 pub struct Evidence {
@@ -36,6 +48,8 @@ pub struct Evidence {
     pub selects_workspaces: bool,
     /// A script passes a backend setting, or the name of a backend file that has a variable in it.
     pub computes_backends: bool,
+    /// The `TF_VAR_` names in the scripts, apart from Sluiceway's own workflows.
+    set_variables: BTreeSet<String>,
     workflows: Vec<Value>,
 }
 
@@ -44,7 +58,9 @@ impl Evidence {
         let text_of = |file: &str| repo.read_lossy(file, limits::YAML_BYTES).unwrap_or_default();
         let is_workflow =
             |file: &String| path::within(file, ".github") && (file.ends_with(".yml") || file.ends_with(".yaml"));
-        let is_script = |file: &String| is_workflow(file) || file.ends_with(".sh") || path::name(file) == "Makefile";
+        let is_script = |file: &String| {
+            is_workflow(file) || file.ends_with(".sh") || SCRIPTS.contains(&path::name(file).trim_start_matches('.'))
+        };
         let mut in_workflows = BTreeSet::new();
         let workflows = repo.files().filter(is_workflow).filter_map(|file| data::from_yaml(&text_of(&file)).ok());
         let workflows: Vec<Value> = workflows.collect();
@@ -56,7 +72,10 @@ impl Evidence {
         let is_computed = |rest: &str| {
             rest.trim_start_matches(['=', ' ']).split_whitespace().next().is_some_and(|it| it.contains(['$', '=']))
         };
+        let of_the_team = scripts.iter().filter(|text| !text.to_ascii_lowercase().contains("sluiceway"));
+        let words = of_the_team.flat_map(|text| text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_'));
         Self {
+            set_variables: words.filter(|word| word.starts_with(VARIABLE_PREFIX)).map(str::to_owned).collect(),
             in_workflows,
             workflows,
             in_directories: with_code
@@ -94,14 +113,11 @@ impl Evidence {
         found.into_iter().filter(is_name).map(str::to_owned).collect()
     }
 
-    /// The variables of a stack that only the team's own workflows set. `declares` says whether the stack has a variable.
-    pub fn variables_of_workflows(&self, declares: impl Fn(&str) -> bool) -> Option<Guess> {
-        let is_ours = |node: &&Value| node["uses"].as_str().is_some_and(|action| action.contains("sluiceway"));
-        let nodes = self.workflows.iter().map(all_nodes).filter(|nodes| !nodes.iter().any(is_ours)).flatten();
+    /// The variables of a stack that the team's own workflows and scripts set. `declares` says whether the stack has a variable.
+    pub fn variables_of_scripts(&self, declares: impl Fn(&str) -> bool) -> Option<Guess> {
         let names =
-            nodes.filter_map(|node| node["env"].as_mapping()).flat_map(|env| env.keys().filter_map(Value::as_str));
-        let names = BTreeSet::from_iter(names.filter(|name| name.strip_prefix("TF_VAR_").is_some_and(&declares)));
-        (!names.is_empty()).then(|| Guess::VariablesOfWorkflows(names.into_iter().map(str::to_owned).collect()))
+            Vec::from_iter(self.set_variables.iter().filter(|name| declares(&name[VARIABLE_PREFIX.len()..])).cloned());
+        (!names.is_empty()).then_some(Guess::VariablesOfScripts(names))
     }
 
     pub fn tool(&self, repo: &Repo, dir: &str, module: &Module) -> (&'static str, Option<Guess>) {

@@ -54,7 +54,7 @@ pub fn suggestions(files: &mut SourceFiles<'_>, wanted: DirFilter<'_>, rules: Su
             continue;
         }
         let declares = |name: &str| code.any(|module| module.blocks("variable").any(|it| it.label == name));
-        plain.guesses.extend(evidence.as_ref().and_then(|evidence| evidence.variables_of_workflows(declares)));
+        plain.guesses.extend(evidence.as_ref().and_then(|evidence| evidence.variables_of_scripts(declares)));
         let hints = WorkspaceHints {
             rules,
             is_alone,

@@ -106,7 +106,8 @@ impl<'a> Reader<'a> {
         }
         let (generated_code, has_unreadable_read) = generated_code(merged.generated.values(), dir);
         let backend = merged.backend.or_else(|| generated_code.iter().find_map(|module| module.backend.clone()));
-        let location = Vec::from_iter(backend.iter().flat_map(|backend| backend.location()));
+        let mut location = Vec::from_iter(backend.iter().flat_map(|backend| backend.location()));
+        location.extend(self.mentions.var_files());
         let is_in_location = |index| location.iter().any(|text| text.raw().contains(Value::mark(index).sketch().raw()));
         let variables = self.variables.take().into_iter().enumerate();
         let state_variables =

@@ -86,6 +86,11 @@ impl<'a> Mentions<'a> {
         }
     }
 
+    /// The var files that the unit passes to the tool.
+    pub fn var_files(&self) -> Vec<PartialText> {
+        self.given.borrow().iter().filter(|file| file.raw().contains(".tfvars")).cloned().collect()
+    }
+
     fn add_arguments(&self, arguments: &[PartialText]) {
         let mut before = "";
         for argument in arguments {

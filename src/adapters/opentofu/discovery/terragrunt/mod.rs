@@ -119,7 +119,7 @@ impl<'a> Units<'a> {
                 || !below.any(|below| self.read(below).includes.contains(&file)))
     }
 
-    /// The environment variables that decide where the state of the unit in `dir` is.
+    /// The environment variables that decide where the state of the unit in `dir` is, or which var file it gets.
     pub fn state_variables(&self, dir: &str, unit: &Unit) -> BTreeSet<String> {
         if unit.reads_environment { self.read_with(dir, Environment::Marked).state_variables } else { BTreeSet::new() }
     }
