@@ -90,7 +90,7 @@ impl SetupProblem {
 /// A choice that `sluiceway init` made without proof. We report the choice until the user deletes its comment.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Guess {
-    #[error("no lock file, pin or GitHub workflow says which tool this is for, so it got `{0}`")]
+    #[error("Sluiceway found no sign of which tool this is for, so it got `{0}`")]
     Tool(&'static str),
     #[error("the workflows run both tools, so it got `{0}`")]
     BothTools(&'static str),

@@ -83,7 +83,7 @@ fn sixty_stacks_with_exceptions_take_a_few_lines() {
     checkMergeQueue: true
     scan:
       only: ["global/**", "services/**"]
-    # Guess: `global/dns`, `services/s0/dev`, `services/s0/prod`, `services/s0/staging`, `services/s1/dev` and 56 more: no lock file, pin or GitHub workflow says which tool this is for, so it got `opentofu`.
+    # Guess: `global/dns`, `services/s0/dev`, `services/s0/prod`, `services/s0/staging`, `services/s1/dev` and 56 more: Sluiceway found no sign of which tool this is for, so it got `opentofu`.
     stacks:
       - path: global/dns
         tool: opentofu
@@ -250,4 +250,17 @@ fn what_the_environment_chooses_outside_github_is_named() {
     }
     let unit = "terraform {\n  extra_arguments \"vars\" {\n    required_var_files = [\"${get_env(\"ENV\", \"dev\")}.tfvars\"]\n  }\n}";
     assert_warns(&Layout::of(&[("app/terragrunt.hcl", unit)]), "the state or a var file depends on `ENV`");
+}
+
+#[test]
+fn files_that_override_a_complete_backend_give_stacks() {
+    let layout = Layout::of(&[
+        ("app/main.tf", s3("dev").as_str()),
+        ("app/backends/dev.hcl", "key = \"dev\""),
+        ("app/backends/prod.hcl", "key = \"prod\""),
+        ("app/backend/nginx.conf", "server {}"),
+        (".github/workflows/ci.yml", "jobs: {a: {steps: [{run: 'cd app && TF_LOG=1 terraform apply'}]}}"),
+    ]);
+    assert_eq!(layout.ids(), "app:dev app:prod");
+    assert!(layout.config().contains("tool: terraform"));
 }

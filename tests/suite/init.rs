@@ -124,7 +124,7 @@ fn backend_files_become_stacks_with_their_var_files() {
     checkMergeQueue: true
     scan:
       only: ["infra/**"]
-    # Guess: `infra/a`, `infra/b` and `infra/c`: no lock file, pin or GitHub workflow says which tool this is for, so it got `opentofu`.
+    # Guess: `infra/a`, `infra/b` and `infra/c`: Sluiceway found no sign of which tool this is for, so it got `opentofu`.
     # Guess: `infra/b`: the var file of `qa` has no backend file, so it got no stack.
     # To do: `infra/a`, `infra/b` and `infra/c`: the backend has no `key`. Add `options.backendConfig`, with a file or a pair such as `key={name}`.
     stacks:

@@ -62,10 +62,10 @@ pub fn s3(key: &str) -> String {
 #[test]
 fn init_finds_the_stacks_and_each_doubt_stays_in_the_config_and_in_check() {
     for (name, stacks, doubt) in [
-        ("backend-tfvars", "svc:live", "no lock file, pin or GitHub workflow says which tool"),
+        ("backend-tfvars", "svc:live", "Sluiceway found no sign of which tool"),
         ("module-dir-absent", "app", "`app/vendor/db` is not in the repository"),
         ("no-backend-becomes-stack", "infra infra/once", "`infra/once`: there is no remote backend"),
-        ("parser-multiline-for", "infra/net infra/web", "no lock file, pin or GitHub workflow says which tool"),
+        ("parser-multiline-for", "infra/net infra/web", "Sluiceway found no sign of which tool"),
         ("partial-backend", "dns:live dns:qa", "the backend has no `key`"),
         ("terragrunt-root-as-unit", "live/qa/queue", "`terragrunt` is not in the image"),
         ("terragrunt-stack-file", "live/shop/.terragrunt-stack/db", "`terragrunt` is not in the image"),

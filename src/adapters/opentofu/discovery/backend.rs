@@ -53,11 +53,15 @@ impl Backend {
         self.missing_key().or_else(|| needed.find(|place| self.setting(place).is_absent()).copied())
     }
 
-    /// The settings that tell where the state is, as far as we know them.
-    pub fn location(&self) -> Vec<PartialText> {
+    /// The names of the settings that tell where the state is.
+    pub fn location_names(&self) -> impl Iterator<Item = &'static str> {
         let of_kind = KEYS.iter().filter(|(kind, ..)| *kind == self.kind);
-        let names = of_kind.flat_map(|(_, key, places)| places.iter().chain([key])).chain(&["path", "workspaces"]);
-        names.flat_map(|name| self.setting(name).leaves()).collect()
+        of_kind.flat_map(|(_, key, places)| places.iter().chain([key])).chain(&["path", "workspaces"]).copied()
+    }
+
+    /// The values of those settings, as far as we know them.
+    pub fn location(&self) -> Vec<PartialText> {
+        self.location_names().flat_map(|name| self.setting(name).leaves()).collect()
     }
 
     /// Whether the location has a placeholder of a template engine, as in `{{folder}}/state`.

@@ -177,7 +177,10 @@ fn only(tools: impl Iterator<Item = &'static str>) -> Option<&'static str> {
 
 fn add_tools(node: &Value, found: &mut BTreeSet<&'static str>) {
     let [uses, run] = ["uses", "run"].map(|key| node.get(key).and_then(Value::as_str).unwrap_or_default());
-    let runs = |program| run.lines().any(|line| line.split_whitespace().next() == Some(program));
+    let runs = |program| {
+        run.split(['\n', '&', ';', '|', '('])
+            .any(|command| command.split_whitespace().find(|word| !word.contains('=')) == Some(program))
+    };
     for (tool, actions, program) in SIGNS {
         let is_wrapped = WRAPPED_TOOL.iter().any(|name| node[name].as_str().map(path::name) == Some(program));
         if actions.iter().any(|action| uses.starts_with(action)) || runs(program) || is_wrapped {

@@ -115,19 +115,21 @@ pub fn pattern_for<'p>(repo: &Repo, dir: &str, names: &[String], patterns: &'p [
     patterns.iter().find(|pattern| expands_to(pattern, names, &files))
 }
 
-/// Only an incomplete backend needs a file. We know one by the word `backend` in its path, or by what it sets.
+/// We know one by the word `backend` in its path, or by what it sets. Beside a complete backend, it takes both.
 fn is_backend_file(repo: &Repo, (dir, file): (&str, &str), module: &Module, rules: SuggestionRules) -> bool {
     let has_the_word = file.contains("backend");
+    let sets = |setting: &str| {
+        let is_variable = module.blocks("variable").any(|variable| variable.label == setting);
+        let has_it = || hcl::read(repo, &path::child(dir, file)).is_ok_and(|it| it.attribute(setting).is_some());
+        backend_name(file).is_some() && !is_variable && has_it()
+    };
     let completes_it = |backend: &Backend| match (rules, backend.missing_setting()) {
         (SuggestionRules::Fixed, _) => has_the_word && backend.missing_key().is_some(),
-        (SuggestionRules::Best, None) => {
-            has_the_word && backend.is_hosted() && backend.setting("workspaces").is_absent()
+        (SuggestionRules::Best, None) if backend.is_hosted() => {
+            has_the_word && backend.setting("workspaces").is_absent()
         }
-        (SuggestionRules::Best, Some(missing)) => {
-            let is_variable = module.blocks("variable").any(|variable| variable.label == missing);
-            let sets_it = || hcl::read(repo, &path::child(dir, file)).is_ok_and(|it| it.attribute(missing).is_some());
-            has_the_word || (backend_name(file).is_some() && !is_variable && sets_it())
-        }
+        (SuggestionRules::Best, None) => has_the_word && backend.location_names().any(sets),
+        (SuggestionRules::Best, Some(missing)) => has_the_word || sets(missing),
     };
     file.ends_with(".tfbackend") || module.backend.as_ref().is_some_and(completes_it)
 }
