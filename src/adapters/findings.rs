@@ -65,9 +65,13 @@ pub enum SetupProblem {
     #[error("`{program}` is pinned to `{pinned}`, and Sluiceway needs at least `{floor}`. Upgrade it first")]
     TooOld { program: &'static str, pinned: String, floor: String },
     #[error(
-        "the directory pins `{0}`, but it matches a glob whose entry has another `tool`. Give the directory an entry of its own, and narrow the glob"
+        "the directory's files are for `{0}`, but it matches a glob whose entry has another `tool`. Give the directory an entry of its own, and narrow the glob"
     )]
     OtherTool(&'static str),
+    #[error(
+        "the directory is a Terragrunt unit, but it matches a glob whose entry has no `options.wrapper`. Give the directory an entry of its own, and narrow the glob"
+    )]
+    UnitWithoutWrapper,
     #[error("`{file}` {why}, so its settings were not checked. Save it as UTF-8, or split it")]
     UnreadableFile { file: String, why: String },
 }
@@ -81,6 +85,7 @@ impl SetupProblem {
                 | Self::SharedFileAsStack(_)
                 | Self::ChildModule(_)
                 | Self::OtherTool(_)
+                | Self::UnitWithoutWrapper
                 | Self::Circle(_)
                 | Self::DependencyIsNoStack(_)
         )

@@ -153,7 +153,7 @@ fn a_wrong_tool_and_a_version_that_is_too_old_are_named() {
         Layout::of(&[("tf/a/main.tf", s3("a")), ("tf/b/main.tf", s3("b")), (".terraform-version", "0.14".into())]);
     assert_warns(&layout, "`terraform` is pinned to `0.14`, and Sluiceway needs at least `1.5.0`");
     write(&layout.0.path().join("tf/b/.opentofu-version"), "1.11");
-    assert_warns(&layout, "`tf/b`: the directory pins `opentofu`");
+    assert_warns(&layout, "`tf/b`: the directory's files are for `opentofu`");
 
     let unit = Layout::of(&[("app/terragrunt.hcl", "terraform_binary = \"terraform\"")]);
     assert!(unit.config().contains("tool: terraform"), "{}", unit.config());
@@ -198,7 +198,7 @@ fn what_the_old_workflow_did_for_a_stack_is_named() {
         let pins = "terraform 1.9.8\nopentofu 1.11.5".to_owned();
         Layout::of(&[("app/main.tf", code), (".github/workflows/old.yml", workflow), (".tool-versions", pins)])
     };
-    let guard = "The guards and arguments of your own workflows were not carried over";
+    let guard = "The guards and arguments of your present CI were not carried over";
     assert_warns(&with("workflow_dispatch", "steps: [{run: make prod}]"), guard);
     assert_quiet_about(&Layout::of(&[("app/main.tf", s3("app"))]), guard);
     assert_warns(
@@ -263,4 +263,16 @@ fn files_that_override_a_complete_backend_give_stacks() {
     ]);
     assert_eq!(layout.ids(), "app:dev app:prod");
     assert!(layout.config().contains("tool: terraform"));
+}
+
+#[test]
+fn a_later_directory_that_a_glob_runs_with_the_wrong_program_is_warned_of() {
+    let layout =
+        Layout::of(&[("s/a/main.tf", s3("a")), ("s/b/main.tf", s3("b")), (".terraform-version", "1.9.8".to_owned())]);
+    let add = |file: &str, text: &str| write(&layout.0.path().join(file), text);
+    add("s/c/main.tf", &s3("c"));
+    add("s/c/terragrunt.hcl", "");
+    add("s/c/.terraform.lock.hcl", "# This file is maintained automatically by \"tofu init\".");
+    assert_warns(&layout, "`s/c`: the directory is a Terragrunt unit, but it matches a glob");
+    assert_warns(&layout, "`s/c`: the directory's files are for `opentofu`");
 }

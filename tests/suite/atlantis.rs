@@ -110,3 +110,10 @@ fn an_approval_that_the_plan_needs_is_kept_and_other_requirements_are_named() {
     assert!(layout.config().contains("requireApproval: true }"), "{}", layout.config());
     assert_warns(&layout, "no requirement but `approved` was carried over");
 }
+
+#[test]
+fn the_order_group_of_a_unit_is_named() {
+    let projects = "projects: [{dir: vpc, execution_order_group: 1}, {dir: app, execution_order_group: 2}]";
+    let layout = Layout::of(&[("vpc/terragrunt.hcl", ""), ("app/terragrunt.hcl", ""), ("atlantis.yaml", projects)]);
+    assert_warns(&layout, "`app`: in the conversion of `atlantis.yaml`, a unit's `execution_order_group` was not");
+}

@@ -29,7 +29,8 @@ const MOST_TO_DOS: usize = 8;
 const AUTO: &str = "- { path: \"**\", dependsOn: auto }";
 const ORDER_LEFT_OUT: &str =
     "The order of the projects goes in a circle, so it was not carried over. Give it in `dependsOn`.";
-const OWN_WORKFLOWS: &str = "The guards and arguments of your own workflows were not carried over. If one of them deploys only on request, on a tag or in an environment, use `deploy: on-request`, `requireApproval` or a scope's `environment`. Put its variables into `env`.";
+const OWN_WORKFLOWS: &str = "The guards and arguments of your present CI were not carried over. If it deploys only on request, on a tag or in an environment, use `deploy: on-request`, `requireApproval` or a scope's `environment`. Put its variables into `env`, and declare any stack that only it names, such as a Pulumi stack without a stack file.";
+const OTHER_CI: [&str; 3] = [".gitlab-ci.yml", "Jenkinsfile", "azure-pipelines.yml"];
 const PARTLY_GUARDED: &str = "Only some stacks need an approval. Check that the entries with `requireApproval` will also match the production stacks that you add later.";
 const SHOWN_VALUES: &str = "Whoever can read a pull request sees these values. All others stay out of the comment.";
 const PROMOTION_OFFER: &str = "To deploy production only after the environment before it, uncomment:";
@@ -142,7 +143,8 @@ fn is_unknown_to(project: &Project, id: &StackId, file: &str) -> bool {
 
 /// A workflow can guard a deploy in more ways than we could recognise, so any workflow gets the guess.
 fn guesses_at_guards(repo: &Repo, stacks: &[Stack]) -> impl Iterator<Item = String> {
-    let has_own_workflows = repo.names_in(WORKFLOWS).count() > workflows(repo).count();
+    let has_own_workflows =
+        repo.names_in(WORKFLOWS).count() > workflows(repo).count() || OTHER_CI.iter().any(|file| repo.is_file(file));
     let guarded = stacks.iter().filter(|stack| stack.settings.require_approval).count();
     let is_partly_guarded = 0 < guarded && guarded < stacks.len();
     let guesses = [has_own_workflows.then_some(OWN_WORKFLOWS), is_partly_guarded.then_some(PARTLY_GUARDED)];

@@ -5,13 +5,14 @@ use std::{
     rc::Rc,
 };
 
-use super::{layouts, module::Module, state::ConfiguredModule};
+use super::{layouts, module::Module, state::ConfiguredModule, terragrunt};
 use crate::adapters::{
     CheckSetup,
     findings::SetupProblem,
-    opentofu::{options::Options, programs},
+    opentofu::{lock_file::LOCK_FILE, options::Options, programs},
 };
 use crate::core::limits;
+use crate::core::path;
 use crate::exec::program::{Program, Requirement};
 use crate::repo::Repo;
 
@@ -46,7 +47,12 @@ impl CheckSetup for Checker {
             |tool: &Program| tool.version_file.is_some_and(|name| repo.names_in(&self.dir).any(|it| it == name));
         let other =
             [&programs::TOFU, &programs::TERRAFORM].into_iter().find(|it| has_own_pin(it) && !has_own_pin(self.tool));
+        let lock = repo.read_lossy(&path::child(&self.dir, LOCK_FILE), limits::SOURCE_BYTES).unwrap_or_default();
+        let is_locked_by_other = lock.contains("\"tofu init\"") && self.tool.name != programs::TOFU.name;
+        let other = other.or(is_locked_by_other.then_some(&programs::TOFU));
         doubts.extend(other.map(|other| SetupProblem::OtherTool(other.packages[0])));
+        let is_unit = repo.names_in(&self.dir).any(|name| terragrunt::FILES.contains(&name));
+        doubts.extend((is_unit && !self.options.terragrunt).then_some(SetupProblem::UnitWithoutWrapper));
         let is_absent = |dir: &&String| repo.names_in(dir).chain(repo.dirs_below(dir)).next().is_none();
         let absent = Vec::from_iter(self.modules.iter().filter(is_absent).cloned());
         doubts.extend((!absent.is_empty()).then_some(SetupProblem::MissingModules(absent)));

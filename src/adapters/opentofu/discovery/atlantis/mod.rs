@@ -81,6 +81,10 @@ enum Gap<'a> {
     RequirementsOfServer(String),
     #[error("no requirement but `approved` was carried over. For `mergeable` and `undiverged`, protect the branch")]
     RequirementsOfBranch,
+    #[error(
+        "a unit's `execution_order_group` was not carried over. If its `dependency` blocks do not give that order, add `dependsOn`"
+    )]
+    OrderOfUnit,
 }
 
 impl From<Gap<'_>> for Guess {
@@ -139,7 +143,8 @@ pub fn convert(files: &SourceFiles<'_>, mut found: Vec<Suggestion>) -> Vec<Sugge
     let ignored =
         Globs::new(texts(config.get("autodiscover").and_then(|it| it.get("ignore_paths")))).unwrap_or_default();
     for suggestion in &mut found {
-        if suggestion.guesses.extract_if(.., |guess| matches!(guess, Guess::Tool(_))).count() > 0 {
+        if suggestion.guesses.extract_if(.., |guess| matches!(guess, Guess::Tool(_) | Guess::BothTools(_))).count() > 0
+        {
             suggestion.tool = TERRAFORM;
         }
         if ignored.covers(&path::child(&suggestion.path, "*")) {
@@ -228,7 +233,8 @@ impl Project<'_> {
 
     /// The server may have another default than Terraform, and the repository's own files would show that.
     fn tool(&self, repo: &Repo, of_dir: &[&Suggestion]) -> &'static str {
-        let is_proven = |it: &&&Suggestion| !it.guesses.iter().any(|guess| matches!(guess, Guess::Tool(_)));
+        let is_proven =
+            |it: &&&Suggestion| !it.guesses.iter().any(|guess| matches!(guess, Guess::Tool(_) | Guess::BothTools(_)));
         let by_files = of_dir.first().filter(is_proven).map(|suggestion| suggestion.tool);
         match self.text("terraform_distribution") {
             Some(OPENTOFU) => OPENTOFU,
@@ -286,6 +292,7 @@ impl Project<'_> {
         // The order groups of units are generated from their own `dependency` blocks, which say it more exactly.
         let is_unit = suggestion.options.iter().any(|(key, _)| *key == "wrapper");
         let mut earlier = if is_unit { Vec::new() } else { self.group_before(all) };
+        gaps.extend((is_unit && !self.group_before(all).is_empty()).then_some(Gap::OrderOfUnit));
         for name in texts(self.node.get("depends_on")) {
             let named = Vec::from_iter(all.iter().filter(|other| other.text("name") == Some(name)));
             gaps.extend(named.is_empty().then_some(Gap::Dependency(name)));

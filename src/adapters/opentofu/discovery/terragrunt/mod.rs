@@ -27,7 +27,7 @@ use crate::core::path;
 use crate::core::stack::Reads;
 use crate::repo::Repo;
 
-const FILES: [&str; 2] = ["terragrunt.hcl.json", "terragrunt.hcl"];
+pub const FILES: [&str; 2] = ["terragrunt.hcl.json", "terragrunt.hcl"];
 
 #[derive(Debug, Default)]
 pub struct Unit {
