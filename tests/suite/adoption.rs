@@ -198,7 +198,7 @@ fn what_the_old_workflow_did_for_a_stack_is_named() {
         let pins = "terraform 1.9.8\nopentofu 1.11.5".to_owned();
         Layout::of(&[("app/main.tf", code), (".github/workflows/old.yml", workflow), (".tool-versions", pins)])
     };
-    let guard = "The guards and arguments of your present CI were not carried over";
+    let guard = "The guards, order and arguments of your present CI were not carried over";
     assert_warns(&with("workflow_dispatch", "steps: [{run: make prod}]"), guard);
     assert_quiet_about(&Layout::of(&[("app/main.tf", s3("app"))]), guard);
     assert_warns(
@@ -275,4 +275,16 @@ fn a_later_directory_that_a_glob_runs_with_the_wrong_program_is_warned_of() {
     add("s/c/.terraform.lock.hcl", "# This file is maintained automatically by \"tofu init\".");
     assert_warns(&layout, "`s/c`: the directory is a Terragrunt unit, but it matches a glob");
     assert_warns(&layout, "`s/c`: the directory's files are for `opentofu`");
+}
+
+#[test]
+fn a_workspace_that_a_script_selects_beside_backend_files_is_kept_or_named() {
+    let with = |backends: &[&str]| {
+        let mut files =
+            vec![("app/main.tf", "terraform {\n  backend \"s3\" {}\n}"), ("Makefile", "tofu workspace select $(ENV)")];
+        files.extend(backends.iter().chain(&["app/dev.tfvars", "app/prod.tfvars"]).map(|file| (*file, "")));
+        Layout::of(&files)
+    };
+    assert!(with(&["app/backend.hcl"]).config().contains("workspace: \"{name}\""));
+    assert_warns(&with(&["app/dev.tfbackend", "app/prod.tfbackend"]), "a script chooses a workspace");
 }

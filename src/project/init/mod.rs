@@ -29,8 +29,16 @@ const MOST_TO_DOS: usize = 8;
 const AUTO: &str = "- { path: \"**\", dependsOn: auto }";
 const ORDER_LEFT_OUT: &str =
     "The order of the projects goes in a circle, so it was not carried over. Give it in `dependsOn`.";
-const OWN_WORKFLOWS: &str = "The guards and arguments of your present CI were not carried over. If it deploys only on request, on a tag or in an environment, use `deploy: on-request`, `requireApproval` or a scope's `environment`. Put its variables into `env`, and declare any stack that only it names, such as a Pulumi stack without a stack file.";
-const OTHER_CI: [&str; 3] = [".gitlab-ci.yml", "Jenkinsfile", "azure-pipelines.yml"];
+const OWN_WORKFLOWS: &str = "The guards, order and arguments of your present CI were not carried over. If it deploys only on request, on a tag or in an environment, use `deploy: on-request`, `requireApproval` or a scope's `environment`. Put its variables into `env`, and declare any stack that only it names, such as a Pulumi stack without a stack file.";
+const OTHER_CI: [&str; 7] = [
+    ".gitlab-ci.yml",
+    "Jenkinsfile",
+    "azure-pipelines.yml",
+    ".circleci/config.yml",
+    "bitbucket-pipelines.yml",
+    "digger.yml",
+    "terramate.tm.hcl",
+];
 const PARTLY_GUARDED: &str = "Only some stacks need an approval. Check that the entries with `requireApproval` will also match the production stacks that you add later.";
 const SHOWN_VALUES: &str = "Whoever can read a pull request sees these values. All others stay out of the comment.";
 const PROMOTION_OFFER: &str = "To deploy production only after the environment before it, uncomment:";

@@ -58,7 +58,9 @@ pub fn entries(repo: &Repo, plain: &Suggestion, module: &Module, hints: Workspac
     let mut guesses = layout.guesses(by_workspace);
     guesses.extend(layout.guess_at_default_state(module, by_workspace));
     guesses.extend(
-        (hints.has_stacks_in_scripts && layout.environments().is_empty()).then_some(Guess::StacksOnlyInScripts),
+        ((hints.has_stacks_in_scripts && layout.environments().is_empty())
+            || (hints.selects_workspaces && !by_workspace))
+            .then_some(Guess::StacksOnlyInScripts),
     );
 
     let mut groups: BTreeMap<EnvironmentFiles, Vec<String>> = BTreeMap::new();
@@ -229,7 +231,7 @@ impl Layout {
             || backend.is_some_and(|backend| {
                 backend.needs_workspace() || !backend.setting("workspace_key_prefix").is_absent()
             });
-        let is_whole = backend.is_none_or(|backend| backend.missing_key().is_none());
+        let is_whole = !self.shared.backend.is_empty() || backend.is_none_or(|backend| backend.missing_key().is_none());
         match (self.environments().len(), hints.rules) {
             (0, _) => false,
             (_, SuggestionRules::Best) if hints.reads_workspace && hints.selects_workspaces => true,
