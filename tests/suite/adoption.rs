@@ -288,3 +288,14 @@ fn a_workspace_that_a_script_selects_beside_backend_files_is_kept_or_named() {
     assert!(with(&["app/backend.hcl"]).config().contains("workspace: \"{name}\""));
     assert_warns(&with(&["app/dev.tfbackend", "app/prod.tfbackend"]), "a script chooses a workspace");
 }
+
+#[test]
+fn discovered_root_modules_keep_their_ids_although_init_pairs_their_files() {
+    let layout = Layout::of(&[
+        ("sluiceway.yaml", "discovery: {rootModules: true}"),
+        ("app/main.tf", "terraform {\n  backend \"s3\" {}\n}"),
+        ("app/backends/qa.tfbackend", ""),
+        ("app/config_qa.tfvars", ""),
+    ]);
+    assert_eq!(layout.ids(), "app:config_qa");
+}

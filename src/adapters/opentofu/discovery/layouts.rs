@@ -41,7 +41,7 @@ pub struct WorkspaceHints {
 pub fn entries(repo: &Repo, plain: &Suggestion, module: &Module, hints: WorkspaceHints) -> Vec<Suggestion> {
     let near = |dir| {
         let files = nearby_files(repo, dir);
-        (Layout::of(&files, |file| is_backend_file(repo, (dir, file), module, hints.rules)), files)
+        (Layout::of(&files, hints.rules, |file| is_backend_file(repo, (dir, file), module, hints.rules)), files)
     };
     let ((mut layout, mut files), mut way_there) = (near(&plain.path), "");
     let lacks_files = module.backend.as_ref().is_some_and(|backend| backend.missing_setting().is_some())
@@ -88,7 +88,7 @@ pub fn entries(repo: &Repo, plain: &Suggestion, module: &Module, hints: Workspac
 /// The environments that the files near a root module stand for, each with the paths of its files.
 pub fn environments(repo: &Repo, dir: &str, module: &Module) -> BTreeMap<String, Vec<String>> {
     let is_backend = |file: &str| is_backend_file(repo, (dir, file), module, SuggestionRules::Best);
-    let Layout { vars, backends, .. } = Layout::of(&nearby_files(repo, dir), is_backend);
+    let Layout { vars, backends, .. } = Layout::of(&nearby_files(repo, dir), SuggestionRules::Best, is_backend);
     let mut found: BTreeMap<String, Vec<String>> = BTreeMap::new();
     for (name, patterns) in vars.into_iter().chain(backends) {
         let files = Vec::from_iter(patterns.iter().map(|pattern| path::child(dir, &pattern.replace("{name}", &name))));
@@ -154,13 +154,15 @@ fn has_word(name: &str, word: &str) -> bool {
 }
 
 impl Layout {
-    fn of(files: &[String], is_backend_file: impl Fn(&str) -> bool) -> Self {
+    fn of(files: &[String], rules: SuggestionRules, is_backend_file: impl Fn(&str) -> bool) -> Self {
         let (backends, vars): (Vec<&String>, _) = files.iter().partition(|file| is_backend_file(file));
         let (mut vars, mut backends) = (variants(&vars, var_name), variants(&backends, backend_name));
         let var_files = take_shared(&mut vars, |name| SHARED.contains(&name) && !backends.contains_key(name));
         // One backend file that belongs to no environment serves them all.
         let is_lone = backends.len() == 1;
-        let has_var_file = |name: &str| vars.keys().any(|other| other == name || has_word(other, name));
+        let pairs_by_word = rules == SuggestionRules::Best;
+        let has_var_file =
+            |name: &str| vars.keys().any(|other| other == name || (pairs_by_word && has_word(other, name)));
         let backend = take_shared(&mut backends, |name| is_lone && !has_var_file(name));
         Self { vars, backends, shared: EnvironmentFiles { var_files, backend } }
     }
