@@ -44,7 +44,7 @@ pub struct StackFacts {
     pub depends_on_dirs: Vec<String>,
     pub own_state: Option<StateAddress>,
     /// The warning that the stack seems to share its state with others.
-    pub shared_state: Option<String>,
+    pub shared_state: Option<Rc<str>>,
     pub remote_states: Vec<StateRead>,
     /// The stacks whose states the code reads, and on which the stack does not depend directly. Linking fills this in.
     pub reads_without_dependency: BTreeSet<StackId>,
@@ -208,8 +208,9 @@ impl Assembly {
     fn warn(&mut self, problems: &mut Problems) {
         for ids in self.states.values().filter(|ids| ids.len() > 1) {
             problems.warn(Warning::SharedState(ids));
+            let warning: Rc<str> = Warning::SharedState(ids).to_string().into();
             for id in ids {
-                self.facts.entry(id.clone()).or_default().shared_state = Some(Warning::SharedState(ids).to_string());
+                self.facts.entry(id.clone()).or_default().shared_state = Some(warning.clone());
             }
         }
         for stack in &self.stacks {

@@ -28,3 +28,8 @@ pub fn providers(text: &str) -> Vec<LockedProvider<'_>> {
     providers.retain(|provider| !provider.version.is_empty());
     providers
 }
+
+/// OpenTofu keeps the host that a provider's source names, so only the file's first line tells for sure.
+pub fn is_written_by_tofu(text: &str) -> bool {
+    text.contains("\"tofu init\"")
+}

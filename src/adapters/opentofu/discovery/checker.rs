@@ -9,7 +9,11 @@ use super::{layouts, module::Module, state::ConfiguredModule, terragrunt};
 use crate::adapters::{
     CheckSetup,
     findings::SetupProblem,
-    opentofu::{lock_file::LOCK_FILE, options::Options, programs},
+    opentofu::{
+        lock_file::{self, LOCK_FILE},
+        options::Options,
+        programs,
+    },
 };
 use crate::core::limits;
 use crate::core::path;
@@ -48,7 +52,7 @@ impl CheckSetup for Checker {
         let other =
             [&programs::TOFU, &programs::TERRAFORM].into_iter().find(|it| has_own_pin(it) && !has_own_pin(self.tool));
         let lock = repo.read_lossy(&path::child(&self.dir, LOCK_FILE), limits::SOURCE_BYTES).unwrap_or_default();
-        let is_locked_by_other = lock.contains("\"tofu init\"") && self.tool.name != programs::TOFU.name;
+        let is_locked_by_other = lock_file::is_written_by_tofu(&lock) && self.tool.name != programs::TOFU.name;
         let other = other.or(is_locked_by_other.then_some(&programs::TOFU));
         doubts.extend(other.map(|other| SetupProblem::OtherTool(other.packages[0])));
         let is_unit = repo.names_in(&self.dir).any(|name| terragrunt::FILES.contains(&name));

@@ -11,7 +11,11 @@ use super::module::{self, Module};
 use crate::adapters::{
     SuggestionRules,
     findings::Guess,
-    opentofu::{OPENTOFU, TERRAFORM, lock_file::LOCK_FILE, programs},
+    opentofu::{
+        OPENTOFU, TERRAFORM,
+        lock_file::{self, LOCK_FILE},
+        programs,
+    },
 };
 use crate::config::data;
 use crate::core::limits;
@@ -146,8 +150,7 @@ impl Evidence {
 pub fn own_tool(repo: &Repo, dir: &str, rules: SuggestionRules) -> Option<&'static str> {
     let lock = repo.read(&path::child(dir, LOCK_FILE), limits::SOURCE_BYTES).unwrap_or_default();
     let has_own_syntax = repo.names_in(dir).any(|name| name.contains(".tofu"));
-    // OpenTofu keeps the host that a provider's source names, so only the lock file's first line tells for sure.
-    let is_written_by_tofu = rules == SuggestionRules::Best && lock.contains("\"tofu init\"");
+    let is_written_by_tofu = rules == SuggestionRules::Best && lock_file::is_written_by_tofu(&lock);
     let has_pin = |program: &'static Program| program.pinned_in(repo, dir, VersionFiles::Plain).is_pinned();
     let pins_both = rules == SuggestionRules::Best && has_pin(&programs::TOFU) && has_pin(&programs::TERRAFORM);
     let is_pinned = |program| has_pin(program) && !pins_both;

@@ -143,8 +143,7 @@ pub fn convert(files: &SourceFiles<'_>, mut found: Vec<Suggestion>) -> Vec<Sugge
     let ignored =
         Globs::new(texts(config.get("autodiscover").and_then(|it| it.get("ignore_paths")))).unwrap_or_default();
     for suggestion in &mut found {
-        if suggestion.guesses.extract_if(.., |guess| matches!(guess, Guess::Tool(_) | Guess::BothTools(_))).count() > 0
-        {
+        if suggestion.guesses.extract_if(.., |guess| lacks_a_tool(guess)).count() > 0 {
             suggestion.tool = TERRAFORM;
         }
         if ignored.covers(&path::child(&suggestion.path, "*")) {
@@ -233,8 +232,7 @@ impl Project<'_> {
 
     /// The server may have another default than Terraform, and the repository's own files would show that.
     fn tool(&self, repo: &Repo, of_dir: &[&Suggestion]) -> &'static str {
-        let is_proven =
-            |it: &&&Suggestion| !it.guesses.iter().any(|guess| matches!(guess, Guess::Tool(_) | Guess::BothTools(_)));
+        let is_proven = |it: &&&Suggestion| !it.guesses.iter().any(lacks_a_tool);
         let by_files = of_dir.first().filter(is_proven).map(|suggestion| suggestion.tool);
         match self.text("terraform_distribution") {
             Some(OPENTOFU) => OPENTOFU,
@@ -291,8 +289,11 @@ impl Project<'_> {
 
         // The order groups of units are generated from their own `dependency` blocks, which say it more exactly.
         let is_unit = suggestion.options.iter().any(|(key, _)| *key == "wrapper");
-        let mut earlier = if is_unit { Vec::new() } else { self.group_before(all) };
-        gaps.extend((is_unit && !self.group_before(all).is_empty()).then_some(Gap::OrderOfUnit));
+        let mut earlier = self.group_before(all);
+        if is_unit && !earlier.is_empty() {
+            earlier.clear();
+            gaps.push(Gap::OrderOfUnit);
+        }
         for name in texts(self.node.get("depends_on")) {
             let named = Vec::from_iter(all.iter().filter(|other| other.text("name") == Some(name)));
             gaps.extend(named.is_empty().then_some(Gap::Dependency(name)));
@@ -332,6 +333,11 @@ impl Project<'_> {
     fn has_file(&self, repo: &Repo, file: &str) -> bool {
         path::join(&self.dir, file).is_some_and(|file| repo.is_file(&file))
     }
+}
+
+/// Whether the guess says that the files did not decide the tool.
+fn lacks_a_tool(guess: &Guess) -> bool {
+    matches!(guess, Guess::Tool(_) | Guess::BothTools(_))
 }
 
 fn workspace_of(project: &Node) -> &str {
