@@ -172,3 +172,12 @@ fn a_stack_file_keeps_its_included_units_and_the_order_of_its_autoincludes() {
     assert_eq!(short(layout.depends_on("live/edge")), "app db dns net/a net/b net/extra");
     assert_eq!(layout.claimed_by("echo >>live/shared.stack.hcl").split(' ').count(), 7);
 }
+
+#[test]
+fn slashes_around_a_prefix_do_not_hide_a_read() {
+    let read = "data \"terraform_remote_state\" \"s\" {\n  backend = \"gcs\"\n  config = { bucket = \"b\", prefix = \"/net\" }\n}";
+    let layout = app_with(read);
+    let own = "terraform {\n  backend \"gcs\" {\n    bucket = \"b\"\n    prefix = \"net/\"\n  }\n}";
+    write(&layout.0.path().join("net/main.tf"), own);
+    assert_eq!(layout.depends_on("app"), "net");
+}

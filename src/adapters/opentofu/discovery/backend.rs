@@ -91,7 +91,12 @@ impl Backend {
             }
             _ => {
                 let (kind, key, places) = KEYS.iter().find(|(kind, ..)| *kind == self.kind)?;
-                (*kind, self.setting(key).sketch(), places.iter().map(|place| self.setting(place).sketch()).collect())
+                let mut key = self.setting(key).sketch();
+                // This backend ignores slashes around its prefix.
+                if *kind == "gcs" {
+                    key = PartialText::of(key.raw().trim_matches('/'));
+                }
+                (*kind, key, places.iter().map(|place| self.setting(place).sketch()).collect())
             }
         };
         details.push(workspace);
