@@ -7,7 +7,7 @@ use crate::core::text::ticked;
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum SetupProblem {
     #[error("there is no remote backend, so the state is lost with each job, and each deploy creates everything again")]
-    NoRemoteBackend,
+    NoRemoteBackend { has_local_one: bool },
     #[error("the backend has no `{0}`. Add `options.backendConfig`, with a file or a pair such as `{0}={{name}}`")]
     BackendLacks(&'static str),
     #[error(
@@ -78,17 +78,20 @@ pub enum SetupProblem {
 
 impl SetupProblem {
     /// Whether an ordinary pull request can bring the problem about, so that its review must warn of it.
-    pub fn belongs_in_review(&self) -> bool {
-        matches!(
-            self,
+    /// With `is_matched_by_glob`, a new directory has become a stack without anybody looking at its entry.
+    pub fn belongs_in_review(&self, is_matched_by_glob: bool) -> bool {
+        match self {
+            Self::NoRemoteBackend { has_local_one } => is_matched_by_glob && !has_local_one,
+            Self::WorkspaceUnset | Self::StateDependsOnEnvironment(_) => is_matched_by_glob,
             Self::Template
-                | Self::SharedFileAsStack(_)
-                | Self::ChildModule(_)
-                | Self::OtherTool(_)
-                | Self::UnitWithoutWrapper
-                | Self::Circle(_)
-                | Self::DependencyIsNoStack(_)
-        )
+            | Self::SharedFileAsStack(_)
+            | Self::ChildModule(_)
+            | Self::OtherTool(_)
+            | Self::UnitWithoutWrapper
+            | Self::Circle(_)
+            | Self::DependencyIsNoStack(_) => true,
+            _ => false,
+        }
     }
 }
 
@@ -97,9 +100,9 @@ impl SetupProblem {
 pub enum Guess {
     #[error("Sluiceway found no sign of which tool this is for, so it got `{0}`")]
     Tool(&'static str),
-    #[error("the workflows run both tools, so it got `{0}`")]
+    #[error("the workflows or scripts run both tools, so it got `{0}`")]
     BothTools(&'static str),
-    #[error("the files say `{tool}`, but the workflows run `{other}`")]
+    #[error("the files say `{tool}`, but the workflows or scripts run `{other}`")]
     ToolDisputed { tool: &'static str, other: &'static str },
     #[error("each var file is taken to have a workspace of its name. Check that against `workspace list`")]
     WorkspacePerVarFile,

@@ -13,6 +13,7 @@ mod opentofu;
 mod outline;
 pub(crate) mod outputs;
 mod pulumi;
+pub mod scripts;
 mod search;
 mod sensitive;
 mod sides;

@@ -8,7 +8,7 @@ use crate::core::escape;
 use crate::core::ids::StackId;
 use crate::core::limits;
 use crate::core::markup::Markup;
-use crate::core::stack::Stack;
+use crate::core::stack::{Stack, StepPoint};
 
 /// How `init` begins a comment that tells of a guess.
 pub const GUESS: &str = "# Guess:";
@@ -24,7 +24,7 @@ pub fn sentences(warnings: &DirsByWarning<'_>) -> Vec<String> {
 
 impl Project {
     pub fn setup_problems(&self) -> DirsByWarning<'_> {
-        self.setup_problems_of(self.catalog.stacks().iter(), |_| true)
+        self.setup_problems_of(self.catalog.stacks().iter(), |_, _| true)
     }
 
     /// The problems that the review of a change to these stacks must warn of, as sentences.
@@ -38,7 +38,7 @@ impl Project {
     fn setup_problems_of<'s>(
         &'s self,
         stacks: impl Iterator<Item = &'s Stack>,
-        is_wanted: fn(&SetupProblem) -> bool,
+        is_wanted: fn(&SetupProblem, bool) -> bool,
     ) -> DirsByWarning<'s> {
         let read = |file: String| self.repo.read_lossy(&file, limits::YAML_BYTES).unwrap_or_default();
         let in_workflows: String = workflows(&self.repo).map(read).collect();
@@ -59,7 +59,9 @@ impl Project {
             let caller = callers.get(stack.path.as_str()).filter(|_| facts.declared_by_glob);
             problems.extend(caller.map(|caller| SetupProblem::ChildModule(caller.id.to_string())));
             problems.extend(self.missing_dependencies(stack, &facts.reads_without_dependency));
-            for problem in problems.iter().chain(&facts.dependency_problems).filter(|problem| is_wanted(problem)) {
+            // A step may write the backend, or choose the workspace.
+            let is_unseen = facts.declared_by_glob && settings.steps(StepPoint::BeforeInit).is_empty();
+            for problem in problems.iter().chain(&facts.dependency_problems).filter(|it| is_wanted(it, is_unseen)) {
                 found.entry(problem.to_string()).or_default().insert(&stack.path);
             }
         }

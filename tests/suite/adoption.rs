@@ -198,7 +198,7 @@ fn what_the_old_workflow_did_for_a_stack_is_named() {
         let pins = "terraform 1.9.8\nopentofu 1.11.5".to_owned();
         Layout::of(&[("app/main.tf", code), (".github/workflows/old.yml", workflow), (".tool-versions", pins)])
     };
-    let guard = "The guards, order and arguments of your present CI were not carried over";
+    let guard = "The guards, order and arguments of your present CI and scripts were not carried over";
     assert_warns(&with("workflow_dispatch", "steps: [{run: make prod}]"), guard);
     assert_quiet_about(&Layout::of(&[("app/main.tf", s3("app"))]), guard);
     assert_warns(
@@ -210,7 +210,7 @@ fn what_the_old_workflow_did_for_a_stack_is_named() {
         "chooses a workspace",
     );
     assert_warns(&with("push", "steps: [{run: tofu init -backend-config=key=prod}]"), "passes a backend setting");
-    assert_warns(&with("push", "steps: [{run: tofu plan}, {run: terraform plan}]"), "the workflows run both tools");
+    assert_warns(&with("push", "steps: [{run: tofu plan}, {run: terraform plan}]"), "run both tools");
     assert!(with("push", "env: {TG_TF_PATH: terraform}").config().contains("tool: terraform"));
 }
 
@@ -298,4 +298,33 @@ fn discovered_root_modules_keep_their_ids_although_init_pairs_their_files() {
         ("app/config_qa.tfvars", ""),
     ]);
     assert_eq!(layout.ids(), "app:config_qa");
+}
+
+#[test]
+fn any_ci_or_script_that_deploys_gets_the_reminder_and_shows_the_tool() {
+    let with = |file: &str, text: &str| Layout::of(&[("app/main.tf", s3("app").as_str()), (file, text)]);
+    let reminder = "The guards, order and arguments of your present CI and scripts were not carried over";
+    for file in ["Makefile", "ci/deploy.sh", "app/.gitlab-ci.yml", ".buildkite/infra.yaml", "buildspec.yml"] {
+        let layout = with(file, "# tofu apply\n\t@cd app && terraform -chdir=. apply -var env=prod");
+        assert_warns(&layout, reminder);
+        assert!(layout.config().contains("tool: terraform"), "{file}");
+    }
+    assert_warns(&with("app/stack.tm.hcl", "stack {}"), reminder);
+    for (file, text) in [("Makefile", "tofu fmt"), (".github/dependabot.yml", "version: 2"), ("digger.md", "")] {
+        assert_quiet_about(&with(file, text), reminder);
+    }
+}
+
+#[test]
+fn the_review_warns_of_a_new_directory_that_the_glob_sets_up_wrongly() {
+    let layout = Layout::of(&[("s/a/main.tf", s3("a")), ("s/b/main.tf", s3("b"))]);
+    let in_review = |code: &str| {
+        write(&layout.0.path().join("s/c/main.tf"), code);
+        let project = open(layout.0.path()).unwrap();
+        project.setup_warnings_for_review(project.catalog.stacks().iter()).concat()
+    };
+    assert_eq!(in_review(&s3("c")), "");
+    assert!(in_review("resource \"terraform_data\" \"x\" {}").contains("`s/c`: there is no remote backend"));
+    let by_workspace = s3("c") + "\nlocals {\n  stage = terraform.workspace\n}";
+    assert!(in_review(&by_workspace).contains("`s/c`: the code reads the workspace's name"));
 }

@@ -10,12 +10,11 @@ use entries::Wanted;
 use environments::Offers;
 
 use super::{
-    FILE_NAMES, Project, WORKFLOWS,
+    FILE_NAMES, Project,
     quoting::{quoted, quoted_items, quoted_list},
     setup_check::{DirsByWarning, GUESS, sentences},
-    workflows,
 };
-use crate::adapters::{Discoveries, Setting, Suggestion, WorthShowing};
+use crate::adapters::{Discoveries, Setting, Suggestion, WorthShowing, scripts::Script};
 use crate::config::problem::Problem;
 use crate::core::globs::{self, Globs};
 use crate::core::ids::StackId;
@@ -29,16 +28,7 @@ const MOST_TO_DOS: usize = 8;
 const AUTO: &str = "- { path: \"**\", dependsOn: auto }";
 const ORDER_LEFT_OUT: &str =
     "The order of the projects goes in a circle, so it was not carried over. Give it in `dependsOn`.";
-const OWN_WORKFLOWS: &str = "The guards, order and arguments of your present CI were not carried over. If it deploys only on request, on a tag or in an environment, use `deploy: on-request`, `requireApproval` or a scope's `environment`. Put its variables into `env`, and declare any stack that only it names, such as a Pulumi stack without a stack file.";
-const OTHER_CI: [&str; 7] = [
-    ".gitlab-ci.yml",
-    "Jenkinsfile",
-    "azure-pipelines.yml",
-    ".circleci/config.yml",
-    "bitbucket-pipelines.yml",
-    "digger.yml",
-    "terramate.tm.hcl",
-];
+const OWN_WORKFLOWS: &str = "The guards, order and arguments of your present CI and scripts were not carried over. If they deploy only on request, on a tag or in an environment, use `deploy: on-request`, `requireApproval` or a scope's `environment`. Put their variables into `env`, and declare any stack that only they name, such as a Pulumi stack without a stack file.";
 const PARTLY_GUARDED: &str = "Only some stacks need an approval. Check that the entries with `requireApproval` will also match the production stacks that you add later.";
 const SHOWN_VALUES: &str = "Whoever can read a pull request sees these values. All others stay out of the comment.";
 const PROMOTION_OFFER: &str = "To deploy production only after the environment before it, uncomment:";
@@ -149,10 +139,9 @@ fn is_unknown_to(project: &Project, id: &StackId, file: &str) -> bool {
     !is_in_own_dir && !readers.iter().any(|reader| reader == id || dependencies.contains(reader))
 }
 
-/// A workflow can guard a deploy in more ways than we could recognise, so any workflow gets the guess.
+/// A workflow or a script can guard a deploy in more ways than we could recognise, so any of them gets the guess.
 fn guesses_at_guards(repo: &Repo, stacks: &[Stack]) -> impl Iterator<Item = String> {
-    let has_own_workflows =
-        repo.names_in(WORKFLOWS).count() > workflows(repo).count() || OTHER_CI.iter().any(|file| repo.is_file(file));
+    let has_own_workflows = Script::all_in(repo).iter().any(Script::may_deploy);
     let guarded = stacks.iter().filter(|stack| stack.settings.require_approval).count();
     let is_partly_guarded = 0 < guarded && guarded < stacks.len();
     let guesses = [has_own_workflows.then_some(OWN_WORKFLOWS), is_partly_guarded.then_some(PARTLY_GUARDED)];

@@ -106,8 +106,8 @@ impl Checker {
         let backend = stack.backend();
         let of_backend = match &backend {
             _ if self.module.opaque.is_some() => None,
-            None => Some(SetupProblem::NoRemoteBackend),
-            Some(backend) if backend.kind == "local" => Some(SetupProblem::NoRemoteBackend),
+            None => Some(SetupProblem::NoRemoteBackend { has_local_one: false }),
+            Some(backend) if backend.kind == "local" => Some(SetupProblem::NoRemoteBackend { has_local_one: true }),
             Some(_) if is_set("TF_CLI_ARGS_init") || is_set("TF_HTTP_ADDRESS") => None,
             Some(backend) if backend.has_placeholder() => Some(SetupProblem::Template),
             Some(backend) => backend.missing_setting().map(SetupProblem::BackendLacks),

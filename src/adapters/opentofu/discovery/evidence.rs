@@ -16,6 +16,7 @@ use crate::adapters::{
         lock_file::{self, LOCK_FILE},
         programs,
     },
+    scripts::{self, Script},
 };
 use crate::config::data;
 use crate::core::limits;
@@ -30,22 +31,12 @@ const SIGNS: [(&str, [&str; 2], &str); 2] = [
 ];
 /// The variables that tell Terragrunt which tool to run.
 const WRAPPED_TOOL: [&str; 2] = ["TG_TF_PATH", "TERRAGRUNT_TFPATH"];
-/// Besides workflows and shell scripts, these files may run the tool or set its environment. A leading dot is ignored.
-const SCRIPTS: [&str; 8] = [
-    "Makefile",
-    "justfile",
-    "Taskfile.yml",
-    "Jenkinsfile",
-    "gitlab-ci.yml",
-    "azure-pipelines.yml",
-    "envrc",
-    "mise.toml",
-];
+const SUBCOMMANDS: [&str; 3] = ["init", "plan", "apply"];
 const VARIABLE_PREFIX: &str = "TF_VAR_";
 const WORKSPACE_SIGNS: [&str; 3] = ["workspace select", "workspace new", "TF_WORKSPACE"];
 
 pub struct Evidence {
-    /// The tools that workflows run.
+    /// The tools that workflows run. If they run none, these are the tools that other scripts run.
     in_workflows: BTreeSet<&'static str>,
     /// The tool of each directory whose own files show which tool it uses.
     in_directories: BTreeMap<String, &'static str>,
@@ -60,11 +51,7 @@ pub struct Evidence {
 impl Evidence {
     pub fn gather(repo: &Repo) -> Self {
         let text_of = |file: &str| repo.read_lossy(file, limits::YAML_BYTES).unwrap_or_default();
-        let is_workflow =
-            |file: &String| path::within(file, ".github") && (file.ends_with(".yml") || file.ends_with(".yaml"));
-        let is_script = |file: &String| {
-            is_workflow(file) || file.ends_with(".sh") || SCRIPTS.contains(&path::name(file).trim_start_matches('.'))
-        };
+        let is_workflow = |file: &String| path::within(file, ".github") && scripts::is_yaml(file);
         let mut in_workflows = BTreeSet::new();
         let workflows = repo.files().filter(is_workflow).filter_map(|file| data::from_yaml(&text_of(&file)).ok());
         let workflows: Vec<Value> = workflows.collect();
@@ -72,11 +59,17 @@ impl Evidence {
         workflows.iter().flat_map(all_nodes).for_each(|node| add_tools(node, &mut in_workflows));
         let with_code =
             repo.dirs().filter(|dir| module::has_sources(repo, dir) || repo.is_file(&path::child(dir, LOCK_FILE)));
-        let scripts = Vec::from_iter(repo.files().filter(is_script).map(|file| text_of(&file)));
+        let scripts = Script::all_in(repo);
+        // The workflows are the better evidence, because a script may be left over from before a migration.
+        if in_workflows.is_empty() {
+            let is_run = |program| scripts.iter().any(|script| script.runs(program, &SUBCOMMANDS));
+            in_workflows.extend(SIGNS.iter().filter(|(.., program)| is_run(program)).map(|(tool, ..)| *tool));
+        }
+        let texts = || scripts.iter().map(|script| &script.text);
         let is_computed = |rest: &str| {
             rest.trim_start_matches(['=', ' ']).split_whitespace().next().is_some_and(|it| it.contains(['$', '=']))
         };
-        let of_the_team = scripts.iter().filter(|text| !text.to_ascii_lowercase().contains("sluiceway"));
+        let of_the_team = scripts.iter().filter(|script| !script.runs_sluiceway()).map(|script| &script.text);
         let words = of_the_team.flat_map(|text| text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_'));
         Self {
             set_variables: words.filter(|word| word.starts_with(VARIABLE_PREFIX)).map(str::to_owned).collect(),
@@ -86,8 +79,8 @@ impl Evidence {
                 .filter_map(|dir| Some((dir.to_owned(), own_tool(repo, dir, SuggestionRules::Best)?)))
                 .collect(),
             selects_workspaces: has_workspace_input
-                || scripts.iter().any(|text| WORKSPACE_SIGNS.iter().any(|sign| text.contains(sign))),
-            computes_backends: scripts.iter().flat_map(|text| text.split("-backend-config").skip(1)).any(is_computed),
+                || texts().any(|text| WORKSPACE_SIGNS.iter().any(|sign| text.contains(sign))),
+            computes_backends: texts().flat_map(|text| text.split("-backend-config").skip(1)).any(is_computed),
         }
     }
 
