@@ -132,6 +132,14 @@ impl<'a> Toolbox<'a> {
         StackInRun { resources: &self.resources, stack }
     }
 
+    /// Takes `installer` for writing, unless `guard` holds it already.
+    async fn run_alone<'g, 's>(&'s self, guard: &'g mut Option<RwLockWriteGuard<'s, Installer>>) -> &'g mut Installer {
+        match guard {
+            Some(held) => held,
+            None => guard.insert(self.installer.write().await),
+        }
+    }
+
     async fn install_once(&self, installer: &mut Installer, stack: &Stack) {
         if !self.pipelines.borrow().contains_key(&stack.id) {
             let driver = self.project.drivers[&stack.id].as_ref();
@@ -271,15 +279,16 @@ impl<'a> Toolbox<'a> {
 #[async_trait(?Send)]
 impl Engine for Toolbox<'_> {
     async fn prepare(&self, stacks: &[&Stack], inits: Inits<'_>) {
-        let mut installer = self.installer.write().await;
-        for stack in stacks {
-            self.install_once(&mut installer, stack).await;
+        // We take the lock only when there is work, because it waits for all running tools to end.
+        let mut alone = None;
+        for stack in stacks.iter().filter(|stack| !self.pipelines.borrow().contains_key(&stack.id)) {
+            self.install_once(self.run_alone(&mut alone).await, stack).await;
         }
         let mut ready: Vec<_> = stacks.iter().filter_map(|stack| Some((*stack, self.pipeline(stack).ok()?))).collect();
         ready.sort_by(|(a, _), (b, _)| a.path.cmp(&b.path));
 
         for ((stack, pipeline), context) in ready.iter().zip(init_contexts(stacks, &ready)) {
-            self.init_contexts.borrow_mut().insert(pipeline.init.key.clone(), context);
+            self.init_contexts.borrow_mut().entry(pipeline.init.key.clone()).or_insert(context);
             let reads_dependencies =
                 pipeline.init.timing == Timing::AfterDependencies && !stack.settings.depends_on.is_empty();
             let may_run = match inits {
@@ -287,7 +296,8 @@ impl Engine for Toolbox<'_> {
                 Inits::ThoseThatReadNoOutputs => !reads_dependencies,
                 Inits::PuttingOff(unlikely) => !reads_dependencies && !unlikely.contains(&stack.id),
             };
-            if may_run && !self.inits_in_turn(stack) {
+            if may_run && !self.inits_in_turn(stack) && self.init_result(&pipeline.init.key).is_none() {
+                self.run_alone(&mut alone).await;
                 // A failure is kept for the stack's preview.
                 let _ = self.init_once(stack, pipeline, &[]).await;
             }

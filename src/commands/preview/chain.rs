@@ -1,55 +1,114 @@
 //! Previews stacks in the order of their dependencies, each with the outputs that those have planned.
 
-use std::collections::BTreeSet;
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet, VecDeque},
+};
+
+use futures::{StreamExt, stream::FuturesUnordered};
+use tokio::{sync::Mutex, time::Instant};
 
 use super::single;
 use crate::commands::Run;
 use crate::core::diff::{Preview, PreviewRequest, Purpose, Refresh};
 use crate::core::failure::{Failure, Notice};
 use crate::core::ids::StackId;
-use crate::core::review::chain::{self, Outcomes};
+use crate::core::outcome::Outcome;
+use crate::core::review::chain::{self, Outcomes, PlannedDiff};
 use crate::core::stack::Stack;
 use crate::engine::{AssumedOutputs, Inits, StillNeeded};
 
 const GOES_FIRST: &str = "This stack and one of its dependencies both only delete objects. So this stack deploys first, with the dependency's old outputs. The new outputs will then change it again, and that second change will need a deploy command.";
 
+/// A stack whose dependencies have ended, and that needs a preview.
+struct Turn<'a> {
+    stack: &'a Stack,
+    is_claimed: bool,
+    planned: BTreeMap<StackId, PlannedDiff>,
+}
+
+/// The stacks whose turn has come, and whose inits may still have to run. An init stops all other work, so the first of
+/// these stacks to start runs the inits of them all.
+#[derive(Default)]
+struct Unprepared<'a> {
+    /// Each with whether it gets planned outputs.
+    stacks: RefCell<BTreeMap<&'a StackId, (&'a Stack, bool)>>,
+    busy: Mutex<()>,
+}
+
+impl<'a> Unprepared<'a> {
+    fn add(&self, turn: &Turn<'a>) {
+        self.stacks.borrow_mut().insert(&turn.stack.id, (turn.stack, !turn.planned.is_empty()));
+    }
+
+    async fn prepare(&self, run: &Run<'_>, stack: &Stack) {
+        let _busy = self.busy.lock().await;
+        if !self.stacks.borrow().contains_key(&stack.id) {
+            return;
+        }
+        let all = self.stacks.take();
+        for (gets_planned_outputs, inits) in [(false, Inits::All), (true, Inits::ThoseThatReadNoOutputs)] {
+            let stacks = Vec::from_iter(all.values().filter(|it| it.1 == gets_planned_outputs).map(|it| it.0));
+            run.engine.prepare(&stacks, inits).await;
+        }
+    }
+}
+
 /// A stack that is not `claimed` gets an outcome only if it reads an output that changes.
 pub async fn preview(run: &Run<'_>, stacks: &[&Stack], claimed: &[&Stack], refresh: Refresh) -> Outcomes {
     let claimed: BTreeSet<&StackId> = claimed.iter().map(|stack| &stack.id).collect();
-    let (mut outcomes, mut total) = (Outcomes::new(), stacks.iter().filter(|it| claimed.contains(&it.id)).count());
+    let certain = Vec::from_iter(stacks.iter().copied().filter(|it| claimed.contains(&it.id)));
+    let (mut outcomes, mut total) = (Outcomes::new(), certain.len());
     run.log.begin_progress(total);
-    for wave in run.chain().in_waves(stacks) {
-        let (ahead, mut plain): (Vec<&Stack>, _) =
-            wave.into_iter().partition(|stack| !run.chain().planned_for(stack, &outcomes).is_empty());
-        plain.retain(|stack| claimed.contains(&stack.id));
-        total += ahead.iter().filter(|stack| !claimed.contains(&stack.id)).count();
-        for (stacks, inits) in [(&plain, Inits::All), (&ahead, Inits::ThoseThatReadNoOutputs)] {
-            if !stacks.is_empty() {
-                run.engine.prepare(stacks, inits).await;
+    run.engine.prepare(&certain, Inits::ThoseThatReadNoOutputs).await;
+
+    let (mut turns, unprepared) = (run.chain().turns(stacks), &Unprepared::default());
+    let (mut queue, mut running) = (VecDeque::new(), FuturesUnordered::new());
+    loop {
+        while let due = turns.take_due()
+            && !due.is_empty()
+        {
+            for stack in due {
+                let (is_claimed, planned) = (claimed.contains(&stack.id), run.chain().planned_for(stack, &outcomes));
+                if !is_claimed && planned.is_empty() {
+                    turns.end(&stack.id);
+                    continue;
+                }
+                total += usize::from(!is_claimed);
+                let turn = Turn { stack, is_claimed, planned };
+                unprepared.add(&turn);
+                queue.push_back(turn);
             }
         }
-        let preview = async |stack: &Stack| {
-            let result = one(run, stack, &outcomes, claimed.contains(&stack.id), refresh).await;
-            run.engine.finish(stack, StillNeeded::Nothing).await;
-            result.transpose()
-        };
-        let ended = single::side_by_side(run, &[plain, ahead].concat(), (outcomes.len(), total), preview).await;
-        outcomes.extend(ended.into_iter().map(|outcome| (outcome.id.clone(), outcome)));
+        let room = queue.len().min(run.concurrency - running.len());
+        running.extend(queue.drain(..room).map(|turn| take(run, turn, unprepared, refresh)));
+        let Some((id, outcome)) = running.next().await else { break };
+        outcome.iter().for_each(|outcome| single::announce(run, outcome, outcomes.len(), total));
+        outcomes.extend(outcome.map(|outcome| (id.clone(), outcome)));
+        turns.end(id);
     }
     run.log.end_progress();
     outcomes
 }
 
-async fn one(
+async fn take<'a>(
     run: &Run<'_>,
-    stack: &Stack,
-    earlier: &Outcomes,
-    is_claimed: bool,
+    turn: Turn<'a>,
+    unprepared: &Unprepared<'_>,
     refresh: Refresh,
-) -> Result<Option<Preview>, Failure> {
-    let (request, planned) = (PreviewRequest::new(Purpose::Show, refresh), run.chain().planned_for(stack, earlier));
+) -> (&'a StackId, Option<Outcome>) {
+    let stack = turn.stack;
+    unprepared.prepare(run, stack).await;
+    let began = Instant::now();
+    let result = one(run, turn, refresh).await.transpose();
+    run.engine.finish(stack, StillNeeded::Nothing).await;
+    (&stack.id, result.map(|result| Outcome { took: began.elapsed(), ..Outcome::previewed(&stack.id, result) }))
+}
+
+async fn one(run: &Run<'_>, turn: Turn<'_>, refresh: Refresh) -> Result<Option<Preview>, Failure> {
+    let (Turn { stack, is_claimed, planned }, request) = (turn, PreviewRequest::new(Purpose::Show, refresh));
     let plain = async || single::plan(run, stack, request).await.map(|planned| planned.preview);
-    let ids: Vec<&StackId> = planned.keys().copied().collect();
+    let ids: Vec<&StackId> = planned.keys().collect();
     let ahead = match ids.is_empty() {
         true => Ok(None),
         false => {
@@ -67,7 +126,7 @@ async fn one(
     chain::record_dependency_sums(&mut ahead, &planned);
 
     // Of two stacks that only delete, the dependent deploys first. The review must show what it does at that time.
-    let may_go_first = is_claimed && ahead.diff.counts().delete > 0 && planned.values().any(|it| it.only_deletes());
+    let may_go_first = is_claimed && ahead.diff.counts().delete > 0 && planned.values().any(|it| it.only_deletes);
     if may_go_first && let Ok(mut first) = plain().await {
         if first.only_deletes() {
             let changes_again = first.hash != ahead.hash;

@@ -5,7 +5,7 @@ mod single;
 
 use std::collections::BTreeSet;
 
-pub(super) use single::{announce, plan, show_and_finish};
+pub(super) use single::{all, announce, plan, show_and_finish};
 
 use super::{Run, RunResult, shards::Shards};
 use crate::core::diff::Refresh;
@@ -13,7 +13,6 @@ use crate::core::ids::StackId;
 use crate::core::outcome::Outcome;
 use crate::core::stack::{Shard, Stack};
 use crate::core::text::count;
-use crate::engine::Inits;
 
 #[derive(Clone, Copy)]
 pub(super) struct Wanted<'a> {
@@ -80,15 +79,4 @@ async fn preview_share(run: &Run<'_>, wanted: Wanted<'_>, stacks: &[&Stack], fol
     let mut outcomes: Vec<Outcome> = share.iter().filter_map(|stack| outcomes.remove(&stack.id)).collect();
     outcomes.sort_by(|a, b| a.id.cmp(&b.id));
     RunResult { outcomes, ..RunResult::default() }
-}
-
-/// Previews each stack with the outputs in its dependencies' states. The outcomes are sorted by id.
-pub(super) async fn all(run: &Run<'_>, stacks: &[&Stack], refresh: Refresh) -> Vec<Outcome> {
-    run.log.begin_progress(stacks.len());
-    run.engine.prepare(stacks, Inits::All).await;
-    let preview = async |stack: &Stack| Some(single::show_and_finish(run, stack, refresh).await);
-    let mut outcomes = single::side_by_side(run, stacks, (0, stacks.len()), preview).await;
-    run.log.end_progress();
-    outcomes.sort_by(|a, b| a.id.cmp(&b.id));
-    outcomes
 }

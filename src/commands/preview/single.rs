@@ -1,4 +1,4 @@
-//! The preview of one stack, and its line in the log.
+//! The preview of a stack that gets no planned outputs, and its line in the log.
 
 use futures::{StreamExt, stream};
 use tokio::time::Instant;
@@ -9,30 +9,29 @@ use crate::core::failure::{Failure, Reason};
 use crate::core::markup::Markup;
 use crate::core::outcome::Outcome;
 use crate::core::stack::Stack;
-use crate::engine::{Planned, StillNeeded};
+use crate::engine::{Inits, Planned, StillNeeded};
 use crate::render::words;
 
 const STILL_IN_USE: &str =
     "still use it, so it destroys nothing. Retire them too and take them out of `ignore`, or remove the dependency.";
 
-/// A stack gets no outcome if `preview` gives `None`. The log counts on from `ended` of `total` stacks.
-pub async fn side_by_side(
-    run: &Run<'_>,
-    stacks: &[&Stack],
-    (ended, total): (usize, usize),
-    preview: impl AsyncFn(&Stack) -> Option<Result<Preview, Failure>>,
-) -> Vec<Outcome> {
+/// Previews each stack with the outputs in its dependencies' states. The outcomes are sorted by id.
+pub(in crate::commands) async fn all(run: &Run<'_>, stacks: &[&Stack], refresh: Refresh) -> Vec<Outcome> {
+    run.log.begin_progress(stacks.len());
+    run.engine.prepare(stacks, Inits::All).await;
     let timed = async |stack: &&Stack| {
         let began = Instant::now();
-        let result = preview(stack).await?;
-        Some(Outcome { took: began.elapsed(), ..Outcome::previewed(&stack.id, result) })
+        let result = show_and_finish(run, stack, refresh).await;
+        Outcome { took: began.elapsed(), ..Outcome::previewed(&stack.id, result) }
     };
     let mut running = stream::iter(stacks).map(timed).buffer_unordered(run.concurrency);
     let mut outcomes = Vec::new();
     while let Some(outcome) = running.next().await {
-        outcome.iter().for_each(|outcome| announce(run, outcome, ended + outcomes.len(), total));
-        outcomes.extend(outcome);
+        announce(run, &outcome, outcomes.len(), stacks.len());
+        outcomes.push(outcome);
     }
+    run.log.end_progress();
+    outcomes.sort_by(|a, b| a.id.cmp(&b.id));
     outcomes
 }
 

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::core::diff::Preview;
+use super::turns::Turns;
+use crate::core::diff::{Digest, Preview};
 use crate::core::failure::{Cure, Failure, Reason};
 use crate::core::ids::StackId;
 use crate::core::markup::Markup;
@@ -16,6 +17,19 @@ pub type Outcomes = BTreeMap<StackId, Outcome>;
 pub struct Chain<'a> {
     pub catalog: &'a Catalog,
     pub scope: &'a Scope,
+}
+
+/// What a dependent's preview must know of the diff that has planned a dependency's new outputs.
+pub struct PlannedDiff {
+    sum: Option<Digest>,
+    further_up: Option<Digest>,
+    pub only_deletes: bool,
+}
+
+impl PlannedDiff {
+    fn of(preview: &Preview) -> Self {
+        Self { sum: preview.sum, further_up: preview.further_up(), only_deletes: preview.only_deletes() }
+    }
 }
 
 /// A retired stack's diff is the removal of everything, whatever outputs it reads.
@@ -46,27 +60,25 @@ impl<'a> Chain<'a> {
         all.iter().copied().filter(is_needed).collect()
     }
 
-    /// Groups the stacks so that each comes in a later group than all whose planned outputs it may need.
-    pub fn in_waves(self, stacks: &[&'a Stack]) -> Vec<Vec<&'a Stack>> {
+    /// Makes each of the stacks wait for those among them whose planned outputs it may need.
+    pub fn turns(self, stacks: &[&'a Stack]) -> Turns<'a> {
         let graph = &self.catalog.graph;
-        let (mut waves, mut wave_of) = (Vec::<Vec<&Stack>>::new(), BTreeMap::<&StackId, usize>::new());
+        let sources = BTreeSet::from_iter(stacks.iter().filter(|it| hands_outputs_on(it)).map(|it| &it.id));
         let mut by_rank = stacks.to_vec();
         by_rank.sort_by_key(|stack| graph.rank(&stack.id));
+        let mut turns = Turns::default();
         for stack in by_rank {
             let dependencies = if may_read_outputs(stack) { graph.dependencies(&stack.id) } else { BTreeSet::new() };
-            let wave = dependencies.into_iter().filter_map(|id| wave_of.get(id)).max().map_or(0, |last| last + 1);
-            wave_of.extend(hands_outputs_on(stack).then_some((&stack.id, wave)));
-            waves.resize(waves.len().max(wave + 1), Vec::new());
-            waves[wave].push(stack);
+            turns.add(stack, &dependencies & &sources);
         }
-        waves
+        turns
     }
 
-    /// The dependencies whose previews have planned other outputs than their states have, with those previews.
-    pub fn planned_for<'o>(self, stack: &Stack, outcomes: &'o Outcomes) -> BTreeMap<&'o StackId, &'o Preview> {
+    /// The dependencies whose previews have planned other outputs than their states have.
+    pub fn planned_for(self, stack: &Stack, outcomes: &Outcomes) -> BTreeMap<StackId, PlannedDiff> {
         let dependencies = self.catalog.graph.dependencies(&stack.id).into_iter().filter(|_| may_read_outputs(stack));
         let planned = dependencies.filter_map(|id| outcomes.get(id)).filter(|it| self.hands_on_new_outputs(it));
-        planned.filter_map(|outcome| Some((&outcome.id, outcome.preview()?))).collect()
+        planned.filter_map(|outcome| Some((outcome.id.clone(), PlannedDiff::of(outcome.preview()?)))).collect()
     }
 
     fn hands_on_new_outputs(self, outcome: &Outcome) -> bool {
@@ -146,11 +158,11 @@ impl<'a> Chain<'a> {
 }
 
 /// Records in each assumption the sum of the dependency's diff that planned the outputs.
-pub fn record_dependency_sums(preview: &mut Preview, planned: &BTreeMap<&StackId, &Preview>) {
+pub fn record_dependency_sums(preview: &mut Preview, planned: &BTreeMap<StackId, PlannedDiff>) {
     for assumption in &mut preview.assumes {
         let Some(dependency) = planned.get(&assumption.dependency) else { continue };
         assumption.sum = dependency.sum;
-        assumption.further_up = dependency.further_up();
+        assumption.further_up = dependency.further_up;
     }
 }
 

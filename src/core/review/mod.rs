@@ -8,6 +8,7 @@ mod pull;
 pub mod record;
 mod reviewed_diff;
 mod sums;
+pub mod turns;
 
 pub use difference::Difference;
 use jiff::Timestamp;

@@ -298,3 +298,13 @@ fn the_mark_on_a_sensitive_output_is_no_update_of_a_reader() {
     assert_eq!(world.on_pull(pull).run().expect(0).stack("app")["counts"]["update"], 1);
     world.merge(pull).run().ends(0, "app=deployed, net=deployed");
 }
+
+#[test]
+fn a_preview_starts_as_soon_as_its_own_dependencies_have_ended() {
+    // The preview of `slow` ends only after that of `app`, which must wait for `net`.
+    let wait = "n=0; while [ ! -e @STATE@/app ] && [ $n -lt 600 ]; do sleep 0.1; n=$((n+1)); done; [ -e @STATE@/app ]";
+    let slow = format!("slow, steps: {{beforePreview: '{wait}'}}");
+    let world = empty_stacks(&["net", "app, dependsOn: net, steps: {afterPreview: 'touch @STATE@/app'}", &slow]);
+    let pull = world.propose(&[&[output("net", 1), set("slow", 1)][..], &reading("app", "net")].concat());
+    world.on_pull(pull).input("concurrency", "2").run().ends(0, "app=pending, net=in-sync, slow=pending");
+}

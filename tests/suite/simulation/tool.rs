@@ -137,8 +137,10 @@ impl Tool<'_> {
 
 #[async_trait(?Send)]
 impl Engine for Tool<'_> {
-    async fn prepare(&self, _: &[&Stack], _: Inits<'_>) {
-        self.work(3000).await;
+    async fn prepare(&self, stacks: &[&Stack], _: Inits<'_>) {
+        if self.may_deploy || !stacks.is_empty() {
+            self.work(3000).await;
+        }
     }
 
     async fn preview<'s>(&'s self, stack: &'s Stack, request: PreviewRequest) -> Result<Planned<'s>, Failure> {
