@@ -15,7 +15,7 @@ use crate::github::{Revision, Thread};
 use crate::log::Level;
 use crate::render::{
     Medium,
-    review::{KeptReview, Notes, Previews, StaleBase},
+    review::{EarlierReview, Notes, Previews, StaleBase},
 };
 
 /// The record lists single changes only while it stays within this size. Its hashes alone may take more.
@@ -45,7 +45,7 @@ pub async fn write(
     if existing.is_none() && !is_worth_saying(outcomes, notes) {
         return skip("No stack is claimed directly and none changes, so there is no comment.");
     }
-    // Our write makes us the comment's last editor, so nothing that somebody else has edited may be kept.
+    // Our write makes us the comment's last editor, so nothing that somebody else has edited may be earlier_ids.
     let earlier = review::trusted_record(&comments, run.scope);
     let earlier = earlier.as_ref().map(|(record, written_at)| (record, *written_at));
     if notes.other_branch.is_none() {
@@ -55,19 +55,19 @@ pub async fn write(
     if of_same_change.is_some() || outcomes.iter().any(Outcome::has_changes) {
         notes.stale = stale_base(branch_run, pull, outcomes).await?;
     }
-    let mut kept = Vec::new();
+    let mut earlier_ids = Vec::new();
     if let Some(stale) = &notes.stale {
         run.log.annotate(Level::Warning, stale.warning(Markup::Plain), None);
         if let Some(record) = of_same_change {
-            kept = reviews_to_keep(record, outcomes, stale);
-            if !kept.is_empty() && !can_add_to(record, run, outcomes, &kept) {
+            earlier_ids = reviews_to_keep(record, outcomes, stale);
+            if !earlier_ids.is_empty() && !can_add_to(record, run, outcomes, &earlier_ids) {
                 return skip("The comment has a review of this very commit, so it stays as it is.");
             }
         }
     }
-    let outcomes = &Vec::from_iter(outcomes.iter().filter(|outcome| !kept.contains(&outcome.id)).cloned());
-    let notes = &with_kept_reviews(notes, of_same_change, &kept);
-    let marker = hidden_record(run, pull, outcomes, earlier, &kept)?;
+    let outcomes = &Vec::from_iter(outcomes.iter().filter(|outcome| !earlier_ids.contains(&outcome.id)).cloned());
+    let notes = &with_earlier_reviews(notes, of_same_change, &earlier_ids);
+    let marker = hidden_record(run, pull, outcomes, earlier, &earlier_ids)?;
     let previews = Previews {
         outcomes,
         catalog: Some(run.catalog()),
@@ -113,8 +113,8 @@ fn reviews_to_keep(record: &ReviewRecord, outcomes: &[Outcome], stale: &StaleBas
 }
 
 /// Whether a stack that keeps no review has a new outcome, and one record can hold both the new hashes and the kept.
-fn can_add_to(record: &ReviewRecord, run: &Run<'_>, outcomes: &[Outcome], kept: &[StackId]) -> bool {
-    let has_news = outcomes.iter().any(|outcome| !kept.contains(&outcome.id) && !is_recorded(record, outcome));
+fn can_add_to(record: &ReviewRecord, run: &Run<'_>, outcomes: &[Outcome], earlier_ids: &[StackId]) -> bool {
+    let has_news = outcomes.iter().any(|outcome| !earlier_ids.contains(&outcome.id) && !is_recorded(record, outcome));
     has_news && record.format == Default::default() && record.key_id == run.key_id
 }
 
@@ -125,13 +125,13 @@ fn is_recorded(record: &ReviewRecord, outcome: &Outcome) -> bool {
     })
 }
 
-/// The notes for the comment, which shows the `kept` reviews in the place of our previews of those stacks.
-fn with_kept_reviews(notes: &Notes, record: Option<&ReviewRecord>, kept: &[StackId]) -> Notes {
+/// The notes for the comment, which shows the earlier reviews of these stacks in the place of our previews.
+fn with_earlier_reviews(notes: &Notes, record: Option<&ReviewRecord>, earlier_ids: &[StackId]) -> Notes {
     let mut notes = notes.clone();
-    notes.stale.iter_mut().for_each(|stale| stale.stacks.retain(|id| !kept.contains(id)));
+    notes.stale.iter_mut().for_each(|stale| stale.stacks.retain(|id| !earlier_ids.contains(id)));
     notes.stale.take_if(|stale| stale.stacks.is_empty());
-    let review = |id: &StackId| Some(KeptReview { id: id.clone(), entry: record?.entry(id)?.clone() });
-    Notes { kept: kept.iter().filter_map(review).collect(), ..notes }
+    let review = |id: &StackId| Some(EarlierReview { id: id.clone(), entry: record?.entry(id)?.clone() });
+    Notes { earlier_reviews: earlier_ids.iter().filter_map(review).collect(), ..notes }
 }
 
 fn hidden_record(
@@ -139,11 +139,11 @@ fn hidden_record(
     pull: &Pull,
     outcomes: &[Outcome],
     earlier: Option<(&ReviewRecord, Timestamp)>,
-    kept: &[StackId],
+    earlier_ids: &[StackId],
 ) -> Result<String, RunFault> {
     let mut record = ReviewRecord::new(run.scope, pull, run.key_id, outcomes, earlier, RECORD_ROOM);
     if let Some((earlier, written_at)) = earlier {
-        record.keep(kept, earlier, written_at);
+        record.take_over(earlier_ids, earlier, written_at);
     }
     let marker = record.encode();
     if marker.len() + LEAST_ROOM > limits::COMMENT_BYTES {

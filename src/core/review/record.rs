@@ -217,7 +217,7 @@ impl ReviewRecord {
     }
 
     /// Adds the entries of these stacks from an earlier record in the same format, which was written at `written_at`.
-    pub fn keep(&mut self, ids: &[StackId], earlier: &Self, written_at: Timestamp) {
+    pub fn take_over(&mut self, ids: &[StackId], earlier: &Self, written_at: Timestamp) {
         let entries = ids.iter().filter_map(|id| earlier.entry(id));
         self.stacks.extend(entries.map(|entry| Entry { since: entry.since.or(Some(written_at)), ..entry.clone() }));
         self.stacks.sort_by(|a, b| a.id.cmp(&b.id));

@@ -1,8 +1,8 @@
 //! The review comment: what a merge would do.
 
 mod chain;
+mod earlier_review;
 mod forecast;
-mod kept;
 mod notes;
 
 use std::{
@@ -10,8 +10,8 @@ use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
 };
 
+pub use earlier_review::EarlierReview;
 use forecast::OnMerge;
-pub use kept::KeptReview;
 pub use notes::{Notes, RenameCaveat, StaleBase};
 
 use super::{
@@ -53,12 +53,12 @@ struct Notable<'a> {
     pending: Vec<&'a Outcome>,
     failed: Vec<&'a Outcome>,
     waiting: Vec<&'a Outcome>,
-    kept: &'a [KeptReview],
+    earlier_reviews: &'a [EarlierReview],
 }
 
 impl Notable<'_> {
     fn is_empty(&self) -> bool {
-        self.pending.is_empty() && self.failed.is_empty() && self.waiting.is_empty() && self.kept.is_empty()
+        self.pending.is_empty() && self.failed.is_empty() && self.waiting.is_empty() && self.earlier_reviews.is_empty()
     }
 }
 
@@ -78,7 +78,7 @@ impl Previews<'_> {
         for warning in self.notes.warnings(MARKUP) {
             page.text(Priority::Warning, format!("> [!WARNING]\n> {warning}\n\n"));
         }
-        notable.kept.iter().for_each(|kept| page.text(Priority::Warning, kept.render()));
+        notable.earlier_reviews.iter().for_each(|review| page.text(Priority::Warning, review.render()));
         self.add_notices(&mut page);
         add_table(&mut page, &notable.pending, self.deploys().then_some(&|outcome| self.on_merge(outcome)));
         let notes = [self.notes_on_stacks(&notable), self.notes_on_the_run(&notable)].concat();
@@ -97,7 +97,7 @@ impl Previews<'_> {
             pending,
             failed: self.in_state(State::Failed),
             waiting: self.in_state(State::Waiting),
-            kept: &self.notes.kept,
+            earlier_reviews: &self.notes.earlier_reviews,
         }
     }
 
@@ -126,7 +126,7 @@ impl Previews<'_> {
         });
         let others = [
             (notable.waiting.len(), ["waits", "wait"]),
-            (notable.kept.len(), ["keeps an earlier review", "keep an earlier review"]),
+            (notable.earlier_reviews.len(), ["keeps an earlier review", "keep an earlier review"]),
         ];
         let of_stacks = changing
             .chain(others)

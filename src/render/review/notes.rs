@@ -7,7 +7,7 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{KeptReview, MARKUP, MOST_REASONS, Notable, Previews};
+use super::{EarlierReview, MARKUP, MOST_REASONS, Notable, Previews};
 use crate::adapters::findings::Undeclared;
 use crate::core::deploy::forecast::{Forecast, Leftover, SideEffect};
 use crate::core::diff::LineKind;
@@ -54,7 +54,7 @@ pub struct Notes {
     pub dependabot: bool,
     pub keyed: bool,
     pub stale: Option<StaleBase>,
-    pub kept: Vec<KeptReview>,
+    pub earlier_reviews: Vec<EarlierReview>,
     /// For each stack that has something to deploy.
     pub forecasts: BTreeMap<StackId, Forecast>,
     /// The stacks whose undeployed changes a failed apply has begun to deploy.

@@ -9,12 +9,12 @@ use crate::core::state::State;
 const MOST_ROWS: usize = 20;
 
 #[derive(Debug, Clone)]
-pub struct KeptReview {
+pub struct EarlierReview {
     pub id: StackId,
     pub entry: Entry,
 }
 
-impl KeptReview {
+impl EarlierReview {
     /// The record has each change's type and name at most, so we point to the earlier text for the rest.
     pub(super) fn render(&self) -> String {
         let lead = format!(
