@@ -15,7 +15,7 @@ pub enum SetupProblem {
     )]
     Template,
     #[error(
-        "`{0}` looks like a file that all environments share, but it has a workspace of its own. List the real environments in `each`, and add this file to `options.varFiles`"
+        "`{0}` has a workspace of its own, but it looks like a shared file, an addition to another or a sample. List the real environments in `each`. If they need this file, add it to `options.varFiles`"
     )]
     SharedFileAsStack(String),
     #[error("the backend finds its workspaces by tags or by a prefix. Add `each` and `options.workspace`")]

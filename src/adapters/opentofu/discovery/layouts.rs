@@ -13,6 +13,8 @@ use crate::repo::Repo;
 
 /// Var files of these names hold what all environments share.
 const SHARED: [&str; 6] = ["common", "shared", "global", "globals", "defaults", "base"];
+/// A var file with such a word in its name adds to another var file.
+const ADDITIONS: [&str; 5] = ["secret", "secrets", "sensitive", "override", "overrides"];
 /// These file names do not say which environment the file belongs to.
 const GENERIC: [&str; 2] = ["terraform", "backend"];
 const BACKEND_EXTENSIONS: [&str; 5] = ["tfbackend", "tfvars", "hcl", "conf", "config"];
@@ -106,9 +108,10 @@ pub fn is_var_or_backend_file(file: &str) -> bool {
         && !file.split('/').any(|it| matches!(it, "tests" | "fixtures"))
 }
 
-/// The name of a var file, if it is one that usually holds what all environments share.
-pub fn shared_name(file: &str) -> Option<&str> {
-    var_name(file).filter(|name| SHARED.contains(name))
+/// The name of a var file, if it is one that usually stands for no environment of its own.
+pub fn name_of_no_environment(file: &str) -> Option<&str> {
+    let has_a_sign = |name: &str| ADDITIONS.iter().chain(&SAMPLES).any(|word| has_word(name, word));
+    var_name(file).filter(|name| SHARED.contains(name) || has_a_sign(name))
 }
 
 /// The first of the patterns that `each` would expand to exactly these names.
