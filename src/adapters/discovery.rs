@@ -115,6 +115,8 @@ pub struct StateAddress {
 /// A place in a stack's code that reads the state of another.
 #[derive(Debug, Clone)]
 pub struct StateRead {
+    /// What the code calls the read. Messages show this and never the address, which may hold a password.
+    pub name: String,
     /// It is `None` if we cannot even tell the kind of the backend.
     pub address: Option<StateAddress>,
     /// Going by the files, `count` or `for_each` turns this read off here. A variable of the job may still turn it on.
@@ -122,8 +124,8 @@ pub struct StateRead {
 }
 
 impl StateRead {
-    pub fn of(address: Option<StateAddress>) -> Self {
-        Self { address, is_switched_off: false }
+    pub fn of(name: &str, address: Option<StateAddress>) -> Self {
+        Self { name: name.to_owned(), address, is_switched_off: false }
     }
 }
 

@@ -218,7 +218,8 @@ fn problems_of_reads(read: &ResolvedReads, by_name: &BTreeSet<StackId>) -> Vec<S
     if read.unclear.len() + read.unplaced.len() <= by_name.difference(&read.stacks).count() {
         return Vec::new();
     }
-    let unplaced = SetupProblem::UnplacedReads(read.unplaced.iter().cloned().collect());
+    let unplaced =
+        SetupProblem::UnplacedReads(BTreeSet::from_iter(read.unplaced.values().cloned()).into_iter().collect());
     let unclear = (!read.unclear.is_empty()).then_some(SetupProblem::UnclearDependency);
     unclear.into_iter().chain((!read.unplaced.is_empty()).then_some(unplaced)).collect()
 }

@@ -7,9 +7,6 @@ use crate::adapters::{StateAddress, StateRead};
 use crate::core::ids::StackId;
 use crate::core::stack::Stack;
 
-/// What we show in the place of a key of which we know nothing.
-const COMPUTED: &str = "<a computed name>";
-
 /// The stacks by the keys of their states. The ignored ones are among them, because a read may mean one of those.
 pub struct StateOwners<'a>(BTreeMap<&'a str, Vec<(&'a Stack, &'a StateAddress)>>);
 
@@ -19,8 +16,8 @@ pub struct ResolvedReads {
     pub stacks: BTreeSet<StackId>,
     /// The keys of the states that could belong to several stacks.
     pub unclear: BTreeSet<String>,
-    /// The keys of the states that fit no stack.
-    pub unplaced: BTreeSet<String>,
+    /// The keys of the states that fit no stack, each with the name of its read.
+    pub unplaced: BTreeMap<String, String>,
 }
 
 impl<'a> StateOwners<'a> {
@@ -39,18 +36,17 @@ impl<'a> StateOwners<'a> {
     /// If several stacks fit one read, the one with the reader's own name wins.
     pub fn read_by(&self, reader: &Stack, reads: &[StateRead]) -> ResolvedReads {
         let mut found = ResolvedReads::default();
-        for StateRead { address, is_switched_off } in reads {
+        for StateRead { name, address, is_switched_off } in reads {
             let all = address.as_ref().map(|address| self.fitting(address)).unwrap_or_default();
             let mut others = Vec::from_iter(all.iter().filter(|stack| stack.id != reader.id));
             if others.len() > 1 {
                 others.retain(|stack| stack.name == reader.name);
             }
-            let key = address.as_ref().map(|address| address.key.with_stars()).filter(|key| key != "*");
-            let key = key.unwrap_or_else(|| COMPUTED.to_owned());
+            let key = address.as_ref().map(|address| address.key.with_stars()).unwrap_or_else(|| "*".to_owned());
             match others[..] {
                 [only] => drop(found.stacks.insert(only.id.clone())),
                 _ if *is_switched_off => {}
-                _ if all.is_empty() => drop(found.unplaced.insert(key)),
+                _ if all.is_empty() => drop(found.unplaced.insert(key, name.clone())),
                 // The stack reads its own state.
                 _ if all.len() == 1 => {}
                 _ => drop(found.unclear.insert(key)),

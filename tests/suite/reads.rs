@@ -58,15 +58,15 @@ fn a_read_is_found_wherever_it_is() {
 fn a_read_that_fits_no_stack_gets_a_warning_until_an_entry_settles_it() {
     let unknown = "module \"x\" {\n  source = \"../m\"\n  key = \"other/${timestamp()}\"\n}";
     let unknown_backend = "data \"terraform_remote_state\" \"s\" {\n  backend = timestamp()\n}";
-    for (code, key) in
-        [(unknown, "other/*"), (unknown_backend, "<a computed name>"), (&read("\"elsewhere\"", ""), "elsewhere")]
-    {
+    let with_password = "data \"terraform_remote_state\" \"s\" {\n  backend = \"http\"\n  config = { address = \"https://ci:CANARY@host/net\" }\n}";
+    for code in [unknown, unknown_backend, &read("\"elsewhere\"", ""), with_password] {
         for settled in ["external", "db"] {
             let layout = app_with(&(read("\"net\"", "").replace("\"s\"", "\"t\"") + code));
             assert_warns(
                 &layout,
-                &format!("`app`: Sluiceway finds no stack for a state that the code reads (`{key}`)"),
+                "`app`: Sluiceway finds no stack for a state that the code reads (`data.terraform_remote_state.s`)",
             );
+            assert_quiet_about(&layout, "CANARY");
             add_to_config(&layout, &format!("- {{path: app, dependsOn: {settled}}}"));
             assert_quiet_about(&layout, "finds no stack");
         }

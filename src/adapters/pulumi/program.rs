@@ -47,6 +47,8 @@ impl ProgramSource {
                 }
             };
             program.references.extend(references(&text));
+            let assets = own.iter().flat_map(|dir| assets(repo, dir, &file, &text));
+            program.imports.paths.extend(assets.filter(|place| !is_own(place)));
             if SCRIPTS.contains(&extension(&file)) {
                 for imported in imports(repo, &file, &text).filter(|file| !is_own(file) && seen.insert(file.clone())) {
                     program.imports.paths.insert(imported.clone());
@@ -87,12 +89,28 @@ fn extension(file: &str) -> &str {
 /// The files that a script's quoted relative paths resolve to.
 fn imports<'a>(repo: &'a Repo, file: &'a str, text: &'a str) -> impl Iterator<Item = String> {
     let relative = text.split(['"', '\'']).filter(|word| word.starts_with("./") || word.starts_with("../"));
-    relative.filter_map(|word| path::join(path::parent(file), word)).filter_map(|place| {
-        let stem = place.strip_suffix(".js").unwrap_or(&place);
-        let spellings =
-            SCRIPTS.iter().flat_map(|end| [format!("{stem}.{end}"), path::child(&place, &format!("index.{end}"))]);
-        std::iter::once(place.clone()).chain(spellings).find(|file| repo.is_file(file))
-    })
+    relative.filter_map(|word| imported_file(repo, file, word))
+}
+
+fn imported_file(repo: &Repo, importer: &str, written: &str) -> Option<String> {
+    let place = path::join(path::parent(importer), written)?;
+    let stem = place.strip_suffix(".js").unwrap_or(&place);
+    let spellings =
+        SCRIPTS.iter().flat_map(|end| [format!("{stem}.{end}"), path::child(&place, &format!("index.{end}"))]);
+    std::iter::once(place.clone()).chain(spellings).find(|file| repo.is_file(file))
+}
+
+/// The files and directories that a program in `dir` names with `../`, as in `FileArchive("../lambda")`.
+fn assets(repo: &Repo, dir: &str, file: &str, text: &str) -> Vec<String> {
+    let is_import = |before: &str| ["from", "import", "require(", "import("].iter().any(|it| before.ends_with(it));
+    let pieces = Vec::from_iter(text.split(['"', '\'', '`', ' ', '\n', '\r']).filter(|piece| !piece.is_empty()));
+    let written = pieces.windows(2).filter(|pair| !(SCRIPTS.contains(&extension(file)) && is_import(pair[0])));
+    let relative =
+        written.map(|pair| pair[1]).filter(|it| it.starts_with("../") && !it.trim_end_matches('/').ends_with(".."));
+    relative
+        .filter_map(|word| path::join(dir, word))
+        .filter(|place| repo.is_file(place) || repo.is_dir(place))
+        .collect()
 }
 
 /// The word also occurs in comments and imports. So without a name that we can read, only a call or a type counts.
@@ -100,10 +118,13 @@ fn references(text: &str) -> Vec<StateRead> {
     let pieces = Vec::from_iter(text.split("StackReference"));
     let read = |pair: &[&str]| match reference(pair[1]) {
         None if !pair[1].starts_with('(') && !pair[0].ends_with("pulumi:pulumi:") => None,
-        address => Some(StateRead::of(address)),
+        address => Some(StateRead::of("StackReference", address)),
     };
     let letters = text.replace('_', "").to_lowercase();
-    let of_other_tool = READS_OF_OTHER_TOOLS.iter().any(|call| letters.contains(call)).then(|| StateRead::of(None));
+    let of_other_tool = READS_OF_OTHER_TOOLS
+        .iter()
+        .any(|call| letters.contains(call))
+        .then(|| StateRead::of("a state of Terraform", None));
     pieces.windows(2).filter_map(read).chain(of_other_tool).collect()
 }
 

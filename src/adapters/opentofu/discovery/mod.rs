@@ -194,7 +194,10 @@ impl StackCode {
         let code =
             state_reads::Code { stack_dir: stack.dir, workspace: stack.workspace(), modules: &self.modules, roots };
         let given = || Value::one_of([Value::map(stack.variables())].into_iter().chain(unit.inputs.clone()));
-        code.states_read(given).into_iter().chain(unit.has_unreadable_read.then(|| StateRead::of(None))).collect()
+        code.states_read(given)
+            .into_iter()
+            .chain(unit.has_unreadable_read.then(|| StateRead::of("terraform_remote_state", None)))
+            .collect()
     }
 
     fn needs_refresh(&self) -> Vec<String> {
@@ -251,9 +254,11 @@ impl Discovery for SourceFiles<'_> {
         reads.private.extend(
             options.files().filter(|file| path::parent(file) != dir || !is_automatic(path::name(file))).cloned(),
         );
+        let stack = ConfiguredModule { repo, dir, module: &module, options: &options };
+        let in_var_files = stack.variables().into_values().flat_map(|value| value.leaves());
+        in_var_files.filter(paths::leads_to_a_neighbour).for_each(|text| paths::add(&text, dir, &mut reads));
         follow_links(repo, dir, &mut reads);
 
-        let stack = ConfiguredModule { repo, dir, module: &module, options: &options };
         let states_read = code.states_read(&stack, &unit);
         let state_variables =
             if options.terragrunt { self.units().state_variables(dir, &unit) } else { BTreeSet::new() };

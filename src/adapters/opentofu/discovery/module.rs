@@ -1,6 +1,9 @@
 //! Reads the `.tf` files of one directory, to learn which other files the module reads and where its state is.
 
-use std::{collections::BTreeSet, rc::Rc};
+use std::{
+    collections::{BTreeSet, HashSet},
+    rc::Rc,
+};
 
 use super::{
     backend::Backend,
@@ -86,6 +89,7 @@ impl Module {
         for body in &bodies {
             body.walk(&mut |expr| module.add_expression(expr, &evaluator));
             body.blocks.iter().for_each(|block| module.add_block(runs_in, block, &evaluator));
+            module.files.extend(plain_paths(body, &evaluator));
         }
         Self { bodies, ..module }
     }
@@ -175,6 +179,31 @@ impl Module {
             self.backend = Some(Backend { kind: kind.to_owned(), settings, reads_variables });
         }
     }
+}
+
+/// The texts that start with `../`, such as a variable's default or a provider's `source_dir`. They are taken to be paths,
+/// from the directory in which the tool runs. We leave out those that are already known to be sources or files.
+fn plain_paths<'a>(body: &'a Body, evaluator: &Evaluator<'a>) -> Vec<PartialText> {
+    let sources = body.blocks("module").filter_map(|call| call.attribute("source"));
+    let (mut handled, mut found) = (HashSet::<*const Expr>::from_iter(sources.map(std::ptr::from_ref)), Vec::new());
+    body.walk(&mut |expr| {
+        let starts_with_text = match expr {
+            Expr::Template(parts) => parts.first(),
+            _ => Some(expr),
+        };
+        let is_plain = matches!(starts_with_text, Some(Expr::Text(text)) if text.starts_with("../"));
+        if is_plain && !handled.contains(&std::ptr::from_ref(expr)) {
+            found.extend(evaluator.value(expr).texts().into_iter().filter(paths::leads_to_a_neighbour));
+        }
+        match expr {
+            Expr::Template(parts) => handled.extend(parts.iter().map(std::ptr::from_ref)),
+            Expr::Call(name, arguments) if name == "fileset" => {
+                handled.extend(arguments.iter().map(std::ptr::from_ref))
+            }
+            _ => {}
+        }
+    });
+    found
 }
 
 fn names_something_outside(text: &PartialText) -> bool {

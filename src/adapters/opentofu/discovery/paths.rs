@@ -21,6 +21,11 @@ pub fn may_be_local(source: &PartialText) -> bool {
     source.start().starts_with([ROOT, '.']) || has_unknown_start(source)
 }
 
+/// Whether the text goes up and then names something. A bare `../..` would stand for too many files.
+pub fn leads_to_a_neighbour(text: &PartialText) -> bool {
+    text.start().starts_with("../") && !text.start().trim_end_matches('/').ends_with("..")
+}
+
 pub fn has_unknown_start(text: &PartialText) -> bool {
     text.start().is_empty() && text.whole().is_none()
 }

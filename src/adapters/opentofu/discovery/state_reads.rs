@@ -72,7 +72,11 @@ impl<'a> Search<'a> {
         for data in module.state_reads() {
             for Instance { language, is_switched_off } in instance.of_block(module, data) {
                 let address = self.address(data, &module.evaluator(&language));
-                self.found.push(StateRead { address, is_switched_off });
+                self.found.push(StateRead {
+                    name: format!("data.{}.{}", data.label, data.name),
+                    address,
+                    is_switched_off,
+                });
             }
         }
         for call in module.blocks("module").filter(|_| depth < MOST_NESTED) {

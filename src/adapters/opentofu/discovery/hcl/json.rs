@@ -39,27 +39,23 @@ fn body(value: &Value, kinds: &[(&str, usize)]) -> Body {
     for (key, value) in members(value) {
         match kinds.iter().find(|(kind, _)| kind == key) {
             // An include may have no label.
-            Some(("include", _)) if value["path"].is_string() => add_blocks(&mut body, key, None, 0, value),
-            Some((_, labels)) => add_blocks(&mut body, key, None, *labels, value),
+            Some(("include", _)) if value["path"].is_string() => add_blocks(&mut body, key, &[], 0, value),
+            Some((_, labels)) => add_blocks(&mut body, key, &[], *labels, value),
             None => body.attributes.push((key.clone(), expression(value))),
         }
     }
     body
 }
 
-fn add_blocks(to: &mut Body, kind: &str, first_label: Option<&str>, labels_left: usize, value: &Value) {
+fn add_blocks(to: &mut Body, kind: &str, labels: &[&str], labels_left: usize, value: &Value) {
     if labels_left > 0 {
         for (label, inner) in members(value) {
-            add_blocks(to, kind, first_label.or(Some(label)), labels_left - 1, inner);
+            add_blocks(to, kind, &[labels, &[label]].concat(), labels_left - 1, inner);
         }
         return;
     }
     let kinds: &[_] = if OUTER_BLOCKS.contains(&kind) { &BLOCKS } else { &[] };
-    to.blocks.extend(objects(value).map(|object| Block {
-        kind: kind.to_owned(),
-        label: first_label.unwrap_or_default().to_owned(),
-        body: body(object, kinds),
-    }));
+    to.blocks.extend(objects(value).map(|object| Block::new(kind, labels, body(object, kinds))));
 }
 
 /// A list of objects may stand wherever an object does.

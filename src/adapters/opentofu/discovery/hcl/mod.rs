@@ -22,6 +22,8 @@ pub struct Block {
     pub kind: String,
     /// The block's first label, or an empty string.
     pub label: String,
+    /// Its last label, which is the name of a resource or a data source.
+    pub name: String,
     pub body: Body,
 }
 
@@ -94,6 +96,11 @@ impl Body {
 }
 
 impl Block {
+    fn new(kind: &str, labels: &[&str], body: Body) -> Self {
+        let [label, name] = [labels.first(), labels.last()].map(|it| it.copied().unwrap_or_default().to_owned());
+        Self { kind: kind.to_owned(), label, name, body }
+    }
+
     pub fn attribute(&self, key: &str) -> Option<&Expr> {
         self.body.attribute(key)
     }

@@ -34,18 +34,19 @@ impl Source<'_> {
         let mut body = Body::default();
         for item in parts(node) {
             let inside = parts(item);
-            let [name, second, .., last] = inside.as_slice() else { continue };
+            let [name, _, .., last] = inside.as_slice() else { continue };
             let name = self.text(*name).to_owned();
             if item.kind() == "attribute" {
                 body.attributes.push((name, self.expression(*last, depth)?));
                 continue;
             }
-            let label = if second.kind() == "block_start" { "" } else { self.text(*second).trim_matches('"') };
+            let labels = inside[1..].iter().take_while(|part| part.kind() != "block_start");
+            let labels = Vec::from_iter(labels.map(|label| self.text(*label).trim_matches('"')));
             let inner = match inside.iter().find(|part| part.kind() == "body") {
                 Some(inner) => self.body(*inner, deeper(item, depth)?)?,
                 None => Body::default(),
             };
-            body.blocks.push(Block { kind: name, label: label.to_owned(), body: inner });
+            body.blocks.push(Block::new(&name, &labels, inner));
         }
         Ok(body)
     }
