@@ -6,6 +6,7 @@ use std::{
 };
 
 use super::env::Env;
+use crate::core::diff::{Digest, hash};
 use crate::core::ids::CommitId;
 use crate::core::stack::FileChange;
 use crate::error::Error;
@@ -74,6 +75,13 @@ impl Git {
     pub fn tracked(&self, files: &[&str]) -> Option<Vec<String>> {
         let listed = self.run(&[&["ls-tree", "--name-only", "HEAD", "--"], files].concat()).ok()?;
         Some(listed.lines().map(str::to_owned).collect())
+    }
+
+    /// Every file, symlink and submodule of the checked-out commit, with a digest of its path, mode and content.
+    pub fn files(&self) -> Option<Vec<(String, Digest)>> {
+        let listed = self.run(&["ls-tree", "-r", "-z", "HEAD"]).ok()?;
+        let file = |line: &str| Some((line.split_once('\t')?.1.to_owned(), hash::of_text(line)));
+        listed.split_terminator('\0').map(file).collect()
     }
 
     pub fn text_at(&self, commit: &str, file: &str) -> Option<String> {

@@ -1,6 +1,11 @@
 //! A stack's hash, which the gate compares: a digest of its changes, and a fingerprint of their values.
 
-use std::{fmt, iter::Sum, ops::Add, str::FromStr};
+use std::{
+    fmt,
+    iter::Sum,
+    ops::{Add, AddAssign},
+    str::FromStr,
+};
 
 use derive_more::Display;
 use serde_with::{DeserializeFromStr, SerializeDisplay};
@@ -45,6 +50,12 @@ impl Add for Digest {
 
     fn add(self, other: Self) -> Self {
         Self(u64::from_be_bytes(self.0).wrapping_add(u64::from_be_bytes(other.0)).to_be_bytes())
+    }
+}
+
+impl AddAssign for Digest {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
     }
 }
 

@@ -7,6 +7,7 @@ use super::{
     inert::{is_for_tooling, is_inert},
     readers::{Group, Readers},
 };
+use crate::core::diff::Digest;
 use crate::core::globs::{BadGlob, Globs};
 use crate::core::ids::StackId;
 use crate::core::path;
@@ -117,6 +118,14 @@ impl Changed {
     }
 }
 
+/// Which stacks a change to one file claims.
+struct Reach {
+    readers: Vec<Group>,
+    /// No stack is known to read the file, so any stack may.
+    is_unclaimed: bool,
+    claims_opaque_stacks: bool,
+}
+
 /// The stacks, indexed by what they read. Each stack is referred to by its position in `ids`.
 #[derive(Debug, Default)]
 pub struct Index {
@@ -144,7 +153,7 @@ impl Index {
         let mut files_by_group: HashMap<Group, Vec<&str>> = HashMap::new();
         let mut claim_on_all = changed.incomplete.then_some(Claim::Incomplete);
         let mut by_id = Vec::new();
-        let mut any_related = false;
+        let mut claims_opaque_stacks = false;
         for file in &changed.files {
             let gives_settings = self.scan.gives_settings(file);
             if self.scan.global.contains(file) || (gives_settings && changed.before.is_none()) {
@@ -156,18 +165,17 @@ impl Index {
             if let Some(before) = changed.before.as_ref().filter(|_| gives_settings) {
                 by_id.extend(before.reconfigured.iter().map(|id| (id, Claim::Settings(file.clone()))));
             }
-            let groups = self.groups_reading(file);
-            let related = self.is_related(file) && !gives_settings;
-            if related && groups.is_empty() && readers.is_none() && !is_inert(file) && !self.scan.ignores(file) {
+            let reach = self.reach(file);
+            if reach.is_unclaimed && readers.is_none() {
                 keep_best(&mut claim_on_all, Claim::Unclaimed(file.clone()));
             }
-            for group in groups {
+            for group in reach.readers {
                 files_by_group.entry(group).or_default().push(file);
             }
-            any_related |= related && !is_for_tooling(file, path::ROOT);
+            claims_opaque_stacks |= reach.claims_opaque_stacks;
         }
         let mut best = self.claims_of_readers(files_by_group);
-        for &position in self.opaque.iter().filter(|_| any_related) {
+        for &position in self.opaque.iter().filter(|_| claims_opaque_stacks) {
             keep_best(&mut best[position], Claim::Opaque);
         }
         let claimed = self.ids.iter().zip(best).filter_map(|(id, claim)| {
@@ -180,6 +188,38 @@ impl Index {
             *kept = claim.min(kept.clone());
         }
         claims
+    }
+
+    /// For each stack, a digest of all the files whose change would claim it. `files` are those of a whole commit, each
+    /// with a digest of its path and its content. The digests leave out the settings that the config gives a stack.
+    pub fn digests(&self, files: &[(String, Digest)]) -> BTreeMap<&StackId, Digest> {
+        let mut of_groups: HashMap<Group, Digest> = HashMap::new();
+        let (mut of_all, mut of_opaque) = (Digest::default(), Digest::default());
+        for (file, digest) in files {
+            let reach = self.reach(file);
+            if reach.is_unclaimed || self.scan.global.contains(file) {
+                of_all += *digest;
+            }
+            if reach.claims_opaque_stacks {
+                of_opaque += *digest;
+            }
+            reach.readers.into_iter().for_each(|group| *of_groups.entry(group).or_default() += *digest);
+        }
+        let mut digests = vec![of_all; self.ids.len()];
+        self.opaque.iter().for_each(|&position| digests[position] += of_opaque);
+        for (group, digest) in of_groups {
+            self.readers.members(group).iter().for_each(|&position| digests[position] += digest);
+        }
+        self.ids.iter().zip(digests).collect()
+    }
+
+    fn reach(&self, file: &str) -> Reach {
+        let (readers, related) = (self.groups_reading(file), self.is_related(file) && !self.scan.gives_settings(file));
+        Reach {
+            is_unclaimed: related && readers.is_empty() && !is_inert(file) && !self.scan.ignores(file),
+            claims_opaque_stacks: related && !is_for_tooling(file, path::ROOT),
+            readers,
+        }
     }
 
     /// For each stack, the best claim among the changed files that it reads.

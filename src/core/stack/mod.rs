@@ -70,9 +70,13 @@ pub enum ReadsOutputs {
 
 impl Stack {
     pub fn is_configured_like(&self, other: &Self) -> bool {
-        // A calendar changes no diff, and a new freeze must not make us preview every stack.
-        let settings = Settings { calendar: other.settings.calendar.clone(), ..self.settings.clone() };
-        (&self.tool, &self.options, &settings) == (&other.tool, &other.options, &other.settings)
+        self.configuration() == other.configuration()
+    }
+
+    /// The tool, the options and the settings. A calendar changes no diff, and a new freeze must not make us preview
+    /// every stack, so it is left out.
+    pub fn configuration(&self) -> (&str, &str, Settings) {
+        (&self.tool, &self.options, Settings { calendar: Calendar::default(), ..self.settings.clone() })
     }
 
     /// The same stack, whose previews and deploys replace the object at this address.

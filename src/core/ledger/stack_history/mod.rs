@@ -17,7 +17,7 @@ use super::{
     replacement::Replacement,
     stack_event::{ApplyEnding, Departure, PreviewedAt, StackEvent, UpstreamDeploy},
 };
-use crate::core::diff::{DiffHash, Digest};
+use crate::core::diff::{DiffHash, Digest, hash};
 use crate::core::ids::{CommitId, JobId, PullNumber, StackId};
 use crate::core::later_fields::LaterFields;
 use crate::core::limits;
@@ -267,6 +267,12 @@ impl StackHistory {
     /// It grows whenever the stack's outputs may have changed. Other scopes learn of its deploys from that.
     pub fn outward_revision(&self) -> u64 {
         self.revision + self.outside_deploys
+    }
+
+    /// It changes whenever we learn that the stack's state, or an output that the stack reads, may have changed.
+    pub fn state_digest(&self) -> Digest {
+        let facts = (self.outward_revision(), self.applying_jobs(), self.unsaved.len(), self.state_resolved_at);
+        hash::of_text(&format!("{facts:?}"))
     }
 
     /// The guards of a deploy at this position: the stack's own, and those that an undeployed change has loosened.
