@@ -141,7 +141,7 @@ fn name_and_version(package: &str) -> (&str, &str) {
 }
 
 /// A number in a version file wins over the `tools` input, and the input wins over a word such as `latest`.
-fn deciding_pin(requirement: &Requirement, packages: &[String]) -> Result<Option<Pin>, Failure> {
+pub(super) fn deciding_pin(requirement: &Requirement, packages: &[String]) -> Result<Option<Pin>, Failure> {
     let mut inputs = packages.iter().map(|package| name_and_version(package));
     let input = inputs.find(|(name, _)| requirement.program.packages.contains(name));
     Ok(match (requirement.pin.as_ref().map_err(ToolFault::VersionFile)?, input) {

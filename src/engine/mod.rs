@@ -7,6 +7,7 @@ mod observer;
 mod pipeline;
 mod policies;
 mod policy_data;
+mod setup;
 mod state_copy;
 mod step_variables;
 mod steps;
@@ -20,7 +21,7 @@ pub use capacity::default_concurrency;
 pub use observer::DeployObserver;
 pub use toolbox::Toolbox;
 
-use crate::core::diff::{Assumption, Preview, PreviewRequest};
+use crate::core::diff::{Assumption, Digest, Preview, PreviewRequest};
 use crate::core::failure::Failure;
 use crate::core::gate::Permit;
 use crate::core::ids::StackId;
@@ -44,6 +45,9 @@ pub trait Engine {
         request: PreviewRequest,
         outputs: AssumedOutputs<'_>,
     ) -> Result<Option<Preview>, Failure>;
+
+    /// A digest of all that this job brings to the stack's preview: the key, the versions of the tools, and our release.
+    async fn setup_digest(&self, stack: &Stack) -> Digest;
 
     /// The outputs that the stack's config lists, from its state.
     async fn outputs(&self, stack: &Stack) -> Result<Outputs, Failure>;

@@ -92,6 +92,10 @@ impl<'a> Pipeline<'a> {
         })
     }
 
+    pub fn versions(&self) -> Vec<String> {
+        self.programs.iter().map(|program| format!("{:?}", program.version)).collect()
+    }
+
     pub async fn init(
         &self,
         in_run: StackInRun<'_>,
@@ -294,7 +298,7 @@ fn output_value(name: &str, output: Option<&Output>) -> Result<serde_json::Value
     Err(Failure::new(Reason::Unreadable, why))
 }
 
-fn stack_env(job_env: &Env, stack: &Stack) -> Result<Env, Failure> {
+pub fn stack_env(job_env: &Env, stack: &Stack) -> Result<Env, Failure> {
     let mut env = job_env.clone();
     for (name, value) in &stack.settings.env {
         env.set(name, job_env.expand(value).map_err(|unset| ToolFault::UnsetVariable { name, unset })?);

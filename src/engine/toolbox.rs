@@ -17,14 +17,15 @@ use super::{
     AssumedOutputs, DeployObserver, Engine, Inits, PendingDeploy, Planned, StillNeeded,
     installer::Installer,
     known_outputs::KnownOutputs,
-    pipeline::{Checked, Pipeline, PreviewRules, StackInRun},
+    pipeline::{Checked, Pipeline, PreviewRules, StackInRun, stack_env},
+    setup::Builds,
     state_copy,
 };
 use crate::adapters::{
     driver::{Access, InitContext, InitKey, Plan, Timing},
     outputs::Upstream,
 };
-use crate::core::diff::{Assumption, FingerprintMode, Preview, PreviewRequest, ValueRules};
+use crate::core::diff::{Assumption, Digest, FingerprintMode, Preview, PreviewRequest, ValueRules, hash};
 use crate::core::failure::{Failure, Reason};
 use crate::core::gate::Permit;
 use crate::core::ids::StackId;
@@ -51,6 +52,7 @@ pub struct Toolbox<'a> {
     /// Outputs that we read before we stop a stack's background processes, because reading them may need a tunnel.
     early_outputs: RefCell<HashMap<StackId, Result<Outputs, Failure>>>,
     known_outputs: KnownOutputs,
+    builds: Builds,
 }
 
 /// A directory whose stacks take turns, because one stack's steps may write files that another's tool reads.
@@ -125,6 +127,7 @@ impl<'a> Toolbox<'a> {
             init_contexts: RefCell::default(),
             early_outputs: RefCell::default(),
             known_outputs: KnownOutputs::default(),
+            builds: Builds::default(),
         }
     }
 
@@ -340,6 +343,18 @@ impl Engine for Toolbox<'_> {
         let Some(checked) = self.with_providers(stack, &pipeline, preview).await? else { return Ok(None) };
         self.known_outputs.note_planned(&stack.id, checked.outputs);
         Ok(Some(checked.preview))
+    }
+
+    async fn setup_digest(&self, stack: &Stack) -> Digest {
+        let (packages, env) = (&self.resources.options.packages, stack_env(&self.env, stack).ok());
+        let requirements = self.project.drivers[&stack.id].requirements().iter();
+        let mut programs: Option<Vec<_>> = requirements.map(|it| self.builds.of(it, packages, env.as_ref()?)).collect();
+        if programs.is_none() {
+            self.install_once(&mut *self.installer.write().await, stack).await;
+            programs = self.pipeline(stack).ok().map(|pipeline| pipeline.versions());
+        }
+        let key = (self.fingerprint_mode.is_on(), self.fingerprint_mode.key_id());
+        hash::of_text(&format!("{:?}", (self.builds.of_sluiceway(), key, packages, programs)))
     }
 
     async fn outputs(&self, stack: &Stack) -> Result<Outputs, Failure> {

@@ -7,7 +7,7 @@ use sluiceway::{
     core::{
         comment_commands::DeployCommand,
         diff::{
-            Assumption, DiffHash, FingerprintMode, Key, Keys, Leaf, ObjectValues, Op, ParsedPlan, Preview,
+            Assumption, DiffHash, Digest, FingerprintMode, Key, Keys, Leaf, ObjectValues, Op, ParsedPlan, Preview,
             PreviewRequest, Refresh, Side,
             outline::{ObjectOutline, Outline, Outlines},
         },
@@ -207,6 +207,10 @@ impl Engine for Tool<'_> {
             world.events.push("previewed ahead");
         }
         Ok(Some(preview))
+    }
+
+    async fn setup_digest(&self, _: &Stack) -> Digest {
+        Digest::default()
     }
 
     async fn outputs(&self, _: &Stack) -> Result<sluiceway::core::outcome::Outputs, Failure> {
