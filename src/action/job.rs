@@ -10,7 +10,7 @@ use super::{
     inputs::Inputs,
 };
 use crate::commands::deploy::{Attempt, DeployJob};
-use crate::core::diff::hash;
+use crate::core::diff::{Digest, hash};
 use crate::core::ids::{CommitId, JobId};
 use crate::exec::{git::Git, options::ToolOptions};
 use crate::github::{Client, Endpoint, Transport};
@@ -28,7 +28,7 @@ pub struct Job {
     /// The commit that is checked out. Where git cannot tell, we assume the event's commit.
     pub commit: CommitId,
     pub run_url: Option<String>,
-    attempt: Attempt,
+    pub attempt: Attempt,
     pub actor: String,
 }
 
@@ -91,6 +91,11 @@ impl Job {
             unsaved_dir: Some(self.workspace.join(UNSAVED_DIR)),
             ..inputs.options.clone()
         }
+    }
+
+    /// The files of the checked-out commit with their digests, if git can list them.
+    pub fn files(&self) -> Option<Vec<(String, Digest)>> {
+        checked_out(&self.checkout).and_then(|_| Git::at(&self.checkout).files())
     }
 
     pub fn is_started_by_dependabot(&self) -> bool {

@@ -34,7 +34,7 @@ pub async fn run(log: &Log) -> Result<u8, Error> {
             log.annotate(Level::Notice, usage::FORK, None);
             StepResult::not_previewed(usage::FORK)
         }
-        Task::Check(pull) => Step::open(&job, &inputs, log, stop)?.check(pull.as_deref()).await,
+        Task::Check(pull) => Step::open(&job, &inputs, log, stop)?.check(pull.map(|open| *open)).await,
         Task::MergeGroup(branch) => Step::open(&job, &inputs, log, stop)?.merge_group(&branch).await?,
         Task::Work(work) => Step::open(&job, &inputs, log, stop)?.work(work).await?,
     };

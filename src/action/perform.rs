@@ -20,12 +20,12 @@ use crate::commands::{
     drift,
     preview::Previewer,
     queue,
-    review::{self, Change, OpenPull, Subject},
+    review::{self, Change, Keeping, OpenPull, Subject},
     shards::Shards,
 };
 use crate::core::diff::{FingerprintMode, Refresh};
 use crate::core::ids::CommitId;
-use crate::core::stack::{Changed, Scope, Shard};
+use crate::core::stack::{Scope, Shard};
 use crate::engine::Toolbox;
 use crate::error::Error;
 use crate::log::{Level, Log};
@@ -75,7 +75,15 @@ impl<'a> Step<'a> {
         self.work(Work::Queue(group)).await
     }
 
-    pub async fn work(self, work: Work) -> Result<StepResult, Error> {
+    /// Adds the files of the checkout, if the config needs them.
+    fn add_files(&self, open: &mut OpenPull) {
+        open.files = self.project.is_incremental.then(|| self.job.files()).flatten();
+    }
+
+    pub async fn work(self, mut work: Work) -> Result<StepResult, Error> {
+        if let Work::Review(open) = &mut work {
+            self.add_files(open);
+        }
         let Self { job, inputs, project, scope, log, stop } = self;
         let (github, branch) = (job.client(inputs, stop.clone())?, job.deploy_branch(inputs)?);
         match checkout::config_left_out(job, &project.repo, &github).await {
@@ -115,35 +123,45 @@ impl<'a> Step<'a> {
         let tools = if inputs.mode == Mode::Triage { Tools::InLaterJob } else { Tools::InThisJob };
         let result = call(branch_run, job, work, previewer, tools).await;
 
-        let scope = inputs.scope.name.clone();
+        let (scope, bases) = (inputs.scope.name.clone(), result.bases.clone());
         Ok(StepResult {
-            shard: inputs.shard.map(|shard| ShardInfo { shard: shard.to_string(), head, scope, key_id }),
+            shard: inputs.shard.map(|shard| ShardInfo { shard: shard.to_string(), head, scope, key_id, bases }),
             summary: result.markdown(&run, Some(&job.commit), Medium::Summary),
             result,
             ..StepResult::empty(kind)
         })
     }
 
-    pub async fn check(self, pull: Option<&OpenPull>) -> StepResult {
-        let Self { job, inputs, project, scope, log, stop } = self;
-        // A check needs no token and no permission. Without them, the shards are sized for every stack.
-        let change = match (pull, job.client(inputs, stop)) {
-            (Some(pull), Ok(github)) => {
-                Change::of_pull(&github, &project, pull).await.inspect_err(|error| log.say(error)).ok()
-            }
-            _ => None,
-        };
-        let changed = change.map_or_else(Changed::unknown, |change| change.changed());
+    pub async fn check(self, pull: Option<OpenPull>) -> StepResult {
+        let to_preview = self.stacks_to_preview(pull).await;
+        let Self { project, scope, log, .. } = self;
         let check = Check::new(&project, &scope);
         let lines = check.lines();
         lines.iter().for_each(|line| log.say(line));
         check.warnings.iter().for_each(|warning| log.annotate(Level::Warning, warning, None));
         StepResult {
             listed: check.stacks.iter().map(|stack| (stack.stack_id.clone(), stack.tool.to_owned())).collect(),
-            shards: Shard::enough_for(project.catalog.claims(&changed, &scope).len()),
+            shards: Shard::enough_for(to_preview),
             summary: usage::one_line_summary(lines.last().map_or("", String::as_str)),
             ..StepResult::empty(RunKind::Check)
         }
+    }
+
+    /// A check needs no token and no permission. Without them, every stack counts.
+    async fn stacks_to_preview(&self, pull: Option<OpenPull>) -> usize {
+        let Self { job, inputs, project, scope, log, stop } = self;
+        let all = project.catalog.within(scope).count();
+        let (Some(mut open), Ok(github)) = (pull, &job.client(inputs, stop.clone())) else { return all };
+        let Ok(change) = Change::of_pull(github, project, &open).await.inspect_err(|error| log.say(error)) else {
+            return all;
+        };
+        let claims = project.catalog.claims(&change.changed(), scope);
+        let claimed = Vec::from_iter(claims.keys().filter_map(|id| project.catalog.get(id)));
+        let Ok(branch) = &job.deploy_branch(inputs) else { return claimed.len() };
+        self.add_files(&mut open);
+        let keeping = Keeping { project, scope, github, branch, engine: None, log, now: jiff::Timestamp::now() };
+        let kept = keeping.choose(&open, &claimed).await;
+        claimed.iter().filter(|stack| !kept.has(stack)).count()
     }
 }
 

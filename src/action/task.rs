@@ -133,6 +133,8 @@ fn open_pull(job: &Job, event: &PullEvent) -> Box<OpenPull> {
         changed_files: event.changed_files,
         in_public_repository: !job.event.private,
         by_dependabot: job.is_started_by_dependabot(),
+        attempt: job.attempt,
+        files: None,
     })
 }
 

@@ -41,7 +41,14 @@ pub async fn run(
     let mut result = previewer
         .previews(
             run,
-            Wanted { stacks: &stacks, followers: None, upstream: &[], refresh: Refresh::On, changing_elsewhere: &[] },
+            Wanted {
+                stacks: &stacks,
+                followers: None,
+                upstream: &[],
+                kept: &Default::default(),
+                refresh: Refresh::On,
+                changing_elsewhere: &[],
+            },
         )
         .await;
     match workflow {

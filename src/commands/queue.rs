@@ -97,6 +97,7 @@ async fn preview(run: &Run<'_>, merged: &AsIfMerged, pull: PullNumber, previewer
         stacks: &stacks,
         followers: Some(&followers),
         upstream: &upstream,
+        kept: &Default::default(),
         refresh: Refresh::Off,
         changing_elsewhere: &merged.changing_elsewhere,
     };

@@ -45,6 +45,8 @@ pub struct Outcome {
     pub outputs: Outputs,
     /// What the tool warned of while it deployed.
     pub deploy_notices: Vec<Notice>,
+    /// The stack was not previewed again. It keeps its preview of this earlier head of the pull request.
+    pub kept_from: Option<CommitId>,
     pub took: Duration,
 }
 
@@ -229,6 +231,7 @@ impl Outcome {
             pulls_of_dependencies: Vec::new(),
             outputs: Outputs::new(),
             deploy_notices: Vec::new(),
+            kept_from: None,
             took: Duration::ZERO,
         }
     }
@@ -291,6 +294,11 @@ impl Outcome {
 
 impl<'a> From<&'a Outcome> for PreviewedStack<'a> {
     fn from(outcome: &'a Outcome) -> Self {
-        Self { id: &outcome.id, state: outcome.result.state(), preview: outcome.preview() }
+        Self {
+            id: &outcome.id,
+            state: outcome.result.state(),
+            preview: outcome.preview(),
+            is_kept: outcome.kept_from.is_some(),
+        }
     }
 }

@@ -59,6 +59,8 @@ pub struct Project {
     pub scopes: Vec<DeclaredScope>,
     pub listed: ShownPaths,
     pub log_diff: bool,
+    /// A later push to a pull request keeps the previews of the stacks that it does not reach.
+    pub is_incremental: bool,
     pub has_dashboard: bool,
     pub checks_merge_queue: bool,
     /// Warnings about things that work, but probably not as the user meant.
@@ -76,6 +78,7 @@ struct Draft {
     ignore: Globs,
     listed: ShownPaths,
     log_diff: bool,
+    is_incremental: bool,
     has_dashboard: bool,
     checks_merge_queue: bool,
 }
@@ -108,7 +111,16 @@ impl Project {
     pub fn load(repo: Repo) -> Result<Self, Vec<Problem>> {
         let mut problems = Problems::new(file_name(&repo));
         let Some(Draft {
-            mut assembly, scopes, scan, ignore, listed, log_diff, has_dashboard, checks_merge_queue, ..
+            mut assembly,
+            scopes,
+            scan,
+            ignore,
+            listed,
+            log_diff,
+            is_incremental,
+            has_dashboard,
+            checks_merge_queue,
+            ..
         }) = draft(&repo, &mut problems)
         else {
             return Err(problems.into_list());
@@ -136,6 +148,7 @@ impl Project {
                 repo,
                 listed,
                 log_diff,
+                is_incremental,
                 has_dashboard,
                 checks_merge_queue,
             }),
@@ -193,6 +206,7 @@ fn draft(repo: &Repo, problems: &mut Problems) -> Option<Draft> {
     let scopes = scopes::read(&mut top);
     let mut scan = top.map("scan", keys::SCAN);
     let log_diff = scan.bool("logDiff").unwrap_or(false);
+    let is_incremental = scan.bool("incremental").unwrap_or(false);
     let lists = [ignore, settings::path_globs(&mut scan, "unrelated"), settings::path_globs(&mut scan, "only")];
     let [ignore, unrelated, only] = lists.map(|list| compile(list, problems));
 
@@ -215,7 +229,18 @@ fn draft(repo: &Repo, problems: &mut Problems) -> Option<Draft> {
         configs,
         name_files: assembly.name_files.clone(),
     };
-    Some(Draft { assembly, defaults, scopes, scan, ignore, listed, log_diff, has_dashboard, checks_merge_queue })
+    Some(Draft {
+        assembly,
+        defaults,
+        scopes,
+        scan,
+        ignore,
+        listed,
+        log_diff,
+        is_incremental,
+        has_dashboard,
+        checks_merge_queue,
+    })
 }
 
 fn compile(globs: Vec<String>, problems: &mut Problems) -> Globs {

@@ -5,12 +5,13 @@ use std::{borrow::Cow, collections::BTreeMap, time::Duration};
 use serde::{Deserialize, Serialize};
 
 use crate::core::compat::{locations::WithFileLocations, origins::WithoutOrigins};
-use crate::core::diff::{Assumption, Change, ChangedOutput, Counts, Diff, DiffHash, Digest, Preview, Refresh, hash};
+use crate::core::diff::{Assumption, Change, ChangedOutput, Counts, Diff, DiffHash, Digest, Preview, hash};
 use crate::core::failure::{Cure, Failure, Location, Notice, Reason};
 use crate::core::ids::{CommitId, PullNumber, StackId};
 use crate::core::ledger::Override;
 use crate::core::markup::Markup;
 use crate::core::outcome::{Outcome, Outputs};
+use crate::core::review::kept::Bases;
 use crate::core::state::State;
 
 pub const VERSION: u32 = 1;
@@ -50,6 +51,8 @@ pub struct ShardInfo {
     pub scope: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key_id: Option<Digest>,
+    #[serde(default, skip_serializing_if = "Bases::is_empty")]
+    pub bases: Bases,
 }
 
 #[serde_with::apply(
@@ -87,9 +90,11 @@ pub struct StackEntry<'a> {
     #[serde(rename = "override")]
     overridden: Option<Override>,
     tool_version: Option<String>,
+    kept_from: Option<CommitId>,
     /// Only a shard has this, so that the joining job can tell whether the stack waits.
     cure: Option<Cure>,
-    /// Only a shard has these six, for the review record.
+    /// Only a shard has these seven, for the review record.
+    lacks_state: bool,
     sum: Option<Digest>,
     unread_outputs: Option<Digest>,
     without_origins: Option<WithoutOrigins>,
@@ -113,6 +118,7 @@ impl<'a> StackEntry<'a> {
             return Self { cure, ..Self::new(outcome) };
         };
         Self {
+            lacks_state: preview.lacks_state,
             sum: preview.sum,
             unread_outputs: preview.unread_outputs,
             without_origins: preview.without_origins.clone(),
@@ -149,7 +155,9 @@ impl<'a> StackEntry<'a> {
             pull_requests: outcome.pulls.clone(),
             overridden: outcome.overridden.clone(),
             tool_version: preview.and_then(|preview| preview.tool_version.clone()),
+            kept_from: outcome.kept_from.clone(),
             cure: None,
+            lacks_state: false,
             sum: None,
             unread_outputs: None,
             without_origins: None,
@@ -173,29 +181,23 @@ impl<'a> StackEntry<'a> {
                     fingerprint: self.fingerprint,
                 };
                 Ok(Preview {
-                    diff,
-                    hash,
                     sum: self.sum,
                     unread_outputs: self.unread_outputs,
                     without_origins: self.without_origins,
                     older_hash: self.older_hash.unwrap_or(hash),
                     with_file_locations: self.with_file_locations,
                     objects: self.objects,
-                    by_path: Default::default(),
-                    refresh: Refresh::Off,
-                    unsteady_paths: Vec::new(),
-                    lacks_state: false,
+                    lacks_state: self.lacks_state,
                     assumes: self.assumes.into_owned(),
-                    outlines: None,
-                    fills_in: None,
                     changed_outputs: self.changed_outputs.into_owned(),
                     notices: self.warnings.into_owned(),
                     tool_version: self.tool_version,
                     denial,
+                    ..Preview::with_hash(diff, hash)
                 })
             }
         };
         let took = self.seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).unwrap_or_default();
-        Some(Outcome { took, ..Outcome::previewed(&self.stack_id, result) })
+        Some(Outcome { took, kept_from: self.kept_from, ..Outcome::previewed(&self.stack_id, result) })
     }
 }

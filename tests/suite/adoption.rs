@@ -82,6 +82,7 @@ fn sixty_stacks_with_exceptions_take_a_few_lines() {
     insta::assert_snapshot!(services().config(), @r#"
     checkMergeQueue: true
     scan:
+      incremental: true
       only: ["global/**", "services/**"]
     # Guess: `global/dns`, `services/s0/dev`, `services/s0/prod`, `services/s0/staging`, `services/s1/dev` and 56 more: Sluiceway found no sign of which tool this is for, so it got `opentofu`.
     stacks:
@@ -236,8 +237,10 @@ fn a_var_file_that_comes_later_breaks_no_config_and_is_warned_of_if_it_is_shared
 
     let code = s3("app") + "\nlocals {\n  stage = terraform.workspace\n}";
     let layout = Layout::of(&[("app/main.tf", code.as_str()), ("app/dev.tfvars", ""), ("app/prod.tfvars", "")]);
-    write(&layout.0.path().join("app/common.tfvars"), "");
-    assert_warns(&layout, "`app/common.tfvars` looks like a file that all environments share");
+    for name in ["common", "prod.secrets", "prod-override", "secrets", "example"] {
+        write(&layout.0.path().join(format!("app/{name}.tfvars")), "");
+        assert_warns(&layout, &format!("`app/{name}.tfvars` has a workspace of its own, but it looks like"));
+    }
 }
 
 #[test]
@@ -327,4 +330,36 @@ fn the_review_warns_of_a_new_directory_that_the_glob_sets_up_wrongly() {
     assert!(in_review("resource \"terraform_data\" \"x\" {}").contains("`s/c`: there is no remote backend"));
     let by_workspace = s3("c") + "\nlocals {\n  stage = terraform.workspace\n}";
     assert!(in_review(&by_workspace).contains("`s/c`: the code reads the workspace's name"));
+}
+
+#[test]
+fn a_plain_path_to_a_neighbour_counts_although_scan_only_leaves_it_out() {
+    let code = r#"
+        variable "script" { default = "../scripts/boot.sh" }
+        resource "archive_file" "a" { source_dir = "../src/" }
+        resource "helm_release" "a" { values = ["../charts/${var.env}.yaml"] }
+        module "m" { source = "../modules/m" }
+        locals { all = fileset("../policies", "*.json") }
+        locals { root = "../" }"#;
+    let read = ["scripts/boot.sh", "src/main.py", "charts/qa.yaml", "keys/ci.pub"];
+    let unread = ["charts/notes.txt", "policies/notes.txt", "scripts/other.sh", "lambda/index.js"];
+    let mut files = Vec::from_iter(read.iter().chain(&unread).map(|file| (*file, String::new())));
+    files.extend([("infra/main.tf", s3("infra") + code), ("modules/m/main.tf", String::new())]);
+    files.push(("infra/terraform.tfvars", "keys = [\"../keys/ci.pub\"]".to_owned()));
+    let layout = Layout::of(&files);
+    assert!(layout.config().contains("only:"));
+    read.iter().for_each(|file| assert_eq!(layout.claimed_by(&format!("echo >>{file}")), "infra", "{file}"));
+    unread.iter().for_each(|file| assert_eq!(layout.claimed_by(&format!("echo >>{file}")), "", "{file}"));
+
+    let programs = [("__main__.py", "pulumi.FileArchive('../lambda')"), ("Main.yaml", "fn::fileArchive: ../lambda\n")];
+    for (name, text) in programs {
+        let layout = Layout::of(&[
+            ("sluiceway.yaml", "scan: {only: web}"),
+            ("web/Pulumi.yaml", "name: web"),
+            ("web/Pulumi.prod.yaml", ""),
+            (&format!("web/{name}"), text),
+            ("lambda/index.js", ""),
+        ]);
+        assert_eq!(layout.claimed_by("echo >>lambda/index.js"), "web:prod", "{name}");
+    }
 }

@@ -43,6 +43,7 @@ fn projects_become_stacks_with_their_tools_guards_and_order() {
     insta::assert_snapshot!(layout.config(), @r#"
     checkMergeQueue: true
     scan:
+      incremental: true
       only: ["app/**", "jobs/**", "net/**"]
     # Guess: `app`: in the conversion of `atlantis.yaml`, no requirement but `approved` was carried over. For `mergeable` and `undiverged`, protect the branch.
     # Guess: `app`: in the conversion of `atlantis.yaml`, the exception `!*.md` in `when_modified` was not carried over, so such a change previews the stack too.

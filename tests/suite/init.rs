@@ -41,6 +41,7 @@ fn a_directory_per_environment_becomes_one_glob() {
     insta::assert_snapshot!(init(&files), @r#"
     checkMergeQueue: true
     scan:
+      incremental: true
       only: ["envs/**", "modules/**"]
     # To do: `envs/dev/db`, `envs/prod/db` and `envs/prod/net`: there is no remote backend, so the state is lost with each job, and each deploy creates everything again.
     stacks:
@@ -77,6 +78,8 @@ fn var_files_become_workspaces() {
     ];
     insta::assert_snapshot!(init(&files), @r#"
     checkMergeQueue: true
+    scan:
+      incremental: true
     # Guess: `.`: each var file is taken to have a workspace of its name. Check that against `workspace list`.
     # To do: `.`: `terraform` is not in the image. Name its version in `.terraform-version` or in the `tools` input.
     # To do: `.`: none of the stack's var files sets `token`. Set `TF_VAR_<name>` in the workflow or in the entry's `env`.
@@ -123,6 +126,7 @@ fn backend_files_become_stacks_with_their_var_files() {
     insta::assert_snapshot!(init(&files), @r#"
     checkMergeQueue: true
     scan:
+      incremental: true
       only: ["infra/**"]
     # Guess: `infra/a`, `infra/b` and `infra/c`: Sluiceway found no sign of which tool this is for, so it got `opentofu`.
     # Guess: `infra/b`: the var file of `qa` has no backend file, so it got no stack.
@@ -177,6 +181,7 @@ fn terragrunt_units_are_found_and_their_root_is_not() {
     insta::assert_snapshot!(init(&files), @r#"
     checkMergeQueue: true
     scan:
+      incremental: true
       only: ["live/**", "modules/**"]
     # To do: `live/dev/net` and `live/prod/net`: `terragrunt` is not in the image. Name its version in `.terragrunt-version` or in the `tools` input.
     stacks:
@@ -203,7 +208,10 @@ fn terragrunt_units_are_found_and_their_root_is_not() {
 fn it_overwrites_nothing_and_writes_nothing_where_it_finds_nothing() {
     let dir = dir_with(&[("Pulumi.yaml", "name: x"), ("Pulumi.dev.yaml", "")]);
     assert!(sluiceway(dir.path(), &["init"]).expect(0).out.starts_with("Wrote sluiceway.yaml"));
-    assert_eq!(fs::read_to_string(dir.path().join("sluiceway.yaml")).unwrap(), "checkMergeQueue: true\n");
+    assert_eq!(
+        fs::read_to_string(dir.path().join("sluiceway.yaml")).unwrap(),
+        "checkMergeQueue: true\nscan:\n  incremental: true\n"
+    );
     fs::remove_file(dir.path().join("sluiceway.yaml")).unwrap();
     let (workflow, config) = (dir.path().join(".github/workflows/sluiceway.yml"), dir.path().join("sluiceway.yml"));
     assert!(fs::read_to_string(&workflow).unwrap().contains("branches: [main]"));

@@ -14,7 +14,10 @@ use crate::core::diff::{Preview, PreviewRequest, Purpose, Refresh};
 use crate::core::failure::{Failure, Notice};
 use crate::core::ids::StackId;
 use crate::core::outcome::Outcome;
-use crate::core::review::chain::{self, Outcomes, PlannedDiff};
+use crate::core::review::{
+    chain::{self, Outcomes, PlannedDiff},
+    kept::Kept,
+};
 use crate::core::stack::Stack;
 use crate::engine::{AssumedOutputs, Inits, StillNeeded};
 
@@ -24,6 +27,8 @@ const GOES_FIRST: &str = "This stack and one of its dependencies both only delet
 struct Turn<'a> {
     stack: &'a Stack,
     is_claimed: bool,
+    /// It is previewed even if it reads none of the outputs that change.
+    is_certain: bool,
     planned: BTreeMap<StackId, PlannedDiff>,
 }
 
@@ -54,10 +59,11 @@ impl<'a> Unprepared<'a> {
     }
 }
 
-/// A stack that is not `claimed` gets an outcome only if it reads an output that changes.
-pub async fn preview(run: &Run<'_>, stacks: &[&Stack], claimed: &[&Stack], refresh: Refresh) -> Outcomes {
+/// A stack that is not `claimed`, or whose preview is `kept`, gets an outcome only if it reads an output that changes.
+pub async fn preview(run: &Run<'_>, stacks: &[&Stack], claimed: &[&Stack], kept: &Kept, refresh: Refresh) -> Outcomes {
     let claimed: BTreeSet<&StackId> = claimed.iter().map(|stack| &stack.id).collect();
-    let certain = Vec::from_iter(stacks.iter().copied().filter(|it| claimed.contains(&it.id)));
+    let is_certain = |stack: &Stack| claimed.contains(&stack.id) && !kept.serves_dependents(stack);
+    let certain = Vec::from_iter(stacks.iter().copied().filter(|stack| is_certain(stack)));
     let (mut outcomes, mut total) = (Outcomes::new(), certain.len());
     run.log.begin_progress(total);
     run.engine.prepare(&certain, Inits::ThoseThatReadNoOutputs).await;
@@ -69,13 +75,13 @@ pub async fn preview(run: &Run<'_>, stacks: &[&Stack], claimed: &[&Stack], refre
             && !due.is_empty()
         {
             for stack in due {
-                let (is_claimed, planned) = (claimed.contains(&stack.id), run.chain().planned_for(stack, &outcomes));
-                if !is_claimed && planned.is_empty() {
+                let (is_certain, planned) = (is_certain(stack), run.chain().planned_for(stack, &outcomes));
+                if !is_certain && planned.is_empty() {
                     turns.end(&stack.id);
                     continue;
                 }
-                total += usize::from(!is_claimed);
-                let turn = Turn { stack, is_claimed, planned };
+                total += usize::from(!is_certain);
+                let turn = Turn { stack, is_claimed: claimed.contains(&stack.id), is_certain, planned };
                 unprepared.add(&turn);
                 queue.push_back(turn);
             }
@@ -106,7 +112,8 @@ async fn take<'a>(
 }
 
 async fn one(run: &Run<'_>, turn: Turn<'_>, refresh: Refresh) -> Result<Option<Preview>, Failure> {
-    let (Turn { stack, is_claimed, planned }, request) = (turn, PreviewRequest::new(Purpose::Show, refresh));
+    let (Turn { stack, is_claimed, is_certain, planned }, request) =
+        (turn, PreviewRequest::new(Purpose::Show, refresh));
     let plain = async || single::plan(run, stack, request).await.map(|planned| planned.preview);
     let ids: Vec<&StackId> = planned.keys().collect();
     let ahead = match ids.is_empty() {
@@ -119,7 +126,7 @@ async fn one(run: &Run<'_>, turn: Turn<'_>, refresh: Refresh) -> Result<Option<P
     };
     let mut ahead = match ahead {
         Ok(Some(preview)) => Preview { refresh, ..preview },
-        Ok(None) if is_claimed => return plain().await.map(Some),
+        Ok(None) if is_certain => return plain().await.map(Some),
         Err(failure) if !is_claimed => return Err(chain::failure_of_follower(failure)),
         other => return other,
     };

@@ -10,7 +10,7 @@ pub(super) use single::{all, announce, plan, show_and_finish};
 use super::{Run, RunResult, shards::Shards};
 use crate::core::diff::Refresh;
 use crate::core::ids::StackId;
-use crate::core::outcome::Outcome;
+use crate::core::review::kept::Kept;
 use crate::core::stack::{Shard, Stack};
 use crate::core::text::count;
 
@@ -22,6 +22,7 @@ pub(super) struct Wanted<'a> {
     pub followers: Option<&'a [&'a Stack]>,
     /// Dependencies with other people's undeployed changes. They are previewed only for their planned outputs.
     pub upstream: &'a [&'a Stack],
+    pub kept: &'a Kept,
     pub refresh: Refresh,
     /// The stacks that the same change touches in other scopes.
     pub changing_elsewhere: &'a [StackId],
@@ -45,12 +46,15 @@ impl Previewer {
     }
 
     pub(super) async fn previews(self, run: &Run<'_>, wanted: Wanted<'_>) -> RunResult {
-        let Wanted { stacks, followers, upstream, refresh, changing_elsewhere } = wanted;
+        let Wanted { stacks, followers, upstream, refresh, changing_elsewhere, .. } = wanted;
         let (chain, is_one_shard) = (run.chain(), self.is_one_shard());
         let mut result = match self {
             Self::ThisRun => preview_share(run, wanted, stacks, followers.unwrap_or_default()).await,
             Self::OneShard(shard) => {
-                preview_share(run, wanted, shard.share(stacks), shard.share(followers.unwrap_or_default())).await
+                let share = |all| {
+                    if run.project.is_incremental { shard.scattered_share(all) } else { shard.share(all).to_vec() }
+                };
+                preview_share(run, wanted, &share(stacks), &share(followers.unwrap_or_default())).await
             }
             Self::AllShards(shards) => shards.join(stacks, followers.unwrap_or_default(), refresh),
         };
@@ -68,15 +72,30 @@ impl Previewer {
 
 /// Planned outputs never leave their job. So a shard also previews the dependencies that its share needs, and drops those results.
 async fn preview_share(run: &Run<'_>, wanted: Wanted<'_>, stacks: &[&Stack], followers: &[&Stack]) -> RunResult {
-    run.log.say_in_job(format!("Previewing {}, {} at a time.", count(stacks.len(), "stack"), run.concurrency));
+    let Wanted { kept, refresh, .. } = wanted;
+    let left = stacks.iter().filter(|stack| !kept.has(stack)).count();
+    run.log.say_in_job(format!("Previewing {}, {} at a time.", count(left, "stack"), run.concurrency));
     if wanted.followers.is_none() {
-        return RunResult { outcomes: all(run, stacks, wanted.refresh).await, ..RunResult::default() };
+        return RunResult { outcomes: all(run, stacks, refresh).await, ..RunResult::default() };
     }
     let share = [stacks, followers].concat();
     let changing = [wanted.stacks, wanted.upstream].concat();
-    let needed = run.chain().needed_for(&share, &[changing.as_slice(), &run.chain().followers(&changing)].concat());
-    let mut outcomes = chain::preview(run, &needed, &changing, wanted.refresh).await;
-    let mut outcomes: Vec<Outcome> = share.iter().filter_map(|stack| outcomes.remove(&stack.id)).collect();
-    outcomes.sort_by(|a, b| a.id.cmp(&b.id));
-    RunResult { outcomes, ..RunResult::default() }
+    let mut candidates = [changing.as_slice(), &run.chain().followers(&changing)].concat();
+    candidates.retain(|stack| !(kept.is_settled(stack) && kept.serves_dependents(stack)));
+    let unsettled = Vec::from_iter(share.iter().copied().filter(|stack| !kept.is_settled(stack)));
+    let needed = run.chain().needed_for(&unsettled, &candidates);
+    let mut fresh = chain::preview(run, &needed, &changing, kept, refresh).await;
+
+    let mut result = RunResult::default();
+    for Stack { id, .. } in share {
+        let (outcome, basis) = kept.or_kept(id, fresh.remove(id));
+        result.outcomes.extend(outcome);
+        result.bases.extend(basis.map(|basis| (id.clone(), basis)));
+    }
+    result.outcomes.sort_by(|a, b| a.id.cmp(&b.id));
+    let number_kept = result.outcomes.iter().filter(|outcome| outcome.kept_from.is_some()).count();
+    if number_kept > 0 {
+        run.log.say(format!("Kept {} from an earlier push.", count(number_kept, "preview")));
+    }
+    result
 }

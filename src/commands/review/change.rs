@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::loosening;
 use crate::adapters::{self, findings::NewProviderVersion};
-use crate::commands::{BranchRun, Run};
+use crate::commands::{BranchRun, Run, deploy::Attempt};
+use crate::core::diff::Digest;
 use crate::core::failure::Notice;
 use crate::core::ids::{CommitId, StackId};
 use crate::core::limits;
@@ -30,6 +31,9 @@ pub struct OpenPull {
     pub changed_files: Option<usize>,
     pub in_public_repository: bool,
     pub by_dependabot: bool,
+    pub attempt: Attempt,
+    /// Every file of the checked-out commit, with a digest of its path and content. Only `scan.incremental` needs them.
+    pub files: Option<Vec<(String, Digest)>>,
 }
 
 pub struct Change {
@@ -101,11 +105,11 @@ impl Change {
             });
             let notices: Vec<Notice> = moved.collect();
             for outcome in outcomes.iter_mut().filter(|outcome| outcome.id.directory() == path::parent(file)) {
-                outcome
-                    .result
-                    .preview_mut()
-                    .into_iter()
-                    .for_each(|preview| preview.notices.extend_from_slice(&notices));
+                // A kept preview may have these notices already.
+                if let Some(preview) = outcome.result.preview_mut() {
+                    preview.notices.retain(|notice| !notices.contains(notice));
+                    preview.notices.extend_from_slice(&notices);
+                }
             }
         }
     }

@@ -3,12 +3,12 @@
 use jiff::Timestamp;
 
 use super::forecast::{self, Surroundings};
-use crate::commands::{BranchRun, Run, fault::RunFault};
+use crate::commands::{BranchRun, Run, RunResult, fault::RunFault};
 use crate::core::ids::StackId;
 use crate::core::limits;
 use crate::core::markup::Markup;
 use crate::core::outcome::Outcome;
-use crate::core::review::{self, Pull, ReviewRecord, record};
+use crate::core::review::{self, Pull, ReviewRecord, kept::Bases, record, stored_previews};
 use crate::core::stack::Claim;
 use crate::core::state::State;
 use crate::github::{Revision, Thread};
@@ -22,12 +22,15 @@ use crate::render::{
 const RECORD_ROOM: usize = 16 * 1024;
 /// The visible part of the comment needs at least this much room.
 const LEAST_ROOM: usize = 4 * 1024;
+/// The previews that a later push may keep get at most this much room, and only what the visible part can spare.
+const PREVIEWS_ROOM: usize = 20 * 1024;
+const ROOM_BEFORE_PREVIEWS: usize = 24 * 1024;
 
 /// Gives the comment's URL, if it was written. `pull` is the pull request as it was previewed.
 pub async fn write(
     branch_run: BranchRun<'_>,
     pull: &Pull,
-    outcomes: &[Outcome],
+    RunResult { outcomes, bases, .. }: &RunResult,
     surroundings: &Surroundings,
     notes: &mut Notes,
 ) -> Result<Option<String>, RunFault> {
@@ -67,7 +70,10 @@ pub async fn write(
     }
     let outcomes = &Vec::from_iter(outcomes.iter().filter(|outcome| !earlier_ids.contains(&outcome.id)).cloned());
     let notes = &with_earlier_reviews(notes, of_same_change, &earlier_ids);
-    let marker = hidden_record(run, pull, outcomes, earlier, &earlier_ids)?;
+    let mut marker = hidden_record(run, pull, outcomes, earlier, &earlier_ids)?;
+    let bases = Bases::from_iter(bases.clone().into_iter().filter(|(id, _)| !earlier_ids.contains(id)));
+    let room = limits::COMMENT_BYTES.saturating_sub(marker.len() + ROOM_BEFORE_PREVIEWS).min(PREVIEWS_ROOM);
+    marker += &stored_previews::encode(&bases, outcomes, room);
     let previews = Previews {
         outcomes,
         catalog: Some(run.catalog()),

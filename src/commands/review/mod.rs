@@ -3,6 +3,7 @@
 mod change;
 mod comment;
 mod forecast;
+mod keeping;
 mod ledger_notes;
 mod loosening;
 
@@ -10,6 +11,7 @@ use std::collections::BTreeSet;
 
 pub use change::{Change, OpenPull};
 use forecast::Surroundings;
+pub use keeping::Keeping;
 
 use super::{
     BranchRun, Layout, Run, RunResult,
@@ -20,6 +22,7 @@ use crate::core::ids::StackId;
 use crate::core::ledger::Position;
 use crate::core::markup::Markup;
 use crate::core::outcome::Outcome;
+use crate::core::review::kept::Kept;
 use crate::core::stack::{Claim, Stack};
 use crate::github;
 use crate::log::Level;
@@ -69,8 +72,18 @@ pub async fn run(
     let followers: Vec<&Stack> = run.chain().followers(&stacks).into_iter().filter(is_named).collect();
     let elsewhere = change.as_ref().map(|change| run.claims_in_other_scopes(&change.changed())).unwrap_or_default();
     let writes_comment = !previewer.is_one_shard();
-    let wanted =
-        Wanted { stacks: &stacks, followers: Some(&followers), upstream: &[], refresh, changing_elsewhere: &elsewhere };
+    let kept = &match pull.filter(|_| !matches!(previewer, Previewer::AllShards(_))) {
+        Some((branch_run, open)) => Keeping::in_run(branch_run).choose(open, &stacks).await,
+        None => Kept::default(),
+    };
+    let wanted = Wanted {
+        stacks: &stacks,
+        followers: Some(&followers),
+        upstream: &[],
+        kept,
+        refresh,
+        changing_elsewhere: &elsewhere,
+    };
     let mut result = previewer.previews(run, wanted).await;
     let previewed = result.outcomes.iter().filter_map(|outcome| run.catalog().get(&outcome.id));
     previewed.for_each(|stack| notes.add_twins(stack, run.twins_of(stack)));
@@ -89,7 +102,7 @@ pub async fn run(
         Some((branch_run, OpenPull { pull, base_commit, .. })) if writes_comment => {
             notes.unrecorded =
                 forecast::stacks_with_unrecorded_changes(branch_run, &surroundings.ledger, base_commit).await;
-            result.note_write(comment::write(branch_run, pull, &result.outcomes, &surroundings, &mut notes).await);
+            result.note_write(comment::write(branch_run, pull, &result, &surroundings, &mut notes).await);
             RunResult { layout: Layout::Review(notes, pull.head.clone()), ..result }
         }
         _ => RunResult { layout: Layout::Previews(notes), ..result },

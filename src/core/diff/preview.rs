@@ -144,7 +144,6 @@ impl Preview {
             }
         };
         Ok(Self {
-            hash,
             sum,
             unread_outputs,
             without_origins: Some(without_origins),
@@ -156,16 +155,36 @@ impl Preview {
             by_path: parsed.values.by_path,
             changed_outputs: parsed.changed_outputs,
             notices: parsed.notices,
+            lacks_state: parsed.lacks_state,
+            assumes: parsed.assumes,
+            outlines: parsed.outlines,
+            ..Self::with_hash(diff, hash)
+        })
+    }
+
+    /// A preview that has nothing but its diff and its hash.
+    pub fn with_hash(diff: Diff, hash: DiffHash) -> Self {
+        Self {
+            diff,
+            hash,
+            sum: None,
+            unread_outputs: None,
+            without_origins: None,
+            older_hash: hash,
+            with_file_locations: None,
+            objects: BTreeMap::new(),
+            by_path: PathDigests::default(),
+            changed_outputs: Vec::new(),
+            notices: Vec::new(),
             tool_version: None,
             denial: None,
             refresh: Refresh::Off,
             unsteady_paths: Vec::new(),
-            lacks_state: parsed.lacks_state,
-            assumes: parsed.assumes,
-            outlines: parsed.outlines,
+            lacks_state: false,
+            assumes: Vec::new(),
+            outlines: None,
             fills_in: None,
-            diff,
-        })
+        }
     }
 
     /// Each hash that stands for this diff, with its sum: today's, and those that older releases add up.

@@ -81,7 +81,7 @@ impl<'a> Chain<'a> {
         planned.filter_map(|outcome| Some((outcome.id.clone(), PlannedDiff::of(outcome.preview()?)))).collect()
     }
 
-    fn hands_on_new_outputs(self, outcome: &Outcome) -> bool {
+    pub(super) fn hands_on_new_outputs(self, outcome: &Outcome) -> bool {
         let is_new = outcome.preview().is_some_and(|preview| preview.changes_outputs() || preview.lacks_state);
         is_new && self.will_deploy(outcome) && self.catalog.get(&outcome.id).is_some_and(hands_outputs_on)
     }

@@ -3,10 +3,12 @@
 pub mod chain;
 pub mod difference;
 pub mod drift_issue;
+pub mod kept;
 mod merge_group;
 mod pull;
 pub mod record;
 mod reviewed_diff;
+pub mod stored_previews;
 mod sums;
 pub mod turns;
 

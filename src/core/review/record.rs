@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{pull::Pull, reviewed_diff::ReviewedDiff, sums::Sums};
-use crate::core::compat::review::ReviewFormat;
+use crate::core::compat::{origins::WithoutOrigins, review::ReviewFormat};
 use crate::core::diff::{Assumption, Change, Diff, DiffHash, Digest, Preview, hash};
 use crate::core::ids::{CommitId, StackId};
 use crate::core::packed;
@@ -25,6 +25,8 @@ pub struct PreviewedStack<'a> {
     pub id: &'a StackId,
     pub state: State,
     pub preview: Option<&'a Preview>,
+    /// The preview comes from the earlier comment.
+    pub is_kept: bool,
 }
 
 #[serde_with::skip_serializing_none]
@@ -135,9 +137,27 @@ impl Entry {
         }
         let changes = preview.diff.changes();
         if (1..=most_rows).contains(&changes.len()) {
-            entry.rows = Some(changes.iter().map(|change| Row::new(change, preview)).collect());
+            entry.rows = match stack.is_kept {
+                // A kept preview lacks the digests of its objects' values, which only its earlier rows have.
+                true => earlier.filter(|_| entry.since.is_some()).and_then(|(it, _)| it.entry(stack.id)?.rows.clone()),
+                false => Some(changes.iter().map(|change| Row::new(change, preview)).collect()),
+            };
         }
         entry
+    }
+
+    /// A preview of this diff that gives the same entry again. There is none if the entry is of another diff.
+    pub(super) fn preview_of(&self, diff: Diff) -> Option<Preview> {
+        let (shown, older) = self.hash().zip(self.older_hash()).filter(|(it, _)| it.changes == hash::of_diff(&diff))?;
+        let older = WithoutOrigins { hash: older, sum: older.fingerprint.or(self.sum), objects: Default::default() };
+        Some(Preview {
+            sum: self.sums.map_or(older.sum, |sums| sums.sum),
+            unread_outputs: self.sums.and_then(|sums| sums.unread_outputs),
+            without_origins: self.sums.map(|_| older),
+            tool_version: self.tool_version.clone(),
+            assumes: self.assumes.clone(),
+            ..Preview::with_hash(diff, shown)
+        })
     }
 
     pub fn has_short_id(&self) -> bool {

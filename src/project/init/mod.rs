@@ -59,7 +59,8 @@ pub fn config(repo: &Repo, suggestions: &[Suggestion]) -> Result<NewConfig, Vec<
     let mut parts = Parts { top: ignore, declarations: entries::declarations(repo, &kept), settings: Vec::new() };
     let bare = load(parts.text(&[]))?;
 
-    parts.top = format!("checkMergeQueue: true\n{}{}", scan_text(bare.catalog.stacks()), parts.top);
+    parts.top =
+        format!("checkMergeQueue: true\nscan:\n  incremental: true\n{}{}", only_text(bare.catalog.stacks()), parts.top);
     let wanted =
         kept.iter().flat_map(|it| it.settings.iter().map(|(name, setting)| (&*it.path, name.as_deref(), setting)));
     let wanted =
@@ -194,12 +195,12 @@ fn dashboard_text(repo: &Repo) -> String {
 
 /// The `scan.only` key: the top directories that stacks live in or read from.
 /// A Pulumi program can import from anywhere, so the key is left out if any stack is one.
-fn scan_text(stacks: &[Stack]) -> String {
+fn only_text(stacks: &[Stack]) -> String {
     let read = stacks.iter().flat_map(|stack| std::iter::once(&stack.path).chain(&stack.reads.modules));
     let tops: BTreeSet<&str> = read.filter_map(|dir| dir.split('/').next()).collect();
     let has_program = stacks.iter().any(|stack| stack.reads.nested);
     if has_program || tops.contains(path::ROOT) || tops.iter().any(|top| globs::is_glob(top)) {
         return String::new();
     }
-    format!("scan:\n  only: {}\n", quoted_list(tops.iter().map(|top| format!("{top}/**"))))
+    format!("  only: {}\n", quoted_list(tops.iter().map(|top| format!("{top}/**"))))
 }

@@ -3,6 +3,7 @@
 mod chain;
 mod earlier_review;
 mod forecast;
+mod kept;
 mod notes;
 
 use std::{
@@ -205,7 +206,7 @@ impl Previews<'_> {
             (false, 0) => String::new(),
             (false, _) => format!("{} in sync. ", subject(in_sync, "stack", ["is", "are"])),
         };
-        let at = self.commit.map(|commit| format!("Previewed at {}.", commit.short())).unwrap_or_default();
+        let at = self.commits_of_previews();
         let mut assumptions = notable.pending.iter().filter_map(|it| it.preview()).flat_map(|it| &it.assumes);
         let promise = match assumptions.all(|it| it.unknown.is_empty()) {
             _ if notable.pending.is_empty() || !self.deploys() => "",
@@ -247,24 +248,31 @@ fn add_table(page: &mut Page, pending: &[&Outcome], label: Option<&dyn Fn(&Outco
         [("Create", ""), ("Update", ""), ("Replace", "**"), ("Delete", "**"), ("Tracking", "")];
     let row = |outcome: &&Outcome| {
         let (preview, label) = (outcome.preview()?, label.map(|of| format!(" {} |", of(outcome).in_table())));
-        Some((preview.diff.stack_id().clone(), preview.hash, preview.diff.counts(), label.unwrap_or_default()))
+        let kept = outcome.kept_from.as_ref().map(|commit| format!(" (kept from {})", commit.short()));
+        Some((
+            preview.diff.stack_id().clone(),
+            preview.hash,
+            preview.diff.counts(),
+            label.unwrap_or_default(),
+            kept.unwrap_or_default(),
+        ))
     };
     let rows: Vec<_> = pending.iter().filter_map(row).collect();
     let number = |counts: &Counts, column: usize| {
         [counts.create, counts.update, counts.replace, counts.delete, counts.tracking_only][column]
     };
     let filled: Vec<usize> =
-        (0..COLUMNS.len()).filter(|&column| rows.iter().any(|(_, _, counts, _)| number(counts, column) > 0)).collect();
+        (0..COLUMNS.len()).filter(|&column| rows.iter().any(|(_, _, counts, ..)| number(counts, column) > 0)).collect();
     let titles: String = filled.iter().map(|&column| format!(" {} |", COLUMNS[column].0)).collect();
     let (label_title, label_rule) = if label.is_some() { (" On merge |", "---|") } else { ("", "") };
     let head = format!("| Stack |{titles}{label_title} Hash |\n|---|{}{label_rule}---|\n", "--:|".repeat(filled.len()));
-    let lines = rows.iter().map(|(id, hash, counts, label)| {
+    let lines = rows.iter().map(|(id, hash, counts, label, kept)| {
         let cells = filled.iter().map(|&column| match (number(counts, column), COLUMNS[column].1) {
             (0, _) => " |".to_owned(),
             (number, bold) => format!(" {bold}{number}{bold} |"),
         });
         let priority = if counts.destroys() > 0 { Priority::DestroyRow } else { Priority::Row };
-        (priority, format!("| {} |{}{label} `{hash}` |\n", escape::cell(id), cells.collect::<String>()))
+        (priority, format!("| {}{kept} |{}{label} `{hash}` |\n", escape::cell(id), cells.collect::<String>()))
     });
     page.table(&head, lines);
 }

@@ -141,6 +141,8 @@ impl Job {
             clock: &|| world.borrow().now(),
         };
         let result = self.call(world, BranchRun { run: &run, github: &hub, branch: "main", commit: &commit }).await;
+        let kept = result.outcomes.iter().filter(|outcome| outcome.kept_from.is_some());
+        world.borrow_mut().events.extend(kept.map(|_| "kept"));
         self.note_holds(&mut world.borrow_mut(), scope, &result);
         if tool.may_deploy {
             let summary = result.markdown(&run, Some(&commit), Medium::Summary);
@@ -176,6 +178,8 @@ impl Job {
                     changed_files: None,
                     in_public_repository: false,
                     by_dependabot: false,
+                    attempt: self.attempt,
+                    files: branch_run.run.project.is_incremental.then(|| self.tree(&world.borrow()).files()),
                 };
                 review::run(
                     branch_run.run,

@@ -2,7 +2,10 @@
 
 use std::fmt;
 
-use sluiceway::core::stack::FileChange;
+use sluiceway::core::{
+    diff::{Digest, hash},
+    stack::FileChange,
+};
 
 use super::{
     layout::{CONFIG, Entry, Layout, WORKFLOW},
@@ -76,6 +79,11 @@ impl Tree {
             let stack = self.layout.stacks().find(|stack| self.layout.id(*stack) == directory)?;
             Some(self.code[stack].get(slot.parse::<usize>().ok()?)?.to_string())
         })
+    }
+
+    pub fn files(&self) -> Vec<(String, Digest)> {
+        let with_digest = |file: String| (file.clone(), hash::of_text(&format!("{file} {:?}", self.text(&file))));
+        self.layout.files().map(with_digest).collect()
     }
 
     /// How the files of this tree became those of the other.
