@@ -24,6 +24,7 @@ mod helpers;
 mod image;
 mod init;
 mod inputs;
+mod kept;
 mod layouts;
 mod ledger;
 mod limits;

@@ -28,6 +28,7 @@ mod github_limits;
 mod guards;
 mod histories;
 mod holds;
+mod incremental;
 mod large_ledgers;
 mod later_releases;
 mod logins;

@@ -112,7 +112,10 @@ fn compare(world: &World, base: usize, head: usize) -> Comparison {
 
 fn compare_heads(world: &World, (pull, from): (usize, usize), to: usize) -> Comparison {
     let later = world.pulls[pull].pushes[from + 1..=to].concat();
-    with_changes(if world.lacks(Rule::MergedHead) { Vec::new() } else { files_of(world, pull, &later) })
+    let mut changes = if world.lacks(Rule::MergedHead) { Vec::new() } else { files_of(world, pull, &later) };
+    // Every fourth push without edits is an empty commit. The others change a file that no stack reads.
+    changes.extend((!(pull + to).is_multiple_of(4)).then(|| FileChange::Modified("README.md".to_owned())));
+    with_changes(changes)
 }
 
 fn comments_on(world: &mut World, thread: Thread) -> &mut Vec<Comment> {
@@ -164,11 +167,12 @@ impl Hub<'_> {
         let hash_of = |stack: usize| record.entry(&StackId::parse(layout.id(stack))).and_then(|entry| entry.hash());
         let mut previews = self.tool.previews.borrow().clone();
         previews.retain(|(stack, hash, _)| self.writer == Writer::Us && hash_of(*stack) == Some(*hash));
-        // A job that runs again on a stale base keeps some of the reviews that the comment had.
+        // A later push, and a job that runs again on a stale base, keep some of the reviews that the comment had.
         let is_kept = |stack: usize| {
             self.writer == Writer::Us && hash_of(stack).is_some() && previews.iter().all(|(of, ..)| *of != stack)
         };
         pull.shown.retain(|shown| shown.scope != self.scope.name || is_kept(shown.stack));
+        pull.shown.iter_mut().filter(|it| it.scope == self.scope.name).for_each(|shown| shown.head = self.head);
         for &(stack, _, diff) in &previews {
             let scope = layout.scope_of(stack);
             let entry = record.entry(&StackId::parse(layout.id(stack)));
@@ -284,6 +288,9 @@ impl Commits for Hub<'_> {
                 Some((_, to)) => compare_heads(&world, from, to),
                 None => Comparison { descends: false, ..compare(&world, world.pulls[from.0].base, number(head)) },
             },
+            (None, Revision::Commit(head)) if let Some((pull, _)) = as_head(head) => {
+                with_changes(files_of(&world, pull, &world.pulls[pull].pushes[0]))
+            }
             (_, Revision::Commit(head)) => compare(&world, number(base), number(head)),
             (_, Revision::TipOf(_)) => compare(&world, number(base), world.tip),
         })
@@ -299,7 +306,12 @@ impl Commits for Hub<'_> {
     }
 
     async fn first_parent(&self, commit: &CommitId) -> Result<Option<CommitId>> {
-        self.call(|world| world.commits[number(commit)].parent.map(name)).await
+        self.call(|world| match as_head(commit) {
+            Some((pull, 0)) => Some(name(world.pulls[pull].base)),
+            Some((pull, head)) => Some(head_name(pull, head - 1)),
+            None => world.commits[number(commit)].parent.map(name),
+        })
+        .await
     }
 
     async fn text_at(&self, commit: &CommitId, file: &str) -> Result<Option<String>> {

@@ -54,6 +54,8 @@ pub fn play(seed: u64, without: Option<Rule>) -> Played {
     // Two in five histories preview down the chain, and half of those with unknown outputs.
     layout.shows_reads = seed % 5 >= 3;
     layout.production = production;
+    // One in three keeps previews from push to push.
+    layout.incremental = seed % 3 == 0;
     let setup = Setup {
         without,
         team_of_two: random.u8(..3) == 0 && !production,
@@ -100,6 +102,7 @@ impl Team {
         match (self.random.u8(..36), self.random.choice(open)) {
             (0..=11, Some(pull)) => self.maybe_merge(pull),
             (12, Some(pull)) => self.amend(pull),
+            (24..=26, Some(pull)) if world.borrow().tree().layout.incremental && self.random.bool() => self.amend(pull),
             (13, Some(pull)) => {
                 let writer = [Writer::Forger, Writer::Editor, Writer::Us][self.random.usize(..3)];
                 self.preview(pull, writer);

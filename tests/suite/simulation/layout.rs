@@ -43,6 +43,7 @@ pub struct Layout {
     pub shows_reads: bool,
     /// The config has a freeze, a promotion and approvers.
     pub production: bool,
+    pub incremental: bool,
 }
 
 /// What the config and the workflow say of one stack.
@@ -139,7 +140,8 @@ impl Layout {
 
     pub fn config(&self) -> String {
         let top = format!("combineReviews: {}\ndashboard: {{issue: {}}}\n", self.combine_reviews, self.dashboard);
-        top + if self.production { production::CONFIG } else { "" }
+        top + if self.incremental { "scan: {incremental: true}\n" } else { "" }
+            + if self.production { production::CONFIG } else { "" }
             + "stacks:\n"
             + &self.stacks().map(|stack| self.config_line(stack)).collect::<String>()
     }

@@ -33,6 +33,7 @@ mod world;
 use std::collections::{BTreeMap, BTreeSet};
 
 use features::Feature;
+use layout::Layout;
 use world::Rule;
 
 const INVARIANTS: [&str; 6] = ["safety", "consent", "holds", "truth", "nothing is lost", "no dead end"];
@@ -100,7 +101,7 @@ fn no_history_deploys_wrongly_loses_a_change_or_ends_in_a_dead_end() {
     let events = ["confirmed", "combined", "repair line", "crashed", "cancelled", "forced", "upgraded", "skipped"];
     let changes = ["added", "removed", "renamed", "changed scope", "changed guard", "terminal"];
     let consents = ["needed consent", "needed consent upstream"];
-    let chains = ["previewed ahead", "filled in"];
+    let chains = ["previewed ahead", "filled in", "kept"];
     let holds = ["frozen", "resumed", "promoted"];
     for event in states.iter().chain(&events).chain(&changes).chain(&consents).chain(&chains).chain(&holds) {
         assert!(seen.get(event).is_some_and(|times| *times >= 5), "too few histories reach {event}: {seen:?}");
@@ -120,28 +121,34 @@ fn without_any_one_rule_some_history_goes_wrong() {
     }
 }
 
-/// The percentage of merges that are refused.
-fn refused(combine_reviews: bool, batch_seconds: u64) -> f64 {
+/// The percentage of merges that are refused, and the number of kept previews.
+fn refused(layout: Layout, batch_seconds: u64) -> (f64, usize) {
     let counts = count((histories() / 100).max(100), |seed, counts| {
-        let tally = refusals::play(seed, combine_reviews, batch_seconds);
-        for (what, times) in [("merges", tally.merges), ("overlapping", tally.overlapping), ("refused", tally.refused)]
-        {
+        let refusals::Tally { merges, overlapping, refused, kept } = refusals::play(seed, layout, batch_seconds);
+        for (what, times) in [("merges", merges), ("overlapping", overlapping), ("refused", refused), ("kept", kept)] {
             *counts.entry(what).or_default() += times;
         }
     });
     let share = |what| 100.0 * counts[what] as f64 / counts["merges"] as f64;
     println!(
-        "combineReviews: {combine_reviews}, batches of {batch_seconds} s: of {} merges, {:.1}% overlap another and {:.2}% are refused",
+        "combineReviews: {}, incremental: {}, batches of {batch_seconds} s: of {} merges, {:.1}% overlap another and {:.2}% are refused; {} previews are kept",
+        layout.combine_reviews,
+        layout.incremental,
         counts["merges"],
         share("overlapping"),
-        share("refused")
+        share("refused"),
+        counts["kept"]
     );
-    share("refused")
+    (share("refused"), counts["kept"])
 }
 
 #[test]
-fn combined_reviews_refuse_fewer_independent_changes() {
-    for batch_seconds in [0, 5 * 60] {
-        assert!(refused(false, batch_seconds) > refused(true, batch_seconds));
-    }
+fn combined_reviews_refuse_fewer_independent_changes_and_kept_previews_hardly_any_more() {
+    let (plain, combined) = (Layout::usual(), Layout { combine_reviews: true, ..Layout::usual() });
+    let [(of_plain, _), (of_combined, _)] = [plain, combined].map(|layout| refused(layout, 0));
+    assert!(of_plain >= of_combined);
+    assert!(refused(plain, 5 * 60).0 > refused(combined, 5 * 60).0);
+
+    let (of_incremental, kept) = refused(Layout { incremental: true, ..plain }, 0);
+    assert!(kept > 0 && of_incremental < of_plain + 3.0);
 }

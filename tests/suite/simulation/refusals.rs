@@ -26,6 +26,8 @@ pub struct Tally {
     /// Those that were open while another on their stack was merged.
     pub overlapping: usize,
     pub refused: usize,
+    /// The previews that a later push did not repeat.
+    pub kept: usize,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -36,11 +38,11 @@ enum Step {
 }
 
 /// A merge queue lands the pull requests that are ready within `batch_seconds` of each other in one push.
-pub fn play(seed: u64, combine_reviews: bool, batch_seconds: u64) -> Tally {
+pub fn play(seed: u64, layout: Layout, batch_seconds: u64) -> Tally {
     let mut random = fastrand::Rng::with_seed(seed);
     let setup = Setup { queued: true, slowness: SLOWNESS, ..Setup::default() };
     on_a_paused_clock(async {
-        let mut runner = Runner::new(World::new(setup, Layout { combine_reviews, ..Layout::usual() }, random.fork()));
+        let mut runner = Runner::new(World::new(setup, layout, random.fork()));
         let (world, began) = (runner.world.clone(), Instant::now());
         let mut plan: BTreeSet<(u64, Step)> =
             (0..PULLS_A_DAY).map(|_| (random.u64(..MINUTES_A_DAY * 60), Step::Open)).collect();
@@ -78,7 +80,8 @@ pub fn play(seed: u64, combine_reviews: bool, batch_seconds: u64) -> Tally {
         runner.wait_for_all().await;
         let world = world.borrow();
         assert!(world.broken.is_empty(), "day {seed}:\n{}", world.story.join("\n"));
-        Tally { refused: world.refused.len(), ..tally }
+        let kept = world.events.iter().filter(|event| **event == "kept").count();
+        Tally { refused: world.refused.len(), kept, ..tally }
     })
 }
 
