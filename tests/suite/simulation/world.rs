@@ -322,7 +322,12 @@ impl World {
     pub fn mergeable(&self) -> Vec<usize> {
         let merges = |pull: &Pull| {
             let base = &self.commits[pull.base].tree.layout;
-            pull.merged.is_none() && pull.pushes.iter().flatten().all(|edit| edit.merges(base, &self.tree().layout))
+            // A forced push may have dropped its base. A real merge would then bring back the base's renames too.
+            let fork_point = self.line(pull.base).find(|at| self.descends(self.tip, *at)).unwrap_or(0);
+            let has_own_name = |stack: usize| base.id(stack) == self.commits[fork_point].tree.layout.id(stack);
+            pull.merged.is_none()
+                && pull.pushes.iter().flatten().filter_map(Edit::stack).all(has_own_name)
+                && pull.pushes.iter().flatten().all(|edit| edit.merges(base, &self.tree().layout))
         };
         (0..self.pulls.len()).filter(|pull| merges(&self.pulls[*pull])).collect()
     }
