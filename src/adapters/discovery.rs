@@ -47,7 +47,7 @@ pub trait Discovery {
     fn lookalikes(&mut self, wanted: DirFilter<'_>) -> Vec<Lookalike>;
 
     /// The files that have an effect only if an entry names them, such as var files.
-    fn files_for_entries(&mut self) -> Vec<FileForEntry> {
+    fn files_for_entries(&mut self, _wanted: &dyn Fn(&str) -> bool) -> Vec<FileForEntry> {
         Vec::new()
     }
 }

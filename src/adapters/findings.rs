@@ -23,6 +23,10 @@ pub enum SetupProblem {
     #[error("the code reads the workspace's name, which is `default` here. Add `each` and `options.workspace`")]
     WorkspaceUnset,
     #[error(
+        "this checkout has selected the workspace `{0}`, but a job starts in `default`. If the stack is in `{0}`, add `options.workspace`"
+    )]
+    WorkspaceSelectedHere(String),
+    #[error(
         "{} {} not in the repository. Fetch the modules in `steps.beforeInit`, or check out their submodule",
         Markup::Plain.names(.0),
         if .0.len() == 1 { "is" } else { "are" }
@@ -146,6 +150,8 @@ pub enum Undeclared {
     RootModule,
     #[error("has no backend, but it configures a provider and is not used as a module, so it may be a stack")]
     RootModuleWithoutBackend,
+    #[error("is used as a module, but it has a backend of its own, so it may be a stack too")]
+    ModuleWithBackend,
     #[error("looks like a stack, because a var file or a backend file is named after it, but no entry declares it")]
     Environment,
     #[error("looks like a Terragrunt unit, but no entry declares it")]

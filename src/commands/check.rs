@@ -66,7 +66,7 @@ pub(super) fn warnings(project: &Project) -> Vec<String> {
     [
         project.warnings.clone(),
         sentences(&project.setup_problems()),
-        each.chain(project.unused_files(|_| true)).chain(misnamed).collect(),
+        each.chain(project.unused_files(|_| true)).chain(project.files_that_git_ignores()).chain(misnamed).collect(),
     ]
     .concat()
 }

@@ -71,6 +71,13 @@ impl Git {
         Some(self.changes_since("HEAD").ok()?.changes.iter().flat_map(FileChange::paths).cloned().collect())
     }
 
+    /// The files of the working tree that git ignores. A folder that it ignores as a whole is left out.
+    pub fn ignored_files(&self) -> Option<Vec<String>> {
+        let listed =
+            self.run(&["ls-files", "--others", "--ignored", "--exclude-standard", "--directory", "-z"]).ok()?;
+        Some(listed.split_terminator('\0').filter(|path| !path.ends_with('/')).map(str::to_owned).collect())
+    }
+
     /// Those of the files that the commit has, whether or not they are checked out.
     pub fn tracked(&self, files: &[&str]) -> Option<Vec<String>> {
         let listed = self.run(&[&["ls-tree", "--name-only", "HEAD", "--"], files].concat()).ok()?;

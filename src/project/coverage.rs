@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Project, assemble::Assembly};
-use crate::adapters::{DirFilter, Discoveries, FileForEntry, findings::Undeclared};
+use crate::adapters::{self, DirFilter, Discoveries, FileForEntry, findings::Undeclared};
 use crate::core::globs::Globs;
 use crate::core::ids::StackId;
 use crate::core::markup::Markup;
 use crate::core::path;
 use crate::core::stack::{Scope, Stack};
+use crate::exec::git::Git;
 use crate::repo::Repo;
 
 /// A glob that has no effect. `place` is where the user wrote it.
@@ -26,6 +27,13 @@ enum IdleGlob<'a> {
     Markup::Plain.names(.0)
 )]
 struct UnusedFiles(Vec<String>);
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "A stack uses {}, which git ignores. A job has no such file, unless a step writes it. Commit the file, or give its values in the entry's `env`.",
+    Markup::Plain.names(.0)
+)]
+struct IgnoredByGit(Vec<String>);
 
 /// The directories of the stacks of which `scan.only` covers no file. Without them, a new stack would never deploy.
 pub fn stack_dirs_outside(only: &Globs, repo: &Repo, stacks: &[Stack]) -> BTreeSet<String> {
@@ -93,16 +101,27 @@ impl Project {
     /// A warning of the other var files and backend files that no stack uses. Its preview would lack their values.
     pub fn unused_files(&self, wants_file: impl Fn(&str) -> bool) -> Option<String> {
         let (index, stack_dirs) = (&self.catalog.index, directories_of(self.catalog.stacks(), &[]));
-        let mut files = Discoveries::new(&self.repo).all(|discovery| discovery.files_for_entries());
+        let mut files = Discoveries::new(&self.repo).all(|discovery| discovery.files_for_entries(&wants_file));
         files.retain(|FileForEntry { path, code_dir }| {
             let is_for_a_stack = code_dir.as_deref().is_none_or(|dir| stack_dirs.contains(dir));
-            is_for_a_stack && wants_file(path) && !index.is_referred_to(path) && !index.scan().unrelated.covers(path)
+            is_for_a_stack && !index.is_referred_to(path) && !index.scan().unrelated.covers(path)
         });
         let of_environments = BTreeSet::from_iter(
             files.first().map(|_| self.undeclared_environments(&wants_file))?.into_values().flatten(),
         );
         let unused = Vec::from_iter(files.into_iter().map(|file| file.path).filter(|it| !of_environments.contains(it)));
         (!unused.is_empty()).then(|| UnusedFiles(unused).to_string())
+    }
+
+    /// A warning of the files that a stack gets from this working tree, and that a fresh checkout lacks.
+    pub fn files_that_git_ignores(&self) -> Option<String> {
+        let stack_dirs = directories_of(self.catalog.stacks(), &[]);
+        let named = BTreeSet::from_iter(self.catalog.stacks().iter().flat_map(|stack| &stack.reads.private));
+        let is_automatic =
+            |file: &str| stack_dirs.contains(path::parent(file)) && adapters::loads_by_itself(path::parent(file), file);
+        let mut files = Git::at(self.repo.root()).ignored_files()?;
+        files.retain(|file| named.contains(file) || is_automatic(file));
+        (!files.is_empty()).then(|| IgnoredByGit(files).to_string())
     }
 
     /// A warning for each glob of the config that matches nothing. A mistyped `ignore` would let a stack deploy.

@@ -1,10 +1,12 @@
 //! What `init` makes of layouts in which a plain reading of the files would be wrong, and how short its config is.
 
+use std::process::Command;
+
 use crate::{
     coverage::{assert_quiet_about, assert_warns},
-    helpers::open,
+    helpers::{Said, open},
     layouts::{Layout, s3},
-    support::tools::write,
+    support::tools::{self, write},
 };
 
 /// A unit whose state has this key, which is HCL, and a workflow with this job.
@@ -340,8 +342,9 @@ fn a_plain_path_to_a_neighbour_counts_although_scan_only_leaves_it_out() {
         resource "helm_release" "a" { values = ["../charts/${var.env}.yaml"] }
         module "m" { source = "../modules/m" }
         locals { all = fileset("../policies", "*.json") }
+        locals { built = [format("%s/../built/a", path.module), join("/", [path.module, "..", "built", "b"])] }
         locals { root = "../" }"#;
-    let read = ["scripts/boot.sh", "src/main.py", "charts/qa.yaml", "keys/ci.pub"];
+    let read = ["scripts/boot.sh", "src/main.py", "charts/qa.yaml", "keys/ci.pub", "built/a", "built/b"];
     let unread = ["charts/notes.txt", "policies/notes.txt", "scripts/other.sh", "lambda/index.js"];
     let mut files = Vec::from_iter(read.iter().chain(&unread).map(|file| (*file, String::new())));
     files.extend([("infra/main.tf", s3("infra") + code), ("modules/m/main.tf", String::new())]);
@@ -362,4 +365,57 @@ fn a_plain_path_to_a_neighbour_counts_although_scan_only_leaves_it_out() {
         ]);
         assert_eq!(layout.claimed_by("echo >>lambda/index.js"), "web:prod", "{name}");
     }
+}
+
+#[test]
+fn a_directory_with_a_backend_that_other_code_calls_is_named() {
+    let warning = "`app` is used as a module, but it has a backend of its own";
+    let with = |code: &str, caller: (&str, &str)| {
+        Layout::of(&[("net/main.tf", s3("net").as_str()), ("app/main.tf", code), caller])
+    };
+    let example = ("app/examples/basic/main.tf", "module \"m\" {\n  source = \"../..\"\n}");
+    let (unit, empty) =
+        (("live/terragrunt.hcl", "terraform {\n  source = \"../app\"\n}"), "terraform {\n  backend \"s3\" {}\n}");
+    [with(&s3("app"), example), with(empty, example), with(&s3("app"), unit)]
+        .iter()
+        .for_each(|it| assert_warns(it, warning));
+    assert_quiet_about(&with(empty, unit), warning);
+}
+
+#[test]
+fn a_unit_that_needs_a_workspace_or_a_var_file_is_warned_of_unless_its_config_sees_to_that() {
+    let code = "locals {\n  stage = terraform.workspace\n}";
+    let with =
+        |config: &str| Layout::of(&[("app/main.tf", code), ("app/terragrunt.hcl", config), ("app/prod.tfvars", "")]);
+    let warnings = ["`app`: the code reads the workspace's name", "No stack uses `app/prod.tfvars`"];
+    warnings.iter().for_each(|warning| assert_warns(&with(""), warning));
+    let arguments = "terraform {\n  extra_arguments \"a\" {\n    env_vars = { TF_WORKSPACE = \"prod\" }\n    arguments = [\"-var-file=prod.tfvars\"]\n  }\n}";
+    warnings.iter().for_each(|warning| assert_quiet_about(&with(arguments), warning));
+}
+
+#[test]
+fn what_only_this_working_tree_gives_a_stack_is_named() {
+    let layout = Layout::of(&[("app/main.tf", s3("app").as_str()), (".gitignore", "*.tfvars\n.terraform\n*.log")]);
+    layout.claimed_by("true");
+    let with_git = || Said::of(Command::new(tools::sluiceway()).arg("check").current_dir(layout.0.path()), b"").err;
+    assert!(!with_git().contains("which git ignores"));
+    for (file, text) in [("terraform.tfvars", ""), ("crash.log", ""), (".terraform/environment", "prod")] {
+        write(&layout.0.path().join("app").join(file), text);
+    }
+    assert!(with_git().contains("A stack uses `app/terraform.tfvars`, which git ignores"), "{}", with_git());
+    assert_warns(&layout, "`app`: this checkout has selected the workspace `prod`");
+}
+
+#[test]
+fn backend_files_and_var_files_with_unusual_names_are_used_or_named() {
+    let gcs = "terraform {\n  backend \"gcs\" {\n    bucket = \"b\"\n  }\n}\nvariable \"size\" {\n  default = 1\n}";
+    let layout = Layout::of(&[
+        ("app/main.tf", gcs),
+        ("app/state.config", "prefix = \"app\""),
+        ("app/vars/prod.json", "{\"size\": 2}"),
+        ("app/policy.json", "{\"size\": 2, \"Statement\": []}"),
+        ("backend.hcl", ""),
+    ]);
+    assert!(layout.config().contains("backendConfig: state.config"), "{}", layout.config());
+    assert_warns(&layout, "No stack uses `backend.hcl` and `app/vars/prod.json`.");
 }

@@ -118,3 +118,13 @@ fn the_order_group_of_a_unit_is_named() {
     let layout = Layout::of(&[("vpc/terragrunt.hcl", ""), ("app/terragrunt.hcl", ""), ("atlantis.yaml", projects)]);
     assert_warns(&layout, "`app`: in the conversion of `atlantis.yaml`, a unit's `execution_order_group` was not");
 }
+
+#[test]
+fn a_secret_of_the_backend_is_not_copied() {
+    let file = "projects: [{dir: app, workflow: w}]\nworkflows:\n  w: {plan: {steps: [{init: {extra_args: [-backend-config=secret_key=CANARY]}}]}}";
+    let config = Layout::of(&[("atlantis.yaml", file), ("app/main.tf", &s3("app"))]).config();
+    assert!(
+        config.contains("the backend's `secret_key` was not carried over") && !config.contains("CANARY"),
+        "{config}"
+    );
+}

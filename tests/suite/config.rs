@@ -158,7 +158,7 @@ stacks:
     sluiceway.yaml:8: The path `../outside` leaves the repository. Write it from the repository's root, as in `infra/net`.
     sluiceway.yaml:13: `name` is set twice. Keep one.
     sluiceway.yaml:14: `depends_on` is not a key of an entry of `stacks`. Did you mean `dependsOn`?
-    sluiceway.yaml:15: The var file `infra/net/prd.tfvars` does not exist. Write its path from the stack's directory, `infra/net`. Did you mean `prod.tfvars`?
+    sluiceway.yaml:15: The var file `infra/net/prd.tfvars` does not exist. Add the file, or correct its path, which starts at the stack's directory, `infra/net`. Did you mean `prod.tfvars`?
     sluiceway.yaml:15: `a/b` cannot be a workspace's name. Use letters, digits, `_` and, after the start, `-`.
     sluiceway.yaml:15: `varFile` is not a key of `options`. Did you mean `varFiles`?
     sluiceway.yaml:16: `terragrunt` is not a tool. Write `opentofu` or `terraform` or `pulumi`. For Terragrunt, add `options: {wrapper: terragrunt}`.
@@ -269,6 +269,7 @@ fn check_warns_of_what_works_but_is_probably_not_meant() {
     `a` and `b`: the backend has no `bucket`. Add `options.backendConfig`, with a file or a pair such as `bucket={name}`.
     `c` and `e`: there is no remote backend, so the state is lost with each job, and each deploy creates everything again.
     `forgotten` looks like a root module, but no entry declares it. It is not previewed and never deploys. If that is meant, list it in `ignore`.
+    `module` is used as a module, but it has a backend of its own, so it may be a stack too. It is not previewed and never deploys. If that is meant, list it in `ignore`.
     `p` is a Pulumi project with no `Pulumi.<stack>.yaml`, and no entry with `tool: pulumi` names a stack of it. It is not previewed and never deploys. If that is meant, list it in `ignore`.
     ");
 }

@@ -111,7 +111,9 @@ enum BadOption<'a> {
     BackendUnderTerragrunt,
     #[error("`{0}` cannot be a workspace's name. Use letters, digits, `_` and, after the start, `-`.")]
     WorkspaceName(&'a str),
-    #[error("The {role} `{file}` does not exist. Write its path from the stack's directory, `{dir}`.{suggestion}")]
+    #[error(
+        "The {role} `{file}` does not exist. Add the file, or correct its path, which starts at the stack's directory, `{dir}`.{suggestion}"
+    )]
     NoFile { role: FileRole, file: &'a str, dir: &'a str, suggestion: String },
     #[error("The {0} `{1}` leaves the repository. Write its path from the stack's directory.")]
     FileOutside(FileRole, &'a str),

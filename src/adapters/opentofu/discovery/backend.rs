@@ -59,7 +59,14 @@ impl Backend {
         of_kind.flat_map(|(_, key, places)| places.iter().chain([key])).chain(&["path", "workspaces"]).copied()
     }
 
-    /// The values of those settings, as far as we know them.
+    /// The settings that tell where the state is, and that the backend leaves out.
+    pub fn settings_with_defaults(&self) -> impl Iterator<Item = &'static str> {
+        let of_kind = KEYS.iter().filter(|(kind, ..)| *kind == self.kind);
+        let names = of_kind.flat_map(|(_, key, places)| places.iter().chain([key])).copied();
+        names.filter(|name| self.setting(name).is_absent())
+    }
+
+    /// The values of the settings that tell where the state is, as far as we know them.
     pub fn location(&self) -> Vec<PartialText> {
         self.location_names().flat_map(|name| self.setting(name).leaves()).collect()
     }

@@ -10,6 +10,7 @@ use crate::adapters::{
     CheckSetup,
     findings::SetupProblem,
     opentofu::{
+        backends::DEFAULT_WORKSPACE,
         lock_file::{self, LOCK_FILE},
         options::Options,
         programs,
@@ -27,6 +28,8 @@ pub struct Checker {
     /// The directories of all the local modules that the stack uses.
     pub modules: BTreeSet<String>,
     pub uses_workspace: bool,
+    /// The configs of a Terragrunt unit.
+    pub unit_configs: Vec<String>,
     pub source_variables: BTreeSet<String>,
     /// The environment variables that decide where a unit's state is.
     pub state_variables: BTreeSet<String>,
@@ -81,6 +84,11 @@ impl CheckSetup for Checker {
             doubts.extend(self.of_state(&stack, is_set));
             doubts.extend(self.of_variables(&stack, is_set));
         }
+        if workspace.is_none() && !is_set("TF_WORKSPACE") {
+            let is_left_to_us = || !terragrunt::may_mention(repo, &self.unit_configs, &["workspace"]);
+            doubts.extend((self.uses_workspace && is_left_to_us()).then_some(SetupProblem::WorkspaceUnset));
+            doubts.extend(self.selected_workspace(repo).map(SetupProblem::WorkspaceSelectedHere));
+        }
         doubts.extend(unreadable);
         doubts
     }
@@ -92,6 +100,13 @@ impl CheckSetup for Checker {
 }
 
 impl Checker {
+    /// What `workspace select` has left in this checkout. A hosted backend selects its workspace by itself.
+    fn selected_workspace(&self, repo: &Repo) -> Option<String> {
+        let name = std::fs::read_to_string(repo.root().join(&self.dir).join(".terraform/environment")).ok()?;
+        let is_hosted = self.module.backend.as_ref().is_some_and(|backend| backend.is_hosted());
+        Some(name.trim().to_owned()).filter(|name| name != DEFAULT_WORKSPACE && !is_hosted)
+    }
+
     /// The stack's var files and backend files that we cannot read.
     fn unreadable_files(&self, repo: &Repo) -> Vec<SetupProblem> {
         let files = self.module.automatic_var_files.iter().chain(self.options.files());

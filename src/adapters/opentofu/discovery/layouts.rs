@@ -2,12 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::de::IgnoredAny;
+
 use super::{
     backend::Backend,
     hcl,
     module::{self, Module},
 };
 use crate::adapters::{Suggestion, SuggestionRules, findings::Guess, opentofu::is_automatic};
+use crate::core::limits;
 use crate::core::path;
 use crate::repo::Repo;
 
@@ -101,11 +104,18 @@ pub fn environments(repo: &Repo, dir: &str, module: &Module) -> BTreeMap<String,
 
 /// Whether the name alone marks it as such a file of a real environment.
 pub fn is_var_or_backend_file(file: &str) -> bool {
-    let has_the_ending =
-        [".tfvars", ".tfvars.json", ".tfbackend", "/backend.hcl"].iter().any(|ending| file.ends_with(ending));
+    let has_the_ending = [".tfvars", ".tfvars.json", ".tfbackend"].iter().any(|ending| file.ends_with(ending))
+        || path::name(file) == "backend.hcl";
     has_the_ending
         && !SAMPLES.iter().any(|word| file.contains(word))
         && !file.split('/').any(|it| matches!(it, "tests" | "fixtures"))
+}
+
+/// Whether the file is a JSON object, all of whose keys are variables of the module.
+pub fn sets_only_variables(repo: &Repo, file: &str, module: &Module) -> bool {
+    let text = repo.read(file, limits::YAML_BYTES).unwrap_or_default();
+    let keys: BTreeMap<String, IgnoredAny> = serde_json::from_str(&text).unwrap_or_default();
+    !keys.is_empty() && keys.keys().all(|key| module.blocks("variable").any(|variable| variable.label == *key))
 }
 
 /// The name of a var file, if it is one that usually stands for no environment of its own.
@@ -120,7 +130,8 @@ pub fn pattern_for<'p>(repo: &Repo, dir: &str, names: &[String], patterns: &'p [
     patterns.iter().find(|pattern| expands_to(pattern, names, &files))
 }
 
-/// We know one by the word `backend` in its path, or by what it sets. Beside a complete backend, it takes both.
+/// We know one by the word `backend` in its path, or by what it sets. Beside a complete backend, it takes both,
+/// unless the file sets something like `prefix` that the backend has left at its default.
 fn is_backend_file(repo: &Repo, (dir, file): (&str, &str), module: &Module, rules: SuggestionRules) -> bool {
     let has_the_word = file.contains("backend");
     let sets = |setting: &str| {
@@ -133,7 +144,9 @@ fn is_backend_file(repo: &Repo, (dir, file): (&str, &str), module: &Module, rule
         (SuggestionRules::Best, None) if backend.is_hosted() => {
             has_the_word && backend.setting("workspaces").is_absent()
         }
-        (SuggestionRules::Best, None) => has_the_word && backend.location_names().any(sets),
+        (SuggestionRules::Best, None) => {
+            (has_the_word && backend.location_names().any(sets)) || backend.settings_with_defaults().any(sets)
+        }
         (SuggestionRules::Best, Some(missing)) => has_the_word || sets(missing),
     };
     file.ends_with(".tfbackend") || module.backend.as_ref().is_some_and(completes_it)

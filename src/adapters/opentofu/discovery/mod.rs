@@ -56,6 +56,9 @@ use crate::repo::Repo;
 const NEED_A_REFRESH: [&str; 5] =
     ["archive_file", "local_file", "local_sensitive_file", "template_dir", "time_rotating"];
 
+/// A Terragrunt config with one of these words may pass a var file or a backend file to the tool.
+const FILE_ARGUMENTS: [&str; 4] = ["var_file", "var-file", "backend-config", "tfvars"];
+
 pub struct SourceFiles<'a> {
     repo: &'a Repo,
     modules: HashMap<String, Rc<Module>>,
@@ -147,6 +150,13 @@ impl<'a> SourceFiles<'a> {
         } else {
             (!self.module(dir).has_sources).then_some(BadRootModule::NoSources(dir))
         }
+    }
+
+    /// Whether the tool, or the unit in `dir`, may use the file although no entry names it.
+    fn may_load_by_itself(&self, dir: &str, file: &str) -> bool {
+        let by_unit =
+            || terragrunt::may_mention(self.repo, &self.units().read(dir).configs(self.repo), &FILE_ARGUMENTS);
+        (dir == path::parent(file) && is_automatic(path::name(file))) || (self.units().exists(dir) && by_unit())
     }
 
     fn wrapper(&mut self, options: &Options, unit: &Unit, code: &StackCode) -> Wrapper {
@@ -267,6 +277,7 @@ impl Discovery for SourceFiles<'_> {
             .iter()
             .filter(|needed| matches!(needed.pin, Ok(None)))
             .map(|needed| needed.program.name);
+        let unit_configs = unit.configs(repo);
         let has_cloud_block = module.backend.as_ref().is_some_and(|backend| backend.kind == "cloud");
         Some(DiscoveredStack {
             path: dir.to_owned(),
@@ -284,6 +295,7 @@ impl Discovery for SourceFiles<'_> {
             checker: Some(Box::new(Checker {
                 dir: dir.to_owned(),
                 uses_workspace: code.any(|module| module.uses_workspace),
+                unit_configs,
                 modules: code.needed_dirs,
                 state_variables,
                 too_old: driver.requirements().iter().filter_map(checker::too_old).collect(),
@@ -318,14 +330,18 @@ impl Discovery for SourceFiles<'_> {
         roots::lookalikes(self, wanted)
     }
 
-    fn files_for_entries(&mut self) -> Vec<FileForEntry> {
-        let with_its_code = |file: String| {
-            let has_code = |dir: &&str| module::has_sources(self.repo, dir) || self.units().exists(dir);
+    fn files_for_entries(&mut self, wanted: &dyn Fn(&str) -> bool) -> Vec<FileForEntry> {
+        let (repo, mut found) = (self.repo, Vec::new());
+        let may_be_one = |file: &String| layouts::is_var_or_backend_file(file) || file.ends_with(".json");
+        for file in repo.files().filter(|file| may_be_one(file) && wanted(file)) {
+            let has_code = |dir: &&str| module::has_sources(repo, dir) || self.units().exists(dir);
             let code_dir = path::upwards(&file).skip(1).find(has_code).map(str::to_owned);
-            let is_loaded =
-                |dir: &str| self.units().exists(dir) || (dir == path::parent(&file) && is_automatic(path::name(&file)));
-            (!code_dir.as_deref().is_some_and(is_loaded)).then_some(FileForEntry { path: file, code_dir })
-        };
-        self.repo.files().filter(|file| layouts::is_var_or_backend_file(file)).filter_map(with_its_code).collect()
+            let is_one = layouts::is_var_or_backend_file(&file)
+                || code_dir.as_ref().is_some_and(|dir| layouts::sets_only_variables(repo, &file, &self.module(dir)));
+            if is_one && !code_dir.as_ref().is_some_and(|dir| self.may_load_by_itself(dir, &file)) {
+                found.push(FileForEntry { path: file, code_dir });
+            }
+        }
+        found
     }
 }

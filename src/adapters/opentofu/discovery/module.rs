@@ -133,7 +133,8 @@ impl Module {
         self.uses_workspace |= matches!(expr.reference(), Some(("terraform" | "tofu", "workspace")));
         self.files.extend(evaluator.paths_read_by(expr));
         // Providers read files too, as in `source_dir = "${path.module}/../lambda"`.
-        if let Expr::Template(_) = expr {
+        let builds_text = matches!(expr, Expr::Call(name, _) if matches!(name.as_str(), "format" | "join"));
+        if builds_text || matches!(expr, Expr::Template(_)) {
             self.files.extend(evaluator.value(expr).texts().into_iter().filter(names_something_outside));
         }
     }

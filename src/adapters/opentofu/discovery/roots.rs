@@ -110,6 +110,9 @@ pub fn lookalikes(files: &mut SourceFiles<'_>, wanted: DirFilter<'_>) -> Vec<Loo
     for dir in without_backend(files, wanted) {
         found.entry(dir).or_insert(Undeclared::RootModuleWithoutBackend);
     }
+    for dir in called_with_backend(files, wanted) {
+        found.entry(dir).or_insert(Undeclared::ModuleWithBackend);
+    }
     for (dir, why) in files.units().unlisted().iter().filter(|(dir, _)| wanted.takes(dir, dir)) {
         found.insert(dir.clone(), Undeclared::UnlistedUnits(why.to_string()));
     }
@@ -146,18 +149,39 @@ fn without_backend(files: &mut SourceFiles<'_>, wanted: DirFilter<'_>) -> Vec<St
     found.into_iter().map(str::to_owned).collect()
 }
 
+/// The directories that other code uses as a module, and that may be deployed by themselves too.
+/// An empty `backend` block in a unit's source does not count, because that is how Terragrunt is given a backend.
+fn called_with_backend(files: &mut SourceFiles<'_>, wanted: DirFilter<'_>) -> Vec<String> {
+    let free = files.repo.dirs().filter(|dir| wanted.takes(dir, dir));
+    let mut found = Vec::from_iter(free.filter(|dir| files.module(dir).backend.is_some()));
+    if !found.is_empty() {
+        let (called, sourced) = (called_modules(files), sources_of_units(files));
+        found.retain(|dir| {
+            let has_settings = files.module(dir).backend.as_ref().is_some_and(|it| !it.settings.elements().is_empty());
+            !files.units().exists(dir) && if sourced.contains(*dir) { has_settings } else { called.contains(*dir) }
+        });
+    }
+    found.into_iter().map(str::to_owned).collect()
+}
+
 fn is_among_samples(dir: &str) -> bool {
     dir.split('/').any(|name| FOLDERS_WITHOUT_STACKS.contains(&name))
 }
 
 fn used_as_module(files: &mut SourceFiles<'_>) -> BTreeSet<String> {
-    let (repo, mut used) = (files.repo, Vec::new());
+    &called_modules(files) | &sources_of_units(files)
+}
+
+fn called_modules(files: &mut SourceFiles<'_>) -> BTreeSet<String> {
+    let (repo, mut called) = (files.repo, BTreeSet::new());
     for dir in repo.dirs() {
-        used.extend(files.module(dir).calls.iter().filter(|call| *call != dir).cloned());
+        called.extend(files.module(dir).calls.iter().filter(|call| *call != dir).filter_map(|call| repo.real(call)));
     }
-    let units = files.units();
-    for dir in repo.dirs().chain(units.generated().keys().map(String::as_str)).filter(|dir| units.exists(dir)) {
-        used.extend(units.read(dir).sources);
-    }
-    used.iter().filter_map(|dir| repo.real(dir)).collect()
+    called
+}
+
+fn sources_of_units(files: &SourceFiles<'_>) -> BTreeSet<String> {
+    let (repo, units) = (files.repo, files.units());
+    let dirs = repo.dirs().chain(units.generated().keys().map(String::as_str)).filter(|dir| units.exists(dir));
+    dirs.flat_map(|dir| units.read(dir).sources).filter_map(|dir| repo.real(&dir)).collect()
 }

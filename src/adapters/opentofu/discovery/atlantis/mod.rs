@@ -71,6 +71,8 @@ enum Gap<'a> {
     WorkflowOfServer(&'a str),
     #[error("the argument `{0}` was not carried over, because it has a variable or names no file")]
     Argument(&'a str),
+    #[error("the backend's `{0}` was not carried over, because it is a secret. Give it in a variable of the workflow")]
+    Secret(&'a str),
     #[error("the exception `{0}` in `when_modified` was not carried over, so such a change previews the stack too")]
     Exception(&'a str),
     #[error("the dependency `{0}` was not carried over, because no project has that name")]
@@ -207,6 +209,8 @@ impl Project<'_> {
         // Atlantis passes this file without being told.
         let automatic = Some(format!("env/{workspace}.tfvars")).filter(|file| self.has_file(repo, file));
         workflow.var_files.extend(automatic.filter(|file| !workflow.var_files.contains(file)));
+        let secrets = workflow.backend_config.extract_if(.., |pair| name_of_secret(pair).is_some());
+        suggestion.guesses.extend(secrets.filter_map(|pair| Some(Gap::Secret(name_of_secret(&pair)?).into())));
         for list in [&mut workflow.var_files, &mut workflow.backend_config] {
             let is_usable = |it: &String| !it.contains('$') && (it.contains('=') || self.has_file(repo, it));
             suggestion.guesses.extend(list.extract_if(.., |it| !is_usable(it)).map(|it| Gap::Argument(&it).into()));
@@ -338,6 +342,12 @@ impl Project<'_> {
 /// Whether the guess says that the files did not decide the tool.
 fn lacks_a_tool(guess: &Guess) -> bool {
     matches!(guess, Guess::Tool(_) | Guess::BothTools(_))
+}
+
+/// The name in a pair such as `secret_key=…`, if the value is a credential.
+fn name_of_secret(pair: &str) -> Option<&str> {
+    let signs = ["secret_key", "client_secret", "password", "token", "access_key", "credentials", "conn_str"];
+    pair.split_once('=').map(|(name, _)| name).filter(|name| signs.iter().any(|sign| name.contains(sign)))
 }
 
 fn workspace_of(project: &Node) -> &str {

@@ -23,6 +23,7 @@ use super::{
     value::Value,
 };
 use crate::adapters::opentofu::driver::wrapper::{UnitHints, UnitSource};
+use crate::core::limits;
 use crate::core::path;
 use crate::core::stack::Reads;
 use crate::repo::Repo;
@@ -79,6 +80,20 @@ pub fn is_config(name: &str) -> bool {
 fn lacks_values(repo: &Repo, dir: &str, body: &Body) -> bool {
     body.any(|expr| matches!(expr, Expr::Name(name) if name == "values"))
         && !repo.is_file(&path::child(dir, "terragrunt.values.hcl"))
+}
+
+impl Unit {
+    /// The config of the unit, and the configs that it includes.
+    pub fn configs(&self, repo: &Repo) -> Vec<String> {
+        let own = self.own_files.as_ref().and_then(|dir| config_file(repo, dir));
+        own.into_iter().chain(self.includes.iter().cloned()).collect()
+    }
+}
+
+/// Whether one of the configs has one of the words, in any case. Without any config, we assume so.
+pub fn may_mention(repo: &Repo, configs: &[String], words: &[&str]) -> bool {
+    let has_one = |text: String| words.iter().any(|word| text.to_ascii_lowercase().contains(word));
+    configs.is_empty() || configs.iter().any(|file| repo.read_lossy(file, limits::SOURCE_BYTES).map_or(true, has_one))
 }
 
 impl<'a> Units<'a> {
