@@ -1,15 +1,19 @@
 //! Turns what entries and code say of dependencies into the ids of stacks.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    cell::OnceCell,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use super::{
     assemble::Assembly,
     errors::BadStacks,
+    id_index::IdIndex,
     state_owners::{ResolvedReads, StateOwners},
 };
 use crate::adapters::findings::SetupProblem;
 use crate::config::{fields::Located, problem::Problems};
-use crate::core::globs::{self, Globs};
+use crate::core::globs;
 use crate::core::ids::StackId;
 use crate::core::path;
 use crate::core::stack::{Circle, DependencyGraph, Stack};
@@ -29,6 +33,7 @@ struct Linker<'a> {
     assembly: &'a Assembly,
     by_dir: BTreeMap<&'a str, Vec<&'a Stack>>,
     owners: StateOwners<'a>,
+    ids: OnceCell<IdIndex<'a>>,
 }
 
 /// The dependencies of one stack.
@@ -106,7 +111,7 @@ impl<'a> Linker<'a> {
     fn new(assembly: &'a Assembly) -> Self {
         let mut by_dir: BTreeMap<_, Vec<_>> = BTreeMap::new();
         assembly.stacks.iter().for_each(|stack| by_dir.entry(stack.path.as_str()).or_default().push(stack));
-        Self { assembly, by_dir, owners: StateOwners::new(assembly) }
+        Self { assembly, by_dir, owners: StateOwners::new(assembly), ids: OnceCell::new() }
     }
 
     /// Adds to `lines` where the config declares each dependency.
@@ -193,10 +198,8 @@ impl<'a> Linker<'a> {
             return vec![id];
         }
         let (id, ids) = (relative.unwrap_or(from_root), || self.assembly.drivers.keys());
-        if globs::is_glob(&id)
-            && let Ok(glob) = Globs::new([id.as_str()])
-        {
-            let matching: Vec<StackId> = ids().filter(|other| glob.matches_id(other)).cloned().collect();
+        if globs::is_glob(&id) {
+            let matching = self.ids.get_or_init(|| IdIndex::new(ids())).matching(&id);
             if !matching.is_empty() {
                 return matching.into_iter().filter(|other| *other != dependent.id).collect();
             }

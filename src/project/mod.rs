@@ -7,6 +7,7 @@ mod discovered;
 mod earlier;
 mod entries;
 mod errors;
+mod id_index;
 pub mod init;
 mod links;
 mod names;

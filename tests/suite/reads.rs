@@ -181,3 +181,21 @@ fn slashes_around_a_prefix_do_not_hide_a_read() {
     write(&layout.0.path().join("net/main.tf"), own);
     assert_eq!(layout.depends_on("app"), "net");
 }
+
+#[test]
+fn a_glob_in_depends_on_matches_the_same_ids_as_in_any_other_key() {
+    let names = ["eu", "eu-west", "eu/west", "eu1", "west"];
+    let ids = Vec::from_iter(["a", "ab", "b/a"].iter().flat_map(|dir| names.map(|name| format!("{dir}:{name}"))));
+    for glob in
+        ["a*:eu", "**:eu-*", "a:eu?", "a:eu*", "*:*west", "a:eu_wes?", "{a,b/a}:{eu,west}", "a:eu[-1]*", "**/a:west"]
+    {
+        let config = format!(
+            "stacks:\n- {{path: '{{a,ab,b/a}}', tool: tofu, each: {names:?}}}\n- {{path: z/z, tool: tofu, dependsOn: '{glob}'}}"
+        );
+        let dirs = ["a", "ab", "b/a", "z/z"].map(|dir| (format!("{dir}/main.tf"), String::new()));
+        let layout = Layout::of(&[&dirs[..], &[("sluiceway.yaml".to_owned(), config)]].concat());
+        let compiled = sluiceway::core::globs::Globs::new([glob]).unwrap();
+        let expected = Vec::from_iter(ids.iter().filter(|id| compiled.matches_id(id)).cloned());
+        assert_eq!(layout.depends_on("z/z"), expected.join(" "), "{glob}");
+    }
+}
