@@ -45,10 +45,25 @@ pub fn parse(text: &str) -> Result<Node, YamlError> {
     read(text).map_err(|failed| paste_mistake(text, failed.line).unwrap_or(failed))
 }
 
-/// Whether the parser gives up on the text because its `[` and `{` nest hundreds of levels deep.
+/// Whether the text's `[` and `{` nest hundreds of levels deep.
+/// Our parser may stop earlier, at a fault that other parsers accept. We then count the brackets ourselves.
 pub fn has_too_many_open_brackets(text: &str) -> bool {
     let error = Parser::new_from_str(text).find_map(Result::err);
-    error.is_some_and(|error| error.info().contains("recursion limit"))
+    error.is_some_and(|error| error.info().contains("recursion limit") || seems_to_nest_deeply(text))
+}
+
+fn seems_to_nest_deeply(text: &str) -> bool {
+    let (mut open, mut is_quoted) = (0_usize, false);
+    text.bytes().any(|byte| {
+        match byte {
+            b'"' => is_quoted = !is_quoted,
+            b'\n' => is_quoted = false,
+            b'[' | b'{' if !is_quoted => open += 1,
+            b']' | b'}' if !is_quoted => open = open.saturating_sub(1),
+            _ => {}
+        }
+        open > 4 * limits::YAML_DEPTH
+    })
 }
 
 /// Looks for a code fence or a no-break space that was pasted from a web page, at or just before the failing line.

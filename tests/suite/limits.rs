@@ -62,6 +62,7 @@ fn a_names_file_or_a_project_file_that_is_too_deep_or_explodes_is_refused() {
         ("n.yaml", deep(70), "`a/n.yaml`, from which `each` takes names, nests deeper than 64"),
         ("n.json", deep(65), "nests deeper than 64"),
         ("n.yaml", deep(200_000), "nests deeper than 64"),
+        ("n.yaml", format!("a: [\n{}", "[".repeat(200_000)), "nests deeper than 64"),
         ("n.yaml", wide.clone(), "aliases expanded"),
         ("n.yaml", bomb, "aliases expanded"),
         ("Pulumi.yaml", deep(70), "a/Pulumi.yaml:1: Values nest deeper than 64"),
