@@ -8,14 +8,26 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
+use super::nesting::{self, Container};
 use crate::core::failure::{Failure, Reason};
 use crate::core::limits;
 
 /// We give up the search for a document after this many lines that start with `{` and are not JSON.
 const FALSE_STARTS: usize = 20;
 
-#[derive(Debug, Clone, Copy, Deserialize)]
-pub struct Json<'a>(#[serde(borrow)] &'a RawValue);
+/// The text of one valid JSON value.
+#[derive(Debug, Clone, Copy)]
+pub struct Json<'a> {
+    raw: &'a str,
+    /// It is empty unless [`Json::with_table`] has given it.
+    table: &'a [Container],
+}
+
+impl<'de: 'a, 'a> Deserialize<'de> for Json<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        <&RawValue>::deserialize(deserializer).map(Self::of)
+    }
+}
 
 /// A string that borrows from the document, unless the string has escapes.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
@@ -75,10 +87,24 @@ pub fn document<'a, T: Deserialize<'a>>(text: &'a str, is_wanted: impl Fn(&T) ->
 }
 
 impl<'a> Json<'a> {
-    pub const TRUE: Self = Self(RawValue::TRUE);
+    pub const TRUE: Self = Self { raw: "true", table: &[] };
 
     pub fn of(raw: &'a RawValue) -> Self {
-        Self(raw)
+        Self { raw: raw.get(), table: &[] }
+    }
+
+    /// The same value, but quicker to walk. `table` must be [`nesting::table_of`] this very value.
+    pub fn with_table(self, table: &'a [Container]) -> Self {
+        Self { table, ..self }
+    }
+
+    /// The value's own entry in its table, if it has one.
+    pub fn in_table(self) -> Option<&'a Container> {
+        self.table.first()
+    }
+
+    fn parts(self) -> impl Iterator<Item = Self> {
+        nesting::parts(self.raw, self.table).map(|(raw, table)| Self { raw, table })
     }
 
     pub fn is_null(self) -> bool {
@@ -91,7 +117,7 @@ impl<'a> Json<'a> {
     }
 
     pub fn raw(self) -> &'a str {
-        self.0.get()
+        self.raw
     }
 
     pub fn parse<T: Deserialize<'a>>(self) -> Result<T, BadJson> {
@@ -114,6 +140,12 @@ impl<'a> Json<'a> {
 
     pub fn open(self) -> Result<Shape<'a>, BadJson> {
         Ok(match self.raw().as_bytes().first() {
+            Some(b'{') if self.in_table().is_some() => {
+                let parts = Vec::from_iter(self.parts());
+                let pairs = parts.as_chunks().0.iter().map(|[key, value]| Ok((key.parse::<Text<'a>>()?.0, *value)));
+                Shape::Map(Pairs(pairs.collect::<Result<_, BadJson>>()?).sorted().ok_or(BadJson::Malformed)?.0)
+            }
+            Some(b'[') if self.in_table().is_some() => Shape::List(self.parts().collect()),
             Some(b'{') => Shape::Map(self.parse::<Pairs<'a>>()?.0),
             Some(b'[') => Shape::List(self.parse()?),
             Some(b'"') => Shape::Text(self.parse::<Text<'a>>()?.0),
@@ -129,6 +161,9 @@ impl<'a> Json<'a> {
 
     /// Whether the literal `true` occurs at any depth. Outside a string, no other JSON token has a `t`.
     pub fn contains_true(self) -> bool {
+        if let Some(container) = self.in_table() {
+            return container.has_true;
+        }
         let (mut in_text, mut escaped) = (false, false);
         self.raw().bytes().any(|byte| {
             match byte {
@@ -180,11 +215,15 @@ impl<'de> Visitor<'de> for Pairs<'de> {
         while let Some((Text(key), value)) = map.next_entry()? {
             self.0.push((key, value));
         }
+        self.sorted().ok_or_else(|| serde::de::Error::custom("a repeated key"))
+    }
+}
+
+impl Pairs<'_> {
+    /// Gives `None` if a key is repeated.
+    fn sorted(mut self) -> Option<Self> {
         self.0.sort_by(|a, b| a.0.cmp(&b.0));
-        match self.0.windows(2).any(|pair| pair[0].0 == pair[1].0) {
-            true => Err(serde::de::Error::custom("a repeated key")),
-            false => Ok(self),
-        }
+        self.0.windows(2).all(|pair| pair[0].0 != pair[1].0).then_some(self)
     }
 }
 

@@ -9,6 +9,7 @@ pub(crate) mod driver;
 mod encodings;
 pub mod findings;
 mod json;
+mod nesting;
 mod opentofu;
 mod outline;
 pub(crate) mod outputs;

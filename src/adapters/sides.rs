@@ -2,7 +2,10 @@
 
 use std::borrow::Cow;
 
-use super::json::{BadJson, Json, Segment, Shape};
+use super::{
+    json::{BadJson, Json, Segment, Shape},
+    nesting::{self, Container},
+};
 use crate::core::limits;
 
 /// A tree of flags with the same shape as a value. A `true` covers everything below it.
@@ -22,6 +25,25 @@ pub struct Sides<'a> {
     pub unknown: Mask<'a>,
     /// The marks of the old side and of the new.
     pub sensitive: [Mask<'a>; 2],
+}
+
+/// Sides with the tables that make a walk down deeply nested values quick.
+pub struct TabledSides<'a> {
+    sides: Sides<'a>,
+    tables: [Vec<Container>; 5],
+}
+
+impl<'a> TabledSides<'a> {
+    pub fn new(sides: Sides<'a>) -> Self {
+        let table_of = |value: Option<Json<'_>>| value.map(|it| nesting::table_of(it.raw())).unwrap_or_default();
+        Self { sides, tables: sides.values().map(table_of) }
+    }
+
+    pub fn sides(&self) -> Sides<'_> {
+        let [old, new, unknown, old_marks, new_marks] =
+            std::array::from_fn(|at| self.sides.values()[at].map(|value| value.with_table(&self.tables[at])));
+        Sides { old, new, unknown: Mask(unknown), sensitive: [Mask(old_marks), Mask(new_marks)] }
+    }
 }
 
 impl<'a> Mask<'a> {
@@ -61,6 +83,10 @@ impl<'a> OpenMask<'a> {
 }
 
 impl<'a> Sides<'a> {
+    fn values(&self) -> [Option<Json<'a>>; 5] {
+        [self.old, self.new, self.unknown.0, self.sensitive[0].0, self.sensitive[1].0]
+    }
+
     /// Moves the old value to `new`, for the functions that walk a single value and look for it there.
     pub fn only_old(self) -> Self {
         Self { old: None, new: self.old, unknown: Mask::default(), ..self }

@@ -296,3 +296,19 @@ fn an_imports_id_is_shown_only_if_the_config_lists_id_and_it_is_not_sensitive() 
     assert!(!shows(&import(json!({})), listing(&["name"], &["tags"])));
     assert!(!shows(&import(json!({"id": true})), listing(&["id"], &["id"])));
 }
+
+/// A deep value is read with a table of its brackets, and a shallow one without. The hash is from before the table.
+#[test]
+fn a_deep_value_has_the_same_hash_as_ever_in_any_layout() {
+    let nest =
+        |leaf: Value| (0..12).fold(leaf, |inner, n| json!({"k\"]": [inner, "t}\\", 1.5, null], "n": n, "e": {}}));
+    let marks = (0..12).fold(json!({"s": true}), |inner, _| json!({"k\"]": [inner, false]}));
+    let (before, after) = (nest(json!({"a": 1, "s": "CANARY-1"})), nest(json!({"a": 2, "s": "CANARY-2"})));
+    let change = json!({"actions": ["update"], "before": before, "after": after, "before_sensitive": marks, "after_sensitive": marks});
+    let document =
+        json!({"format_version": "1.2", "resource_changes": [{"address": "t.a", "type": "t", "change": change}]});
+    for text in [document.to_string(), format!("{document:#}")] {
+        let preview = fold("tofu", "s", &text, &listing(&[], &[])).unwrap();
+        assert_eq!(preview.hash.to_string(), "064deb8596bd525a-b7f5bdf3c8fe2ae6");
+    }
+}

@@ -1,6 +1,7 @@
 //! Pairs the elements of an old and a new list by content, so that inserting one does not show all others as changed.
 
 use std::{
+    cell::OnceCell,
     collections::{BTreeSet, HashMap, VecDeque},
     hash::{DefaultHasher, Hash, Hasher},
 };
@@ -88,6 +89,10 @@ fn fields(element: Option<Json<'_>>) -> Result<Fields, BadJson> {
 /// A digest in which a blank field counts as absent, since providers write null and empty for the same thing.
 fn content(value: Json<'_>, depth: usize) -> Result<u64, BadJson> {
     check_depth(depth)?;
+    let known = value.in_table().map(|container| &container.digest);
+    if let Some(digest) = known.and_then(OnceCell::get) {
+        return Ok(*digest);
+    }
     let (mut hasher, shape) = (DefaultHasher::new(), value.open()?);
     std::mem::discriminant(&shape).hash(&mut hasher);
     if let Shape::Text(text) | Shape::Literal(text) = &shape {
@@ -98,5 +103,15 @@ fn content(value: Json<'_>, depth: usize) -> Result<u64, BadJson> {
             (segment.as_key(), content(child, depth + 1)?).hash(&mut hasher);
         }
     }
-    Ok(hasher.finish())
+    Ok(known.map_or(hasher.finish(), |known| *known.get_or_init(|| hasher.finish())))
+}
+
+/// The same as [`Sides::differ`]. In a deep value it compares digests first, so that asking at each level stays quick.
+pub fn differ(sides: Sides<'_>, depth: usize) -> Result<bool, BadJson> {
+    match sides.old.zip(sides.new).filter(|(old, new)| old.in_table().is_some() && new.in_table().is_some()) {
+        Some((old, new)) if matches!((content(old, depth), content(new, depth)), (Ok(old), Ok(new)) if old != new) => {
+            Ok(true)
+        }
+        _ => sides.differ(depth),
+    }
 }

@@ -129,7 +129,7 @@ impl<'r> Describer<'r> {
         let is_map = |value: Json<'_>| value.raw().starts_with('{');
         if self.is_unknown(sides) {
             self.push(Line::new(&place.path, LineKind::Unknown));
-        } else if !sides.differ(place.depth)? {
+        } else if !lists::differ(sides, place.depth)? {
             // The values are equal and only written differently, as `1.0` and `1` are.
         } else if self.is_secret(place, sides) {
             self.push(Line::new(&place.path, mark_of(old, new)));

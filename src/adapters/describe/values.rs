@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::{Describer, Place, text};
 use crate::adapters::{
     json::{BadJson, Json, Shape},
-    sides::{Sides, check_depth, display},
+    sides::{Sides, TabledSides, check_depth, display},
 };
 use crate::core::diff::{Line, LineKind, ShownValues};
 
@@ -46,7 +46,7 @@ impl Describer<'_> {
         let lines_before = self.details.lines.len();
         if let Some((old, new)) = self.as_structure(old).zip(self.as_structure(new)) {
             let sides = Sides { old: Some(Json::of(&old)), new: Some(Json::of(&new)), ..Sides::default() };
-            self.compare(&Place { depth: place.depth + 1, ..place.clone() }, sides)?;
+            self.compare(&Place { depth: place.depth + 1, ..place.clone() }, TabledSides::new(sides).sides())?;
         }
         if self.details.lines.len() == lines_before {
             self.push(text::changed(&place.path, old, new));

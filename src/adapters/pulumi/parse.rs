@@ -22,7 +22,7 @@ use crate::adapters::{
     json::{BadJson, Json, Shape},
     run_parser,
     sensitive::Secrets,
-    sides::{Mask, Sides},
+    sides::{Mask, Sides, TabledSides},
 };
 use crate::core::diff::{
     Change, Described, Details, Effect, Key, Keys, ObjectValues, Op, ParsedPlan, Refresh, RepeatedAddress, Tracking,
@@ -175,7 +175,7 @@ impl<'s, 'a> Resource<'s, 'a> {
             sets: &[],
         };
         let describer = Describer::new(change, dialect, secrets, &rules.listed.in_full);
-        describer.with_import(self.import_id(), &rules.listed.show)?.of_change(step.inputs())
+        describer.with_import(self.import_id(), &rules.listed.show)?.of_change(TabledSides::new(step.inputs()).sides())
     }
 
     fn import_id(&self) -> Option<Json<'a>> {
@@ -184,11 +184,12 @@ impl<'s, 'a> Resource<'s, 'a> {
     }
 
     fn effect(&self, comparison: &Comparison<'_>) -> Result<Option<(Effect, ObjectValues)>, BadJson> {
+        let inputs = TabledSides::new(self.change.map(Step::inputs).unwrap_or_default());
         let mut comparer = ValueComparer::new(comparison, paths::push_key);
         let mut tracking = self.import.map(|_| Tracking::Import);
         let op = match self.change.map(|step| (step, &*step.op.0)) {
             None => None,
-            Some((step, "create")) => comparer.created(step.inputs()).map(|()| Some(Op::Create))?,
+            Some((_, "create")) => comparer.created(inputs.sides()).map(|()| Some(Op::Create))?,
             Some((step, "delete")) if step.before().retain_on_delete == Some(true) => {
                 tracking = Some(Tracking::Forget);
                 None
@@ -196,7 +197,7 @@ impl<'s, 'a> Resource<'s, 'a> {
             Some((_, "delete")) => Some(Op::Delete),
             Some((step, op)) => {
                 // Providers write paths in their own ways, or give none, so we compare the inputs ourselves.
-                comparer.changed(step.inputs())?;
+                comparer.changed(inputs.sides())?;
                 let keys = step.keys(std::mem::take(&mut comparer.keys))?;
                 Some(if op == "update" { Op::Update(keys) } else { Op::Replace(keys) })
             }

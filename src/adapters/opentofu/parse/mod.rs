@@ -23,6 +23,7 @@ use crate::adapters::{
     json::{self, BadJson, Json, Text},
     outline::Outliner,
     run_parser,
+    sides::{Sides, TabledSides},
 };
 use crate::core::diff::{
     Change, ChangedOutput, Described, Effect, Key, Keys, LineKind, ObjectValues, Op, ParsedPlan, Refresh, Tracking,
@@ -113,7 +114,11 @@ impl PlanParser for Parser<'_> {
             parsed.lacks_state &= resource.change.sides().old.is_none() || resource.change.importing.is_some();
             let code = self.configuration.of_resource(&resource.address.0);
             let origins = self.evaluator.as_ref().and_then(|evaluator| evaluator.of_resource(&resource.address.0));
-            let Some((mut change, values)) = change_of(comparison, &resource, &code, origins.as_ref())? else {
+            // Most objects of a plan stay as they are, and nothing reads their values.
+            let is_changed = resource.change.actions() != ["no-op"];
+            let object = TabledSides::new(if is_changed { resource.change.sides() } else { Sides::default() });
+            let Some((mut change, values)) = change_of(comparison, &resource, object.sides(), &code, origins.as_ref())?
+            else {
                 continue;
             };
             parsed.values.insert(&change.address, values);
@@ -125,7 +130,7 @@ impl PlanParser for Parser<'_> {
             let listed = &comparison.rules.listed;
             let describer = Describer::new(&change, dialect(&change, Some(&code)), secrets, &listed.in_full)
                 .with_import(resource.change.import_id()?, &listed.show)?;
-            let (mut details, digest) = describer.of_change(resource.change.sides())?;
+            let (mut details, digest) = describer.of_change(object.sides())?;
             providers::hide_mirrored_tags(&mut details);
             described.push(&mut parsed.changes, change, details, digest);
         }
@@ -155,8 +160,9 @@ impl Parser<'_> {
             };
             parsed.changed_outputs.push(ChangedOutput { name: name.to_owned(), mark });
             let code = self.configuration.of_output(name);
+            let value = TabledSides::new(output.sides());
             let mut comparer = ValueComparer::new(comparison, push_key).with_code(&code).with_origins(origins.as_ref());
-            comparer.output(name, output.sides())?;
+            comparer.output(name, value.sides())?;
             parsed.values.insert_changed_output(name, comparer.values, comparison.rules.covers_outputs);
         }
         Ok(())
@@ -167,6 +173,7 @@ impl Parser<'_> {
 fn change_of(
     comparison: &Comparison<'_>,
     resource: &Resource<'_>,
+    object: Sides<'_>,
     code: &dyn Expressions,
     origins: Option<&OriginsOf<'_>>,
 ) -> Result<Option<(Change, ObjectValues)>, Failure> {
@@ -180,15 +187,15 @@ fn change_of(
         ["no-op"] | ["forget"] => None,
         ["delete"] => Some(Op::Delete),
         ["create"] | ["forget", "create"] | ["create", "forget"] => {
-            comparer.created(delta.sides())?;
+            comparer.created(object)?;
             Some(Op::Create)
         }
         ["update"] => {
-            comparer.changed(delta.sides())?;
+            comparer.changed(object)?;
             Some(Op::Update(Keys::new(std::mem::take(&mut comparer.keys))))
         }
         ["delete", "create"] | ["create", "delete"] => {
-            comparer.changed(delta.sides())?;
+            comparer.changed(object)?;
             let mut keys = std::mem::take(&mut comparer.keys);
             let hid_a_copy = comparison.secrets.is_some_and(|secrets| secrets.found_a_copy.get());
             // A path that forces the replace must not lead into a copy of a sensitive map.
@@ -203,7 +210,7 @@ fn change_of(
         _ => return Err(Reason::UnknownStep.into()),
     };
     if actions.contains(&"delete") {
-        comparer.destroyed(delta.sides())?;
+        comparer.destroyed(object)?;
     }
     if let Some(identity) = delta.importing {
         comparer.imported(identity)?;
@@ -219,12 +226,13 @@ fn change_of(
 }
 
 fn drift_of(comparison: &Comparison<'_>, resource: &Resource<'_>) -> Result<Option<Change>, BadJson> {
+    let object = TabledSides::new(resource.change.sides());
     let op = match resource.change.actions().as_slice() {
         _ if !resource.is_managed() => None,
         ["delete"] => Some(Op::Delete),
         ["update"] => {
             let mut comparer = ValueComparer::new(comparison, push_key).for_drift();
-            comparer.changed(resource.change.sides())?;
+            comparer.changed(object.sides())?;
             let keys: Vec<Key> = comparer.keys.into_iter().map(|key| Key::changed(key.path)).collect();
             (!keys.is_empty()).then(|| Op::Update(Keys::new(keys)))
         }
@@ -233,7 +241,7 @@ fn drift_of(comparison: &Comparison<'_>, resource: &Resource<'_>) -> Result<Opti
     let Some(mut change) = Effect::new(op, None).map(|effect| resource.with(effect)) else { return Ok(None) };
     if let Some(secrets) = comparison.secrets {
         let describer = Describer::new(&change, dialect(&change, None), secrets, &[]);
-        let mut details = describer.of_drift(resource.change.sides())?;
+        let mut details = describer.of_drift(object.sides())?;
         providers::hide_mirrored_tags(&mut details);
         change.details = (!details.is_empty()).then(|| details.into());
     }
