@@ -12,7 +12,7 @@ use crate::core::diff::Preview;
 use crate::core::gate::{Authority, Blocker, Cause};
 use crate::core::ids::StackId;
 use crate::core::outcome::{Outcome, StackResult};
-use crate::core::stack::{Catalog, DependencyGraph, ReadsOutputs, Stack};
+use crate::core::stack::{Catalog, DependencyGraph, DeployMode, ReadsOutputs, Stack};
 use crate::core::state::State;
 
 pub struct Schedule<'a> {
@@ -74,12 +74,17 @@ impl<'a> Schedule<'a> {
         &self.waiting
     }
 
-    /// The stacks that need a preview only if a dependency turns out to have been deployed outside our runs.
+    /// The stacks that need a preview only after a deploy of a dependency which will probably not deploy in this run.
     pub fn unlikely_to_need_a_preview(&self) -> BTreeSet<&'a StackId> {
-        let is_only_dependent = |id: &StackId| self.selection.get(id).is_none_or(|(_, role)| *role == Role::Dependent);
-        let is_far =
-            |stack: &&&Stack| is_only_dependent(&stack.id) && stack.settings.depends_on.iter().all(is_only_dependent);
-        self.waiting.iter().filter(is_far).map(|stack| &stack.id).collect()
+        let will_probably_deploy = |id: &StackId| match self.selection.get(id) {
+            Some((_, Role::Commanded(_) | Role::Due)) => true,
+            Some((stack, Role::Changed | Role::Follower)) => stack.settings.deploy != DeployMode::OnRequest,
+            Some((_, Role::LeftUndeployed | Role::PossibleBlocker | Role::Dependent)) | None => false,
+        };
+        let is_unlikely = |stack: &&&Stack| {
+            self.role(&stack.id) == Role::Dependent && !stack.settings.depends_on.iter().any(will_probably_deploy)
+        };
+        self.waiting.iter().filter(is_unlikely).map(|stack| &stack.id).collect()
     }
 
     /// How many stacks have ended, and how many the run has.

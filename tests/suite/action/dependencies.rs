@@ -145,3 +145,13 @@ fn a_mistake_in_a_dependent_fails_the_review_whatever_its_dependency_does() {
         assert_eq!(ran.ends(1, "app=failed, base=pending").stack("app")["file"], "app/main.tf");
     }
 }
+
+#[test]
+fn the_dependents_of_a_held_stack_get_no_init_until_it_deploys() {
+    let world = empty_stacks(&["base, deploy: on-request", "app, dependsOn: base"]);
+    let pull = world.reviewed(&[set("base", 1)]);
+    for ran in [world.merge(pull).run().ends(0, "base=held"), super::unrelated_merge(&world).ends(0, "base=pending")] {
+        assert!(ran.log.contains("tofu init in base") && !ran.log.contains("tofu init in app"), "{}", ran.log);
+    }
+    world.confirm(pull).run().ends(0, "app=in-sync, base=deployed");
+}
