@@ -131,7 +131,16 @@ impl Client {
     /// Lists one page of deployments, newest first. Page 1 has the newest of all.
     pub(super) async fn page_of_deployments(&self, filter: &str, page: usize) -> Result<Answer<Vec<Deployment>>> {
         let call = self.call("read the log records of earlier runs", WRITE, &format!("deployments?{filter}"));
-        let mut listed: Answer<Vec<Deployment>> = self.transport.page(&call, page).await?;
+        self.newest_first(filter, self.transport.page(&call, page).await?).await
+    }
+
+    /// Lists only this many of the newest deployments.
+    pub(super) async fn newest_deployments(&self, filter: &str, most: usize) -> Result<Answer<Vec<Deployment>>> {
+        let call = self.call("read the log records of earlier runs", WRITE, &format!("deployments?{filter}"));
+        self.newest_first(filter, self.transport.page_of_size(&call, most, 1).await?).await
+    }
+
+    async fn newest_first(&self, filter: &str, mut listed: Answer<Vec<Deployment>>) -> Result<Answer<Vec<Deployment>>> {
         // The order is not documented. If it is not newest first, the newest may be on any page.
         if listed.has_next && !listed.value.is_sorted_by_key(|deployment| Reverse(deployment.id)) {
             return Ok(Answer { value: self.list_deployments(filter).await?, has_next: false });

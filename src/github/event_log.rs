@@ -33,6 +33,8 @@ const ENVIRONMENT: &str = "sluiceway-marks";
 /// We look for scopes in the records of this many commits, on at most this many pages.
 const RECENT_COMMITS: usize = 10;
 const RECENT_PAGES: usize = 10;
+/// So many records nearly always reach back to a snapshot. A full page would be several times the download.
+const FIRST_PAGE: usize = 25;
 
 #[async_trait(?Send)]
 pub trait EventLog {
@@ -60,7 +62,7 @@ pub struct LogName<'a> {
 #[derive(Debug, Clone, Copy)]
 pub struct PageRequest {
     pub environments: Environments,
-    /// The first page has the newest records.
+    /// The first page has the newest records. It is short, and the second page may repeat them.
     pub number: usize,
     /// The caller needs no record up to this id, so we may leave those out and save reading their parts.
     pub known_through: LogRecordId,
@@ -92,7 +94,10 @@ impl EventLog for Client {
             Environments::OfBranch => filter += &format!("&environment={}", environment_of(name.branch)),
             Environments::Shared => filter += &format!("&environment={ENVIRONMENT}"),
         }
-        let listed = self.page_of_deployments(&filter, request.number).await?;
+        let listed = match request.number {
+            1 => self.newest_deployments(&filter, FIRST_PAGE).await?,
+            later => self.page_of_deployments(&filter, later - 1).await?,
+        };
         let is_of_other_branch = |it: &Deployment| it.payload()["branch"].as_str().is_some_and(|it| it != name.branch);
         let has_other_branches = listed.value.iter().any(is_of_other_branch);
         if has_other_branches || listed.value.iter().any(|it| it.environment == environment_of(name.branch)) {

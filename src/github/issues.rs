@@ -4,7 +4,12 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::json;
 
-use super::{Result, client::Client, payload::Login, transport::encoded};
+use super::{
+    Result,
+    client::Client,
+    payload::Login,
+    transport::{Answer, encoded},
+};
 
 const WRITE: &str = "issues: write";
 /// The states in which we look for our issue, each with the most pages to read.
@@ -59,11 +64,17 @@ impl Issues for Client {
         let is_marked = |issue: &Issue| issue.body.as_ref().is_some_and(|body| body.starts_with(marker));
         for (state, pages) in SEARCHED {
             let route = format!("issues?state={state}&creator={}&sort=updated", encoded(&viewer.login));
-            let listed: Vec<Listed> =
-                self.transport.list(&self.call("look for the drift issue", WRITE, &route), pages).await?.value;
-            let issues = listed.into_iter().filter(|one| one.pull_request.is_none()).map(|one| one.issue);
-            if let Some(issue) = issues.filter(is_marked).max_by_key(|issue| issue.number) {
-                return Ok(Some(issue));
+            // Our issue is updated often, so it is nearly always on the first page.
+            for page in 1..=pages {
+                let listed: Answer<Vec<Listed>> =
+                    self.transport.page(&self.call("look for the drift issue", WRITE, &route), page).await?;
+                let issues = listed.value.into_iter().filter(|one| one.pull_request.is_none()).map(|one| one.issue);
+                if let Some(issue) = issues.filter(is_marked).max_by_key(|issue| issue.number) {
+                    return Ok(Some(issue));
+                }
+                if !listed.has_next {
+                    break;
+                }
             }
         }
         Ok(None)

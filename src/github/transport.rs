@@ -122,8 +122,17 @@ impl Transport {
     }
 
     pub async fn page<T: DeserializeOwned>(&self, call: &ApiCall, page: usize) -> Result<Answer<T>> {
+        self.page_of_size(call, PAGE, page).await
+    }
+
+    pub async fn page_of_size<T: DeserializeOwned>(
+        &self,
+        call: &ApiCall,
+        size: usize,
+        page: usize,
+    ) -> Result<Answer<T>> {
         let separator = if call.route.contains('?') { '&' } else { '?' };
-        let route = format!("{}{separator}per_page={PAGE}&page={page}", call.route);
+        let route = format!("{}{separator}per_page={size}&page={page}", call.route);
         self.retry(Method::GET, &ApiCall { route, ..call.clone() }, None, async || Ok(None)).await
     }
 

@@ -8,7 +8,7 @@ use crate::core::ledger::{Ledger, LogRecord, RecordBody, log};
 use crate::core::stack::Scope;
 use crate::github::{Environments, EventLog, LogName, PageRequest};
 
-const MOST_PAGES: usize = 30;
+const MOST_PAGES: usize = 31;
 
 /// The newest records of one log, with none missing between them.
 #[derive(Clone, Default)]

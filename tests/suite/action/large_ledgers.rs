@@ -7,8 +7,11 @@ use sluiceway::core::diff::hash;
 
 use super::{empty_stacks, file, set};
 use crate::support::{
-    github::{Fault, state::Deployment},
-    world::{World, module},
+    github::{
+        Fault,
+        state::{Deployment, Issue},
+    },
+    world::{World, config, module},
 };
 
 /// `app` deploys with the real tool. The 1,200 other stacks fail at once, before any tool starts, and so stay in the ledger.
@@ -72,4 +75,31 @@ fn a_second_deploy_branch_with_3000_records_does_not_hide_the_ledger_of_the_firs
     let pages = ran.requests.iter().filter(|request| request.method == "GET" && request.path.ends_with("/deployments"));
     assert!(pages.count() <= 10);
     world.merge(world.propose(&[file("NOTES.md", "")])).run().ends(0, "");
+}
+
+#[test]
+fn an_old_ledger_and_many_issues_of_the_bot_cost_a_merge_little() {
+    let (name, text) = config(&["app"]);
+    let mut world = World::new(&[set("app", 0), file(name, text + "dashboard: {issue: true}")]);
+    world.checked = false;
+    world.merge(world.reviewed(&[set("app", 1)])).run().expect(0);
+    let mut state = world.github.state();
+    let dashboard = state.issues.values().next().unwrap().clone();
+    for _ in 0..1000 {
+        let (number, updated) = (state.next_number(), state.next_id());
+        state.issues.insert(number, Issue { number, updated, body: String::new(), ..dashboard.clone() });
+    }
+    let last = state.deployments.last().unwrap().clone();
+    for _ in 0..300 {
+        let again = Deployment { id: state.next_id(), ..last.clone() };
+        state.deployments.push(again);
+    }
+    drop(state);
+    world.merge(world.reviewed(&[set("app", 2)])).run().ends(0, "app=deployed");
+
+    let ran = world.merge(world.reviewed(&[set("app", 3)])).run().ends(0, "app=deployed");
+    let listed = ran.requests.iter().filter(|request| request.path.ends_with("/deployments"));
+    assert!(listed.filter_map(|request| request.answer.as_array()).all(|page| page.len() <= 25));
+    assert!(ran.requests.len() <= 24, "{} requests", ran.requests.len());
+    assert_eq!(world.github.state().issues.len(), 1001);
 }

@@ -21,7 +21,11 @@ pub fn route(state: &mut State, exchange: &Exchange, parts: &[&str]) -> Option<R
             let wanted = |issue: &&Issue| {
                 issue.author == exchange.query["creator"] && issue.open == (exchange.query["state"] == "open")
             };
-            exchange.page(state.issues.values().rev().filter(wanted).collect(), shapes::issue)
+            let mut issues = Vec::from_iter(state.issues.values().rev().filter(wanted));
+            if exchange.query.get("sort").is_some_and(|order| order == "updated") {
+                issues.sort_by_key(|issue| std::cmp::Reverse(issue.updated));
+            }
+            exchange.page(issues, shapes::issue)
         }
         ("POST", ["issues"]) => {
             let issue = Issue {
@@ -30,11 +34,13 @@ pub fn route(state: &mut State, exchange: &Exchange, parts: &[&str]) -> Option<R
                 title: exchange.body["title"].as_str()?.to_owned(),
                 body: body.to_owned(),
                 open: true,
+                updated: state.next_id(),
             };
             Reply::created(shapes::issue(state.issues.entry(issue.number).or_insert(issue)))
         }
         ("PATCH", ["issues", number]) => {
-            let issue = state.issues.get_mut(&number.parse().ok()?)?;
+            let (updated, issue) = (state.next_id(), state.issues.get_mut(&number.parse().ok()?)?);
+            issue.updated = updated;
             (issue.body, issue.open) = (body.to_owned(), exchange.body["state"] == "open");
             Reply::ok(shapes::issue(issue))
         }

@@ -76,6 +76,8 @@ pub struct Issue {
     pub title: String,
     pub body: String,
     pub open: bool,
+    /// An id that was taken at its last update.
+    pub updated: u64,
 }
 
 #[derive(Debug, Clone)]
