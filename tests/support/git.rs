@@ -35,7 +35,7 @@ impl Git {
     pub fn init(dir: &Path) -> Self {
         fs::create_dir_all(dir).unwrap();
         let git = Self(dir.to_owned());
-        git.run(&["init", "--quiet", "--initial-branch=main"]);
+        git.run(&["init", "--quiet", "--template=", "--initial-branch=main"]);
         git
     }
 
@@ -50,6 +50,8 @@ impl Git {
                 "gc.auto=0",
                 "-c",
                 "maintenance.auto=false",
+                "-c",
+                "core.fsync=none",
             ])
             .args(args)
             .current_dir(&self.0)

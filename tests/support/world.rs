@@ -6,6 +6,7 @@ use std::{
     os::unix::fs::symlink,
     path::{Path, PathBuf},
     process::Command,
+    sync::LazyLock,
 };
 
 use serde_json::{Value, json};
@@ -61,7 +62,7 @@ impl World {
             ("CHECKPOINT_DISABLE", "1".to_owned()),
         ];
         let github = GitHub::start(State::new(Git::init(&root.join("origin"))));
-        let world = Self {
+        let mut world = Self {
             github,
             env: env.map(|(name, value)| (name.to_owned(), value)).into(),
             checked: true,
@@ -74,9 +75,24 @@ impl World {
             .for_each(|name| world.link(name, &tools::on_path(name)));
         world.link("tofu", &tools::tofu());
         world.use_mirror(&root.join("mirror"));
+        // The benchmark and the demo run the tools as users do.
+        if cfg!(test) {
+            world.shorten_starts();
+        }
         let first = world.commit(None, files);
         world.github.state().git.set_branch("main", &first);
         world
+    }
+
+    /// A story starts dozens of short processes. This spares Go most of its garbage collection and its idle threads,
+    /// and spares Sluiceway the reading of the machine's root certificates.
+    fn shorten_starts(&mut self) {
+        static ROOT: LazyLock<String> =
+            LazyLock::new(|| rcgen::generate_simple_self_signed(["unused.invalid".to_owned()]).unwrap().cert.pem());
+        write(&self.path("home/root.pem"), &*ROOT);
+        self.set("SSL_CERT_FILE", self.path("home/root.pem"));
+        self.set("GOGC", "400");
+        self.set("GOMAXPROCS", "1");
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
