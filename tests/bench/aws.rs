@@ -50,10 +50,15 @@ fn zipped_mirror() -> std::path::PathBuf {
 
 /// Eight directories, of which two have a change.
 fn world(entry: &str, program: &str, with_lock_files: bool) -> World {
+    world_with_changes(entry, program, with_lock_files, 2)
+}
+
+fn world_with_changes(entry: &str, program: &str, with_lock_files: bool, changed: usize) -> World {
     let dirs = || (0..8).map(|n| format!("d{n}"));
     let code =
         |changed: bool| format!("{PROVIDER}resource \"aws_sqs_queue\" \"q\" {{\n  count = {}\n}}", u8::from(changed));
-    let mut files: Vec<_> = dirs().map(|dir| (format!("{dir}/main.tf"), module(&dir, &code(*dir < *"d2")))).collect();
+    let mut files: Vec<_> =
+        dirs().map(|dir| (format!("{dir}/main.tf"), module(&dir, &code(dir < format!("d{changed}"))))).collect();
     files.extend(dirs().map(|dir| (format!("{dir}/terragrunt.hcl"), String::new())));
     files.push(("sluiceway.yaml".to_owned(), format!("stacks: [{{path: 'd*', {entry}}}]")));
     let world = World::new(&files);
@@ -98,6 +103,10 @@ fn compare(work: &str, world: &World, tool: &str, baseline: &str, most: f64) {
 pub fn with_lock_files() {
     let world = world("tool: tofu", "tofu", true);
     compare("Scan of 8 directories with the aws provider, beside the commands with a cache", &world, "tofu", BARE, 0.8);
+}
+
+pub fn all_changed() {
+    compare("The same, all changed", &world_with_changes("tool: tofu", "tofu", true, 8), "tofu", BARE, 0.8);
 }
 
 pub fn without_lock_files() {

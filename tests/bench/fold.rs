@@ -16,7 +16,7 @@ use crate::{
 
 /// With this first argument, the program runs the rest and prints its peak memory.
 pub const PEAK: &str = "--peak";
-const LOAD: &str = "import json, sys, time; file = open(sys.argv[1]); began = time.perf_counter(); plan = json.load(file); print(time.perf_counter() - began)";
+const LOAD: &str = "import gc, json, sys, time; gc.disable(); file = open(sys.argv[1]); began = time.perf_counter(); plan = json.load(file); print(time.perf_counter() - began)";
 
 pub fn run() {
     let dir = tempfile::tempdir().unwrap();

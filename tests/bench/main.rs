@@ -4,8 +4,11 @@
 mod support;
 
 mod aws;
+mod chain;
 mod claims;
 mod fold;
+mod growth;
+mod pushes;
 mod scale;
 mod scan;
 
@@ -31,17 +34,23 @@ fn main() {
     println!("| Work | Sluiceway | Baseline | Ratio | Aim |\n|---|--:|--:|--:|---|");
     for (name, part) in [
         ("aws", aws::with_lock_files as fn()),
+        ("aws-all", aws::all_changed),
         ("aws-unlocked", aws::without_lock_files),
         ("aws-terraform", aws::with_terraform),
         ("aws-terragrunt", aws::with_terragrunt),
         ("few", scan::few_changed),
         ("all", scan::all_changed),
         ("terragrunt", scan::beside_terragrunt),
+        ("pushes", pushes::run),
+        ("chain", chain::run),
         ("fold", fold::run),
         ("claims", claims::run),
         ("growth", scale::run),
+        ("values", growth::of_values),
+        ("policies", growth::of_policies),
         ("secret", scale::large_secret),
         ("requests", scale::requests),
+        ("old-ledger", scale::old_ledger),
     ] {
         if args.is_empty() || args.iter().any(|arg| arg == name) {
             part();

@@ -52,6 +52,17 @@ fn names_with_var_files(number: usize) -> Vec<(String, String)> {
     var_files.chain([("a/main.tf".to_owned(), code.to_owned()), config]).collect()
 }
 
+fn names_with_a_glob_of_dependencies(number: usize) -> Vec<(String, String)> {
+    let names: Vec<String> = (0..number / 2).map(|n| format!("n{n}")).collect();
+    let entry = |path: &str, keys: &str| {
+        format!("- {{path: {path}, tool: tofu, each: {names:?}, options: {{workspace: '{{name}}'}}{keys}}}\n")
+    };
+    let config = format!("stacks:\n{}{}", entry("a", ""), entry("b", ", dependsOn: 'a*:{name}'"));
+    [("a/main.tf", String::new()), ("b/main.tf", String::new()), ("sluiceway.yaml", config)]
+        .map(|(file, text)| (file.to_owned(), text))
+        .into()
+}
+
 fn pulumi_names(number: usize) -> Vec<(String, String)> {
     let project = ("a/Pulumi.yaml".to_owned(), "name: a\nruntime: yaml".to_owned());
     let stack_files = (0..number).map(|n| (format!("a/Pulumi.n{n}.yaml"), String::new()));
@@ -101,6 +112,7 @@ pub fn run() {
     growth("CPU time of 6,000 stacks and changed files, beside 600", stacks, |n| format!("s/{n}/notes.txt"));
     growth("CPU time of 6,000 names in `each` and changed files, beside 600", names, |n| format!("a/{n}.txt"));
     growth("The same with a var file for each name", names_with_var_files, |n| format!("a/{n}.txt"));
+    growth("The same with `dependsOn: \"a*:{name}\"`", names_with_a_glob_of_dependencies, |n| format!("a/{n}.txt"));
     growth("The same with Pulumi", pulumi_names, |n| format!("a/{n}.txt"));
 }
 
@@ -142,4 +154,19 @@ fn outage(number: usize) -> f64 {
     let began = Instant::now();
     merge.run().expect(1);
     began.elapsed().as_secs_f64()
+}
+
+/// A ledger of 20 stacks after 250 merges, which is one on each working day of a year.
+pub fn old_ledger() {
+    let world = world(20);
+    let change = |number: usize| world.propose(&[(format!("s/{}/notes.txt", number % 20), number.to_string())]);
+    let play = |number: usize| {
+        let pull = change(number);
+        [world.on_pull(pull).run().expect(0), world.merge(pull).run().expect(0)]
+    };
+    (0..250).for_each(|number| drop(play(number)));
+    for (ran, (work, most)) in play(250).iter().zip([("preview", 340), ("merge", 1300)]) {
+        let bytes: usize = ran.requests.iter().map(|request| request.answer.to_string().len()).sum();
+        println!("| What a {work} downloads after a year of merges | {} kB | | | at most {most} kB |", bytes / 1000);
+    }
 }

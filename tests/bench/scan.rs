@@ -13,6 +13,7 @@ use crate::{
 const POOL: &str = "2";
 const CODE: &str = "variable \"changed\" {\n  default = \"^$\"\n}\n\
     resource \"random_id\" \"a\" {\n  count = 10\n  byte_length = can(regex(var.changed, terraform.workspace)) ? 9 : 8\n}";
+pub const CONFIG: &str = "stacks: [{path: 'd*', tool: opentofu, each: [w0, w1, w2, w3, w4, w5, w6, w7, w8, w9], options: {workspace: '{name}'}}]";
 const BARE: &str = r#"
 set -e
 for dir in d*; do tofu -chdir="$dir" init -input=false -no-color; done
@@ -26,10 +27,9 @@ fn dirs() -> impl Iterator<Item = String> {
 }
 
 /// Five directories of ten workspaces, all deployed.
-fn deployed() -> World {
-    let config = "stacks: [{path: 'd*', tool: opentofu, each: [w0, w1, w2, w3, w4, w5, w6, w7, w8, w9], options: {workspace: '{name}'}}]";
+pub fn deployed() -> World {
     let mut files: Vec<(String, String)> = dirs().map(|dir| (format!("{dir}/main.tf"), module(&dir, CODE))).collect();
-    files.push(("sluiceway.yaml".to_owned(), config.to_owned()));
+    files.push(("sluiceway.yaml".to_owned(), CONFIG.to_owned()));
     let world = World::new(&files).with_providers();
     world.link("xargs", &tools::on_path("xargs"));
     world.link("terragrunt", &installed("terragrunt/bin/terragrunt"));
@@ -70,7 +70,7 @@ pub fn few_changed() {
 
 pub fn all_changed() {
     let world = deployed();
-    row("The same, all changed", medians(CLOSE_ROUNDS, [&|| ours(&world, "w"), &|| bare(&world, "w")]), "s", 1.03);
+    row("The same, all changed", medians(CLOSE_ROUNDS, [&|| ours(&world, "w"), &|| bare(&world, "w")]), "s", 1.0);
 }
 
 pub fn beside_terragrunt() {

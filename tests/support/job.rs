@@ -41,6 +41,7 @@ pub struct Running<'a> {
     workspace: PathBuf,
     temp: PathBuf,
     traffic_before: usize,
+    began: Instant,
 }
 
 #[derive(Debug)]
@@ -53,6 +54,8 @@ pub struct Ran {
     pub result: Value,
     pub requests: Vec<Exchange>,
     pub workspace: PathBuf,
+    /// How long the step took, without its checkout.
+    pub seconds: f64,
 }
 
 impl<'a> Job<'a> {
@@ -168,7 +171,7 @@ impl<'a> Job<'a> {
             .stdout(log)
             .spawn()
             .unwrap();
-        Running { world, child, workspace, temp, traffic_before }
+        Running { world, child, workspace, temp, traffic_before, began: Instant::now() }
     }
 }
 
@@ -227,7 +230,7 @@ impl Running<'_> {
 
     /// Every job is held to what must never happen: a leak, a plan left behind, a request that GitHub would not take.
     pub fn finish(mut self) -> Ran {
-        let status = self.child.wait().unwrap().code();
+        let (status, seconds) = (self.child.wait().unwrap().code(), self.began.elapsed().as_secs_f64());
         let read = |name: &str| fs::read_to_string(self.temp.join(name)).unwrap();
         let output_text = read("file_commands/output");
         let outputs = read_outputs(&output_text);
@@ -281,6 +284,7 @@ impl Running<'_> {
             result: serde_json::from_str(&result_text).unwrap_or_default(),
             requests,
             workspace: self.workspace,
+            seconds,
         }
     }
 }
