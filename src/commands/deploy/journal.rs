@@ -55,6 +55,12 @@ impl<'a> Journal<'a> {
         }
     }
 
+    /// Takes back the events that are not stored yet.
+    pub fn forget_unwritten(&self) {
+        self.unwritten.take();
+        self.replay();
+    }
+
     /// Records each deploy in the histories of the stacks that depend on the deployed one.
     pub fn tell_dependents(&self, run: &Run<'_>, deploys: impl IntoIterator<Item = UpstreamDeploy>) {
         for deploy in deploys {

@@ -68,9 +68,7 @@ async fn carry_out(request: Request<'_>, tools: Tools) -> Result<Option<RunRepor
     if commands.is_all_refused() {
         return Ok(Some(RunReport { refused: commands.refused, ..RunReport::default() }));
     }
-    // A freeze goes out with the run's very first write.
-    loaded.journal.record(commands.events.clone());
-    loaded.start(request).instrument(load).await?;
+    loaded.start(request, commands.events.clone()).instrument(load).await?;
 
     let mut selection = selection::select(request, &loaded, &commands).await?;
     if tools == Tools::InLaterJob {

@@ -40,7 +40,7 @@ pub async fn offer(
     };
     let result = settle::with_unsaved_state(previewed, loaded.journal.ledger().history(&stack.id));
     if let StackResult::Pending(preview) = &result {
-        loaded.start(request).await?;
+        loaded.start(request, Vec::new()).await?;
         let replacement = Replacement { address: address.to_owned(), by: person.to_owned(), hash: preview.hash };
         loaded.journal.record([StackEvent::ReplaceOffered(replacement).of(&stack.id)]);
         loaded.journal.write(RunPhase::Finished, loaded.at.position).await?;

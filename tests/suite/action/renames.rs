@@ -5,7 +5,10 @@ use super::{
 };
 use crate::support::{
     git::GONE,
-    github::Fault,
+    github::{
+        Fault,
+        state::{Deployment, State},
+    },
     job::Job,
     tools::write,
     world::{World, config, holding, pause},
@@ -371,4 +374,28 @@ fn a_freeze_that_another_scope_has_lifted_does_not_come_back_with_the_stack() {
     let pull = world.propose(&[set("app", 1)]);
     covering(&world.on_pull(pull), "one", "app").run().expect(0);
     covering(&world.merge(pull), "one", "app").run().ends(0, "app=deployed");
+}
+
+#[test]
+fn a_step_that_fails_in_the_old_scope_while_the_new_one_copies_the_history_is_still_to_run() {
+    let world = empty_stacks(&[&format!("app, {FAILING_STEP}")]);
+    let in_scope = |job: Job<'_>, scope: &str| job.input("scope", scope).input("stacks", "app").run();
+    in_scope(world.push(&[file("README.md", "")]), "old").expect(0);
+    let pull = world.propose(&[set("app", 1)]);
+    in_scope(world.on_pull(pull), "old").expect(0);
+    let before = world.github.state().deployments.len();
+    in_scope(world.merge(pull), "old").fails_with("app", "step");
+
+    // The records of that job reach GitHub only after the new scope has read the old log.
+    let mut late = world.github.state().deployments.split_off(before);
+    let arrive = move |state: &mut State| {
+        for deployment in late.drain(..) {
+            let with_new_id = Deployment { id: state.next_id(), ..deployment };
+            state.deployments.push(with_new_id);
+        }
+    };
+    world.github.trap("POST /deployments", 0, 1, Fault::Before(Box::new(arrive)));
+    in_scope(world.push(&[file("README.md", "moved")]).env("GITHUB_RUN_ID", "2"), "new").stack("app");
+    let later = in_scope(world.push(&[file("README.md", "later")]).env("GITHUB_RUN_ID", "3"), "new");
+    assert_eq!(later.stack("app")["reason"], "step", "{}", later.log);
 }

@@ -79,17 +79,23 @@ impl<'a> Loaded<'a> {
             Attempt::First => Reach::ToLastFinishedRun,
             Attempt::Repeated => Reach::ToFirstRecord,
         };
-        let journal = Journal::open(branch_run, reach).await?;
-        let Located { mut at, adds_commits, handovers } = locate::find(&journal, trigger).await?;
-        other_scopes::copy_unsaved_states(branch_run, &journal).await?;
-        if let Some(tip) =
-            at.tip.as_ref().filter(|_| trigger.push.is_none() || trigger.job.attempt == Attempt::Repeated)
-        {
-            at.claimed_since = branch_run.claims_between(branch_run.commit, tip).await?;
-        }
-        let mut loaded = Self { journal, at, adds_commits, handovers, ..Self::default() };
+        let mut loaded = Self { journal: Journal::open(branch_run, reach).await?, ..Self::default() };
+        loaded.locate(trigger).await?;
         loaded.read_memberships(branch_run, request.person(), &request.named_stacks()).await;
         Ok(loaded)
+    }
+
+    /// Brings the ledger up to the run's commit, in memory.
+    async fn locate(&mut self, trigger: Trigger<'_>) -> Result<(), Halt> {
+        let branch_run = trigger.branch_run;
+        Located { at: self.at, adds_commits: self.adds_commits, handovers: self.handovers } =
+            locate::find(&self.journal, trigger).await?;
+        other_scopes::copy_unsaved_states(branch_run, &self.journal).await?;
+        let may_be_late = trigger.push.is_none() || trigger.job.attempt == Attempt::Repeated;
+        if let Some(tip) = self.at.tip.as_ref().filter(|_| may_be_late) {
+            self.at.claimed_since = branch_run.claims_between(branch_run.commit, tip).await?;
+        }
+        Ok(())
     }
 
     /// The ledger as this request's run would have it when it selects its stacks. Nothing is stored.
@@ -137,9 +143,10 @@ impl<'a> Loaded<'a> {
     }
 
     /// Stores that the run has started, and adds what the ledger cannot know by itself.
-    pub async fn start(&mut self, request: Request<'_>) -> Result<(), Halt> {
+    /// The events of the `commands`, such as a freeze, go out with the run's very first write.
+    pub async fn start(&mut self, request: Request<'_>, commands: Vec<Event>) -> Result<(), Halt> {
         let Some(trigger) = request.trigger() else { return Ok(()) };
-        self.announce_start(trigger).await?;
+        self.announce_start(trigger, commands).await?;
         self.add_what_the_ledger_cannot_know(trigger.branch_run).await?;
         // Only the run that adds a removal to the ledger has seen the removed stack, so even a command must record it.
         if trigger.push.is_some() || self.adds_commits {
@@ -162,13 +169,16 @@ impl<'a> Loaded<'a> {
     }
 
     /// We write before we read, so that of two concurrent runs at least one sees the other.
-    async fn announce_start(&mut self, trigger: Trigger<'_>) -> Result<(), Halt> {
+    async fn announce_start(&mut self, trigger: Trigger<'_>, mut commands: Vec<Event>) -> Result<(), Halt> {
         for _ in 0..MOST_TRIES {
-            let position = self.at.position;
             // These go first: if our landing were stored without them, no later run would make up for that.
-            for handover in self.handovers.drain(..).filter(|_| !trigger.branch_run.run.dry_run) {
-                handover.store(trigger.branch_run).await?;
+            if !self.store_handovers(trigger.branch_run).await? {
+                self.journal.forget_unwritten();
+                self.locate(trigger).await?;
+                continue;
             }
+            let position = self.at.position;
+            self.journal.record(commands.drain(..));
             if trigger.job.attempt == Attempt::Repeated {
                 // `Started` forgets the applies of this job's earlier attempt, so their dependents must be told first.
                 self.note_unreported_applies(trigger.branch_run.run);
@@ -186,10 +196,18 @@ impl<'a> Loaded<'a> {
             if !self.adds_commits || is_our_head {
                 return Ok(());
             }
-            Located { at: self.at, adds_commits: self.adds_commits, handovers: self.handovers } =
-                locate::find(&self.journal, trigger).await?;
+            self.locate(trigger).await?;
         }
         Err(RunFault::TooManyRuns.into())
+    }
+
+    /// Gives whether the histories that we have copied from other scopes still hold.
+    async fn store_handovers(&mut self, branch_run: BranchRun<'_>) -> Result<bool, RunFault> {
+        let mut all_hold = true;
+        for handover in self.handovers.drain(..).filter(|_| !branch_run.run.dry_run) {
+            all_hold &= handover.store(branch_run).await?;
+        }
+        Ok(all_hold)
     }
 
     fn departed_stacks(&self, run: &Run<'_>) -> usize {

@@ -9,10 +9,17 @@ use super::{
     pushers,
     range::Range,
 };
-use crate::commands::{BranchRun, Run, deploy::request::Trigger, fault::RunFault};
-use crate::core::ids::{CommitId, StackId};
+use crate::commands::{
+    BranchRun, Run,
+    deploy::{
+        listing::{Listing, Reach},
+        request::Trigger,
+    },
+    fault::RunFault,
+};
+use crate::core::ids::{CommitId, LogRecordId, StackId};
 use crate::core::ledger::{
-    BranchPoint, Event, EventBatch, Ledger, Position, RunPhase, StackEvent, StackHistory, UndeployedChange,
+    BranchPoint, Event, EventBatch, Ledger, Position, RunPhase, StackEvent, StackHistory, UndeployedChange, log,
 };
 use crate::core::review::NoReviewReason;
 use crate::core::stack::{LastSeen, Renames, Scope};
@@ -32,6 +39,8 @@ pub struct Takeover {
 pub struct Handover {
     scope: Scope,
     record: EventBatch,
+    /// The histories of those stacks, as they were when we copied them.
+    copied: Vec<(StackId, StackHistory)>,
 }
 
 /// A stack that comes to our scope.
@@ -75,7 +84,7 @@ pub async fn find(
     add_unseen_changes(trigger, &old_scopes, &incoming, new).await?;
     add_unseen_deploys(run, &old_scopes, &incoming, new);
     for (index, old_scope) in old_scopes.iter().enumerate() {
-        let mut events = Vec::new();
+        let (mut events, mut copied) = (Vec::new(), Vec::new());
         for IncomingStack { old_id, new_id, .. } in incoming.iter().filter(|stack| stack.scope_index == index) {
             let history = old_scope.ledger.history(old_id);
             let mut copy = history.for_other_ledger(head - old_scope.our_position, head);
@@ -92,6 +101,7 @@ pub async fn find(
                 let at = BranchPoint::new(old_scope.our_position, commit);
                 // Our own landing may fail after this is stored. The next run must then still read the unseen changes.
                 events.push(StackEvent::given_up(&at, LastSeen::default(), old_scope.known_through(old_id)).of(old_id));
+                copied.push((old_id.clone(), history.clone()));
             }
             new.then.extend(old_scope.ledger.freezes.of(old_id).map(|freeze| Event::Frozen(freeze.following(new_id))));
             if index != own_index {
@@ -113,9 +123,11 @@ pub async fn find(
         }
         let (phase, position) = (RunPhase::Deploying, old_scope.our_position);
         let record = EventBatch { phase, position, covers: Vec::new(), snapshot: None, events };
-        takeover
-            .handovers
-            .extend((!record.events.is_empty()).then(|| Handover { scope: old_scope.scope.clone(), record }));
+        takeover.handovers.extend((!record.events.is_empty()).then(|| Handover {
+            scope: old_scope.scope.clone(),
+            record,
+            copied,
+        }));
     }
     Ok(takeover)
 }
@@ -242,8 +254,13 @@ fn add_unknown_change(new: &mut NewCommits, id: &StackId, reason: NoReviewReason
 }
 
 impl Handover {
-    pub async fn store(self, branch_run: BranchRun<'_>) -> github::Result<()> {
-        let name = LogName { scope: &self.scope, branch: branch_run.branch };
-        branch_run.github.append_to_log(name, branch_run.commit, self.record).await.map(drop)
+    /// Stores the record, after which no job of that scope begins an apply of those stacks. One may have done so since
+    /// we copied their histories, so we then read the log again. Gives whether our copies still hold.
+    pub async fn store(self, BranchRun { github, branch, commit, .. }: BranchRun<'_>) -> Result<bool, RunFault> {
+        let name = LogName { scope: &self.scope, branch };
+        let LogRecordId(ours) = github.append_to_log(name, commit, self.record).await?.id;
+        let listing = Listing::read(github, name, Reach::ToLastFinishedRun).await?;
+        let just_before = log::replay(&listing.records, LogRecordId(ours.saturating_sub(1)));
+        Ok(self.copied.iter().all(|(id, history)| just_before.history(id) == history))
     }
 }
