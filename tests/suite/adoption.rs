@@ -85,6 +85,7 @@ fn sixty_stacks_with_exceptions_take_a_few_lines() {
     checkMergeQueue: true
     scan:
       incremental: true
+      # A change elsewhere previews a stack only if `sluiceway check` says that the stack reads it. List other files in `inputs`.
       only: ["global/**", "services/**"]
     # Guess: `global/dns`, `services/s0/dev`, `services/s0/prod`, `services/s0/staging`, `services/s1/dev` and 56 more: Sluiceway found no sign of which tool this is for, so it got `opentofu`.
     stacks:
@@ -418,4 +419,26 @@ fn backend_files_and_var_files_with_unusual_names_are_used_or_named() {
     ]);
     assert!(layout.config().contains("backendConfig: state.config"), "{}", layout.config());
     assert_warns(&layout, "No stack uses `backend.hcl` and `app/vars/prod.json`.");
+}
+
+#[test]
+fn a_path_that_starts_with_the_way_to_the_root_is_followed_through_locals_and_variables() {
+    let code = r#"
+        locals { root = "../.." }
+        resource "helm_release" "a" { chart = "${local.root}/charts/a" }
+        module "m" {
+          source = "../m"
+          root   = "${path.root}/../.."
+        }"#;
+    let module = r#"
+        variable "root" {}
+        locals { all = [file("${var.root}/config/${var.env}.yaml"), fileset("${var.root}/rules", "*.json")] }
+        resource "archive_file" "a" { source_dir = "${var.root}/functions/a" }"#;
+    let read = ["charts/a/Chart.yaml", "config/prod.yaml", "rules/a.json", "functions/a/main.py"];
+    let unread = ["charts/b/Chart.yaml", "config/notes.txt", "functions/b/main.py"];
+    let mut files = Vec::from_iter(read.iter().chain(&unread).map(|file| (*file, String::new())));
+    files.extend([("infra/app/main.tf", s3("app") + code), ("infra/m/main.tf", module.to_owned())]);
+    let layout = Layout::of(&files);
+    read.iter().for_each(|file| assert_eq!(layout.claimed_by(&format!("echo >>{file}")), "infra/app", "{file}"));
+    unread.iter().for_each(|file| assert_eq!(layout.claimed_by(&format!("echo >>{file}")), "", "{file}"));
 }

@@ -44,6 +44,7 @@ fn projects_become_stacks_with_their_tools_guards_and_order() {
     checkMergeQueue: true
     scan:
       incremental: true
+      # A change elsewhere previews a stack only if `sluiceway check` says that the stack reads it. List other files in `inputs`.
       only: ["app/**", "jobs/**", "net/**"]
     # Guess: `app`: in the conversion of `atlantis.yaml`, no requirement but `approved` was carried over. For `mergeable` and `undiverged`, protect the branch.
     # Guess: `app`: in the conversion of `atlantis.yaml`, the exception `!*.md` in `when_modified` was not carried over, so such a change previews the stack too.
@@ -94,7 +95,7 @@ fn ignored_paths_stay_ignored_and_var_files_that_only_the_server_passes_are_name
     assert_eq!(layout.ids(), "app:live app:qa jobs net");
     assert!(!layout.config().contains("opentofu"), "{}", layout.config());
     assert_warns(&layout, "No stack uses `app/vars/live.tfvars` and `app/vars/qa.tfvars`");
-    assert_warns(&layout, "the project `qa` had no `apply_requirements`");
+    assert_warns(&layout, "the project of the stack `qa` had no `apply_requirements`");
 }
 
 #[test]

@@ -42,6 +42,7 @@ fn a_directory_per_environment_becomes_one_glob() {
     checkMergeQueue: true
     scan:
       incremental: true
+      # A change elsewhere previews a stack only if `sluiceway check` says that the stack reads it. List other files in `inputs`.
       only: ["envs/**", "modules/**"]
     # To do: `envs/dev/db`, `envs/prod/db` and `envs/prod/net`: there is no remote backend, so the state is lost with each job, and each deploy creates everything again.
     stacks:
@@ -127,6 +128,7 @@ fn backend_files_become_stacks_with_their_var_files() {
     checkMergeQueue: true
     scan:
       incremental: true
+      # A change elsewhere previews a stack only if `sluiceway check` says that the stack reads it. List other files in `inputs`.
       only: ["infra/**"]
     # Guess: `infra/a`, `infra/b` and `infra/c`: Sluiceway found no sign of which tool this is for, so it got `opentofu`.
     # Guess: `infra/b`: the var file of `qa` has no backend file, so it got no stack.
@@ -182,6 +184,7 @@ fn terragrunt_units_are_found_and_their_root_is_not() {
     checkMergeQueue: true
     scan:
       incremental: true
+      # A change elsewhere previews a stack only if `sluiceway check` says that the stack reads it. List other files in `inputs`.
       only: ["live/**", "modules/**"]
     # To do: `live/dev/net` and `live/prod/net`: `terragrunt` is not in the image. Name its version in `.terragrunt-version` or in the `tools` input.
     stacks:

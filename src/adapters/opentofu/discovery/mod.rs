@@ -47,6 +47,7 @@ use crate::adapters::{
 };
 use crate::config::{problem::Problems, yaml::Node};
 use crate::core::limits;
+use crate::core::partial_text::PartialText;
 use crate::core::path;
 use crate::core::stack::{Reads, ReadsOutputs};
 use crate::core::text::did_you_mean;
@@ -189,6 +190,19 @@ impl StackCode {
         self.modules.iter().any(|(_, module)| test(module))
     }
 
+    /// The paths that variables may give. We do not follow a variable, so any upward path may be the start of any path
+    /// whose start is unknown. Most such pairs name no file, and then claim nothing.
+    fn paths_through_variables(&self, in_var_files: &[PartialText]) -> BTreeSet<PartialText> {
+        let modules = || self.modules.iter().map(|(_, module)| module);
+        let of_var_files = in_var_files.iter().filter(|text| paths::only_leads_upwards(text));
+        let starts = BTreeSet::from_iter(modules().flat_map(|module| &module.upward_paths).chain(of_var_files));
+        let from = |start: &'_ PartialText| {
+            Vec::from_iter(modules().flat_map(|it| &it.path_ends).map(|end| start.clone().then(end)))
+        };
+        let whole = in_var_files.iter().filter(|text| paths::leads_to_a_neighbour(text)).cloned();
+        starts.into_iter().flat_map(from).chain(whole).collect()
+    }
+
     fn reads_outputs(&self, unit: &Unit, options: &Options) -> ReadsOutputs {
         match () {
             () if !unit.dependencies.is_empty() || self.any(Module::reads_outputs) => ReadsOutputs::Yes,
@@ -265,8 +279,8 @@ impl Discovery for SourceFiles<'_> {
             options.files().filter(|file| path::parent(file) != dir || !is_automatic(path::name(file))).cloned(),
         );
         let stack = ConfiguredModule { repo, dir, module: &module, options: &options };
-        let in_var_files = stack.variables().into_values().flat_map(|value| value.leaves());
-        in_var_files.filter(paths::leads_to_a_neighbour).for_each(|text| paths::add(&text, dir, &mut reads));
+        let in_var_files = Vec::from_iter(stack.variables().into_values().flat_map(|value| value.leaves()));
+        code.paths_through_variables(&in_var_files).iter().for_each(|text| paths::add(text, dir, &mut reads));
         follow_links(repo, dir, &mut reads);
 
         let states_read = code.states_read(&stack, &unit);

@@ -32,6 +32,10 @@ pub struct Module {
     pub calls_remote_module: bool,
     /// The paths that the module reads. Some are relative to the directory in which the tool runs.
     pub files: BTreeSet<PartialText>,
+    /// Paths such as `../..` that only lead upwards. They often reach another place in the code through a variable.
+    pub upward_paths: BTreeSet<PartialText>,
+    /// What follows an unknown start in paths such as `"${var.root}/config"`.
+    pub path_ends: BTreeSet<PartialText>,
     /// Why `calls` and `files` may be incomplete.
     pub opaque: Option<Opaque>,
     pub backend: Option<Backend>,
@@ -89,7 +93,7 @@ impl Module {
         for body in &bodies {
             body.walk(&mut |expr| module.add_expression(expr, &evaluator));
             body.blocks.iter().for_each(|block| module.add_block(runs_in, block, &evaluator));
-            module.files.extend(plain_paths(body, &evaluator));
+            module.files.extend(plain_paths(body));
         }
         Self { bodies, ..module }
     }
@@ -135,7 +139,14 @@ impl Module {
         // Providers read files too, as in `source_dir = "${path.module}/../lambda"`.
         let builds_text = matches!(expr, Expr::Call(name, _) if matches!(name.as_str(), "format" | "join"));
         if builds_text || matches!(expr, Expr::Template(_)) {
-            self.files.extend(evaluator.value(expr).texts().into_iter().filter(names_something_outside));
+            let texts = evaluator.value(expr).texts();
+            self.upward_paths.extend(texts.iter().filter(|text| paths::only_leads_upwards(text)).cloned());
+            self.path_ends.extend(texts.iter().filter_map(paths::after_unknown_start));
+            self.files.extend(texts.into_iter().filter(names_something_outside));
+        } else if let Expr::Text(text) = expr
+            && text.starts_with("..")
+        {
+            self.upward_paths.extend(Some(PartialText::of(text)).filter(paths::only_leads_upwards));
         }
     }
 
@@ -183,18 +194,17 @@ impl Module {
 }
 
 /// The texts that start with `../`, such as a variable's default or a provider's `source_dir`. They are taken to be paths,
-/// from the directory in which the tool runs. We leave out those that are already known to be sources or files.
-fn plain_paths<'a>(body: &'a Body, evaluator: &Evaluator<'a>) -> Vec<PartialText> {
+/// from the directory in which the tool runs. We leave out a module's source, the folder of a `fileset` and the parts of a
+/// template, because those are followed more exactly elsewhere.
+fn plain_paths(body: &Body) -> Vec<PartialText> {
     let sources = body.blocks("module").filter_map(|call| call.attribute("source"));
     let (mut handled, mut found) = (HashSet::<*const Expr>::from_iter(sources.map(std::ptr::from_ref)), Vec::new());
     body.walk(&mut |expr| {
-        let starts_with_text = match expr {
-            Expr::Template(parts) => parts.first(),
-            _ => Some(expr),
-        };
-        let is_plain = matches!(starts_with_text, Some(Expr::Text(text)) if text.starts_with("../"));
-        if is_plain && !handled.contains(&std::ptr::from_ref(expr)) {
-            found.extend(evaluator.value(expr).texts().into_iter().filter(paths::leads_to_a_neighbour));
+        if let Expr::Text(text) = expr
+            && text.starts_with("../")
+            && !handled.contains(&std::ptr::from_ref(expr))
+        {
+            found.extend(Some(PartialText::of(text)).filter(paths::leads_to_a_neighbour));
         }
         match expr {
             Expr::Template(parts) => handled.extend(parts.iter().map(std::ptr::from_ref)),
@@ -210,7 +220,8 @@ fn plain_paths<'a>(body: &'a Body, evaluator: &Evaluator<'a>) -> Vec<PartialText
 fn names_something_outside(text: &PartialText) -> bool {
     let start = text.start();
     let is_path = paths::is_from_root(start) || start.starts_with("./");
-    is_path && start.contains("/../") && !start.trim_end_matches('/').ends_with("..")
+    (is_path && start.contains("/../") && !start.trim_end_matches('/').ends_with(".."))
+        || paths::leads_to_a_neighbour(text)
 }
 
 impl<'a> ModuleLanguage<'a> {

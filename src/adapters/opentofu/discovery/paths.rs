@@ -26,6 +26,16 @@ pub fn leads_to_a_neighbour(text: &PartialText) -> bool {
     text.start().starts_with("../") && !text.start().trim_end_matches('/').ends_with("..")
 }
 
+pub fn only_leads_upwards(text: &PartialText) -> bool {
+    text.whole().is_some_and(|text| text.trim_end_matches('/').rsplit('/').next() == Some(".."))
+}
+
+/// Gives `/config/a.yaml` for `"${var.root}/config/a.yaml"`. A name must follow the slash, or too many files would fit.
+pub fn after_unknown_start(text: &PartialText) -> Option<PartialText> {
+    let rest = text.raw().strip_prefix(PartialText::gap().raw())?;
+    rest.strip_prefix('/')?.starts_with(char::is_alphanumeric).then(|| PartialText::of(rest))
+}
+
 pub fn has_unknown_start(text: &PartialText) -> bool {
     text.start().is_empty() && text.whole().is_none()
 }

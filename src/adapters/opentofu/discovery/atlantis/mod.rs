@@ -280,7 +280,7 @@ impl Project<'_> {
         let demanded = [texts(requirements), texts(self.node.get("plan_requirements"))].concat();
         settings.extend(demanded.contains(&"approved").then_some(Setting::RequireApproval));
         gaps.extend(demanded.iter().any(|it| *it != "approved").then_some(Gap::RequirementsOfBranch));
-        let which = self.name.as_ref().filter(|_| !self.is_alone).map(|name| format!(" `{name}`"));
+        let which = self.name.as_ref().filter(|_| !self.is_alone).map(|name| format!(" of the stack `{name}`"));
         gaps.extend(requirements.is_none().then(|| Gap::RequirementsOfServer(which.unwrap_or_default())));
         settings.extend((text_at(autoplan, "enabled") == Some("false")).then_some(Setting::OnRequest));
 
