@@ -6,8 +6,9 @@ use jiff::Timestamp;
 
 use super::OpenPull;
 use crate::commands::{BranchRun, deploy, fault::RunFault};
-use crate::core::diff::hash;
+use crate::core::diff::{Digest, hash};
 use crate::core::ids::StackId;
+use crate::core::ledger::{Ledger, StackHistory};
 use crate::core::review::{
     self, Pull,
     chain::Chain,
@@ -69,15 +70,15 @@ impl<'a> Keeping<'a> {
     /// We read the ledger before the previews, so that a deploy during a preview counts as one after it.
     async fn bases(&self, open: &OpenPull, claimed: &[&Stack]) -> Result<Bases, NothingKept> {
         let of_files = self.project.catalog.index.digests(open.files.as_ref().ok_or(NothingKept::NoGit)?);
-        let ledgers = deploy::read_ledgers(self.github, self.branch, BTreeSet::from([self.scope.name.clone()])).await;
-        let ledgers = ledgers.map_err(|fault| match fault {
+        let followers = self.chain().followers(claimed).into_iter().map(|stack| (stack, false));
+        let covered = Vec::from_iter(claimed.iter().map(|stack| (*stack, true)).chain(followers));
+        let ledgers = self.ledgers(covered.iter().map(|(stack, _)| &stack.id)).await.map_err(|fault| match fault {
             RunFault::GitHub(error) if error.status() == Some(403) && !error.is_outage() => NothingKept::NoPermission,
             other => other.into(),
         })?;
-        let followers = self.chain().followers(claimed).into_iter().map(|stack| (stack, false));
         let mut bases = Bases::new();
-        for (stack, is_claimed) in claimed.iter().map(|stack| (*stack, true)).chain(followers) {
-            let of_state = Vec::from_iter(ledgers.iter().map(|ledger| ledger.history(&stack.id).state_digest()));
+        for (stack, is_claimed) in covered {
+            let of_state = self.state_digests(stack, &ledgers);
             let inputs = (of_files.get(&stack.id), stack.configuration(), &self.project.listed, is_claimed, of_state);
             let setup = match self.engine {
                 Some(engine) => Some(engine.setup_digest(stack).await),
@@ -87,6 +88,28 @@ impl<'a> Keeping<'a> {
             bases.insert(stack.id.clone(), Basis { inputs, setup, commit, at: self.now });
         }
         Ok(bases)
+    }
+
+    /// This scope's ledger, and those of the other scopes that hold a dependency of one of the stacks.
+    async fn ledgers<'i>(&self, stacks: impl Iterator<Item = &'i StackId>) -> Result<Vec<Ledger>, RunFault> {
+        let catalog = &self.project.catalog;
+        let elsewhere = catalog.graph.dependencies_of_all(stacks).into_iter().filter(|id| !self.scope.holds(id));
+        let mut names = BTreeSet::from_iter(elsewhere.filter_map(|id| Some(catalog.get(id)?.settings.scope.clone())));
+        if self.project.scopes.is_empty() && !names.is_empty() {
+            names = self.github.recent_scopes(self.branch).await?;
+        }
+        names.insert(self.scope.name.clone());
+        deploy::read_ledgers(self.github, self.branch, names).await
+    }
+
+    /// This scope's ledger learns of a deploy in another scope only when this scope's job runs. So we add what the
+    /// other ledgers know of the stack's dependencies there.
+    fn state_digests(&self, stack: &Stack, ledgers: &[Ledger]) -> Vec<Digest> {
+        let dependencies = self.project.catalog.graph.dependencies(&stack.id).into_iter();
+        let ids = dependencies.filter(|id| !self.scope.holds(id)).chain([&stack.id]);
+        let digests = ids.flat_map(|id| ledgers.iter().map(|ledger| ledger.history(id).state_digest()));
+        let of_no_history = StackHistory::empty().state_digest();
+        digests.filter(|digest| *digest != of_no_history).collect()
     }
 
     /// There are none if somebody has asked for new previews, by running the job again or by pushing an empty commit.

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use super::{assert_has, extra, file, output, reading, set};
+use super::{assert_has, extra, file, output, reading, scoped, set};
 use crate::support::{
     github::Fault,
     job::{Job, Ran},
@@ -155,6 +155,22 @@ fn a_reader_is_previewed_again_only_if_the_outputs_that_it_gets_may_differ() {
     push(&world, pull, &readme(&world)).run().expect(0);
     world.merge(pull).run().ends(0, "app=deployed, db=deployed, net=deployed");
     assert_eq!([world.value("app"), world.value("db")], [2, 2]);
+}
+
+#[test]
+fn a_deploy_of_a_dependency_in_another_scope_brings_a_new_preview() {
+    let world = incremental(&["net", "app, dependsOn: net"]);
+    let in_both = |job: Job<'_>| ["net", "app"].map(|scope| scoped(&job, scope).run().expect(0));
+    world.push(&[&[output("net", 0)][..], &reading("app", "net")].concat());
+    ["net", "app"].iter().for_each(|dir| world.apply(dir));
+    let (pull, other) = (world.propose(&[extra("app", "x")]), world.propose(&[output("net", 1)]));
+    scoped(&world.on_pull(pull), "app").run().ends(0, "app=pending");
+    in_both(world.on_pull(other));
+    assert_eq!(kept(&scoped(&push(&world, pull, &readme(&world)), "app").run().expect(0)), "app");
+
+    scoped(&world.merge(other), "net").run().ends(0, "net=deployed");
+    let ran = scoped(&push(&world, pull, &readme(&world)), "app").run().expect(0);
+    assert_eq!((&*kept(&ran), &ran.stack("app")["counts"]["update"]), ("", &json!(1)));
 }
 
 #[test]
