@@ -50,15 +50,15 @@ pub fn too_old(Requirement { program, pin }: &Requirement) -> Option<SetupProble
 impl CheckSetup for Checker {
     fn problems(&self, repo: &Repo, is_set: &dyn Fn(&str) -> bool) -> Vec<SetupProblem> {
         let mut doubts = self.too_old.clone();
-        let has_own_pin =
-            |tool: &Program| tool.version_file.is_some_and(|name| repo.names_in(&self.dir).any(|it| it == name));
+        let has_file = |name: &str| repo.has(&path::child(&self.dir, name));
+        let has_own_pin = |tool: &Program| tool.version_file.is_some_and(has_file);
         let other =
             [&programs::TOFU, &programs::TERRAFORM].into_iter().find(|it| has_own_pin(it) && !has_own_pin(self.tool));
         let lock = repo.read_lossy(&path::child(&self.dir, LOCK_FILE), limits::SOURCE_BYTES).unwrap_or_default();
         let is_locked_by_other = lock_file::is_written_by_tofu(&lock) && self.tool.name != programs::TOFU.name;
         let other = other.or(is_locked_by_other.then_some(&programs::TOFU));
         doubts.extend(other.map(|other| SetupProblem::OtherTool(other.packages[0])));
-        let is_unit = repo.names_in(&self.dir).any(|name| terragrunt::FILES.contains(&name));
+        let is_unit = terragrunt::FILES.into_iter().any(has_file);
         doubts.extend((is_unit && !self.options.terragrunt).then_some(SetupProblem::UnitWithoutWrapper));
         let is_absent = |dir: &&String| repo.names_in(dir).chain(repo.dirs_below(dir)).next().is_none();
         let absent = Vec::from_iter(self.modules.iter().filter(is_absent).cloned());
