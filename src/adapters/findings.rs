@@ -15,6 +15,10 @@ pub enum SetupProblem {
     )]
     Template,
     #[error(
+        "there is a backend and no code, so a deploy would destroy all that the state holds. If your scripts copy this backend to code elsewhere, list this directory in `ignore`, and declare that code with `options.backendConfig`"
+    )]
+    OnlyBackend,
+    #[error(
         "`{0}` has a workspace of its own, but it looks like a shared file, an addition to another or a sample. List the real environments in `each`. If they need this file, add it to `options.varFiles`"
     )]
     SharedFileAsStack(String),
@@ -126,6 +130,10 @@ pub enum Guess {
     Template,
     #[error("it has no backend and lies among examples, tests or modules, so it is taken to be no stack")]
     Sample,
+    #[error(
+        "it has a backend, so it is taken to be a stack, although it lies in `{0}`. If it must not deploy, list it in `ignore`"
+    )]
+    StackAmongSamples(String),
     #[error(
         "the state or a var file depends on `{0}`, so each value that the workflows give that variable got a stack"
     )]

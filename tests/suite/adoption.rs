@@ -442,3 +442,50 @@ fn a_path_that_starts_with_the_way_to_the_root_is_followed_through_locals_and_va
     read.iter().for_each(|file| assert_eq!(layout.claimed_by(&format!("echo >>{file}")), "infra/app", "{file}"));
     unread.iter().for_each(|file| assert_eq!(layout.claimed_by(&format!("echo >>{file}")), "", "{file}"));
 }
+
+#[test]
+fn a_backend_without_code_and_a_stack_among_samples_are_warned_of() {
+    let layout = Layout::of(&[
+        ("infra/main.tf", "resource \"terraform_data\" \"a\" {}".to_owned()),
+        ("infra/env/prod/backend.tf", s3("prod")),
+        ("envs/_template/main.tf", s3("CHANGEME/state")),
+        ("test/fixtures/a/main.tf", s3("a")),
+        ("test/app/main.tf", s3("app")),
+    ]);
+    assert_eq!(layout.ids(), "infra/env/prod test/app test/fixtures/a");
+    assert_warns(&layout, "`infra/env/prod`: there is a backend and no code");
+    assert_warns(
+        &layout,
+        "`test/fixtures/a`: it has a backend, so it is taken to be a stack, although it lies in `fixtures`",
+    );
+}
+
+#[test]
+fn the_var_files_of_one_folder_go_from_the_base_to_the_overrides_and_two_of_a_kind_get_a_guess() {
+    let with = |names: [&str; 2]| {
+        let code = ("a/main.tf".to_owned(), "terraform {\n  backend \"s3\" {}\n}");
+        let backend = ("a/env/prod/backend.tfvars".to_owned(), "bucket = \"b\"\nkey = \"k\"");
+        let [first, second] = names.map(|name| (format!("a/env/prod/{name}.tfvars"), "size = 1"));
+        Layout::of(&[code, backend, first, second])
+    };
+    let layered = with(["overrides", "terraform"]);
+    assert!(layered.config().contains(r#"["env/{name}/terraform.tfvars", "env/{name}/overrides.tfvars"]"#));
+    assert_quiet_about(&layered, "several var files");
+    assert_warns(&with(["eu-west-1", "us-east-1"]), "`prod` has several var files");
+}
+
+#[test]
+fn an_archive_of_a_directory_above_refers_to_all_its_files() {
+    let code = "data \"archive_file\" \"a\" {\n  source_dir = \"${path.module}/..\"\n}";
+    let layout = Layout::of(&[("a/main.tf", s3("a") + code), ("b/main.tf", s3("b")), ("src/a.py", String::new())]);
+    assert_eq!(layout.claimed_by("echo >>src/a.py"), "a");
+}
+
+#[test]
+fn the_backend_of_an_override_file_replaces_the_other() {
+    let with = |main: &str, replaced: &str| {
+        Layout::of(&[("a/main.tf", s3("a")), ("b/main.tf", s3(main)), ("b/backend_override.tf", s3(replaced))])
+    };
+    assert_quiet_about(&with("a", "b"), "share one state");
+    assert_warns(&with("b", "a"), "share one state");
+}

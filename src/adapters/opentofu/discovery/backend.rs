@@ -10,7 +10,7 @@ use crate::core::partial_text::PartialText;
 /// These backends have a default for the setting that tells states apart.
 const WORK_WITHOUT_A_KEY: [&str; 5] = ["gcs", "oci", "oss", "cos", "pg"];
 const PLACES_WITH_A_DEFAULT: [&str; 3] = ["prefix", "address", "namespace"];
-const PLACEHOLDER_SIGNS: [&str; 5] = ["{{", "{%", "<%", "%%", "@@"];
+const PLACEHOLDER_SIGNS: [&str; 9] = ["{{", "{%", "<%", "%%", "@@", "CHANGEME", "CHANGE_ME", "REPLACEME", "REPLACE_ME"];
 
 #[derive(Debug, Clone)]
 pub struct Backend {

@@ -83,6 +83,9 @@ impl CheckSetup for Checker {
             let stack = ConfiguredModule { repo, dir: &self.dir, module: &self.module, options: &self.options };
             doubts.extend(self.of_state(&stack, is_set));
             doubts.extend(self.of_variables(&stack, is_set));
+            // An empty `main.tf` shows that the code is still to come, or has been removed on purpose.
+            doubts
+                .extend((self.module.has_only_settings() && !has_file("main.tf")).then_some(SetupProblem::OnlyBackend));
         }
         if workspace.is_none() && !is_set("TF_WORKSPACE") {
             let is_left_to_us = || !terragrunt::may_mention(repo, &self.unit_configs, &["workspace"]);

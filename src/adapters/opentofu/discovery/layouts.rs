@@ -58,6 +58,7 @@ pub fn entries(repo: &Repo, plain: &Suggestion, module: &Module, hints: Workspac
     if hints.rules == SuggestionRules::Best {
         layout.split_by_backend_file();
         layout.pair_up();
+        layout.vars.values_mut().for_each(|files| files.sort_by_key(|file| Layer::of(file)));
     }
     let by_workspace = layout.is_by_workspace(module, hints);
     let mut guesses = layout.guesses(by_workspace);
@@ -163,6 +164,24 @@ struct Layout {
 struct EnvironmentFiles {
     var_files: Vec<String>,
     backend: Vec<String>,
+}
+
+/// The place of a var file among those of one environment. A later file wins.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Layer {
+    Base,
+    Own,
+    Addition,
+}
+
+impl Layer {
+    fn of(file: &str) -> Self {
+        match var_name(file).unwrap_or_default() {
+            name if GENERIC.contains(&name) || SHARED.contains(&name) => Self::Base,
+            name if ADDITIONS.iter().any(|word| has_word(name, word)) => Self::Addition,
+            _ => Self::Own,
+        }
+    }
 }
 
 fn has_word(name: &str, word: &str) -> bool {
@@ -278,7 +297,8 @@ impl Layout {
     fn guesses(&self, by_workspace: bool) -> Vec<Guess> {
         let without_stack = self.vars.keys().filter(|name| !self.environments().contains_key(*name));
         let left_out = without_stack.cloned().map(Guess::VarFileWithoutBackend);
-        let with_several = self.vars.iter().filter(|(_, files)| files.len() > 1 && self.backends.is_empty());
+        let is_doubtful = |file: &&String| self.backends.is_empty() || Layer::of(file) == Layer::Own;
+        let with_several = self.vars.iter().filter(|(_, files)| files.iter().filter(is_doubtful).count() > 1);
         let merged = with_several.map(|(name, _)| Guess::SeveralVarFiles(name.clone()));
         by_workspace.then_some(Guess::WorkspacePerVarFile).into_iter().chain(left_out).chain(merged).collect()
     }

@@ -19,6 +19,8 @@ use crate::core::path;
 use crate::repo::Repo;
 
 pub const STATE_READS: [&str; 2] = ["terraform_remote_state", "tfe_outputs"];
+/// The arguments with which well-known providers and modules pack a directory into an archive, an image or a release.
+const PACKED_DIRECTORIES: [&str; 4] = ["source_dir", "source_path", "context", "chart"];
 
 #[derive(Debug, Default)]
 pub struct Module {
@@ -61,6 +63,11 @@ pub fn is_source(name: &str) -> bool {
     !name.starts_with('.') && (name.ends_with(".tf") || name.ends_with(".tofu"))
 }
 
+/// The tool reads such a file last, so its backend replaces that of any other file.
+fn is_override(name: &str) -> bool {
+    name.starts_with("override.") || name.contains("_override.")
+}
+
 pub fn has_sources(repo: &Repo, dir: &str) -> bool {
     repo.names_in(dir).any(is_source)
 }
@@ -69,7 +76,9 @@ impl Module {
     /// Reads the files of `dir` as if they were in `runs_in`, to which a wrapper may copy them.
     pub fn read(repo: &Repo, dir: &str, runs_in: &str) -> Self {
         let (mut unreadable, mut bodies) = (None, Vec::new());
-        for file in repo.names_in(dir).filter(|name| is_source(name)).map(|name| path::child(dir, name)) {
+        let mut names = Vec::from_iter(repo.names_in(dir).filter(|name| is_source(name)));
+        names.sort_by_key(|name| is_override(name));
+        for file in names.into_iter().map(|name| path::child(dir, name)) {
             match hcl::read(repo, &file) {
                 Ok(body) => bodies.push(body),
                 Err(why) => drop(unreadable.get_or_insert(Opaque::Source(file, why))),
@@ -94,6 +103,7 @@ impl Module {
             body.walk(&mut |expr| module.add_expression(expr, &evaluator));
             body.blocks.iter().for_each(|block| module.add_block(runs_in, block, &evaluator));
             module.files.extend(plain_paths(body));
+            module.add_packed_directories(body, &evaluator);
         }
         Self { bodies, ..module }
     }
@@ -117,6 +127,12 @@ impl Module {
 
     pub fn declares_objects(&self) -> bool {
         !self.resource_types.is_empty() || self.blocks("module").next().is_some()
+    }
+
+    pub fn has_only_settings(&self) -> bool {
+        let is_setting =
+            |block: &Block| matches!(block.kind.as_str(), "terraform" | "provider" | "variable" | "locals");
+        self.backend.is_some() && self.bodies.iter().flat_map(|body| &body.blocks).all(is_setting)
     }
 
     pub fn reads_outputs(&self) -> bool {
@@ -148,6 +164,13 @@ impl Module {
         {
             self.upward_paths.extend(Some(PartialText::of(text)).filter(paths::only_leads_upwards));
         }
+    }
+
+    /// A path that only leads upwards claims nothing elsewhere, but these arguments read all that lies there.
+    fn add_packed_directories<'a>(&mut self, body: &'a Body, evaluator: &Evaluator<'a>) {
+        let values = PACKED_DIRECTORIES.iter().filter_map(|name| body.attribute(name));
+        self.files.extend(values.flat_map(|it| evaluator.value(it).texts()).filter(paths::only_leads_upwards));
+        body.blocks.iter().for_each(|block| self.add_packed_directories(&block.body, evaluator));
     }
 
     fn add_block<'a>(&mut self, dir: &str, block: &'a Block, evaluator: &Evaluator<'a>) {

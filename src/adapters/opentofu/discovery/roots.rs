@@ -21,6 +21,19 @@ use crate::repo::Repo;
 /// Code below a folder of such a name is a stack only if it has a backend.
 const FOLDERS_WITHOUT_STACKS: [&str; 7] =
     ["modules", "module", "examples", "example", "tests", "fixtures", "templates"];
+/// Code with a backend below a folder of such a name becomes a stack, with a guess.
+const DOUBTFUL_FOLDERS: [&str; 10] = [
+    "examples",
+    "example",
+    "tests",
+    "fixtures",
+    "templates",
+    "template",
+    "skeleton",
+    "archive",
+    "archived",
+    "deprecated",
+];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
@@ -53,6 +66,9 @@ pub fn suggestions(files: &mut SourceFiles<'_>, wanted: DirFilter<'_>, rules: Su
             found.push(Suggestion { is_left_out: true, guesses: vec![guess], ..plain });
             continue;
         }
+        let doubtful = plain.path.split('/').find(|name| DOUBTFUL_FOLDERS.contains(&name.trim_matches('_')));
+        let doubtful = doubtful.filter(|_| evidence.is_some()).map(str::to_owned);
+        plain.guesses.extend(doubtful.map(Guess::StackAmongSamples));
         let declares = |name: &str| code.any(|module| module.blocks("variable").any(|it| it.label == name));
         plain.guesses.extend(evidence.as_ref().and_then(|evidence| evidence.variables_of_scripts(declares)));
         let hints = WorkspaceHints {
