@@ -20,7 +20,7 @@ use crate::commands::{
     drift,
     preview::Previewer,
     queue,
-    review::{self, Change, Keeping, OpenPull, Subject},
+    review::{self, Change, OpenPull, PreviewKeeper, Subject},
     shards::Shards,
 };
 use crate::core::diff::{FingerprintMode, Refresh};
@@ -123,9 +123,9 @@ impl<'a> Step<'a> {
         let tools = if inputs.mode == Mode::Triage { Tools::InLaterJob } else { Tools::InThisJob };
         let result = call(branch_run, job, work, previewer, tools).await;
 
-        let (scope, bases) = (inputs.scope.name.clone(), result.bases.clone());
+        let (scope, provenances) = (inputs.scope.name.clone(), result.provenances.clone());
         Ok(StepResult {
-            shard: inputs.shard.map(|shard| ShardInfo { shard: shard.to_string(), head, scope, key_id, bases }),
+            shard: inputs.shard.map(|shard| ShardInfo { shard: shard.to_string(), head, scope, key_id, provenances }),
             summary: result.markdown(&run, Some(&job.commit), Medium::Summary),
             result,
             ..StepResult::empty(kind)
@@ -159,7 +159,7 @@ impl<'a> Step<'a> {
         let claimed = Vec::from_iter(claims.keys().filter_map(|id| project.catalog.get(id)));
         let Ok(branch) = &job.deploy_branch(inputs) else { return claimed.len() };
         self.add_files(&mut open);
-        let keeping = Keeping { project, scope, github, branch, engine: None, log, now: jiff::Timestamp::now() };
+        let keeping = PreviewKeeper { project, scope, github, branch, engine: None, log, now: jiff::Timestamp::now() };
         let kept = keeping.choose(&open, &claimed).await;
         claimed.iter().filter(|stack| !kept.has(stack)).count()
     }

@@ -15,11 +15,11 @@ pub enum SetupProblem {
     )]
     Template,
     #[error(
-        "there is a backend and no code, so a deploy would destroy all that the state holds. If your scripts copy this backend to code elsewhere, list this directory in `ignore`, and declare that code with `options.backendConfig`"
+        "this directory has a backend but no resources or modules, so a deploy would destroy everything in its state. If your scripts copy this backend into another directory, list this directory in `ignore`. Then declare the other directory as a stack, and put the backend's settings in its `options.backendConfig`"
     )]
     OnlyBackend,
     #[error(
-        "`{0}` has a workspace of its own, but it looks like a shared file, an addition to another or a sample. List the real environments in `each`. If they need this file, add it to `options.varFiles`"
+        "the var file `{0}` has become a stack with its own workspace, but its name suggests shared values, secrets, overrides or a sample. List only the real environments in `each`. If they need this file, add it to `options.varFiles`"
     )]
     SharedFileAsStack(String),
     #[error("the backend finds its workspaces by tags or by a prefix. Add `each` and `options.workspace`")]
@@ -106,9 +106,9 @@ impl SetupProblem {
 /// A choice that `sluiceway init` made without proof. We report the choice until the user deletes its comment.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Guess {
-    #[error("Sluiceway found no sign of which tool this is for, so it got `{0}`")]
+    #[error("Sluiceway found no sign of which tool this is for, so `init` chose `{0}`")]
     Tool(&'static str),
-    #[error("the workflows or scripts run both tools, so it got `{0}`")]
+    #[error("the workflows or scripts run both tools, so `init` chose `{0}`")]
     BothTools(&'static str),
     #[error("the files say `{tool}`, but the workflows or scripts run `{other}`")]
     ToolDisputed { tool: &'static str, other: &'static str },
@@ -119,10 +119,10 @@ pub enum Guess {
     )]
     VarFileOfDefaultWorkspace(String),
     #[error(
-        "it is taken to have no state without a backend file or a named workspace. If it has one, add an entry for it"
+        "`init` assumed that you always run this directory with a backend file or a named workspace. If you also deploy it with neither, add an entry for that stack"
     )]
     NoDefaultStack,
-    #[error("a workflow or a script uses {}, and that was not carried over. Use the entry's `env`, or Sluiceway's workflow", Markup::Plain.names(.0))]
+    #[error("a workflow or a script uses {}, which `init` did not copy. Set each value in the entry's `env`, or in the workflow that runs Sluiceway", Markup::Plain.names(.0))]
     VariablesOfScripts(Vec<String>),
     #[error("the var file of `{0}` has no backend file, so it got no stack")]
     VarFileWithoutBackend(String),
@@ -131,11 +131,11 @@ pub enum Guess {
     #[error("it has no backend and lies among examples, tests or modules, so it is taken to be no stack")]
     Sample,
     #[error(
-        "it has a backend, so it is taken to be a stack, although it lies in `{0}`. If it must not deploy, list it in `ignore`"
+        "`init` declared this directory as a stack, although it lies in `{0}`. If it must not deploy, list it in `ignore`"
     )]
     StackAmongSamples(String),
     #[error(
-        "the state or a var file depends on `{0}`, so each value that the workflows give that variable got a stack"
+        "the state or a var file depends on `{0}`, so `init` declared one stack for each value that the workflows give that variable"
     )]
     StackPerValue(String),
     #[error("other directories have symlinks to all its code, so it is taken to be no stack")]

@@ -10,7 +10,7 @@ use crate::core::gate::{Facts, StandingApprovals};
 use crate::core::ids::{CommitId, PullNumber, StackId};
 use crate::core::ledger::MergedPull;
 use crate::core::outcome::Outcome;
-use crate::core::review::{Approval, chain::Chain, kept::Bases};
+use crate::core::review::{Approval, chain::Chain, kept::Provenances};
 use crate::core::stack::{Catalog, Changed, Claims, Memberships, People, Scope, Stack};
 use crate::engine::Engine;
 use crate::github::{self, Comparison, GitHub, LogName, Revision};
@@ -54,7 +54,7 @@ pub struct RunResult {
     /// Sorted by id.
     pub outcomes: Vec<Outcome>,
     /// What each preview of a review was made from, if a later push may keep it.
-    pub bases: Bases,
+    pub provenances: Provenances,
     pub layout: Layout,
     pub comment_url: Option<String>,
     pub faults: Vec<RunFault>,

@@ -19,7 +19,7 @@ use crate::core::globs;
 use crate::core::ids::{CommitId, StackId};
 use crate::core::limits;
 use crate::core::outcome::Outcome;
-use crate::core::review::kept::Bases;
+use crate::core::review::kept::Provenances;
 use crate::core::stack::{Scope, Shard, Stack};
 use crate::render::result::{self, ResultFile, RunKind};
 use crate::repo::read_bounded;
@@ -30,7 +30,7 @@ pub struct Shards {
     inputs: Option<SharedInputs>,
     present: BTreeSet<usize>,
     outcomes: BTreeMap<StackId, Outcome>,
-    bases: Bases,
+    provenances: Provenances,
     faults: Vec<RunFault>,
 }
 
@@ -84,7 +84,7 @@ impl Shards {
         for outcome in outcomes.ok_or(BadShard::WrongHash)? {
             self.outcomes.insert(outcome.id.clone(), outcome);
         }
-        self.bases.extend(info.bases);
+        self.provenances.extend(info.provenances);
         self.faults.extend(file.errors.into_iter().map(RunFault::OfShard));
         self.present.insert(shard.index);
         self.inputs = Some(inputs);
@@ -108,7 +108,7 @@ impl Shards {
         });
         let mut outcomes: Vec<Outcome> = outcomes.collect();
         outcomes.extend(followers.iter().filter_map(|stack| self.outcomes.remove(&stack.id)));
-        RunResult { outcomes, bases: self.bases, faults: self.faults, ..RunResult::default() }
+        RunResult { outcomes, provenances: self.provenances, faults: self.faults, ..RunResult::default() }
     }
 }
 

@@ -42,7 +42,7 @@ pub const NAME_FILE: &[Field] = &[
 pub const SCAN: &[Field] = &[
     field("unrelated", Kind::Texts, "Globs over files that no stack reads."),
     field("only", Kind::Texts, "Globs over the files that stacks may read. All others are unrelated."),
-    field("incremental", Kind::Bool, "A later push to a pull request previews only the stacks that it reaches."),
+    field("incremental", Kind::Bool, "A later push to a pull request keeps the previews that are still up to date."),
     field("logDiff", Kind::Bool, "Also print the tool's own diff, with values, in the job log."),
 ];
 

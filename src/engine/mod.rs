@@ -46,7 +46,7 @@ pub trait Engine {
         outputs: AssumedOutputs<'_>,
     ) -> Result<Option<Preview>, Failure>;
 
-    /// A digest of all that this job brings to the stack's preview: the key, the versions of the tools, and our release.
+    /// A digest of all that this job brings to the stack's preview: the key, the tools' versions and our own build.
     async fn setup_digest(&self, stack: &Stack) -> Digest;
 
     /// The outputs that the stack's config lists, from its state.

@@ -27,8 +27,8 @@ impl Builds {
         format!("{} {build:?}", env!("CARGO_PKG_VERSION"))
     }
 
-    /// Gives `None` if only running the program can tell. That is so for a pin such as `latest` or `1.11`, and for a
-    /// script or a version manager's shim on the `PATH`.
+    /// Identifies the build of the required program. Gives `None` if the program must be run to learn its version. That
+    /// is so for a pin such as `latest` or `1.11`, and for a script or a version manager's shim on the `PATH`.
     pub fn of(&self, requirement: &Requirement, packages: &[String], env: &Env) -> Option<String> {
         let program = requirement.program;
         match deciding_pin(requirement, packages).ok()? {

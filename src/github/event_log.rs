@@ -33,7 +33,7 @@ const ENVIRONMENT: &str = "sluiceway-marks";
 /// We look for scopes in the records of this many commits, on at most this many pages.
 const RECENT_COMMITS: usize = 10;
 const RECENT_PAGES: usize = 10;
-/// So many records nearly always reach back to a snapshot. A full page would be several times the download.
+/// This many records nearly always include a snapshot. A full page would be several times the download.
 const FIRST_PAGE: usize = 25;
 
 #[async_trait(?Send)]

@@ -33,7 +33,7 @@ impl<'a> IdIndex<'a> {
 }
 
 /// Words that every match of the glob has. A word beside a wildcard is left out, because the match may have a longer one.
-/// So is all from the first bracket to the last.
+/// Everything from the first bracket to the last is left out too.
 fn whole_words(glob: &str) -> impl Iterator<Item = &str> {
     let in_brackets = glob.find(['[', '{', '\\']).zip(glob.rfind([']', '}', '\\']));
     let parts = in_brackets.map_or([glob, ""], |(first, last)| [&glob[..=first], &glob[last..]]);

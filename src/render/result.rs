@@ -11,7 +11,7 @@ use crate::core::ids::{CommitId, PullNumber, StackId};
 use crate::core::ledger::Override;
 use crate::core::markup::Markup;
 use crate::core::outcome::{Outcome, Outputs};
-use crate::core::review::kept::Bases;
+use crate::core::review::kept::Provenances;
 use crate::core::state::State;
 
 pub const VERSION: u32 = 1;
@@ -51,8 +51,8 @@ pub struct ShardInfo {
     pub scope: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key_id: Option<Digest>,
-    #[serde(default, skip_serializing_if = "Bases::is_empty")]
-    pub bases: Bases,
+    #[serde(default, skip_serializing_if = "Provenances::is_empty")]
+    pub provenances: Provenances,
 }
 
 #[serde_with::apply(

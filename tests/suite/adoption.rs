@@ -85,9 +85,9 @@ fn sixty_stacks_with_exceptions_take_a_few_lines() {
     checkMergeQueue: true
     scan:
       incremental: true
-      # A change elsewhere previews a stack only if `sluiceway check` says that the stack reads it. List other files in `inputs`.
+      # A file outside the directories below previews a stack only if the stack is known to read it. `sluiceway check` lists those files. If one is missing, add it to the stack's `inputs`.
       only: ["global/**", "services/**"]
-    # Guess: `global/dns`, `services/s0/dev`, `services/s0/prod`, `services/s0/staging`, `services/s1/dev` and 56 more: Sluiceway found no sign of which tool this is for, so it got `opentofu`.
+    # Guess: `global/dns`, `services/s0/dev`, `services/s0/prod`, `services/s0/staging`, `services/s1/dev` and 56 more: Sluiceway found no sign of which tool this is for, so `init` chose `opentofu`.
     stacks:
       - path: global/dns
         tool: opentofu
@@ -190,7 +190,7 @@ fn whose_the_default_state_is_counts_as_a_guess() {
     let with =
         |file: &str| Layout::of(&[("app/main.tf", s3("prod").as_str()), ("app/terraform.tfvars", ""), (file, "")]);
     assert_warns(&with("app/dev.tfvars"), "the var file of `dev` is taken to be for the default workspace");
-    assert_warns(&with("app/dev.tfbackend"), "it is taken to have no state without a backend file");
+    assert_warns(&with("app/dev.tfbackend"), "you always run this directory with a backend file");
     assert_quiet_about(&with("app/README.md"), "is taken to");
 }
 
@@ -202,12 +202,12 @@ fn what_the_old_workflow_did_for_a_stack_is_named() {
         let pins = "terraform 1.9.8\nopentofu 1.11.5".to_owned();
         Layout::of(&[("app/main.tf", code), (".github/workflows/old.yml", workflow), (".tool-versions", pins)])
     };
-    let guard = "The guards, order and arguments of your present CI and scripts were not carried over";
+    let guard = "did not copy the deploy conditions, the order or the arguments of your existing CI";
     assert_warns(&with("workflow_dispatch", "steps: [{run: make prod}]"), guard);
     assert_quiet_about(&Layout::of(&[("app/main.tf", s3("app"))]), guard);
     assert_warns(
         &with("push", "env: {TF_VAR_size: 2, TF_VAR_other: 3}"),
-        "a workflow or a script uses `TF_VAR_size`, and",
+        "a workflow or a script uses `TF_VAR_size`, which",
     );
     assert_warns(
         &with("push", "steps: [{uses: dflook/tofu-apply@v2, with: {workspace: prod}}]"),
@@ -242,7 +242,7 @@ fn a_var_file_that_comes_later_breaks_no_config_and_is_warned_of_if_it_is_shared
     let layout = Layout::of(&[("app/main.tf", code.as_str()), ("app/dev.tfvars", ""), ("app/prod.tfvars", "")]);
     for name in ["common", "prod.secrets", "prod-override", "secrets", "example"] {
         write(&layout.0.path().join(format!("app/{name}.tfvars")), "");
-        assert_warns(&layout, &format!("`app/{name}.tfvars` has a workspace of its own, but it looks like"));
+        assert_warns(&layout, &format!("`app/{name}.tfvars` has become a stack with its own workspace, but"));
     }
 }
 
@@ -309,7 +309,7 @@ fn discovered_root_modules_keep_their_ids_although_init_pairs_their_files() {
 #[test]
 fn any_ci_or_script_that_deploys_gets_the_reminder_and_shows_the_tool() {
     let with = |file: &str, text: &str| Layout::of(&[("app/main.tf", s3("app").as_str()), (file, text)]);
-    let reminder = "The guards, order and arguments of your present CI and scripts were not carried over";
+    let reminder = "did not copy the deploy conditions, the order or the arguments of your existing CI";
     for file in ["Makefile", "ci/deploy.sh", "app/.gitlab-ci.yml", ".buildkite/infra.yaml", "buildspec.yml"] {
         let layout = with(file, "# tofu apply\n\t@cd app && terraform -chdir=. apply -var env=prod");
         assert_warns(&layout, reminder);
@@ -453,10 +453,10 @@ fn a_backend_without_code_and_a_stack_among_samples_are_warned_of() {
         ("test/app/main.tf", s3("app")),
     ]);
     assert_eq!(layout.ids(), "infra/env/prod test/app test/fixtures/a");
-    assert_warns(&layout, "`infra/env/prod`: there is a backend and no code");
+    assert_warns(&layout, "`infra/env/prod`: this directory has a backend but no resources");
     assert_warns(
         &layout,
-        "`test/fixtures/a`: it has a backend, so it is taken to be a stack, although it lies in `fixtures`",
+        "`test/fixtures/a`: `init` declared this directory as a stack, although it lies in `fixtures`",
     );
 }
 

@@ -44,7 +44,7 @@ fn projects_become_stacks_with_their_tools_guards_and_order() {
     checkMergeQueue: true
     scan:
       incremental: true
-      # A change elsewhere previews a stack only if `sluiceway check` says that the stack reads it. List other files in `inputs`.
+      # A file outside the directories below previews a stack only if the stack is known to read it. `sluiceway check` lists those files. If one is missing, add it to the stack's `inputs`.
       only: ["app/**", "jobs/**", "net/**"]
     # Guess: `app`: in the conversion of `atlantis.yaml`, no requirement but `approved` was carried over. For `mergeable` and `undiverged`, protect the branch.
     # Guess: `app`: in the conversion of `atlantis.yaml`, the exception `!*.md` in `when_modified` was not carried over, so such a change previews the stack too.

@@ -42,7 +42,7 @@ fn a_directory_per_environment_becomes_one_glob() {
     checkMergeQueue: true
     scan:
       incremental: true
-      # A change elsewhere previews a stack only if `sluiceway check` says that the stack reads it. List other files in `inputs`.
+      # A file outside the directories below previews a stack only if the stack is known to read it. `sluiceway check` lists those files. If one is missing, add it to the stack's `inputs`.
       only: ["envs/**", "modules/**"]
     # To do: `envs/dev/db`, `envs/prod/db` and `envs/prod/net`: there is no remote backend, so the state is lost with each job, and each deploy creates everything again.
     stacks:
@@ -128,9 +128,9 @@ fn backend_files_become_stacks_with_their_var_files() {
     checkMergeQueue: true
     scan:
       incremental: true
-      # A change elsewhere previews a stack only if `sluiceway check` says that the stack reads it. List other files in `inputs`.
+      # A file outside the directories below previews a stack only if the stack is known to read it. `sluiceway check` lists those files. If one is missing, add it to the stack's `inputs`.
       only: ["infra/**"]
-    # Guess: `infra/a`, `infra/b` and `infra/c`: Sluiceway found no sign of which tool this is for, so it got `opentofu`.
+    # Guess: `infra/a`, `infra/b` and `infra/c`: Sluiceway found no sign of which tool this is for, so `init` chose `opentofu`.
     # Guess: `infra/b`: the var file of `qa` has no backend file, so it got no stack.
     # To do: `infra/a`, `infra/b` and `infra/c`: the backend has no `key`. Add `options.backendConfig`, with a file or a pair such as `key={name}`.
     stacks:
@@ -184,7 +184,7 @@ fn terragrunt_units_are_found_and_their_root_is_not() {
     checkMergeQueue: true
     scan:
       incremental: true
-      # A change elsewhere previews a stack only if `sluiceway check` says that the stack reads it. List other files in `inputs`.
+      # A file outside the directories below previews a stack only if the stack is known to read it. `sluiceway check` lists those files. If one is missing, add it to the stack's `inputs`.
       only: ["live/**", "modules/**"]
     # To do: `live/dev/net` and `live/prod/net`: `terragrunt` is not in the image. Name its version in `.terragrunt-version` or in the `tools` input.
     stacks:

@@ -8,7 +8,7 @@ use sluiceway::core::{
     review::{
         Pull, ReviewRecord,
         chain::Chain,
-        kept::{Bases, Basis, EarlierPreview, Kept},
+        kept::{EarlierPreview, Kept, Provenance, Provenances},
         stored_previews,
     },
     stack::{Scope, Shard},
@@ -19,9 +19,9 @@ use crate::{
     layouts::s3,
 };
 
-fn basis(hours: i64) -> Basis {
+fn provenance(hours: i64) -> Provenance {
     let at = Timestamp::UNIX_EPOCH + SignedDuration::from_hours(hours);
-    Basis { inputs: Digest::default(), setup: None, commit: "c".into(), at }
+    Provenance { inputs: Digest::default(), setup: None, commit: "c".into(), at }
 }
 
 fn creating(id: &str, objects: usize) -> Outcome {
@@ -53,9 +53,11 @@ fn record_of(outcomes: &[Outcome], room: usize) -> ReviewRecord {
 fn hundreds_of_stacks_fit_and_one_whose_diff_is_too_large_is_left_out() {
     let mut outcomes = Vec::from_iter((0..300).map(|number| creating(&format!("live/s{number:03}"), 5)));
     outcomes.push(creating("large", 5000));
-    let with_own_inputs = |outcome: &Outcome| Basis { inputs: outcome.preview().unwrap().hash.changes, ..basis(0) };
-    let bases = Bases::from_iter(outcomes.iter().map(|outcome| (outcome.id.clone(), with_own_inputs(outcome))));
-    let marker = stored_previews::encode(&bases, &outcomes, 20 * 1024);
+    let with_own_inputs =
+        |outcome: &Outcome| Provenance { inputs: outcome.preview().unwrap().hash.changes, ..provenance(0) };
+    let provenances =
+        Provenances::from_iter(outcomes.iter().map(|outcome| (outcome.id.clone(), with_own_inputs(outcome))));
+    let marker = stored_previews::encode(&provenances, &outcomes, 20 * 1024);
     assert!(marker.len() <= 20 * 1024);
 
     // A record without room has fewer digests. The restored previews must match it all the same.
@@ -78,9 +80,9 @@ fn a_preview_is_kept_for_a_day() {
     let dir = dir_with(&[("a/main.tf", s3("a")), ("sluiceway.yaml", "stacks: [{path: a, tool: tofu}]".to_owned())]);
     let (project, id) = (open(dir.path()).unwrap(), StackId::from("a"));
     let is_kept_after = |hours| {
-        let earlier = EarlierPreview { basis: basis(0), preview: creating("a", 1).preview().cloned() };
+        let earlier = EarlierPreview { provenance: provenance(0), preview: creating("a", 1).preview().cloned() };
         let chain = Chain { catalog: &project.catalog, scope: &Scope::default() };
-        let kept = Kept::choose(chain, [(id.clone(), basis(hours))].into(), [(id.clone(), earlier)].into());
+        let kept = Kept::choose(chain, [(id.clone(), provenance(hours))].into(), [(id.clone(), earlier)].into());
         kept.has(&project.catalog.stacks()[0])
     };
     assert_eq!([24, 25].map(is_kept_after), [true, false]);

@@ -11,7 +11,8 @@ use crate::repo::{ReadError, Repo};
 
 const SCRIPTS: [&str; 4] = ["ts", "js", "mjs", "cjs"];
 const OTHER_LANGUAGES: [&str; 6] = ["py", "go", "cs", "java", "yaml", "yml"];
-/// How a program reads a state of Terraform or OpenTofu, in lower case and without underscores. We place no such read.
+/// How a program reads a state of Terraform or OpenTofu, in lower case and without underscores.
+/// We cannot tell which stack such a read refers to.
 const READS_OF_OTHER_TOOLS: [&str; 5] =
     ["remotestatereference(", "getlocalreference", "getremotereference", "gets3reference", "terraform:state:"];
 /// We look for the stack's name in this many lines after `StackReference`.
@@ -124,7 +125,7 @@ fn references(text: &str) -> Vec<StateRead> {
     let of_other_tool = READS_OF_OTHER_TOOLS
         .iter()
         .any(|call| letters.contains(call))
-        .then(|| StateRead::of("a state of Terraform", None));
+        .then(|| StateRead::of("RemoteStateReference", None));
     pieces.windows(2).filter_map(read).chain(of_other_tool).collect()
 }
 

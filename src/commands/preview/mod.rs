@@ -88,9 +88,9 @@ async fn preview_share(run: &Run<'_>, wanted: Wanted<'_>, stacks: &[&Stack], fol
 
     let mut result = RunResult::default();
     for Stack { id, .. } in share {
-        let (outcome, basis) = kept.or_kept(id, fresh.remove(id));
+        let (outcome, provenance) = kept.or_kept(id, fresh.remove(id));
         result.outcomes.extend(outcome);
-        result.bases.extend(basis.map(|basis| (id.clone(), basis)));
+        result.provenances.extend(provenance.map(|provenance| (id.clone(), provenance)));
     }
     result.outcomes.sort_by(|a, b| a.id.cmp(&b.id));
     let number_kept = result.outcomes.iter().filter(|outcome| outcome.kept_from.is_some()).count();

@@ -8,7 +8,7 @@ use crate::core::ids::StackId;
 use crate::core::limits;
 use crate::core::markup::Markup;
 use crate::core::outcome::Outcome;
-use crate::core::review::{self, Pull, ReviewRecord, kept::Bases, record, stored_previews};
+use crate::core::review::{self, Pull, ReviewRecord, kept::Provenances, record, stored_previews};
 use crate::core::stack::Claim;
 use crate::core::state::State;
 use crate::github::{Revision, Thread};
@@ -24,13 +24,13 @@ const RECORD_ROOM: usize = 16 * 1024;
 const LEAST_ROOM: usize = 4 * 1024;
 /// The previews that a later push may keep get at most this much room, and only what the visible part can spare.
 const PREVIEWS_ROOM: usize = 20 * 1024;
-const ROOM_BEFORE_PREVIEWS: usize = 24 * 1024;
+const ROOM_RESERVED_FOR_VISIBLE_PART: usize = 24 * 1024;
 
 /// Gives the comment's URL, if it was written. `pull` is the pull request as it was previewed.
 pub async fn write(
     branch_run: BranchRun<'_>,
     pull: &Pull,
-    RunResult { outcomes, bases, .. }: &RunResult,
+    RunResult { outcomes, provenances, .. }: &RunResult,
     surroundings: &Surroundings,
     notes: &mut Notes,
 ) -> Result<Option<String>, RunFault> {
@@ -48,7 +48,7 @@ pub async fn write(
     if existing.is_none() && !is_worth_saying(outcomes, notes) {
         return skip("No stack is claimed directly and none changes, so there is no comment.");
     }
-    // Our write makes us the comment's last editor, so nothing that somebody else has edited may be earlier_ids.
+    // Our write makes us the comment's last editor, so we must take nothing over from a comment that somebody else has edited.
     let earlier = review::trusted_record(&comments, run.scope);
     let earlier = earlier.as_ref().map(|(record, written_at)| (record, *written_at));
     if notes.other_branch.is_none() {
@@ -71,9 +71,10 @@ pub async fn write(
     let outcomes = &Vec::from_iter(outcomes.iter().filter(|outcome| !earlier_ids.contains(&outcome.id)).cloned());
     let notes = &with_earlier_reviews(notes, of_same_change, &earlier_ids);
     let mut marker = hidden_record(run, pull, outcomes, earlier, &earlier_ids)?;
-    let bases = Bases::from_iter(bases.clone().into_iter().filter(|(id, _)| !earlier_ids.contains(id)));
-    let room = limits::COMMENT_BYTES.saturating_sub(marker.len() + ROOM_BEFORE_PREVIEWS).min(PREVIEWS_ROOM);
-    marker += &stored_previews::encode(&bases, outcomes, room);
+    let provenances =
+        Provenances::from_iter(provenances.clone().into_iter().filter(|(id, _)| !earlier_ids.contains(id)));
+    let room = limits::COMMENT_BYTES.saturating_sub(marker.len() + ROOM_RESERVED_FOR_VISIBLE_PART).min(PREVIEWS_ROOM);
+    marker += &stored_previews::encode(&provenances, outcomes, room);
     let previews = Previews {
         outcomes,
         catalog: Some(run.catalog()),

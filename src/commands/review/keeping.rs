@@ -12,7 +12,7 @@ use crate::core::ledger::{Ledger, StackHistory};
 use crate::core::review::{
     self, Pull,
     chain::Chain,
-    kept::{Bases, Basis, EarlierPreview, Kept},
+    kept::{EarlierPreview, Kept, Provenance, Provenances},
     record, stored_previews,
 };
 use crate::core::stack::{Scope, Stack};
@@ -32,8 +32,8 @@ enum NothingKept {
     Unread(#[from] RunFault),
 }
 
-/// What the choice is made with.
-pub struct Keeping<'a> {
+/// Chooses the stacks that keep their previews.
+pub struct PreviewKeeper<'a> {
     pub project: &'a Project,
     pub scope: &'a Scope,
     pub github: &'a dyn GitHub,
@@ -44,7 +44,7 @@ pub struct Keeping<'a> {
     pub now: Timestamp,
 }
 
-impl<'a> Keeping<'a> {
+impl<'a> PreviewKeeper<'a> {
     pub(super) fn in_run(BranchRun { run, github, branch, .. }: BranchRun<'a>) -> Self {
         let (project, scope, log) = (run.project, run.scope, run.log);
         Self { project, scope, github, branch, engine: Some(run.engine), log, now: (run.clock)() }
@@ -57,7 +57,7 @@ impl<'a> Keeping<'a> {
         }
         let choose = async {
             let earlier = self.earlier_previews(open).await.map_err(RunFault::from)?;
-            Ok(Kept::choose(self.chain(), self.bases(open, claimed).await?, earlier))
+            Ok(Kept::choose(self.chain(), self.provenances(open, claimed).await?, earlier))
         };
         let say = |why: &NothingKept| self.log.say(format!("No preview is kept, because {why}"));
         choose.await.inspect_err(say).unwrap_or_default()
@@ -68,7 +68,7 @@ impl<'a> Keeping<'a> {
     }
 
     /// We read the ledger before the previews, so that a deploy during a preview counts as one after it.
-    async fn bases(&self, open: &OpenPull, claimed: &[&Stack]) -> Result<Bases, NothingKept> {
+    async fn provenances(&self, open: &OpenPull, claimed: &[&Stack]) -> Result<Provenances, NothingKept> {
         let of_files = self.project.catalog.index.digests(open.files.as_ref().ok_or(NothingKept::NoGit)?);
         let followers = self.chain().followers(claimed).into_iter().map(|stack| (stack, false));
         let covered = Vec::from_iter(claimed.iter().map(|stack| (*stack, true)).chain(followers));
@@ -76,7 +76,7 @@ impl<'a> Keeping<'a> {
             RunFault::GitHub(error) if error.status() == Some(403) && !error.is_outage() => NothingKept::NoPermission,
             other => other.into(),
         })?;
-        let mut bases = Bases::new();
+        let mut provenances = Provenances::new();
         for (stack, is_claimed) in covered {
             let of_state = self.state_digests(stack, &ledgers);
             let inputs = (of_files.get(&stack.id), stack.configuration(), &self.project.listed, is_claimed, of_state);
@@ -85,9 +85,9 @@ impl<'a> Keeping<'a> {
                 None => None,
             };
             let (inputs, commit) = (hash::of_text(&format!("{inputs:?}")), open.pull.head.clone());
-            bases.insert(stack.id.clone(), Basis { inputs, setup, commit, at: self.now });
+            provenances.insert(stack.id.clone(), Provenance { inputs, setup, commit, at: self.now });
         }
-        Ok(bases)
+        Ok(provenances)
     }
 
     /// This scope's ledger, and those of the other scopes that hold a dependency of one of the stacks.
@@ -124,10 +124,10 @@ impl<'a> Keeping<'a> {
         };
         let earlier = stored_previews::decode(&comment.body, &record);
         let has_new_head = !earlier.is_empty() && record.head != open.pull.head;
-        Ok(if has_new_head && self.has_empty_head(&open.pull).await? { BTreeMap::new() } else { earlier })
+        Ok(if has_new_head && self.head_is_empty_commit(&open.pull).await? { BTreeMap::new() } else { earlier })
     }
 
-    async fn has_empty_head(&self, pull: &Pull) -> github::Result<bool> {
+    async fn head_is_empty_commit(&self, pull: &Pull) -> github::Result<bool> {
         let Some(parent) = self.github.first_parent(&pull.head).await? else { return Ok(false) };
         Ok(self.github.compare(&parent, Revision::Commit(&pull.head)).await?.changed.files.is_empty())
     }

@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 
 pub use change::{Change, OpenPull};
 use forecast::Surroundings;
-pub use keeping::Keeping;
+pub use keeping::PreviewKeeper;
 
 use super::{
     BranchRun, Layout, Run, RunResult,
@@ -73,7 +73,7 @@ pub async fn run(
     let elsewhere = change.as_ref().map(|change| run.claims_in_other_scopes(&change.changed())).unwrap_or_default();
     let writes_comment = !previewer.is_one_shard();
     let kept = &match pull.filter(|_| !matches!(previewer, Previewer::AllShards(_))) {
-        Some((branch_run, open)) => Keeping::in_run(branch_run).choose(open, &stacks).await,
+        Some((branch_run, open)) => PreviewKeeper::in_run(branch_run).choose(open, &stacks).await,
         None => Kept::default(),
     };
     let wanted = Wanted {

@@ -7,7 +7,7 @@ use std::{borrow::Cow, collections::BTreeMap};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    kept::{Bases, Basis, EarlierPreview},
+    kept::{EarlierPreview, Provenance, Provenances},
     record::ReviewRecord,
 };
 use crate::core::diff::{Change, ChangedOutput, Diff, Preview};
@@ -24,7 +24,7 @@ const END: &str = " -->";
 struct StoredStack<'a> {
     id: Cow<'a, StackId>,
     #[serde(flatten)]
-    basis: Cow<'a, Basis>,
+    provenance: Cow<'a, Provenance>,
     diff: Option<StoredDiff<'a>>,
 }
 
@@ -62,15 +62,20 @@ impl<'a> StoredDiff<'a> {
 
 /// The marker, with as many stacks as fit in `room` bytes, smallest first. It is empty if there is no stack to store.
 /// A stack whose preview has failed, waits or was skipped is not stored, and so is previewed again.
-pub fn encode(bases: &Bases, outcomes: &[Outcome], room: usize) -> String {
+pub fn encode(provenances: &Provenances, outcomes: &[Outcome], room: usize) -> String {
     let results = BTreeMap::from_iter(outcomes.iter().map(|outcome| (&outcome.id, &outcome.result)));
-    let stored = bases.iter().filter_map(|(id, basis)| {
+    let stored = provenances.iter().filter_map(|(id, provenance)| {
         let diff = match results.get(id) {
             Some(StackResult::InSync(preview) | StackResult::Pending(preview)) => Some(StoredDiff::of(preview)),
             Some(_) => return None,
             None => None,
         };
-        serde_json::value::to_raw_value(&StoredStack { id: Cow::Borrowed(id), basis: Cow::Borrowed(basis), diff }).ok()
+        serde_json::value::to_raw_value(&StoredStack {
+            id: Cow::Borrowed(id),
+            provenance: Cow::Borrowed(provenance),
+            diff,
+        })
+        .ok()
     });
     let mut stored = Vec::from_iter(stored);
     stored.sort_by_key(|json| json.get().len());
@@ -87,12 +92,12 @@ pub fn encode(bases: &Bases, outcomes: &[Outcome], room: usize) -> String {
 pub fn decode(body: &str, record: &ReviewRecord) -> BTreeMap<StackId, EarlierPreview> {
     let data = body.split_once(END).and_then(|(_, rest)| rest.strip_prefix(START)?.split_once(END));
     let stored: Vec<StoredStack<'_>> = data.and_then(|(data, _)| packed::unpack(data)).unwrap_or_default();
-    let restore = |StoredStack { id, basis, diff }| {
+    let restore = |StoredStack { id, provenance, diff }| {
         let preview = match diff {
             Some(diff) => Some(diff.into_preview(&id, record)?),
             None => None,
         };
-        Some((id.into_owned(), EarlierPreview { basis: basis.into_owned(), preview }))
+        Some((id.into_owned(), EarlierPreview { provenance: provenance.into_owned(), preview }))
     };
     stored.into_iter().filter_map(restore).collect()
 }

@@ -4,7 +4,7 @@ use super::Stack;
 use crate::core::globs::Globs;
 
 const STACKS_PER_SHARD: usize = 20;
-const STACKS_PER_RUN: usize = 5;
+const STACKS_PER_SLICE: usize = 5;
 const MOST_SUGGESTED: usize = 32;
 
 #[derive(Debug, Clone, Default)]
@@ -64,13 +64,14 @@ impl Shard {
         &all[edge(self.index - 1)..edge(self.index)]
     }
 
-    /// A share of short runs from all over the list. The stacks that a later push reaches are often neighbours, and
+    /// A share of short slices from all over the list. The stacks that a later push reaches are often neighbours, and
     /// this spreads them over the shards. Shards that run at different times may disagree about which stacks are
     /// kept, so the shares must not depend on that.
     pub fn scattered_share<'a>(self, all: &[&'a Stack]) -> Vec<&'a Stack> {
-        let runs = all.len().div_ceil(self.total * STACKS_PER_RUN).max(1);
-        let run = |number: usize| Self { index: self.index + number * self.total, total: runs * self.total }.share(all);
-        (0..runs).flat_map(run).copied().collect()
+        let slices = all.len().div_ceil(self.total * STACKS_PER_SLICE).max(1);
+        let slice =
+            |number: usize| Self { index: self.index + number * self.total, total: slices * self.total }.share(all);
+        (0..slices).flat_map(slice).copied().collect()
     }
 }
 

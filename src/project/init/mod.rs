@@ -28,9 +28,9 @@ const MOST_TO_DOS: usize = 8;
 const AUTO: &str = "- { path: \"**\", dependsOn: auto }";
 const ORDER_LEFT_OUT: &str =
     "The order of the projects goes in a circle, so it was not carried over. Give it in `dependsOn`.";
-const OWN_WORKFLOWS: &str = "The guards, order and arguments of your present CI and scripts were not carried over. If they deploy only on request, on a tag or in an environment, use `deploy: on-request`, `requireApproval` or a scope's `environment`. Put their variables into `env`, and declare any stack that only they name, such as a Pulumi stack without a stack file.";
+const OWN_WORKFLOWS: &str = "`init` did not copy the deploy conditions, the order or the arguments of your existing CI and scripts. If you deploy only on request, on a tag or in a GitHub environment, use `deploy: on-request`, `requireApproval` or a scope's `environment`. Put the variables that your CI sets into `env`. Declare any stack that appears only in your CI or scripts, such as a Pulumi stack without a stack file.";
 const PARTLY_GUARDED: &str = "Only some stacks need an approval. Check that the entries with `requireApproval` will also match the production stacks that you add later.";
-const OUTSIDE_ONLY: &str = "A change elsewhere previews a stack only if `sluiceway check` says that the stack reads it. List other files in `inputs`.";
+const OUTSIDE_ONLY: &str = "A file outside the directories below previews a stack only if the stack is known to read it. `sluiceway check` lists those files. If one is missing, add it to the stack's `inputs`.";
 const SHOWN_VALUES: &str = "Whoever can read a pull request sees these values. All others stay out of the comment.";
 const PROMOTION_OFFER: &str = "To deploy production only after the environment before it, uncomment:";
 const SCOPES_OFFER: &str = "To give each environment its own job and credentials, uncomment this and replace the workflow with what `sluiceway workflow` prints:";

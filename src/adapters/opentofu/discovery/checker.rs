@@ -75,7 +75,7 @@ impl CheckSetup for Checker {
             .options
             .var_files
             .last()
-            .filter(|file| layouts::name_of_no_environment(file).is_some_and(|it| Some(it) == workspace));
+            .filter(|file| layouts::name_if_not_an_environment(file).is_some_and(|it| Some(it) == workspace));
         doubts.extend(shared.cloned().map(SetupProblem::SharedFileAsStack));
         let unreadable = self.unreadable_files(repo);
         // A wrapper sets up the backend and the variables itself, and a file that we cannot read may do so too.

@@ -120,7 +120,7 @@ pub fn sets_only_variables(repo: &Repo, file: &str, module: &Module) -> bool {
 }
 
 /// The name of a var file, if it is one that usually stands for no environment of its own.
-pub fn name_of_no_environment(file: &str) -> Option<&str> {
+pub fn name_if_not_an_environment(file: &str) -> Option<&str> {
     let has_a_sign = |name: &str| ADDITIONS.iter().chain(&SAMPLES).any(|word| has_word(name, word));
     var_name(file).filter(|name| SHARED.contains(name) || has_a_sign(name))
 }
