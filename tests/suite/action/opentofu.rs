@@ -94,6 +94,24 @@ fn stacks_keep_apart_whatever_their_names_and_a_var_file_beats_terraform_tfvars(
 }
 
 #[test]
+fn only_the_show_of_a_small_plan_collects_less_garbage_and_the_jobs_own_setting_wins() {
+    let mut world = empty_stacks(&["app"]);
+    world.env.remove("GOGC");
+    world.wrap("tofu", "echo \"$GOGC\" >@STATE@/$1.setting; exec \"$real\" \"$@\"");
+    let setting = |command: &str| fs::read_to_string(world.path(&format!("state/{command}.setting"))).unwrap();
+    let pull = world.reviewed(&[set("app", 1)]);
+    assert_eq!(["plan", "show"].map(setting), ["\n", "400\n"]);
+    world.on_pull(pull).env("GOGC", "50").run().expect(0);
+    assert_eq!(setting("show"), "50\n");
+
+    // The saved plan holds the code, and random text does not compress.
+    let mut random = fastrand::Rng::with_seed(1);
+    let comment = String::from_iter(std::iter::repeat_with(|| random.alphanumeric()).take(400_000));
+    world.reviewed(&[set("app", 1), file("app/large.tf", format!("# {comment}"))]);
+    assert_eq!(setting("show"), "\n");
+}
+
+#[test]
 fn the_tool_gets_the_jobs_environment_less_what_is_ours_and_a_private_plan() {
     let world = empty_stacks(&["app, env: {OWN: 'a-${JOB}-$${JOB}'}, options: {workspace: prod}"]);
     let record = "echo \"$*\" >>@STATE@/calls; env >@STATE@/$1.env; if [ $1 = apply ]; then stat -c '%a %n' \"$(dirname \"${!#}\")\" >@STATE@/plan; fi";

@@ -28,6 +28,9 @@ use crate::exec::{
     session::Session,
 };
 
+/// Up to this size of a saved plan, we let `show` trade memory for time. A larger plan could then exhaust the memory.
+const SMALL_PLAN_BYTES: u64 = 256 * 1024;
+
 pub struct Commands {
     pub tool: &'static Program,
     pub options: Options,
@@ -93,6 +96,11 @@ impl Commands {
         let mut call = self.call(session, Phase::AfterInit, &["show", "-json", "-no-color"]);
         if self.reads_variables_early(session) {
             self.add_var_files(session, &mut call);
+        }
+        // With a small plan, `show` spends its time on the providers' schemas, and a sixth of it on collecting garbage.
+        let is_small = file.metadata().is_ok_and(|it| it.len() <= SMALL_PLAN_BYTES);
+        if is_small && !session.has_env("GOGC") {
+            call.env.set("GOGC", "400");
         }
         call.args.push(file.into());
         Call { stdout: Stdout::Document, ..call }
