@@ -202,7 +202,7 @@ impl Previews<'_> {
                 &self.in_state(State::Skipped),
                 |_, _| true,
                 ["is", "are"],
-                "left out by an `exclude` block, and will not deploy.",
+                "left out by `exclude` or `skip`, and will not deploy.",
             ),
             self.about(
                 &notable.waiting,

@@ -161,11 +161,13 @@ fn a_plan_whose_error_terragrunt_ignores_is_not_in_sync() {
 
 #[test]
 fn a_unit_that_excludes_itself_is_left_out_with_a_note() {
-    for action in ["plan", "all"] {
-        let world = lone_unit("terragrunt");
-        let pull = world.propose(&[exclude(action)]);
+    let skip = file("app/terragrunt.hcl", "skip = true");
+    for (package, config) in [("terragrunt", exclude("plan")), ("terragrunt", exclude("all")), ("terragrunt-old", skip)]
+    {
+        let world = lone_unit(package);
+        let pull = world.propose(&[config]);
         world.on_pull(pull).run().ends(0, "app=skipped");
-        assert_has(&world.said(pull, "review"), "`app` is left out by an `exclude` block");
+        assert_has(&world.said(pull, "review"), "`app` is left out by `exclude` or `skip`");
         world.merge(pull).run().ends(0, "app=skipped");
         world.merge(world.propose(&[file("README.md", "")])).run().ends(0, "");
         assert!(world.objects("app").is_empty());

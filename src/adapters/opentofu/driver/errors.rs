@@ -55,7 +55,7 @@ pub enum Fault<'a> {
         "Its backend creates an empty state even for a preview. Merge the change, and the report shows the diff and its deploy command. Or let this job write that state."
     )]
     NoStateYet,
-    #[error("An `exclude` block of Terragrunt skips it, so it is neither previewed nor deployed.")]
+    #[error("Its Terragrunt config skips it with `exclude` or `skip`, so it is neither previewed nor deployed.")]
     Excluded,
     #[error(
         "Reading the plan of a remote run takes admin rights on its workspace. Give the job's token those, or set the execution mode to local."

@@ -67,7 +67,7 @@ pub struct Seen {
     in_error: bool,
     wrote_state: bool,
     was_denied: bool,
-    /// An `exclude` block made Terragrunt skip the tool.
+    /// An `exclude` block or `skip = true` made Terragrunt skip the tool.
     pub was_excluded: bool,
     pub rejected_flag: bool,
     pub no_workspace: bool,
@@ -287,7 +287,7 @@ impl<'a> Messages<'a> {
             return;
         }
         self.session.note(line);
-        self.seen.was_excluded |= line.contains("due to exclude block");
+        self.seen.was_excluded |= line.contains("due to exclude block") || line.contains("due to skip = true");
         // A remote run prints text even under `-json`.
         self.seen.completion |= line.starts_with("Apply complete!");
         self.seen.rejected_flag |= REJECTED_FLAG.iter().any(|phrase| line.contains(phrase));
