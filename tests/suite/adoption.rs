@@ -444,6 +444,44 @@ fn a_path_that_starts_with_the_way_to_the_root_is_followed_through_locals_and_va
 }
 
 #[test]
+fn a_path_with_wildcards_refers_to_the_files_that_fit_it() {
+    let code = r#"
+        data "kubectl_path_documents" "a" { pattern = "../../manifests/*.yaml" }
+        data "kubectl_filename_list" "b" { pattern = "${path.module}/../../crds/**/*.{yml,yaml}" }"#;
+    let layout = Layout::of(&[
+        ("infra/app/main.tf", s3("app") + code),
+        ("infra/unit/main.tf", s3("unit")),
+        ("infra/unit/terragrunt.hcl", "inputs = { rules = \"../../rules/*.json\" }".to_owned()),
+        ("infra/site/Pulumi.yaml", "name: site\nruntime: python".to_owned()),
+        ("infra/site/Pulumi.dev.yaml", String::new()),
+        ("infra/site/__main__.py", "ConfigGroup('a', files=['../../k8s/*.yaml'])".to_owned()),
+        ("manifests/a.yaml", String::new()),
+        ("crds/v1/a.yml", String::new()),
+        ("rules/a.json", String::new()),
+        ("k8s/a.yaml", String::new()),
+    ]);
+    let claimed_by = |file: &str| layout.claimed_by(&format!("echo >>{file}"));
+    assert_eq!(
+        ["manifests/a.yaml", "crds/v1/a.yml", "rules/a.json"].map(claimed_by),
+        ["infra/app", "infra/app", "infra/unit"]
+    );
+    assert!(claimed_by("k8s/a.yaml").contains("infra/site:dev"));
+    assert!(!claimed_by("manifests/notes.txt").contains("infra/app"));
+}
+
+#[test]
+fn the_images_and_tasks_of_other_ci_systems_show_the_tool() {
+    for (file, text) in [
+        ("azure-pipelines.yml", "steps:\n- task: TerraformTaskV4@4"),
+        (".gitlab-ci.yml", "deploy:\n  script: gitlab-terraform apply"),
+        (".drone.yml", "steps:\n- image: hashicorp/terraform:1.9.8"),
+    ] {
+        let layout = Layout::of(&[("a/main.tf", s3("a").as_str()), (file, text)]);
+        assert!(layout.config().contains("tool: terraform"), "{file}");
+    }
+}
+
+#[test]
 fn a_backend_without_code_and_a_stack_among_samples_are_warned_of() {
     let layout = Layout::of(&[
         ("infra/main.tf", "resource \"terraform_data\" \"a\" {}".to_owned()),

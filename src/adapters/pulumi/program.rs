@@ -102,12 +102,13 @@ fn imported_file(repo: &Repo, importer: &str, written: &str) -> Option<String> {
 }
 
 /// The files and directories that a program in `dir` names with `../`, as in `FileArchive("../lambda")`.
+/// A pattern such as `../manifests/*.yaml` stands for its directory.
 fn assets(repo: &Repo, dir: &str, file: &str, text: &str) -> Vec<String> {
     let is_import = |before: &str| ["from", "import", "require(", "import("].iter().any(|it| before.ends_with(it));
     let pieces = Vec::from_iter(text.split(['"', '\'', '`', ' ', '\n', '\r']).filter(|piece| !piece.is_empty()));
     let written = pieces.windows(2).filter(|pair| !(SCRIPTS.contains(&extension(file)) && is_import(pair[0])));
-    let relative =
-        written.map(|pair| pair[1]).filter(|it| it.starts_with("../") && !it.trim_end_matches('/').ends_with(".."));
+    let places = written.map(|pair| pair[1].split_once('*').map_or(pair[1], |(start, _)| path::parent(start)));
+    let relative = places.filter(|it| it.starts_with("../") && !it.trim_end_matches('/').ends_with(".."));
     relative
         .filter_map(|word| path::join(dir, word))
         .filter(|place| repo.is_file(place) || repo.is_dir(place))

@@ -29,6 +29,11 @@ const SIGNS: [(&str, [&str; 2], &str); 2] = [
     (OPENTOFU, ["opentofu/setup-", "dflook/tofu-"], "tofu"),
     (TERRAFORM, ["hashicorp/setup-terraform", "dflook/terraform-"], "terraform"),
 ];
+/// The images, tasks and wrappers with which other CI systems run each tool.
+const SIGNS_IN_OTHER_CI: [(&str, &[&str]); 2] = [
+    (OPENTOFU, &["opentofu/opentofu:", "gitlab-tofu"]),
+    (TERRAFORM, &["hashicorp/terraform:", "gitlab-terraform", "TerraformTask", "TerraformCLI@"]),
+];
 /// The variables that tell Terragrunt which tool to run.
 const WRAPPED_TOOL: [&str; 2] = ["TG_TF_PATH", "TERRAGRUNT_TFPATH"];
 const SUBCOMMANDS: [&str; 3] = ["init", "plan", "apply"];
@@ -64,6 +69,9 @@ impl Evidence {
         if in_workflows.is_empty() {
             let is_run = |program| scripts.iter().any(|script| script.runs(program, &SUBCOMMANDS));
             in_workflows.extend(SIGNS.iter().filter(|(.., program)| is_run(program)).map(|(tool, ..)| *tool));
+            let is_there = |sign: &&str| scripts.iter().any(|script| script.text.contains(sign));
+            let shown = SIGNS_IN_OTHER_CI.iter().filter(|(_, signs)| signs.iter().any(is_there));
+            in_workflows.extend(shown.map(|(tool, _)| *tool));
         }
         let texts = || scripts.iter().map(|script| &script.text);
         let is_computed = |rest: &str| {

@@ -7,6 +7,7 @@ use crate::core::stack::{PartialPath, Reads};
 
 /// A placeholder for the absolute path of the checkout.
 pub const ROOT: char = '\0';
+const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 
 pub fn absolute(path: &str) -> Value {
     Value::text(format!("{ROOT}/{path}"))
@@ -77,7 +78,13 @@ pub fn partial(text: &PartialText, dir: &str) -> Option<PartialPath> {
     Some(PartialPath { start, end })
 }
 
+/// Providers and commands take patterns such as `../manifests/*.yaml`. The part with the wildcards becomes a gap.
+pub fn without_wildcards(text: &PartialText) -> PartialText {
+    if text.raw().contains(WILDCARDS) { sketch_of_glob(text) } else { text.clone() }
+}
+
 pub fn add(text: &PartialText, dir: &str, reads: &mut Reads) {
+    let text = &without_wildcards(text);
     match text.whole() {
         Some("") => {}
         Some(whole) => reads.paths.extend(resolve(whole, dir)),
@@ -86,7 +93,7 @@ pub fn add(text: &PartialText, dir: &str, reads: &mut Reads) {
 }
 
 pub fn sketch_of_glob(glob: &PartialText) -> PartialText {
-    let start = glob.start().split(['*', '?', '[', '{']).next().unwrap_or_default();
+    let start = glob.start().split(WILDCARDS).next().unwrap_or_default();
     let end = glob.end().rsplit(['*', '?', ']', '}', '/']).next().unwrap_or_default();
     if glob.whole() == Some(start) {
         glob.clone()

@@ -126,6 +126,7 @@ impl<'a> Mentions<'a> {
     }
 
     fn add_if_path(&self, word: &PartialText, bases: &[&str]) {
+        let word = &paths::without_wildcards(word);
         let Some(text) = word.whole() else { return self.add_file(word, bases) };
         for place in bases.iter().filter_map(|base| paths::resolve(text, base)) {
             if path::within(self.unit_dir, &place) && place != self.unit_dir {
@@ -140,6 +141,7 @@ impl<'a> Mentions<'a> {
     }
 
     fn add_file(&self, file: &PartialText, bases: &[&str]) {
+        let file = &paths::without_wildcards(file);
         let partial = paths::partial(file, self.unit_dir).filter(|_| file.whole().is_none());
         if paths::has_unknown_start(file) && partial.is_none() {
             return self.mark_opaque(Opaque::Path(self.unit_dir.to_owned()));
