@@ -123,10 +123,9 @@ fn a_deleted_directory_is_warned_of_where_a_glob_or_discovery_gave_the_stack() {
 fn a_diff_far_past_the_comments_limit_keeps_its_destroy_and_deploys() {
     let world = empty_stacks(&["app"]);
     world.merge(world.reviewed(&[extra("app", "database")])).run().expect(0);
-    let many = format!(
-        "resource \"terraform_data\" \"many\" {{\n  for_each = toset([for n in range(1000) : \"${{n}}{}\"])\n}}",
-        "-long".repeat(36)
-    );
+    // The tool evaluates `for_each` again for each instance, which is quickest for a map in a local.
+    let keys = format!("locals {{ keys = {{ for n in range(1000) : \"${{n}}{}\" => n }} }}", "-long".repeat(36));
+    let many = keys + "\nresource \"terraform_data\" \"many\" { for_each = local.keys }";
     let pull = world.propose(&[file("app/database.tf", many)]);
     let ran = world.on_pull(pull).run().ends(0, "app=pending");
     let comment = world.said(pull, "review");

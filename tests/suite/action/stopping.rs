@@ -13,7 +13,8 @@ use crate::support::{
 #[test]
 fn a_cancelled_deploy_gets_one_sigint_keeps_its_state_and_frees_its_lock() {
     let world = empty_stacks(&["app", "next"]);
-    let slow = running("slow", &pause("slow"), "depends_on = [terraform_data.a]");
+    // If the signal ended the provisioner too, the tool could finish before it has noticed its own signal.
+    let slow = running("slow", &format!("trap '' INT; {}", pause("slow")), "depends_on = [terraform_data.a]");
     let job = world
         .merge(world.reviewed(&[set("app", 1), file("app/slow.tf", slow), set("next", 1)]))
         .input("concurrency", "1");

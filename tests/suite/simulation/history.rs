@@ -55,7 +55,7 @@ pub fn play(seed: u64, without: Option<Rule>) -> Played {
     layout.shows_reads = seed % 5 >= 3;
     layout.production = production;
     // One in three keeps previews from push to push.
-    layout.incremental = seed % 3 == 0;
+    layout.incremental = seed.is_multiple_of(3);
     let setup = Setup {
         without,
         team_of_two: random.u8(..3) == 0 && !production,
