@@ -466,7 +466,40 @@ fn a_path_with_wildcards_refers_to_the_files_that_fit_it() {
         ["infra/app", "infra/app", "infra/unit"]
     );
     assert!(claimed_by("k8s/a.yaml").contains("infra/site:dev"));
-    assert!(!claimed_by("manifests/notes.txt").contains("infra/app"));
+    // A file that fits no pattern claims no stack, so every stack is previewed.
+    assert_eq!(claimed_by("manifests/notes.txt"), "infra/app infra/site:dev infra/unit");
+}
+
+#[test]
+fn a_pulumi_program_refers_to_the_paths_that_it_builds_from_a_directory_above_it() {
+    let python = r#"
+import sys
+ROOT = Path(__file__).resolve().parents[2]
+sys.path.append(str(ROOT))
+from shared.tags import TAGS
+import naming
+a = open(ROOT / "config" / "app.json", "r")
+b = ROOT / "charts" / f"{stack}.yaml"
+c = open(f"../../policies/{stack}.json")
+Bucket("site")"#;
+    let script = r#"
+const a = path.join(__dirname, "..", "..", "config", "web.json");
+const b = readFileSync(`${__dirname}/../../sql/init.sql`, "utf8");
+import { x } from "../../lib/x";"#;
+    let mut files = vec![("infra/py/__main__.py".to_owned(), python), ("infra/ts/index.ts".to_owned(), script)];
+    // This program never leaves its directory, so the path is not the repository's file.
+    files.push(("infra/own/__main__.py".to_owned(), "open('config/app.json')"));
+    for (dir, project) in [("py", "name: py"), ("ts", "name: ts"), ("own", "name: own")] {
+        files.extend([(format!("infra/{dir}/Pulumi.yaml"), project), (format!("infra/{dir}/Pulumi.dev.yaml"), "")]);
+    }
+    let of_python = ["shared/tags.py", "infra/naming.py", "config/app.json", "charts/dev.yaml", "policies/dev.json"];
+    let (of_script, of_neither) = (["config/web.json", "sql/init.sql", "lib/x.ts"], ["site/a.html", "lib/y.ts"]);
+    files.extend(of_python.iter().chain(&of_script).chain(&of_neither).map(|file| (file.to_string(), "")));
+    files.push(("sluiceway.yaml".to_owned(), "scan: {only: ['infra/*/**']}"));
+    let layout = Layout::of(&Vec::from_iter(files.iter().map(|(name, text)| (name.as_str(), *text))));
+    for (files, stack) in [(&of_python[..], "infra/py:dev"), (&of_script, "infra/ts:dev"), (&of_neither, "")] {
+        files.iter().for_each(|file| assert_eq!(layout.claimed_by(&format!("echo >>{file}")), stack, "{file}"));
+    }
 }
 
 #[test]

@@ -12,6 +12,7 @@ mod manifests;
 mod messages;
 mod names;
 mod notices;
+mod outside;
 mod packages;
 mod parse;
 mod paths;

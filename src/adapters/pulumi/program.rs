@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::outside;
 use crate::adapters::{StateAddress, StateRead, outputs};
 use crate::core::limits;
 use crate::core::partial_text::PartialText;
@@ -48,9 +49,10 @@ impl ProgramSource {
                 }
             };
             program.references.extend(references(&text));
-            let assets = own.iter().flat_map(|dir| assets(repo, dir, &file, &text));
-            program.imports.paths.extend(assets.filter(|place| !is_own(place)));
-            if SCRIPTS.contains(&extension(&file)) {
+            let is_script = SCRIPTS.contains(&extension(&file));
+            let named = own.iter().flat_map(|dir| outside::relative_places(repo, dir, &text, is_script));
+            program.imports.paths.extend(named.filter(|place| !is_own(place)));
+            if is_script {
                 for imported in imports(repo, &file, &text).filter(|file| !is_own(file) && seen.insert(file.clone())) {
                     program.imports.paths.insert(imported.clone());
                     pending.push(imported);
@@ -58,6 +60,8 @@ impl ProgramSource {
             }
             texts.push(text);
         }
+        let computed = own.iter().flat_map(|dir| outside::computed_places(repo, dir, &texts));
+        program.imports.paths.extend(computed.filter(|place| !is_own(place)));
         if texts.iter().any(|text| text.contains("StackReference")) {
             program.words = outputs::words_in(texts.iter().map(String::as_str));
         }
@@ -99,20 +103,6 @@ fn imported_file(repo: &Repo, importer: &str, written: &str) -> Option<String> {
     let spellings =
         SCRIPTS.iter().flat_map(|end| [format!("{stem}.{end}"), path::child(&place, &format!("index.{end}"))]);
     std::iter::once(place.clone()).chain(spellings).find(|file| repo.is_file(file))
-}
-
-/// The files and directories that a program in `dir` names with `../`, as in `FileArchive("../lambda")`.
-/// A pattern such as `../manifests/*.yaml` stands for its directory.
-fn assets(repo: &Repo, dir: &str, file: &str, text: &str) -> Vec<String> {
-    let is_import = |before: &str| ["from", "import", "require(", "import("].iter().any(|it| before.ends_with(it));
-    let pieces = Vec::from_iter(text.split(['"', '\'', '`', ' ', '\n', '\r']).filter(|piece| !piece.is_empty()));
-    let written = pieces.windows(2).filter(|pair| !(SCRIPTS.contains(&extension(file)) && is_import(pair[0])));
-    let places = written.map(|pair| pair[1].split_once('*').map_or(pair[1], |(start, _)| path::parent(start)));
-    let relative = places.filter(|it| it.starts_with("../") && !it.trim_end_matches('/').ends_with(".."));
-    relative
-        .filter_map(|word| path::join(dir, word))
-        .filter(|place| repo.is_file(place) || repo.is_dir(place))
-        .collect()
 }
 
 /// The word also occurs in comments and imports. So without a name that we can read, only a call or a type counts.

@@ -1,0 +1,92 @@
+//! Finds the files outside a program's directory that the program names by a path.
+
+use crate::core::path;
+use crate::repo::Repo;
+
+const QUOTES: [char; 3] = ['"', '\'', '`'];
+/// How a program gets to a directory above its own.
+const WAYS_UP: [&str; 8] = ["\"..", "'..", "`..", "/..", ".parent", "pardir", "dirname(", "--show-toplevel"];
+/// The calls that put a path together from their arguments.
+const JOINS: [&str; 6] = ["join(", "Join(", "joinpath(", "resolve(", "Combine(", "Paths.get("];
+/// What comes before the path of a script's import. Imports are followed file by file, so they do not count here.
+const IMPORTS: [&str; 4] = ["from", "import", "require(", "import("];
+
+/// The files and directories that a program in `dir` names with `../`, as in `FileArchive("../lambda")`.
+/// A pattern such as `../manifests/*.yaml` stands for its directory.
+pub fn relative_places(repo: &Repo, dir: &str, text: &str, is_script: bool) -> Vec<String> {
+    let pieces = Vec::from_iter(text.split(['"', '\'', '`', ' ', '\n', '\r']).filter(|piece| !piece.is_empty()));
+    let written = pieces.windows(2).filter(|pair| !(is_script && ends_with_import(pair[0])));
+    let places = written.map(|pair| pair[1].split_once('*').map_or(pair[1], |(start, _)| path::parent(start)));
+    let relative = places.filter(|it| it.starts_with("../") && !it.trim_end_matches('/').ends_with(".."));
+    relative.filter_map(|word| path::join(dir, word)).filter(|place| exists(repo, place)).collect()
+}
+
+/// The files and directories that a program in `dir` may reach from a directory that it computes, as in
+/// `ROOT / "config" / "app.json"`. We do not know that directory, so we try each one above the program.
+pub fn computed_places(repo: &Repo, dir: &str, texts: &[String]) -> Vec<String> {
+    let mentions = |word: &&str| texts.iter().any(|text| text.contains(word));
+    if !WAYS_UP.iter().any(mentions) {
+        return Vec::new();
+    }
+    let lines = || texts.iter().flat_map(|text| text.lines());
+    let mut written = Vec::from_iter(lines().flat_map(quoted_paths));
+    if mentions(&"sys.path") {
+        written.extend(lines().flat_map(python_import));
+    }
+    let bases = || path::upwards(dir).skip(1);
+    let places = written.iter().flat_map(|it| bases().filter_map(|base| it.place_below(repo, base)));
+    places.filter(|place| !path::within(dir, place)).collect()
+}
+
+/// Quoted text that may be a path from some directory.
+struct Written {
+    text: String,
+    /// The code treats the text as a path. Other text counts only if it names a file.
+    is_used_as_path: bool,
+}
+
+impl Written {
+    /// The end of a path may be computed, so its longest start that exists counts.
+    fn place_below(&self, repo: &Repo, base: &str) -> Option<String> {
+        let is_the_way_up = |part: &&str| ["", ".", ".."].contains(part) || part.ends_with('}');
+        let parts = Vec::from_iter(self.text.split('/').skip_while(is_the_way_up));
+        let whole = path::join(base, &parts.join("/"))?;
+        let is_found = |place: &&str| repo.is_file(place) || (self.is_used_as_path && repo.is_dir(place));
+        path::upwards(&whole).find(is_found).map(str::to_owned)
+    }
+}
+
+/// The quoted texts of a line. Those with only a `,` or a `/` between them make one path.
+fn quoted_paths(line: &str) -> Vec<Written> {
+    let pieces = Vec::from_iter(line.split(QUOTES));
+    let has_join = JOINS.iter().any(|call| line.contains(call));
+    let mut found: Vec<Written> = Vec::new();
+    for &[code, quoted] in pieces.as_chunks::<2>().0 {
+        // An `f` before the quote marks a Python string with computed parts.
+        let code = code.trim_end_matches('f').trim();
+        match found.last_mut() {
+            Some(last) if [",", "/"].contains(&code) => last.text += &format!("/{quoted}"),
+            _ if ends_with_import(code) => {}
+            _ => found.push(Written {
+                text: quoted.to_owned(),
+                is_used_as_path: has_join || code.ends_with('/') || quoted.contains('/'),
+            }),
+        }
+    }
+    found
+}
+
+/// The file and the directory that a Python import may mean.
+fn python_import(line: &str) -> Vec<Written> {
+    let mut words = line.split([' ', '\t', '.', ',']).filter(|word| !word.is_empty());
+    let (Some("import" | "from"), Some(module)) = (words.next(), words.next()) else { return Vec::new() };
+    [module.to_owned(), format!("{module}.py")].map(|text| Written { text, is_used_as_path: true }).into()
+}
+
+fn ends_with_import(code: &str) -> bool {
+    IMPORTS.iter().any(|word| code.ends_with(word))
+}
+
+fn exists(repo: &Repo, place: &str) -> bool {
+    repo.is_file(place) || repo.is_dir(place)
+}
