@@ -8,7 +8,7 @@ use crate::core::text::ticked;
 pub enum SetupProblem {
     #[error("there is no remote backend, so the state is lost with each job, and each deploy creates everything again")]
     NoRemoteBackend { has_local_one: bool },
-    #[error("the backend has no `{0}`. Add `options.backendConfig`, with a file or a pair such as `{0}={{name}}`")]
+    #[error("the backend has no `{0}`. Add `options.backendConfig`, with a file or a pair such as `{0}=<value>`")]
     BackendLacks(&'static str),
     #[error(
         "the state's location in the backend has a placeholder. If this directory is a template, list it in `ignore`"
@@ -70,6 +70,8 @@ pub enum SetupProblem {
     UnsetVariables(Vec<String>),
     #[error("`{0}` is not in the image. Name its version in `.{0}-version` or in the `tools` input")]
     NotInImage(&'static str),
+    #[error("the runtime `{0}` is not in the image. Install it in the workflow, and use `sluiceway/action/runner`")]
+    RuntimeNotInImage(&'static str),
     #[error("`{program}` is pinned to `{pinned}`, and Sluiceway needs at least `{floor}`. Upgrade it first")]
     TooOld { program: &'static str, pinned: String, floor: String },
     #[error(

@@ -503,6 +503,16 @@ import { x } from "../../lib/x";"#;
 }
 
 #[test]
+fn a_pulumi_runtime_that_the_image_lacks_gets_a_to_do() {
+    let config_for = |runtime: &str| {
+        let project = format!("name: app\nruntime: {runtime}");
+        Layout::of(&[("app/Pulumi.yaml", project.as_str()), ("app/Pulumi.dev.yaml", "")]).config()
+    };
+    assert!(config_for("go").contains("To do: `app`: the runtime `go` is not in the image"));
+    assert!(!config_for("python").contains("To do"));
+}
+
+#[test]
 fn the_images_and_tasks_of_other_ci_systems_show_the_tool() {
     for (file, text) in [
         ("azure-pipelines.yml", "steps:\n- task: TerraformTaskV4@4"),

@@ -266,7 +266,7 @@ fn check_warns_of_what_works_but_is_probably_not_meant() {
     `a` and `b` seem to share one state, so each would undo the other. Give each a workspace or a backend of its own.
     `c:x` and `c:y` seem to share one state, so each would undo the other. Give each a workspace or a backend of its own.
     `d` has a `cloud` block. If its workspace is connected to a repository, make it CLI-driven. Otherwise it cannot save a plan, and previews fail.
-    `a` and `b`: the backend has no `bucket`. Add `options.backendConfig`, with a file or a pair such as `bucket={name}`.
+    `a` and `b`: the backend has no `bucket`. Add `options.backendConfig`, with a file or a pair such as `bucket=<value>`.
     `c` and `e`: there is no remote backend, so the state is lost with each job, and each deploy creates everything again.
     `forgotten` looks like a root module, but no entry declares it. It is not previewed and never deploys. If that is meant, list it in `ignore`.
     `module` is used as a module, but it has a backend of its own, so it may be a stack too. It is not previewed and never deploys. If that is meant, list it in `ignore`.

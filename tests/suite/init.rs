@@ -132,7 +132,7 @@ fn backend_files_become_stacks_with_their_var_files() {
       only: ["infra/**"]
     # Guess: `infra/a`, `infra/b` and `infra/c`: Sluiceway found no sign of which tool this is for, so `init` chose `opentofu`.
     # Guess: `infra/b`: the var file of `qa` has no backend file, so it got no stack.
-    # To do: `infra/a`, `infra/b` and `infra/c`: the backend has no `key`. Add `options.backendConfig`, with a file or a pair such as `key={name}`.
+    # To do: `infra/a`, `infra/b` and `infra/c`: the backend has no `key`. Add `options.backendConfig`, with a file or a pair such as `key=<value>`.
     stacks:
       - path: infra/a
         tool: opentofu

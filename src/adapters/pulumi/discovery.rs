@@ -6,6 +6,7 @@ use std::{
 };
 
 use super::{
+    checker::Checker,
     commands::Commands,
     driver::{Programs, StackDriver},
     manifests::Manifests,
@@ -54,6 +55,7 @@ struct Project<'a> {
     states_read: Vec<StateRead>,
     /// The words of the program, if it has a stack reference.
     words: Rc<BTreeSet<String>>,
+    runtime: String,
     programs: Programs,
     warning: Option<String>,
 }
@@ -172,8 +174,22 @@ impl<'a> Project<'a> {
         let (name, states_read, warning) = (keys.name, program.references, program.warning);
         let is_in_own_dir = keys.backend.starts_with("file://.");
         let backend = if is_in_own_dir { format!("{dir} {}", keys.backend) } else { keys.backend };
-        let (dir, words) = (dir.to_owned(), program.words.into());
-        Ok(Self { repo, dir, name, backend, file, extension, stack_dir, reads, states_read, words, programs, warning })
+        let (dir, words, runtime) = (dir.to_owned(), program.words.into(), keys.runtime.name);
+        Ok(Self {
+            repo,
+            dir,
+            name,
+            backend,
+            file,
+            extension,
+            stack_dir,
+            reads,
+            states_read,
+            words,
+            runtime,
+            programs,
+            warning,
+        })
     }
 
     fn stacks(&self, problems: &mut Problems) -> Vec<(String, DiscoveredStack)> {
@@ -223,7 +239,7 @@ impl<'a> Project<'a> {
             // A package of the program may have the reference.
             reads_outputs: if self.words.is_empty() { ReadsOutputs::Maybe } else { ReadsOutputs::Yes },
             warning: self.warning.clone(),
-            checker: None,
+            checker: Some(Box::new(Checker { runtime: self.runtime.clone() })),
             is_empty: false,
             missing_code: None,
             needs_refresh: Vec::new(),

@@ -2,6 +2,7 @@
 
 mod ahead;
 mod assets;
+mod checker;
 mod commands;
 mod discovery;
 mod document;
