@@ -2,7 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Project, assemble::Assembly};
+use super::{
+    Project,
+    assemble::Assembly,
+    names::{self, Placeholders},
+};
 use crate::adapters::{self, DirFilter, Discoveries, FileForEntry, findings::Undeclared};
 use crate::core::globs::Globs;
 use crate::core::ids::StackId;
@@ -81,21 +85,43 @@ impl Project {
         found
     }
 
-    /// The environments whose files lie beside a stack and are used by none, by the ids that their stacks would have.
+    /// The environments whose files no stack uses, by the ids that their stacks would have.
     fn undeclared_environments(&self, wants_file: impl Fn(&str) -> bool) -> BTreeMap<StackId, Vec<String>> {
-        let by_dir = BTreeMap::from_iter(self.catalog.stacks().iter().map(|stack| (&stack.path, stack)));
-        let mut found = BTreeMap::new();
-        for (dir, stack) in by_dir {
-            for (name, files) in self.facts[&stack.id].checker.iter().flat_map(|it| it.environments(&self.repo)) {
-                let id = StackId::new(dir, Some(&name));
-                let is_declared =
-                    self.facts.contains_key(&id) || files.iter().any(|it| self.catalog.index.is_referred_to(it));
-                if !is_declared && files.iter().any(|file| wants_file(file)) {
-                    found.insert(id, files);
-                }
-            }
+        let mut found: BTreeMap<StackId, Vec<String>> = BTreeMap::new();
+        for (id, files) in self.environments_near_stacks().chain(self.environments_elsewhere()) {
+            found.entry(id).or_default().extend(files);
         }
+        found.retain(|id, files| {
+            let is_declared =
+                self.facts.contains_key(id) || files.iter().any(|it| self.catalog.index.is_referred_to(it));
+            !is_declared && files.iter().any(|file| wants_file(file))
+        });
         found
+    }
+
+    fn environments_near_stacks(&self) -> impl Iterator<Item = (StackId, Vec<String>)> {
+        let by_dir = BTreeMap::from_iter(self.catalog.stacks().iter().map(|stack| (&stack.path, stack)));
+        by_dir.into_iter().flat_map(|(dir, stack)| {
+            let environments = self.facts[&stack.id].checker.iter().flat_map(|it| it.environments(&self.repo));
+            environments.map(|(name, files)| (StackId::new(dir, Some(&name)), files))
+        })
+    }
+
+    /// If the stack `dev` has the file `../env/dev/backend.conf`, then `../env/qa/backend.conf` stands for `qa`.
+    fn environments_elsewhere(&self) -> impl Iterator<Item = (StackId, Vec<String>)> {
+        let patterns = self.catalog.stacks().iter().flat_map(|stack| {
+            let outside = stack.reads.private.iter().filter(|file| !path::within(file, &stack.path));
+            let written = outside.map(|file| path::relative(&stack.path, file));
+            written.filter_map(|file| Some((&stack.path, names::with_placeholder(&file, stack.id.name()?))))
+        });
+        BTreeSet::from_iter(patterns).into_iter().flat_map(|(dir, pattern)| {
+            // A file such as `prod.secrets.tfvars` adds to an environment, and is none of its own.
+            let found = names::names_of_files(&self.repo, dir, &pattern).into_iter().filter(|it| !it.contains('.'));
+            found.map(move |name| {
+                let file = names::fill(&pattern, Placeholders { dir, name: Some(&name) });
+                (StackId::new(dir, Some(&name)), Vec::from_iter(file.and_then(|file| path::join(dir, &file))))
+            })
+        })
     }
 
     /// A warning of the other var files and backend files that no stack uses. Its preview would lack their values.

@@ -76,6 +76,16 @@ pub fn fill(text: &str, Placeholders { dir, name }: Placeholders<'_>) -> Option<
     Some(filled)
 }
 
+/// The text with `{name}` wherever this name stands as a word of its own.
+pub fn with_placeholder(text: &str, name: &str) -> String {
+    let mut pieces = text.split(name);
+    let first = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(first, |before, after| {
+        let is_in_a_word = before.ends_with(char::is_alphanumeric) || after.starts_with(char::is_alphanumeric);
+        before + if is_in_a_word { name } else { NAME } + after
+    })
+}
+
 impl Names {
     /// Gives `None` if it has reported a problem.
     pub fn read(fields: &mut Fields<'_, '_>) -> Option<Self> {
@@ -150,7 +160,7 @@ fn read_each(fields: &mut Fields<'_, '_>) -> Option<Vec<Source>> {
 }
 
 /// The names for which the pattern is a file. The placeholder may be in a directory's name.
-fn names_of_files(repo: &Repo, dir: &str, pattern: &str) -> Vec<String> {
+pub fn names_of_files(repo: &Repo, dir: &str, pattern: &str) -> Vec<String> {
     let Some(pattern) = path::in_config(dir, pattern) else { return Vec::new() };
     let Some((before, after)) = pattern.split_once(NAME) else { return Vec::new() };
     let (parent, start) = (path::parent(before), path::name(before));

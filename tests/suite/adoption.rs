@@ -64,6 +64,14 @@ fn a_backend_file_finds_the_var_file_that_is_named_a_little_differently() {
     let files = ["app/backends/qa.tfbackend", "app/config_qa.tfvars"].map(|file| (file, ""));
     let config = Layout::of(&[&files[..], &[("app/main.tf", "terraform {\n  backend \"s3\" {}\n}")]].concat()).config();
     assert!(config.contains("varFiles: \"config_{name}.tfvars\""), "{config}");
+
+    let names = ["backend/development.hcl", "backend/production.hcl", "dev.tfvars", "prod.tfvars"];
+    let files = names.map(|name| (format!("app/{name}"), ""));
+    let layout =
+        Layout::of(&[&files[..], &[("app/main.tf".to_owned(), "terraform {\n  backend \"s3\" {}\n}")]].concat());
+    for file in ["app/backend/production.hcl", "app/prod.tfvars"] {
+        assert_eq!(layout.claimed_by(&format!("echo >>{file}")), "app:prod");
+    }
 }
 
 fn services() -> Layout {

@@ -63,6 +63,34 @@ fn an_environment_whose_files_no_stack_uses_is_named_until_it_is_ignored() {
 }
 
 #[test]
+fn a_new_environment_is_named_wherever_the_files_of_the_others_are() {
+    let code = "terraform {\n  backend \"s3\" {}\n}";
+    for pattern in ["../environments/{name}/backend.conf", "../../products/{name}.hcl"] {
+        let config =
+            format!("stacks: [{{path: tf/src, tool: tofu, each: prod, options: {{backendConfig: '{pattern}'}}}}]");
+        let layout = Layout(dir_with(&[("tf/src/main.tf", code), ("sluiceway.yaml", &config)]));
+        let add = |name| write(&layout.0.path().join("tf/src").join(pattern.replace("{name}", name)), "");
+        add("prod");
+        assert_quiet_about(&layout, "looks like a stack");
+        add("qa");
+        assert_warns(&layout, "`tf/src:qa` looks like a stack");
+    }
+}
+
+#[test]
+fn a_new_environment_gets_the_id_that_init_would_give_it() {
+    let files = ["eu.tfbackend", "us.tfbackend", "common.tfvars"].map(|name| (format!("app/env/dev/{name}"), ""));
+    let layout =
+        Layout::of(&[&files[..], &[("app/main.tf".to_owned(), "terraform {\n  backend \"s3\" {}\n}")]].concat());
+    assert_eq!(layout.ids(), "app:dev-eu app:dev-us");
+    for file in ["dev/ap.tfbackend", "qa/eu.tfbackend", "qa/us.tfbackend"] {
+        write(&layout.0.path().join("app/env").join(file), "");
+    }
+    ["`app:dev-ap`", "`app:qa-eu`", "`app:qa-us`"].iter().for_each(|id| assert_warns(&layout, id));
+    assert_quiet_about(&layout, "`app:qa`");
+}
+
+#[test]
 fn a_root_module_without_a_backend_is_named() {
     let provider = "provider \"aws\" {}".to_owned();
     let files = ["bootstrap/main.tf", "examples/basic/main.tf", "lib/main.tf"].map(|file| (file, provider.clone()));

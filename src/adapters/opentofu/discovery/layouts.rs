@@ -20,6 +20,8 @@ const SHARED: [&str; 6] = ["common", "shared", "global", "globals", "defaults", 
 const ADDITIONS: [&str; 5] = ["secret", "secrets", "sensitive", "override", "overrides"];
 /// These file names do not say which environment the file belongs to.
 const GENERIC: [&str; 2] = ["terraform", "backend"];
+/// The names in each list stand for the same environment.
+const SPELLINGS: [&[&str]; 3] = [&["dev", "development"], &["stage", "staging", "stg"], &["prod", "prd", "production"]];
 const BACKEND_EXTENSIONS: [&str; 5] = ["tfbackend", "tfvars", "hcl", "conf", "config"];
 const SAMPLES: [&str; 3] = ["example", "sample", "template"];
 const BACKEND_KINDS: [&str; 12] =
@@ -55,11 +57,6 @@ pub fn entries(repo: &Repo, plain: &Suggestion, module: &Module, hints: Workspac
         ((layout, files), way_there) = (near(path::parent(&plain.path)), "../");
     }
     let from_stack = |files: Vec<String>| Vec::from_iter(files.iter().map(|file| format!("{way_there}{file}")));
-    if hints.rules == SuggestionRules::Best {
-        layout.split_by_backend_file();
-        layout.pair_up();
-        layout.vars.values_mut().for_each(|files| files.sort_by_key(|file| Layer::of(file)));
-    }
     let by_workspace = layout.is_by_workspace(module, hints);
     let mut guesses = layout.guesses(by_workspace);
     guesses.extend(layout.guess_at_default_state(module, by_workspace));
@@ -91,15 +88,18 @@ pub fn entries(repo: &Repo, plain: &Suggestion, module: &Module, hints: Workspac
     suggestions
 }
 
-/// The environments that the files near a root module stand for, each with the paths of its files.
+/// The environments that the files near a root module stand for, each with the paths of the files that it alone has.
 pub fn environments(repo: &Repo, dir: &str, module: &Module) -> BTreeMap<String, Vec<String>> {
     let is_backend = |file: &str| is_backend_file(repo, (dir, file), module, SuggestionRules::Best);
     let Layout { vars, backends, .. } = Layout::of(&nearby_files(repo, dir), SuggestionRules::Best, is_backend);
     let mut found: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    let mut uses: BTreeMap<String, usize> = BTreeMap::new();
     for (name, patterns) in vars.into_iter().chain(backends) {
         let files = Vec::from_iter(patterns.iter().map(|pattern| path::child(dir, &pattern.replace("{name}", &name))));
+        files.iter().for_each(|file| *uses.entry(file.clone()).or_default() += 1);
         found.entry(name).or_default().extend(files);
     }
+    found.values_mut().for_each(|files| files.retain(|file| uses[file] == 1));
     found
 }
 
@@ -199,7 +199,13 @@ impl Layout {
         let has_var_file =
             |name: &str| vars.keys().any(|other| other == name || (pairs_by_word && has_word(other, name)));
         let backend = take_shared(&mut backends, |name| is_lone && !has_var_file(name));
-        Self { vars, backends, shared: EnvironmentFiles { var_files, backend } }
+        let mut layout = Self { vars, backends, shared: EnvironmentFiles { var_files, backend } };
+        if rules == SuggestionRules::Best {
+            layout.split_by_backend_file();
+            layout.pair_up();
+            layout.vars.values_mut().for_each(|files| files.sort_by_key(|file| Layer::of(file)));
+        }
+        layout
     }
 
     /// In `env/prod/eu.tfbackend` and `env/prod/us.tfbackend`, each file is a state of its own, such as `prod-eu`.
@@ -220,9 +226,13 @@ impl Layout {
     }
 
     /// Pairs each backend file with its var file, where the two are named differently. The var file's name may have a
-    /// further word or other punctuation. A file that is just called `backend` gets the last var file that is left.
+    /// further word, other punctuation or another spelling. A file that is just called `backend` gets the last var
+    /// file that is left.
     fn pair_up(&mut self) {
-        let letters = |name: &str| name.replace(['-', '_'], "");
+        let letters = |name: &str| match SPELLINGS.iter().find(|spellings| spellings.contains(&name)) {
+            Some(spellings) => spellings[0].to_owned(),
+            None => name.replace(['-', '_'], ""),
+        };
         let mut names = Vec::from_iter(self.backends.keys().filter(|name| !self.vars.contains_key(*name)).cloned());
         names.sort_by_key(|name| GENERIC.contains(&name.as_str()));
         for name in names {
@@ -356,10 +366,11 @@ fn variants(files: &[&String], name_of: fn(&str) -> Option<&str>) -> Variants {
     found
 }
 
-/// The files stay the same. They keep a placeholder only if the old name has the new one in it.
+/// The files stay the same. They keep a placeholder only if the new name is a word of the old one.
 fn rename(variants: &mut Variants, old: &str, new: &str) {
     let patterns = variants.remove(old).into_iter().flatten();
-    let renamed = patterns.map(|pattern| pattern.replace("{name}", &old.replace(new, "{name}"))).collect();
+    let filling = if has_word(old, new) { old.replace(new, "{name}") } else { old.to_owned() };
+    let renamed = patterns.map(|pattern| pattern.replace("{name}", &filling)).collect();
     variants.insert(new.to_owned(), renamed);
 }
 
