@@ -511,6 +511,39 @@ import { x } from "../../lib/x";"#;
 }
 
 #[test]
+fn a_pulumi_program_refers_to_what_it_imports_by_an_alias() {
+    let base = r#"{
+  // "paths": {"@old/*": ["old/*"]},
+  "compilerOptions": {
+    "baseUrl": "libs", /* Where "paths" start. */
+    "paths": {"@org/net": ["net/src/index.ts"], "@org/unused": ["unused.ts"],
+      "@shared/*": [
+        "shared/*", // The first that exists wins.
+      ],
+    },
+  },
+}"#;
+    let layout = Layout::of(&[
+        ("infra/app/Pulumi.yaml", "name: app"),
+        ("infra/app/Pulumi.dev.yaml", ""),
+        ("infra/app/index.ts", "import '@shared/tags';\nimport { a } from \"@org/net\";\nimport '@old/a';"),
+        ("infra/app/tsconfig.json", "{\"extends\": \"../../tsconfig.base\"}"),
+        ("tsconfig.base.json", base),
+        ("libs/shared/tags.ts", "import './names';"),
+        ("libs/shared/names.ts", ""),
+        ("libs/net/src/index.ts", ""),
+        ("libs/unused.ts", ""),
+        ("libs/old/a.ts", ""),
+        ("sluiceway.yaml", "scan: {only: ['infra/**']}"),
+    ]);
+    let claimed_by = |file: &str| layout.claimed_by(&format!("echo >>{file}"));
+    for file in ["tsconfig.base.json", "libs/shared/tags.ts", "libs/shared/names.ts", "libs/net/src/index.ts"] {
+        assert_eq!(claimed_by(file), "infra/app:dev", "{file}");
+    }
+    assert_eq!(["libs/unused.ts", "libs/old/a.ts"].map(claimed_by), ["", ""]);
+}
+
+#[test]
 fn a_pulumi_runtime_that_the_image_lacks_gets_a_to_do() {
     let config_for = |runtime: &str| {
         let project = format!("name: app\nruntime: {runtime}");

@@ -1,6 +1,7 @@
 //! The adapter for Pulumi. Its stacks are found from their files and need no entry. Pulumi saves no plan.
 
 mod ahead;
+mod aliases;
 mod assets;
 mod checker;
 mod commands;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::outside;
+use super::{aliases::Aliases, outside};
 use crate::adapters::{StateAddress, StateRead, outputs};
 use crate::core::limits;
 use crate::core::partial_text::PartialText;
@@ -39,6 +39,9 @@ impl ProgramSource {
         let mut own_code = files.filter(is_code);
         let mut pending: Vec<String> = own_code.by_ref().take(limits::PROGRAM_FILES).collect();
         let (mut program, mut seen, mut texts) = (Self::default(), BTreeSet::new(), Vec::new());
+        let has_scripts = pending.iter().any(|file| SCRIPTS.contains(&extension(file)));
+        let aliases = Vec::from_iter(own.iter().filter(|_| has_scripts).map(|dir| Aliases::of(repo, dir)));
+        program.imports.paths.extend(aliases.iter().flat_map(|it| &it.configs).filter(|it| !is_own(it)).cloned());
         while seen.len() < 2 * limits::PROGRAM_FILES {
             let Some(file) = pending.pop() else { break };
             let text = match repo.read_lossy(&file, limits::SOURCE_BYTES) {
@@ -53,7 +56,9 @@ impl ProgramSource {
             let named = own.iter().flat_map(|dir| outside::relative_places(repo, dir, &text, is_script));
             program.imports.paths.extend(named.filter(|place| !is_own(place)));
             if is_script {
-                for imported in imports(repo, &file, &text).filter(|file| !is_own(file) && seen.insert(file.clone())) {
+                for imported in
+                    imports(repo, &file, &text, &aliases).filter(|file| !is_own(file) && seen.insert(file.clone()))
+                {
                     program.imports.paths.insert(imported.clone());
                     pending.push(imported);
                 }
@@ -91,14 +96,16 @@ fn extension(file: &str) -> &str {
     file.rsplit_once('.').map_or("", |(_, extension)| extension)
 }
 
-/// The files that a script's quoted relative paths resolve to.
-fn imports<'a>(repo: &'a Repo, file: &'a str, text: &'a str) -> impl Iterator<Item = String> {
-    let relative = text.split(['"', '\'']).filter(|word| word.starts_with("./") || word.starts_with("../"));
-    relative.filter_map(|word| imported_file(repo, file, word))
+/// The files that a script's quoted relative paths and aliases resolve to.
+fn imports<'a>(repo: &'a Repo, file: &'a str, text: &'a str, aliases: &'a [Aliases]) -> impl Iterator<Item = String> {
+    let words = || text.split(['"', '\'']);
+    let relative = words().filter(|word| word.starts_with("./") || word.starts_with("../"));
+    let by_path = relative.filter_map(|word| path::join(path::parent(file), word));
+    let by_alias = words().flat_map(|word| aliases.iter().flat_map(|it| it.places(word)));
+    by_path.chain(by_alias).filter_map(|place| imported_file(repo, place))
 }
 
-fn imported_file(repo: &Repo, importer: &str, written: &str) -> Option<String> {
-    let place = path::join(path::parent(importer), written)?;
+fn imported_file(repo: &Repo, place: String) -> Option<String> {
     let stem = place.strip_suffix(".js").unwrap_or(&place);
     let spellings =
         SCRIPTS.iter().flat_map(|end| [format!("{stem}.{end}"), path::child(&place, &format!("index.{end}"))]);
