@@ -42,20 +42,20 @@ pub enum Rule {
 impl Rule {
     /// Each with a history that has needed it. The search for one begins there, which saves most of its time.
     pub const ALL: [(Self, u64); 14] = [
-        (Self::OurComment, 1925),
-        (Self::NotEdited, 72),
-        (Self::MergedHead, 2710),
-        (Self::BeforeMerge, 546),
-        (Self::Approval, 14),
-        (Self::SameValues, 229),
+        (Self::OurComment, 4261),
+        (Self::NotEdited, 1571),
+        (Self::MergedHead, 3330),
+        (Self::BeforeMerge, 559),
+        (Self::Approval, 653),
+        (Self::SameValues, 328),
         (Self::NoLaterUnreviewedCommit, 1),
         (Self::WriteAccess, 169),
         (Self::NotTheAuthor, 14),
-        (Self::SpentOnce, 1820),
+        (Self::SpentOnce, 2609),
         (Self::Doubt, 119),
         (Self::Outputs, 1),
-        (Self::LastLook, 1820),
-        (Self::ReachBack, 8),
+        (Self::LastLook, 2758),
+        (Self::ReachBack, 56),
     ];
 }
 
