@@ -75,11 +75,11 @@ pub enum SetupProblem {
     #[error("`{program}` is pinned to `{pinned}`, and Sluiceway needs at least `{floor}`. Upgrade it first")]
     TooOld { program: &'static str, pinned: String, floor: String },
     #[error(
-        "the directory's files are for `{0}`, but it matches a glob whose entry has another `tool`. Give the directory an entry of its own, and narrow the glob"
+        "the directory's files are for `{0}`, but its entry has another `tool`. Change `tool`, or remove the other tool's pin or lock file. If the entry has a glob, give the directory an entry of its own"
     )]
     OtherTool(&'static str),
     #[error(
-        "the directory is a Terragrunt unit, but it matches a glob whose entry has no `options.wrapper`. Give the directory an entry of its own, and narrow the glob"
+        "the directory is a Terragrunt unit, but its entry runs the tool without Terragrunt. Add `options: {{ wrapper: terragrunt }}`. If the entry has a glob, give the directory an entry of its own"
     )]
     UnitWithoutWrapper,
     #[error("`{file}` {why}, so its settings were not checked. Save it as UTF-8, or split it")]

@@ -52,10 +52,6 @@ impl Project {
             if !settings.inputs.is_empty() || settings.inputs_complete {
                 problems.retain(|problem| !matches!(problem, SetupProblem::SourceReadsEnvironment(_)));
             }
-            problems.retain(|problem| {
-                facts.declared_by_glob
-                    || !matches!(problem, SetupProblem::OtherTool(_) | SetupProblem::UnitWithoutWrapper)
-            });
             let caller = callers.get(stack.path.as_str()).filter(|_| facts.declared_by_glob);
             problems.extend(caller.map(|caller| SetupProblem::ChildModule(caller.id.to_string())));
             problems.extend(self.missing_dependencies(stack, &facts.reads_without_dependency));

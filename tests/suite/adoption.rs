@@ -280,15 +280,18 @@ fn files_that_override_a_complete_backend_give_stacks() {
 }
 
 #[test]
-fn a_later_directory_that_a_glob_runs_with_the_wrong_program_is_warned_of() {
+fn a_directory_that_comes_to_need_another_program_is_warned_of() {
     let layout =
         Layout::of(&[("s/a/main.tf", s3("a")), ("s/b/main.tf", s3("b")), (".terraform-version", "1.9.8".to_owned())]);
     let add = |file: &str, text: &str| write(&layout.0.path().join(file), text);
     add("s/c/main.tf", &s3("c"));
     add("s/c/terragrunt.hcl", "");
     add("s/c/.terraform.lock.hcl", "# This file is maintained automatically by \"tofu init\".");
-    assert_warns(&layout, "`s/c`: the directory is a Terragrunt unit, but it matches a glob");
-    assert_warns(&layout, "`s/c`: the directory's files are for `opentofu`");
+    for path in ["s/*", "s/c"] {
+        add("sluiceway.yaml", &format!("stacks: [{{path: '{path}', tool: terraform}}]"));
+        assert_warns(&layout, "`s/c`: the directory is a Terragrunt unit, but its entry runs the tool without");
+        assert_warns(&layout, "`s/c`: the directory's files are for `opentofu`");
+    }
 }
 
 #[test]
