@@ -42,6 +42,7 @@ pub struct StackFacts {
     pub named: NamedStacks,
     /// The directories that the stack's own files name as dependencies.
     pub depends_on_dirs: Vec<String>,
+    pub dirs_read: Vec<String>,
     pub own_state: Option<StateAddress>,
     /// The warning that the stack seems to share its state with others.
     pub shared_state: Option<Rc<str>>,
@@ -154,6 +155,7 @@ impl Assembly {
         };
         let id = stack.id.clone();
         (facts.depends_on_dirs, facts.remote_states) = (found.depends_on_dirs, found.states_read);
+        facts.dirs_read = found.dirs_read;
         facts.own_state = found.address;
         if ignore.matches_id(&id) {
             self.facts.insert(id, facts);

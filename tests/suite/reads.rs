@@ -35,6 +35,22 @@ fn add_to_config(layout: &Layout, text: &str) {
 }
 
 #[test]
+fn a_dependency_in_a_config_that_a_unit_reads_counts_as_a_read() {
+    let unit = "locals {\n  shared = read_terragrunt_config(find_in_parent_folders(\"deps.hcl\"))\n}";
+    for path in ["${get_repo_root()}/live/vpc", "vpc"] {
+        let layout = Layout::of(&[
+            ("live/deps.hcl", format!("dependency \"vpc\" {{\n  config_path = \"{path}\"\n}}").as_str()),
+            ("live/app/terragrunt.hcl", unit),
+            ("live/vpc/terragrunt.hcl", unit),
+            ("sluiceway.yaml", UNITS),
+        ]);
+        assert_eq!(["live/app", "live/vpc"].map(|id| layout.depends_on(id)), ["live/vpc", ""]);
+        write(&layout.0.path().join("sluiceway.yaml"), UNITS.replace("dependsOn: auto, ", ""));
+        assert_warns(&layout, "`live/app`: the code reads the state of `live/vpc`, and does not depend on it");
+    }
+}
+
+#[test]
 fn a_read_is_found_wherever_it_is() {
     let call =
         |source: &str, arguments: &str| format!("module \"x\" {{\n  source = \"../{source}\"\n  {arguments}\n}}");

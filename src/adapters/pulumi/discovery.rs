@@ -233,6 +233,7 @@ impl<'a> Project<'a> {
             options: String::new(),
             reads,
             depends_on_dirs: Vec::new(),
+            dirs_read: Vec::new(),
             state: (!self.name.is_empty()).then(|| format!("{} {} {name} {}", super::NAME, self.name, self.backend)),
             address: Some(address),
             states_read: self.states_read.clone(),

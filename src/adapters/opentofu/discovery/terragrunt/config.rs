@@ -45,6 +45,7 @@ pub struct Reader<'a> {
     values: Option<Value>,
     pub mentions: Mentions<'a>,
     configs: RefCell<HashMap<String, Value>>,
+    read_dependencies: RefCell<Vec<String>>,
     depth: Cell<usize>,
     environment: Environment,
     /// The environment variables that the configs read. The mark of each has its index.
@@ -53,8 +54,18 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub fn new(repo: &'a Repo, unit_dir: &'a str, values: Option<Value>, environment: Environment) -> Self {
-        let (mentions, (configs, variables)) = (Mentions::new(repo, unit_dir), Default::default());
-        Self { repo, unit_dir, values, mentions, configs, depth: Cell::new(0), environment, variables }
+        let (mentions, (configs, read_dependencies, variables)) = (Mentions::new(repo, unit_dir), Default::default());
+        Self {
+            repo,
+            unit_dir,
+            values,
+            mentions,
+            configs,
+            read_dependencies,
+            depth: Cell::new(0),
+            environment,
+            variables,
+        }
     }
 
     /// Reads the unit whose own files are in this directory.
@@ -95,15 +106,8 @@ impl<'a> Reader<'a> {
                 _ => {}
             }
         }
-        let enabled = merged.dependencies.values().filter(|(_, enabled)| *enabled).flat_map(|(path, _)| path.texts());
-        let mut dependencies = Vec::new();
-        for other in enabled.chain(merged.listed_dependencies) {
-            match other.whole().and_then(|other| paths::resolve(other, dir)) {
-                Some(file) if super::is_config(path::name(&file)) => dependencies.push(path::parent(&file).to_owned()),
-                Some(other) => dependencies.push(other),
-                None => self.mentions.mark_opaque(Opaque::Dependency(dir.to_owned())),
-            }
-        }
+        let dependencies =
+            self.directories(merged.enabled_dependencies().chain(merged.listed_dependencies.clone()), dir);
         let (generated_code, has_unreadable_read) = generated_code(merged.generated.values(), dir);
         let backend = merged.backend.or_else(|| generated_code.iter().find_map(|module| module.backend.clone()));
         let mut location = Vec::from_iter(backend.iter().flat_map(|backend| backend.location()));
@@ -122,11 +126,25 @@ impl<'a> Reader<'a> {
             kind_of_source: if merged.source.is_some() { UnitSource::Elsewhere } else { UnitSource::OwnDirectory },
             source_variables: merged.source_variables,
             dependencies,
+            read_dependencies: self.read_dependencies.take(),
             backend,
             includes: merged.includes,
             hints: merged.hints,
             ..self.mentions.into_unit(sources)
         }
+    }
+
+    /// The directories of the units that these paths of dependencies lead to from `dir`.
+    fn directories(&self, written: impl Iterator<Item = PartialText>, dir: &str) -> Vec<String> {
+        let mut found = Vec::new();
+        for other in written {
+            match other.whole().and_then(|other| paths::resolve(other, dir)) {
+                Some(file) if super::is_config(path::name(&file)) => found.push(path::parent(&file).to_owned()),
+                Some(other) => found.push(other),
+                None => self.mentions.mark_opaque(Opaque::Dependency(self.unit_dir.to_owned())),
+            }
+        }
+        found
     }
 
     fn is_folder(&self, source: &str) -> bool {
@@ -231,7 +249,9 @@ impl ReadConfig for Reader<'_> {
             }
             self.configs.borrow_mut().insert(file.clone(), Value::unknown());
             self.depth.update(|depth| depth + 1);
-            let exposed = self.config(&file, path::parent(&file)).exposed.unwrap_or_else(Value::unknown);
+            let (config, home) = (self.config(&file, path::parent(&file)), path::parent(&file));
+            self.read_dependencies.borrow_mut().extend(self.directories(config.enabled_dependencies(), home));
+            let exposed = config.exposed.unwrap_or_else(Value::unknown);
             self.depth.update(|depth| depth - 1);
             self.configs.borrow_mut().insert(file, exposed.clone());
             exposed

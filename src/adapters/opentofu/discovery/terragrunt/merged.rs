@@ -41,6 +41,11 @@ impl Merged {
         self.backend = later.backend.or(self.backend.take());
     }
 
+    /// The paths of the `dependency` blocks that are not turned off.
+    pub fn enabled_dependencies(&self) -> impl Iterator<Item = PartialText> {
+        self.dependencies.values().filter(|(_, enabled)| *enabled).flat_map(|(path, _)| path.texts())
+    }
+
     pub fn add_block<'e>(&mut self, block: &'e Block, evaluator: &Evaluator<'e>) {
         let value = |key| block.attribute(key).map(|value| evaluator.value(value));
         match block.kind.as_str() {
