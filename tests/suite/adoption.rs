@@ -547,6 +547,29 @@ fn a_pulumi_program_refers_to_what_it_imports_by_an_alias() {
 }
 
 #[test]
+fn a_package_in_an_included_list_of_requirements_is_found_from_the_project() {
+    let layout = Layout::of(&[
+        ("infra/app/Pulumi.yaml", "name: app\nruntime: python"),
+        ("infra/app/Pulumi.dev.yaml", ""),
+        ("infra/app/requirements.txt", "-r ../../base.txt"),
+        ("base.txt", "-e ../../libs/common"),
+        ("libs/common/tags.py", ""),
+        ("sluiceway.yaml", "scan: {only: ['infra/**']}"),
+    ]);
+    assert_eq!(layout.claimed_by("echo >>libs/common/tags.py"), "infra/app:dev");
+}
+
+#[test]
+fn an_absolute_path_inside_another_is_no_file_of_a_unit() {
+    let file = "${get_terragrunt_dir()}/${find_in_parent_folders(\"env.tfvars\")}";
+    let unit = format!("terraform {{\n  extra_arguments \"a\" {{\n    optional_var_files = [\"{file}\"]\n  }}\n}}");
+    let layout = Layout::of(&[("live/app/terragrunt.hcl", unit.as_str()), ("live/env.tfvars", "")]);
+    let project = open(layout.0.path()).unwrap();
+    let paths = &project.catalog.stacks()[0].reads.paths;
+    assert!(!paths.iter().any(|path| path.contains("env.tfvars")), "{paths:?}");
+}
+
+#[test]
 fn a_pulumi_runtime_that_the_image_lacks_gets_a_to_do() {
     let config_for = |runtime: &str| {
         let project = format!("name: app\nruntime: {runtime}");

@@ -58,7 +58,7 @@ impl<'a> Manifests<'a> {
 
         let mut seen = BTreeSet::new();
         while let Some(manifest) = pending.pop() {
-            let named = self.named_in(&manifest).unwrap_or_else(|why| {
+            let named = self.named_in(&manifest, dir).unwrap_or_else(|why| {
                 reads.opaque.get_or_insert(format!("`{manifest}` {why}"));
                 Vec::new()
             });
@@ -75,7 +75,7 @@ impl<'a> Manifests<'a> {
     }
 
     /// The local packages, archives and further lists of requirements that a manifest names.
-    fn named_in(&self, file: &str) -> Result<Vec<String>, ReadError> {
+    fn named_in(&self, file: &str, project_dir: &str) -> Result<Vec<String>, ReadError> {
         if !self.repo.is_file(file) || ARCHIVES.iter().any(|end| file.ends_with(end)) {
             return Ok(Vec::new());
         }
@@ -103,7 +103,11 @@ impl<'a> Manifests<'a> {
         };
         let by_name = names.into_iter().filter_map(|name| self.by_name().get(&(kind, plain_name(name)))).flatten();
         let by_path = places.iter().filter_map(|place| path::join(path::parent(file), place));
-        Ok(by_path.chain(by_name.map(|dir| (*dir).to_owned())).collect())
+        // pip reads the path of a package from the directory where it runs, whichever list names the package.
+        let is_list = ![PACKAGE, PYPROJECT].contains(&path::name(file));
+        let from_project = places.iter().filter(|_| is_list).filter_map(|place| path::join(project_dir, place));
+        let from_project = from_project.filter(|place| self.repo.is_dir(place));
+        Ok(by_path.chain(from_project).chain(by_name.map(|dir| (*dir).to_owned())).collect())
     }
 
     fn by_name(&self) -> &HashMap<(&'static str, String), Vec<&'a str>> {

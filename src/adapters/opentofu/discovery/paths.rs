@@ -43,10 +43,12 @@ pub fn has_unknown_start(text: &PartialText) -> bool {
 
 /// The path in the repository, for a tool that runs in `dir`.
 pub fn resolve(text: &str, dir: &str) -> Option<String> {
-    match text.strip_prefix(ROOT) {
+    let joined = match text.strip_prefix(ROOT) {
         Some(text) => path::join(path::ROOT, text.trim_start_matches('/')),
         None => path::join(dir, text),
-    }
+    };
+    // A path with an absolute path in its middle leads to no file.
+    joined.filter(|path| !path.contains(ROOT))
 }
 
 pub fn dirname(text: &PartialText) -> PartialText {
