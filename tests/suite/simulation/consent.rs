@@ -28,6 +28,8 @@ pub struct Provenance {
     settled: Vec<(usize, u64)>,
     behind_output: Vec<Change>,
     output_since: u64,
+    /// The id of the preview that the last apply began with.
+    pub last_apply: u64,
 }
 
 impl Provenance {
@@ -165,8 +167,8 @@ fn may_go_unseen(world: &World, tip: usize, at: usize) -> bool {
     is_direct(at) && next.is_some_and(is_direct) && !has_had_a_run
 }
 
-/// Whether somebody other than its author approved its review or this very diff. It also counts if they approved or
-/// confirmed another diff that had the change's value, once the change was merged.
+/// Whether somebody other than its author approved its review, or agreed to this very diff. It also counts if they
+/// approved or confirmed another diff that had the change's value, once the change was merged.
 fn has_consent(world: &World, change: &Change, stack: usize, diff: Diff, slot: usize) -> bool {
     let is_other =
         |person: &str| person != change.by && person != "outsider" && production::is_approver(world, stack, person);
@@ -184,6 +186,11 @@ fn has_consent(world: &World, change: &Change, stack: usize, diff: Diff, slot: u
         };
         pull.approvals.iter().any(|approval| is_other(approval.by) && counts(approval))
     });
-    let mut commands = world.commands.iter().filter(|command| command.id > change.id && is_other(command.by));
-    approved || commands.any(|command| has_value(command.offer.stack, command.offer.diff))
+    // A command's consent to one hash outlives a revert of the change, but not an apply.
+    let still_stands = |id: u64| world.states[stack].provenance.last_apply < id;
+    let confirmed = world.commands.iter().filter(|command| is_other(command.by)).any(|command| {
+        let (of, seen) = (command.offer.stack, command.offer.diff);
+        (command.id > change.id && has_value(of, seen)) || ((of, seen) == (stack, diff) && still_stands(command.id))
+    });
+    approved || confirmed
 }

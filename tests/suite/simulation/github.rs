@@ -1,7 +1,7 @@
 //! GitHub in memory, as one run sees it. Any call can be slow, fail, or act and then fail.
 
 use std::{
-    cell::{RefCell, RefMut},
+    cell::{OnceCell, RefCell, RefMut},
     collections::{BTreeMap, BTreeSet},
 };
 
@@ -50,6 +50,8 @@ pub struct Hub<'a> {
     /// The head that a preview run is of.
     pub head: usize,
     pub own_marks: RefCell<Vec<LogRecordId>>,
+    /// What the review showed when the job first read it. The job may keep that, whoever edits the comment afterwards.
+    pub first_read: OnceCell<Vec<Shown>>,
 }
 
 pub fn name(commit: usize) -> CommitId {
@@ -171,6 +173,9 @@ impl Hub<'_> {
         let is_kept = |stack: usize| {
             self.writer == Writer::Us && hash_of(stack).is_some() && previews.iter().all(|(of, ..)| *of != stack)
         };
+        let mut wiped = self.first_read.get().cloned().unwrap_or_default();
+        wiped.retain(|read| read.scope == self.scope.name && pull.shown_of(read.stack).next().is_none());
+        pull.shown.extend(wiped);
         pull.shown.retain(|shown| shown.scope != self.scope.name || is_kept(shown.stack));
         pull.shown.iter_mut().filter(|it| it.scope == self.scope.name).for_each(|shown| shown.head = self.head);
         for &(stack, _, diff) in &previews {
@@ -255,6 +260,9 @@ impl Comments for Hub<'_> {
             ..comment
         };
         self.call(|mut world| {
+            if let Thread::Pull(number) = thread {
+                self.first_read.get_or_init(|| world.pulls[number.0 as usize].shown.clone());
+            }
             comments_on(&mut world, thread).clone().into_iter().map(|comment| seen(&world, comment)).collect()
         })
         .await

@@ -127,7 +127,8 @@ impl Job {
         };
         let (head, writer) =
             if let Kind::Preview { head, writer, .. } = self.kind { (head, writer) } else { (0, Writer::Us) };
-        let hub = Hub { tool: &tool, scope, writer, head, own_marks: RefCell::default() };
+        let hub =
+            Hub { tool: &tool, scope, writer, head, own_marks: RefCell::default(), first_read: Default::default() };
         let (log, byline, commit) = (Log::new(Style::Silent), Byline::default(), name(self.commit));
         let run = Run {
             project: &project,

@@ -314,6 +314,7 @@ impl Apply<'_> {
         consent::check(world, tool, stack, self.diff);
         let output = diff.output.map(|_| consent::behind_output(world, tool.commit, stack));
         world.states[stack].provenance.settle(tool.commit, self.previewed);
+        world.states[stack].provenance.last_apply = self.previewed;
         if self.is_behind {
             world.violate("safety", "that replaces newer code".to_owned());
         }
