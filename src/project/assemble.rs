@@ -274,7 +274,9 @@ enum Warning<'a> {
         ticked(.0, " and ")
     )]
     SharedState(&'a [StackId]),
-    #[error("Every change previews `{stack}`: {why}. If `inputs` lists all that it reads, say `inputsComplete: true`.")]
+    #[error(
+        "Sluiceway cannot tell what `{stack}` reads: {why}. So any changed file previews it, unless `scan.only` or `scan.unrelated` leaves that file out. List what it reads in `inputs`, and then say `inputsComplete: true`."
+    )]
     Opaque { stack: &'a StackId, why: &'a str },
     #[error(
         "`{dir}` has {}, which a preview gets wrong without a refresh: it misses a file that a fresh checkout lacks, and a rotation that is due. Set `refresh: true`, or `false` to accept that.",

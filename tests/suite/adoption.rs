@@ -570,6 +570,14 @@ fn an_absolute_path_inside_another_is_no_file_of_a_unit() {
 }
 
 #[test]
+fn the_warning_of_a_unit_that_cannot_be_followed_names_the_files_that_are_left_out() {
+    let unit = "inputs = { root = get_repo_root() }";
+    let layout = Layout::of(&[("live/app/terragrunt.hcl", unit), ("site/a.html", "")]);
+    assert_warns(&layout, "any changed file previews it, unless `scan.only` or `scan.unrelated` leaves that file out");
+    assert_eq!(layout.claimed_by("echo >>site/a.html"), "");
+}
+
+#[test]
 fn a_pulumi_runtime_that_the_image_lacks_gets_a_to_do() {
     let config_for = |runtime: &str| {
         let project = format!("name: app\nruntime: {runtime}");
