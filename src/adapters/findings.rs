@@ -82,6 +82,10 @@ pub enum SetupProblem {
         "the directory is a Terragrunt unit, but its entry runs the tool without Terragrunt. Add `options: {{ wrapper: terragrunt }}`. If the entry has a glob, give the directory an entry of its own"
     )]
     UnitWithoutWrapper,
+    #[error(
+        "`{0}` is encrypted with SOPS, so the tool would take the encrypted text for the values. Decrypt it in a `beforeInit` step, or pass the values as secrets of the job"
+    )]
+    EncryptedVarFile(String),
     #[error("`{file}` {why}, so its settings were not checked. Save it as UTF-8, or split it")]
     UnreadableFile { file: String, why: String },
 }
@@ -98,6 +102,7 @@ impl SetupProblem {
             | Self::ChildModule(_)
             | Self::OtherTool(_)
             | Self::UnitWithoutWrapper
+            | Self::EncryptedVarFile(_)
             | Self::Circle(_)
             | Self::DependencyIsNoStack(_) => true,
             _ => false,
@@ -128,6 +133,10 @@ pub enum Guess {
     VariablesOfScripts(Vec<String>),
     #[error("the var file of `{0}` has no backend file, so it got no stack")]
     VarFileWithoutBackend(String),
+    #[error(
+        "`{0}` has no var file, though other environments have one, so its stack uses the defaults of the variables"
+    )]
+    BackendWithoutVarFile(String),
     #[error("the state's location in the backend has a placeholder, so this is taken to be a template")]
     Template,
     #[error("it has no backend and lies among examples, tests or modules, so it is taken to be no stack")]

@@ -52,6 +52,9 @@ impl Project {
             if !settings.inputs.is_empty() || settings.inputs_complete {
                 problems.retain(|problem| !matches!(problem, SetupProblem::SourceReadsEnvironment(_)));
             }
+            if [StepPoint::BeforeInit, StepPoint::BeforePreview].iter().any(|at| !settings.steps(*at).is_empty()) {
+                problems.retain(|problem| !matches!(problem, SetupProblem::EncryptedVarFile(_)));
+            }
             let caller = callers.get(stack.path.as_str()).filter(|_| facts.declared_by_glob);
             problems.extend(caller.map(|caller| SetupProblem::ChildModule(caller.id.to_string())));
             problems.extend(self.missing_dependencies(stack, &facts.reads_without_dependency));

@@ -578,6 +578,22 @@ fn the_warning_of_a_unit_that_cannot_be_followed_names_the_files_that_are_left_o
 }
 
 #[test]
+fn an_encrypted_var_file_and_an_environment_without_one_are_named() {
+    let layout = Layout::of(&[
+        ("tf/main.tf", "terraform {\n  backend \"s3\" {}\n}"),
+        ("tf/env/prod/backend.hcl", ""),
+        ("tf/env/prod/secrets.enc.tfvars.json", r#"{"pw": "ENC[AES256_GCM,data:abc,type:str]", "sops": {}}"#),
+        ("tf/env/uat/backend.hcl", ""),
+    ]);
+    assert!(layout.config().contains("`uat` has no var file, though other environments have one"));
+    assert_warns(&layout, "`tf/env/prod/secrets.enc.tfvars.json` is encrypted with SOPS");
+    let config = "stacks: [{path: tf, tool: tofu, steps: {beforeInit: ./decrypt}, \
+                  options: {varFiles: env/prod/secrets.enc.tfvars.json}}]";
+    write(&layout.0.path().join("sluiceway.yaml"), config);
+    assert_quiet_about(&layout, "SOPS");
+}
+
+#[test]
 fn a_pulumi_runtime_that_the_image_lacks_gets_a_to_do() {
     let config_for = |runtime: &str| {
         let project = format!("name: app\nruntime: {runtime}");

@@ -77,6 +77,7 @@ impl CheckSetup for Checker {
             .last()
             .filter(|file| layouts::name_if_not_an_environment(file).is_some_and(|it| Some(it) == workspace));
         doubts.extend(shared.cloned().map(SetupProblem::SharedFileAsStack));
+        doubts.extend(self.encrypted_files(repo).filter(|_| !is_set("sops")));
         let unreadable = self.unreadable_files(repo);
         // A wrapper sets up the backend and the variables itself, and a file that we cannot read may do so too.
         if !self.options.terragrunt && unreadable.is_empty() {
@@ -111,6 +112,14 @@ impl Checker {
     }
 
     /// The stack's var files and backend files that we cannot read.
+    fn encrypted_files(&self, repo: &Repo) -> impl Iterator<Item = SetupProblem> {
+        let files = self.module.automatic_var_files.iter().chain(&self.options.var_files);
+        let is_encrypted = move |file: &&String| {
+            repo.read(file, limits::SOURCE_BYTES).is_ok_and(|text| text.contains("ENC[AES256_GCM,"))
+        };
+        files.filter(is_encrypted).cloned().map(SetupProblem::EncryptedVarFile)
+    }
+
     fn unreadable_files(&self, repo: &Repo) -> Vec<SetupProblem> {
         let files = self.module.automatic_var_files.iter().chain(self.options.files());
         let problem = |file: &String| {

@@ -307,6 +307,10 @@ impl Layout {
     fn guesses(&self, by_workspace: bool) -> Vec<Guess> {
         let without_stack = self.vars.keys().filter(|name| !self.environments().contains_key(*name));
         let left_out = without_stack.cloned().map(Guess::VarFileWithoutBackend);
+        let has_vars = |name: &&String| self.vars.get(*name).is_some_and(|files| !files.is_empty());
+        let (with_vars, without_vars): (Vec<_>, Vec<_>) = self.backends.keys().partition(has_vars);
+        let on_defaults = without_vars.into_iter().filter(|_| !with_vars.is_empty());
+        let left_out = left_out.chain(on_defaults.cloned().map(Guess::BackendWithoutVarFile));
         let is_doubtful = |file: &&String| self.backends.is_empty() || Layer::of(file) == Layer::Own;
         let with_several = self.vars.iter().filter(|(_, files)| files.iter().filter(is_doubtful).count() > 1);
         let merged = with_several.map(|(name, _)| Guess::SeveralVarFiles(name.clone()));
