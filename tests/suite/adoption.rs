@@ -529,12 +529,16 @@ fn a_pulumi_program_refers_to_what_it_imports_by_an_alias() {
     let layout = Layout::of(&[
         ("infra/app/Pulumi.yaml", "name: app"),
         ("infra/app/Pulumi.dev.yaml", ""),
-        ("infra/app/index.ts", "import '@shared/tags';\nimport { a } from \"@org/net\";\nimport '@old/a';"),
+        (
+            "infra/app/index.ts",
+            "import '@shared/tags';\nimport { a } from \"@org/net\";\nimport '@old/a';\nimport 'db';",
+        ),
         ("infra/app/tsconfig.json", "{\"extends\": \"../../tsconfig.base\"}"),
         ("tsconfig.base.json", base),
         ("libs/shared/tags.ts", "import './names';"),
         ("libs/shared/names.ts", ""),
         ("libs/net/src/index.ts", ""),
+        ("libs/db.ts", ""),
         ("libs/unused.ts", ""),
         ("libs/old/a.ts", ""),
         ("sluiceway.yaml", "scan: {only: ['infra/**']}"),
@@ -543,7 +547,7 @@ fn a_pulumi_program_refers_to_what_it_imports_by_an_alias() {
     for file in ["tsconfig.base.json", "libs/shared/tags.ts", "libs/shared/names.ts", "libs/net/src/index.ts"] {
         assert_eq!(claimed_by(file), "infra/app:dev", "{file}");
     }
-    assert_eq!(["libs/unused.ts", "libs/old/a.ts"].map(claimed_by), ["", ""]);
+    assert_eq!(["libs/db.ts", "libs/unused.ts", "libs/old/a.ts"].map(claimed_by), ["infra/app:dev", "", ""]);
 }
 
 #[test]

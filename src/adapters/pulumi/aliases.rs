@@ -31,7 +31,11 @@ impl Aliases {
             for (parent, key, value) in texts_by_key(&text) {
                 match (parent, key) {
                     ("paths", _) => aliases.targets.push((key.to_owned(), value.to_owned())),
-                    (_, "baseUrl") => aliases.bases.extend(path::join(home, value)),
+                    (_, "baseUrl") => {
+                        aliases.bases.extend(path::join(home, value));
+                        // Any import may be a path from that directory.
+                        aliases.targets.push(("*".to_owned(), "*".to_owned()));
+                    }
                     (_, "extends") => {
                         pending.extend(path::join(home, &format!("{}.json", value.trim_end_matches(".json"))));
                     }
