@@ -133,9 +133,7 @@ pub enum Guess {
     VariablesOfScripts(Vec<String>),
     #[error("the var file of `{0}` has no backend file, so it got no stack")]
     VarFileWithoutBackend(String),
-    #[error(
-        "`{0}` has no var file, though other environments have one, so its stack uses the defaults of the variables"
-    )]
+    #[error("`{0}` has no var file of its own, though other environments have one")]
     BackendWithoutVarFile(String),
     #[error("the state's location in the backend has a placeholder, so this is taken to be a template")]
     Template,

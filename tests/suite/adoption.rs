@@ -589,7 +589,7 @@ fn an_encrypted_var_file_and_an_environment_without_one_are_named() {
         ("tf/env/prod/secrets.enc.tfvars.json", r#"{"pw": "ENC[AES256_GCM,data:abc,type:str]", "sops": {}}"#),
         ("tf/env/uat/backend.hcl", ""),
     ]);
-    assert!(layout.config().contains("`uat` has no var file, though other environments have one"));
+    assert!(layout.config().contains("`uat` has no var file of its own, though other environments have one"));
     assert_warns(&layout, "`tf/env/prod/secrets.enc.tfvars.json` is encrypted with SOPS");
     let config = "stacks: [{path: tf, tool: tofu, steps: {beforeInit: ./decrypt}, \
                   options: {varFiles: env/prod/secrets.enc.tfvars.json}}]";

@@ -131,6 +131,7 @@ fn backend_files_become_stacks_with_their_var_files() {
       # A file outside the directories below previews a stack only if the stack is known to read it. `sluiceway check` lists those files. If one is missing, add it to the stack's `inputs`.
       only: ["infra/**"]
     # Guess: `infra/a`, `infra/b` and `infra/c`: Sluiceway found no sign of which tool this is for, so `init` chose `opentofu`.
+    # Guess: `infra/b`: `dev` has no var file of its own, though other environments have one.
     # Guess: `infra/b`: the var file of `qa` has no backend file, so it got no stack.
     # To do: `infra/a`, `infra/b` and `infra/c`: the backend has no `key`. Add `options.backendConfig`, with a file or a pair such as `key=<value>`.
     stacks:
