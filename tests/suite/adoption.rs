@@ -598,6 +598,14 @@ fn an_encrypted_var_file_and_an_environment_without_one_are_named() {
 }
 
 #[test]
+fn var_files_that_get_no_stack_are_not_said_to_be_used() {
+    let files = ["backends/prod-eu.hcl", "backends/prod-us.hcl", "vars/live/eu.tfvars", "vars/live/us.tfvars"];
+    let code = ("app/main.tf".to_owned(), "terraform {\n  backend \"s3\" {}\n}");
+    let config = Layout::of(&[&files.map(|file| (format!("app/{file}"), ""))[..], &[code]].concat()).config();
+    assert!(config.contains("`live` has no backend file") && !config.contains("gets them all"), "{config}");
+}
+
+#[test]
 fn a_pulumi_runtime_that_the_image_lacks_gets_a_to_do() {
     let config_for = |runtime: &str| {
         let project = format!("name: app\nruntime: {runtime}");

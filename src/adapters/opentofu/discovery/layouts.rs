@@ -313,6 +313,7 @@ impl Layout {
         let left_out = left_out.chain(on_defaults.cloned().map(Guess::BackendWithoutVarFile));
         let is_doubtful = |file: &&String| self.backends.is_empty() || Layer::of(file) == Layer::Own;
         let with_several = self.vars.iter().filter(|(_, files)| files.iter().filter(is_doubtful).count() > 1);
+        let with_several = with_several.filter(|(name, _)| self.environments().contains_key(*name));
         let merged = with_several.map(|(name, _)| Guess::SeveralVarFiles(name.clone()));
         by_workspace.then_some(Guess::WorkspacePerVarFile).into_iter().chain(left_out).chain(merged).collect()
     }
