@@ -57,6 +57,14 @@ struct ToolList {
     imports: Vec<String>,
 }
 
+/// Whether the name is that of a file which may pin a program.
+pub fn is_one(file: &str) -> bool {
+    let name = path::name(file);
+    let mut shared = MISE_FILES.into_iter().chain(AQUA_FILES).chain([TOOL_VERSIONS]);
+    (name.starts_with('.') && name.ends_with("-version"))
+        || shared.any(|it| format!("/{file}").ends_with(&format!("/{it}")))
+}
+
 /// `own_file` is the name of the program's own version file, and `packages` are the names of its package.
 pub fn nearest(repo: &Repo, dir: &str, (own_file, packages): (Option<&str>, &[&str]), which: VersionFiles) -> Found {
     let of_managers = MISE_FILES.into_iter().chain(AQUA_FILES).filter(|_| which == VersionFiles::All);

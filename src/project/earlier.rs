@@ -7,6 +7,7 @@ use crate::adapters;
 use crate::config::problem::Problems;
 use crate::core::ids::StackId;
 use crate::core::stack::{Before, FileChange, Index, Stack, inert::is_inert};
+use crate::exec::version_files;
 
 /// Each old file costs a request to GitHub. Beyond these limits we stop reading, and preview more stacks instead.
 const MOST_SETTINGS_FILES: usize = 20;
@@ -40,7 +41,9 @@ impl Project {
     ) -> Result<Option<Earlier>, E> {
         let (index, scan) = (&self.catalog.index, self.catalog.index.scan());
         let touched = || changes.iter().flat_map(FileChange::paths);
-        let gone: Vec<&String> = touched().filter(|file| !self.repo.lists(file)).collect();
+        // An edit can take a pin out of a version file, after which its stacks no longer refer to that file.
+        let pin_files: Vec<&String> = touched().filter(|file| version_files::is_one(file)).collect();
+        let gone: Vec<&String> = touched().filter(|file| !self.repo.lists(file) || pin_files.contains(file)).collect();
         let settings_files: Vec<&String> = touched().filter(|file| scan.gives_settings(file)).collect();
         if (gone.is_empty() && settings_files.is_empty()) || settings_files.len() > MOST_SETTINGS_FILES {
             return Ok(None);
@@ -52,6 +55,9 @@ impl Project {
                 None if scan.configs.contains(file) => return Ok(None),
                 None => changes.push(FileChange::Added(file.clone())),
             }
+        }
+        for file in pin_files.into_iter().take(MOST_SOURCES) {
+            texts.extend(text_of(file).await?.map(|text| (file.clone(), text)));
         }
         let earlier = self.earlier_from(&changes, &texts, &gone);
         let has_no_reader = |file: &&String| {

@@ -91,6 +91,30 @@ fn a_new_environment_gets_the_id_that_init_would_give_it() {
 }
 
 #[test]
+fn a_pin_that_is_taken_away_claims_the_stacks_that_had_it() {
+    for (change, claimed) in [
+        ("rm .terraform-version", "infra/a"),
+        ("echo 'nodejs 22' >.tool-versions", "infra/b"),
+        ("echo '[env]' >mise.toml", "infra/c:dev"),
+        ("echo 24 >.node-version", ""),
+    ] {
+        let config =
+            "scan: {only: ['infra/**']}\nstacks: [{path: infra/a, tool: terraform}, {path: infra/b, tool: tofu}]";
+        let layout = Layout(dir_with(&[
+            ("infra/a/main.tf", s3("a").as_str()),
+            ("infra/b/main.tf", &s3("b")),
+            (".terraform-version", "1.5.7"),
+            (".tool-versions", "opentofu 1.11.5"),
+            ("infra/c/Pulumi.yaml", "name: c"),
+            ("infra/c/Pulumi.dev.yaml", ""),
+            ("mise.toml", "[tools]\npulumi = '3.200.0'"),
+            ("sluiceway.yaml", config),
+        ]));
+        assert_eq!(layout.claimed_by(change), claimed, "{change}");
+    }
+}
+
+#[test]
 fn a_root_module_without_a_backend_is_named() {
     let provider = "provider \"aws\" {}".to_owned();
     let files = ["bootstrap/main.tf", "examples/basic/main.tf", "lib/main.tf"].map(|file| (file, provider.clone()));

@@ -49,7 +49,7 @@ pub struct Changed {
 pub struct Before {
     /// The stacks that were not there, or had other settings.
     pub reconfigured: BTreeSet<StackId>,
-    /// For each deleted file that some stack was known to read, those stacks.
+    /// For each deleted file or edited version file that some stack was known to read, those stacks.
     pub readers: BTreeMap<String, Vec<StackId>>,
 }
 
