@@ -51,8 +51,8 @@ pub enum SetupProblem {
     SourceReadsEnvironment(Vec<String>),
     #[error("the code reads the state of {}, and does not depend on it. Add `dependsOn: auto`", Markup::Plain.names(.0))]
     ReadsWithoutDependency(Vec<String>),
-    #[error("the code reads a state that could belong to several stacks. Name the right one in `dependsOn`")]
-    UnclearDependency,
+    #[error("a read of a state fits {}. In `dependsOn`, name each of them that the code reads. If it reads none of them, add `external`", Markup::Plain.names(.0))]
+    UnclearDependency(Vec<String>),
     #[error(
         "Sluiceway finds no stack for a state that the code reads ({}). Name that stack in `dependsOn`, or write `external` there if the state is not of this repository",
         Markup::Plain.names(.0)

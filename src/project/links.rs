@@ -128,6 +128,7 @@ impl<'a> Linker<'a> {
                 AUTO => (Vec::from_iter(read.stacks.iter().cloned()), &mut by_auto),
                 EXTERNAL => {
                     read.unplaced.clear();
+                    read.unclear.clear();
                     continue;
                 }
                 word if let Some(text) = word.strip_prefix('!') => {
@@ -142,7 +143,7 @@ impl<'a> Linker<'a> {
                 into.insert(id);
             }
         }
-        let mut found = Dependencies { problems: problems_of_reads(&read, &by_name), ..Dependencies::default() };
+        let mut found = Dependencies { problems: self.problems_of_reads(&read, &by_name), ..Dependencies::default() };
         for dir in &facts.depends_on_dirs {
             let ids = self.in_dir(dir, stack);
             let is_lost = ids.is_empty() && self.assembly.ignored.iter().all(|ignored| ignored.path != *dir);
@@ -151,6 +152,26 @@ impl<'a> Linker<'a> {
         }
         let all = &(&by_name | &by_auto) - &left_out;
         Dependencies { by_auto: &all - &by_name, read: &read.stacks - &left_out, all, ..found }
+    }
+
+    /// A named dependency may be the user's answer to a read that we cannot place, unless the files rule that out.
+    fn problems_of_reads(&self, read: &ResolvedReads, by_name: &BTreeSet<StackId>) -> Vec<SetupProblem> {
+        let unanswered = read.unclear.iter().filter(|candidates| candidates.iter().all(|id| !by_name.contains(id)));
+        let mut problems = Vec::from_iter(
+            unanswered.map(|ids| SetupProblem::UnclearDependency(ids.iter().map(ToString::to_string).collect())),
+        );
+        let explains_a_read =
+            |id: &StackId| read.stacks.contains(id) || read.unclear.iter().any(|ids| ids.contains(id));
+        let answers = Vec::from_iter(by_name.iter().filter(|id| !explains_a_read(id)));
+        // A read with a known key cannot mean a stack whose key we know too, or it would have fitted that stack.
+        let has_known_key =
+            |id: &StackId| self.assembly.facts[id].own_state.as_ref().is_some_and(|own| own.key.whole().is_some());
+        let with_key = read.unplaced.iter().filter(|read| read.key.is_some()).count();
+        if read.unplaced.len() > answers.len() || with_key > answers.iter().filter(|id| !has_known_key(id)).count() {
+            let names = BTreeSet::from_iter(read.unplaced.iter().map(|read| read.name.clone()));
+            problems.push(SetupProblem::UnplacedReads(names.into_iter().collect()));
+        }
+        problems
     }
 
     fn promotion_sources(
@@ -214,16 +235,4 @@ impl<'a> Linker<'a> {
         }
         Vec::new()
     }
-}
-
-/// A named dependency that explains no known read may be the user's answer to a read that we cannot place.
-/// So we warn only if there are more such reads than such dependencies.
-fn problems_of_reads(read: &ResolvedReads, by_name: &BTreeSet<StackId>) -> Vec<SetupProblem> {
-    if read.unclear.len() + read.unplaced.len() <= by_name.difference(&read.stacks).count() {
-        return Vec::new();
-    }
-    let unplaced =
-        SetupProblem::UnplacedReads(BTreeSet::from_iter(read.unplaced.values().cloned()).into_iter().collect());
-    let unclear = (!read.unclear.is_empty()).then_some(SetupProblem::UnclearDependency);
-    unclear.into_iter().chain((!read.unplaced.is_empty()).then_some(unplaced)).collect()
 }

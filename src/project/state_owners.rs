@@ -14,10 +14,17 @@ pub struct StateOwners<'a>(BTreeMap<&'a str, Vec<(&'a Stack, &'a StateAddress)>>
 #[derive(Default)]
 pub struct ResolvedReads {
     pub stacks: BTreeSet<StackId>,
-    /// The keys of the states that could belong to several stacks.
-    pub unclear: BTreeSet<String>,
-    /// The keys of the states that fit no stack, each with the name of its read.
-    pub unplaced: BTreeMap<String, String>,
+    /// For each read that fits several stacks, those stacks.
+    pub unclear: BTreeSet<Vec<StackId>>,
+    pub unplaced: BTreeSet<UnplacedRead>,
+}
+
+/// A read that fits no stack.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct UnplacedRead {
+    pub name: String,
+    /// The key of the state, unless we know no part of it.
+    pub key: Option<String>,
 }
 
 impl<'a> StateOwners<'a> {
@@ -38,18 +45,19 @@ impl<'a> StateOwners<'a> {
         let mut found = ResolvedReads::default();
         for StateRead { name, address, is_switched_off } in reads {
             let all = address.as_ref().map(|address| self.fitting(address)).unwrap_or_default();
-            let mut others = Vec::from_iter(all.iter().filter(|stack| stack.id != reader.id));
-            if others.len() > 1 {
-                others.retain(|stack| stack.name == reader.name);
+            let candidates = Vec::from_iter(all.iter().filter(|stack| stack.id != reader.id));
+            let mut chosen = candidates.clone();
+            if chosen.len() > 1 {
+                chosen.retain(|stack| stack.name == reader.name);
             }
-            let key = address.as_ref().map(|address| address.key.with_stars()).unwrap_or_else(|| "*".to_owned());
-            match others[..] {
+            let key = address.as_ref().map(|address| address.key.with_stars()).filter(|key| key != "*");
+            match chosen[..] {
                 [only] => drop(found.stacks.insert(only.id.clone())),
                 _ if *is_switched_off => {}
-                _ if all.is_empty() => drop(found.unplaced.insert(key, name.clone())),
+                _ if all.is_empty() => drop(found.unplaced.insert(UnplacedRead { name: name.clone(), key })),
                 // The stack reads its own state.
-                _ if all.len() == 1 => {}
-                _ => drop(found.unclear.insert(key)),
+                _ if candidates.is_empty() => {}
+                _ => drop(found.unclear.insert(candidates.iter().map(|stack| stack.id.clone()).collect())),
             }
         }
         found

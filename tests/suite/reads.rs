@@ -84,12 +84,24 @@ fn a_read_that_fits_no_stack_gets_a_warning_until_an_entry_settles_it() {
             );
             assert_quiet_about(&layout, "CANARY");
             add_to_config(&layout, &format!("- {{path: app, dependsOn: {settled}}}"));
-            assert_quiet_about(&layout, "finds no stack");
+            // The key of `db` is known, so only a read of which nothing is known can mean it.
+            let is_settled = settled == "external" || code == unknown_backend;
+            assert_eq!(!layout.warnings().contains("finds no stack"), is_settled, "{settled}: {code}");
         }
     }
     let computed =
         [("p/Pulumi.yaml", "name: p"), ("p/Pulumi.dev.yaml", ""), ("p/index.ts", "new StackReference(name)")];
     assert_warns(&Layout::of(&computed), "`p`: Sluiceway finds no stack");
+}
+
+#[test]
+fn a_read_that_fits_several_stacks_names_them_until_an_entry_names_one_of_them() {
+    for (named, is_settled) in [("db", false), ("net", true), ("external", true)] {
+        let layout = app_with(&read("\"ne${timestamp()}\"", ""));
+        write(&layout.0.path().join("net2/main.tf"), s3("net2"));
+        add_to_config(&layout, &format!("- {{path: net2, tool: tofu}}\n- {{path: app, dependsOn: {named}}}"));
+        assert_eq!(!layout.warnings().contains("a read of a state fits `net` and `net2`"), is_settled, "{named}");
+    }
 }
 
 #[test]
