@@ -105,6 +105,21 @@ fn a_read_that_fits_several_stacks_names_them_until_an_entry_names_one_of_them()
 }
 
 #[test]
+fn a_pulumi_reference_gets_its_name_from_the_file_of_each_stack() {
+    let layout = Layout::of(&[
+        ("net/Pulumi.yaml", "name: net"),
+        ("net/Pulumi.dev.yaml", ""),
+        ("net/Pulumi.prod.yaml", ""),
+        ("app/Pulumi.yaml", "name: app"),
+        ("app/index.ts", "new StackReference(config.require('netStack'))"),
+        ("app/Pulumi.qa.yaml", "config:\n  app:image: docker.io/library/nginx\n  app:netStack: 'acme/net/dev'"),
+        ("app/Pulumi.prod.yaml", "config:\n  # app:netStack: acme/net/dev\n  app:netStack: acme/net/prod\r\n"),
+    ]);
+    assert_eq!(["app:qa", "app:prod"].map(|id| layout.depends_on(id)), ["net:dev", "net:prod"]);
+    assert_quiet_about(&layout, "finds no stack");
+}
+
+#[test]
 fn tfe_outputs_and_a_local_workspace_are_reads_too() {
     let hosted = "terraform {\n  cloud {\n    organization = \"acme\"\n    workspaces { name = \"net\" }\n  }\n}";
     let layout = app_with("data \"tfe_outputs\" \"n\" {\n  organization = \"acme\"\n  workspace = \"net\"\n}");

@@ -11,7 +11,7 @@ use super::{
     driver::{Programs, StackDriver},
     manifests::Manifests,
     packages::Runtime,
-    program::ProgramSource,
+    program::{self, ProgramSource},
     scratch_backend::StackName,
     worth_showing,
 };
@@ -223,6 +223,8 @@ impl<'a> Project<'a> {
     fn stack(&self, name: &str) -> DiscoveredStack {
         let own = self.stack_file(name, self.extension);
         let mut reads = Reads { private: [own.clone()].into(), ..self.reads.clone() };
+        let own_text = || self.repo.read_lossy(&own, limits::YAML_BYTES).unwrap_or_default();
+        let states_read = program::with_names_from_config(&self.states_read, own_text);
         reads.paths.insert(own);
         follow_links(self.repo, &self.dir, &mut reads);
         let address =
@@ -236,7 +238,7 @@ impl<'a> Project<'a> {
             dirs_read: Vec::new(),
             state: (!self.name.is_empty()).then(|| format!("{} {} {name} {}", super::NAME, self.name, self.backend)),
             address: Some(address),
-            states_read: self.states_read.clone(),
+            states_read,
             // A package of the program may have the reference.
             reads_outputs: if self.words.is_empty() { ReadsOutputs::Maybe } else { ReadsOutputs::Yes },
             warning: self.warning.clone(),

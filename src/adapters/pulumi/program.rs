@@ -16,6 +16,7 @@ const OTHER_LANGUAGES: [&str; 6] = ["py", "go", "cs", "java", "yaml", "yml"];
 /// We cannot tell which stack such a read refers to.
 const READS_OF_OTHER_TOOLS: [&str; 5] =
     ["remotestatereference(", "getlocalreference", "getremotereference", "gets3reference", "terraform:state:"];
+const REFERENCE: &str = "StackReference";
 /// We look for the stack's name in this many lines after `StackReference`.
 const REFERENCE_LINES: usize = 4;
 
@@ -67,7 +68,7 @@ impl ProgramSource {
         }
         let computed = own.iter().flat_map(|dir| outside::computed_places(repo, dir, &texts));
         program.imports.paths.extend(computed.filter(|place| !is_own(place)));
-        if texts.iter().any(|text| text.contains("StackReference")) {
+        if texts.iter().any(|text| text.contains(REFERENCE)) {
             program.words = outputs::words_in(texts.iter().map(String::as_str));
         }
         if let Some(script) = pending.into_iter().chain(own_code).find(|file| SCRIPTS.contains(&extension(file))) {
@@ -114,10 +115,10 @@ fn imported_file(repo: &Repo, place: String) -> Option<String> {
 
 /// The word also occurs in comments and imports. So without a name that we can read, only a call or a type counts.
 fn references(text: &str) -> Vec<StateRead> {
-    let pieces = Vec::from_iter(text.split("StackReference"));
+    let pieces = Vec::from_iter(text.split(REFERENCE));
     let read = |pair: &[&str]| match reference(pair[1]) {
         None if !pair[1].starts_with('(') && !pair[0].ends_with("pulumi:pulumi:") => None,
-        address => Some(StateRead::of("StackReference", address)),
+        address => Some(StateRead::of(REFERENCE, address)),
     };
     let letters = text.replace('_', "").to_lowercase();
     let of_other_tool = READS_OF_OTHER_TOOLS
@@ -125,6 +126,23 @@ fn references(text: &str) -> Vec<StateRead> {
         .any(|call| letters.contains(call))
         .then(|| StateRead::of("RemoteStateReference", None));
     pieces.windows(2).filter_map(read).chain(of_other_tool).collect()
+}
+
+/// A program may take the name of the stack that it reads from its config. So each setting such as
+/// `netStack: acme/net/prod` in the stack's file takes the place of one reference whose name we could not read.
+pub fn with_names_from_config(references: &[StateRead], stack_file: impl FnOnce() -> String) -> Vec<StateRead> {
+    let is_unnamed = |read: &StateRead| read.address.is_none() && read.name == REFERENCE;
+    let mut all = references.to_vec();
+    let text = if all.iter().any(is_unnamed) { stack_file() } else { String::new() };
+    let names_a_stack = |key: &str| ["stack", "ref"].iter().any(|word| key.to_lowercase().contains(word));
+    let settings = text.lines().filter(|line| !line.trim_start().starts_with('#')).filter_map(|it| it.split_once(": "));
+    for address in settings.filter(|(key, _)| names_a_stack(key)).filter_map(|(_, value)| reference(value)) {
+        match all.iter_mut().find(|read| is_unnamed(read)) {
+            Some(read) => read.address = Some(address),
+            None => all.push(StateRead::of(REFERENCE, Some(address))),
+        }
+    }
+    all
 }
 
 /// Finds `organisation/project/stack` in the text that follows `StackReference`.
