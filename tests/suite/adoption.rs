@@ -606,6 +606,14 @@ fn var_files_that_get_no_stack_are_not_said_to_be_used() {
 }
 
 #[test]
+fn a_path_among_the_words_of_a_command_counts() {
+    let provisioner = "resource \"terraform_data\" \"a\" {\n  provisioner \"local-exec\" {\n    \
+                       command = \"ansible-playbook ../ansible/site.yml\"\n  }\n}";
+    let layout = Layout::of(&[("infra/main.tf", s3("a") + provisioner), ("ansible/site.yml", String::new())]);
+    assert_eq!(layout.claimed_by("echo >>ansible/site.yml"), "infra");
+}
+
+#[test]
 fn a_pulumi_runtime_that_the_image_lacks_gets_a_to_do() {
     let config_for = |runtime: &str| {
         let project = format!("name: app\nruntime: {runtime}");

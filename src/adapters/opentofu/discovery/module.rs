@@ -224,10 +224,12 @@ fn plain_paths(body: &Body) -> Vec<PartialText> {
     let (mut handled, mut found) = (HashSet::<*const Expr>::from_iter(sources.map(std::ptr::from_ref)), Vec::new());
     body.walk(&mut |expr| {
         if let Expr::Text(text) = expr
-            && text.starts_with("../")
+            && text.contains("../")
             && !handled.contains(&std::ptr::from_ref(expr))
         {
-            found.extend(Some(PartialText::of(text)).filter(paths::leads_to_a_neighbour));
+            // The text may be one path with spaces in it, or a command with a path among its words.
+            let words = text.split(|c: char| c.is_whitespace() || "\"'=;".contains(c)).chain([text.as_str()]);
+            found.extend(words.map(PartialText::of).filter(paths::leads_to_a_neighbour));
         }
         match expr {
             Expr::Template(parts) => handled.extend(parts.iter().map(std::ptr::from_ref)),
