@@ -54,7 +54,7 @@ pub enum SetupProblem {
     #[error("a read of a state fits {}. In `dependsOn`, name each of them that the code reads. If it reads none of them, add `external`", Markup::Plain.names(.0))]
     UnclearDependency(Vec<String>),
     #[error(
-        "Sluiceway finds no stack for a state that the code reads ({}). Name that stack in `dependsOn`, or write `external` there if the state is not of this repository",
+        "Sluiceway finds no stack for a state that the code reads ({}). Name that stack in `dependsOn`. Add `external` there if the state is not of this repository, or if naming the stack does not end this warning",
         Markup::Plain.names(.0)
     )]
     UnplacedReads(Vec<String>),

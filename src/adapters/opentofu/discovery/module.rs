@@ -216,9 +216,9 @@ impl Module {
     }
 }
 
-/// The texts that start with `../`, such as a variable's default or a provider's `source_dir`. They are taken to be paths,
-/// from the directory in which the tool runs. We leave out a module's source, the folder of a `fileset` and the parts of a
-/// template, because those are followed more exactly elsewhere.
+/// The texts and words that start with `../`, such as a variable's default or a command's argument. They are taken to be
+/// paths from the directory in which the tool runs. We leave out a module's source, the folder of a `fileset` and the parts
+/// of a template, because those are followed more exactly elsewhere.
 fn plain_paths(body: &Body) -> Vec<PartialText> {
     let sources = body.blocks("module").filter_map(|call| call.attribute("source"));
     let (mut handled, mut found) = (HashSet::<*const Expr>::from_iter(sources.map(std::ptr::from_ref)), Vec::new());
