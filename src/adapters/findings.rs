@@ -75,7 +75,7 @@ pub enum SetupProblem {
     #[error("`{program}` is pinned to `{pinned}`, and Sluiceway needs at least `{floor}`. Upgrade it first")]
     TooOld { program: &'static str, pinned: String, floor: String },
     #[error(
-        "the directory's files are for `{0}`, but its entry has another `tool`. Change `tool`, or remove the other tool's pin or lock file. If the entry has a glob, give the directory an entry of its own"
+        "the directory's files are for `{0}`, but its entry has another `tool`. Change `tool`, or remove the pin, the lock file or the `terraform_binary` of the other tool. If the entry has a glob, give the directory an entry of its own"
     )]
     OtherTool(&'static str),
     #[error(

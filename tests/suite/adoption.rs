@@ -614,6 +614,14 @@ fn a_path_among_the_words_of_a_command_counts() {
 }
 
 #[test]
+fn a_unit_that_comes_to_name_another_binary_is_warned_of() {
+    let layout = Layout::of(&[("live/dev/terragrunt.hcl", "terraform_binary = \"terraform\"")]);
+    assert_quiet_about(&layout, "files are for");
+    write(&layout.0.path().join("live/dev/terragrunt.hcl"), "terraform_binary = \"tofu\"");
+    assert_warns(&layout, "`live/dev`: the directory's files are for `opentofu`");
+}
+
+#[test]
 fn a_pulumi_runtime_that_the_image_lacks_gets_a_to_do() {
     let config_for = |runtime: &str| {
         let project = format!("name: app\nruntime: {runtime}");

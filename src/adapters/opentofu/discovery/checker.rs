@@ -30,6 +30,8 @@ pub struct Checker {
     pub uses_workspace: bool,
     /// The configs of a Terragrunt unit.
     pub unit_configs: Vec<String>,
+    /// The unit's `terraform_binary`.
+    pub binary: Option<String>,
     pub source_variables: BTreeSet<String>,
     /// The environment variables that decide where a unit's state is.
     pub state_variables: BTreeSet<String>,
@@ -56,7 +58,10 @@ impl CheckSetup for Checker {
             [&programs::TOFU, &programs::TERRAFORM].into_iter().find(|it| has_own_pin(it) && !has_own_pin(self.tool));
         let lock = repo.read_lossy(&path::child(&self.dir, LOCK_FILE), limits::SOURCE_BYTES).unwrap_or_default();
         let is_locked_by_other = lock_file::is_written_by_tofu(&lock) && self.tool.name != programs::TOFU.name;
+        let is_the_binary = |tool: &&Program| self.binary.as_deref().map(path::name) == Some(tool.name);
+        let of_unit = [&programs::TOFU, &programs::TERRAFORM].into_iter().find(is_the_binary);
         let other = other.or(is_locked_by_other.then_some(&programs::TOFU));
+        let other = other.or(of_unit.filter(|tool| tool.name != self.tool.name));
         doubts.extend(other.map(|other| SetupProblem::OtherTool(other.packages[0])));
         let is_unit = terragrunt::FILES.into_iter().any(has_file);
         doubts.extend((is_unit && !self.options.terragrunt).then_some(SetupProblem::UnitWithoutWrapper));

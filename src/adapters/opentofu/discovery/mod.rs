@@ -315,6 +315,7 @@ impl Discovery for SourceFiles<'_> {
                 state_variables,
                 too_old: driver.requirements().iter().filter_map(checker::too_old).collect(),
                 tool: programs::of(tool),
+                binary: unit.binary,
                 source_variables: unit.source_variables,
                 unpinned: unpinned.filter(|name| *name != programs::TOFU.name).collect(),
                 options,
