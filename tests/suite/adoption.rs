@@ -176,7 +176,11 @@ fn a_folder_that_only_holds_the_targets_of_symlinks_is_no_stack() {
     let dir = crate::helpers::dir_with(&[("shared/backend.tf", s3("x")), ("dev/main.tf", String::new())]);
     std::os::unix::fs::symlink("../shared/backend.tf", dir.path().join("dev/backend.tf")).unwrap();
     crate::helpers::sluiceway(dir.path(), &["init"]).expect(0);
-    assert_eq!(Layout(dir).ids(), "dev");
+    write(&dir.path().join("common/providers.tf"), "provider \"aws\" {}");
+    std::os::unix::fs::symlink("../common/providers.tf", dir.path().join("dev/providers.tf")).unwrap();
+    let layout = Layout(dir);
+    assert_eq!(layout.ids(), "dev");
+    assert_quiet_about(&layout, "`common`");
 }
 
 #[test]

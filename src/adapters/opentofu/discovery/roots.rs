@@ -89,12 +89,14 @@ pub fn suggestions(files: &mut SourceFiles<'_>, wanted: DirFilter<'_>, rules: Su
     if rules == SuggestionRules::Best { atlantis::convert(files, found) } else { found }
 }
 
-fn why_no_stack(repo: &Repo, dir: &str, module: &Module) -> Option<Guess> {
+fn is_only_linked_to(repo: &Repo, dir: &str) -> bool {
     let targets = BTreeSet::from_iter(repo.links_below(path::ROOT).filter_map(|link| repo.real(link)));
+    repo.names_in(dir).all(|name| targets.contains(&path::child(dir, name)) || name.ends_with(".md"))
+}
+
+fn why_no_stack(repo: &Repo, dir: &str, module: &Module) -> Option<Guess> {
     match &module.backend {
-        _ if repo.names_in(dir).all(|name| targets.contains(&path::child(dir, name)) || name.ends_with(".md")) => {
-            Some(Guess::OnlyLinkedTo)
-        }
+        _ if is_only_linked_to(repo, dir) => Some(Guess::OnlyLinkedTo),
         Some(backend) => backend.has_placeholder().then_some(Guess::Template),
         None => is_among_samples(dir).then_some(Guess::Sample),
     }
@@ -160,7 +162,8 @@ fn without_backend(files: &mut SourceFiles<'_>, wanted: DirFilter<'_>) -> Vec<St
     let mut found = Vec::from_iter(free.filter(|dir| files.module(dir).blocks("provider").next().is_some()));
     if !found.is_empty() {
         let modules = used_as_module(files);
-        found.retain(|dir| !modules.contains(*dir) && !files.units().exists(dir));
+        found
+            .retain(|dir| !modules.contains(*dir) && !files.units().exists(dir) && !is_only_linked_to(files.repo, dir));
     }
     found.into_iter().map(str::to_owned).collect()
 }
