@@ -626,6 +626,25 @@ fn a_unit_that_comes_to_name_another_binary_is_warned_of() {
 }
 
 #[test]
+fn a_pulumi_project_inside_a_larger_package_refers_to_what_it_takes_from_there() {
+    let (of_python, of_go) = (["common/tags.py", "common/names.py", "projects/lib/sizes.py"], ["go.mod", "go.sum"]);
+    let mut files = Vec::from_iter(of_python.iter().chain(&of_go).chain(&["web/app.py"]).map(|file| (*file, "")));
+    files.extend([
+        ("pyproject.toml", ""),
+        ("projects/py/Pulumi.yaml", "name: py\nruntime: python"),
+        ("projects/py/Pulumi.dev.yaml", ""),
+        ("projects/py/__main__.py", "from common.tags import TAGS\nimport projects.lib.sizes"),
+        ("projects/go/Pulumi.yaml", "name: go\nruntime: go"),
+        ("projects/go/Pulumi.dev.yaml", ""),
+        ("sluiceway.yaml", "scan: {only: ['tf/**']}"),
+    ]);
+    let layout = Layout::of(&files);
+    for (files, stack) in [(&of_python[..], "projects/py:dev"), (&of_go, "projects/go:dev"), (&["web/app.py"], "")] {
+        files.iter().for_each(|file| assert_eq!(layout.claimed_by(&format!("echo >>{file}")), stack, "{file}"));
+    }
+}
+
+#[test]
 fn a_pulumi_runtime_that_the_image_lacks_gets_a_to_do() {
     let config_for = |runtime: &str| {
         let project = format!("name: app\nruntime: {runtime}");

@@ -14,8 +14,10 @@ use crate::core::stack::Reads;
 use crate::repo::{ReadError, Repo};
 
 const PACKAGE: &str = "package.json";
-const PYPROJECT: &str = "pyproject.toml";
+pub const PYPROJECT: &str = "pyproject.toml";
 const REQUIREMENTS: &str = "requirements.txt";
+const GO_MODULE: &str = "go.mod";
+const GO_SUMS: &str = "go.sum";
 /// These files, next to a lock file, say which packages its workspace has and how they are installed.
 const BESIDE_A_LOCK: [&str; 4] = ["pnpm-workspace.yaml", ".npmrc", ".yarnrc.yml", "uv.toml"];
 /// A manifest may name a packed package, which names no further files of the repository.
@@ -40,6 +42,7 @@ impl<'a> Manifests<'a> {
         let kinds: &[&str] = match runtime.name.as_str() {
             "nodejs" | "bun" => &[PACKAGE],
             "python" => &[PYPROJECT, REQUIREMENTS],
+            "go" => &[GO_MODULE, GO_SUMS],
             _ => return,
         };
         let in_dir = |dir: &str, names: &[&str]| -> Vec<String> {
@@ -76,7 +79,8 @@ impl<'a> Manifests<'a> {
 
     /// The local packages, archives and further lists of requirements that a manifest names.
     fn named_in(&self, file: &str, project_dir: &str) -> Result<Vec<String>, ReadError> {
-        if !self.repo.is_file(file) || ARCHIVES.iter().any(|end| file.ends_with(end)) {
+        let is_of_go = [GO_MODULE, GO_SUMS].contains(&path::name(file));
+        if !self.repo.is_file(file) || is_of_go || ARCHIVES.iter().any(|end| file.ends_with(end)) {
             return Ok(Vec::new());
         }
         let text = self.text(file)?;

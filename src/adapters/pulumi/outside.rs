@@ -1,5 +1,6 @@
 //! Finds the files outside a program's directory that the program names by a path.
 
+use super::manifests::PYPROJECT;
 use crate::core::path;
 use crate::repo::Repo;
 
@@ -25,15 +26,15 @@ pub fn relative_places(repo: &Repo, dir: &str, text: &str, is_script: bool) -> V
 /// `ROOT / "config" / "app.json"`. We do not know that directory, so we try each one above the program.
 pub fn computed_places(repo: &Repo, dir: &str, texts: &[String]) -> Vec<String> {
     let mentions = |word: &&str| texts.iter().any(|text| text.contains(word));
-    if !WAYS_UP.iter().any(mentions) {
-        return Vec::new();
+    let (lines, bases) = (|| texts.iter().flat_map(|text| text.lines()), || path::upwards(dir).skip(1));
+    let mut written = Vec::new();
+    if WAYS_UP.iter().any(mentions) {
+        written.extend(lines().flat_map(quoted_paths));
     }
-    let lines = || texts.iter().flat_map(|text| text.lines());
-    let mut written = Vec::from_iter(lines().flat_map(quoted_paths));
-    if mentions(&"sys.path") {
+    // A project that is part of a larger Python package can import the rest of that package.
+    if mentions(&"sys.path") || bases().any(|base| repo.is_file(&path::child(base, PYPROJECT))) {
         written.extend(lines().flat_map(python_import));
     }
-    let bases = || path::upwards(dir).skip(1);
     let places = written.iter().flat_map(|it| bases().filter_map(|base| it.place_below(repo, base)));
     places.filter(|place| !path::within(dir, place)).collect()
 }
@@ -76,11 +77,14 @@ fn quoted_paths(line: &str) -> Vec<Written> {
     found
 }
 
-/// The file and the directory that a Python import may mean.
+/// The files and directories that a Python import may mean: its top package, and the module that it names.
 fn python_import(line: &str) -> Vec<Written> {
-    let mut words = line.split([' ', '\t', '.', ',']).filter(|word| !word.is_empty());
+    let mut words = line.split([' ', '\t', ',']).filter(|word| !word.is_empty());
     let (Some("import" | "from"), Some(module)) = (words.next(), words.next()) else { return Vec::new() };
-    [module.to_owned(), format!("{module}.py")].map(|text| Written { text, is_used_as_path: true }).into()
+    let module = module.trim_start_matches('.').replace('.', "/");
+    let top = module.split('/').next().unwrap_or_default();
+    let spellings = [top, &module].into_iter().flat_map(|name| [name.to_owned(), format!("{name}.py")]);
+    spellings.map(|text| Written { text, is_used_as_path: true }).collect()
 }
 
 fn ends_with_import(code: &str) -> bool {
