@@ -645,6 +645,27 @@ fn a_pulumi_project_inside_a_larger_package_refers_to_what_it_takes_from_there()
 }
 
 #[test]
+fn a_pulumi_program_that_packs_a_parent_directory_refers_to_all_its_files() {
+    for (code, reaches_the_root) in [
+        ("new Image('i', { context: \"../\" })", false),
+        ("new Image('i', { context: { location: `${__dirname}/..` } })", false),
+        ("new FileArchive('../..')", true),
+        ("Image('i', context=os.path.join(here, '..', '..'))", true),
+    ] {
+        let layout = Layout::of(&[
+            ("api/infra/Pulumi.yaml", "name: api"),
+            ("api/infra/Pulumi.prod.yaml", ""),
+            ("api/infra/index.ts", code),
+            ("api/src/main.js", ""),
+            ("other.txt", ""),
+            ("sluiceway.yaml", "scan: {only: ['tf/**']}"),
+        ]);
+        assert_eq!(layout.claimed_by("echo >>api/src/main.js"), "api/infra:prod", "{code}");
+        assert_eq!(!layout.claimed_by("echo >>other.txt").is_empty(), reaches_the_root, "{code}");
+    }
+}
+
+#[test]
 fn a_pulumi_runtime_that_the_image_lacks_gets_a_to_do() {
     let config_for = |runtime: &str| {
         let project = format!("name: app\nruntime: {runtime}");

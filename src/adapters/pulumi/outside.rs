@@ -9,6 +9,8 @@ const QUOTES: [char; 3] = ['"', '\'', '`'];
 const WAYS_UP: [&str; 8] = ["\"..", "'..", "`..", "/..", ".parent", "pardir", "dirname(", "--show-toplevel"];
 /// The calls that put a path together from their arguments.
 const JOINS: [&str; 6] = ["join(", "Join(", "joinpath(", "resolve(", "Combine(", "Paths.get("];
+/// What comes before a directory that is packed whole, in lower case.
+const PACKING_WORDS: [&str; 2] = ["context", "archive"];
 /// What comes before the path of a script's import. Imports are followed file by file, so they do not count here.
 const IMPORTS: [&str; 4] = ["from", "import", "require(", "import("];
 
@@ -19,7 +21,19 @@ pub fn relative_places(repo: &Repo, dir: &str, text: &str, is_script: bool) -> V
     let written = pieces.windows(2).filter(|pair| !(is_script && ends_with_import(pair[0])));
     let places = written.map(|pair| pair[1].split_once('*').map_or(pair[1], |(start, _)| path::parent(start)));
     let relative = places.filter(|it| it.starts_with("../") && !it.trim_end_matches('/').ends_with(".."));
-    relative.filter_map(|word| path::join(dir, word)).filter(|place| exists(repo, place)).collect()
+    let packed = text.lines().filter_map(packed_parent).filter_map(|way_up| path::join(dir, &way_up));
+    relative.filter_map(|word| path::join(dir, word)).filter(|place| exists(repo, place)).chain(packed).collect()
+}
+
+/// The way up to a directory whose files all go into an image or an archive, as in `context: "../"`.
+fn packed_parent(line: &str) -> Option<String> {
+    let lower = line.to_lowercase();
+    let (_, argument) = PACKING_WORDS.iter().find_map(|word| lower.split_once(word))?;
+    let words = argument.split(|c: char| QUOTES.contains(&c) || c.is_whitespace() || ":=,(){}".contains(c));
+    let only_leads_up =
+        |word: &&str| word.contains("..") && word.split('/').all(|part| ["", ".", ".."].contains(&part));
+    let steps = Vec::from_iter(words.filter(only_leads_up).map(|word| word.trim_matches('/')));
+    (!steps.is_empty()).then(|| steps.join("/"))
 }
 
 /// The files and directories that a program in `dir` may reach from a directory that it computes, as in
