@@ -75,7 +75,7 @@ pub enum SetupProblem {
     #[error("`{program}` is pinned to `{pinned}`, and Sluiceway needs at least `{floor}`. Upgrade it first")]
     TooOld { program: &'static str, pinned: String, floor: String },
     #[error(
-        "the directory's files are for `{0}`, but its entry has another `tool`. Change `tool`, or remove the pin, the lock file or the `terraform_binary` of the other tool. If the entry has a glob, give the directory an entry of its own"
+        "the directory's files are for `{0}`, but its entry has another `tool`. Change `tool`, or remove what points to `{0}`: a version pin, a lock file, `.tofu` files or `terraform_binary`. If the entry has a glob, give the directory an entry of its own"
     )]
     OtherTool(&'static str),
     #[error(

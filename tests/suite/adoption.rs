@@ -666,6 +666,17 @@ fn a_pulumi_program_that_packs_a_parent_directory_refers_to_all_its_files() {
 }
 
 #[test]
+fn a_move_to_opentofu_is_noticed_by_a_nearer_pin_and_by_its_own_files() {
+    for file in ["envs/dev/.opentofu-version", "envs/dev/app/more.tofu"] {
+        let stacks = ["envs/dev/app", "envs/prod/app"].map(|dir| (format!("{dir}/main.tf"), s3(dir)));
+        let layout = Layout::of(&[&stacks[..], &[(".terraform-version".to_owned(), "1.9.8".to_owned())]].concat());
+        assert_quiet_about(&layout, "files are for");
+        write(&layout.0.path().join(file), if file.ends_with(".tofu") { "" } else { "1.11.5" });
+        assert_warns(&layout, "warning: `envs/dev/app`: the directory's files are for `opentofu`");
+    }
+}
+
+#[test]
 fn a_pulumi_runtime_that_the_image_lacks_gets_a_to_do() {
     let config_for = |runtime: &str| {
         let project = format!("name: app\nruntime: {runtime}");

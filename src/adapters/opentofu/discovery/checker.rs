@@ -5,15 +5,15 @@ use std::{
     rc::Rc,
 };
 
-use super::{layouts, module::Module, state::ConfiguredModule, terragrunt};
+use super::{evidence, layouts, module::Module, state::ConfiguredModule, terragrunt};
 use crate::adapters::{
-    CheckSetup,
+    self, CheckSetup,
     findings::SetupProblem,
     opentofu::{
+        OPENTOFU,
         backends::DEFAULT_WORKSPACE,
         lock_file::{self, LOCK_FILE},
         options::Options,
-        programs,
     },
 };
 use crate::core::limits;
@@ -53,16 +53,7 @@ impl CheckSetup for Checker {
     fn problems(&self, repo: &Repo, is_set: &dyn Fn(&str) -> bool) -> Vec<SetupProblem> {
         let mut doubts = self.too_old.clone();
         let has_file = |name: &str| repo.has(&path::child(&self.dir, name));
-        let has_own_pin = |tool: &Program| tool.version_file.is_some_and(has_file);
-        let other =
-            [&programs::TOFU, &programs::TERRAFORM].into_iter().find(|it| has_own_pin(it) && !has_own_pin(self.tool));
-        let lock = repo.read_lossy(&path::child(&self.dir, LOCK_FILE), limits::SOURCE_BYTES).unwrap_or_default();
-        let is_locked_by_other = lock_file::is_written_by_tofu(&lock) && self.tool.name != programs::TOFU.name;
-        let is_the_binary = |tool: &&Program| self.binary.as_deref().map(path::name) == Some(tool.name);
-        let of_unit = [&programs::TOFU, &programs::TERRAFORM].into_iter().find(is_the_binary);
-        let other = other.or(is_locked_by_other.then_some(&programs::TOFU));
-        let other = other.or(of_unit.filter(|tool| tool.name != self.tool.name));
-        doubts.extend(other.map(|other| SetupProblem::OtherTool(other.packages[0])));
+        doubts.extend(self.other_tool(repo).map(SetupProblem::OtherTool));
         let is_unit = terragrunt::FILES.into_iter().any(has_file);
         doubts.extend((is_unit && !self.options.terragrunt).then_some(SetupProblem::UnitWithoutWrapper));
         let is_absent = |dir: &&String| repo.names_in(dir).chain(repo.dirs_below(dir)).next().is_none();
@@ -109,6 +100,20 @@ impl CheckSetup for Checker {
 }
 
 impl Checker {
+    /// The tool that the stack's files are for, if its entry has another. A pin counts only if no file tells more.
+    fn other_tool(&self, repo: &Repo) -> Option<&'static str> {
+        let lock = repo.read_lossy(&path::child(&self.dir, LOCK_FILE), limits::SOURCE_BYTES).unwrap_or_default();
+        let has_own_syntax =
+            repo.names_in(&self.dir).any(|name| name.ends_with(".tofu") || name.ends_with(".tofu.json"));
+        let of_files = (has_own_syntax || lock_file::is_written_by_tofu(&lock)).then_some(OPENTOFU);
+        let of_unit = self.binary.as_deref().map(path::name).and_then(adapters::tool).map(|tool| tool.name);
+        let mut signs = Vec::from_iter(of_files.into_iter().chain(of_unit));
+        if signs.is_empty() && self.options.version.is_none() {
+            signs.extend(evidence::nearest_pinned_tool(repo, &self.dir));
+        }
+        signs.into_iter().find(|tool| !self.tool.packages.contains(tool))
+    }
+
     /// What `workspace select` has left in this checkout. A hosted backend selects its workspace by itself.
     fn selected_workspace(&self, repo: &Repo) -> Option<String> {
         let name = std::fs::read_to_string(repo.root().join(&self.dir).join(".terraform/environment")).ok()?;

@@ -162,7 +162,7 @@ pub fn own_tool(repo: &Repo, dir: &str, rules: SuggestionRules) -> Option<&'stat
 }
 
 /// The tool whose pin is nearer to the directory. One config of mise or aqua may well list both.
-fn nearest_pinned_tool(repo: &Repo, dir: &str) -> Option<&'static str> {
+pub fn nearest_pinned_tool(repo: &Repo, dir: &str) -> Option<&'static str> {
     let nearness = |program: &'static Program| {
         let file = program.pinned(repo, dir).version_file()?;
         Some(path::upwards(dir).filter(|above| path::within(&file, above)).count())
