@@ -1,5 +1,7 @@
 //! Whether an apply may begin, by what was really shown, confirmed and deployed.
 
+use sluiceway::core::ledger::{Event, LogRecord, RecordBody};
+
 use super::{
     github,
     stacks::{Diff, Part, STACKS},
@@ -32,13 +34,20 @@ fn has_lost_the_stack(world: &World, tool: &Tool<'_>, stack: usize) -> bool {
     let is_elsewhere = |at: usize| world.commits[at].tree.layout.place(stack) != Some((id, scope));
     let has_run_there = |at: usize| {
         let (commit, new_scope) = (github::name(at), world.commits[at].tree.layout.scope_of(stack));
-        world.marks.iter().any(|(of, mark)| of == new_scope && mark.commit == commit && mark.id.0 < tool.began)
+        let earlier = world.marks.iter().filter(|(of, mark)| of == new_scope && mark.id.0 < tool.began);
+        earlier.filter(|(_, mark)| mark.commit == commit).any(|(_, mark)| starts_a_run(mark))
     };
     let has_its_id = world.commits[tool.tip_at_start].tree.layout.place(stack).is_some_and(|(now, _)| now == id);
     let since_the_move = || world.line(tool.tip_at_start).take_while(|at| is_elsewhere(*at));
     world.descends(world.tip, tool.tip_at_start)
         && world.line(world.tip).take_while(|at| *at >= tool.tip_at_start).all(is_elsewhere)
         && (!has_its_id || since_the_move().any(has_run_there))
+}
+
+/// The job of another scope may write a handover into a scope's log, but only the scope's own job starts a run there.
+fn starts_a_run(mark: &LogRecord) -> bool {
+    let RecordBody::Events(batch) = &mark.body else { return true };
+    batch.events.iter().any(|event| matches!(event, Event::Started { .. }))
 }
 
 /// Whether the state holds what a later commit of the branch deployed, and that has other code.
