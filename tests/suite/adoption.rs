@@ -677,6 +677,18 @@ fn a_move_to_opentofu_is_noticed_by_a_nearer_pin_and_by_its_own_files() {
 }
 
 #[test]
+fn a_unit_that_forgets_to_include_its_backend_is_warned_of() {
+    let source = "terraform {\n  source = \"../../modules/db\"\n}\n";
+    let layout = Layout::of(&[
+        ("modules/db/main.tf", "resource \"terraform_data\" \"a\" {}"),
+        ("root.hcl", "remote_state {\n  backend = \"s3\"\n}"),
+        ("live/db/terragrunt.hcl", &format!("{source}include {{\n  path = find_in_parent_folders(\"root.hcl\")\n}}")),
+        ("live/cache/terragrunt.hcl", source),
+    ]);
+    assert_warns(&layout, "warning: `live/cache`: there is no remote backend");
+}
+
+#[test]
 fn a_pulumi_runtime_that_the_image_lacks_gets_a_to_do() {
     let config_for = |runtime: &str| {
         let project = format!("name: app\nruntime: {runtime}");

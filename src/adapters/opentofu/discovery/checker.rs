@@ -30,6 +30,8 @@ pub struct Checker {
     pub uses_workspace: bool,
     /// The configs of a Terragrunt unit.
     pub unit_configs: Vec<String>,
+    /// All the code of the unit is in the repository, and none of it has a backend.
+    pub has_code_without_backend: bool,
     /// The unit's `terraform_binary`.
     pub binary: Option<String>,
     pub source_variables: BTreeSet<String>,
@@ -56,6 +58,10 @@ impl CheckSetup for Checker {
         doubts.extend(self.other_tool(repo).map(SetupProblem::OtherTool));
         let is_unit = terragrunt::FILES.into_iter().any(has_file);
         doubts.extend((is_unit && !self.options.terragrunt).then_some(SetupProblem::UnitWithoutWrapper));
+        let may_get_a_backend =
+            || terragrunt::may_mention(repo, &self.unit_configs, &["backend", "remote_state", "generate"]);
+        let loses_its_state = self.has_code_without_backend && !may_get_a_backend();
+        doubts.extend(loses_its_state.then_some(SetupProblem::NoRemoteBackend { has_local_one: false }));
         let is_absent = |dir: &&String| repo.names_in(dir).chain(repo.dirs_below(dir)).next().is_none();
         let absent = Vec::from_iter(self.modules.iter().filter(is_absent).cloned());
         doubts.extend((!absent.is_empty()).then_some(SetupProblem::MissingModules(absent)));

@@ -292,6 +292,12 @@ impl Discovery for SourceFiles<'_> {
             .filter(|needed| matches!(needed.pin, Ok(None)))
             .map(|needed| needed.program.name);
         let unit_configs = unit.configs(repo);
+        let is_all_here = !unit.sources.is_empty() || matches!(unit.kind_of_source, UnitSource::OwnDirectory);
+        let has_code_without_backend = options.terragrunt
+            && is_all_here
+            && code.reads.opaque.is_none()
+            && code.any(|module| module.declares_objects())
+            && !code.any(|module| module.backend.is_some());
         let has_cloud_block = module.backend.as_ref().is_some_and(|backend| backend.kind == "cloud");
         Some(DiscoveredStack {
             path: dir.to_owned(),
@@ -315,6 +321,7 @@ impl Discovery for SourceFiles<'_> {
                 state_variables,
                 too_old: driver.requirements().iter().filter_map(checker::too_old).collect(),
                 tool: programs::of(tool),
+                has_code_without_backend,
                 binary: unit.binary,
                 source_variables: unit.source_variables,
                 unpinned: unpinned.filter(|name| *name != programs::TOFU.name).collect(),
