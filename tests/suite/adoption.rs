@@ -689,6 +689,14 @@ fn a_unit_that_forgets_to_include_its_backend_is_warned_of() {
 }
 
 #[test]
+fn a_backend_file_that_no_stack_uses_is_known_by_its_settings() {
+    let layout = Layout::of(&[("envs/dev/main.tf", s3("dev")), ("nginx/backend.conf", "port = 80".to_owned())]);
+    write(&layout.0.path().join("envs/dev/backend.conf"), "key = \"other\"");
+    write(&layout.0.path().join("backends/prod.hcl"), "bucket = \"prod\"");
+    assert_warns(&layout, "No stack uses `backends/prod.hcl` and `envs/dev/backend.conf`.");
+}
+
+#[test]
 fn a_pulumi_runtime_that_the_image_lacks_gets_a_to_do() {
     let config_for = |runtime: &str| {
         let project = format!("name: app\nruntime: {runtime}");

@@ -23,6 +23,7 @@ const GENERIC: [&str; 2] = ["terraform", "backend"];
 /// The names in each list stand for the same environment.
 const SPELLINGS: [&[&str]; 3] = [&["dev", "development"], &["stage", "staging", "stg"], &["prod", "prd", "production"]];
 const BACKEND_EXTENSIONS: [&str; 5] = ["tfbackend", "tfvars", "hcl", "conf", "config"];
+const STATE_SETTINGS: [&str; 5] = ["bucket", "key", "prefix", "container_name", "storage_account_name"];
 const SAMPLES: [&str; 3] = ["example", "sample", "template"];
 const BACKEND_KINDS: [&str; 12] =
     ["s3", "gcs", "azurerm", "local", "http", "remote", "consul", "pg", "kubernetes", "oss", "cos", "oci"];
@@ -103,11 +104,15 @@ pub fn environments(repo: &Repo, dir: &str, module: &Module) -> BTreeMap<String,
     found
 }
 
-/// Whether the name alone marks it as such a file of a real environment.
-pub fn is_var_or_backend_file(file: &str) -> bool {
-    let has_the_ending = [".tfvars", ".tfvars.json", ".tfbackend"].iter().any(|ending| file.ends_with(ending))
-        || path::name(file) == "backend.hcl";
-    has_the_ending
+/// Whether it is such a file of a real environment. Other programs have a `backend.conf` too, so we look inside one.
+pub fn is_var_or_backend_file(repo: &Repo, file: &str) -> bool {
+    let says_where_a_state_is = || {
+        hcl::read(repo, file).is_ok_and(|body| STATE_SETTINGS.iter().any(|setting| body.attribute(setting).is_some()))
+    };
+    let looks_like_one = [".tfvars", ".tfvars.json", ".tfbackend"].iter().any(|ending| file.ends_with(ending))
+        || path::name(file) == "backend.hcl"
+        || (file.contains("backend") && backend_name(file).is_some() && says_where_a_state_is());
+    looks_like_one
         && !SAMPLES.iter().any(|word| file.contains(word))
         && !file.split('/').any(|it| matches!(it, "tests" | "fixtures"))
 }

@@ -355,11 +355,11 @@ impl Discovery for SourceFiles<'_> {
 
     fn files_for_entries(&mut self, wanted: &dyn Fn(&str) -> bool) -> Vec<FileForEntry> {
         let (repo, mut found) = (self.repo, Vec::new());
-        let may_be_one = |file: &String| layouts::is_var_or_backend_file(file) || file.ends_with(".json");
-        for file in repo.files().filter(|file| may_be_one(file) && wanted(file)) {
+        let may_be_one = |file: &String| layouts::is_var_or_backend_file(repo, file) || file.ends_with(".json");
+        for file in repo.files().filter(|file| wanted(file) && may_be_one(file)) {
             let has_code = |dir: &&str| module::has_sources(repo, dir) || self.units().exists(dir);
             let code_dir = path::upwards(&file).skip(1).find(has_code).map(str::to_owned);
-            let is_one = layouts::is_var_or_backend_file(&file)
+            let is_one = layouts::is_var_or_backend_file(repo, &file)
                 || code_dir.as_ref().is_some_and(|dir| layouts::sets_only_variables(repo, &file, &self.module(dir)));
             if is_one && !code_dir.as_ref().is_some_and(|dir| self.may_load_by_itself(dir, &file)) {
                 found.push(FileForEntry { path: file, code_dir });
