@@ -87,7 +87,7 @@ pub struct DiscoveredStack {
     /// The directories of the stacks that this one depends on, according to its own files.
     pub depends_on_dirs: Vec<String>,
     /// The directories of further stacks whose outputs it reads. Like `states_read`, they count only with `auto`.
-    pub dirs_read: Vec<String>,
+    pub indirect_dependency_dirs: Vec<String>,
     /// A key that is equal for two stacks that seem to share one state.
     pub state: Option<String>,
     pub address: Option<StateAddress>,

@@ -51,10 +51,10 @@ pub enum SetupProblem {
     SourceReadsEnvironment(Vec<String>),
     #[error("the code reads the state of {}, and does not depend on it. Add `dependsOn: auto`", Markup::Plain.names(.0))]
     ReadsWithoutDependency(Vec<String>),
-    #[error("a read of a state fits {}. In `dependsOn`, name each of them that the code reads. If it reads none of them, add `external`", Markup::Plain.names(.0))]
+    #[error("the code reads a state that could belong to any of {}. List the right ones in `dependsOn`, or add `external` there if it is none of them", Markup::Plain.names(.0))]
     UnclearDependency(Vec<String>),
     #[error(
-        "Sluiceway finds no stack for a state that the code reads ({}). Name that stack in `dependsOn`. Add `external` there if the state is not of this repository, or if naming the stack does not end this warning",
+        "Sluiceway finds no stack for a state that the code reads ({}). Name that stack in `dependsOn`. If the state belongs to another repository, add `external` there instead. If you have named the stack and Sluiceway still cannot match it to the read, add `external` as well",
         Markup::Plain.names(.0)
     )]
     UnplacedReads(Vec<String>),

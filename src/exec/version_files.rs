@@ -58,7 +58,7 @@ struct ToolList {
 }
 
 /// Whether the name is that of a file which may pin a program.
-pub fn is_one(file: &str) -> bool {
+pub fn is_version_file(file: &str) -> bool {
     let name = path::name(file);
     let mut shared = MISE_FILES.into_iter().chain(AQUA_FILES).chain([TOOL_VERSIONS]);
     (name.starts_with('.') && name.ends_with("-version"))

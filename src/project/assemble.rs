@@ -42,7 +42,7 @@ pub struct StackFacts {
     pub named: NamedStacks,
     /// The directories that the stack's own files name as dependencies.
     pub depends_on_dirs: Vec<String>,
-    pub dirs_read: Vec<String>,
+    pub indirect_dependency_dirs: Vec<String>,
     pub own_state: Option<StateAddress>,
     /// The warning that the stack seems to share its state with others.
     pub shared_state: Option<Rc<str>>,
@@ -155,7 +155,7 @@ impl Assembly {
         };
         let id = stack.id.clone();
         (facts.depends_on_dirs, facts.remote_states) = (found.depends_on_dirs, found.states_read);
-        facts.dirs_read = found.dirs_read;
+        facts.indirect_dependency_dirs = found.indirect_dependency_dirs;
         facts.own_state = found.address;
         if ignore.matches_id(&id) {
             self.facts.insert(id, facts);

@@ -115,7 +115,7 @@ impl Project {
             written.filter_map(|file| Some((&stack.path, names::with_placeholder(&file, stack.id.name()?))))
         });
         BTreeSet::from_iter(patterns).into_iter().flat_map(|(dir, pattern)| {
-            // A file such as `prod.secrets.tfvars` adds to an environment, and is none of its own.
+            // A file such as `prod.secrets.tfvars` belongs to `prod`, and is not a separate environment.
             let found = names::names_of_files(&self.repo, dir, &pattern).into_iter().filter(|it| !it.contains('.'));
             found.map(move |name| {
                 let file = names::fill(&pattern, Placeholders { dir, name: Some(&name) });

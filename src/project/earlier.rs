@@ -42,10 +42,11 @@ impl Project {
         let (index, scan) = (&self.catalog.index, self.catalog.index.scan());
         let touched = || changes.iter().flat_map(FileChange::paths);
         // An edit can take a pin out of a version file, after which its stacks no longer refer to that file.
-        let pin_files: Vec<&String> = touched().filter(|file| version_files::is_one(file)).collect();
-        let gone: Vec<&String> = touched().filter(|file| !self.repo.lists(file) || pin_files.contains(file)).collect();
+        let pin_files: Vec<&String> = touched().filter(|file| version_files::is_version_file(file)).collect();
+        let may_lose_readers: Vec<&String> =
+            touched().filter(|file| !self.repo.lists(file) || pin_files.contains(file)).collect();
         let settings_files: Vec<&String> = touched().filter(|file| scan.gives_settings(file)).collect();
-        if (gone.is_empty() && settings_files.is_empty()) || settings_files.len() > MOST_SETTINGS_FILES {
+        if (may_lose_readers.is_empty() && settings_files.is_empty()) || settings_files.len() > MOST_SETTINGS_FILES {
             return Ok(None);
         }
         let (mut changes, mut texts) = (changes.to_vec(), BTreeMap::new());
@@ -59,12 +60,12 @@ impl Project {
         for file in pin_files.into_iter().take(MOST_SOURCES) {
             texts.extend(text_of(file).await?.map(|text| (file.clone(), text)));
         }
-        let earlier = self.earlier_from(&changes, &texts, &gone);
+        let earlier = self.earlier_from(&changes, &texts, &may_lose_readers);
         let has_no_reader = |file: &&String| {
             let had_one = earlier.as_ref().is_some_and(|earlier| earlier.before.readers.contains_key(*file));
             !had_one && index.is_related(file) && index.readers(file).is_empty() && !is_inert(file)
         };
-        if !gone.iter().any(has_no_reader) {
+        if !may_lose_readers.iter().any(has_no_reader) {
             return Ok(earlier);
         }
         // Code that read a deleted file must have changed too, so its old text tells which stacks read the file.
@@ -73,14 +74,14 @@ impl Project {
         for file in sources.into_iter().take(MOST_SOURCES) {
             texts.extend(text_of(file).await?.map(|text| (file.clone(), text)));
         }
-        Ok(self.earlier_from(&changes, &texts, &gone))
+        Ok(self.earlier_from(&changes, &texts, &may_lose_readers))
     }
 
     fn earlier_from(
         &self,
         changes: &[FileChange],
         texts: &BTreeMap<String, String>,
-        gone: &[&String],
+        may_lose_readers: &[&String],
     ) -> Option<Earlier> {
         // We ignore errors in the old config. At worst its stacks look new, and are previewed.
         let problems = &mut Problems::new("");
@@ -93,7 +94,8 @@ impl Project {
         let is_as_before = |stack: &Stack| by_id.get(&stack.id).is_some_and(|old| old.is_configured_like(stack));
         let reconfigured: BTreeSet<StackId> =
             self.catalog.stacks().iter().filter(|stack| !is_as_before(stack)).map(|stack| stack.id.clone()).collect();
-        let mut readers: BTreeMap<_, _> = gone.iter().map(|file| ((*file).clone(), index.readers(file))).collect();
+        let mut readers: BTreeMap<_, _> =
+            may_lose_readers.iter().map(|file| ((*file).clone(), index.readers(file))).collect();
         readers.retain(|file, stacks| !stacks.is_empty() || index.scan().gives_settings(file));
         let lacks_code = changes.iter().any(|change| match change {
             FileChange::Modified(file) | FileChange::Removed(file, None) => {

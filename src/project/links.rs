@@ -118,7 +118,7 @@ impl<'a> Linker<'a> {
     fn dependencies(&self, stack: &Stack, lines: &mut DependencyLines, problems: &mut Problems) -> Dependencies {
         let facts = &self.assembly.facts[&stack.id];
         let mut read = self.owners.read_by(stack, &facts.remote_states);
-        read.stacks.extend(facts.dirs_read.iter().flat_map(|dir| self.in_dir(dir, stack)));
+        read.stacks.extend(facts.indirect_dependency_dirs.iter().flat_map(|dir| self.in_dir(dir, stack)));
         read.stacks.retain(|id| *id != stack.id && self.find(id).is_some());
         let (mut by_auto, mut by_name, mut left_out) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
         for named in &facts.named.depends_on {

@@ -100,7 +100,7 @@ fn a_read_that_fits_several_stacks_names_them_until_an_entry_names_one_of_them()
         let layout = app_with(&read("\"ne${timestamp()}\"", ""));
         write(&layout.0.path().join("net2/main.tf"), s3("net2"));
         add_to_config(&layout, &format!("- {{path: net2, tool: tofu}}\n- {{path: app, dependsOn: {named}}}"));
-        assert_eq!(!layout.warnings().contains("a read of a state fits `net` and `net2`"), is_settled, "{named}");
+        assert_eq!(!layout.warnings().contains("could belong to any of `net` and `net2`"), is_settled, "{named}");
     }
 }
 

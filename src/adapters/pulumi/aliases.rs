@@ -56,7 +56,7 @@ impl Aliases {
     }
 }
 
-/// Each quoted value, after the key of its object and its own key. We do not parse the file as JSON, because it may
+/// Gives `(parent key, key, value)` for each quoted value. We do not parse the file as JSON, because it may
 /// have comments and trailing commas.
 fn texts_by_key(text: &str) -> Vec<(&str, &str, &str)> {
     let (mut parents, mut key, mut found) = (Vec::new(), "", Vec::new());

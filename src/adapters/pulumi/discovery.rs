@@ -235,7 +235,7 @@ impl<'a> Project<'a> {
             options: String::new(),
             reads,
             depends_on_dirs: Vec::new(),
-            dirs_read: Vec::new(),
+            indirect_dependency_dirs: Vec::new(),
             state: (!self.name.is_empty()).then(|| format!("{} {} {name} {}", super::NAME, self.name, self.backend)),
             address: Some(address),
             states_read,

@@ -61,7 +61,7 @@ struct Written {
 }
 
 impl Written {
-    /// The end of a path may be computed, so its longest start that exists counts.
+    /// The end of a path may be computed, so we use its longest prefix that exists.
     fn place_below(&self, repo: &Repo, base: &str) -> Option<String> {
         let is_the_way_up = |part: &&str| ["", ".", ".."].contains(part) || part.ends_with('}');
         let parts = Vec::from_iter(self.text.split('/').skip_while(is_the_way_up));

@@ -127,7 +127,6 @@ impl Checker {
         Some(name.trim().to_owned()).filter(|name| name != DEFAULT_WORKSPACE && !is_hosted)
     }
 
-    /// The stack's var files and backend files that we cannot read.
     fn encrypted_files(&self, repo: &Repo) -> impl Iterator<Item = SetupProblem> {
         let files = self.module.automatic_var_files.iter().chain(&self.options.var_files);
         let is_encrypted = move |file: &&String| {
@@ -136,6 +135,7 @@ impl Checker {
         files.filter(is_encrypted).cloned().map(SetupProblem::EncryptedVarFile)
     }
 
+    /// The stack's var files and backend files that we cannot read.
     fn unreadable_files(&self, repo: &Repo) -> Vec<SetupProblem> {
         let files = self.module.automatic_var_files.iter().chain(self.options.files());
         let problem = |file: &String| {

@@ -308,7 +308,7 @@ impl Discovery for SourceFiles<'_> {
             is_empty: !options.terragrunt && module.opaque.is_none() && !module.declares_objects(),
             reads,
             depends_on_dirs: unit.dependencies,
-            dirs_read: unit.read_dependencies,
+            indirect_dependency_dirs: unit.indirect_dependencies,
             state: stack.state_key(),
             address: stack.address(unit.backend.as_ref()),
             states_read,

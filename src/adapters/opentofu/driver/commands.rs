@@ -28,7 +28,7 @@ use crate::exec::{
     session::Session,
 };
 
-/// Up to this size of a saved plan, we let `show` trade memory for time. A larger plan could then exhaust the memory.
+/// Up to this size of a saved plan, we let `show` trade memory for time. With a larger plan, that setting could exhaust the memory.
 const SMALL_PLAN_BYTES: u64 = 256 * 1024;
 
 pub struct Commands {

@@ -45,7 +45,7 @@ pub struct Reader<'a> {
     values: Option<Value>,
     pub mentions: Mentions<'a>,
     configs: RefCell<HashMap<String, Value>>,
-    read_dependencies: RefCell<Vec<String>>,
+    indirect_dependencies: RefCell<Vec<String>>,
     depth: Cell<usize>,
     environment: Environment,
     /// The environment variables that the configs read. The mark of each has its index.
@@ -54,14 +54,15 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub fn new(repo: &'a Repo, unit_dir: &'a str, values: Option<Value>, environment: Environment) -> Self {
-        let (mentions, (configs, read_dependencies, variables)) = (Mentions::new(repo, unit_dir), Default::default());
+        let (mentions, (configs, indirect_dependencies, variables)) =
+            (Mentions::new(repo, unit_dir), Default::default());
         Self {
             repo,
             unit_dir,
             values,
             mentions,
             configs,
-            read_dependencies,
+            indirect_dependencies,
             depth: Cell::new(0),
             environment,
             variables,
@@ -126,7 +127,7 @@ impl<'a> Reader<'a> {
             kind_of_source: if merged.source.is_some() { UnitSource::Elsewhere } else { UnitSource::OwnDirectory },
             source_variables: merged.source_variables,
             dependencies,
-            read_dependencies: self.read_dependencies.take(),
+            indirect_dependencies: self.indirect_dependencies.take(),
             backend,
             includes: merged.includes,
             hints: merged.hints,
@@ -250,7 +251,7 @@ impl ReadConfig for Reader<'_> {
             self.configs.borrow_mut().insert(file.clone(), Value::unknown());
             self.depth.update(|depth| depth + 1);
             let (config, home) = (self.config(&file, path::parent(&file)), path::parent(&file));
-            self.read_dependencies.borrow_mut().extend(self.directories(config.enabled_dependencies(), home));
+            self.indirect_dependencies.borrow_mut().extend(self.directories(config.enabled_dependencies(), home));
             let exposed = config.exposed.unwrap_or_else(Value::unknown);
             self.depth.update(|depth| depth - 1);
             self.configs.borrow_mut().insert(file, exposed.clone());

@@ -45,7 +45,7 @@ pub struct Unit {
     /// The directories of the units that this unit depends on.
     pub dependencies: Vec<String>,
     /// The dependencies of the configs that this unit reads. It gets their outputs, but Terragrunt does not order by them.
-    pub read_dependencies: Vec<String>,
+    pub indirect_dependencies: Vec<String>,
     pub backend: Option<Backend>,
     pub inputs: Option<Value>,
     /// Its `terraform_binary`.
@@ -160,7 +160,8 @@ impl<'a> Units<'a> {
     pub fn read(&self, dir: &str) -> Unit {
         let mut unit = self.read_with(dir, Environment::Unknown);
         unit.dependencies = unit.dependencies.into_iter().flat_map(|other| self.units_at(other)).collect();
-        unit.read_dependencies = unit.read_dependencies.into_iter().flat_map(|other| self.units_at(other)).collect();
+        unit.indirect_dependencies =
+            unit.indirect_dependencies.into_iter().flat_map(|other| self.units_at(other)).collect();
         // Depend on every config in the parent directories, because a unit may read them in ways that we cannot follow.
         for above in path::upwards(dir).skip(1) {
             let configs = self.repo.names_in(above).filter(|name| is_config(name));
