@@ -697,6 +697,15 @@ fn a_backend_file_that_no_stack_uses_is_known_by_its_settings() {
 }
 
 #[test]
+fn a_var_file_that_an_environment_gains_later_does_not_declare_it_twice() {
+    let files =
+        ["dev/us.tfvars", "prod/us.tfvars", "prod/eu.tfvars"].map(|file| (format!("app/vars/{file}"), String::new()));
+    let layout = Layout::of(&[&files[..], &[("app/main.tf".to_owned(), s3("app"))]].concat());
+    write(&layout.0.path().join("app/vars/dev/eu.tfvars"), "");
+    assert_warns(&layout, "No stack uses `app/vars/dev/eu.tfvars`");
+}
+
+#[test]
 fn a_pulumi_runtime_that_the_image_lacks_gets_a_to_do() {
     let config_for = |runtime: &str| {
         let project = format!("name: app\nruntime: {runtime}");

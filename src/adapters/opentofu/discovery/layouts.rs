@@ -71,13 +71,15 @@ pub fn entries(repo: &Repo, plain: &Suggestion, module: &Module, hints: Workspac
     for name in layout.stack_names() {
         groups.entry(layout.files_of(name)).or_default().extend(name.map(str::to_owned));
     }
+    // With several entries for one directory, a new file could fit the pattern of one and the name of another.
+    let may_use_a_pattern = groups.len() == 1 || hints.rules == SuggestionRules::Fixed;
     let mut suggestions = Vec::new();
     for (EnvironmentFiles { var_files, backend }, names) in groups {
         // Where backend files give the names, a new var file must not declare one of their stacks a second time.
         let naming_vars =
             var_files.iter().filter(|_| layout.backends.is_empty() || hints.rules == SuggestionRules::Fixed);
         let pattern = backend.iter().chain(naming_vars).find(|pattern| expands_to(pattern, &names, &files));
-        let names = pattern.map_or(names, |pattern| from_stack(vec![pattern.clone()]));
+        let names = pattern.filter(|_| may_use_a_pattern).map_or(names, |pattern| from_stack(vec![pattern.clone()]));
         let workspace = if by_workspace { vec!["{name}".to_owned()] } else { Vec::new() };
         let mut options =
             vec![("workspace", workspace), ("varFiles", from_stack(var_files)), ("backendConfig", from_stack(backend))];
