@@ -86,7 +86,9 @@ pub enum SetupProblem {
         "`{0}` is encrypted with SOPS, so the tool would take the encrypted text for the values. Decrypt it in a `beforeInit` step, or pass the values as secrets of the job"
     )]
     EncryptedVarFile(String),
-    #[error("`{file}` {why}, so its settings were not checked. Save it as UTF-8, or split it")]
+    #[error(
+        "`{file}` {why}, so its settings were not checked. It must be valid HCL or JSON of at most 4 MiB, saved as UTF-8"
+    )]
     UnreadableFile { file: String, why: String },
 }
 

@@ -706,6 +706,16 @@ fn a_var_file_that_an_environment_gains_later_does_not_declare_it_twice() {
 }
 
 #[test]
+fn a_var_file_with_a_syntax_error_is_named_without_its_text() {
+    let layout = Layout::of(&[
+        ("app/main.tf", s3("app") + "variable \"pw\" {}"),
+        ("app/terraform.tfvars", "pw = \"CANARY".to_owned()),
+    ]);
+    assert_warns(&layout, "`app/terraform.tfvars` has a syntax error");
+    ["CANARY", "TF_VAR"].iter().for_each(|text| assert_quiet_about(&layout, text));
+}
+
+#[test]
 fn a_pulumi_runtime_that_the_image_lacks_gets_a_to_do() {
     let config_for = |runtime: &str| {
         let project = format!("name: app\nruntime: {runtime}");

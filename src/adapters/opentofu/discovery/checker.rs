@@ -5,7 +5,7 @@ use std::{
     rc::Rc,
 };
 
-use super::{evidence, layouts, module::Module, state::ConfiguredModule, terragrunt};
+use super::{evidence, hcl, layouts, module::Module, state::ConfiguredModule, terragrunt};
 use crate::adapters::{
     self, CheckSetup,
     findings::SetupProblem,
@@ -139,7 +139,7 @@ impl Checker {
     fn unreadable_files(&self, repo: &Repo) -> Vec<SetupProblem> {
         let files = self.module.automatic_var_files.iter().chain(self.options.files());
         let problem = |file: &String| {
-            let why = repo.read(file, limits::SOURCE_BYTES).err()?.to_string();
+            let why = hcl::read(repo, file).err()?.to_string();
             Some(SetupProblem::UnreadableFile { file: file.clone(), why })
         };
         files.filter_map(problem).collect()
