@@ -88,12 +88,12 @@ fn var_files_become_workspaces() {
     stacks:
       - path: "."
         tool: terraform
-        each: "{name}.tfvars.json"
-        options: { workspace: "{name}", varFiles: [common.tfvars, "{name}.tfvars.json"] }
-      - path: "."
-        tool: terraform
         each: dev
         options: { workspace: "{name}", varFiles: [common.tfvars, "{name}.tfvars"] }
+      - path: "."
+        tool: terraform
+        each: prod
+        options: { workspace: "{name}", varFiles: [common.tfvars, "{name}.tfvars.json"] }
       - { path: "**", dependsOn: auto }
       # To deploy production only after the environment before it, uncomment:
       # - { path: ".", name: prod, promoteFrom: "{path}:dev" }
