@@ -34,6 +34,7 @@ mod parsing;
 mod properties;
 mod reads;
 mod recordings;
+mod references;
 mod released_formats;
 mod secrets;
 mod simulation;
