@@ -109,9 +109,7 @@ impl Checker {
     /// The tool that the stack's files are for, if its entry has another. A pin counts only if no file tells more.
     fn other_tool(&self, repo: &Repo) -> Option<&'static str> {
         let lock = repo.read_lossy(&path::child(&self.dir, LOCK_FILE), limits::SOURCE_BYTES).unwrap_or_default();
-        let has_own_syntax =
-            repo.names_in(&self.dir).any(|name| name.ends_with(".tofu") || name.ends_with(".tofu.json"));
-        let of_files = (has_own_syntax || lock_file::is_written_by_tofu(&lock)).then_some(OPENTOFU);
+        let of_files = (self.module.has_tofu_files || lock_file::is_written_by_tofu(&lock)).then_some(OPENTOFU);
         let of_unit = self.binary.as_deref().map(path::name).and_then(adapters::tool).map(|tool| tool.name);
         let mut signs = Vec::from_iter(of_files.into_iter().chain(of_unit));
         if signs.is_empty() && self.options.version.is_none() {

@@ -26,6 +26,8 @@ const PACKED_DIRECTORIES: [&str; 4] = ["source_dir", "source_path", "context", "
 pub struct Module {
     /// Whether the directory has source files, readable or not.
     pub has_sources: bool,
+    /// Whether it has source files that only OpenTofu reads.
+    pub has_tofu_files: bool,
     pub bodies: Vec<Rc<Body>>,
     /// The var files that the tool loads without being told.
     pub automatic_var_files: Vec<String>,
@@ -90,6 +92,7 @@ impl Module {
         Self {
             has_sources: has_sources(repo, dir),
             automatic_var_files,
+            has_tofu_files: repo.names_in(dir).any(|name| name.ends_with(".tofu") || name.ends_with(".tofu.json")),
             opaque: unreadable.or(module.opaque),
             ..module
         }
