@@ -65,7 +65,7 @@ impl Project {
             let had_one = earlier.as_ref().is_some_and(|earlier| earlier.before.readers.contains_key(*file));
             !had_one && index.is_related(file) && index.readers(file).is_empty() && !is_inert(file)
         };
-        if !may_lose_readers.iter().any(has_no_reader) {
+        if !may_lose_readers.iter().filter(|file| !self.repo.lists(file)).any(has_no_reader) {
             return Ok(earlier);
         }
         // Code that read a deleted file must have changed too, so its old text tells which stacks read the file.
