@@ -16,8 +16,8 @@ use crate::repo::{ReadError, Repo};
 const PACKAGE: &str = "package.json";
 pub const PYPROJECT: &str = "pyproject.toml";
 const REQUIREMENTS: &str = "requirements.txt";
-const GO_MODULE: &str = "go.mod";
-const GO_SUMS: &str = "go.sum";
+/// We refer to these files of a Go module, and do not follow the packages that they name.
+const GO_FILES: [&str; 2] = ["go.mod", "go.sum"];
 /// These files, next to a lock file, say which packages its workspace has and how they are installed.
 const BESIDE_A_LOCK: [&str; 4] = ["pnpm-workspace.yaml", ".npmrc", ".yarnrc.yml", "uv.toml"];
 /// A manifest may name a packed package, which names no further files of the repository.
@@ -42,7 +42,7 @@ impl<'a> Manifests<'a> {
         let kinds: &[&str] = match runtime.name.as_str() {
             "nodejs" | "bun" => &[PACKAGE],
             "python" => &[PYPROJECT, REQUIREMENTS],
-            "go" => &[GO_MODULE, GO_SUMS],
+            "go" => &GO_FILES,
             _ => return,
         };
         let in_dir = |dir: &str, names: &[&str]| -> Vec<String> {
@@ -79,7 +79,7 @@ impl<'a> Manifests<'a> {
 
     /// The local packages, archives and further lists of requirements that a manifest names.
     fn named_in(&self, file: &str, project_dir: &str) -> Result<Vec<String>, ReadError> {
-        let is_of_go = [GO_MODULE, GO_SUMS].contains(&path::name(file));
+        let is_of_go = GO_FILES.contains(&path::name(file));
         if !self.repo.is_file(file) || is_of_go || ARCHIVES.iter().any(|end| file.ends_with(end)) {
             return Ok(Vec::new());
         }

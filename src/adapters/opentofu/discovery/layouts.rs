@@ -236,7 +236,7 @@ impl Layout {
     /// further word, other punctuation or another spelling. A file that is just called `backend` gets the last var
     /// file that is left.
     fn pair_up(&mut self) {
-        let letters = |name: &str| match SPELLINGS.iter().find(|spellings| spellings.contains(&name)) {
+        let usual_spelling = |name: &str| match SPELLINGS.iter().find(|spellings| spellings.contains(&name)) {
             Some(spellings) => spellings[0].to_owned(),
             None => name.replace(['-', '_'], ""),
         };
@@ -245,7 +245,9 @@ impl Layout {
         for name in names {
             let mut free =
                 Vec::from_iter(self.vars.keys().filter(|other| !self.backends.contains_key(*other)).cloned());
-            free.retain(|it| GENERIC.contains(&name.as_str()) || letters(it) == letters(&name) || has_word(it, &name));
+            free.retain(|it| {
+                GENERIC.contains(&name.as_str()) || usual_spelling(it) == usual_spelling(&name) || has_word(it, &name)
+            });
             match &free[..] {
                 [only] if has_word(only, &name) => rename(&mut self.vars, only, &name),
                 [only] => rename(&mut self.backends, &name, only),
@@ -316,8 +318,8 @@ impl Layout {
         let left_out = without_stack.cloned().map(Guess::VarFileWithoutBackend);
         let has_vars = |name: &&String| self.vars.get(*name).is_some_and(|files| !files.is_empty());
         let (with_vars, without_vars): (Vec<_>, Vec<_>) = self.backends.keys().partition(has_vars);
-        let on_defaults = without_vars.into_iter().filter(|_| !with_vars.is_empty());
-        let left_out = left_out.chain(on_defaults.cloned().map(Guess::BackendWithoutVarFile));
+        let unlike_the_others = without_vars.into_iter().filter(|_| !with_vars.is_empty());
+        let left_out = left_out.chain(unlike_the_others.cloned().map(Guess::BackendWithoutVarFile));
         let is_doubtful = |file: &&String| self.backends.is_empty() || Layer::of(file) == Layer::Own;
         let with_several = self.vars.iter().filter(|(_, files)| files.iter().filter(is_doubtful).count() > 1);
         let with_several = with_several.filter(|(name, _)| self.environments().contains_key(*name));

@@ -250,7 +250,8 @@ impl ReadConfig for Reader<'_> {
             }
             self.configs.borrow_mut().insert(file.clone(), Value::unknown());
             self.depth.update(|depth| depth + 1);
-            let (config, home) = (self.config(&file, path::parent(&file)), path::parent(&file));
+            let home = path::parent(&file);
+            let config = self.config(&file, home);
             self.indirect_dependencies.borrow_mut().extend(self.directories(config.enabled_dependencies(), home));
             let exposed = config.exposed.unwrap_or_else(Value::unknown);
             self.depth.update(|depth| depth - 1);
