@@ -8,6 +8,11 @@ use std::{
 
 use super::{tools::installed, world::World};
 
+/// Runs moto so that it sends the head and the body of an answer in one write. On a busy machine, the AWS SDK for Go
+/// sometimes closes its connection once it has the head, and a body that comes later is then lost.
+const SERVER: &str =
+    "import moto.server, werkzeug.serving; werkzeug.serving.WSGIRequestHandler.wbufsize = -1; moto.server.main()";
+
 /// The server ends when this is dropped.
 pub struct Moto {
     server: Child,
@@ -18,8 +23,8 @@ impl Moto {
     /// Starts it, and points the world's jobs at it. Its S3 has the bucket `state`.
     pub fn serve(world: &mut World) -> Self {
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let server = Command::new(installed("moto/bin/moto_server"))
-            .args(["--host", "127.0.0.1", "--port", &port.to_string()])
+        let server = Command::new(installed("moto/bin/python3"))
+            .args(["-c", SERVER, "--host", "127.0.0.1", "--port", &port.to_string()])
             .env("MOTO_EC2_LOAD_DEFAULT_AMIS", "false")
             .stdout(Stdio::null())
             .stderr(Stdio::null())
