@@ -169,3 +169,73 @@ fn a_short_init_that_fails_is_made_again_whole() {
     world.on("workflow_dispatch").run().ends(0, "a=pending, b=pending");
     assert_eq!(full_inits(&world), "ab");
 }
+
+/// One stack with the `random` provider. The script runs before each `show`, and `state/shows` gets its CLI config's name.
+fn with_script_before_show([tool, installation, _]: [&str; 3], script: &str) -> World {
+    let world = empty_stacks(&["a"]).with_providers();
+    world.link(tool, &installed(&format!("{installation}/bin/{tool}")));
+    world.push(&[
+        file("sluiceway.yaml", format!("stacks: [{{path: a, tool: {tool}}}]")),
+        file("a/r.tf", "resource \"random_password\" \"p\" {\n  length = 9\n}"),
+    ]);
+    let before_show = format!("echo \"${{TF_CLI_CONFIG_FILE##*/}}\" >>@STATE@/shows\n{script}");
+    world.wrap(tool, &format!("if [ \"$1\" = show ]; then\n{before_show}\nfi\nexec \"$real\" \"$@\""));
+    world
+}
+
+/// The CLI configs of the `show` commands since this was last asked.
+fn shows(world: &World) -> String {
+    let shows = fs::read_to_string(world.path("state/shows")).unwrap();
+    fs::remove_file(world.path("state/shows")).unwrap();
+    shows.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn show_takes_no_second_checksum_and_prints_what_a_full_show_prints() {
+    // The lock file gets a wrong checksum, which only a `show` that takes the checksum can notice.
+    let script = r#"TF_CLI_CONFIG_FILE=@STATE@/cli.tfrc "$real" "$@" >@STATE@/full.json
+        lock=$(<.terraform.lock.hcl)
+        echo "${lock//h1:????/h1:AAAA}" >.terraform.lock.hcl
+        TF_CLI_CONFIG_FILE=@STATE@/cli.tfrc "$real" "$@" &>/dev/null && exit 9
+        "$real" "$@" &>@STATE@/short.json"#;
+    for tool in TOOLS {
+        let world = with_script_before_show(tool, script);
+        world.on("workflow_dispatch").run().ends(0, "a=pending");
+        assert_eq!(shows(&world), "show.tfrc");
+        let [full, short] = ["full", "short"].map(|name| fs::read_to_string(world.path(&format!("state/{name}.json"))));
+        assert_has(full.as_ref().unwrap(), r#""result":true"#);
+        assert_eq!(short.unwrap(), full.unwrap());
+    }
+}
+
+#[test]
+fn show_keeps_the_users_cli_config_if_that_overrides_a_provider() {
+    for tool in TOOLS {
+        let world = with_script_before_show(tool, "");
+        let (config, own_build) = (world.path("state/cli.tfrc"), installed("providers/plugins").join(package(tool[2])));
+        let with_override = format!("{{\n  dev_overrides {{\n    \"hashicorp/random\" = {own_build:?}\n  }}");
+        write(&config, fs::read_to_string(&config).unwrap().replacen('{', &with_override, 1));
+        // Some versions do not install an overridden provider. So the init gets the config without the override.
+        let (program, plain) = (world.path("bin").join(tool[0]), world.path("state/plain.tfrc"));
+        write(&plain, fs::read_to_string(&config).unwrap().replacen(&with_override, "{", 1));
+        let for_init = format!("[ \"$1\" != init ] || TF_CLI_CONFIG_FILE={plain:?}\nexec ");
+        write_program(&program, &fs::read_to_string(&program).unwrap().replace("exec ", &for_init));
+        world.on("workflow_dispatch").run().ends(0, "a=pending");
+        assert_eq!(shows(&world), "cli.tfrc");
+    }
+}
+
+#[test]
+fn show_is_full_if_the_data_directory_has_two_versions_of_the_provider() {
+    let world = with_script_before_show(TOOLS[0], "");
+    let left_behind = format!("a/.terraform/providers/{}/old", package(TOOLS[0][2]).replace("3.9.0", "3.1.0"));
+    world.on("workflow_dispatch").file(&left_behind, "").run().ends(0, "a=pending");
+    assert_eq!(shows(&world), "cli.tfrc");
+}
+
+#[test]
+fn a_short_show_that_fails_is_made_again_in_full() {
+    let world = with_script_before_show(TOOLS[0], "[[ $TF_CLI_CONFIG_FILE != */show.tfrc ]] || exit 1");
+    world.on("workflow_dispatch").run().ends(0, "a=pending").logs("`show` runs again");
+    assert_eq!(shows(&world), "show.tfrc cli.tfrc");
+}

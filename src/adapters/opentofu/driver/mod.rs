@@ -10,11 +10,13 @@ mod errors;
 mod lock_swap;
 mod messages;
 mod outputs;
+mod packages;
 mod plan;
 mod plan_arguments;
 mod push;
 mod retired;
-mod shortcut;
+mod short_init;
+mod short_show;
 mod stand_in;
 mod state_origin;
 mod text;
@@ -262,13 +264,13 @@ async fn try_shortened_init<'s>(
     init: &Call,
     cache: &PluginCache,
 ) -> Result<(Ended, Messages<'s>), Failure> {
-    let shortened = shortcut::prepare(session, init, cache);
+    let shortened = short_init::prepare(session, init, cache);
     let (mut ended, mut messages) = watch_init(session, shortened.as_ref().unwrap_or(init)).await?;
     if !ended.succeeded() && shortened.is_some() {
         (ended, messages) = watch_init(session, init).await?;
     }
     if ended.succeeded() {
-        shortcut::note_installed(init, cache);
+        short_init::note_installed(init, cache);
     }
     Ok((ended, messages))
 }

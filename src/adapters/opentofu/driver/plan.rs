@@ -13,7 +13,7 @@ use super::{
     encryption,
     errors::Fault,
     messages::{Messages, watch},
-    outputs, plan_arguments, push, state_origin,
+    outputs, plan_arguments, push, short_show, state_origin,
     unsaved::SaveWatcher,
     variables,
 };
@@ -65,7 +65,7 @@ impl<'d> SavedPlan<'d> {
             _ => return Err(messages.failure()),
         };
         let is_shown = may_have_changes || session.stack.settings.needs_document();
-        let mut document = if is_shown { plan.show(session).await? } else { Vec::new() };
+        let mut document = if is_shown { plan.show_after_plan(session, &messages).await? } else { Vec::new() };
         if let Some(rewritten) = &mut rewritten {
             document = (rewritten.as_original)(&captured_text(&document)?)?.into();
         }
@@ -106,6 +106,22 @@ impl<'d> SavedPlan<'d> {
         };
         let data_dir = &self.commands.data_dir(session);
         Ok(Some(in_plan.unwrap_or_else(|| Sources::on_disk(&dir, data_dir, session.root())).run_in(dir)))
+    }
+
+    /// Tries the shortened `show` first. If that fails, the full one either succeeds or reports the real cause.
+    async fn show_after_plan(&self, session: &Session<'_>, of_plan: &Messages<'_>) -> Result<Vec<u8>, Failure> {
+        // Terragrunt runs the tool in a directory of its own choice, and may give it a CLI config too.
+        if self.commands.wrapper.is_none()
+            && !of_plan.seen.provider_overrides
+            && let Some(shortened) = short_show::prepare(&self.commands.show(session, &self.file()), &self.file())
+        {
+            let (ended, _) = watch(session, &shortened).await?;
+            if ended.succeeded() {
+                return Ok(ended.stdout);
+            }
+            session.note("`show` runs again, this time with the job's own CLI config.");
+        }
+        self.show(session).await
     }
 
     async fn show(&self, session: &Session<'_>) -> Result<Vec<u8>, Failure> {
