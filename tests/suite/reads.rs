@@ -112,7 +112,10 @@ fn a_pulumi_reference_gets_its_name_from_the_file_of_each_stack() {
         ("net/Pulumi.prod.yaml", ""),
         ("app/Pulumi.yaml", "name: app"),
         ("app/index.ts", "new StackReference(config.require('netStack'))"),
-        ("app/Pulumi.qa.yaml", "config:\n  app:image: docker.io/library/nginx\n  app:netStack: 'acme/net/dev'"),
+        (
+            "app/Pulumi.qa.yaml",
+            "config:\n  app:image: docker.io/library/nginx\n  app:prefix: a/b/c\n  app:netRef: 'acme/net/dev'",
+        ),
         ("app/Pulumi.prod.yaml", "config:\n  # app:netStack: acme/net/dev\n  app:netStack: acme/net/prod\r\n"),
     ]);
     assert_eq!(["app:qa", "app:prod"].map(|id| layout.depends_on(id)), ["net:dev", "net:prod"]);

@@ -134,7 +134,10 @@ pub fn with_names_from_config(references: &[StateRead], stack_file: impl FnOnce(
     let is_unnamed = |read: &StateRead| read.address.is_none() && read.name == REFERENCE;
     let mut all = references.to_vec();
     let text = if all.iter().any(is_unnamed) { stack_file() } else { String::new() };
-    let names_a_stack = |key: &str| ["stack", "ref"].iter().any(|word| key.to_lowercase().contains(word));
+    let names_a_stack = |key: &str| {
+        let key = key.to_lowercase();
+        key.contains("stack") || key.ends_with("ref") || key.ends_with("reference")
+    };
     let settings = text.lines().filter(|line| !line.trim_start().starts_with('#')).filter_map(|it| it.split_once(": "));
     for address in settings.filter(|(key, _)| names_a_stack(key)).filter_map(|(_, value)| reference(value)) {
         match all.iter_mut().find(|read| is_unnamed(read)) {
