@@ -57,12 +57,13 @@ struct ToolList {
     imports: Vec<String>,
 }
 
-/// Whether the name is that of a file which may pin a program.
-pub fn is_version_file(file: &str) -> bool {
-    let name = path::name(file);
-    let mut shared = MISE_FILES.into_iter().chain(AQUA_FILES).chain([TOOL_VERSIONS]);
-    (name.starts_with('.') && name.ends_with("-version"))
-        || shared.any(|it| format!("/{file}").ends_with(&format!("/{it}")))
+/// The directory whose stacks this file may pin a program for. Gives `None` if its name is not that of a version file.
+pub fn pinned_dir(file: &str) -> Option<&str> {
+    let own_file = Some(path::name(file)).filter(|name| name.starts_with('.') && name.ends_with("-version"));
+    let names = MISE_FILES.into_iter().chain(AQUA_FILES).chain([TOOL_VERSIONS]).chain(own_file);
+    let names: Vec<&str> = names.filter(|name| file.ends_with(name)).collect();
+    // `.config/mise.toml` also looks like a `mise.toml` for `.config`, so the highest directory that fits is the right one.
+    path::upwards(path::parent(file)).filter(|dir| names.iter().any(|name| path::child(dir, name) == file)).last()
 }
 
 /// `own_file` is the name of the program's own version file, and `packages` are the names of its package.

@@ -115,6 +115,24 @@ fn a_pin_that_is_taken_away_claims_the_stacks_that_had_it() {
 }
 
 #[test]
+fn more_edited_version_files_than_we_read_claim_the_stacks_below_them() {
+    let teams = || (1..=8).map(|n| format!("t{n}"));
+    let of_team = |team: String| {
+        [
+            (format!("{team}/infra/main.tf"), s3(&team)),
+            (format!("{team}/.config/mise.toml"), "tools.opentofu = '1.11.5'".into()),
+        ]
+    };
+    let config = "scan: {only: ['*/infra/**']}\nstacks: [{path: '*/infra', tool: tofu}]";
+    let mut files: Vec<(String, String)> = teams().chain(["other".into()]).flat_map(of_team).collect();
+    files.extend([("sluiceway.yaml".into(), config.into()), (".node-version".into(), "22".into())]);
+    let layout = Layout(dir_with(&files));
+    let claimed =
+        layout.claimed_by("for file in t?/.config/mise.toml; do echo '[env]' >$file; done; echo 24 >.node-version");
+    assert_eq!(claimed, teams().map(|team| team + "/infra").collect::<Vec<_>>().join(" "));
+}
+
+#[test]
 fn a_root_module_without_a_backend_is_named() {
     let provider = "provider \"aws\" {}".to_owned();
     let files = ["bootstrap/main.tf", "examples/basic/main.tf", "lib/main.tf"].map(|file| (file, provider.clone()));
