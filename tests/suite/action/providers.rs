@@ -2,7 +2,7 @@
 
 use std::{fs, process::Command};
 
-use super::{assert_has, empty_stacks, file};
+use super::{assert_has, empty_stacks, extra, file, output, reading};
 use crate::support::{
     job::Job,
     tools::{installed, write, write_program},
@@ -170,6 +170,29 @@ fn a_short_init_that_fails_is_made_again_whole() {
     assert_eq!(full_inits(&world), "ab");
 }
 
+#[test]
+fn a_stack_with_its_own_init_is_not_stopped_by_a_provider_that_only_its_sibling_needs() {
+    for [tool, installation, _] in TOOLS {
+        let world = empty_stacks(&["a", "b"]).with_providers();
+        world.link(tool, &installed(&format!("{installation}/bin/{tool}")));
+        let own_init = "env: {TF_VAR_n: '{name}'}, options: {backendConfig: 'path=@STATE@/{name}.tfstate'}";
+        let config = format!(
+            "stacks:\n- {{path: a, tool: {tool}, each: [x, y], outputs: [v], {own_init}}}\n- {{path: b, tool: {tool}, dependsOn: 'a:x'}}"
+        );
+        let only_in_y = "variable \"n\" {}\nresource \"random_pet\" \"p\" {\n  count = var.n == \"y\" ? 1 : 0\n}";
+        let first = [file("sluiceway.yaml", config), file("a/r.tf", only_in_y), output("a", 1)];
+        let pull = world.reviewed(&[&first[..], &reading("b", "x"), &[extra("a", "e")]].concat());
+        world.merge(pull).run().ends(0, "a:x=deployed, a:y=deployed, b=deployed");
+
+        // The init of `a:y` now writes the provider into the lock file, but the init of `a:x` does not install it.
+        let pull = world.propose(&[file("a/r.tf", "variable \"n\" {}"), output("a", 2), extra("a", "f")]);
+        world.on_pull(pull).run().ends(0, "a:x=pending, a:y=pending, b=pending");
+        world.merge(pull).run().ends(0, "a:x=deployed, a:y=deployed, b=deployed");
+        assert!(!world.objects("y").keys().any(|address| address.contains("random_pet")));
+        assert_eq!(world.value("b"), 2);
+    }
+}
+
 /// One stack with the `random` provider. The script runs before each `show`, and `state/shows` gets its CLI config's name.
 fn with_script_before_show([tool, installation, _]: [&str; 3], script: &str) -> World {
     let world = empty_stacks(&["a"]).with_providers();
@@ -230,6 +253,13 @@ fn show_is_full_if_the_data_directory_has_two_versions_of_the_provider() {
     let world = with_script_before_show(TOOLS[0], "");
     let left_behind = format!("a/.terraform/providers/{}/old", package(TOOLS[0][2]).replace("3.9.0", "3.1.0"));
     world.on("workflow_dispatch").file(&left_behind, "").run().ends(0, "a=pending");
+    assert_eq!(shows(&world), "cli.tfrc");
+}
+
+#[test]
+fn show_is_full_if_the_path_of_the_provider_has_a_dollar_sign() {
+    let world = with_script_before_show(TOOLS[2], "");
+    world.on("workflow_dispatch").env("TF_DATA_DIR", "data-$HOME").run().ends(0, "a=pending");
     assert_eq!(shows(&world), "cli.tfrc");
 }
 

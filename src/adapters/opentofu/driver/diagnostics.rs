@@ -26,6 +26,7 @@ const ERRORS: &[(&str, Fault<'_>)] = &[
     ("provider binary not found", Fault::DamagedProvider),
     ("Failed to load plugin schemas", Fault::MissingProvider),
     ("Inconsistent dependency lock file", Fault::MissingProvider),
+    ("there is no package for", Fault::MissingProvider),
     ("unavailable provider", Fault::MissingProvider),
     ("Missing required provider", Fault::MissingProvider),
     ("couldn't read unredacted JSON plan data", Fault::RemotePlanUnreadable),

@@ -26,7 +26,8 @@ pub fn prepare(show: &Call, plan_file: &Path) -> Option<Call> {
         let package = providers_dir(show).join(packages::in_use(show, &provider)?);
         Some(format!("    {} = {}\n", json!(provider.source), json!(package.to_str()?)))
     });
-    let overrides = Some(overrides.collect::<String>()).filter(|lines| !lines.is_empty())?;
+    // The tools take a `$` in a path for the start of a variable.
+    let overrides = Some(overrides.collect::<String>()).filter(|lines| !lines.is_empty() && !lines.contains('$'))?;
     // The user's config may have turned off Terraform's check for a new version, so ours must not turn it on again.
     let config =
         format!("disable_checkpoint = true\nprovider_installation {{\n  dev_overrides {{\n{overrides}  }}\n}}\n");
