@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::resource::{Delta, Resource};
+use super::resource::Delta;
 use crate::adapters::{
     json::{self, BadJson, Json},
     sensitive::Secrets,
@@ -15,13 +15,19 @@ use crate::adapters::{
 struct Plan<'a> {
     #[serde(borrow)]
     format_version: Option<Json<'a>>,
-    resource_changes: Option<Vec<Json<'a>>>,
-    resource_drift: Option<Vec<Json<'a>>>,
+    resource_changes: Option<Vec<Resource<'a>>>,
+    resource_drift: Option<Vec<Resource<'a>>>,
     output_changes: Option<BTreeMap<String, Delta<'a>>>,
     variables: Option<BTreeMap<String, Flagged<'a>>>,
     configuration: Option<Configuration<'a>>,
     planned_values: Option<Tree<'a>>,
     prior_state: Option<State<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Resource<'a> {
+    #[serde(borrow)]
+    change: Delta<'a>,
 }
 
 #[derive(Deserialize)]
@@ -99,7 +105,7 @@ pub fn sensitive_values<'a>(document: &'a str) -> Result<Secrets<'a>, BadJson> {
         add(sides.old, sides.sensitive[0]).and(add(sides.new, sides.sensitive[1]))
     };
     for resource in plan.resource_changes.iter().chain(&plan.resource_drift).flatten() {
-        add_delta(&resource.parse::<Resource<'a>>()?.change)?;
+        add_delta(&resource.change)?;
     }
     plan.output_changes.iter().flatten().try_for_each(|(_, output)| add_delta(output))?;
 
