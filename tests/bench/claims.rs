@@ -69,4 +69,11 @@ pub fn run() {
         "| GitHub requests to preview a small pull request, at 1,500 stacks | {} | | | at most 6 |",
         ran.requests.len()
     );
+
+    world.push(&[("sluiceway.yaml", format!("scan: {{incremental: true}}\n{CONFIG}"))]);
+    let pull = world.propose(&[(format!("{}/notes.txt", dir(7)), "")]);
+    let first = world.on_pull(pull).run().expect(0).requests.len();
+    world.amend(pull, &[(format!("{}/notes.txt", dir(8)), "")]);
+    let later = world.on_pull(pull).run().expect(0).requests.len();
+    println!("| The same with `scan.incremental`: its first push, and a later one | {first}, {later} | | | |");
 }
