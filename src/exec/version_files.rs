@@ -57,12 +57,13 @@ struct ToolList {
     imports: Vec<String>,
 }
 
-/// The directory whose stacks this file may pin a program for. Gives `None` if its name is not that of a version file.
-pub fn pinned_dir(file: &str) -> Option<&str> {
+/// The directory that this version file applies to. Gives `None` if its name is not that of a version file.
+pub fn applies_to_dir(file: &str) -> Option<&str> {
     let own_file = Some(path::name(file)).filter(|name| name.starts_with('.') && name.ends_with("-version"));
     let names = MISE_FILES.into_iter().chain(AQUA_FILES).chain([TOOL_VERSIONS]).chain(own_file);
     let names: Vec<&str> = names.filter(|name| file.ends_with(name)).collect();
-    // `.config/mise.toml` also looks like a `mise.toml` for `.config`, so the highest directory that fits is the right one.
+    // `.config/mise.toml` matches both as itself and as `mise.toml`. It applies to the parent of `.config`, so we take
+    // the match nearest the root.
     path::upwards(path::parent(file)).filter(|dir| names.iter().any(|name| path::child(dir, name) == file)).last()
 }
 

@@ -75,5 +75,6 @@ pub fn run() {
     let first = world.on_pull(pull).run().expect(0).requests.len();
     world.amend(pull, &[(format!("{}/notes.txt", dir(8)), "")]);
     let later = world.on_pull(pull).run().expect(0).requests.len();
-    println!("| The same with `scan.incremental`: its first push, and a later one | {first}, {later} | | | |");
+    println!("| The same with `scan.incremental`, on the first push | {first} | | | |");
+    println!("| The same on a later push | {later} | | | |");
 }

@@ -266,6 +266,6 @@ fn show_is_full_if_the_path_of_the_provider_has_a_dollar_sign() {
 #[test]
 fn a_short_show_that_fails_is_made_again_in_full() {
     let world = with_script_before_show(TOOLS[0], "[[ $TF_CLI_CONFIG_FILE != */show.tfrc ]] || exit 1");
-    world.on("workflow_dispatch").run().ends(0, "a=pending").logs("`show` runs again");
+    world.on("workflow_dispatch").run().ends(0, "a=pending").logs("runs again with yours");
     assert_eq!(shows(&world), "show.tfrc cli.tfrc");
 }

@@ -73,8 +73,8 @@ pub struct Seen {
     pub no_workspace: bool,
     /// The state's encryption has a method for plain text, as it does during a migration.
     pub unencrypted_method: bool,
-    /// The user's CLI config has `dev_overrides`, so the tool may have run other providers than the installed ones.
-    pub provider_overrides: bool,
+    /// The user's CLI config has `dev_overrides`, so the tool may have run providers other than the installed ones.
+    pub has_dev_overrides: bool,
     /// The variables for which an apply was given other values than its plan holds.
     pub mismatched: BTreeSet<String>,
     /// An apply has begun to change an object.
@@ -249,7 +249,7 @@ impl<'a> Messages<'a> {
             self.seen.notices.insert(Notice { text: warning.to_owned(), location });
         }
         self.seen.unencrypted_method |= diagnostic.summary == "Unencrypted method configured";
-        self.seen.provider_overrides |= diagnostic.summary.contains("development overrides");
+        self.seen.has_dev_overrides |= diagnostic.summary.contains("development overrides");
         let is_about_saving =
             self.save_watcher.as_mut().is_some_and(|save_watcher| save_watcher.note_error(&diagnostic.summary));
         if diagnostic.severity == "error" && !is_about_saving {

@@ -8,8 +8,8 @@ use super::cache::providers_dir;
 use crate::adapters::opentofu::lock_file::{LOCK_FILE, LockedProvider};
 use crate::exec::child::Call;
 
-/// A package lies at `<host>/<namespace>/<type>/<version>/<platform>`, in the cache as in a data directory.
-const DEPTH_BELOW_TYPE: usize = 2;
+/// A package lies at `<source>/<version>/<platform>`, in the cache as in a data directory.
+const DEPTH_BELOW_SOURCE: usize = 2;
 
 pub fn read_lock_file(call: &Call) -> String {
     fs::read_to_string(call.dir.join(LOCK_FILE)).unwrap_or_default()
@@ -17,10 +17,11 @@ pub fn read_lock_file(call: &Call) -> String {
 
 /// The package that the tool uses for this provider, relative to the directory of all providers.
 ///
-/// Gives `None` if earlier runs left other versions or platforms behind, because we then cannot tell which one it is.
-pub fn in_use(call: &Call, provider: &LockedProvider<'_>) -> Option<PathBuf> {
+/// Gives `None` unless exactly one package is installed and it has the locked version. Earlier runs may have left
+/// other packages behind, and we then cannot tell which one the tool uses.
+pub fn locked_package(call: &Call, provider: &LockedProvider<'_>) -> Option<PathBuf> {
     let dir = providers_dir(call);
-    let found = WalkDir::new(dir.join(provider.source)).min_depth(DEPTH_BELOW_TYPE).max_depth(DEPTH_BELOW_TYPE);
+    let found = WalkDir::new(dir.join(provider.source)).min_depth(DEPTH_BELOW_SOURCE).max_depth(DEPTH_BELOW_SOURCE);
     let packages: Vec<_> = found.into_iter().flatten().filter(|entry| entry.path().is_dir()).collect();
     let [package] = &packages[..] else { return None };
     let has_locked_version = package.path().parent()?.ends_with(provider.version);

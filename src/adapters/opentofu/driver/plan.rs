@@ -109,17 +109,17 @@ impl<'d> SavedPlan<'d> {
     }
 
     /// Tries the shortened `show` first. If that fails, the full one either succeeds or reports the real cause.
-    async fn show_after_plan(&self, session: &Session<'_>, of_plan: &Messages<'_>) -> Result<Vec<u8>, Failure> {
+    async fn show_after_plan(&self, session: &Session<'_>, plan_messages: &Messages<'_>) -> Result<Vec<u8>, Failure> {
         // Terragrunt runs the tool in a directory of its own choice, and may give it a CLI config too.
         if self.commands.wrapper.is_none()
-            && !of_plan.seen.provider_overrides
+            && !plan_messages.seen.has_dev_overrides
             && let Some(shortened) = short_show::prepare(&self.commands.show(session, &self.file()), &self.file())
         {
             let (ended, _) = watch(session, &shortened).await?;
             if ended.succeeded() {
                 return Ok(ended.stdout);
             }
-            session.note("`show` runs again, this time with the job's own CLI config.");
+            session.note("`show` failed with Sluiceway's temporary CLI config, so it runs again with yours.");
         }
         self.show(session).await
     }

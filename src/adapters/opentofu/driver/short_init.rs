@@ -23,7 +23,7 @@ const USER_OVERRIDES: [&str; 3] = [UNMANAGED, "TF_CLI_ARGS", "TF_CLI_ARGS_init"]
 /// Records which packages a successful init took from the run's cache.
 pub fn note_installed(init: &Call, cache: &PluginCache) {
     for provider in lock_file::providers(&read_lock_file(init)) {
-        if let Some(package) = packages::in_use(init, &provider)
+        if let Some(package) = packages::locked_package(init, &provider)
             && is_same_directory(&providers_dir(init).join(&package), &cache.path().join(&package))
         {
             cache.note_package(cache_key(&provider), package);

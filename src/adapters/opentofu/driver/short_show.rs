@@ -1,7 +1,8 @@
 //! Lets `show` start the providers that `plan` has just compared with the lock file, without a second checksum.
 //!
-//! The checksum of a large provider takes a quarter of the time of `show`. The tool takes none of a provider that its
-//! CLI config lists under `dev_overrides`. So `show` gets a CLI config that lists the very packages which `plan` ran.
+//! With a large provider, the checksum is a quarter of the time that `show` takes. The tool skips the checksum of any
+//! provider that its CLI config lists under `dev_overrides`. So `show` gets a CLI config that lists the very packages
+//! which `plan` ran.
 
 use std::{fs, fs::File, path::Path};
 
@@ -12,21 +13,21 @@ use super::{cache::providers_dir, packages};
 use crate::adapters::opentofu::lock_file;
 use crate::exec::child::Call;
 
-/// Gives the shortened form of `show`, or `None` if there is none. The caller makes sure that the plan has just
-/// succeeded, and that it ran the packages of the data directory.
+/// Gives `None` if `show` must run in full. Call this only right after a successful `plan` that used no `dev_overrides`.
 pub fn prepare(show: &Call, plan_file: &Path) -> Option<Call> {
-    // Only a plan that was made here is a zip. The `show` of a remote one needs the credentials in the user's config.
+    // A remote plan needs the credentials in the user's CLI config. We know that a plan is local if it is a zip, so an
+    // encrypted plan gets the full `show` too.
     ZipArchive::new(File::open(plan_file).ok()?).ok()?;
-    // `show` often rejects these flags, and would then fail once more than it has to.
+    // `show` often rejects the flags in `TF_CLI_ARGS`, so a shortened attempt would only add a failed run.
     if show.env.get("TF_CLI_ARGS").is_some() {
         return None;
     }
     let lock_file = packages::read_lock_file(show);
     let overrides = lock_file::providers(&lock_file).into_iter().filter_map(|provider| {
-        let package = providers_dir(show).join(packages::in_use(show, &provider)?);
+        let package = providers_dir(show).join(packages::locked_package(show, &provider)?);
         Some(format!("    {} = {}\n", json!(provider.source), json!(package.to_str()?)))
     });
-    // The tools take a `$` in a path for the start of a variable.
+    // The tool expands `$NAME` in these paths.
     let overrides = Some(overrides.collect::<String>()).filter(|lines| !lines.is_empty() && !lines.contains('$'))?;
     // The user's config may have turned off Terraform's check for a new version, so ours must not turn it on again.
     let config =
