@@ -193,6 +193,18 @@ fn a_stack_with_its_own_init_is_not_stopped_by_a_provider_that_only_its_sibling_
     }
 }
 
+#[test]
+fn a_provider_that_only_the_state_needs_reaches_a_preview_with_planned_outputs() {
+    let world = empty_stacks(&["net", "app, dependsOn: net, options: {workspace: prod}"]).with_providers();
+    let first = [output("net", 1), extra("net", "e"), file("app/r.tf", "resource \"random_pet\" \"p\" {}")];
+    world.merge(world.reviewed(&[&first[..], &reading("app", "net")].concat())).run().expect(0);
+
+    let pull = world.propose(&[file("app/r.tf", ""), output("net", 2)]);
+    world.on_pull(pull).run().ends(0, "app=pending, net=in-sync");
+    world.merge(pull).run().ends(0, "app=deployed, net=deployed");
+    assert_eq!(Vec::from_iter(world.objects("app/prod").into_values()), [2]);
+}
+
 /// One stack with the `random` provider. The script runs before each `show`, and `state/shows` gets its CLI config's name.
 fn with_script_before_show([tool, installation, _]: [&str; 3], script: &str) -> World {
     let world = empty_stacks(&["a"]).with_providers();
