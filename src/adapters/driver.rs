@@ -28,6 +28,11 @@ pub trait Driver {
         Ok(())
     }
 
+    /// The variables that point the tool at this stack's state, for a step that runs the tool itself.
+    fn state_selection(&self, _session: &Session<'_>) -> Vec<(&'static str, String)> {
+        Vec::new()
+    }
+
     /// Says which init the stack needs, without running it.
     fn describe_init(&self, session: &Session<'_>) -> Init;
 

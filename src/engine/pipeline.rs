@@ -103,7 +103,7 @@ impl<'a> Pipeline<'a> {
         upstream: &[Upstream],
     ) -> Result<(), Failure> {
         let mut session = self.session(in_run);
-        let mut result = self.steps.run(&mut session, StepPoint::BeforeInit, None).await;
+        let mut result = self.steps.run(&mut session, self.driver, StepPoint::BeforeInit, None).await;
         if result.is_ok() {
             result = self.driver.init(&session, context, upstream).await;
         }
@@ -129,7 +129,7 @@ impl<'a> Pipeline<'a> {
     ) -> Result<Checked<'a>, Failure> {
         let mut session = self.session(in_run);
         let plan = async {
-            self.steps.run(&mut session, StepPoint::BeforePreview, None).await?;
+            self.steps.run(&mut session, self.driver, StepPoint::BeforePreview, None).await?;
             let previewed = self.driver.preview(&session, request, &rules.values).await?;
             self.check(&mut session, previewed, &rules.values).await
         };
@@ -152,7 +152,7 @@ impl<'a> Pipeline<'a> {
     ) -> Result<Option<Checked<'a>>, Failure> {
         let mut session = self.session(in_run);
         let plan = async {
-            self.steps.run(&mut session, StepPoint::BeforePreview, None).await?;
+            self.steps.run(&mut session, self.driver, StepPoint::BeforePreview, None).await?;
             let mut result = self.driver.preview_ahead(&session, request, rules, &upstream).await;
             // A real plan gets sensitive outputs without their mark, and some code works only because of that.
             if result.is_err()
@@ -189,7 +189,7 @@ impl<'a> Pipeline<'a> {
                 let checked = policies::check(session, self.driver, &document, file.path(), &mut preview.notices);
                 preview.denial = checked.await.err();
             }
-            self.steps.run(session, StepPoint::AfterPreview, Some(file.path())).await?;
+            self.steps.run(session, self.driver, StepPoint::AfterPreview, Some(file.path())).await?;
         }
         preview.notices.extend(self.driver.unsaved_file(session).map(|file| Notice {
             text: format!("`{file}` holds a state that a deploy could not save, so this preview may be wrong."),
@@ -233,7 +233,7 @@ impl<'a> Pipeline<'a> {
             unsaved::save(&session, self.driver, unsaved, key, observer).await?;
         }
         result?;
-        self.steps.run(&mut session, StepPoint::AfterDeploy, None).await
+        self.steps.run(&mut session, self.driver, StepPoint::AfterDeploy, None).await
     }
 
     pub async fn outputs(&self, in_run: StackInRun<'_>) -> Result<Outputs, Failure> {

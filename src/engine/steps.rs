@@ -3,6 +3,7 @@
 use std::{cell::RefCell, collections::BTreeMap, fs, path::Path, rc::Rc};
 
 use super::step_variables::{self, BadLine};
+use crate::adapters::driver::Driver;
 use crate::core::failure::{Failure, Reason};
 use crate::core::stack::StepPoint;
 use crate::core::text;
@@ -30,18 +31,21 @@ impl Steps {
     pub async fn run(
         &self,
         session: &mut Session<'_>,
+        driver: &dyn Driver,
         point: StepPoint,
         plan_json: Option<&Path>,
     ) -> Result<(), Failure> {
         let stack = session.stack;
         for (command, number) in stack.settings.steps(point).iter().zip(1..) {
             let variables_file = session.private_file(b"")?;
+            let selection_file = session.private_file(as_exports(&driver.state_selection(session)).as_bytes())?;
             let shell = session.env.find("sh").unwrap_or_else(|| "/bin/sh".into());
             let mut call = session.call_at(shell, &["-e", "-c", command]);
             call.background = Some(self.background.clone());
             call.env.set("SLUICEWAY_STACK", stack.id.as_str());
             call.env.set("SLUICEWAY_NAME", stack.name.as_deref().unwrap_or_default());
             call.env.set("SLUICEWAY_ENV", variables_file.path());
+            call.env.set("SLUICEWAY_SELECT_STATE", selection_file.path());
             plan_json.into_iter().for_each(|file| call.env.set("SLUICEWAY_PLAN_JSON", file));
             let ended = session.run(&call, &mut |_, line| session.note(line)).await;
             // A step that fails may have printed its secrets, so we read the file in any case.
@@ -69,6 +73,13 @@ impl Steps {
         self.add_variables(&mut session.env);
         Ok(())
     }
+}
+
+/// A shell script that sets these variables.
+fn as_exports(variables: &[(&str, String)]) -> String {
+    // Only a text with a NUL cannot be quoted, and no variable can hold one.
+    let export = |(name, value): &(&str, String)| Some(format!("export {name}={}\n", shlex::try_quote(value).ok()?));
+    variables.iter().filter_map(export).collect()
 }
 
 fn failure(point: StepPoint, number: usize, ending: &str) -> Failure {

@@ -19,6 +19,33 @@ fn log(world: &World) -> String {
 }
 
 #[test]
+fn a_step_can_select_the_state_of_its_stack() {
+    let step = r#"echo "$TF_WORKSPACE$TF_DATA_DIR" >@STATE@/unselected-$SLUICEWAY_STACK; . "$SLUICEWAY_SELECT_STATE"; $TOOL output -raw v >@STATE@/read-$SLUICEWAY_STACK"#;
+    let entries = [
+        ("plain", "tofu", "{}"),
+        ("spaced", "tofu", "{workspace: prod}"),
+        ("own", "tofu", "{ownInit: true, workspace: prod}"),
+        (
+            "unit",
+            "terragrunt run --tf-path tofu --no-auto-init --",
+            "{wrapper: terragrunt, ownInit: true, workspace: prod}",
+        ),
+    ];
+    let lines = entries.map(|(dir, tool, options)| {
+        format!("{dir}, env: {{TOOL: {tool}}}, options: {options}, steps: {{afterDeploy: {}}}", json!(step))
+    });
+    let world = empty_stacks(&lines.each_ref().map(String::as_str));
+    world.link("terragrunt", &installed("terragrunt/bin/terragrunt"));
+    world.push(&[file("unit/terragrunt.hcl", "")]);
+    let files = entries.map(|(dir, ..)| [set(dir, 1), super::output(dir, 5)]).concat();
+    world.merge(world.reviewed(&files)).run().ends(0, "own=deployed, plain=deployed, spaced=deployed, unit=deployed");
+    for (dir, ..) in entries {
+        let written = |name: &str| fs::read_to_string(world.path(&format!("state/{name}-{dir}"))).unwrap();
+        assert_eq!([written("unselected"), written("read")], ["\n", "5"], "{dir}");
+    }
+}
+
+#[test]
 fn stacks_of_one_directory_take_turns_from_their_steps_to_their_deploys() {
     let config = r#"
 steps:

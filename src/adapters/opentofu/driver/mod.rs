@@ -119,6 +119,12 @@ impl Driver for StackDriver {
         if session.dir().is_dir() { Ok(()) } else { Err(Fault::NotGenerated.into()) }
     }
 
+    fn state_selection(&self, session: &Session<'_>) -> Vec<(&'static str, String)> {
+        let env = self.commands.outputs(session).env;
+        let with_value = |name| Some((name, env.get(name)?.to_string_lossy().into_owned()));
+        [WORKSPACE, DATA_DIR, wrapper::DOWNLOAD_DIR].into_iter().filter_map(with_value).collect()
+    }
+
     fn describe_init(&self, session: &Session<'_>) -> Init {
         let Commands { tool, wrapper, lock_files, .. } = &self.commands;
         lock_files.note_committed(session);

@@ -17,6 +17,7 @@ use crate::adapters::{
 use crate::core::failure::Notice;
 use crate::exec::{child::Call, program::Program, session::Session};
 
+pub const DOWNLOAD_DIR: &str = "TG_DOWNLOAD_DIR";
 const EXCLUDE_WITHOUT_EFFECT: &str = "Its `exclude` block lacks `no_run = true`, so only `terragrunt run --all` obeys it. Sluiceway runs each unit alone, and deploys this one even while the block applies. Add `no_run = true` to the block.";
 
 /// The two kinds of command, which a wrapper runs differently.
@@ -129,7 +130,7 @@ impl Wrapper {
     /// Has Terragrunt keep this stack's files in a folder called `name`, apart from those of other stacks.
     pub fn isolate(&self, call: &mut Call, name: &str) {
         if let Self::Terragrunt { .. } = self {
-            call.env.set("TG_DOWNLOAD_DIR", download_dir(call).join(name));
+            call.env.set(DOWNLOAD_DIR, download_dir(call).join(name));
         }
     }
 
@@ -157,7 +158,7 @@ impl Wrapper {
 
 /// Where Terragrunt copies the unit's code to, and runs the tool.
 fn download_dir(call: &Call) -> PathBuf {
-    call.dir.join(call.env.get("TG_DOWNLOAD_DIR").unwrap_or(".terragrunt-cache".as_ref()))
+    call.dir.join(call.env.get(DOWNLOAD_DIR).unwrap_or(".terragrunt-cache".as_ref()))
 }
 
 fn find_below(dir: &Path, path: &Path) -> Vec<PathBuf> {
