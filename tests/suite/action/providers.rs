@@ -194,6 +194,20 @@ fn a_stack_with_its_own_init_is_not_stopped_by_a_provider_that_only_its_sibling_
 }
 
 #[test]
+fn with_a_step_before_the_init_other_steps_can_run_the_tool_beside_a_sibling_with_another_provider() {
+    let read = r#"'. "$SLUICEWAY_SELECT_STATE"; tofu output -json'"#;
+    let own_init = "env: {TF_VAR_n: '{name}'}, options: {backendConfig: 'path=@STATE@/{name}.tfstate'}";
+    let steps = format!("steps: {{beforeInit: \"true\", beforePreview: {read}, afterDeploy: {read}}}");
+    let world = empty_stacks(&[&format!("a, each: [x, y], {own_init}, {steps}")]).with_providers();
+    let only_in_y = "variable \"n\" {}\nresource \"random_pet\" \"p\" {\n  count = var.n == \"y\" ? 1 : 0\n}";
+    world.merge(world.reviewed(&[file("a/r.tf", only_in_y)])).run().expect(0);
+
+    let pull = world.reviewed(&[file("a/r.tf", "variable \"n\" {}"), extra("a", "e")]);
+    world.merge(pull).run().ends(0, "a:x=deployed, a:y=deployed");
+    assert_eq!([world.objects("x").len(), world.objects("y").len()], [1, 1]);
+}
+
+#[test]
 fn a_provider_that_only_the_state_needs_reaches_a_preview_with_planned_outputs() {
     let world = empty_stacks(&["net", "app, dependsOn: net, options: {workspace: prod}"]).with_providers();
     let first = [output("net", 1), extra("net", "e"), file("app/r.tf", "resource \"random_pet\" \"p\" {}")];
