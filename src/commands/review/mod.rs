@@ -88,6 +88,7 @@ pub async fn run(
     let previewed = result.outcomes.iter().filter_map(|outcome| run.catalog().get(&outcome.id));
     previewed.for_each(|stack| notes.add_twins(stack, run.twins_of(stack)));
     notes.readers_elsewhere = run.chain().readers_elsewhere(&result.outcomes);
+    notes.readers_without_new_outputs = run.chain().readers_without_new_outputs(&result.outcomes);
     change.iter().for_each(|change| change.add_provider_notices(run, &mut result.outcomes));
     let mut surroundings = Surroundings { changing_elsewhere: elsewhere, ..Surroundings::default() };
     if writes_comment {

@@ -1,6 +1,6 @@
 //! What a merge would do with each previewed stack. We add the pull request to a copy of the ledger, and ask the gate.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
@@ -10,6 +10,7 @@ use crate::core::gate::{self, Cause, Decision, Facts, Hold, StandingApprovals, a
 use crate::core::ids::{JobId, PullNumber, StackId};
 use crate::core::ledger::{Ledger, Position, StackHistory, UndeployedChange, UpstreamDeploy};
 use crate::core::outcome::Outcome;
+use crate::core::review::chain::Chain;
 use crate::core::stack::{Catalog, DeployMode, Memberships, People, Scope, Stack, StepPoint};
 use crate::core::state::State;
 
@@ -136,6 +137,9 @@ impl Forecaster<'_> {
     ) -> BTreeMap<StackId, Forecast> {
         let mut merged = self.ledger.clone();
         let position = merged.add_merge(changes);
+        let chain = Chain { catalog: self.catalog, scope: self.scope };
+        let with_old_outputs: BTreeSet<StackId> =
+            chain.readers_without_new_outputs(outcomes).into_values().flatten().collect();
         let outcomes: BTreeMap<&StackId, &Outcome> = outcomes.iter().map(|outcome| (&outcome.id, outcome)).collect();
         let mut stacks: Vec<&Stack> = outcomes.keys().filter_map(|id| self.catalog.get(id)).collect();
         stacks.sort_by_key(|stack| self.catalog.graph.rank(&stack.id));
@@ -155,7 +159,8 @@ impl Forecaster<'_> {
                 events.iter().for_each(|event| merged.apply(event, Default::default()));
             }
         }
-        let obstacles: Vec<_> = stacks.iter().map(|stack| self.obstacle(stack, &outcomes, &forecasts)).collect();
+        let obstacles: Vec<_> =
+            stacks.iter().map(|stack| self.obstacle(stack, &outcomes, &forecasts, &with_old_outputs)).collect();
         for (stack, obstacle) in stacks.iter().zip(obstacles) {
             forecasts.entry(stack.id.clone()).and_modify(|forecast| forecast.obstacle = obstacle);
         }
@@ -328,11 +333,13 @@ impl Forecaster<'_> {
         }
     }
 
+    /// The stacks `with_old_outputs` may get changes from a dependency that no preview has shown.
     fn obstacle(
         &self,
         stack: &Stack,
         outcomes: &BTreeMap<&StackId, &Outcome>,
         forecasts: &BTreeMap<StackId, Forecast>,
+        with_old_outputs: &BTreeSet<StackId>,
     ) -> Option<Obstacle> {
         let graph = &self.catalog.graph;
         let only_deletes =
@@ -371,6 +378,7 @@ impl Forecaster<'_> {
                 None => left.or(self.is_held_elsewhere(id).then_some(ObstacleReason::MayNeedCommand)),
             };
             why.filter(|why| !(needs_approval && *why == ObstacleReason::NeedsApproval))
+                .or(with_old_outputs.contains(id).then_some(ObstacleReason::MayNeedCommand))
         };
         // A source that only deletes goes first all the same, and one that does not deploy may be blocked in its turn.
         let sources = stack.settings.promote_from.iter().flat_map(|id| {

@@ -155,6 +155,19 @@ impl<'a> Chain<'a> {
         let changing = outcomes.iter().filter(|it| it.changes_outputs() && self.hands_on_new_outputs(it));
         changing.map(|it| (it.id.clone(), readers(&it.id))).filter(|(_, readers)| !readers.is_empty()).collect()
     }
+
+    /// For each stack whose new outputs `previewDependents: false` keeps from the previews, the stacks that they may reach.
+    pub fn readers_without_new_outputs(self, outcomes: &[Outcome]) -> BTreeMap<StackId, Vec<StackId>> {
+        let withholds = |outcome: &&Outcome| {
+            let settings = self.catalog.get(&outcome.id).map(|stack| &stack.settings);
+            let is_turned_off = settings.is_some_and(|it| !it.preview_dependents && !it.destroy);
+            is_turned_off && outcome.changes_outputs() && self.will_deploy(outcome)
+        };
+        let is_reader = |id: &&StackId| self.catalog.get(id).is_some_and(may_read_outputs);
+        let readers = |id| Vec::from_iter(self.catalog.graph.dependents([id]).into_iter().filter(is_reader).cloned());
+        let by_stack = outcomes.iter().filter(withholds).map(|it| (it.id.clone(), readers(&it.id)));
+        by_stack.filter(|(_, readers)| !readers.is_empty()).collect()
+    }
 }
 
 /// Records in each assumption the sum of the dependency's diff that planned the outputs.

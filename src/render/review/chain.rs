@@ -30,6 +30,13 @@ impl Previews<'_> {
                 MARKUP.name(id)
             )
         });
+        let withheld = self.notes.readers_without_new_outputs.iter().take(MOST_REASONS).map(|(id, readers)| {
+            format!(
+                "{} may change in ways that this review does not show, because {} changes its outputs and has `previewDependents: false`. {NEEDS_A_COMMAND}",
+                MARKUP.names(readers),
+                MARKUP.name(id)
+            )
+        });
         let old_outputs = self.deploys().then(|| {
             let rest = "a dependency that may deploy first, so the diff may have changed by then.";
             self.about(
@@ -40,7 +47,14 @@ impl Previews<'_> {
             )
         });
         let late_deletes = self.grouped_notes(self.outcomes.iter(), late_deletes);
-        assumed.into_iter().chain(late_deletes).chain(waiting).chain(elsewhere).chain(old_outputs.flatten()).collect()
+        assumed
+            .into_iter()
+            .chain(late_deletes)
+            .chain(waiting)
+            .chain(elsewhere)
+            .chain(withheld)
+            .chain(old_outputs.flatten())
+            .collect()
     }
 
     /// One note for all stacks to which `say` gives the same text.

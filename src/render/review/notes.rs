@@ -68,6 +68,8 @@ pub struct Notes {
     pub unrecorded: Vec<StackId>,
     /// For a stack whose outputs change, the stacks of other scopes that read them.
     pub readers_elsewhere: BTreeMap<StackId, Vec<StackId>>,
+    /// For a stack whose new outputs no preview got because of `previewDependents: false`, the stacks that may read them.
+    pub readers_without_new_outputs: BTreeMap<StackId, Vec<StackId>>,
     /// For a stack with changes, the merged pull requests that have not deployed to it yet.
     pub undeployed: BTreeMap<StackId, Vec<PullNumber>>,
     /// The previewed stacks whose last deploy could not save its state.

@@ -112,6 +112,22 @@ fn a_reader_of_an_undeployed_dependency_is_told_that_its_diff_may_change_or_wait
 }
 
 #[test]
+fn the_review_names_the_readers_that_get_no_planned_outputs() {
+    let world = empty_stacks(&["net, previewDependents: false", "mid, dependsOn: net", "app, dependsOn: mid"]);
+    let passed_on = file("mid/out.tf", "output \"v\" {\n  value = terraform_data.a.input\n}");
+    world.push(&[&[output("net", 1), passed_on][..], &reading("mid", "net"), &reading("app", "mid")].concat());
+    ["net", "mid", "app"].iter().for_each(|dir| world.apply(dir));
+    let without_new_outputs = world.said(world.reviewed(&[extra("net", "x"), extra("app", "x")]), "review");
+    assert!(!without_new_outputs.contains("previewDependents") && !without_new_outputs.contains("may be blocked"));
+
+    let pull = world.reviewed(&[output("net", 2), extra("app", "x")]);
+    let review = world.said(pull, "review");
+    assert_has(&review, "`app` and `mid` may change in ways that this review does not show, because `net` changes its");
+    assert_has(&review, "`app` may be blocked by `mid`");
+    world.merge(pull).run().ends(0, "app=blocked, mid=held, net=deployed");
+}
+
+#[test]
 fn a_reader_in_another_scope_is_told_that_its_diff_may_change() {
     let world = deployed(&["net", "app, dependsOn: net"], &[net(1), reader("app", "net", &holds("UP.id"))]);
     let pull = reviewed_in(&world, &["app"], &[net(2), extra("app", "x")]);
