@@ -58,7 +58,7 @@ struct ToolList {
 }
 
 /// The directory that this version file applies to. Gives `None` if its name is not that of a version file.
-pub fn applies_to_dir(file: &str) -> Option<&str> {
+pub fn governed_dir(file: &str) -> Option<&str> {
     let own_file = Some(path::name(file)).filter(|name| name.starts_with('.') && name.ends_with("-version"));
     let names = MISE_FILES.into_iter().chain(AQUA_FILES).chain([TOOL_VERSIONS]).chain(own_file);
     let names: Vec<&str> = names.filter(|name| file.ends_with(name)).collect();

@@ -8,7 +8,7 @@ use crate::config::problem::Problems;
 use crate::core::ids::StackId;
 use crate::core::path;
 use crate::core::stack::{Before, FileChange, Index, Stack, inert::is_inert};
-use crate::exec::version_files::applies_to_dir;
+use crate::exec::version_files::governed_dir;
 
 /// Each old file costs a request to GitHub. Beyond these limits we stop reading, and preview more stacks instead.
 const MOST_SETTINGS_FILES: usize = 20;
@@ -43,9 +43,9 @@ impl Project {
         let (index, scan) = (&self.catalog.index, self.catalog.index.scan());
         let touched = || changes.iter().flat_map(FileChange::paths);
         // An edit can take a pin out of a version file, after which its stacks no longer refer to that file.
-        let mut pin_files: Vec<&String> = touched().filter(|file| applies_to_dir(file).is_some()).collect();
+        let mut pin_files: Vec<&String> = touched().filter(|file| governed_dir(file).is_some()).collect();
         // The files nearest the root reach the most stacks, so we read those first.
-        pin_files.sort_by_key(|file| applies_to_dir(file).map(|dir| path::upwards(dir).count()));
+        pin_files.sort_by_key(|file| governed_dir(file).map(|dir| path::upwards(dir).count()));
         let may_lose_readers: Vec<&String> =
             touched().filter(|file| !self.repo.lists(file) || pin_files.contains(file)).collect();
         let settings_files: Vec<&String> = touched().filter(|file| scan.gives_settings(file)).collect();
@@ -102,7 +102,7 @@ impl Project {
         };
         let readers_of = |file: &String| {
             // If we did not read a version file's old text, we assume that it had a pin for every stack below it.
-            let dir_of_unread_file = applies_to_dir(file).filter(|_| !texts.contains_key(file) && !is_new(file));
+            let dir_of_unread_file = governed_dir(file).filter(|_| !texts.contains_key(file) && !is_new(file));
             let below = dir_of_unread_file
                 .into_iter()
                 .flat_map(|dir| stacks.iter().filter(move |it| path::within(&it.path, dir)));

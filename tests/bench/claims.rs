@@ -76,5 +76,5 @@ pub fn run() {
     world.amend(pull, &[(format!("{}/notes.txt", dir(8)), "")]);
     let later = world.on_pull(pull).run().expect(0).requests.len();
     println!("| The same with `scan.incremental`, on the first push | {first} | | | |");
-    println!("| The same on a later push | {later} | | | |");
+    println!("| The same with `scan.incremental`, on a later push | {later} | | | |");
 }

@@ -138,7 +138,7 @@ impl Forecaster<'_> {
         let mut merged = self.ledger.clone();
         let position = merged.add_merge(changes);
         let chain = Chain { catalog: self.catalog, scope: self.scope };
-        let with_old_outputs: BTreeSet<StackId> =
+        let readers_without_new_outputs: BTreeSet<StackId> =
             chain.readers_without_new_outputs(outcomes).into_values().flatten().collect();
         let outcomes: BTreeMap<&StackId, &Outcome> = outcomes.iter().map(|outcome| (&outcome.id, outcome)).collect();
         let mut stacks: Vec<&Stack> = outcomes.keys().filter_map(|id| self.catalog.get(id)).collect();
@@ -159,8 +159,10 @@ impl Forecaster<'_> {
                 events.iter().for_each(|event| merged.apply(event, Default::default()));
             }
         }
-        let obstacles: Vec<_> =
-            stacks.iter().map(|stack| self.obstacle(stack, &outcomes, &forecasts, &with_old_outputs)).collect();
+        let obstacles: Vec<_> = stacks
+            .iter()
+            .map(|stack| self.obstacle(stack, &outcomes, &forecasts, &readers_without_new_outputs))
+            .collect();
         for (stack, obstacle) in stacks.iter().zip(obstacles) {
             forecasts.entry(stack.id.clone()).and_modify(|forecast| forecast.obstacle = obstacle);
         }
@@ -333,13 +335,14 @@ impl Forecaster<'_> {
         }
     }
 
-    /// The stacks `with_old_outputs` may get changes from a dependency that no preview has shown.
+    /// The stack that may keep this one from deploying. One of the `readers_without_new_outputs` counts, because it may
+    /// have changes that no preview showed.
     fn obstacle(
         &self,
         stack: &Stack,
         outcomes: &BTreeMap<&StackId, &Outcome>,
         forecasts: &BTreeMap<StackId, Forecast>,
-        with_old_outputs: &BTreeSet<StackId>,
+        readers_without_new_outputs: &BTreeSet<StackId>,
     ) -> Option<Obstacle> {
         let graph = &self.catalog.graph;
         let only_deletes =
@@ -378,7 +381,7 @@ impl Forecaster<'_> {
                 None => left.or(self.is_held_elsewhere(id).then_some(ObstacleReason::MayNeedCommand)),
             };
             why.filter(|why| !(needs_approval && *why == ObstacleReason::NeedsApproval))
-                .or(with_old_outputs.contains(id).then_some(ObstacleReason::MayNeedCommand))
+                .or(readers_without_new_outputs.contains(id).then_some(ObstacleReason::MayNeedCommand))
         };
         // A source that only deletes goes first all the same, and one that does not deploy may be blocked in its turn.
         let sources = stack.settings.promote_from.iter().flat_map(|id| {

@@ -156,7 +156,8 @@ impl<'a> Chain<'a> {
         changing.map(|it| (it.id.clone(), readers(&it.id))).filter(|(_, readers)| !readers.is_empty()).collect()
     }
 
-    /// For each stack whose new outputs `previewDependents: false` keeps from the previews, the stacks that they may reach.
+    /// Maps each stack that changes its outputs and has `previewDependents: false` to the dependents that may be
+    /// affected, directly or not.
     pub fn readers_without_new_outputs(self, outcomes: &[Outcome]) -> BTreeMap<StackId, Vec<StackId>> {
         let withholds = |outcome: &&Outcome| {
             let settings = self.catalog.get(&outcome.id).map(|stack| &stack.settings);

@@ -30,7 +30,7 @@ impl Previews<'_> {
                 MARKUP.name(id)
             )
         });
-        let withheld = self.notes.readers_without_new_outputs.iter().take(MOST_REASONS).map(|(id, readers)| {
+        let without_new_outputs = self.notes.readers_without_new_outputs.iter().take(MOST_REASONS).map(|(id, readers)| {
             format!(
                 "{} may change in ways that this review does not show, because {} changes its outputs and has `previewDependents: false`. {NEEDS_A_COMMAND}",
                 MARKUP.names(readers),
@@ -52,7 +52,7 @@ impl Previews<'_> {
             .chain(late_deletes)
             .chain(waiting)
             .chain(elsewhere)
-            .chain(withheld)
+            .chain(without_new_outputs)
             .chain(old_outputs.flatten())
             .collect()
     }

@@ -68,7 +68,8 @@ pub struct Notes {
     pub unrecorded: Vec<StackId>,
     /// For a stack whose outputs change, the stacks of other scopes that read them.
     pub readers_elsewhere: BTreeMap<StackId, Vec<StackId>>,
-    /// For a stack whose new outputs no preview got because of `previewDependents: false`, the stacks that may read them.
+    /// Maps each stack that changes its outputs and has `previewDependents: false` to the dependents that may be
+    /// affected, directly or not.
     pub readers_without_new_outputs: BTreeMap<StackId, Vec<StackId>>,
     /// For a stack with changes, the merged pull requests that have not deployed to it yet.
     pub undeployed: BTreeMap<StackId, Vec<PullNumber>>,

@@ -61,7 +61,7 @@ pub async fn preview<'d>(
     let in_variable = session.env.get("TF_ENCRYPTION").is_some_and(|it| it.to_string_lossy().contains(DECRYPTED_READS));
     let decrypts_reads = commands.is_opentofu() && (in_variable || code_has(&code, DECRYPTED_READS));
     let wanted = Redirection { states: &states, inputs: &inputs, decrypts_reads };
-    // The copy links only to files that exist now, so the stack's own lock file must be in place already.
+    // `Redirected::write` links only the files that exist when it runs, so the stack's own lock file goes in first.
     let _swap = commands.lock_files.use_own(session);
     let copy = Redirected::write(&code, &home.working_dir, stand_in.dir(), &wanted, refuse)?;
     stand_in.plan_in(&copy.working_dir)?;

@@ -13,10 +13,11 @@ use super::{cache::providers_dir, packages};
 use crate::adapters::opentofu::lock_file;
 use crate::exec::child::Call;
 
-/// Gives `None` if `show` must run in full. Call this only right after a successful `plan` that used no `dev_overrides`.
+/// The `show` that skips the checksums, or `None` if it must run in full.
+/// Call this only right after a successful `plan` that used no `dev_overrides`.
 pub fn prepare(show: &Call, plan_file: &Path) -> Option<Call> {
-    // A remote plan needs the credentials in the user's CLI config. We know that a plan is local if it is a zip, so an
-    // encrypted plan gets the full `show` too.
+    // A remote plan needs the credentials in the user's CLI config. Only a local, unencrypted plan is a zip, so every
+    // other plan gets the full `show`.
     ZipArchive::new(File::open(plan_file).ok()?).ok()?;
     // `show` often rejects the flags in `TF_CLI_ARGS`, so a shortened attempt would only add a failed run.
     if show.env.get("TF_CLI_ARGS").is_some() {
