@@ -16,9 +16,9 @@ fn programs_in(page: &str) -> Vec<String> {
         }
     }
     let simple_commands = commands.iter().flat_map(|command| command.split(['\n', ';', '|', '&']));
-    // `name=$(program …)` starts a program too, and `printf` is built into the shell.
+    // `name=$(program …)` starts a program too, and `printf` and `.` are built into the shell.
     let programs = simple_commands.filter_map(|command| command.split_whitespace().next()?.rsplit("=$(").next());
-    programs.filter(|program| *program != "printf").map(str::to_owned).collect()
+    programs.filter(|program| !["printf", "."].contains(program)).map(str::to_owned).collect()
 }
 
 #[test]
